@@ -1,0 +1,1 @@
+"""What agents work with: retrieval, web search and the steps built on them."""

@@ -1,0 +1,1 @@
+"""Statistics, tables, figures and exports, all derived from stored trials."""

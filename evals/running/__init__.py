@@ -1,0 +1,1 @@
+"""One trial, the scheduler and the worker process."""

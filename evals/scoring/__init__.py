@@ -1,0 +1,1 @@
+"""Scores for answers, trajectories and retrieval."""
