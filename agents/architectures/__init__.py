@@ -1,0 +1,45 @@
+"""One readable graph a file. A new one is a file with a `build(model, tools)` and a line below."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from langgraph.graph.state import CompiledStateGraph
+
+Graph: TypeAlias = CompiledStateGraph[Any, Any, Any, Any]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    # The kinds of suite that it fits; empty for all of them.
+    kinds: tuple[str, ...] = ()
+    needs_tool_calling: bool = False
+
+    def fits(self, kind: str) -> bool:
+        return not self.kinds or kind in self.kinds
+
+    @property
+    def module(self) -> ModuleType:
+        return import_module(f"{__name__}.{self.name}")
+
+    @property
+    def build(self) -> Callable[[Any, Any], Graph]:
+        build: Callable[[Any, Any], Graph] = self.module.build
+        return build
+
+
+ARCHITECTURES = {
+    architecture.name: architecture
+    for architecture in (
+        Architecture("react", needs_tool_calling=True),
+        Architecture("corrective_rag", ("rag",)),
+        Architecture("closed_book"),
+        Architecture("chain", ("rag",)),
+        Architecture("self_rag", ("rag",)),
+        Architecture("adaptive_rag", ("rag",)),
+        Architecture("sub_questions", ("rag",)),
+    )
+}

@@ -1,0 +1,28 @@
+"""No tools at all: what the model knew already. It is the floor that the other architectures must beat.
+A high score here means the suite does not need them.
+"""
+
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
+from langgraph.graph import END, START, MessagesState, StateGraph
+
+from bakeoff.agents.architectures import Graph
+from bakeoff.agents.prompts import Prompt
+from bakeoff.agents.tools.toolbox import Toolbox
+
+SYSTEM = Prompt("closed_book", "$task")
+
+
+def build(model: BaseChatModel, tools: Toolbox) -> Graph:
+    async def generate_answer(state: MessagesState) -> dict[str, Any]:
+        return {
+            "messages": [await model.ainvoke([SystemMessage(SYSTEM(task=tools.task)), *state["messages"]])]
+        }
+
+    graph = StateGraph(MessagesState)
+    graph.add_node(generate_answer)
+    graph.add_edge(START, "generate_answer")
+    graph.add_edge("generate_answer", END)
+    return graph.compile()

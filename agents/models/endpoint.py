@@ -1,0 +1,109 @@
+"""The one layer that owns timeouts, retries and concurrency. The clients' own are switched off."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from time import perf_counter
+from typing import TypeVar
+from uuid import UUID
+
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception,
+    stop_after_attempt,
+    wait_exponential_jitter,
+)
+
+from bakeoff.agents.context import current
+from bakeoff.agents.errors import ProviderError
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.failures import from_exception
+from bakeoff.agents.models.spec import CallSettings
+
+T = TypeVar("T")
+
+MAX_CONCURRENCY = 64
+# A longer Retry-After stops the run, which can be resumed, instead of seeming to hang.
+LONGEST_WAIT_S = 300
+MAX_MESSAGE = 600
+
+_backoff = wait_exponential_jitter(0.5, max=20, jitter=0.25)
+
+
+class Endpoint:
+    """One server's capacity, shared by every experiment in the process.
+
+    `slots` is how many requests a local server really works on at once. Sending it more would bill
+    its queue to the model. A hosted service has no such limit.
+    """
+
+    def __init__(self, slots: int | None = None) -> None:
+        self.slots = slots
+        self.trials = asyncio.Semaphore(slots or MAX_CONCURRENCY)
+        self.requests = asyncio.Semaphore(slots) if slots else nullcontext()
+
+
+@dataclass(frozen=True)
+class Service:
+    """An endpoint as one experiment uses it."""
+
+    name: str
+    endpoint: Endpoint
+    settings: CallSettings
+    access: Access
+
+    async def call(
+        self,
+        send: Callable[[], Awaitable[T]],
+        run_id: UUID | None = None,
+        loading_s: Callable[[T], float] = lambda reply: 0.0,
+    ) -> T:
+        """Send until it works. Only the attempt that works, less model loading, counts as the trial's time."""
+        context = current()
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(lambda error: isinstance(error, ProviderError) and error.retryable),
+            stop=stop_after_attempt(self.settings.retries + 1),
+            wait=_wait,
+            reraise=True,
+        )
+        with context.clock.request() as request:
+            if run_id:
+                context.requests[run_id] = request
+
+            async def once() -> T:
+                async with self.endpoint.requests:
+                    began = perf_counter()
+                    try:
+                        async with asyncio.timeout(self.settings.timeout_s):
+                            reply = await send()
+                    except Exception as error:
+                        failure = self._read(error)
+                        if not isinstance(failure, ProviderError):
+                            request.served = began
+                        raise failure from None
+                    request.served = min(began + loading_s(reply), perf_counter())
+                    return reply
+
+            try:
+                return await retrying(once)
+            except ProviderError as outage:
+                context.outage = outage
+                raise
+
+    def _read(self, error: Exception) -> Exception:
+        failure = from_exception(self.name, error)
+        # Cleaned before it is cut, so that the cut cannot leave half a key.
+        message = self.access.clean(str(failure))[:MAX_MESSAGE]
+        if isinstance(failure, ProviderError) and (failure.retry_after or 0) > LONGEST_WAIT_S:
+            return ProviderError(
+                f"{self.name} asks for a wait of {failure.retry_after:.0f} s. Resume then.", fatal=True
+            )
+        failure.args = (message,)
+        return failure
+
+
+def _wait(state: RetryCallState) -> float:
+    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+    return _backoff(state) if asked is None else float(asked)

@@ -1,0 +1,54 @@
+"""Fireworks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import SecretStr
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.provider import Provider
+from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.progress import Progress
+
+if TYPE_CHECKING:
+    from bakeoff.agents.models.chat import Connection
+
+
+class Fireworks(Provider):
+    title = "Fireworks"
+
+    def endpoint(self, access: Access) -> tuple[str, int | None]:
+        return _url(access), None
+
+    def list_models(self, access: Access) -> list[str]:
+        listing = self.fetch(
+            # Models are listed beside /inference, not under it.
+            f"{_url(access).removesuffix('/inference')}/v1/accounts/fireworks/models",
+            access,
+            headers={"Authorization": f"Bearer {access.key('FIREWORKS_API_KEY')}"},
+            params={"filter": "supports_serverless=true", "pageSize": 200},
+        )
+        return sorted(model["name"] for model in listing.get("models", ()))
+
+    def connect(
+        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+    ) -> "Connection":
+        from langchain_fireworks import ChatFireworks
+
+        from bakeoff.agents.models.chat import Connection
+
+        sent: dict[str, Any] = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
+        key = SecretStr(access.key("FIREWORKS_API_KEY"))
+        client = ChatFireworks(model=name, base_url=_url(access), api_key=key, max_retries=0, **sent)
+        return Connection(client, _schema_arguments, sent, client.aclose)
+
+
+def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
+
+
+def _url(access: Access) -> str:
+    # The client adds /v1 itself.
+    return (
+        access.get("FIREWORKS_BASE_URL", "https://api.fireworks.ai/inference").rstrip("/").removesuffix("/v1")
+    )

@@ -1,0 +1,36 @@
+"""Download files from the model hub once, with progress. After that no network is needed."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import tqdm
+
+from bakeoff.agents.errors import ProviderError
+from bakeoff.agents.progress import Progress
+
+
+def download(repo: str, filename: str, progress: Progress) -> Path:
+    class Reporting(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"disable": False, "file": io.StringIO()})  # type: ignore[no-untyped-call]
+
+        def display(self, *args: Any, **kwargs: Any) -> None:
+            if self.total:
+                progress(f"Downloading {repo} ({self.total / 1e6:,.0f} MB)", min(1.0, self.n / self.total))
+
+    try:
+        cached = try_to_load_from_cache(repo, filename)
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(repo, filename, tqdm_class=Reporting)
+        )
+    except Exception as error:
+        raise unavailable(repo, error) from None
+
+
+def unavailable(repo: str, error: Exception) -> ProviderError:
+    return ProviderError(
+        f"Could not download {repo} ({type(error).__name__}). Check the name, the network and the free disk space.",
+        fatal=True,
+    )

@@ -1,0 +1,135 @@
+"""Ollama."""
+
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from bakeoff.agents.errors import MalformedToolCall, ProviderError
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.failures import from_status
+from bakeoff.agents.models.provider import THIS_MACHINE, ListingUnavailable, Provider
+from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.progress import Progress
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.outputs import ChatResult
+
+    from bakeoff.agents.models.chat import Connection
+
+# Ollama reports some "loading" on every call. Less than this is its ordinary overhead, and counts.
+REAL_LOAD_S = 0.5
+
+
+class Ollama(Provider):
+    title = "Ollama"
+
+    def endpoint(self, access: Access) -> tuple[str, int | None]:
+        parallel = access.get("OLLAMA_NUM_PARALLEL")
+        slots = max(1, int(parallel)) if parallel.isdecimal() else 1
+        local = urlsplit(_url(access)).hostname in ("localhost", "127.0.0.1", "::1")
+        return THIS_MACHINE if local and slots == 1 else _url(access), slots
+
+    def list_models(self, access: Access) -> list[str]:
+        try:
+            listing = self.fetch(f"{_url(access)}/api/tags", access, headers=_login(access))
+        except ProviderError as error:
+            raise type(error)(
+                f"{error} Start it with `ollama serve`, or set OLLAMA_HOST.", fatal=True
+            ) from None
+        return sorted(model.get("name") or model["model"] for model in listing.get("models", ()))
+
+    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+        try:
+            pulled = {model.lower() for model in self.list_models(access)}
+            if not pulled & {name.lower(), f"{name.lower()}:latest"}:
+                raise ProviderError(f"Ollama does not have {name}. Run `ollama pull {name}`.", fatal=True)
+            shown = self.fetch(
+                f"{_url(access)}/api/show", access, "POST", json={"model": name}, headers=_login(access)
+            )
+        except ListingUnavailable:
+            return
+        if needs_tools and "tools" not in shown.get("capabilities", ["tools"]):
+            raise ProviderError(
+                f"{name} has no tool calling. Choose another model, or a graph such as corrective_rag.",
+                fatal=True,
+            )
+
+    def connect(
+        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+    ) -> "Connection":
+        from langchain_ollama import ChatOllama
+
+        from bakeoff.agents.models.chat import Connection
+
+        sent: dict[str, Any] = {
+            "temperature": settings.temperature,
+            "num_predict": settings.max_tokens,
+            "num_ctx": settings.context_tokens,
+        }
+        transport = _Strict(access)
+        client = ChatOllama(
+            model=name, base_url=_url(access), async_client_kwargs={"transport": transport}, **sent
+        )
+        return Connection(client, lambda schema: {"format": schema}, sent, transport.aclose, _loading_s)
+
+    def embeddings(self, name: str, access: Access) -> "Embeddings":
+        from langchain_ollama import OllamaEmbeddings
+
+        return OllamaEmbeddings(
+            model=name, base_url=_url(access), async_client_kwargs={"transport": _Strict(access)}
+        )
+
+
+class _Strict(httpx.AsyncHTTPTransport):
+    """Does what the Ollama client cannot: refuse a cut prompt, and keep a failure's status and headers."""
+
+    def __init__(self, access: Access) -> None:
+        super().__init__()
+        self._login = _login(access)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        # The client would send the environment's OLLAMA_API_KEY to every host, named endpoints too.
+        if request.headers.get("authorization", "").startswith("Bearer"):
+            del request.headers["authorization"]
+        request.headers.update(self._login)
+        if request.url.path.endswith("/api/chat"):
+            body = {**json.loads(request.content), "truncate": False, "stream": False}
+            headers = {name: value for name, value in request.headers.items() if name != "content-length"}
+            request = httpx.Request(
+                "POST", request.url, headers=headers, json=body, extensions=request.extensions
+            )
+        response = await super().handle_async_request(request)
+        await response.aread()
+        if response.is_error:
+            raise from_status("Ollama", response.status_code, response.text, response.headers)
+        if '"tool_calls"' in response.text:
+            for line in response.text.strip().split("\n"):
+                for call in json.loads(line).get("message", {}).get("tool_calls") or ():
+                    if not isinstance(call["function"].get("arguments"), dict):
+                        raise MalformedToolCall(
+                            f"The tool call's arguments are not an object: {call['function']}"
+                        )
+        return response
+
+
+def _login(access: Access) -> dict[str, str]:
+    return {"authorization": f"Bearer {access.key('OLLAMA_API_KEY')}"} if access.get("OLLAMA_API_KEY") else {}
+
+
+def _loading_s(result: "ChatResult") -> float:
+    seconds = float((result.generations[0].generation_info or {}).get("load_duration") or 0) / 1e9
+    return seconds if seconds >= REAL_LOAD_S else 0.0
+
+
+def _url(access: Access) -> str:
+    """OLLAMA_HOST is shared with the server, so it may lack a scheme or port, or say 0.0.0.0."""
+    host = re.sub(r"\b0\.0\.0\.0\b", "127.0.0.1", access.get("OLLAMA_HOST", "127.0.0.1").rstrip("/"))
+    if "://" in host:
+        return host
+    host = f"127.0.0.1{host}" if host.startswith(":") else host
+    return f"http://{host}" if host.rpartition(":")[2].isdecimal() else f"http://{host}:11434"

@@ -1,0 +1,93 @@
+"""OpenAI, and any server that speaks its protocol."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import SecretStr
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.provider import Provider
+from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.progress import Progress
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+
+    from bakeoff.agents.models.chat import Connection
+
+OPENAI_URL = "https://api.openai.com/v1"
+
+
+class OpenAI(Provider):
+    title = "OpenAI"
+
+    def endpoint(self, access: Access) -> tuple[str, int | None]:
+        return _url(access), None
+
+    def list_models(self, access: Access) -> list[str]:
+        listing = self.fetch(
+            f"{_url(access)}/models", access, headers={"Authorization": f"Bearer {_key(access)}"}
+        )
+        return sorted(model["id"] for model in listing.get("data", ()))
+
+    def connect(
+        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+    ) -> "Connection":
+        # Newer OpenAI models take tools only on the Responses API, which other servers lack.
+        return connect(name, _url(access), _key(access), settings, responses=_url(access) == OPENAI_URL)
+
+    def embeddings(self, name: str, access: Access) -> "Embeddings":
+        from langchain_openai import OpenAIEmbeddings
+
+        return OpenAIEmbeddings(
+            model=name,
+            base_url=_url(access),
+            api_key=SecretStr(_key(access)),
+            max_retries=0,
+            # The check downloads a tokenizer, and sends token ids that other servers refuse.
+            check_embedding_ctx_length=False,
+        )
+
+
+def connect(
+    name: str, url: str, key: str, settings: CallSettings, *, responses: bool = False
+) -> "Connection":
+    import openai
+    from langchain_openai import ChatOpenAI
+
+    from bakeoff.agents.models.chat import Connection
+
+    client = ChatOpenAI(
+        model=name,
+        base_url=url,
+        api_key=SecretStr(key),
+        temperature=settings.temperature,
+        max_completion_tokens=settings.max_tokens,
+        max_retries=0,
+        use_responses_api=responses,
+        store=False if responses else None,
+        include=["reasoning.encrypted_content"] if responses else None,
+        # The default is cached for the process, and dies when a second event loop uses it.
+        http_async_client=openai.DefaultAsyncHttpxClient(),
+    )
+
+    def schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
+        named = {"name": "reply", "schema": schema, "strict": True}
+        if responses:
+            return {"text": {"format": {"type": "json_schema", **named}}}
+        # As a plain argument this makes the client parse the reply, and raise if it was cut off.
+        return {"extra_body": {"response_format": {"type": "json_schema", "json_schema": named}}}
+
+    payload = client._get_request_payload("")
+    sent = {field: payload[field] for field in payload if field == "temperature" or field.startswith("max_")}
+    sent["api"] = "responses" if responses else "chat"
+    return Connection(client, schema_arguments, sent, client.root_async_client.close)
+
+
+def _url(access: Access) -> str:
+    return access.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/")
+
+
+def _key(access: Access) -> str:
+    own_server_without_key = _url(access) != OPENAI_URL and not access.get("OPENAI_API_KEY")
+    return "none" if own_server_without_key else access.key("OPENAI_API_KEY")

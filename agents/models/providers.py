@@ -1,0 +1,31 @@
+"""The providers by name. A new one is a file beside this and a line here."""
+
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.embedded import Embedded
+from bakeoff.agents.models.fireworks import Fireworks
+from bakeoff.agents.models.named import Named
+from bakeoff.agents.models.ollama import Ollama
+from bakeoff.agents.models.openai import OpenAI
+from bakeoff.agents.models.provider import Provider
+from bakeoff.agents.models.spec import ModelSpec
+
+PROVIDERS: dict[str, Provider] = {
+    "embedded": Embedded(),
+    "ollama": Ollama(),
+    "fireworks": Fireworks(),
+    "openai": OpenAI(),
+}
+
+
+def providers(access: Access) -> dict[str, Provider]:
+    """The built-in providers and the user's named endpoints."""
+    named = {name: Named(name, server, PROVIDERS[server.provider]) for name, server in access.servers.items()}
+    return {**PROVIDERS, **{name: provider for name, provider in named.items() if name not in PROVIDERS}}
+
+
+def provider_of(spec: ModelSpec, access: Access) -> Provider:
+    known = providers(access)
+    if spec.provider not in known:
+        raise InputError(f"'{spec}' has an unknown provider. Begin it with one of: {', '.join(known)}.")
+    return known[spec.provider]

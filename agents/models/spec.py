@@ -1,0 +1,30 @@
+"""How a model is named and how it is asked to sample."""
+
+from dataclasses import dataclass
+
+from bakeoff.agents.errors import InputError
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    provider: str
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelSpec":
+        provider, _, name = text.partition(":")
+        if not provider.strip() or not name.strip():
+            raise InputError(f"'{text}' is not a model. Write provider:name, such as ollama:llama3.1:8b.")
+        return cls(provider.strip().lower(), name.strip())
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+@dataclass(frozen=True)
+class CallSettings:
+    temperature: float = 0.0
+    max_tokens: int = 512
+    context_tokens: int = 4096
+    timeout_s: float = 120.0
+    retries: int = 3

@@ -1,0 +1,40 @@
+"""The records of a trace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as the provider counted them; None where it did not say.
+
+    Cached tokens are part of the input, and reasoning tokens part of the output.
+    """
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+    @classmethod
+    def total(cls, calls: Sequence["Usage"]) -> "Usage":
+        # A sum that skipped an uncounted call would understate the trial.
+        if any(call.input_tokens is None for call in calls):
+            return cls()
+        return cls(*(sum(getattr(call, count.name) or 0 for call in calls) for count in fields(cls)))
+
+
+@dataclass(frozen=True)
+class Span:
+    id: int
+    parent_id: int | None
+    kind: Literal["node", "model", "tool"]
+    name: str
+    start_s: float
+    duration_s: float
+    wait_s: float = 0.0
+    input: str = ""
+    output: str = ""
+    error: str = ""
+    usage: Usage = field(default_factory=Usage)

@@ -1,0 +1,64 @@
+"""Run the tool calls in a model's reply, turning its mistakes into messages it can read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import Runnable
+from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
+from langchain_core.tools import BaseTool
+from pydantic import ValidationError
+
+from bakeoff.agents.errors import TrialEnded
+
+
+def bind(model: BaseChatModel, tools: Sequence[BaseTool]) -> Runnable[LanguageModelInput, AIMessage]:
+    # Providers refuse an empty list of tools.
+    return model.bind_tools(tools) if tools else model
+
+
+async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolMessage]:
+    """One at a time, in the order written: a later call may need an earlier one's work."""
+    assert isinstance(reply, AIMessage)
+    by_name, results = {tool.name: tool for tool in tools}, []
+    for call in reply.tool_calls:
+        if call["name"] not in by_name:
+            results.append(
+                await _refuse(call, f"There is no such tool. The tools are: {', '.join(by_name)}.")
+            )
+            continue
+        try:
+            results.append(await by_name[call["name"]].ainvoke({**call, "id": call["id"] or ""}))
+        except TrialEnded:
+            raise
+        except ValidationError as error:
+            problems = "; ".join(
+                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
+            )
+            results.append(_failure(call, f"Bad arguments. {problems}."))
+        except Exception as error:
+            results.append(_failure(call, str(error) or type(error).__name__))
+    for broken in reply.invalid_tool_calls:
+        results.append(
+            await _refuse(broken, "The call was malformed. Its arguments must be one JSON object.")
+        )
+    return results
+
+
+def ends_the_turn(result: BaseMessage, tools: Sequence[BaseTool]) -> bool:
+    """Whether this is the result of a `return_direct` tool, which stands as the agent's reply."""
+    worked = isinstance(result, ToolMessage) and result.status != "error"
+    return worked and any(tool.return_direct and tool.name == result.name for tool in tools)
+
+
+async def _refuse(call: Any, why: str) -> ToolMessage:
+    """A call that never reaches a tool still belongs in the trace."""
+    callbacks = get_async_callback_manager_for_config(ensure_config())
+    run = await callbacks.on_tool_start({"name": call["name"] or "unknown"}, str(call["args"]))
+    await run.on_tool_error(ValueError(why))
+    return _failure(call, why)
+
+
+def _failure(call: Any, why: str) -> ToolMessage:
+    return ToolMessage(f"Error: {why}", tool_call_id=call["id"] or "", name=call["name"], status="error")

@@ -1,0 +1,61 @@
+"""Documents, the settings for searching them, and how they are cut into passages."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+@dataclass(frozen=True)
+class Passage:
+    source: str
+    text: str
+
+
+class Retrieval(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    retriever: Literal["dense", "bm25", "hybrid"] = "dense"
+    embedder: str = Field("local", pattern=r"^(local|\w[\w-]*:.+)$")
+    k: int = Field(3, ge=1, le=50)
+    chunk_size: int = Field(1000, ge=50, le=20_000)
+    chunk_overlap: int = Field(100, ge=0)
+    # Match on chunks, but pass on the whole document.
+    parent: bool = False
+    # Search with a made-up answer from the cell's model as well as the question.
+    hyde: bool = False
+    # The model that writes a line of context before each chunk.
+    context_model: str = ""
+    # A cross-encoder on the model hub.
+    reranker: str = ""
+
+    @model_validator(mode="after")
+    def _overlap_fits(self) -> Self:
+        if self.chunk_overlap >= self.chunk_size:
+            raise ValueError(f"chunk_overlap ({self.chunk_overlap}) must be less than chunk_size")
+        return self
+
+
+def split(documents: Mapping[str, str], settings: Retrieval) -> list[Passage]:
+    from langchain_text_splitters import RecursiveCharacterTextSplitter
+
+    splitter = RecursiveCharacterTextSplitter(
+        ["\n\n", "\n", ". ", " ", ""],
+        keep_separator="end",
+        chunk_size=settings.chunk_size,
+        chunk_overlap=settings.chunk_overlap,
+    )
+    return [
+        Passage(name, text) for name in sorted(documents) for text in splitter.split_text(documents[name])
+    ]
+
+
+def fingerprint(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def numbered(passages: Sequence[Passage]) -> str:
+    return "\n\n".join(f"[{number}] {passage.text}" for number, passage in enumerate(passages, 1)) or "(none)"

@@ -1,0 +1,16 @@
+"""Where things are on disk."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+# From __file__, because importlib.resources fails in an editable install.
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT / "data"
+
+
+def home() -> Path:
+    """The folder for the store, indexes, converted models, the user's suites and settings."""
+    chosen = os.environ.get("BAKEOFF_HOME", "").strip()
+    return Path(chosen).expanduser().resolve() if chosen else user_data_path("bakeoff", appauthor=False)
