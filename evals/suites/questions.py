@@ -1,47 +1,160 @@
-"""Turns a table into cases, and back."""
+"""Turns a questions file into cases, and cases into a file."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from bakeoff.agents.errors import InputError
+from bakeoff.evals.suites import cells
+from bakeoff.evals.suites.columns import HEADERS, NAMES, AmbiguousColumns, choose_columns, expand
 from bakeoff.evals.suites.suite import Case
-from bakeoff.evals.suites.tables import read_table, write_csv
+from bakeoff.evals.suites.tables import JSON_SUFFIXES, Row, column_name, read_table, write_csv
+from bakeoff.evals.validation import validated
+
+__all__ = ["MAX_QUESTIONS", "AmbiguousColumns", "read_questions", "write_questions"]
 
 MAX_QUESTIONS = 50_000
-
-
-class AmbiguousColumns(InputError):
-    def __init__(self, message: str, field: str, choices: tuple[str, ...]) -> None:
-        super().__init__(message)
-        self.field = field
-        self.choices = choices
 
 
 def read_questions(
     path: Path, columns: Mapping[str, str] | None = None, details: Collection[str] = ()
 ) -> tuple[Case, ...]:
-    def split(text: str) -> list[str]:
-        return text.split(" | ") if text else []
+    """`columns` maps a field to the file's column, or to "" for none. `details` are further columns to keep."""
+    given = columns or {}
+    headers = HEADERS | {column_name(name) for name in (*given.values(), *details) if name}
+    table = expand(read_table(path, headers, MAX_QUESTIONS))
+    chosen = choose_columns(path, table, given, details)
+    if not table.rows:
+        raise InputError(f"{path} has no questions. Add one row for each under the column names.")
+    _check_rows(path, table.rows, chosen, headers)
 
-    return tuple(
-        Case.model_validate(
-            {
-                "id": c.get("id") or hashlib.sha256(c["question"].encode()).hexdigest()[:10],
-                "question": c["question"],
-                "answers": split(c.get("answer", "")),
-                "route": c.get("route") or None,
-                "sources": split(c.get("sources", "")),
-                "tags": split(c.get("tags", "")),
-                "paths": split(c.get("trajectory", "")),
-                "details": {name: c[name] for name in details if c.get(name)},
-            }
+    promptfoo = re.fullmatch(r"expected\d*|assert", chosen.get("answer", ""))
+    typed = path.suffix.lower() not in JSON_SUFFIXES
+    # Each field's name in a Case, and its reader.
+    readers: dict[str, tuple[str, Callable[[str], Any]]] = {
+        "id": ("id", str),
+        "question": ("question", _question),
+        "answer": ("answers", partial(cells.asserted if promptfoo else cells.answers, typed=typed)),
+        "route": ("route", cells.route),
+        "sources": ("sources", partial(cells.alternatives, separator=cells.ANY_BAR)),
+        "tags": ("tags", lambda text: cells.alternatives(text.lower(), cells.TAG_MARKS)),
+        "history": ("history", cells.history),
+        "trajectory": ("paths", cells.paths),
+    }
+    drafts = []
+    for row in table.rows:
+        draft: dict[str, Any] = {"details": {}}
+        for field, column in chosen.items():
+            if field in readers:
+                name, read = readers[field]
+                try:
+                    # Composed accents, as in the documents and their names.
+                    draft[name] = read(unicodedata.normalize("NFC", row.cells[column]))
+                except InputError as error:
+                    raise InputError(f"{path}, row {row.number}, column {column}: {error}") from None
+            elif row.cells[column]:
+                draft["details"][field] = row.cells[column]
+        drafts.append((row.number, draft))
+    _give_ids(path, drafts)
+    return tuple(validated(Case, draft, f"{path}, row {number}") for number, draft in drafts)
+
+
+def _check_rows(path: Path, rows: Sequence[Row], chosen: Mapping[str, str], headers: Collection[str]) -> None:
+    """Refuses rows that would be run as questions and are not."""
+    asked = chosen["question"]
+    for row in rows:
+        question = row.cells[asked]
+        if len(question) > 50 or column_name(question) not in (asked, "question"):
+            continue
+        if "answer" not in chosen or column_name(row.cells[chosen["answer"]]) in headers:
+            raise InputError(
+                f"{path}, row {row.number}: this is a second row of column names. Keep only one."
+            )
+    if re.fullmatch(r"(grand )?totals?:?", rows[-1].cells[asked], re.IGNORECASE):
+        raise InputError(
+            f"{path}, row {rows[-1].number}: this is a row of totals, not a question. Delete it."
         )
-        for c in (row.cells for row in read_table(path, ["question"], MAX_QUESTIONS).rows)
-    )
+
+
+def _question(text: str) -> str:
+    if not text:
+        raise InputError("the question is empty. Write one, or delete the row.")
+    if cells.SHEET_ERROR.fullmatch(text):
+        raise InputError(f"{text} is a spreadsheet's error. Write the question in its place.")
+    if re.fullmatch(r'\[\s*[\[{]*".*]', text, re.DOTALL):
+        raise InputError("the question is a list. Give it as text, with any earlier turns under history.")
+    return text
+
+
+def _give_ids(path: Path, drafts: Sequence[tuple[int, dict[str, Any]]]) -> None:
+    taken: dict[str, int] = {}
+    for number, draft in drafts:
+        if draft.get("id") and taken.setdefault(draft["id"], number) != number:
+            raise InputError(
+                f"{path}, row {number}: the id {draft['id']!r} is already used in row {taken[draft['id']]}. "
+                "Give each question its own, or ignore the column with `--column id=`."
+            )
+    repeats: Counter[str] = Counter()
+    for number, draft in drafts:
+        if draft.get("id"):
+            continue
+        # From the text, not the position, so that an id outlives sorting and inserting rows.
+        words = json.dumps([draft["question"].split(), draft.get("history", [])])
+        name = stem = "q" + hashlib.sha256(words.encode()).hexdigest()[:10]
+        while name in taken:
+            repeats[stem] += 1
+            name = f"{stem}-{repeats[stem] + 1}"
+        draft["id"], taken[name] = name, number
 
 
 def write_questions(path: Path, cases: Sequence[Case]) -> None:
-    with path.open("w", encoding="utf-8-sig", newline="") as out:
-        rows = ([c.id, c.question, " | ".join(c.answers), c.route] for c in cases)
-        write_csv(out, ["id", "question", "answer", "route"], rows)
+    """Writes a CSV file that `read_questions`, given the names of the details, reads back equal."""
+    details = list(dict.fromkeys(name for case in cases for name in case.details))
+    rows = [
+        [
+            case.id,
+            case.question,
+            _joined(case.answers),
+            case.route,
+            _joined(case.sources),
+            _joined(case.tags, unsafe="|,;"),
+            _json(case.history) if case.history else "",
+            _paths(case),
+            *(_detail(case.details.get(name, "")) for name in details),
+        ]
+        for case in cases
+    ]
+    try:
+        with path.open("w", encoding="utf-8-sig", newline="") as out:
+            write_csv(out, [*NAMES, *details], rows)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _detail(value: object) -> str:
+    return value if isinstance(value, str) else _json(value)
+
+
+def _joined(items: Sequence[str], unsafe: str = "|") -> str:
+    """Bars where they read back as meant, since people edit this file; otherwise JSON."""
+    plain = not any(item.startswith(("[", "#")) or set(item) & set(unsafe) for item in items)
+    return " | ".join(items) if plain else _json(items)
+
+
+def _paths(case: Case) -> str:
+    if all(
+        path and all(not s.arguments and re.fullmatch(r"[\w.-]+", s.name) for s in path)
+        for path in case.paths
+    ):
+        return " | ".join(" > ".join(step.name for step in path) for path in case.paths)
+    return _json([[step.model_dump(mode="json") for step in path] for path in case.paths])

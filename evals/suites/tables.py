@@ -1,38 +1,39 @@
-"""Reads and writes tables of text."""
+"""Reads a table as people really save it, and writes one that is safe to open in Excel."""
 
-import csv
-import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection
 from pathlib import Path
-from typing import TextIO
 
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.suites.delimited import read_delimited, write_csv
+from bakeoff.evals.suites.files import MB, decode, read_bytes
+from bakeoff.evals.suites.grids import Row, Table, column_name
+from bakeoff.evals.suites.records import read_records
+from bakeoff.evals.suites.workbooks import read_workbook
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    number: int
-    cells: dict[str, str]
+__all__ = ["MAX_TABLE_BYTES", "TABLE_SUFFIXES", "Row", "Table", "column_name", "read_table", "write_csv"]
 
-
-@dataclass(frozen=True, slots=True)
-class Table:
-    columns: tuple[str, ...]
-    rows: list[Row]
-
-
-def column_name(text: str) -> str:
-    return re.sub(r"[^\w.@]+", "_", text.lower()).strip("_")
+MAX_TABLE_BYTES = 200 * MB
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+# Excel gives its "Unicode Text", which is tab-separated, the suffix .txt.
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", *JSON_SUFFIXES)
 
 
 def read_table(path: Path, headers: Collection[str], max_rows: int) -> Table:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        header, *body = csv.reader(file)
-    columns = tuple(map(column_name, header))
-    rows = [Row(n, dict(zip(columns, map(str.strip, r), strict=True))) for n, r in enumerate(body, 2) if r]
-    return Table(columns, rows)
-
-
-def write_csv(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(out)
-    writer.writerow(columns)
-    writer.writerows([None if cell != cell else cell for cell in row] for row in rows)
+    """Every cell as text. `headers` are normalised column names, by which the header is found under a title."""
+    suffix, data = path.suffix.lower(), read_bytes(path, MAX_TABLE_BYTES)
+    if suffix not in TABLE_SUFFIXES:
+        raise InputError(
+            f"{path} is not a kind of table that can be read. Save it as CSV, TSV, xlsx or JSON."
+        )
+    if not data:
+        table = Table((), [])
+    elif suffix == ".xlsx":
+        table = read_workbook(path, data, headers, max_rows)
+    elif data.startswith(b"PK\x03\x04"):
+        raise InputError(f"{path} is a workbook or an archive, not text. If it is a workbook, name it .xlsx.")
+    else:
+        read = read_records if suffix in JSON_SUFFIXES else read_delimited
+        table = read(path, decode(path, data), headers, max_rows)
+    if not table.columns:
+        raise InputError(f"{path} is empty. It needs column names, and rows under them.")
+    return table
