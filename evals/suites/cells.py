@@ -94,6 +94,12 @@ def asserted(text: str, *, typed: bool) -> tuple[str, ...]:
     return tuple(filter(None, map(as_text, values[0] if isinstance(values[0], list) else values)))
 
 
+def tags(text: str) -> tuple[str, ...]:
+    """`Unanswerable.` must count as `unanswerable`, which changes how a question is scored."""
+    found = (unicodedata.normalize("NFKC", tag).lower().rstrip(". ") for tag in alternatives(text, TAG_MARKS))
+    return tuple(filter(None, found))
+
+
 def route(text: str) -> str | None:
     word = unicodedata.normalize("NFKC", text).lower().rstrip(".")
     if text and word not in ("index", "web"):

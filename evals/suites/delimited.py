@@ -39,9 +39,11 @@ def read_delimited(path: Path, text: str, headers: Collection[str], max_rows: in
 
     header_number, titles = head[position]
     named = max(place for place, title in enumerate(titles, 1) if title.strip())
+    # Even an empty cell too many is refused, since a stray comma pushes an empty last column out.
+    # But several rows that all have it come from a program that ends each with a separator.
+    widest = len(titles) + (len(body) > 2 and all(len(cells) == len(titles) + 1 for _, cells in body))
     for number, cells in (head[position], *body):
-        # Even an empty cell too many is refused: a stray comma pushes an empty last column out.
-        if not named <= len(cells) <= len(titles) or "".join(cells[named:]).strip():
+        if not named <= len(cells) <= widest or "".join(cells[named:]).strip():
             mark = _SEPARATORS.get(separator, separator)
             raise InputError(
                 f"{path}, row {number}: {len(cells)} cell(s), but the header in row {header_number} has {named}. "

@@ -21,6 +21,9 @@ __all__ = ["MAX_QUESTIONS", "AmbiguousColumns", "read_questions", "write_questio
 
 MAX_QUESTIONS = 50_000
 
+# A word processor's punctuation does not make a new question.
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+
 
 def read_questions(
     path: Path, columns: Mapping[str, str] | None = None, details: Collection[str] = ()
@@ -43,7 +46,7 @@ def read_questions(
         "answer": ("answers", partial(cells.asserted if promptfoo else cells.answers, typed=typed)),
         "route": ("route", cells.route),
         "sources": ("sources", partial(cells.alternatives, separator=cells.ANY_BAR)),
-        "tags": ("tags", lambda text: cells.alternatives(text.lower(), cells.TAG_MARKS)),
+        "tags": ("tags", cells.tags),
         "history": ("history", cells.history),
         "trajectory": ("paths", cells.paths),
     }
@@ -105,7 +108,7 @@ def _give_ids(path: Path, drafts: Sequence[tuple[int, dict[str, Any]]]) -> None:
         if draft.get("id"):
             continue
         # From the text, not the position, so that an id outlives sorting and inserting rows.
-        words = json.dumps([draft["question"].split(), draft.get("history", [])])
+        words = json.dumps([draft["question"].translate(_STRAIGHT).split(), draft.get("history", [])])
         name = stem = "q" + hashlib.sha256(words.encode()).hexdigest()[:10]
         while name in taken:
             repeats[stem] += 1

@@ -96,7 +96,7 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _unwrap(whole: dict[str, Any], headers: Collection[str]) -> list[Any]:
-    """The rows inside a file's only object. None, if that object is itself a row."""
+    """The rows inside a file's only object. Nothing, if that object is itself a row."""
     values = list(whole.values())
     lists = {key: v for key, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
     known = [key for key, items in lists.items() if any(name in headers for name in flatten(items[0]))]
