@@ -12,9 +12,9 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
-from langsmith import tracing_context
 
 from bakeoff.agents.architectures import Graph
+from bakeoff.agents.clock import Clock
 from bakeoff.agents.context import TrialContext
 from bakeoff.agents.errors import DeadlinePassed, LimitReached, TrialEnded
 from bakeoff.agents.models.replies import after_thinking
@@ -47,6 +47,7 @@ async def attempt(
     clean: Callable[[str], str],
 ) -> Attempt:
     status, answer, error = "ok", "", ""
+    context.clock = Clock()
     try:
         answer = _final_answer(await _run(graph, context, tracer, deadline_s), tool_names)
     except TrialEnded as ending:
@@ -77,8 +78,7 @@ async def _run(graph: Graph, context: TrialContext, tracer: Tracer, deadline_s: 
     steps = STEPS_PER_CALL * (context.max_calls or 100) + 10
     thread = {"thread_id": uuid4().hex}
     config: RunnableConfig = {"callbacks": [tracer], "recursion_limit": steps, "configurable": thread}
-    # LANGSMITH_TRACING in the environment would otherwise upload every prompt.
-    with context.active(), tracing_context(enabled=False):
+    with context.active():
         task = asyncio.create_task(graph.ainvoke(given, config))
     try:
         while (left := deadline_s - context.clock.now()) > 0:

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from uuid import UUID
 
+from langsmith import tracing_context
+
 from bakeoff.agents.clock import Clock, Request
 from bakeoff.agents.errors import LimitReached, ProviderError
 
@@ -53,7 +55,9 @@ class TrialContext:
     def active(self) -> Iterator["TrialContext"]:
         token = _current.set(self)
         try:
-            yield self
+            # LANGSMITH_TRACING in the environment would otherwise upload every prompt.
+            with tracing_context(enabled=False):
+                yield self
         finally:
             _current.reset(token)
 

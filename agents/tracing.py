@@ -86,8 +86,10 @@ class Tracer(BaseCallbackHandler):
         unfinished = [run for run in list(self._runs.values()) if run.end is None and run.kind != "model"]
         return unfinished[-1].name if unfinished else ""
 
-    def usage(self) -> list[Usage]:
-        return [_usage(run.output) for run in self._runs.values() if run.kind == "model" and not run.error]
+    def calls(self) -> list[tuple[str, Usage]]:
+        """The model and tokens of each call that got a reply."""
+        answered = [run for run in self._runs.values() if run.kind == "model" and run.output is not None]
+        return [(run.name, _usage(run.output)) for run in answered]
 
     def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
         """The trace on the trial's clock. `clean` takes keys out of text."""

@@ -24,7 +24,9 @@ def validated(model: type[M], values: Any, where: str) -> M:
         for problem in error.errors():
             field, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "extra_forbidden":
-                known = f". The settings are: {', '.join(model.model_fields)}" if len(problem["loc"]) == 1 else ""
+                known = (
+                    f". The settings are: {', '.join(model.model_fields)}" if len(problem["loc"]) == 1 else ""
+                )
                 message = f"not a setting{known}"
             problems.append(f"{field}: {message}" if field else message)
         raise InputError(f"{where}: {'; '.join(problems).rstrip('.')}.") from None

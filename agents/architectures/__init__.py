@@ -17,6 +17,8 @@ class Architecture:
     # The kinds of suite that it fits; empty for all of them.
     kinds: tuple[str, ...] = ()
     needs_tool_calling: bool = False
+    # Model calls in an ordinary trial, for estimating a run's cost.
+    usual_calls: int = 8
 
     def fits(self, kind: str) -> bool:
         return not self.kinds or kind in self.kinds
@@ -35,11 +37,11 @@ ARCHITECTURES = {
     architecture.name: architecture
     for architecture in (
         Architecture("react", needs_tool_calling=True),
-        Architecture("corrective_rag", ("rag",)),
-        Architecture("closed_book"),
-        Architecture("chain", ("rag",)),
-        Architecture("self_rag", ("rag",)),
-        Architecture("adaptive_rag", ("rag",)),
-        Architecture("sub_questions", ("rag",)),
+        Architecture("corrective_rag", ("rag",), usual_calls=4),
+        Architecture("closed_book", usual_calls=1),
+        Architecture("chain", ("rag",), usual_calls=1),
+        Architecture("self_rag", ("rag",), usual_calls=6),
+        Architecture("adaptive_rag", ("rag",), usual_calls=7),
+        Architecture("sub_questions", ("rag",), usual_calls=10),
     )
 }

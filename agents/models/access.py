@@ -26,9 +26,9 @@ class Server(BaseModel):
     provider: Literal["openai", "ollama", "fireworks"] = "openai"
     base_url: str = Field(pattern="^https?://", repr=False)
     # The name of the variable that holds its key, never the key.
-    api_key_env: str = Field("", pattern=r"^([A-Z][A-Z0-9_]*)?$")
+    api_key_env: str = Field(default="", pattern=r"^([A-Z][A-Z0-9_]*)?$")
     # How many requests it works on at once, if that is limited.
-    slots: int | None = Field(None, ge=1, le=64)
+    slots: int | None = Field(default=None, ge=1, le=64)
 
 
 @dataclass(frozen=True)

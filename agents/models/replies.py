@@ -7,8 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable
+
+Model = Runnable[LanguageModelInput, AIMessage]
 
 _VERDICT_FIELDS = ("score", "binary_score", "verdict", "grade", "relevant", "correct", "answer")
 _YES = {"yes", "true", "1", "1.0", "correct", "relevant", "pass"}
@@ -27,7 +30,7 @@ def after_thinking(text: str) -> str:
     return text.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
-async def ask_yes_no(model: BaseChatModel, prompt: str, *, with_reason: bool = False) -> Verdict:
+async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> Verdict:
     # The reason comes first, so that the verdict can follow from it.
     reason = {"reason": {"type": "string"}} if with_reason else {}
     return read_verdict(
@@ -35,14 +38,14 @@ async def ask_yes_no(model: BaseChatModel, prompt: str, *, with_reason: bool = F
     )
 
 
-async def ask_choice(model: BaseChatModel, prompt: str, options: Sequence[str]) -> str | None:
+async def ask_choice(model: Model, prompt: str, options: Sequence[str]) -> str | None:
     reply = await _ask(model, prompt, {"choice": {"type": "string", "enum": list(options)}})
     said = [str(found.get("choice")) for found in _objects(reply)] or [reply]
     chosen = {text.strip(" .\"'*`").lower() for text in said}
     return next((option for option in options if chosen == {option.lower()}), None)
 
 
-async def ask_list(model: BaseChatModel, prompt: str, field: str, most: int) -> list[str]:
+async def ask_list(model: Model, prompt: str, field: str, most: int) -> list[str]:
     """Up to `most` strings, or none if the reply is unreadable."""
     reply = await _ask(
         model, prompt, {field: {"type": "array", "items": {"type": "string"}, "maxItems": most}}
@@ -55,7 +58,7 @@ async def ask_list(model: BaseChatModel, prompt: str, field: str, most: int) -> 
     ]
 
 
-async def _ask(model: BaseChatModel, prompt: str, properties: dict[str, Any]) -> str:
+async def _ask(model: Model, prompt: str, properties: dict[str, Any]) -> str:
     # The clients' own parsers raise or return None on a plain "Yes.", so the reply is read here.
     schema = {
         "type": "object",

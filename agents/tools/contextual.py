@@ -4,9 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from langsmith import tracing_context
-
-from bakeoff.agents.context import together
+from bakeoff.agents.context import TrialContext, current, together
 from bakeoff.agents.errors import InputError, LimitReached
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.prompts import Prompt
@@ -50,5 +48,5 @@ async def add_context(
             resources.progress("Writing a line of context for each chunk", done / len(chunks))
             return Passage(chunk.source, f"{saved.read_text('utf-8')}\n{chunk.text}")
 
-    with tracing_context(enabled=False):
+    with TrialContext(prompts=current().prompts).active():
         return await together(map(situate, chunks))

@@ -19,10 +19,10 @@ class Retrieval(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     retriever: Literal["dense", "bm25", "hybrid"] = "dense"
-    embedder: str = Field("local", pattern=r"^(local|\w[\w-]*:.+)$")
-    k: int = Field(3, ge=1, le=50)
-    chunk_size: int = Field(1000, ge=50, le=20_000)
-    chunk_overlap: int = Field(100, ge=0)
+    embedder: str = Field(default="local", pattern=r"^(local|\w[\w-]*:.+)$")
+    k: int = Field(default=3, ge=1, le=50)
+    chunk_size: int = Field(default=1000, ge=50, le=20_000)
+    chunk_overlap: int = Field(default=100, ge=0)
     # Match on chunks, but pass on the whole document.
     parent: bool = False
     # Search with a made-up answer from the cell's model as well as the question.

@@ -1,0 +1,30 @@
+"""The command line. Commands import what they need when they run, so that --help is instant."""
+
+import sys
+
+import typer
+
+from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.evals.cli import checking, reading, running, serving
+from bakeoff.evals.cli.output import printable
+from bakeoff.evals.storage.errors import Busy, StoreError
+
+app = typer.Typer(
+    help="Compare agent architectures across models, and know how sure you can be.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    # These would print local variables, keys among them.
+    pretty_exceptions_enable=False,
+)
+for module in (serving, running, reading, checking):
+    app.add_typer(module.commands)
+
+
+def main() -> None:
+    """Exits 0 when done, 1 when a run could not finish or a gate failed, and 2 for bad input."""
+    try:
+        app()
+    except (InputError, ProviderError, Busy, StoreError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,101 @@
+"""How well a scorer agrees with people's labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.analysis.importing import Cells
+from bakeoff.evals.records import PERSON, Experiment, Score
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.suite import Case
+from bakeoff.evals.suites.tables import read_table
+
+COLUMNS = ("question", "reference", "answer", "label")
+MAX_LABELS = 50_000
+
+
+@dataclass(frozen=True)
+class Labelled:
+    case: Case
+    answer: str
+    right: bool
+
+
+@dataclass(frozen=True)
+class Agreement:
+    # Labels that the scorer gave a verdict on, and those it did not.
+    n: int
+    missing: int
+    accuracy: float | None
+    kappa: float | None
+    # The share of wrong answers that it passed, and of right ones that it failed.
+    false_pass_rate: float | None
+    false_fail_rate: float | None
+    disagreements: list[dict[str, str]]
+
+
+def read_labels(path: Path) -> list[Labelled]:
+    table, labels = read_table(path, COLUMNS, MAX_LABELS), []
+    if lacking := [column for column in COLUMNS if column not in table.columns]:
+        raise InputError(f"{path} has no column called {', '.join(lacking)}. It needs {', '.join(COLUMNS)}.")
+    for row in table.rows:
+        cells = Cells(path, row)
+        if (label := cells.score("label")) not in (0, 1):
+            raise cells.error("label must be 1 for a right answer or 0 for a wrong one.")
+        if not (answers := tuple(filter(None, map(str.strip, cells.text("reference").split(" | "))))):
+            raise cells.error("reference is empty. Fill it in, or remove the row.")
+        case = Case(id=str(row.number), question=cells.text("question"), answers=answers)
+        labels.append(Labelled(case, cells.text("answer"), bool(label)))
+    if not labels:
+        raise InputError(f"{path} has no labels.")
+    return labels
+
+
+def agreement(judged: Sequence[tuple[Labelled, Score]]) -> Agreement:
+    pairs = [(label.right, score.value == 1) for label, score in judged if score.value is not None]
+    accuracy, kappa = _share([truth == said for truth, said in pairs]), None
+    if accuracy is not None:
+        truths, passes = (sum(column) / len(pairs) for column in zip(*pairs, strict=True))
+        chance = truths * passes + (1 - truths) * (1 - passes)
+        kappa = (accuracy - chance) / (1 - chance) if chance < 1 else None
+    return Agreement(
+        n=len(pairs),
+        missing=len(judged) - len(pairs),
+        accuracy=accuracy,
+        kappa=kappa,
+        false_pass_rate=_share([said for truth, said in pairs if not truth]),
+        false_fail_rate=_share([not said for truth, said in pairs if truth]),
+        disagreements=[
+            {
+                "question": label.case.question,
+                "reference": " | ".join(label.case.answers),
+                "answer": label.answer,
+                "label": "right" if label.right else "wrong",
+                "reason": score.reason,
+            }
+            for label, score in judged
+            if score.value is not None and (score.value == 1) != label.right
+        ],
+    )
+
+
+def agreement_with_people(store: Store, experiment: Experiment) -> dict[str, Agreement]:
+    """For each scorer, on the trials whose answers a person has labelled."""
+    cases = {case.id: case for case in store.suite(experiment).cases}
+    judged: dict[str, list[tuple[Labelled, Score]]] = {}
+    for stored in store.trials.overruled(experiment.id):
+        trial = stored.trial
+        label = Labelled(cases[trial.case_id], trial.answer, trial.scores["answer"].value == 1)
+        latest = {
+            score.scorer: score
+            for name, score in stored.history
+            if name == "answer" and score.scorer != PERSON
+        }
+        for scorer, score in latest.items():
+            judged.setdefault(scorer, []).append((label, score))
+    return {scorer: agreement(pairs) for scorer, pairs in judged.items()}
+
+
+def _share(flags: Sequence[bool]) -> float | None:
+    return sum(flags) / len(flags) if flags else None

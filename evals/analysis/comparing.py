@@ -1,0 +1,139 @@
+"""Two cells side by side, from one experiment or two; and the gates that a CI run can fail."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby
+from statistics import fmean
+from typing import Any
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.analysis.ranking import Cell
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import ALPHA, Difference, holm, paired_difference
+from bakeoff.evals.analysis.verdict import MANY_MISSING
+from bakeoff.evals.analysis.wording import name_of
+from bakeoff.evals.storage.trials import SEPARATOR
+
+# When nothing else went wrong on the way.
+LAST_CAUSE = "right context, wrong answer"
+_NOT_SETTINGS = {"models", "architectures", "variants", "options", "prompts", "folder"}
+
+
+@dataclass(frozen=True)
+class Side:
+    results: Results
+    cell: Cell
+
+    def settings(self) -> dict[str, Any]:
+        experiment, (model, label) = self.results.experiment, self.cell
+        found = {"model": model, "architecture": label, "suite version": experiment.suite_hash[:8]}
+        found["answers scored by"] = ", ".join(self.results.answer_scorers)
+        if not (plan := experiment.plan):
+            return found
+        variant, recorded = plan.variant(label), experiment.provenance
+        return _flat(
+            plan.model_dump(mode="json", exclude=_NOT_SETTINGS)
+            | found
+            | variant.model_dump()
+            | {
+                "options": self.results.suite.options | variant.options,
+                "sent": recorded.get("sent", {}).get(model, {}),
+                "code version": recorded["code"].get(variant.architecture),
+                "packages": recorded["packages"],
+                "machine": recorded["machine"],
+            }
+        )
+
+    def paths(self) -> Counter[tuple[str, ...]]:
+        """How many trials took each path, with repeats collapsed."""
+        trials = self.results.trials.iloc[self.results.rows(self.cell)]
+        taken = trials[trials["status"] != "provider_error"]
+        return Counter(
+            (
+                *(step for step, _ in groupby(filter(None, path.split(SEPARATOR)))),
+                *([status] * (status != "ok")),
+            )
+            for path, status in zip(taken["trajectory"], taken["status"], strict=True)
+        )
+
+    def failures(self) -> Counter[str]:
+        """Wrong answers by the first thing that went wrong."""
+        if "answer" not in self.results.scores:
+            return Counter()
+        rows = self.results.rows(self.cell)
+        wrong = self.results.trials.iloc[rows][self.results.scores["answer"].iloc[rows] < 1]
+        fallback = LAST_CAUSE if self.results.suite.kind == "rag" else "right steps, wrong answer"
+        return Counter(
+            cause or (fallback if self.results.experiment.plan else "not recorded")
+            for cause in wrong["cause"]
+        )
+
+
+@dataclass(frozen=True)
+class Pairing:
+    # Each shared question's mean score, before and after.
+    means: dict[str, tuple[float, float]]
+    # After less before; None if they share no question.
+    difference: Difference | None
+
+
+def pair(before: Side, after: Side, score: str) -> Pairing:
+    """Two suites can use one id for different questions, so the text must agree as well."""
+    old, new = (side.results.by_case(score).get(side.cell, {}) for side in (before, after))
+    shared = [
+        id
+        for id in old
+        if id in new
+        and len({side.results.cases[id].question.strip() for side in (before, after)} - {""}) <= 1
+    ]
+    difference = paired_difference([new[id] for id in shared], [old[id] for id in shared]) if shared else None
+    return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference)
+
+
+def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
+    old, new = before.settings(), after.settings()
+    return {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= _flat(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+    return flat
+
+
+def counterpart(cell: Cell, baseline: Results) -> Cell:
+    """The same cell in the baseline or, if it has only one, that."""
+    cells = [summary.cell for summary in baseline.cells]
+    if cell not in cells and len(cells) > 1:
+        raise InputError(f"The baseline '{baseline.experiment.name}' has no {name_of(cell)} to compare with.")
+    return cell if cell in cells else cells[0]
+
+
+def failed_gates(results: Results, fail_under: float | None, baseline: Results | None) -> list[str]:
+    """Why the run fails, if it does. A gate never passes on what was not measured."""
+    score, failures, compared = results.lead_score, [], {}
+    if fail_under is None and baseline is None:
+        return []
+    for summary in results.cells:
+        name, found = name_of(summary.cell), summary.scores.get(score)
+        if not found or summary.missing >= MANY_MISSING * summary.trials:
+            failures.append(
+                f"{name} has too few scores to pass: {summary.missing} of {summary.trials} are missing."
+            )
+            continue
+        if fail_under is not None and found.mean < fail_under - 1e-9:
+            failures.append(f"{name} scored {found.mean:.3f}, under {fail_under:g}.")
+        if baseline:
+            pairing = pair(
+                Side(baseline, counterpart(summary.cell, baseline)), Side(results, summary.cell), score
+            )
+            if pairing.difference:
+                compared[name] = pairing.difference
+            else:
+                failures.append(f"{name} shares no scored question with the baseline.")
+    adjusted = holm([difference.p_value for difference in compared.values()])
+    for (name, difference), p_value in zip(compared.items(), adjusted, strict=True):
+        if difference.mean < 0 and p_value <= ALPHA:
+            failures.append(f"{name} is {-difference.mean:.2f} below the baseline (p = {p_value:.2g}).")
+    return failures

@@ -1,0 +1,224 @@
+"""An experiment's trials, summed up cell by cell."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from bakeoff.evals.analysis.ranking import Cell
+from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
+from bakeoff.evals.kinds import KINDS
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.scoring.answer import describe_scorer
+from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.suite import Case, Suite
+
+# Question to replicate scores.
+ByCase = dict[str, list[float]]
+
+MAIN_SCORES = ("answer", "trajectory")
+# Each is reported as a mean over the trials.
+PER_TRIAL = (
+    *("model_calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
+    *("cost_usd", "judge_cost_usd", "repeats", "failed_calls", "unreadable"),
+)
+_LABELS = (
+    "id",
+    "model",
+    "architecture",
+    "case_id",
+    "replicate",
+    "status",
+    "trajectory",
+    "cause",
+    "answer_scorer",
+)
+_MEANINGS = {
+    "answer": "How often the answer was right.",
+    "trajectory": "How often the path taken was one accepted for the question.",
+    **{name: measure.meaning for name, measure in REFERENCE_FREE.items()},
+    **{name: meaning for kind in KINDS.values() for name, meaning in kind.measures.items()},
+}
+
+
+@dataclass(frozen=True)
+class Spread:
+    median: float
+    p95: float
+
+    @classmethod
+    def of(cls, values: "pd.Series[float]") -> "Spread | None":
+        return cls(*map(float, values.quantile([0.5, 0.95]))) if values.notna().any() else None
+
+
+@dataclass(frozen=True)
+class CellSummary:
+    model: str
+    architecture: str
+    # Questions with a lead score, trials stored, and trials that should have a lead score and lack it.
+    cases: int
+    trials: int
+    missing: int
+    statuses: dict[str, int]
+    scores: dict[str, Interval]
+    pass_k: dict[int, float]
+    disagreement: float | None
+    latency_s: Spread | None
+    per_trial: dict[str, float | None]
+    total_cost_usd: float | None
+
+    @property
+    def median_s(self) -> float | None:
+        return self.latency_s.median if self.latency_s else None
+
+    @property
+    def cell(self) -> Cell:
+        return self.model, self.architecture
+
+
+class Results:
+    """A snapshot, safe to share between sessions. Each part is worked out when first asked for."""
+
+    def __init__(self, store: Store, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.suite: Suite = store.suite(experiment)
+        self.cases: dict[str, Case] = {case.id: case for case in self.suite.cases}
+        numbers = ["latency_s", *PER_TRIAL]
+        columns = [*_LABELS, *numbers, "scores", "timings"]
+        rows = pd.DataFrame(
+            store.trials.rows(experiment.id, columns).fetchall(), columns=columns, dtype=object
+        )
+        # One row a trial, in each of these three.
+        self.trials = rows[[*_LABELS, *numbers]].astype(dict.fromkeys(numbers, float))
+        self._given = _parse(rows["scores"])
+        self.scores = pd.DataFrame(self._given, index=rows.index, dtype=float)
+        self._timings = rows["timings"]
+        self._rows: dict[Cell, list[int]] = defaultdict(list)
+        for row, cell in enumerate(zip(rows["model"], rows["architecture"], strict=True)):
+            self._rows[cell].append(row)
+        plan = experiment.plan
+        self.models: list[str] = list(plan.models if plan else dict.fromkeys(rows["model"]))
+        self.architectures: list[str] = list(
+            plan.architectures if plan else dict.fromkeys(rows["architecture"])
+        )
+        self._by_case: dict[str, dict[Cell, ByCase]] = {}
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        known = [name for name in _MEANINGS if name in self.scores]
+        return known + sorted(set(self.scores.columns) - set(known))
+
+    @cached_property
+    def lead_score(self) -> str:
+        """What the verdict is about: the answer, or with no references the nearest thing to it."""
+        order = [
+            "answer",
+            "answer_relevance",
+            *REFERENCE_FREE,
+            *sorted(set(self.scores.columns) - set(_MEANINGS)),
+            *self.score_names,
+        ]
+        return next(
+            (name for name in order if name in self.scores and self.scores[name].notna().any()), "answer"
+        )
+
+    @cached_property
+    def answer_scorers(self) -> list[str]:
+        used = sorted(set(self.trials["answer_scorer"]) - {"", "status"})
+        if (
+            not used
+            and (plan := self.experiment.plan)
+            and not KINDS[self.suite.kind].scores_answer(self.suite.cases[0])
+        ):
+            used = [f"judge/{plan.judge}/" if plan.judge else "match"]
+        return list(dict.fromkeys(map(describe_scorer, used)))
+
+    def meaning(self, score: str) -> str:
+        if score == "answer" and self.answer_scorers:
+            return f"{_MEANINGS[score]} Scored by: {', '.join(self.answer_scorers)}."
+        return _MEANINGS.get(score, "")
+
+    def rows(self, cell: Cell) -> list[int]:
+        return self._rows.get(cell, [])
+
+    def by_case(self, score: str) -> dict[Cell, ByCase]:
+        """Missing scores are left out. Replicates are in order, whichever finished first."""
+        if score not in self._by_case:
+            cells: dict[Cell, ByCase] = {}
+            if score in self.scores:
+                values = self.scores[score].tolist()
+                for cell, rows in self._ordered.items():
+                    cases = cells[cell] = {}
+                    for case_id, row in rows:
+                        if (value := values[row]) == value:
+                            cases.setdefault(case_id, []).append(value)
+            self._by_case[score] = cells
+        return self._by_case[score]
+
+    @cached_property
+    def _ordered(self) -> dict[Cell, list[tuple[str, int]]]:
+        ids, replicates = self.trials["case_id"].tolist(), self.trials["replicate"].tolist()
+        return {
+            cell: [(ids[row], row) for row in sorted(rows, key=lambda row: (ids[row], replicates[row]))]
+            for cell, rows in self._rows.items()
+        }
+
+    def interval(self, score: str, cell: Cell) -> Interval | None:
+        cases = self.by_case(score).get(cell)
+        return mean_interval(list(cases.values())) if cases else None
+
+    def missing(self, score: str, cell: Cell) -> int:
+        """Trials that should have this score and do not. One that it does not apply to is not missing."""
+        return sum(self._given[row].get(score, 0) is None for row in self.rows(cell))
+
+    @cached_property
+    def cells(self) -> list[CellSummary]:
+        grid = [(model, architecture) for model in self.models for architecture in self.architectures]
+        return [self._summarise(cell) for cell in grid if self.experiment.plan or self.rows(cell)]
+
+    def _summarise(self, cell: Cell) -> CellSummary:
+        trials = self.trials.iloc[self.rows(cell)]
+        # An outage says nothing of the agent's speed or appetite.
+        served = trials[trials["status"] != "provider_error"]
+        lead = list(self.by_case(self.lead_score).get(cell, {}).values())
+        intervals = {name: self.interval(name, cell) for name in self.score_names}
+        return CellSummary(
+            *cell,
+            cases=len(lead),
+            trials=len(trials),
+            missing=self.missing(self.lead_score, cell),
+            statuses=dict(sorted(Counter(trials["status"]).items())),
+            scores={name: interval for name, interval in intervals.items() if interval},
+            pass_k=pass_k(lead) if lead else {},
+            disagreement=disagreement(lead) if lead else None,
+            latency_s=Spread.of(served["latency_s"]),
+            # One unknown makes the whole unknown: leaving it out could hide the dearest trial.
+            per_trial={name: _known(served[name].mean(skipna=False)) for name in PER_TRIAL},
+            total_cost_usd=_known(trials["cost_usd"].sum(skipna=False)) if len(trials) else None,
+        )
+
+    @cached_property
+    def step_times(self) -> dict[Cell, dict[str, Spread]]:
+        """Seconds that a trial spent in each step, over the trials that took it."""
+        timings = pd.DataFrame(_parse(self._timings), index=self.trials.index, dtype=float)
+        timings[self.trials["status"] == "provider_error"] = float("nan")
+        return {
+            summary.cell: {
+                str(step): spread
+                for step, seconds in timings.iloc[self.rows(summary.cell)].items()
+                if (spread := Spread.of(seconds))
+            }
+            for summary in self.cells
+        }
+
+
+def _parse(column: "pd.Series[str]") -> list[dict[str, float | None]]:
+    # One call for all the rows is several times faster than one each.
+    return list(json.loads(f"[{','.join(column)}]"))
+
+
+def _known(value: float) -> float | None:
+    return None if pd.isna(value) else round(float(value), 10)

@@ -1,0 +1,44 @@
+"""Numbers and names as people read them."""
+
+from bakeoff.evals.analysis.ranking import Cell
+from bakeoff.evals.analysis.stats import Interval
+
+UNKNOWN = "–"
+
+
+def name_of(cell: Cell) -> str:
+    return f"{cell[1]} on {cell[0]}"
+
+
+def title_of(score: str) -> str:
+    return {"ndcg": "nDCG", "mrr": "MRR"}.get(score, score.replace("_", " ").capitalize())
+
+
+def with_interval(interval: Interval | None) -> str:
+    return f"{interval.mean:.2f} ({interval.low:.2f}–{interval.high:.2f})" if interval else UNKNOWN
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    return (
+        "$0"
+        if usd == 0
+        else f"${usd:,.2f}"
+        if usd >= 0.1
+        else f"${usd:.6f}".rstrip("0")
+        if usd >= 1e-6
+        else "<$0.000001"
+    )
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.{int(seconds < 10)}f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -1,0 +1,142 @@
+"""Commands that check a set-up, a suite, a scorer or a retriever."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bakeoff.evals.cli.output import (
+    Columns,
+    Json,
+    SetOption,
+    print_json,
+    print_table,
+    progress_bar,
+    remark,
+    say,
+)
+
+commands = typer.Typer()
+suites = typer.Typer(help="Look at suites.", no_args_is_help=True)
+commands.add_typer(suites, name="suite")
+
+DISAGREEMENTS_SHOWN = 10
+
+
+@commands.command()
+def doctor(
+    model: Annotated[list[str] | None, Option(help="Check this model too, for tool calling as well.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Say what is reachable, and how to fix what is not. Exits 1 only if a --model is not ready."""
+    from bakeoff.evals.running.preflight import check_models, survey
+    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.storage.store import Store
+
+    access = find_access()
+    asked = check_models(dict.fromkeys(model or (), True), access)
+    findings = [*survey(access)[0], *asked]
+    if as_json:
+        print_json([vars(finding) for finding in findings])
+    else:
+        print_table(
+            [
+                {"": "ok" if each.ok else "--", "What": each.subject, "How it is": each.message}
+                for each in findings
+            ]
+        )
+        say(f"\nResults are stored in {Store().home}.")
+    raise typer.Exit(0 if all(finding.ok for finding in asked) else 1)
+
+
+@suites.command()
+def show(
+    suite: Annotated[str, typer.Argument(help="A bundled name, a questions file or a folder.")],
+    column: Columns = None,
+    as_json: Json = False,
+) -> None:
+    """Print a suite's questions as they were read."""
+    from bakeoff.evals.kinds import find_kind
+    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.suites.loading import load_suite
+
+    found = load_suite(suite, pairs(column or []))
+    for warning in found.warnings:
+        remark(f"Warning: {warning}")
+    if as_json:
+        shown = found.model_dump(mode="json", include={"name", "kind", "cases", "warnings"})
+        print_json(shown | {"documents": list(found.corpus), "web_pages": list(found.web)})
+        return
+    reference = find_kind(found.kind).reference
+    print_table(
+        [
+            {"Id": c.id, "Question": c.question, "Reference": reference(c), "Route": c.route or ""}
+            for c in found.cases
+        ]
+    )
+    say(
+        f"\n{found.name} ({found.kind}): {len(found.cases)} questions, "
+        f"{len(found.corpus)} documents, {len(found.web)} web pages."
+    )
+
+
+@commands.command()
+def calibrate(
+    file: Annotated[Path, typer.Argument(help="Columns: question, reference, answer, label (1 or 0).")],
+    judge: Annotated[
+        str | None, Option(help="The model to check. [default: the keyless reference match]")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how well an answer scorer agrees with people's labels."""
+    import asyncio
+
+    from bakeoff.evals.analysis.calibration import agreement, read_labels
+    from bakeoff.evals.running.calibrating import score_labels
+    from bakeoff.evals.settings import find_access
+
+    labels = read_labels(file)
+    with progress_bar() as progress:
+        scores = asyncio.run(score_labels(labels, judge, find_access(), progress))
+    found = agreement(list(zip(labels, scores, strict=True)))
+    if as_json:
+        print_json(vars(found))
+    else:
+        rates = {name: value for name, value in vars(found).items() if name != "disagreements"}
+        print_table(
+            [{name: "–" if value is None else f"{round(value, 3):g}" for name, value in rates.items()}]
+        )
+        if found.disagreements:
+            say(f"\n{len(found.disagreements)} disagreements; --json lists them all.")
+            print_table(found.disagreements[:DISAGREEMENTS_SHOWN])
+    raise typer.Exit(0 if found.n else 1)
+
+
+@commands.command()
+def retrieval(
+    suite: Annotated[str, Option(help="A suite whose questions have sources.")],
+    retriever: Annotated[str | None, Option(help="dense, bm25 or hybrid. [default: the suite's]")] = None,
+    option: SetOption = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a retriever against the questions' sources, with no chat model."""
+    import asyncio
+
+    from bakeoff.agents.resources import Resources, Shared
+    from bakeoff.evals.locations import home
+    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.running.retrievers import measure_retriever
+    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.suites.loading import load_suite
+
+    options = pairs(option or []) | ({"retriever": retriever} if retriever else {})
+    with progress_bar() as progress:
+        resources = Resources(Shared(home()), find_access(), progress=progress)
+        found = asyncio.run(measure_retriever(load_suite(suite), options, resources))
+    if as_json:
+        print_json(found)
+    else:
+        print_table(
+            [{name: f"{round(value, 3):g}" for name, value in found.items() if not isinstance(value, dict)}]
+        )

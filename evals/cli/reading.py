@@ -1,0 +1,99 @@
+"""Commands that read stored experiments, or bring one in."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bakeoff.evals.cli.output import Json, Name, print_json, print_report, print_table, remark, writing
+
+commands = typer.Typer()
+
+
+class Table(StrEnum):
+    trials = "trials"
+    steps = "steps"
+    summary = "summary"
+
+
+@commands.command("list")
+def list_experiments(as_json: Json = False) -> None:
+    """List the stored experiments."""
+    from bakeoff.evals.storage.store import Store
+
+    shown = ("name", "suite", "state", "done", "total", "created")
+    rows = [{field: getattr(experiment, field) for field in shown} for experiment in Store().all()]
+    if as_json:
+        print_json(rows)
+    elif rows:
+        print_table([{field.capitalize(): str(value) for field, value in row.items()} for row in rows])
+    else:
+        remark("There are none yet. Start one with `bakeoff run` or `bakeoff ui`.")
+
+
+@commands.command()
+def report(
+    name: Name,
+    margin: Annotated[float, Option(help="How far below the leader is still good enough.")] = 0.05,
+    score: Annotated[str | None, Option(help="The score to decide by. [default: answer]")] = None,
+    html: Annotated[bool, Option("--html", help="Write one self-contained page.")] = False,
+    path: Annotated[Path | None, typer.Argument(help="Where --html writes. [default: NAME.html]")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="The same as PATH.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Print the grid and the verdict."""
+    import re
+
+    from bakeoff.agents.errors import InputError
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.analysis.verdict import decide
+    from bakeoff.evals.storage.store import Store
+
+    if (path or output) and not html:
+        raise InputError("A file is written only with --html.")
+    store = Store()
+    results = Results(store, store.named(name))
+    verdict = decide(results, margin, score)
+    if html:
+        from bakeoff.evals.analysis.page import report_html
+
+        with writing(output or path or Path(re.sub(r"[^\w.-]", "_", name) + ".html")) as out:
+            out.write(report_html(results, verdict))
+    if as_json or not html:
+        print_report(results, verdict, as_json)
+
+
+@commands.command()
+def export(
+    name: Name,
+    table: Annotated[Table, Option(help="Which table.")] = Table.trials,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The file. [default: standard output]")
+    ] = None,
+) -> None:
+    """Write an experiment's trials, steps or summary as CSV."""
+    import sys
+    from contextlib import nullcontext
+
+    from bakeoff.evals.analysis import export
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    experiment = store.named(name)
+    with writing(output, export.ENCODING) if output else nullcontext(sys.stdout) as out:
+        export.export(store, experiment, table, out)
+
+
+@commands.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(help="Needs model, architecture, case_id, replicate and a score.")],
+    name: Annotated[str | None, Option(help="What to call it. [default: the file's name]")] = None,
+) -> None:
+    """Store a trials CSV, ours or another tool's, as an experiment."""
+    from bakeoff.evals.analysis.importing import import_trials
+    from bakeoff.evals.storage.store import Store
+
+    experiment = import_trials(Store(), file, file.stem if name is None else name)
+    remark(f"Imported {experiment.done:,} trials as {experiment.name}.")

@@ -1,0 +1,264 @@
+"""Commands that run trials or score them."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.cli.output import (
+    Columns,
+    Json,
+    Name,
+    SetOption,
+    print_report,
+    progress_bar,
+    remark,
+    writing,
+)
+
+if TYPE_CHECKING:
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.plan import Plan
+    from bakeoff.evals.running.job import Job
+    from bakeoff.evals.storage.store import Store
+
+commands = typer.Typer()
+
+Judge = Annotated[
+    str | None, Option(help="The model that scores answers. Without one, a keyless reference match does.")
+]
+Scores = Annotated[
+    list[str] | None, Option("--score", help="A reference-free score, or your own as file.py:function.")
+]
+Mode = Annotated[
+    str | None, Option("--trajectory-mode", help="exact, in_order, any_order, subset or superset.")
+]
+StepMap = Annotated[
+    list[str] | None, Option("--step", help="NODE=STEP: count your graph's node as a suite's step.")
+]
+MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, after this many US dollars.")]
+
+
+@commands.command()
+def run(
+    file: Annotated[Path | None, typer.Argument(help="An experiment's TOML file. Flags override it.")] = None,
+    suite: Annotated[str | None, Option(help="A bundled name, a questions file or a folder.")] = None,
+    model: Annotated[list[str] | None, Option(help="provider:name. Repeat for more rows.")] = None,
+    arch: Annotated[
+        list[str] | None, Option(help="A name, name@option=value or file.py:name. Repeat for more.")
+    ] = None,
+    replicates: Annotated[int | None, Option(help="Times each question is asked. [default: 3]")] = None,
+    limit: Annotated[
+        int | None, Option(help="Use a seeded sample of this many questions, over routes.")
+    ] = None,
+    seed: Annotated[int | None, Option(help="Which sample. [default: 0]")] = None,
+    concurrency: Annotated[
+        int | None, Option(help="Trials at once on each hosted endpoint. [default: 8]")
+    ] = None,
+    judge: Judge = None,
+    score: Scores = None,
+    name: Annotated[str | None, Option(help="What to call the experiment.")] = None,
+    temperature: Annotated[float | None, Option(help="[default: 0.3]")] = None,
+    max_tokens: Annotated[
+        int | None, Option(help="Output cap. [default: 2048; 200 if all models are embedded]")
+    ] = None,
+    max_calls: Annotated[int | None, Option(help="Model calls that a trial may make. [default: 20]")] = None,
+    deadline: Annotated[float | None, Option(help="Seconds that a trial may take. [default: 300]")] = None,
+    timeout: Annotated[float | None, Option(help="Seconds that one request may take. [default: 120]")] = None,
+    retries: Annotated[int | None, Option(help="Further tries after a request fails. [default: 3]")] = None,
+    web: Annotated[str | None, Option(help="offline or tavily. [default: offline]")] = None,
+    web_rule: Annotated[
+        str | None, Option(help="When to turn to the web: none_relevant or any_irrelevant.")
+    ] = None,
+    option: SetOption = None,
+    column: Columns = None,
+    mode: Mode = None,
+    step: StepMap = None,
+    allow_code: Annotated[
+        bool, Option("--allow-code", help="Let code that a model wrote run on this machine.")
+    ] = False,
+    price: Annotated[
+        list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
+    ] = None,
+    max_cost: MaxCost = None,
+    fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if any cell scores less.")] = None,
+    baseline: Annotated[
+        str | None, Option(help="Exit 1 if any cell is shown to be worse than in this run.")
+    ] = None,
+    save: Annotated[Path | None, Option(help="Write the settings to this TOML file, and do not run.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of models and architectures."""
+    from bakeoff.evals.plan import make_plan, pairs, read_plan
+
+    given: dict[str, Any] = {
+        **{"suite": suite, "models": model, "architectures": arch, "replicates": replicates, "limit": limit},
+        **{
+            "seed": seed,
+            "concurrency": concurrency,
+            "judge": judge,
+            "scores": score,
+            "temperature": temperature,
+        },
+        **{"max_tokens": max_tokens, "max_calls": max_calls, "deadline_s": deadline, "timeout_s": timeout},
+        **{"retries": retries, "web": web, "web_rule": web_rule, "max_cost_usd": max_cost},
+        "allow_code": allow_code or None,
+        "options": option and pairs(option),
+        "columns": column and pairs(column),
+        "trajectory": _trajectory(mode, step) or None,
+        "prices": price and {model: _price(text) for model, text in pairs(price).items()},
+    }
+    if not file and not (suite and model and arch):
+        raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
+    settings = {name: value for name, value in given.items() if value is not None}
+    plan = read_plan(file, **settings) if file else make_plan(**settings)
+    if save:
+        with writing(save) as out:
+            out.write(plan.anchored().to_toml())
+        return
+    _start(plan, name, fail_under, baseline, as_json)
+
+
+def _start(
+    plan: "Plan", name: str | None, fail_under: float | None, baseline: str | None, as_json: bool
+) -> None:
+    from itertools import product
+
+    from bakeoff.evals.analysis.comparing import counterpart, failed_gates
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.running.estimate import estimate
+    from bakeoff.evals.running.experiments import create_experiment
+    from bakeoff.evals.running.scheduler import run_trials
+    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.storage.store import Store
+    from bakeoff.evals.suites.loading import load_suite
+
+    store, suite = Store(), load_suite(plan.suite, plan.columns)
+    before = None if baseline is None else Results(store, store.named(baseline))
+    if before:
+        for cell in product(plan.models, plan.architectures):
+            counterpart(cell, before)
+    experiment = create_experiment(store, plan, suite, find_access(), name)
+    cost = experiment.plan and estimate(store, experiment.plan, suite)
+    for line in (
+        f"Running {experiment.name}: {experiment.total:,} trials.",
+        *experiment.provenance["conditions"],
+        cost,
+    ):
+        if line:
+            remark(str(line))
+    failures = failed_gates(_work(store, experiment.id, run_trials, as_json), fail_under, before)
+    for failure in failures:
+        remark(f"Gate failed: {failure}")
+    raise typer.Exit(1 if failures else 0)
+
+
+@commands.command()
+def resume(
+    name: Name,
+    retry_errors: Annotated[
+        bool, Option("--retry-errors", help="Also redo what a service or judge failed.")
+    ] = False,
+    max_cost: MaxCost = None,
+    as_json: Json = False,
+) -> None:
+    """Run the trials that an experiment has left."""
+    from bakeoff.evals.running.experiments import prepare_resume
+    from bakeoff.evals.running.scheduler import run_trials
+    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    experiment = store.named(name)
+    prepare_resume(store, experiment, find_access(), max_cost)
+    _work(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json)
+
+
+@commands.command()
+def stop(name: Name) -> None:
+    """Stop an experiment, wherever it is running. It can be resumed."""
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    if (experiment := store.named(name)).running:
+        store.request_stop(experiment.id)
+    remark(f"Asked {name} to stop." if experiment.running else f"{name} is not running.")
+
+
+@commands.command()
+def rescore(
+    name: Name,
+    judge: Annotated[str | None, Option(help="A model, or `match` for the keyless reference match.")] = None,
+    score: Scores = None,
+    mode: Mode = None,
+    step: StepMap = None,
+    as_json: Json = False,
+) -> None:
+    """Score stored trials again, with no agent rerun. Earlier scores are kept."""
+    from bakeoff.evals.running import rescoring
+    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.storage.store import Store
+
+    store, changes = Store(), rescoring.Rescoring(judge, score or (), _trajectory(mode, step))
+    changes.check(store, experiment := store.named(name), find_access())
+    _work(store, experiment.id, partial(rescoring.rescore, rescoring=changes), as_json)
+
+
+def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_json: bool) -> "Results":
+    """Do a job in this process, print the report, and exit unless the job finished."""
+    import asyncio
+    import signal
+    import sys
+    from contextlib import redirect_stdout
+
+    from bakeoff.agents.resources import Shared
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.analysis.verdict import decide
+    from bakeoff.evals.running import loop
+    from bakeoff.evals.running.job import Job, describe
+    from bakeoff.evals.settings import find_access
+
+    async def watched() -> BaseException | None:
+        task = asyncio.create_task(Job(store, id, find_access(), Shared(store.home)).run(work))
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
+        while not (await asyncio.wait([task], timeout=0.3))[0]:
+            show(*describe(store.get(id)))
+        return task.result()
+
+    # A user's agent may print, and standard output is for the report alone.
+    with progress_bar() as show, redirect_stdout(sys.stderr):
+        ending = loop.run(watched())
+    results = Results(store, experiment := store.get(id))
+    print_report(results, decide(results), as_json)
+    if ending:
+        remark(f"{experiment.message}\nTo go on: bakeoff resume {experiment.name!r}")
+        raise typer.Exit(2 if isinstance(ending, InputError) else 1)
+    if errors := sum(summary.statuses.get("provider_error", 0) for summary in results.cells):
+        first = next(
+            error
+            for status, error in store.trials.rows(id, ["status", "error"])
+            if status == "provider_error"
+        )
+        remark(
+            f"{errors} trials are missing: {first}\nTo retry them: bakeoff resume {experiment.name!r} --retry-errors"
+        )
+        if any(set(summary.statuses) == {"provider_error"} for summary in results.cells):
+            raise typer.Exit(1)
+    return results
+
+
+def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
+    from bakeoff.evals.plan import pairs
+
+    return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
+
+
+def _price(text: str) -> dict[str, str]:
+    if not 2 <= len(rates := text.split(",")) <= 3:
+        raise InputError(f"'{text}' is not a price. Write MODEL=IN,OUT, in dollars a million tokens.")
+    return dict(zip(("input", "output", "cached"), rates, strict=False))

@@ -1,0 +1,13 @@
+"""Kinds of suite. A new one is a file with a `Kind` and a line below; the runner and pages need no change."""
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.kinds.kind import Kind
+from bakeoff.evals.kinds.rag import Rag
+
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (Rag(),)}
+
+
+def find_kind(name: str) -> Kind:
+    if name not in KINDS:
+        raise InputError(f"'{name}' is not a kind of suite. Use one of: {', '.join(KINDS)}.")
+    return KINDS[name]

@@ -1,0 +1,59 @@
+"""Roughly what a run will cost, before it starts."""
+
+from dataclasses import dataclass
+
+from bakeoff.agents.spans import Usage
+from bakeoff.evals.analysis.wording import dollars
+from bakeoff.evals.plan import Plan
+from bakeoff.evals.pricing import call_cost, is_free
+from bakeoff.evals.running.preflight import architectures_of, count_trials
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.suite import Suite
+
+# An ordinary call, for a cell that has never been run. Thinking models write far more.
+USUAL_CALL = Usage(input_tokens=600, output_tokens=60)
+JUDGE_CALLS_A_SCORE = 2
+ENOUGH_TRIALS = 3
+
+
+@dataclass(frozen=True)
+class Estimate:
+    agents_usd: float
+    judge_usd: float
+    # Whether every paid cell's figure comes from its own earlier trials on this suite.
+    measured: bool
+    unpriced: list[str]
+
+    def __str__(self) -> str:
+        basis = (
+            "from earlier runs" if self.measured else "a rough guess; thinking models cost several times more"
+        )
+        judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
+        known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
+        unknown = f"No price is known for {', '.join(self.unpriced)}, so its cost is unknown."
+        return " ".join([known] * bool(self.agents_usd or self.judge_usd) + [unknown] * bool(self.unpriced))
+
+
+def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
+    """None if nothing in the run is paid for."""
+    paid = [model for model in (*plan.models, plan.judge) if model and not is_free(model, plan.prices)]
+    if not paid:
+        return None
+    per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
+    trials = count_trials(plan, suite)
+    each, agents, measured = trials / len(plan.models) / len(plan.architectures), 0.0, True
+    for model in plan.models:
+        for label, architecture in architectures_of(plan).items() if per_call.get(model) else ():
+            past, mean = store.trials.past_cost(suite.name, model, label)
+            measured &= past >= ENOUGH_TRIALS
+            agents += each * (
+                mean if past >= ENOUGH_TRIALS else architecture.usual_calls * (per_call[model] or 0)
+            )
+    judge = trials * (1 + JUDGE_CALLS_A_SCORE * len(plan.scores)) * (per_call.get(plan.judge or "") or 0)
+    return Estimate(
+        agents, judge, measured and agents > 0, [model for model, cost in per_call.items() if cost is None]
+    )
+
+
+def _rough(usd: float) -> float:
+    return float(f"{usd:.2g}")

@@ -1,0 +1,80 @@
+"""Create an experiment, recording what is needed to repeat it."""
+
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.prompts import PROMPTS
+from bakeoff.agents.tools.passages import fingerprint
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.plan import Plan, make_plan
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.running.preflight import architectures_of, count_trials, preflight
+from bakeoff.evals.settings import read_settings
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.suite import Suite, sample
+
+_PACKAGES = (
+    *("agent-bakeoff", "langgraph", "langchain-core", "langchain-openai", "langchain-fireworks"),
+    *("langchain-ollama", "xllamacpp", "chromadb", "genai-prices"),
+)
+
+
+def create_experiment(
+    store: Store, plan: Plan, suite: Suite, access: Access, name: str | None = None, owner: str = ""
+) -> Experiment:
+    """Nothing is stored unless the plan and its services pass their checks."""
+    if name is not None:
+        store.check_name(name)
+    plan = completed(plan)
+    preflight(plan, suite, access)
+    provenance = {
+        "conditions": [*find_kind(suite.kind).conditions(suite, plan), *suite.warnings],
+        "code": code_versions(plan),
+        "prompts": {name: fingerprint(prompt.text)[:8] for name, prompt in sorted(PROMPTS.items())},
+        "packages": {package: version(package) for package in _PACKAGES},
+        "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "python": platform.python_version(),
+    }
+    ids = [case.id for case in sample(suite.cases, plan.limit, plan.seed)]
+    return store.create(
+        name, suite, ids, plan=plan, provenance=provenance, total=count_trials(plan, suite), owner=owner
+    )
+
+
+def prepare_resume(
+    store: Store, experiment: Experiment, access: Access, max_cost_usd: float | None = None
+) -> None:
+    """The same checks as before a new run, and a new spending cap if one is given."""
+    plan = runnable(experiment)
+    if max_cost_usd is not None:
+        plan = make_plan(**plan.model_dump() | {"max_cost_usd": max_cost_usd})
+    preflight(plan, store.suite(experiment), access)
+    if max_cost_usd is not None:
+        store.update(experiment.id, plan=plan)
+
+
+def runnable(experiment: Experiment) -> Plan:
+    if experiment.plan is None:
+        raise InputError(f"'{experiment.name}' was imported, so it has no settings or traces to work from.")
+    return experiment.plan
+
+
+def completed(plan: Plan) -> Plan:
+    """The plan with what it takes from its surroundings filled in, so that a resume sees the same."""
+    listed = {
+        model: price for model, price in read_settings().prices.items() if model in (*plan.models, plan.judge)
+    }
+    return plan.anchored().model_copy(update={"max_tokens": plan.output_cap, "prices": listed | plan.prices})
+
+
+def code_versions(plan: Plan) -> dict[str, Any]:
+    versions = {}
+    for architecture in architectures_of(plan).values():
+        file = getattr(architecture.module, "__file__", None)
+        versions[architecture.name] = file and fingerprint(Path(file).read_bytes().hex())[:8]
+    return versions

@@ -1,0 +1,135 @@
+"""What can be checked before a run: the plan against the suite, and each service it needs."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from bakeoff.agents.architectures import ARCHITECTURES, Architecture
+from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.provider import ListingUnavailable
+from bakeoff.agents.models.providers import provider_of, providers
+from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.prompts import PROMPTS
+from bakeoff.agents.spans import Usage
+from bakeoff.agents.user_code import find_architecture
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.plan import MAX_TRIALS, Plan
+from bakeoff.evals.pricing import call_cost
+from bakeoff.evals.scoring.scorecard import load_custom_scorers
+from bakeoff.evals.suites.suite import Suite
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    message: str
+
+
+def count_trials(plan: Plan, suite: Suite) -> int:
+    questions = min(plan.limit or len(suite.cases), len(suite.cases))
+    return questions * plan.replicates * len(plan.models) * len(plan.architectures)
+
+
+def architectures_of(plan: Plan) -> dict[str, Architecture]:
+    folder = Path(plan.folder)
+    return {
+        label: find_architecture(plan.variant(label).architecture, folder) for label in plan.architectures
+    }
+
+
+def import_prompts(plan: Plan) -> None:
+    """Prompts are known once the modules that hold them have been imported."""
+    import_module("bakeoff.agents.tools.rag")
+    for architecture in architectures_of(plan).values():
+        _ = architecture.build
+
+
+def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
+    """Raises InputError. Returns every model that the run uses, and whether it must call tools."""
+    if (trials := count_trials(plan, suite)) > MAX_TRIALS:
+        raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
+    kind, architectures = find_kind(suite.kind), architectures_of(plan)
+    import_prompts(plan)
+    plan.trajectory_rule(suite)
+    load_custom_scorers(plan, suite)
+    helpers = [plan.judge] if plan.judge else []
+    for label, architecture in architectures.items():
+        if not architecture.fits(suite.kind):
+            fitting = ", ".join(name for name, other in ARCHITECTURES.items() if other.fits(suite.kind))
+            raise InputError(f"{architecture.name} does not fit a {suite.kind} suite. Use one of: {fitting}.")
+        variant = plan.variant(label)
+        helpers += kind.check(suite, plan, kind.options(suite, variant.options, f"The options of {label}"))
+        for name, text in variant.prompts.items():
+            if name not in PROMPTS:
+                raise InputError(
+                    f"{label} has no prompt called '{name}'. The prompts are: {', '.join(PROMPTS)}."
+                )
+            PROMPTS[name].check_override(text)
+    needs_tools = any(architecture.needs_tool_calling for architecture in architectures.values())
+    models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.models, needs_tools)
+    for name in models:
+        provider_of(ModelSpec.parse(name), access)
+    if plan.max_cost_usd:
+        for name in (*plan.models, *filter(None, [plan.judge])):
+            if call_cost(name, Usage(1, 1), plan.prices) is None:
+                raise InputError(f"A spending cap needs a price for {name}. Give one: --price {name}=IN,OUT.")
+    return models
+
+
+def preflight(plan: Plan, suite: Suite, access: Access) -> None:
+    """Raises InputError for a bad plan, and ProviderError, listing every problem, for a service."""
+    findings = check_models(check_plan(plan, suite, access), access)
+    if plan.web == "tavily" and find_kind(suite.kind).searches_web:
+        findings.append(_check_tavily(access))
+    require(findings)
+
+
+def require(findings: list[Finding]) -> None:
+    if problems := [f"{finding.subject}: {finding.message}" for finding in findings if not finding.ok]:
+        raise ProviderError("\n".join(problems), fatal=True)
+
+
+def check_models(models: dict[str, bool], access: Access) -> list[Finding]:
+    def check(name: str) -> Finding:
+        spec = ModelSpec.parse(name)
+        try:
+            provider_of(spec, access).check(spec.name, access, models[name])
+        except ProviderError as error:
+            return Finding(name, False, str(error))
+        return Finding(name, True, "Ready.")
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(check, models))
+
+
+def survey(access: Access) -> tuple[list[Finding], list[str]]:
+    """How every provider is, and all the models on offer. A hosted one with no key is not contacted."""
+    known = providers(access)
+
+    def look(name: str) -> tuple[Finding, list[str]]:
+        try:
+            models = [f"{name}:{model}" for model in known[name].list_models(access)]
+        except ListingUnavailable as error:
+            return Finding(name, True, f"It is up, but lists no models: type a name. {error}"), []
+        except ProviderError as error:
+            return Finding(name, False, str(error)), []
+        return Finding(
+            name, bool(models), f"{len(models)} models." if models else "It is up, but has no models."
+        ), models
+
+    with ThreadPoolExecutor() as pool:
+        seen = list(pool.map(look, known))
+    return [*(finding for finding, _ in seen), _check_tavily(access)], [
+        name for _, names in seen for name in names
+    ]
+
+
+def _check_tavily(access: Access) -> Finding:
+    try:
+        access.key("TAVILY_API_KEY")
+    except ProviderError as error:
+        return Finding("tavily", False, f"{error} Without it, web search is offline.")
+    return Finding("tavily", True, "A key is set. It is not tried, since a search costs a credit.")

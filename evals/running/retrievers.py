@@ -1,0 +1,54 @@
+"""Measure a retriever on a suite's questions, with no chat model answering them."""
+
+import statistics
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
+
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.resources import Resources
+from bakeoff.agents.tools.retrieval import Retriever
+from bakeoff.evals.analysis.stats import mean_interval
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.scoring.retrieval import rank_measures
+from bakeoff.evals.suites.suite import Suite
+
+DOCUMENTS = 10
+
+
+async def measure_retriever(suite: Suite, options: Mapping[str, Any], resources: Resources) -> dict[str, Any]:
+    """Scores over source documents, each ranked by its best chunk. MRR looks at the first ten."""
+    questions = [
+        (case.question, known) for case in suite.cases if (known := suite.corpus.keys() & case.sources)
+    ]
+    if suite.kind != "rag" or not questions:
+        raise InputError(
+            f"No question in {suite.name} has `sources` in its corpus, so there is nothing to measure."
+        )
+    settings = find_kind("rag").options(suite, options, "The retrieval settings")
+    if settings.hyde:
+        raise InputError("HyDE needs a chat model. Measure it in a run, with --arch chain@hyde=true.")
+    retriever = await Retriever.open(suite.corpus, settings.model_copy(update={"parent": True}), resources)
+    values: dict[str, list[float]] = {}
+    seconds = []
+    for done, (question, relevant) in enumerate(questions):
+        resources.progress("Searching", done / len(questions))
+        began = perf_counter()
+        ranked = [passage.source for passage in await retriever.search(question, max(DOCUMENTS, settings.k))]
+        seconds.append(perf_counter() - began)
+        deep = rank_measures(ranked, relevant, DOCUMENTS)
+        found = {f"ndcg@{DOCUMENTS}": deep["ndcg"], "mrr": deep["mrr"]}
+        for k in dict.fromkeys([3, settings.k]):
+            top = rank_measures(ranked, relevant, k)
+            found |= {f"recall@{k}": top["recall"], f"precision@{k}": top["precision"]}
+        for name, value in found.items():
+            values.setdefault(name, []).append(min(1.0, value))
+    intervals = {name: mean_interval([[value] for value in scores]) for name, scores in values.items()}
+    return {
+        **{name: interval.mean for name, interval in intervals.items()},
+        "intervals": {name: [interval.low, interval.high] for name, interval in intervals.items()},
+        "questions": len(questions),
+        "chunks": len(retriever.chunks),
+        "ms_per_query": 1000 * statistics.median(seconds),
+        "settings": settings.model_dump(),
+    }

@@ -1,0 +1,74 @@
+"""The process that runs trials for every browser session, so that no tab or script thread has to.
+
+Commands, keys included, arrive as JSON lines on standard input. It stops its runs and leaves when that
+closes, which happens however the app ends.
+"""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TextIO
+
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.models.access import Access, Server
+from bakeoff.agents.resources import Shared
+from bakeoff.evals.running import loop
+from bakeoff.evals.running.job import Job
+from bakeoff.evals.running.rescoring import Rescoring, rescore
+from bakeoff.evals.running.scheduler import run_trials
+from bakeoff.evals.storage.errors import Busy, StoreError
+from bakeoff.evals.storage.store import Store
+
+
+class Commands:
+    """Each public method is a command. It must answer at once, leaving slow work to a task."""
+
+    def __init__(self) -> None:
+        self.store = Store()
+        self.shared = Shared(self.store.home)
+        self.tasks: set[asyncio.Task[Any]] = set()
+
+    def run(self, access: Access, id: str, retry_errors: bool = False) -> None:
+        self._start(access, id, partial(run_trials, retry_errors=retry_errors))
+
+    def rescore(self, access: Access, id: str, **changes: Any) -> None:
+        self._start(access, id, partial(rescore, rescoring=Rescoring(**changes)))
+
+    def _start(self, access: Access, id: str, work: Callable[[Job], Awaitable[None]]) -> None:
+        task = asyncio.create_task(Job(self.store, id, access, self.shared).run(work))
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+
+
+async def serve(replies: TextIO) -> None:
+    commands = Commands()
+    while line := await asyncio.to_thread(sys.stdin.readline):
+        name, values, servers, arguments = json.loads(line)
+        access = Access(values, {label: Server(**server) for label, server in servers.items()})
+        try:
+            reply = {"result": getattr(commands, name)(access, **arguments)}
+        except (InputError, Busy, StoreError) as error:
+            reply = {"error": str(error)}
+        print(json.dumps(reply), file=replies, flush=True)
+    for task in commands.tasks:
+        task.cancel()
+    await asyncio.gather(*commands.tasks, return_exceptions=True)
+
+
+def main() -> None:
+    # Ctrl-C reaches the whole terminal; the app's exit closes our input, which is the orderly way out.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Whatever a library or a user's agent prints must not be taken for a reply.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    loop.run(serve(replies))
+    # A download or conversion in a thread cannot be cancelled, and must not keep the process alive.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

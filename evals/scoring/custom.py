@@ -1,0 +1,58 @@
+"""A user's own scorer: a plain function that takes, by name, whichever facts it wants."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.user_code import load, own_traceback
+from bakeoff.evals.records import Score, Trial
+from bakeoff.evals.scoring.reference_free import context_of
+from bakeoff.evals.suites.suite import Case
+
+_FACTS: dict[str, Callable[[Case, Trial], Any]] = {
+    "question": lambda case, trial: case.question,
+    "references": lambda case, trial: list(case.answers),
+    "tags": lambda case, trial: list(case.tags),
+    "answer": lambda case, trial: trial.answer,
+    "trajectory": lambda case, trial: list(trial.trajectory),
+    "documents": lambda case, trial: context_of(trial),
+}
+
+
+@dataclass(frozen=True)
+class CustomScorer:
+    reference: str
+    function: Callable[..., Any]
+    wanted: tuple[str, ...]
+
+    @classmethod
+    def load(cls, reference: str, folder: Path) -> "CustomScorer":
+        function = load(reference, folder)
+        if not callable(function):
+            raise InputError(f"{reference} is not a function.")
+        parameters = inspect.signature(function).parameters.values()
+        for parameter in parameters:
+            if parameter.name not in _FACTS and parameter.default is parameter.empty:
+                raise InputError(
+                    f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_FACTS)}."
+                )
+        return cls(reference, function, tuple(each.name for each in parameters if each.name in _FACTS))
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        """A scorer that breaks leaves its score missing, with the user's traceback as the reason."""
+        scorer = f"custom/{self.reference.rpartition(':')[2]}"
+        try:
+            result = await asyncio.to_thread(
+                self.function, **{name: _FACTS[name](case, trial) for name in self.wanted}
+            )
+            result = await result if inspect.isawaitable(result) else result
+            value, reason = result if isinstance(result, tuple) else (result, "")
+            if value is not None and not 0 <= value <= 1:
+                raise ValueError(f"A score must be from 0 to 1, not {value!r}.")
+        except Exception as error:
+            return Score(None, own_traceback(error), scorer)
+        return Score(None if value is None else float(value), str(reason), scorer)

@@ -1,0 +1,150 @@
+"""Compare the path an agent took with the paths accepted for the question, whatever its architecture."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import Any
+
+from bakeoff.agents.spans import Span
+from bakeoff.evals.records import Score
+from bakeoff.evals.suites.suite import Case, Mode, Step, TrajectoryRule
+
+FINAL_STEP = "generate_answer"
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A step, or a run of repeats of it, with the arguments of each call."""
+
+    name: str
+    calls: tuple[dict[str, Any], ...]
+
+    def meets(self, expected: "_Stage") -> bool:
+        return self.name == expected.name and all(
+            any(
+                all(name in call and call[name] == value for name, value in wanted.items())
+                for call in self.calls
+            )
+            for wanted in expected.calls
+        )
+
+
+def accepted_paths(case: Case, rule: TrajectoryRule) -> list[tuple[Step, ...]]:
+    if case.paths:
+        return list(case.paths)
+    routes = [case.route] if case.route else list(rule.accepted)
+    return [path for route in routes for path in rule.accepted.get(route, ())]
+
+
+def steps_taken(
+    spans: Sequence[Span], case: Case, rule: TrajectoryRule, known: Collection[str], answered: bool
+) -> list[Step]:
+    """Tool calls that worked, and nodes with a step's name. A failed call did not do its step."""
+    paths = [*case.paths, *(path for paths in rule.accepted.values() for path in paths)]
+    names = {*known, *rule.neutral, *rule.forbidden, *(step.name for path in paths for step in path)}
+    steps, counted = list[Step](), dict[int | None, str]()
+    for span in spans:
+        name = rule.step_map.get(span.name, span.name)
+        if span.kind == "model" or (span.kind == "node" and name not in names):
+            continue
+        if span.error and name not in rule.forbidden:
+            continue
+        step = Step(name=name, arguments=_arguments(span))
+        if counted.get(span.parent_id) == name:
+            # A node that calls the tool of its own name is one step, and the tool has the arguments.
+            steps[-1:] = [step] if steps[-1].name == name else [steps[-1], step]
+        else:
+            steps.append(step)
+        counted[span.id] = name
+    last = next((step.name for step in reversed(steps) if step.name not in rule.neutral), None)
+    return [*steps, Step(name=FINAL_STEP)] if answered and last != FINAL_STEP else steps
+
+
+def count_repeats(steps: Sequence[str], rule: TrajectoryRule) -> int:
+    return sum(
+        first == second for first, second in pairwise(name for name in steps if name not in rule.neutral)
+    )
+
+
+def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) -> Score | None:
+    """None if the suite expects nothing of this question's path."""
+    scorer = f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/1"
+    paths = accepted_paths(case, rule)
+    if not paths and not rule.forbidden:
+        return None
+    if banned := next((step.name for step in steps if step.name in rule.forbidden), None):
+        return Score(0.0, f"It took the forbidden step {banned}.", scorer)
+    taken = _stages(steps, rule)
+    best = max((_credit(taken, _stages(path, rule), rule.mode) for path in paths), default=1.0)
+    shown = " > ".join(stage.name for stage in taken)
+    if best == 1:
+        return Score(1.0, f"{shown} is accepted.", scorer)
+    about = f"for the {case.route} route" if case.route and not case.paths else "for this question"
+    names_fit = rule.check_arguments and any(
+        _credit(taken, [_Stage(stage.name, ()) for stage in _stages(path, rule)], rule.mode) == 1
+        for path in paths
+    )
+    reason = f"{shown} has the wrong arguments." if names_fit else f"{shown} is not accepted {about}."
+    return Score(best if rule.partial_credit else 0.0, reason, scorer)
+
+
+def skipped_a_step(steps: Sequence[str], case: Case, rule: TrajectoryRule) -> bool:
+    done = {*steps, *rule.neutral}
+    paths = accepted_paths(case, rule)
+    return (
+        bool(paths)
+        and rule.mode != "subset"
+        and not any({step.name for step in path} <= done for path in paths)
+    )
+
+
+def _stages(steps: Sequence[Step], rule: TrajectoryRule) -> list[_Stage]:
+    kept = [step for step in steps if step.name not in rule.neutral]
+    runs = (
+        [list(run) for _, run in groupby(kept, lambda step: step.name)]
+        if rule.collapse_repeats
+        else [[s] for s in kept]
+    )
+    return [
+        _Stage(run[0].name, tuple(step.arguments for step in run) if rule.check_arguments else ())
+        for run in runs
+    ]
+
+
+def _credit(taken: Sequence[_Stage], expected: Sequence[_Stage], mode: Mode) -> float:
+    """The share of what the mode asks for that was matched. It is 1 only for a full match."""
+    matched = _in_order(taken, expected) if mode in ("exact", "in_order") else _any_order(taken, expected)
+    asked = {"in_order": len(expected), "superset": len(expected), "subset": len(taken)}
+    size = asked.get(mode, max(len(taken), len(expected)))
+    return matched / size if size else 1.0
+
+
+def _in_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
+    """The longest common subsequence."""
+    row = [0] * (len(expected) + 1)
+    for stage in taken:
+        above, row = row, [0]
+        for place, wanted in enumerate(expected):
+            row.append(above[place] + 1 if stage.meets(wanted) else max(row[-1], above[place + 1]))
+    return row[-1]
+
+
+def _any_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
+    """The best pairing. A greedy one could spend a call on a looser expectation than it must meet."""
+    from scipy.optimize import linear_sum_assignment
+
+    fits = [[stage.meets(wanted) for wanted in expected] for stage in taken]
+    if not taken or not expected:
+        return 0
+    return sum(
+        fits[row][column] for row, column in zip(*linear_sum_assignment(fits, maximize=True), strict=True)
+    )
+
+
+def _arguments(span: Span) -> dict[str, Any]:
+    try:
+        arguments = json.loads(span.input) if span.kind == "tool" else {}
+    except ValueError:
+        return {}
+    return arguments if isinstance(arguments, dict) else {}

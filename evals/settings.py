@@ -1,0 +1,27 @@
+"""The user's settings file: named endpoints and prices."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import Field
+
+from bakeoff.agents.models.access import Access, Server
+from bakeoff.evals.locations import home
+from bakeoff.evals.plan import ModelName, Price
+from bakeoff.evals.validation import Record, read_toml, validated
+
+_EndpointName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$")]
+
+
+class Settings(Record):
+    endpoints: dict[_EndpointName, Server] = Field(default_factory=dict)
+    prices: dict[ModelName, Price] = Field(default_factory=dict)
+
+
+def read_settings() -> Settings:
+    path = home() / "settings.toml"
+    return validated(Settings, read_toml(path), str(path)) if path.exists() else Settings()
+
+
+def find_access(typed_keys: Mapping[str, str] | None = None) -> Access:
+    return Access.from_environment(typed_keys, read_settings().endpoints)

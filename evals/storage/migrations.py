@@ -1,0 +1,107 @@
+"""The store's schema. Append a migration; never edit one that has been released."""
+
+import sqlite3
+from pathlib import Path
+
+from bakeoff.agents.errors import InputError
+
+MIGRATIONS = (
+    """
+    CREATE TABLE suites (
+        hash TEXT PRIMARY KEY,
+        head BLOB NOT NULL,
+        documents BLOB NOT NULL
+    );
+    CREATE TABLE experiments (
+        id TEXT PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        created TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        suite TEXT NOT NULL,
+        suite_hash TEXT NOT NULL REFERENCES suites,
+        plan TEXT,
+        provenance TEXT NOT NULL,
+        state TEXT NOT NULL,
+        message TEXT NOT NULL DEFAULT '',
+        total INTEGER NOT NULL,
+        done INTEGER NOT NULL DEFAULT 0,
+        spent_usd REAL NOT NULL DEFAULT 0,
+        activity TEXT NOT NULL DEFAULT '{}',
+        revision INTEGER NOT NULL DEFAULT 0,
+        stop_requested INTEGER NOT NULL DEFAULT 0,
+        case_ids TEXT NOT NULL
+    );
+    CREATE TABLE trials (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        model TEXT NOT NULL,
+        architecture TEXT NOT NULL,
+        case_id TEXT NOT NULL,
+        replicate INTEGER NOT NULL,
+        status TEXT NOT NULL,
+        trajectory TEXT NOT NULL,
+        latency_s REAL,
+        wait_s REAL,
+        scoring_s REAL,
+        model_calls INTEGER,
+        input_tokens INTEGER,
+        output_tokens INTEGER,
+        cached_tokens INTEGER,
+        reasoning_tokens INTEGER,
+        cost_usd REAL,
+        judge_cost_usd REAL,
+        repeats INTEGER,
+        failed_calls INTEGER,
+        unreadable INTEGER,
+        cause TEXT NOT NULL,
+        scores TEXT NOT NULL,
+        answer_scorer TEXT NOT NULL,
+        timings TEXT NOT NULL,
+        answer TEXT NOT NULL,
+        error TEXT NOT NULL,
+        UNIQUE (experiment_id, model, architecture, case_id, replicate)
+    );
+    CREATE INDEX trials_in_order ON trials (experiment_id, id);
+    CREATE TABLE traces (
+        trial_id INTEGER PRIMARY KEY REFERENCES trials ON DELETE CASCADE,
+        trace BLOB NOT NULL
+    );
+    CREATE TABLE scores (
+        id INTEGER PRIMARY KEY,
+        trial_id INTEGER NOT NULL REFERENCES trials ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        value REAL,
+        reason TEXT NOT NULL,
+        scorer TEXT NOT NULL,
+        parts TEXT NOT NULL
+    );
+    CREATE INDEX scores_by_trial ON scores (trial_id);
+    CREATE TABLE searches (
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        query TEXT NOT NULL,
+        found TEXT NOT NULL,
+        PRIMARY KEY (experiment_id, query)
+    );
+    CREATE TABLE loans (
+        owner TEXT PRIMARY KEY,
+        spent_usd REAL NOT NULL
+    )
+    """,
+)
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """The version is read before anything is written, so that a newer store is left untouched."""
+    if _version(connection) > len(MIGRATIONS):
+        raise InputError(
+            f"{path} was written by a newer Bakeoff. Upgrade, or set BAKEOFF_HOME to another folder."
+        )
+    connection.execute("PRAGMA journal_mode = WAL")
+    while (version := _version(connection)) < len(MIGRATIONS):
+        connection.executescript(
+            f"BEGIN IMMEDIATE; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT"
+        )
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])

@@ -1,0 +1,221 @@
+"""Experiments, and who is running them."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals import locations
+from bakeoff.evals.plan import Plan
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.storage.database import Database, pack, unpack
+from bakeoff.evals.storage.errors import Busy
+from bakeoff.evals.storage.trials import Trials
+from bakeoff.evals.suites.suite import Suite
+
+LONGEST_NAME = 100
+_COLUMNS = [field.name for field in fields(Experiment)]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM experiments"
+
+
+class Store:
+    def __init__(self, home: Path | None = None) -> None:
+        self.home = home or locations.home()
+        self.database = Database(self.home / "bakeoff.sqlite")
+        self.trials = Trials(self.database)
+
+    def create(
+        self,
+        name: str | None,
+        suite: Suite,
+        case_ids: Sequence[str],
+        *,
+        plan: Plan | None,
+        provenance: dict[str, Any],
+        total: int,
+        owner: str = "",
+    ) -> Experiment:
+        """The suite is copied in, so that editing its files can never change the experiment."""
+        id, documents = secrets.token_hex(6), {"corpus", "web"}
+        with self.database.write() as db:
+            if not db.execute("SELECT 1 FROM suites WHERE hash = ?", [suite.hash]).fetchone():
+                head, rest = (
+                    suite.model_dump(mode="json", exclude=documents),
+                    suite.model_dump(include=documents),
+                )
+                db.execute("INSERT INTO suites VALUES (?, ?, ?)", [suite.hash, pack(head), pack(rest)])
+            values = {
+                "id": id,
+                "name": self.unused_name(suite.name) if name is None else self.check_name(name),
+                "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                "owner": owner,
+                "suite": suite.name,
+                "suite_hash": suite.hash,
+                "plan": plan and plan.model_dump_json(),
+                "provenance": json.dumps(provenance),
+                "state": "stopped" if plan else "done",
+                "total": total,
+                "case_ids": json.dumps(list(case_ids)),
+            }
+            db.execute(
+                f"INSERT INTO experiments ({', '.join(values)}) VALUES (:{', :'.join(values)})", values
+            )
+        return self.get(id)
+
+    def unused_name(self, stem: str) -> str:
+        taken = {name for (name,) in self.database.read("SELECT name FROM experiments")}
+        return next(
+            name for number in count(1) if (name := f"{stem[: LONGEST_NAME - 8]}-{number}") not in taken
+        )
+
+    def check_name(self, name: str, renaming: str = "") -> str:
+        name = name.strip()
+        if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+            raise InputError(f"An experiment's name must be 1 to {LONGEST_NAME} characters on one line.")
+        if self.database.read(
+            "SELECT 1 FROM experiments WHERE name = ? AND id != ?", [name, renaming]
+        ).fetchone():
+            raise InputError(
+                f"There is already an experiment called '{name}'. Choose another name, or resume it."
+            )
+        return name
+
+    def get(self, id: str) -> Experiment:
+        row = self.database.read(f"{_SELECT} WHERE id = ?", [id]).fetchone()
+        if row is None:
+            raise InputError("There is no such experiment. It may have been deleted.")
+        return self._experiment(row)
+
+    def named(self, name: str) -> Experiment:
+        row = self.database.read(f"{_SELECT} WHERE name = ?", [name.strip()]).fetchone()
+        if row is None:
+            raise InputError(f"There is no experiment called '{name}'. `bakeoff list` shows them all.")
+        return self._experiment(row)
+
+    def all(self) -> list[Experiment]:
+        """Newest first."""
+        return [
+            self._experiment(row) for row in self.database.read(f"{_SELECT} ORDER BY rowid DESC").fetchall()
+        ]
+
+    def names(self) -> dict[str, str]:
+        """By id, newest first."""
+        return dict(self.database.read("SELECT id, name FROM experiments ORDER BY rowid DESC"))
+
+    def _experiment(self, row: Sequence[Any]) -> Experiment:
+        values = dict(zip(_COLUMNS, row, strict=True))
+        if values["state"] == "running" and not self._is_leased(values["id"]):
+            # Read again: it may have finished, and let go, since the first read.
+            row = self.database.read(f"{_SELECT} WHERE id = ?", [values["id"]]).fetchone() or row
+            values = dict(zip(_COLUMNS, row, strict=True))
+            if values["state"] == "running":
+                values["state"] = "interrupted"
+                values["message"] = (
+                    "Its process ended, or could not write to the disk. Finished trials are kept."
+                )
+        values["plan"] = values["plan"] and Plan.model_validate_json(values["plan"])
+        return Experiment(**values | {name: json.loads(values[name]) for name in ("provenance", "activity")})
+
+    def suite(self, experiment: Experiment, *, documents: bool = False, whole: bool = False) -> Suite:
+        """The suite as it was, with the experiment's questions only, in running order, unless `whole`."""
+        head, rest, ids = self.database.read(
+            f"SELECT head, {'documents' if documents else 'NULL'}, case_ids"
+            " FROM experiments JOIN suites ON hash = suite_hash WHERE id = ?",
+            [experiment.id],
+        ).fetchone()
+        values = unpack(head) | (unpack(rest) if rest else {})
+        if not whole:
+            by_id = {case["id"]: case for case in values["cases"]}
+            values["cases"] = [by_id[id] for id in json.loads(ids)]
+        return Suite.model_validate(values)
+
+    def update(self, id: str, **values: Any) -> None:
+        """Set columns. Anything but activity is a change that pages must notice."""
+        plain = {
+            name: value.model_dump_json()
+            if isinstance(value, Plan)
+            else json.dumps(value)
+            if isinstance(value, dict)
+            else value
+            for name, value in values.items()
+        }
+        changes = [f"{name} = :{name}" for name in plain] + ["revision = revision + 1"] * (
+            set(plain) != {"activity"}
+        )
+        with self.database.write() as db:
+            db.execute(f"UPDATE experiments SET {', '.join(changes)} WHERE id = :id", {**plain, "id": id})
+
+    def rename(self, id: str, name: str) -> None:
+        with self.database.write():
+            self.update(id, name=self.check_name(name, renaming=id))
+
+    def delete(self, id: str) -> None:
+        lease = self.lease(id)
+        try:
+            with self.database.write() as db:
+                db.execute("DELETE FROM experiments WHERE id = ?", [id])
+                db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
+        finally:
+            lease.release()
+
+    def request_stop(self, id: str) -> None:
+        self.update(id, stop_requested=True)
+
+    def stop_requested(self, id: str) -> bool:
+        return bool(
+            self.database.read("SELECT stop_requested FROM experiments WHERE id = ?", [id]).fetchone()[0]
+        )
+
+    def lease(self, id: str) -> BaseFileLock:
+        """The right to run an experiment, until released.
+
+        It is a file lock, not a heartbeat: the system frees it the moment its process dies, so a resume
+        need not wait, and a stalled process can never lose it while still working.
+        """
+        lock = self._lock(id)
+        try:
+            # A page that is only looking may hold it for an instant.
+            lock.acquire(timeout=0.5)
+        except Timeout:
+            raise Busy(f"'{self.names().get(id, id)}' is running. Stop it first, or wait for it.") from None
+        return lock
+
+    def _is_leased(self, id: str) -> bool:
+        try:
+            with self._lock(id).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    def _lock(self, id: str) -> BaseFileLock:
+        return FileLock(self.home / "leases" / id, thread_local=False)
+
+    def searches(self, id: str) -> "Searches":
+        return Searches(self.database, id)
+
+
+@dataclass(frozen=True)
+class Searches:
+    """One experiment's live web searches."""
+
+    database: Database
+    experiment_id: str
+
+    def recall(self, query: str) -> dict[str, Any] | None:
+        sql = "SELECT found FROM searches WHERE experiment_id = ? AND query = ?"
+        row = self.database.read(sql, [self.experiment_id, json.dumps(query)]).fetchone()
+        return dict(json.loads(row[0])) if row else None
+
+    def keep(self, query: str, search: dict[str, Any]) -> None:
+        with self.database.write() as db:
+            db.execute(
+                "INSERT INTO searches VALUES (?, ?, ?)",
+                [self.experiment_id, json.dumps(query), json.dumps(search)],
+            )

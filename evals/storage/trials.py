@@ -1,0 +1,198 @@
+"""Trials, their traces and their scores.
+
+`scores` keeps every score ever given. A trial's row repeats the ones in force and its step times, so
+that a summary reads one table and no trace.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.spans import Span, Usage
+from bakeoff.evals.records import PERSON, Score, Trial, TrialKey
+from bakeoff.evals.storage.database import Database, pack, unpack
+
+SEPARATOR = " > "
+_KEY = "model, architecture, case_id, replicate"
+_TOKENS = [field.name for field in fields(Usage)]
+_PLAIN = [
+    field.name
+    for field in fields(Trial)
+    if field.name not in ("trajectory", "scores", "usage", "spans", "evidence")
+]
+_WRITTEN = ["experiment_id", *_PLAIN, *_TOKENS, "trajectory", "scores", "answer_scorer", "timings"]
+_INSERT = f"INSERT INTO trials ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' * len(_WRITTEN))})"
+
+
+@dataclass(frozen=True)
+class StoredTrial:
+    id: int
+    experiment_id: str
+    trial: Trial
+    # Every score it has had, oldest first.
+    history: list[tuple[str, Score]]
+
+
+@dataclass(frozen=True)
+class Trials:
+    database: Database
+
+    def add(self, experiment_id: str, trials: Iterable[Trial]) -> None:
+        """One transaction. A trial may replace a provider error, and nothing else."""
+        with self.database.write() as db:
+            added, spent = 0, 0.0
+            for trial in trials:
+                replaced = db.execute(
+                    f"DELETE FROM trials WHERE (experiment_id, {_KEY}, status) = (?, ?, ?, ?, ?, 'provider_error')",
+                    [experiment_id, *trial.key],
+                ).rowcount
+                id = db.execute(_INSERT, _row(experiment_id, trial)).lastrowid
+                if trial.spans:
+                    db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack([trial.spans, trial.evidence])])
+                _insert_scores(db, id, trial.scores)
+                added, spent = (
+                    added + 1 - replaced,
+                    spent + (trial.cost_usd or 0) + (trial.judge_cost_usd or 0),
+                )
+            _touch(db, experiment_id, added, spent)
+
+    def add_scores(self, id: int, scores: Mapping[str, Score], rescored: Trial | None = None) -> None:
+        """Earlier scores are kept. `rescored` also brings the trial's path as now read, and the judge's cost."""
+        with self.database.write() as db:
+            _insert_scores(db, id, scores)
+            in_force = _in_force(self._history(id))
+            db.execute(
+                "UPDATE trials SET scores = ?, answer_scorer = ? WHERE id = ?", [*_summary(in_force), id]
+            )
+            if rescored:
+                db.execute(
+                    "UPDATE trials SET trajectory = ?, repeats = ?, cause = ?, judge_cost_usd = judge_cost_usd + ?"
+                    " WHERE id = ?",
+                    [
+                        SEPARATOR.join(rescored.trajectory),
+                        rescored.repeats,
+                        rescored.cause,
+                        rescored.judge_cost_usd,
+                        id,
+                    ],
+                )
+            (experiment_id,) = db.execute("SELECT experiment_id FROM trials WHERE id = ?", [id]).fetchone()
+            _touch(db, experiment_id, 0, (rescored and rescored.judge_cost_usd) or 0.0)
+
+    def add_spending(self, experiment_id: str, usd: float) -> None:
+        """For calls that were paid for but left no trial."""
+        with self.database.write() as db:
+            _touch(db, experiment_id, 0, usd)
+
+    def statuses(self, experiment_id: str) -> dict[TrialKey, str]:
+        return {row[:4]: row[4] for row in self.rows(experiment_id, [_KEY, "status"])}
+
+    def rows(self, experiment_id: str, columns: Sequence[str]) -> sqlite3.Cursor:
+        sql = f"SELECT {', '.join(columns)} FROM trials WHERE experiment_id = ? ORDER BY id"
+        return self.database.read(sql, [experiment_id])
+
+    def score_names(self, experiment_id: str) -> list[str]:
+        sql = "SELECT DISTINCT key FROM trials, json_each(scores) WHERE experiment_id = ? ORDER BY key"
+        return [name for (name,) in self.database.read(sql, [experiment_id])]
+
+    def past_cost(self, suite: str, model: str, architecture: str) -> tuple[int, float]:
+        """How many priced trials this cell has had on the suite, and their mean cost."""
+        count, mean = self.database.read(
+            "SELECT count(cost_usd), avg(cost_usd) FROM trials"
+            " WHERE experiment_id IN (SELECT id FROM experiments WHERE suite = ?)"
+            " AND model = ? AND architecture = ? AND status != 'provider_error'",
+            [suite, model, architecture],
+        ).fetchone()
+        return count, mean or 0.0
+
+    def get(self, id: int) -> StoredTrial:
+        columns = ["experiment_id", "trajectory", "trace", *_TOKENS, *_PLAIN]
+        sql = f"SELECT {', '.join(columns)} FROM trials LEFT JOIN traces ON trial_id = id WHERE id = ?"
+        if (row := self.database.read(sql, [id]).fetchone()) is None:
+            raise InputError("There is no such trial. It may have been deleted or retried.")
+        values, history = dict(zip(columns, row, strict=True)), self._history(id)
+        spans, evidence = unpack(values["trace"]) if values["trace"] else ([], [])
+        trial = Trial(
+            **{name: values[name] for name in _PLAIN},
+            trajectory=tuple(filter(None, values["trajectory"].split(SEPARATOR))),
+            usage=Usage(*(values[name] for name in _TOKENS)),
+            scores=_in_force(history),
+            spans=tuple(Span(**span | {"usage": Usage(**span["usage"])}) for span in spans),
+            evidence=evidence,
+        )
+        return StoredTrial(id, values["experiment_id"], trial, history)
+
+    def each(self, experiment_id: str) -> Iterator[StoredTrial]:
+        """One at a time, so that a large experiment's traces are never all in memory."""
+        for (id,) in self.rows(experiment_id, ["id"]).fetchall():
+            yield self.get(id)
+
+    def overruled(self, experiment_id: str) -> list[StoredTrial]:
+        sql = "SELECT id FROM trials WHERE experiment_id = ? AND answer_scorer = ?"
+        return [self.get(id) for (id,) in self.database.read(sql, [experiment_id, PERSON]).fetchall()]
+
+    def _history(self, id: int) -> list[tuple[str, Score]]:
+        rows = self.database.read(
+            "SELECT name, value, reason, scorer, parts FROM scores WHERE trial_id = ? ORDER BY id", [id]
+        )
+        return [
+            (name, Score(value, reason, scorer, tuple(map(tuple, json.loads(parts)))))
+            for name, value, reason, scorer, parts in rows
+        ]
+
+
+def _in_force(history: Iterable[tuple[str, Score]]) -> dict[str, Score]:
+    """The latest of each score, except that no scorer overrides a person."""
+    scores: dict[str, Score] = {}
+    for name, score in history:
+        if name not in scores or score.scorer == PERSON or scores[name].scorer != PERSON:
+            scores[name] = score
+    return scores
+
+
+def _summary(scores: Mapping[str, Score]) -> tuple[str, str]:
+    values = {name: score.value for name, score in scores.items()}
+    return json.dumps(values), scores["answer"].scorer if "answer" in scores else ""
+
+
+def _row(experiment_id: str, trial: Trial) -> list[Any]:
+    # A node that only wraps other steps, like ReAct's `tools`, would count their time twice.
+    wrappers = {span.parent_id for span in trial.spans if span.kind != "model"}
+    timings: dict[str, float] = {}
+    for span in trial.spans:
+        if span.kind != "model" and span.id not in wrappers and not (span.kind == "tool" and span.error):
+            timings[span.name] = round(timings.get(span.name, 0.0) + span.duration_s, 6)
+    return [
+        experiment_id,
+        *(getattr(trial, name) for name in _PLAIN),
+        *(getattr(trial.usage, name) for name in _TOKENS),
+        SEPARATOR.join(trial.trajectory),
+        *_summary(trial.scores),
+        json.dumps(timings),
+    ]
+
+
+def _insert_scores(db: sqlite3.Connection, id: int | None, scores: Mapping[str, Score]) -> None:
+    db.executemany(
+        "INSERT INTO scores (trial_id, name, value, reason, scorer, parts) VALUES (?, ?, ?, ?, ?, ?)",
+        [
+            # A reason can quote a model, and a lone surrogate would fail the insert.
+            (
+                id,
+                name,
+                score.value,
+                score.reason.encode(errors="replace").decode(),
+                score.scorer,
+                json.dumps(score.parts),
+            )
+            for name, score in scores.items()
+        ],
+    )
+
+
+def _touch(db: sqlite3.Connection, experiment_id: str, added: int, spent: float) -> None:
+    sql = "UPDATE experiments SET done = done + ?, spent_usd = spent_usd + ?, revision = revision + 1 WHERE id = ?"
+    db.execute(sql, [added, spent, experiment_id])

@@ -1,0 +1,95 @@
+"""Find a suite by its name, its folder or its questions file, and read it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.kinds import KINDS, find_kind
+from bakeoff.evals.kinds.kind import Source
+from bakeoff.evals.locations import named_suites
+from bakeoff.evals.suites.suite import Suite, TrajectoryRule
+from bakeoff.evals.validation import Record, read_toml, validated
+
+QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+
+
+class _SuiteFile(Record):
+    name: str = ""
+    kind: str = ""
+    subject: str = ""
+    questions: str = ""
+    corpus: str = "corpus"
+    web: str = "web"
+    columns: dict[str, str] = {}
+    trajectory: dict[str, Any] = {}
+
+
+def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) -> Suite:
+    path = _locate(reference)
+    folder = path if path.is_dir() else path.parent
+    # A questions file belongs with the settings and documents beside it.
+    toml = path if path.suffix == ".toml" else folder / "suite.toml"
+    settings = read_toml(toml) if toml.is_file() else {}
+    # Tables named after the kind, and [retrieval], are the kind's to check.
+    tables = {name: settings.pop(name) for name in ("retrieval", *KINDS) if name in settings}
+    file = validated(_SuiteFile, settings, str(toml))
+    named_file = path.is_file() and path != toml
+    questions = path if named_file else _questions_in(folder, file.questions)
+    guessed = next((kind.name for kind in KINDS.values() if kind.recognises(questions)), "rag")
+    kind = find_kind(file.kind or guessed)
+    for setting in {"corpus", "web"} & file.model_fields_set:
+        if not (folder / getattr(file, setting)).is_dir():
+            raise InputError(f"{toml}: {setting} names a folder that is not there: {getattr(file, setting)}.")
+    if stray := set(tables) - {kind.table}:
+        raise InputError(
+            f"{toml}: [{stray.pop()}] does not apply to a {kind.name} suite. Its table is [{kind.table}]."
+        )
+    suite = kind.read(
+        Source(
+            name=file.name
+            or (path.stem if named_file and path.stem != "questions" else folder.resolve().name),
+            toml=toml,
+            questions=questions,
+            corpus=folder / file.corpus,
+            web=folder / file.web,
+            columns={**file.columns, **(columns or {})},
+            table=tables.get(kind.table, {}),
+        )
+    )
+    if not suite.cases:
+        raise InputError(f"{questions} has no questions.")
+    rule = validated(TrajectoryRule, suite.trajectory.model_dump() | file.trajectory, f"{toml} [trajectory]")
+    if rule.accepted and (
+        lost := {case.route for case in suite.cases if not case.paths} - {None, *rule.accepted}
+    ):
+        raise InputError(
+            f"{toml}: [trajectory.accepted] has no paths for the route '{lost.pop()}'. Add them."
+        )
+    return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})
+
+
+def _locate(reference: str | Path) -> Path:
+    known, path = named_suites(), Path(reference).expanduser()
+    if isinstance(reference, str) and reference in known:
+        return known[reference]
+    if not str(reference).strip() or not path.exists():
+        raise InputError(
+            f"There is no suite '{reference}'. Give a folder, a questions file or one of: {', '.join(known)}."
+        )
+    return path
+
+
+def _questions_in(folder: Path, named: str) -> Path:
+    if named:
+        if not (folder / named).is_file():
+            raise InputError(f"{folder / 'suite.toml'}: questions names a file that is not there: {named}.")
+        return folder / named
+    found = [file for file in folder.iterdir() if file.stem.lower() == "questions"]
+    found = sorted(file for file in found if file.suffix.lower() in QUESTION_SUFFIXES)
+    if len(found) != 1:
+        problem = f"has both {found[0].name} and {found[1].name}" if found else "has no questions.csv"
+        raise InputError(
+            f"{folder} {problem}. Name the file to use, directly or as `questions` in suite.toml."
+        )
+    return found[0]
