@@ -88,8 +88,9 @@ def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
         return documents
 
     def add(found: list[Passage]) -> str:
-        desk().extend(passage for passage in found if passage not in desk())
-        return numbered(found)
+        desk().extend(new := [passage for passage in found if passage not in desk()])
+        # Sending them again would only fill the context.
+        return "Nothing new: you already have these documents." if found and not new else numbered(new)
 
     @tool(description=f"Search the document index, which covers {subject}.")
     async def retrieve_documents(query: str) -> str:
