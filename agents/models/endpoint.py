@@ -29,7 +29,7 @@ MAX_CONCURRENCY = 64
 LONGEST_WAIT_S = 300
 MAX_MESSAGE = 600
 
-_backoff = wait_exponential_jitter(0.5, max=20, jitter=0.25)
+_backoff = wait_exponential_jitter(multiplier=0.5, max=20, jitter=0.25)
 
 
 class Endpoint:
