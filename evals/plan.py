@@ -124,16 +124,16 @@ def make_plan(**settings: Any) -> Plan:
     return validated(Plan, settings, "The run's settings")
 
 
-def read_plan(path: Path, **overrides: Any) -> Plan:
-    """Paths in the file are relative to the file."""
+def read_plan(path: Path, folder: Path, /, **overrides: Any) -> Plan:
+    """Paths in the file are relative to `folder`."""
     settings = read_toml(path)
-    if isinstance(suite := settings.get("suite"), str) and (path.parent / suite).exists():
-        settings["suite"] = str(path.parent / suite)
-    settings["folder"] = str((path.parent / str(settings.get("folder", ""))).resolve())
+    if isinstance(suite := settings.get("suite"), str) and (folder / suite).exists():
+        settings["suite"] = str(folder / suite)
+    settings["folder"] = str((folder / str(settings.get("folder", ""))).resolve())
     for name, value in overrides.items():
         both_tables = isinstance(value, dict) and isinstance(settings.get(name), dict)
         settings[name] = settings[name] | value if both_tables else value
-    return validated(Plan, settings, str(path))
+    return validated(Plan, settings, path.name)
 
 
 def pairs(texts: list[str]) -> dict[str, str]:

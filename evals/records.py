@@ -49,6 +49,9 @@ class Trial:
     unreadable: int | None = None
     # The first thing that went wrong on the way, whatever the answer's score.
     cause: str = ""
+    # For a confusion matrix, where the suite's kind has one.
+    expected: str = ""
+    chosen: str = ""
     spans: tuple[Span, ...] = ()
     evidence: list[dict[str, Any]] = field(default_factory=list)
 

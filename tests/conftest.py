@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -85,7 +86,9 @@ class Grid:
                 partial(work, **arguments)
             )
 
-        self.ending = asyncio.run(job())
+        # In a thread, since Playwright keeps an event loop running in this one.
+        with ThreadPoolExecutor(1) as thread:
+            self.ending = thread.submit(asyncio.run, job()).result()
         return Results(self.store, self.store.get(experiment.id))
 
     def run(self, **settings):

@@ -19,18 +19,20 @@ class Retrieval(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     retriever: Literal["dense", "bm25", "hybrid"] = "dense"
-    embedder: str = Field(default="local", pattern=r"^(local|\w[\w-]*:.+)$")
-    k: int = Field(default=3, ge=1, le=50)
-    chunk_size: int = Field(default=1000, ge=50, le=20_000)
-    chunk_overlap: int = Field(default=100, ge=0)
-    # Match on chunks, but pass on the whole document.
-    parent: bool = False
-    # Search with a made-up answer from the cell's model as well as the question.
-    hyde: bool = False
-    # The model that writes a line of context before each chunk.
-    context_model: str = ""
-    # A cross-encoder on the model hub.
-    reranker: str = ""
+    embedder: str = Field(
+        default="local", pattern=r"^(local|\w[\w-]*:.+)$", description="local, or provider:name."
+    )
+    k: int = Field(default=3, ge=1, le=50, description="How many passages to retrieve.")
+    chunk_size: int = Field(default=1000, ge=50, le=20_000, description="In characters.")
+    chunk_overlap: int = Field(default=100, ge=0, description="In characters.")
+    parent: bool = Field(default=False, description="Match on chunks, but pass on the whole document.")
+    hyde: bool = Field(default=False, description="Add the model's own made-up answer to each query.")
+    context_model: str = Field(
+        default="", description="A model that writes a line of context before each chunk."
+    )
+    reranker: str = Field(
+        default="", description="A cross-encoder, such as cross-encoder/ms-marco-MiniLM-L6-v2."
+    )
 
     @model_validator(mode="after")
     def _overlap_fits(self) -> Self:

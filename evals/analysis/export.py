@@ -41,7 +41,7 @@ LAST_COLUMNS = (
         "repeats",
         "failed_calls",
     ),
-    *("unreadable", "cause", "answer_scorer", "missing_scores"),
+    *("unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores"),
 )
 _DERIVED = {
     "experiment",

@@ -17,6 +17,7 @@ SCALE = "Cividis"
 # Above this the scale is light enough for dark text.
 LIGHT_FROM = 0.55
 MAX_QUESTIONS = 80
+MAX_CONFUSED = 25
 
 
 def plain(text: str, width: int = 0) -> str:
@@ -89,6 +90,28 @@ def question_heatmap(results: Results, score: str, questions: Sequence[str]) -> 
         f"{plain(each.architecture[:30])}{between}{plain(short[each.model][:24])}" for each in results.cells
     ]
     return _heatmap(rows, columns, values, texts, hovers, row_height=26, font=12)
+
+
+def confusion_matrix(results: Results, cell: Cell) -> go.Figure | None:
+    """Rows are what was expected and columns what was chosen, coloured by share of the row."""
+    trials = results.trials.iloc[results.rows(cell)]
+    counts = Counter(pair for pair in zip(trials["expected"], trials["chosen"], strict=True) if pair[0])
+    if not counts:
+        return None
+    totals = Counter(expected for expected, _ in counts.elements())
+    # The most confused are kept when there are too many to draw.
+    rows = sorted(sorted(totals, key=lambda name: counts[name, name] / totals[name])[:MAX_CONFUSED])
+    columns = rows + sorted({chosen for expected, chosen in counts if expected in rows} - set(rows))
+    pairs = [(expected, chosen) for expected in rows for chosen in columns]
+    return _heatmap(
+        [plain(name[:32]) for name in rows],
+        [plain(name[:24]) for name in columns],
+        [counts[pair] / totals[pair[0]] if counts[pair] else None for pair in pairs],
+        [str(counts[pair] or "") for pair in pairs],
+        [plain(f"Expected {pair[0]}, chose {pair[1]}: {counts[pair]}") for pair in pairs],
+        row_height=26,
+        font=12,
+    )
 
 
 def _small(text: str) -> str:

@@ -146,6 +146,8 @@ def _trial(cells: Cells, columns: dict[str, str]) -> Trial:
         scores,
         usage=Usage(*(cells.whole(field.name) for field in fields(Usage))),
         cause=cells.text("cause"),
+        expected=cells.text("expected") if ours else "",
+        chosen=cells.text("chosen") if ours else "",
         **{name: cells.number(name) for name in _SECONDS_AND_DOLLARS},  # type: ignore[arg-type]
         **{name: cells.whole(name) for name in _COUNTS},  # type: ignore[arg-type]
     )

@@ -10,7 +10,7 @@ from bakeoff.evals.analysis import charts, heatmaps
 from bakeoff.evals.analysis.report import detail_rows, grid_rows
 from bakeoff.evals.analysis.results import MAIN_SCORES, Results
 from bakeoff.evals.analysis.verdict import Verdict
-from bakeoff.evals.analysis.wording import title_of
+from bakeoff.evals.analysis.wording import name_of, title_of
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 1200px; margin: 2rem auto; padding: 0 1rem; color: #1b1b1f }
@@ -31,6 +31,15 @@ def report_html(results: Results, verdict: Verdict) -> str:
     ]
     timed = charts.step_times(results) if any(results.step_times.values()) else None
 
+    confusions = [
+        (
+            f"Choices of {name_of(each.cell)}",
+            "Expected down, chosen across.",
+            heatmaps.confusion_matrix(results, each.cell),
+        )
+        for each in results.cells
+    ]
+
     def scores(names: list[str]) -> str:
         return _panels(
             (title_of(name), results.meaning(name), heatmaps.score_heatmap(results, name)) for name in names
@@ -48,7 +57,7 @@ def report_html(results: Results, verdict: Verdict) -> str:
 <ul>{"".join(f"<li>{escape(sentence)}</li>" for sentence in verdict.sentences)}</ul>
 <p>Ranges are 95% intervals over questions.</p>
 {scores(shown)}{_table(grid_rows(results))}{_table(detail_rows(results))}
-{_panels([*trade_offs, ("Time per step", "", timed)])}{scores(further)}
+{_panels([*trade_offs, ("Time per step", "", timed)])}{scores(further)}{_panels(confusions)}
 <h3>Settings</h3><pre>{escape(settings)}</pre>
 </body></html>"""
 

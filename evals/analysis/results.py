@@ -35,6 +35,8 @@ _LABELS = (
     "trajectory",
     "cause",
     "answer_scorer",
+    "expected",
+    "chosen",
 )
 _MEANINGS = {
     "answer": "How often the answer was right.",

@@ -2,6 +2,7 @@
 
 from bakeoff.evals.analysis.ranking import Cell
 from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.records import Trial
 
 UNKNOWN = "–"
 
@@ -16,6 +17,12 @@ def title_of(score: str) -> str:
 
 def with_interval(interval: Interval | None) -> str:
     return f"{interval.mean:.2f} ({interval.low:.2f}–{interval.high:.2f})" if interval else UNKNOWN
+
+
+def scores_line(trial: Trial) -> str:
+    values = {name: trial.scores[name].value for name in ("answer", "trajectory") if name in trial.scores}
+    shown = [f"{name} {'missing' if value is None else f'{value:.2g}'}" for name, value in values.items()]
+    return " · ".join([trial.status, *shown])
 
 
 def dollars(usd: float | None) -> str:

@@ -115,7 +115,7 @@ def run(
     if not file and not (suite and model and arch):
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
     settings = {name: value for name, value in given.items() if value is not None}
-    plan = read_plan(file, **settings) if file else make_plan(**settings)
+    plan = read_plan(file, file.parent, **settings) if file else make_plan(**settings)
     if save:
         with writing(save) as out:
             out.write(plan.anchored().to_toml())

@@ -1,16 +1,38 @@
-"""The command that opens the app."""
+"""Commands that open the app, and get a machine ready to serve it with no network."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.cli.output import progress_bar, remark, say
+
+if TYPE_CHECKING:
+    from bakeoff.evals.workshop.room import Room
+
 commands = typer.Typer()
+
+WORKSHOP_PORT = 8501
 
 
 @commands.command()
 def ui(
-    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 8501, or the next free]")] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 8501]")] = None,
+    workshop: Annotated[bool, Option("--workshop", help="Serve a room, behind a join code.")] = False,
+    address: Annotated[str, Option(help="Workshop: the address to listen on. [default: all]")] = "",
+    model: Annotated[
+        list[str] | None, Option(help="Workshop: a local model to offer. [default: SmolLM2-360M]")
+    ] = None,
+    suite: Annotated[list[str] | None, Option(help="Workshop: a saved suite to offer too.")] = None,
+    lend: Annotated[
+        list[str] | None, Option(help="Workshop: a model that attendees may use on your key.")
+    ] = None,
+    cap_each: Annotated[float, Option(min=0, help="Workshop: US dollars that each person may borrow.")] = 0,
+    cap_all: Annotated[float, Option(min=0, help="Workshop: US dollars that the room may borrow.")] = 0,
+    new_code: Annotated[
+        bool, Option("--new-code", help="Workshop: new codes, and everyone joins again.")
+    ] = False,
 ) -> None:
     """Open the app in a browser."""
     from streamlit.web import cli
@@ -19,6 +41,46 @@ def ui(
     from bakeoff.evals.storage.store import Store
 
     # A store that cannot be opened is better reported here than in the browser.
-    Store()
+    store, flags = Store(), [f"--server.port={port}"] if port else []
+    if workshop:
+        from bakeoff.evals.workshop.opening import open_room
+
+        room = open_room(store, model or [], suite or [], lend or [], cap_each, cap_all, new_code)
+        _announce(room, address, port or WORKSHOP_PORT)
+        flags = [f"--server.port={port or WORKSHOP_PORT}", f"--server.address={address or '0.0.0.0'}"]
+        flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true", "--server.maxUploadSize=1"]
+    elif address or model or suite or lend or cap_each or cap_all or new_code:
+        raise InputError("That option needs --workshop.")
     # Streamlit reads .streamlit/config.toml beside the script, which keeps it on loopback and quiet.
-    cli.main(["run", str(ROOT / "app.py"), *([f"--server.port={port}"] if port else [])], "streamlit")
+    cli.main(["run", str(ROOT / "app.py"), *flags], "streamlit")
+
+
+def _announce(room: "Room", address: str, port: int) -> None:
+    import sys
+
+    import segno
+
+    from bakeoff.evals.workshop.opening import own_addresses
+
+    first, *others = [f"http://{host}:{port}" for host in ([address] if address else own_addresses())]
+    segno.make_qr(first).terminal(compact=True)
+    say(f"Open {first}" + "".join(f"\n  or {url}" for url in others) + f"\nJoin code: {room.codes.join}")
+    say(f"Host code: {room.codes.host}  (yours alone: keep it off the projector)")
+    sys.stdout.flush()
+
+
+@commands.command()
+def prepare(
+    suite: Annotated[list[str] | None, Option(help="A suite to index. [default: the bundled ones]")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A model to fetch and check. [default: SmolLM2-360M]")
+    ] = None,
+) -> None:
+    """Download models and build indexes now, so that local runs need no network later."""
+    import asyncio
+
+    from bakeoff.evals.workshop.opening import prepare
+
+    with progress_bar() as progress:
+        ready = asyncio.run(prepare(suite or [], model or [], progress))
+    remark(f"Ready with no network: {', '.join(ready)}.")

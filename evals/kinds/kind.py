@@ -77,6 +77,10 @@ class Kind(ABC):
         """Raise InputError if the plan cannot run. Returns any further models that the options use."""
         return []
 
+    def starts_programs(self, suite: Suite) -> bool:
+        """Whether the suite names a command or server of its own, which only the host may use."""
+        return False
+
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
         """Sentences on how the run is set up, shown before it and with its results."""
         return []
@@ -102,3 +106,7 @@ class Kind(ABC):
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         """The first thing that went wrong that is particular to this kind, if anything did."""
         return ""
+
+    def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
+        """The label expected and the label chosen, where that makes a confusion matrix."""
+        return None

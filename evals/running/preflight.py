@@ -1,8 +1,8 @@
 """What can be checked before a run: the plan against the suite, and each service it needs."""
 
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
@@ -11,7 +11,7 @@ from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import ListingUnavailable
 from bakeoff.agents.models.providers import provider_of, providers
 from bakeoff.agents.models.spec import ModelSpec
-from bakeoff.agents.prompts import PROMPTS
+from bakeoff.agents.prompts import PROMPTS, Prompt
 from bakeoff.agents.spans import Usage
 from bakeoff.agents.user_code import find_architecture
 from bakeoff.evals.kinds import find_kind
@@ -40,11 +40,11 @@ def architectures_of(plan: Plan) -> dict[str, Architecture]:
     }
 
 
-def import_prompts(plan: Plan) -> None:
-    """Prompts are known once the modules that hold them have been imported."""
-    import_module("bakeoff.agents.tools.rag")
-    for architecture in architectures_of(plan).values():
-        _ = architecture.build
+def known_prompts() -> dict[str, Prompt]:
+    """A prompt is known once the module that holds it has been imported."""
+    for architecture in ARCHITECTURES.values():
+        _ = architecture.module
+    return PROMPTS
 
 
 def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
@@ -52,7 +52,10 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
     if (trials := count_trials(plan, suite)) > MAX_TRIALS:
         raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
     kind, architectures = find_kind(suite.kind), architectures_of(plan)
-    import_prompts(plan)
+    for architecture in architectures.values():
+        # A user's own file runs now, so that its errors come before anything is stored.
+        _ = architecture.build
+    prompts = known_prompts()
     plan.trajectory_rule(suite)
     load_custom_scorers(plan, suite)
     helpers = [plan.judge] if plan.judge else []
@@ -63,11 +66,11 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
         variant = plan.variant(label)
         helpers += kind.check(suite, plan, kind.options(suite, variant.options, f"The options of {label}"))
         for name, text in variant.prompts.items():
-            if name not in PROMPTS:
+            if name not in prompts:
                 raise InputError(
-                    f"{label} has no prompt called '{name}'. The prompts are: {', '.join(PROMPTS)}."
+                    f"{label} has no prompt called '{name}'. The prompts are: {', '.join(prompts)}."
                 )
-            PROMPTS[name].check_override(text)
+            prompts[name].check_override(text)
     needs_tools = any(architecture.needs_tool_calling for architecture in architectures.values())
     models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.models, needs_tools)
     for name in models:
@@ -105,9 +108,9 @@ def check_models(models: dict[str, bool], access: Access) -> list[Finding]:
         return list(pool.map(check, models))
 
 
-def survey(access: Access) -> tuple[list[Finding], list[str]]:
+def survey(access: Access, only: Collection[str] | None = None) -> tuple[list[Finding], list[str]]:
     """How every provider is, and all the models on offer. A hosted one with no key is not contacted."""
-    known = providers(access)
+    known = {name: provider for name, provider in providers(access).items() if only is None or name in only}
 
     def look(name: str) -> tuple[Finding, list[str]]:
         try:

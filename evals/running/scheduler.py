@@ -33,6 +33,10 @@ TOLERABLE_LAG = 0.02
 Allowance = Callable[[float], str]
 
 
+def unlimited(usd: float) -> str:
+    return ""
+
+
 def running_order(
     plan: Plan, models: Sequence[str], case_ids: Sequence[str], block: int
 ) -> Iterator[TrialKey]:
@@ -142,14 +146,15 @@ class _Run:
             )
 
 
-async def run_trials(job: Job, *, retry_errors: bool = False, allowance: Allowance = lambda usd: "") -> None:
+async def run_trials(job: Job, *, retry_errors: bool = False, allowance: Allowance = unlimited) -> None:
     store, plan, began = job.store, job.plan, perf_counter()
     suite = await asyncio.to_thread(store.suite, job.experiment, documents=True)
     judge = await open_judge(plan.judge, job.resources) if plan.judge else None
     scorecard = Scorecard(suite, plan, judge)
     statuses = store.trials.statuses(job.id)
     finished = {key for key, status in statuses.items() if not (retry_errors and status == "provider_error")}
-    if retry_errors and judge:
+    # A loan is metered by the trial, so it cannot pay for judging again.
+    if retry_errors and judge and allowance is unlimited:
         await rejudge_missing(job, suite, scorecard)
     if len(finished) == job.experiment.total:
         return

@@ -9,9 +9,11 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import asdict
 from functools import partial
 from typing import Any, TextIO
+from uuid import uuid4
 
 from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.access import Access, Server
@@ -19,9 +21,11 @@ from bakeoff.agents.resources import Shared
 from bakeoff.evals.running import loop
 from bakeoff.evals.running.job import Job
 from bakeoff.evals.running.rescoring import Rescoring, rescore
-from bakeoff.evals.running.scheduler import run_trials
+from bakeoff.evals.running.retrievers import Measuring
+from bakeoff.evals.running.scheduler import run_trials, unlimited
 from bakeoff.evals.storage.errors import Busy, StoreError
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.workshop.loans import Loan
 
 
 class Commands:
@@ -31,15 +35,35 @@ class Commands:
         self.store = Store()
         self.shared = Shared(self.store.home)
         self.tasks: set[asyncio.Task[Any]] = set()
+        self._measuring: dict[str, Measuring] = {}
 
-    def run(self, access: Access, id: str, retry_errors: bool = False) -> None:
-        self._start(access, id, partial(run_trials, retry_errors=retry_errors))
+    def run(
+        self, access: Access, id: str, retry_errors: bool = False, loan: dict[str, Any] | None = None
+    ) -> None:
+        allowance = partial(Loan(**loan).charge, self.store) if loan else unlimited
+        self._start(access, id, partial(run_trials, retry_errors=retry_errors, allowance=allowance))
 
     def rescore(self, access: Access, id: str, **changes: Any) -> None:
         self._start(access, id, partial(rescore, rescoring=Rescoring(**changes)))
 
+    def measure(self, access: Access, suite: str, variants: list[dict[str, Any]]) -> str:
+        measuring = self._measuring[id := uuid4().hex] = Measuring()
+        self._background(measuring.run(suite, variants, self.shared, access))
+        return id
+
+    def measured(self, access: Access, id: str) -> dict[str, Any]:
+        measuring = self._measuring.get(
+            id, Measuring(error="The worker process ended. Try again.", finished=True)
+        )
+        if measuring.finished:
+            self._measuring.pop(id, None)
+        return asdict(measuring)
+
     def _start(self, access: Access, id: str, work: Callable[[Job], Awaitable[None]]) -> None:
-        task = asyncio.create_task(Job(self.store, id, access, self.shared).run(work))
+        self._background(Job(self.store, id, access, self.shared).run(work))
+
+    def _background(self, work: Coroutine[Any, Any, Any]) -> None:
+        task = asyncio.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
 

@@ -90,9 +90,13 @@ class Scorecard:
         for name, custom in self._custom.items():
             if wanted(name):
                 scores[name] = await custom.score(case, trial) if ok else failure
+        choice = None if trial.status == "provider_error" else self._kind.choice(case, trial)
+        expected, chosen = choice or ("", "")
         trial = replace(
             trial,
             scores=scores,
+            expected=expected,
+            chosen=chosen,
             cause=self._cause(case, trial),
             scoring_s=round(perf_counter() - began, 6),
             judge_cost_usd=total_cost(judge.calls(), self._plan.prices) if judge else 0.0,

@@ -54,6 +54,8 @@ MIGRATIONS = (
         failed_calls INTEGER,
         unreadable INTEGER,
         cause TEXT NOT NULL,
+        expected TEXT NOT NULL,
+        chosen TEXT NOT NULL,
         scores TEXT NOT NULL,
         answer_scorer TEXT NOT NULL,
         timings TEXT NOT NULL,

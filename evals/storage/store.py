@@ -41,9 +41,10 @@ class Store:
         provenance: dict[str, Any],
         total: int,
         owner: str = "",
+        id: str = "",
     ) -> Experiment:
         """The suite is copied in, so that editing its files can never change the experiment."""
-        id, documents = secrets.token_hex(6), {"corpus", "web"}
+        id, documents = id or secrets.token_hex(6), {"corpus", "web"}
         with self.database.write() as db:
             if not db.execute("SELECT 1 FROM suites WHERE hash = ?", [suite.hash]).fetchone():
                 head, rest = (
@@ -105,9 +106,10 @@ class Store:
             self._experiment(row) for row in self.database.read(f"{_SELECT} ORDER BY rowid DESC").fetchall()
         ]
 
-    def names(self) -> dict[str, str]:
-        """By id, newest first."""
-        return dict(self.database.read("SELECT id, name FROM experiments ORDER BY rowid DESC"))
+    def listing(self) -> dict[str, tuple[str, str]]:
+        """Each experiment's name and owner, by id, newest first."""
+        rows = self.database.read("SELECT id, name, owner FROM experiments ORDER BY rowid DESC")
+        return {id: (name, owner) for id, name, owner in rows}
 
     def _experiment(self, row: Sequence[Any]) -> Experiment:
         values = dict(zip(_COLUMNS, row, strict=True))
@@ -184,7 +186,9 @@ class Store:
             # A page that is only looking may hold it for an instant.
             lock.acquire(timeout=0.5)
         except Timeout:
-            raise Busy(f"'{self.names().get(id, id)}' is running. Stop it first, or wait for it.") from None
+            raise Busy(
+                f"'{self.listing().get(id, (id,))[0]}' is running. Stop it first, or wait for it."
+            ) from None
         return lock
 
     def _is_leased(self, id: str) -> bool:

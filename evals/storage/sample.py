@@ -1,0 +1,52 @@
+"""The recorded experiment that ships with Bakeoff, so that the first screen has something on it."""
+
+import json
+import lzma
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from bakeoff.evals.locations import DATA
+from bakeoff.evals.plan import Plan
+from bakeoff.evals.records import Experiment, Trial
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.suite import Suite
+
+SAMPLE_ID = "sample"
+SAMPLE = DATA / "sample.json.xz"
+
+
+def write_sample(store: Store, experiment: Experiment, label: str, path: Path) -> None:
+    assert experiment.plan
+    recording = {
+        "suite": store.suite(experiment, documents=True, whole=True).model_dump(mode="json"),
+        "case_ids": [case.id for case in store.suite(experiment).cases],
+        "plan": experiment.plan.model_dump(mode="json"),
+        "created": experiment.created,
+        "provenance": experiment.provenance | {"conditions": [label, *experiment.provenance["conditions"]]},
+        "trials": [stored.trial for stored in store.trials.each(experiment.id)],
+    }
+    path.write_bytes(lzma.compress(json.dumps(recording, default=vars).encode()))
+
+
+def add_sample(store: Store) -> None:
+    """Only once, so that it stays deleted if the user deletes it."""
+    marker = store.home / "sample-added"
+    if marker.exists() or not SAMPLE.exists():
+        return
+    recording = json.loads(lzma.decompress(SAMPLE.read_bytes()))
+    trials = TypeAdapter(list[Trial]).validate_python(recording["trials"])
+    with store.database.write():
+        if SAMPLE_ID not in store.listing():
+            store.create(
+                store.unused_name("recorded sample"),
+                Suite.model_validate(recording["suite"]),
+                recording["case_ids"],
+                plan=Plan.model_validate(recording["plan"]),
+                provenance=recording["provenance"],
+                total=len(trials),
+                id=SAMPLE_ID,
+            )
+            store.trials.add(SAMPLE_ID, trials)
+            store.update(SAMPLE_ID, state="done", created=recording["created"])
+    marker.touch()

@@ -1,0 +1,1 @@
+"""Serving a room: who may do what, lent keys and the shared board."""

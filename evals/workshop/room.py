@@ -1,0 +1,139 @@
+"""A workshop, the people in it, and what each may do. Pages ask here; hiding a widget is not the guard."""
+
+import json
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.models.access import ADDRESSES, KEYS, Access
+from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.locations import bundled_suites
+from bakeoff.evals.plan import Plan
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.storage.sample import SAMPLE_ID
+from bakeoff.evals.suites.suite import Suite
+from bakeoff.evals.workshop.loans import Loan
+
+MAX_TRIALS = 400
+# The most that an attendee may ask for. They bound how long one trial can hold a shared model.
+CEILINGS = {
+    "max_calls": 20,
+    "output_cap": 2048,
+    "concurrency": 8,
+    "deadline_s": 300,
+    "timeout_s": 120,
+    "retries": 3,
+}
+# These name a model or a download, or make the host build an index.
+HOST_OPTIONS = ("embedder", "context_model", "reranker", "chunk_size", "chunk_overlap")
+# No 0, O, 1, I or L, which are misread from a projector.
+_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+@dataclass(frozen=True)
+class Visitor:
+    # A chosen name, then # and a random part, since two people can choose one name. Empty outside a workshop.
+    owner: str = ""
+    is_host: bool = True
+
+    def may_see(self, owner: str, experiment_id: str) -> bool:
+        """What the host ran outside the workshop stays private."""
+        return self.is_host or bool(owner) or experiment_id == SAMPLE_ID
+
+    def may_change(self, experiment: Experiment) -> bool:
+        return self.is_host or experiment.owner == self.owner
+
+
+def shown_name(owner: str) -> str:
+    return owner.rpartition("#")[0]
+
+
+@dataclass(frozen=True)
+class Codes:
+    join: str
+    host: str = field(repr=False)
+    signing: str = field(repr=False)
+
+    @classmethod
+    def kept_in(cls, home: Path, renew: bool = False) -> "Codes":
+        """Kept, so that a restart does not lock the room out of its own work."""
+        file = home / "workshop.json"
+        if renew or not file.exists():
+            join, host = ("".join(secrets.choice(_ALPHABET) for _ in range(length)) for length in (6, 12))
+            file.touch(0o600)
+            file.write_text(json.dumps({"join": join, "host": host, "signing": secrets.token_hex(32)}))
+        return cls(**json.loads(file.read_text()))
+
+
+@dataclass(frozen=True)
+class Room:
+    codes: Codes
+    # Models that cost the host nothing, and those paid for with the host's keys.
+    offered: tuple[str, ...]
+    lent: tuple[str, ...] = ()
+    each_usd: float = 0.0
+    all_usd: float = 0.0
+    # The host's saved suites that attendees may use, beside the bundled ones.
+    suites: tuple[str, ...] = ()
+
+    def suite_names(self) -> list[str]:
+        return [*bundled_suites(), *self.suites]
+
+    def own_access(self, typed: Mapping[str, str], host: Access) -> Access:
+        """The host's addresses with the attendee's own keys, and none of the host's."""
+        addresses = {name: host.get(name) for name in ADDRESSES if host.get(name)}
+        return Access(
+            addresses | {name: key.strip() for name, key in typed.items() if name in KEYS and key.strip()}
+        )
+
+    def check(self, plan: Plan, suite: Suite, trials: int) -> None:
+        """Raises InputError for anything in an attendee's plan that is the host's alone."""
+        kind = find_kind(suite.kind)
+        variants = [plan.variant(label) for label in plan.architectures]
+        refused = {
+            "use a suite that the host has not offered": plan.suite not in self.suite_names(),
+            "run generated code": plan.allow_code or kind.runs_code,
+            "start MCP servers": kind.starts_programs(suite),
+            "load Python files": any(variant.architecture not in ARCHITECTURES for variant in variants)
+            or any(score not in REFERENCE_FREE for score in plan.scores),
+            f"change {', '.join(HOST_OPTIONS)}": any(
+                name in variant.options for variant in variants for name in HOST_OPTIONS
+            ),
+            "change the context size": plan.context_tokens != Plan.model_fields["context_tokens"].default,
+            f"run more than {MAX_TRIALS} trials at a time": trials > MAX_TRIALS,
+            **{f"set {name} above {most}": getattr(plan, name) > most for name, most in CEILINGS.items()},
+        }
+        if what := next((what for what, asked in refused.items() if asked), None):
+            raise InputError(f"In a workshop, attendees cannot {what}.")
+
+    def pay_for(
+        self, plan: Plan, visitor: Visitor, typed: Mapping[str, str], host: Access
+    ) -> tuple[Access, Loan | None]:
+        """The keys that an attendee's run may use, and the loan to charge if any is the host's."""
+        own = self.own_access(typed, host)
+        values, servers, borrows = dict(own.values), {}, False
+        for model in (*plan.models, *filter(None, [plan.judge])):
+            provider = ModelSpec.parse(model).provider
+            key = f"{provider.upper()}_API_KEY"
+            if provider in ("openai", "fireworks") and own.get(key):
+                continue
+            if model not in (*self.offered, *self.lent):
+                raise InputError(
+                    f"The host has not offered {model}. Choose a listed model, or add your own key."
+                )
+            if provider in host.servers:
+                servers[provider] = host.servers[provider]
+                key = host.servers[provider].api_key_env
+            if model in self.lent:
+                borrows = True
+                values |= {key: host.get(key)} if key else {}
+        return Access(values, servers), Loan(visitor.owner, self.each_usd, self.all_usd) if borrows else None
+
+
+# Set once, by `bakeoff ui --workshop`, before the app starts in the same process.
+OPEN: list[Room] = []

@@ -1,0 +1,36 @@
+"""The room's comparable runs, pooled."""
+
+import streamlit as st
+
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.workshop.board import pool
+from bakeoff.pages.parts import session
+from bakeoff.pages.parts.snapshots import snapshot
+from bakeoff.pages.parts.text import say
+
+REFRESH_S = 10
+
+
+def show() -> None:
+    say("The room's board", "heading")
+    say(
+        "Runs with the same suite, scorer and settings are pooled. Runs with an overruled score are left out.",
+        "small",
+    )
+    _tables()
+
+
+@st.fragment(run_every=REFRESH_S)
+def _tables() -> None:
+    tables = _pooled(session.desk().store)
+    if not tables:
+        say("Nobody has a scored trial yet. Start a run on the Run page.", "info")
+    for title, rows in tables:
+        say(title, "subheading")
+        st.dataframe(rows, hide_index=True)
+
+
+@st.cache_resource(show_spinner=False, ttl=REFRESH_S / 2)
+def _pooled(_store: Store) -> list[tuple[str, list[dict[str, str | int]]]]:
+    runs = (snapshot(_store, experiment).results for experiment in _store.all() if experiment.owner)
+    return [(group.title, rows) for group in pool(runs) if (rows := group.rows())]

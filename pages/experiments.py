@@ -1,0 +1,109 @@
+"""Every stored run, and what can be done with one."""
+
+import io
+import json
+import re
+from functools import partial
+
+import streamlit as st
+
+from bakeoff.evals.analysis import export
+from bakeoff.evals.analysis.page import report_html
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.verdict import decide
+from bakeoff.evals.analysis.wording import dollars
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.workshop.room import shown_name
+from bakeoff.pages.parts import choosing, live, navigation, session
+from bakeoff.pages.parts.text import errors_shown, say
+
+
+def show() -> None:
+    desk = session.desk()
+    say("Experiments", "heading")
+    if visible := desk.names():
+        rows = [
+            _row(experiment, bool(desk.room)) for experiment in desk.store.all() if experiment.id in visible
+        ]
+        st.dataframe(rows, hide_index=True, height=min(320, 38 + 35 * len(rows)))
+    if not (experiment := choosing.choose_experiment(desk)):
+        return
+    live.watch(experiment, lambda current: None)
+    _downloads(desk, experiment)
+    with errors_shown():
+        _actions(desk, experiment)
+    if experiment.plan and not desk.rules:
+        with st.expander("Settings and versions"):
+            st.code(experiment.plan.to_toml(), "toml")
+            st.code(
+                json.dumps({"suite_hash": experiment.suite_hash, **experiment.provenance}, indent=2), "json"
+            )
+
+
+def _row(experiment: Experiment, in_workshop: bool) -> dict[str, str]:
+    return {
+        "Name": experiment.name,
+        **({"By": shown_name(experiment.owner)} if in_workshop else {}),
+        "Suite": experiment.suite,
+        "State": experiment.state,
+        "Trials": f"{experiment.done:,} of {experiment.total:,}",
+        "Known cost": dollars(experiment.spent_usd),
+        "Started (UTC)": experiment.created[:16].replace("T", " "),
+    }
+
+
+def _downloads(desk: Desk, experiment: Experiment) -> None:
+    stem = re.sub(r"[^\w-]+", "_", experiment.name)
+    # Each file is made when its button is pressed.
+    files = {
+        f"{table.capitalize()} CSV": (partial(_csv, desk.store, experiment.id, table), f"{stem}-{table}.csv")
+        for table in export.TABLES
+    }
+    files["HTML report"] = partial(_html, desk.store, experiment.id), f"{stem}.html"
+    with st.container(horizontal=True):
+        for label, (make, name) in files.items():
+            st.download_button(label, make, name, on_click="ignore", icon=":material/download:")
+        if experiment.plan and not desk.rules:
+            st.download_button(
+                "Settings TOML",
+                experiment.plan.to_toml(),
+                f"{stem}.toml",
+                on_click="ignore",
+                icon=":material/download:",
+            )
+
+
+def _csv(store: Store, id: str, table: str) -> bytes:
+    export.export(store, store.get(id), table, out := io.StringIO())
+    return out.getvalue().encode(export.ENCODING)
+
+
+def _html(store: Store, id: str) -> bytes:
+    results = Results(store, store.get(id))
+    return report_html(results, decide(results)).encode()
+
+
+def _actions(desk: Desk, experiment: Experiment) -> None:
+    rename = delete = False
+    with st.container(horizontal=True, vertical_alignment="center"):
+        navigation.link("results", "Open results", experiment=experiment.id)
+        again = bool(experiment.plan) and st.button(
+            "Run again", help="The same settings and questions, as a new experiment."
+        )
+        if desk.visitor.may_change(experiment):
+            with st.popover("Rename"), st.form(f"rename-{experiment.id}", border=False):
+                name = st.text_input("New name", experiment.name)
+                rename = st.form_submit_button("Save name")
+            with st.popover("Delete"):
+                say(f"Delete {experiment.name} and its {experiment.done:,} trials for good?")
+                delete = st.button("Delete for good", type="primary", key=f"delete-{experiment.id}")
+    if again:
+        navigation.go("run", experiment=desk.run_again(experiment.id).id)
+    if rename:
+        desk.rename(experiment.id, name)
+        navigation.go("experiments", experiment=experiment.id)
+    if delete:
+        desk.delete(experiment.id)
+        navigation.go("experiments")

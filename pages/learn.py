@@ -1,0 +1,49 @@
+"""Each architecture's idea, diagram, source and latest results."""
+
+import inspect
+
+import streamlit as st
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.evals.analysis.report import grid_rows
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import navigation, session
+from bakeoff.pages.parts.snapshots import diagram, snapshot
+from bakeoff.pages.parts.text import say
+
+
+def show() -> None:
+    name = st.pills(
+        "Architecture",
+        list(ARCHITECTURES),
+        default="react",
+        required=True,
+        key="architecture",
+        bind="query-params",
+    )
+    module = ARCHITECTURES[name].module
+    idea, source = st.columns([2, 3], gap="large")
+    with idea:
+        say(name, "heading")
+        say(" ".join(str(module.__doc__).split()))
+        st.graphviz_chart(diagram(name))
+        st.caption("A dashed arrow is a decision.")
+    source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560)
+    _latest(session.desk(), name)
+
+
+def _latest(desk: Desk, name: str) -> None:
+    for experiment in map(desk.experiment, desk.names()):
+        plan = experiment.plan
+        labels = (
+            [label for label in plan.architectures if plan.variant(label).architecture == name]
+            if plan
+            else []
+        )
+        if labels and experiment.done:
+            say(f"In its latest experiment, {experiment.name}", "subheading")
+            rows = snapshot(desk.store, experiment).made(grid_rows)
+            st.dataframe([row for row in rows if row["Architecture"] in labels], hide_index=True)
+            navigation.link("results", "Open results", experiment=experiment.id)
+            return
+    say("No experiment has used it yet. Add it to a grid on the Run page.", "info")

@@ -1,0 +1,127 @@
+"""An experiment's progress, its stop and resume buttons, and its heatmaps."""
+
+from collections.abc import Callable, Sequence
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from bakeoff.evals.analysis import heatmaps
+from bakeoff.evals.analysis.wording import counted, dollars, title_of
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.running.job import describe
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import navigation, session
+from bakeoff.pages.parts.snapshots import Snapshot, snapshot
+from bakeoff.pages.parts.text import errors_shown, say
+
+REFRESH_S = 2
+STEPS_SHOWN = 3
+
+
+def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
+    """Progress and then `draw`, refreshed while the experiment runs, without redrawing the whole page."""
+
+    @st.fragment(run_every=REFRESH_S if experiment.running else None)
+    def refreshed() -> None:
+        with errors_shown():
+            desk = session.desk()
+            now = desk.experiment(experiment.id)
+            if now.running != experiment.running:
+                st.rerun()
+            current = snapshot(desk.store, now)
+            if now.running:
+                _progress(desk, now)
+            else:
+                _unfinished(desk, now, current)
+            draw(current)
+
+    refreshed()
+
+
+def _progress(desk: Desk, experiment: Experiment) -> None:
+    doing, share = describe(experiment)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        spent = f" · {dollars(experiment.spent_usd)} spent" if experiment.spent_usd else ""
+        say(doing + spent)
+        if desk.visitor.may_change(experiment):
+            st.button("Stop", on_click=desk.stop, args=[experiment.id])
+    st.progress(share or 0.0)
+    steps = experiment.activity.get("steps", [])
+    shown = [f"{step} ({architecture}, {case})" for _, architecture, case, _, step in steps[:STEPS_SHOWN]]
+    more = [f"{len(steps) - STEPS_SHOWN} more"] if len(steps) > STEPS_SHOWN else []
+    say(f"Now running: {' · '.join(shown + more) or 'nothing yet'}", "small")
+
+
+def _unfinished(desk: Desk, experiment: Experiment, current: Snapshot) -> None:
+    results, left = current.results, experiment.total - experiment.done
+    errors = sum(summary.statuses.get("provider_error", 0) for summary in results.cells)
+    unjudged = sum(summary.missing for summary in results.cells) - errors
+    if experiment.state != "done":
+        state = f"{experiment.state.capitalize()} after {experiment.done:,} of {counted(experiment.total, 'trial')}."
+        say(
+            f"{state} {experiment.message.removeprefix('Stopped.')}",
+            "error" if experiment.state == "failed" else "warning",
+        )
+    if errors:
+        say(
+            f"A service failed in {counted(errors, 'trial')}. They are missing, and not counted as wrong.",
+            "warning",
+        )
+    plan = experiment.plan
+    if (
+        not plan
+        or not desk.visitor.may_change(experiment)
+        or not (left or errors or (unjudged > 0 and plan.judge))
+    ):
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        cap = (
+            st.number_input("Spending cap, US$", 0.0, value=plan.max_cost_usd, format="%g", width=200)
+            if plan.max_cost_usd
+            else None
+        )
+        resume = bool(left) and st.button("Resume", type="primary")
+        retry = bool(errors or unjudged > 0) and st.button("Retry errors")
+    if resume or retry:
+        with errors_shown():
+            desk.resume(experiment.id, retry_errors=retry, max_cost_usd=cap)
+            st.rerun()
+
+
+def chart(figure: go.Figure, key: str) -> None:
+    st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+
+
+def clickable(figure: go.Figure, key: str) -> tuple[int, int] | None:
+    """The row and column of the heatmap cell that was just clicked."""
+    # A new key after each click clears the selection, so that the same cell can be clicked again.
+    clicks = st.session_state.get(f"{key}-clicks", 0)
+    widget = f"{key}-{clicks}"
+
+    def note() -> None:
+        if points := st.session_state[widget].selection.points:
+            st.session_state[f"{key}-clicked"] = int(points[0]["y"]), int(points[0]["x"])
+            st.session_state[f"{key}-clicks"] = clicks + 1
+
+    st.plotly_chart(
+        figure, key=widget, on_select=note, selection_mode="points", config={"displayModeBar": False}
+    )
+    clicked: tuple[int, int] | None = st.session_state.pop(f"{key}-clicked", None)
+    return clicked
+
+
+def score_heatmap(current: Snapshot, score: str) -> None:
+    """A click opens the cell's trials on the Results page."""
+    results = current.results
+    say(f"{title_of(score)} score", "subheading")
+    clicked = clickable(current.made(heatmaps.score_heatmap, score), f"heatmap-{score}")
+    say(results.meaning(score), "small")
+    if clicked:
+        model, architecture = results.models[clicked[0]], results.architectures[clicked[1]]
+        navigation.go("results", experiment=results.experiment.id, model=model, architecture=architecture)
+
+
+def score_heatmaps(current: Snapshot, scores: Sequence[str]) -> None:
+    for column, score in zip(st.columns(len(scores), gap="medium"), scores, strict=True):
+        with column:
+            score_heatmap(current, score)

@@ -1,0 +1,52 @@
+"""The pages, and how to get from one to another. A new page is a file with `show()` and a line here."""
+
+from functools import partial
+from importlib import import_module
+from typing import NoReturn
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from bakeoff.pages.parts import session
+from bakeoff.pages.parts.text import STYLE, errors_shown
+
+PAGES = (
+    "run",
+    "results",
+    "trace",
+    "compare",
+    "experiments",
+    "board",
+    "playground",
+    "suites",
+    "retrievers",
+    "learn",
+)
+# These read or write the server's files, or run outside the room's limits.
+HOST_ONLY = ("playground", "suites", "retrievers")
+
+
+def show_page() -> None:
+    st.set_page_config("Bakeoff", layout="wide")
+    st.html(STYLE)
+    with errors_shown():
+        desk = session.desk()
+        hidden = (*(HOST_ONLY if desk.rules else ()), *(() if desk.room else ("board",)))
+        st.navigation([_page(name) for name in PAGES if name not in hidden], position="top").run()
+
+
+def go(name: str, **query: str | int) -> NoReturn:
+    st.switch_page(_page(name), query_params={key: str(value) for key, value in query.items()})
+
+
+def link(name: str, label: str, **query: str | int) -> None:
+    """The label is read as Markdown, so it must be ours."""
+    st.page_link(_page(name), label=label, query_params={key: str(value) for key, value in query.items()})
+
+
+def _page(name: str) -> StreamlitPage:
+    return st.Page(partial(_show, name), title=name.capitalize(), url_path=name, default=name == PAGES[0])
+
+
+def _show(name: str) -> None:
+    import_module(f"bakeoff.pages.{name}").show()

@@ -1,0 +1,51 @@
+"""How far an experiment's scorer can be trusted, and scoring it again."""
+
+from typing import get_args
+
+import streamlit as st
+
+from bakeoff.evals.analysis.calibration import agreement_with_people
+from bakeoff.evals.analysis.wording import UNKNOWN
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.running.rescoring import KEYLESS, Rescoring
+from bakeoff.evals.scoring.answer import describe_scorer
+from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.suites.suite import Mode
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import choosing
+from bakeoff.pages.parts.text import say
+
+
+def agreement_panel(desk: Desk, experiment: Experiment) -> None:
+    found = agreement_with_people(desk.store, experiment)
+    if not found:
+        say("Nobody has labelled an answer yet. Open a trace and mark its answer right or wrong.", "small")
+    for scorer, each in found.items():
+        rates = {"accuracy": each.accuracy, "kappa": each.kappa, "false passes": each.false_pass_rate}
+        shown = ", ".join(
+            f"{name} {UNKNOWN if rate is None else f'{rate:.2f}'}" for name, rate in rates.items()
+        )
+        say(f"{describe_scorer(scorer)} against {each.n} labelled by people: {shown}.")
+        if each.disagreements:
+            st.dataframe(each.disagreements, hide_index=True)
+    if found:
+        say("Labelling only the verdicts that look wrong makes a scorer look worse than it is.", "small")
+
+
+def rescore_panel(desk: Desk, experiment: Experiment) -> None:
+    if desk.rules or not experiment.plan or experiment.running:
+        return
+    say("Score again", "subheading")
+    say("No agent is run again. Earlier scores are kept in each trace, and people's labels stand.", "small")
+    judges, scores, modes = st.columns(3)
+    offered = [KEYLESS, *choosing.models_on_offer(desk)[1]]
+    judge = judges.selectbox(
+        "With the judge", offered, None, accept_new_options=True, placeholder="As before"
+    )
+    names = scores.multiselect(
+        "Give these scores", ["answer", *REFERENCE_FREE], placeholder="Answer, if a judge is chosen"
+    )
+    mode = modes.selectbox("Trajectory mode", get_args(Mode), None, placeholder="As before")
+    if st.button("Score again"):
+        desk.rescore(experiment.id, Rescoring(judge, names, {"mode": mode} if mode else {}))
+        st.rerun()

@@ -1,0 +1,36 @@
+"""What all sessions share, and what is this one's alone."""
+
+import gc
+
+import streamlit as st
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.running.worker_client import Worker
+from bakeoff.evals.storage.sample import add_sample
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.workshop.gate import COOKIE, visitor_from
+from bakeoff.evals.workshop.room import OPEN, Visitor
+
+
+@st.cache_resource(show_spinner=False)
+def _shared() -> tuple[Store, Worker]:
+    store = Store()
+    add_sample(store)
+    # The imported libraries are most of the heap, and scanning them would stall every session.
+    gc.freeze()
+    return store, Worker()
+
+
+def typed_keys() -> dict[str, str]:
+    """In this session's memory only."""
+    keys: dict[str, str] = st.session_state.setdefault("typed_keys", {})
+    return keys
+
+
+def desk() -> Desk:
+    room = OPEN[0] if OPEN else None
+    visitor = visitor_from(room, st.context.cookies.get(COOKIE)) if room else Visitor()
+    if visitor is None:
+        raise InputError("Reload the page to join the workshop.")
+    return Desk(*_shared(), visitor, typed_keys(), room)

@@ -1,0 +1,67 @@
+"""Results and figures, worked out once for each change and shared by everyone who is watching."""
+
+import threading
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.diagram import to_dot, unconnected
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.storage.store import Store
+
+T = TypeVar("T")
+
+# A running experiment changes faster than anyone can read it.
+FRESH_S = 1.5
+KEPT = 128
+
+
+class Snapshot:
+    def __init__(self, store: Store, experiment: Experiment) -> None:
+        began = time.monotonic()
+        self.results = Results(store, experiment)
+        # A large experiment is read again less often, so that watching it cannot take over the server.
+        self.fresh_until = began + max(FRESH_S, 20 * (time.monotonic() - began))
+        self._made: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def made(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(results, *arguments)`, remembered. What it returns is shared, so must not be changed."""
+        with self._lock:
+            if (make, arguments) not in self._made:
+                self._made[make, arguments] = make(self.results, *arguments)
+            made: T = self._made[make, arguments]
+            return made
+
+
+class _Latest:
+    def __init__(self) -> None:
+        self.snapshot: Snapshot | None = None
+        self.lock = threading.Lock()
+
+
+@st.cache_resource(show_spinner=False, max_entries=KEPT, ttl=1800)
+def _latest(experiment_id: str) -> _Latest:
+    return _Latest()
+
+
+def snapshot(store: Store, experiment: Experiment) -> Snapshot:
+    latest = _latest(experiment.id)
+    with latest.lock:
+        old = latest.snapshot
+        unchanged = old and (old.results.experiment.revision, old.results.experiment.state) == (
+            experiment.revision,
+            experiment.state,
+        )
+        if not old or not (unchanged or (experiment.running and time.monotonic() < old.fresh_until)):
+            latest.snapshot = old = Snapshot(store, experiment)
+        return old
+
+
+@st.cache_resource(show_spinner=False)
+def diagram(name: str) -> str:
+    return to_dot(unconnected(ARCHITECTURES[name]))

@@ -1,0 +1,69 @@
+"""Compare retrievers against a suite's sources, with no chat model."""
+
+from typing import Any
+
+import streamlit as st
+
+from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.analysis.wording import counted, with_interval
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.running.retrievers import measurable
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import choosing, session
+from bakeoff.pages.parts.text import errors_shown, say
+
+RETRIEVERS = ("dense", "bm25", "hybrid")
+
+
+def show() -> None:
+    desk = session.desk()
+    say("Which retriever finds the sources?", "heading")
+    form, table = st.columns([1, 3], gap="large")
+    with form:
+        name, suite = choosing.choose_suite(desk)
+        questions = measurable(suite)
+        retrievers = st.multiselect("Retrievers", RETRIEVERS, RETRIEVERS)
+        pressed = st.button("Measure", type="primary", disabled=not retrievers)
+        options = choosing.choose_options(
+            find_kind("rag").options(suite, {}, name), f"measure-{name}", ("retriever", "hyde", "parent")
+        )
+    rows = st.session_state.setdefault(f"measured-{suite.hash}", {})
+    with table, errors_shown():
+        if pressed:
+            variants = [{"retriever": retriever, **options} for retriever in retrievers]
+            st.session_state["measuring"] = (
+                desk.worker.send("measure", desk.access(), suite=name, variants=variants),
+                rows,
+            )
+        if "measuring" in st.session_state:
+            _wait(desk)
+        if error := st.session_state.pop("measuring_failed", ""):
+            say(error, "error")
+        if rows:
+            st.dataframe(
+                [{"Retriever": label, **_row(found)} for label, found in rows.items()], hide_index=True
+            )
+            say(
+                f"Over {counted(len(questions), 'question')} with sources, with 95% intervals. Time is the median.",
+                "small",
+            )
+        elif "measuring" not in st.session_state:
+            say("Press Measure. Then change a setting and press it again to add rows.", "info")
+
+
+@st.fragment(run_every=0.5)
+def _wait(desk: Desk) -> None:
+    id, rows = st.session_state["measuring"]
+    state = desk.worker.send("measured", desk.access(), id=id)
+    if state["finished"]:
+        rows.update(state["rows"])
+        st.session_state["measuring_failed"] = state["error"]
+        del st.session_state["measuring"]
+        st.rerun()
+    say(state["doing"])
+    st.progress(state["share"] or 0.0)
+
+
+def _row(found: dict[str, Any]) -> dict[str, Any]:
+    scores = {name: with_interval(Interval(found[name], *ends)) for name, ends in found["intervals"].items()}
+    return {**scores, "ms a query": round(found["ms_per_query"], 1), "Chunks": found["chunks"]}

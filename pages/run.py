@@ -1,0 +1,175 @@
+"""Choose a grid, run it, and watch it fill."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.evals.analysis.results import MAIN_SCORES
+from bakeoff.evals.analysis.verdict import decide
+from bakeoff.evals.analysis.wording import counted
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.plan import Plan, make_plan, read_plan
+from bakeoff.evals.records import Experiment
+from bakeoff.evals.running.estimate import estimate
+from bakeoff.evals.running.experiments import completed
+from bakeoff.evals.running.preflight import count_trials
+from bakeoff.evals.storage.sample import SAMPLE_ID
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.suite import Suite
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import choosing, live, navigation, plan_form, session
+from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
+from bakeoff.pages.parts.text import errors_shown, say
+
+FIRST_QUESTIONS, FIRST_REPLICATES = 6, 2
+DIAGRAMS_A_ROW = 2
+
+
+def show() -> None:
+    desk = session.desk()
+    if id := st.query_params.get("experiment"):
+        _watch(desk.experiment(id))
+        return
+    form, beside = st.columns([6, 5], gap="large")
+    with form:
+        with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+            say("Which architecture, on which model?", "heading")
+            choosing.keys_panel(desk)
+        name, suite = choosing.choose_suite(desk)
+        plan = _choose_plan(desk, name, suite)
+    with beside:
+        _diagrams(plan)
+        if SAMPLE_ID in desk.names():
+            _sample(snapshot(desk.store, desk.experiment(SAMPLE_ID)))
+
+
+def _choose_plan(desk: Desk, suite_name: str, suite: Suite) -> Plan | None:
+    kind, (_, offered) = find_kind(suite.kind), choosing.models_on_offer(desk)
+    # A paid model is never chosen for the user.
+    only_embedded = all(model.startswith("embedded:") for model in offered)
+    first = offered[:1] if desk.rules else [f"embedded:{DEFAULT_MODEL}"] * only_embedded
+    hint = "Choose, or type provider:name"
+    models = st.multiselect("Models", offered, first, accept_new_options=True, placeholder=hint, key="models")
+    variants, chosen = plan_form.variants_of(suite), f"architectures-{suite.kind}"
+    st.session_state.setdefault(chosen, list(kind.default_architectures))
+    if added := st.session_state.pop("added_variant", None):
+        st.session_state[chosen] = list(dict.fromkeys([*st.session_state[chosen], added]))
+    fitting = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(suite.kind)]
+    hint = "Choose" if desk.rules else "Choose, or type file.py:name"
+    labels = st.multiselect(
+        "Architectures",
+        [*fitting, *variants],
+        accept_new_options=not desk.rules,
+        placeholder=hint,
+        key=chosen,
+    )
+    questions, replicates, judged = st.columns([2, 2, 5])
+    total = len(suite.cases)
+    settings = {
+        "limit": questions.number_input(f"Questions, of {total:,}", 1, total, min(FIRST_QUESTIONS, total)),
+        "replicates": replicates.number_input("Replicates", 1, 100, FIRST_REPLICATES),
+        "judge": judged.selectbox(
+            "Judge",
+            offered,
+            None,
+            accept_new_options=True,
+            placeholder="None: keyless reference match",
+            key="judge",
+        ),
+        "variants": {label: table for label, table in variants.items() if table and label in labels},
+    }
+    if kind.runs_code and not desk.rules:
+        settings["allow_code"] = st.checkbox("Let code that a model wrote run on this machine")
+    launch = st.container()
+    with st.expander("More settings"):
+        name = st.text_input("Name", placeholder="Named after the suite").strip() or None
+        settings |= plan_form.more_settings(desk, suite, models)
+    with st.expander("Add a variant"), errors_shown():
+        if label := plan_form.add_variant(desk, suite):
+            st.session_state["added_variant"] = label
+            st.rerun()
+    plan = None
+    with launch, errors_shown():
+        if models and labels:
+            plan = make_plan(suite=suite_name, models=models, architectures=labels, **settings)
+            _launch(desk, plan, suite, name)
+        else:
+            say("Choose at least one model and one architecture.", "info")
+    if not desk.rules:
+        with st.expander("Save or run a TOML file"), errors_shown():
+            _files(desk, plan)
+    return plan
+
+
+def _launch(desk: Desk, plan: Plan, suite: Suite, name: str | None) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        pressed = st.button("Run", type="primary", width=140)
+        say(counted(count_trials(plan, suite), "trial"))
+    if pressed:
+        with errors_shown(), st.spinner("Checking the models"):
+            navigation.go("run", experiment=desk.start(plan, suite, name).id)
+    if desk.rules:
+        desk.rules.check(plan, suite, count_trials(plan, suite))
+    if cost := estimate(desk.store, completed(plan), suite):
+        say(str(cost), "info")
+    for warning in suite.warnings:
+        say(warning, "warning")
+    say(" ".join(find_kind(suite.kind).conditions(suite, plan)), "small")
+
+
+def _files(desk: Desk, plan: Plan | None) -> None:
+    if plan:
+        st.download_button(
+            "Download these settings", plan.anchored().to_toml(), "experiment.toml", on_click="ignore"
+        )
+    upload = st.file_uploader("An experiment's TOML file", "toml", max_upload_size=1)
+    if upload and st.button("Run this file"):
+        with TemporaryDirectory() as folder:
+            (file := Path(folder, "experiment.toml")).write_bytes(upload.getvalue())
+            saved = read_plan(file, Path.cwd())
+        navigation.go("run", experiment=desk.start(saved, load_suite(saved.suite, saved.columns)).id)
+
+
+def _diagrams(plan: Plan | None) -> None:
+    names = dict.fromkeys(plan.variant(label).architecture for label in plan.architectures) if plan else {}
+    # A user's own file is not run until they press Run.
+    drawn = [name for name in names if name in ARCHITECTURES]
+    for start in range(0, len(drawn), DIAGRAMS_A_ROW):
+        for column, name in zip(st.columns(DIAGRAMS_A_ROW), drawn[start:], strict=False):
+            with column:
+                say(name, "subheading")
+                st.graphviz_chart(diagram(name))
+
+
+def _sample(recorded: Snapshot) -> None:
+    with st.container(border=True):
+        say(recorded.results.experiment.provenance["conditions"][0], "small")
+        live.score_heatmap(recorded, "answer")
+        navigation.link("results", "Open the recorded sample", experiment=SAMPLE_ID)
+
+
+def _watch(experiment: Experiment) -> None:
+    st.session_state["experiment"] = experiment.id
+    with st.container(horizontal=True, vertical_alignment="center"):
+        say(experiment.name, "heading")
+        navigation.link("results", "Open results", experiment=experiment.id)
+        navigation.link("run", "New run")
+
+    def draw(current: Snapshot) -> None:
+        if experiment.state == "done":
+            say(f"Finished {counted(experiment.done, 'trial')}. {current.made(decide).headline}", "info")
+        live.score_heatmaps(current, MAIN_SCORES)
+
+    live.watch(experiment, draw)
+    say(
+        " ".join(
+            [
+                "Click a cell to see its trials. The run goes on if you leave.",
+                *experiment.provenance["conditions"],
+            ]
+        ),
+        "small",
+    )

@@ -1,0 +1,76 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.app import CHROMIUM_FLAGS, App
+
+PATIENCE_MS = 60_000
+
+
+@pytest.fixture
+def browser():
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
+        pytest.skip("needs Chromium on the PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def new_page(browser):
+    """Each page is a separate person. The test fails if any of them tries to reach beyond loopback."""
+    outside = []
+
+    def refuse(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    def new_page(**options):
+        context = browser.new_context(viewport={"width": 1440, "height": 900}, **options)
+        context.set_default_timeout(PATIENCE_MS)
+        context.route(lambda url: url.startswith("http") and "//127.0.0.1:" not in url, refuse)
+        return context.new_page()
+
+    yield new_page
+    assert outside == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def serve(executable, tmp_path, browser):
+    """Starts `bakeoff ui` with these flags. The test fails if a page raised."""
+    apps = []
+
+    def serve(*flags):
+        apps.append(App([executable, "ui", *flags, "--port"], tmp_path / "app.log"))
+        return apps[-1]
+
+    yield serve
+    for app in apps:
+        app.close()
+        assert "Traceback" not in app.log.read_text(), app.log.read_text()
+
+
+@pytest.fixture
+def shot():
+    """Saves a screenshot, if BAKEOFF_SCREENSHOTS names a folder."""
+
+    def shot(page, name, height=900):
+        if folder := os.environ.get("BAKEOFF_SCREENSHOTS"):
+            page.set_viewport_size({"width": 1440, "height": height})
+            page.wait_for_timeout(1500)
+            page.screenshot(path=Path(folder, f"{name}.png"))
+            page.set_viewport_size({"width": 1440, "height": 900})
+            page.wait_for_timeout(500)
+
+    return shot

@@ -1,0 +1,118 @@
+"""The real app in its own process, and the few ways that tests handle Streamlit's widgets."""
+
+import os
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+import httpx
+import psutil
+
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return found
+
+
+def answers(url):
+    with suppress(httpx.TransportError):
+        return httpx.get(url)
+
+
+class App:
+    """`command` is completed with the port's number."""
+
+    def __init__(self, command, log, cwd=None):
+        port = free_port()
+        self.url, self.log = f"http://127.0.0.1:{port}", log
+        with log.open("a") as out:
+            environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
+            self.process = subprocess.Popen(
+                [*command, str(port)], stdout=out, stderr=out, env=environment, cwd=cwd
+            )
+        wait_for(lambda: self.process.poll() is not None or answers(self.url))
+        assert self.process.poll() is None, log.read_text()
+
+    @property
+    def worker(self):
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        return next(
+            (
+                child
+                for child in children
+                if child.status() != psutil.STATUS_ZOMBIE
+                and "bakeoff.evals.running.worker" in child.cmdline()
+            ),
+            None,
+        )
+
+    def close(self):
+        if self.process.poll() is None:
+            for child in psutil.Process(self.process.pid).children(recursive=True):
+                with suppress(psutil.NoSuchProcess):
+                    child.kill()
+            self.process.kill()
+        self.process.wait()
+
+
+def settle(page):
+    """Wait until the script has stopped running."""
+    page.wait_for_timeout(300)
+    page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+
+
+def choose(page, label, *options):
+    """Pick or type options in a select box or a multiselect."""
+    for option in options:
+        box = page.get_by_role("combobox", name=label).first
+        box.click()
+        box.fill(option)
+        page.get_by_role("option", name=option).first.click()
+        page.keyboard.press("Escape")
+        settle(page)
+
+
+def fill(page, label, value):
+    box = page.get_by_label(label).and_(page.locator("input, textarea")).first
+    box.fill(str(value))
+    box.blur()
+    settle(page)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def heatmap(page, score):
+    return page.locator(f"[class*=st-key-heatmap-{score}-] .js-plotly-plot").first
+
+
+def heatmap_values(page, score):
+    """As a person reads them: the large number in each cell, row by row."""
+    return [text[:4] for text in heatmap(page, score).locator(".textpoint text").all_text_contents()]
+
+
+def click_cell(page, chart, place):
+    point = chart.locator(".scatterlayer .point").nth(place)
+    point.scroll_into_view_if_needed()
+    box = point.bounding_box()
+    page.mouse.move(x := box["x"] + box["width"] / 2, y := box["y"] + box["height"] / 2)
+    page.wait_for_timeout(200)
+    page.mouse.click(x, y)
