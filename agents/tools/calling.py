@@ -12,6 +12,9 @@ from pydantic import ValidationError
 
 from bakeoff.agents.errors import TrialEnded
 
+# The tag on tools that give an agent one try: its turn ends after its first calls, even bad ones.
+ONE_TURN = "one_turn"
+
 
 def bind(model: BaseChatModel, tools: Sequence[BaseTool]) -> Runnable[LanguageModelInput, AIMessage]:
     # Providers refuse an empty list of tools.
@@ -47,7 +50,9 @@ async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolM
 
 
 def ends_the_turn(result: BaseMessage, tools: Sequence[BaseTool]) -> bool:
-    """Whether this is the result of a `return_direct` tool, which stands as the agent's reply."""
+    """Whether this result stands as the agent's reply: a `return_direct` tool's, or that of its one try."""
+    if any(ONE_TURN in (tool.tags or ()) for tool in tools):
+        return True
     worked = isinstance(result, ToolMessage) and result.status != "error"
     return worked and any(tool.return_direct and tool.name == result.name for tool in tools)
 
