@@ -17,7 +17,7 @@ from bakeoff.evals.suites.suite import Case
 from bakeoff.evals.suites.tables import JSON_SUFFIXES, Row, column_name, read_table, write_csv
 from bakeoff.evals.validation import validated
 
-__all__ = ["MAX_QUESTIONS", "AmbiguousColumns", "read_questions", "write_questions"]
+__all__ = ["MAX_QUESTIONS", "AmbiguousColumns", "as_row", "read_questions", "write_questions", "write_rows"]
 
 MAX_QUESTIONS = 50_000
 
@@ -118,24 +118,29 @@ def _give_ids(path: Path, drafts: Sequence[tuple[int, dict[str, Any]]]) -> None:
 
 def write_questions(path: Path, cases: Sequence[Case]) -> None:
     """Writes a CSV file that `read_questions`, given the names of the details, reads back equal."""
-    details = list(dict.fromkeys(name for case in cases for name in case.details))
-    rows = [
-        [
-            case.id,
-            case.question,
-            _joined(case.answers),
-            case.route,
-            _joined(case.sources),
-            _joined(case.tags, unsafe="|,;"),
-            _json(case.history) if case.history else "",
-            _paths(case),
-            *(_detail(case.details.get(name, "")) for name in details),
-        ]
-        for case in cases
-    ]
+    write_rows(path, [as_row(case) for case in cases])
+
+
+def as_row(case: Case) -> dict[str, str]:
+    """A case as it is typed in a questions file."""
+    return {
+        "id": case.id,
+        "question": case.question,
+        "answer": _joined(case.answers),
+        "route": case.route or "",
+        "sources": _joined(case.sources),
+        "tags": _joined(case.tags, unsafe="|,;"),
+        "history": _json(case.history) if case.history else "",
+        "trajectory": _paths(case),
+        **{name: _detail(value) for name, value in case.details.items()},
+    }
+
+
+def write_rows(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
+    columns = list(dict.fromkeys([*NAMES, *(name for row in rows for name in row)]))
     try:
         with path.open("w", encoding="utf-8-sig", newline="") as out:
-            write_csv(out, [*NAMES, *details], rows)
+            write_csv(out, columns, ([row.get(name, "") for name in columns] for row in rows))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
 

@@ -1,0 +1,77 @@
+"""A suite written out as an ordinary folder, or as that folder zipped."""
+
+import json
+import shutil
+import zipfile
+from collections.abc import Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.locations import DATA
+from bakeoff.evals.suites.questions import write_questions
+from bakeoff.evals.suites.suite import Case, Suite
+
+
+def fits_a_table(suite: Suite) -> bool:
+    """Code problems and BFCL cases have readers of their own, for files in their own shapes."""
+    return suite.kind != "code" and not any("functions" in case.details for case in suite.cases)
+
+
+def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
+    """These cases, with the documents, subject and settings of `like`."""
+    table = dict(like.options)
+    if like.kind == "sql":
+        shutil.copyfile(DATA / like.details["database"], folder / "database.sqlite")
+        table |= {name: value for name, value in like.details.items() if name not in ("database", "sha256")}
+    if "mcp" in like.details:
+        raise InputError(
+            f"{like.name} has an MCP server, which may need the files beside it. "
+            f"Copy its folder into {folder.parent.parent} instead."
+        )
+    if definitions := like.details.get("definitions"):
+        shown = [{key: tool[key] for key in ("name", "description", "parameters")} for tool in definitions]
+        (folder / "tools.json").write_text(json.dumps(shown, indent=2), "utf-8")
+        table["definitions"] = "tools.json"
+    settings: dict[str, Any] = {"kind": like.kind, "subject": like.subject}
+    settings["retrieval" if like.kind == "rag" else like.kind] = table
+    settings["trajectory"] = like.trajectory.model_dump(mode="json")
+    write_settings(folder, settings)
+    names = _write_texts(folder / "web", like.web) | _write_texts(folder / "corpus", like.corpus)
+    write_questions(
+        folder / "questions.csv",
+        [c.model_copy(update={"sources": tuple(names.get(s, s) for s in c.sources)}) for c in cases],
+    )
+
+
+def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
+    (aside := folder / ".suite.toml").write_text(tomli_w.dumps(settings), "utf-8")
+    aside.replace(folder / "suite.toml")
+
+
+def _write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
+    """A suite holds only a PDF's text, so report.pdf becomes report.pdf.md. Returns the new names."""
+    names = {}
+    for name, text in documents.items():
+        names[name] = name
+        while not names[name].lower().endswith((".txt", ".md", ".markdown")) or (
+            names[name] != name and names[name] in documents
+        ):
+            names[name] += ".md"
+        (file := folder / names[name]).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, "utf-8")
+    return names
+
+
+def zipped(folder: Path) -> bytes:
+    """Hidden files stay behind: one may be a .env with keys."""
+    out = BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for file in sorted(folder.rglob("*")):
+            inside = file.relative_to(folder)
+            if file.is_file() and not any(part.startswith((".", "__pycache__")) for part in inside.parts):
+                archive.write(file, Path(folder.name, inside))
+    return out.getvalue()

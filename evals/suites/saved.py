@@ -1,0 +1,235 @@
+"""The user's own suites, kept as ordinary folders. A change is made aside and read back before it counts."""
+
+import re
+import shutil
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.locations import bundled_suites, home, named_suites
+from bakeoff.evals.suites.documents import read_documents
+from bakeoff.evals.suites.folders import fits_a_table, write_settings, write_suite
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.questions import as_row, read_questions, write_questions, write_rows
+from bakeoff.evals.suites.suite import Case, Suite
+from bakeoff.evals.validation import read_toml
+
+Row = Mapping[str, str]
+
+
+def saved_names() -> list[str]:
+    bundled = bundled_suites()
+    return [name for name in named_suites() if name not in bundled]
+
+
+def folder_of(name: str) -> Path:
+    """Where a saved suite is, or would be."""
+    if name.casefold() in bundled_suites():
+        raise InputError(f"'{name}' is a bundled suite, which cannot be changed. Choose another name.")
+    if name not in saved_names() and not re.fullmatch(r"\w([\w .-]{0,58}\w)?", name):
+        raise InputError(
+            f"'{name}' cannot be a suite's name. Use up to 60 letters and digits, with spaces, dots or hyphens between."
+        )
+    return home() / "suites" / name
+
+
+def create_suite(
+    name: str, cases: Sequence[Case], documents: Sequence[Path] = (), subject: str = ""
+) -> list[str]:
+    """A new suite of questions about documents. Returns a warning for each document left out."""
+    with _locked(), _new_folder(name) as folder:
+        write_settings(folder, {"kind": "rag"} | ({"subject": subject.strip()} if subject.strip() else {}))
+        write_questions(folder / "questions.csv", cases)
+        return gather(documents, folder / "corpus")
+
+
+def copy_suite(name: str, like: Suite) -> None:
+    _require_table(like)
+    with _locked(), _new_folder(name) as folder:
+        write_suite(folder, like, like.cases)
+
+
+def add_case(suite_name: str, case: Case, like: Suite | None = None) -> Case:
+    """The case as it was saved, with an unused id. A new suite takes all but its questions from `like`."""
+    return add_cases(suite_name, [case], like)[0]
+
+
+def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tuple[Case, ...]:
+    folder_of(name)
+    if like:
+        _require_table(like)
+    with _locked():
+        if name not in saved_names():
+            with _new_folder(name) as folder:
+                if like:
+                    write_suite(folder, like, _with_unused_ids(cases, ()))
+                else:
+                    write_settings(folder, {"kind": "rag"})
+                    write_questions(folder / "questions.csv", _with_unused_ids(cases, ()))
+            return load_suite(name).cases
+        suite = load_suite(name)
+        if like and like.kind != suite.kind:
+            raise InputError(f"{name} is a {suite.kind} suite, not a {like.kind} one. Choose another name.")
+        rows = [as_row(case) for case in (*suite.cases, *_with_unused_ids(cases, suite.cases))]
+        return _replace_questions(name, suite, rows).cases[len(suite.cases) :]
+
+
+def add_questions(name: str, file: Path, columns: Mapping[str, str] | None = None) -> tuple[Case, ...]:
+    """Adds the file's questions, but for those that the suite already has just as they are."""
+    suite = load_suite(_existing(name))
+    details = {"sql": ("sql", "ordered"), "tools": ("calls",)}.get(suite.kind, ())
+    had = {(case.question, case.history) for case in suite.cases}
+    new = [
+        case for case in read_questions(file, columns, details) if (case.question, case.history) not in had
+    ]
+    return add_cases(name, new) if new else ()
+
+
+def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Suite:
+    """Applies only what differs, so other fields, and questions added since `before` was read, are kept."""
+    shown, kept = {row["id"]: row for row in before}, {row["id"]: row for row in after if row.get("id")}
+    with _locked():
+        suite, rows = load_suite(_existing(name)), list[Row]()
+        for row in map(as_row, suite.cases):
+            if (id := row["id"]) not in shown:
+                rows.append(row)
+            elif id in kept:
+                rows.append(
+                    row | {key: text for key, text in kept[id].items() if text != shown[id].get(key, "")}
+                )
+        rows += [row for row in after if row.get("id") not in shown and any(row.values())]
+        return _replace_questions(name, suite, rows)
+
+
+def add_documents(name: str, documents: Sequence[Path]) -> list[str]:
+    """Returns a warning for each one left out. A document already there is never replaced."""
+    with _locked():
+        folder = _existing(name)
+        return gather(documents, folder / read_toml(folder / "suite.toml").get("corpus", "corpus"))
+
+
+def gather(documents: Sequence[Path], corpus: Path) -> list[str]:
+    """Copies the readable ones among these files and folders into `corpus`, and says what became of the rest."""
+    problems = []
+    for path in documents:
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}.")
+    for path in documents:
+        with TemporaryDirectory() as alone:
+            if not path.is_dir():
+                # So that one file is read, and reported on, as a folder's would be.
+                try:
+                    shutil.copyfile(path, Path(alone, path.name))
+                except OSError as error:
+                    problems.append(f"{path.name} cannot be read: {error.strerror or error}.")
+            source = path if path.is_dir() else Path(alone)
+            texts, skipped = read_documents(source)
+            problems += skipped
+            if not texts and not skipped:
+                problems.append(f"{path.name} is hidden, temporary or an empty folder, and was left out.")
+            for file in list(source.rglob("*")):
+                name = unicodedata.normalize("NFC", file.relative_to(source).as_posix())
+                if name in texts and (corpus / name).exists():
+                    problems.append(f"{name} was left out: the suite has a document of that name. Rename it.")
+                elif name in texts:
+                    (corpus / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, corpus / name)
+    return problems
+
+
+def _existing(name: str) -> Path:
+    folder = folder_of(name)
+    if name not in saved_names():
+        raise InputError(
+            f"There is no saved suite '{name}'. There are: {', '.join(saved_names()) or 'none yet'}."
+        )
+    return folder
+
+
+def _require_table(suite: Suite) -> None:
+    if not fits_a_table(suite):
+        raise InputError(
+            f"The cases of {suite.name} do not fit a table of questions. Edit a copy of its file."
+        )
+
+
+def _with_unused_ids(cases: Sequence[Case], others: Sequence[Case]) -> list[Case]:
+    taken, named = {case.id for case in others}, []
+    spare = (id for number in count(len(others) + 1) if (id := f"q{number}") not in taken)
+    for case in cases:
+        taken.add(id := case.id.strip() if case.id.strip() not in taken and case.id.strip() else next(spare))
+        named.append(case.model_copy(update={"id": id}))
+    return named
+
+
+@contextmanager
+def _locked() -> Iterator[None]:
+    """The app's sessions and the command line may all be saving."""
+    try:
+        (home() / "suites").mkdir(parents=True, exist_ok=True)
+        with FileLock(home() / "suites" / ".lock"):
+            yield
+    except OSError as error:
+        raise InputError(
+            f"The suite cannot be saved in {home() / 'suites'}: {error.strerror or error}."
+        ) from None
+
+
+@contextmanager
+def _new_folder(name: str) -> Iterator[Path]:
+    folder = folder_of(name)
+    if any(other.name.casefold() == name.casefold() for other in folder.parent.iterdir()):
+        raise InputError(f"There is already a suite called '{name}'. Choose another name.")
+    with TemporaryDirectory(prefix=".", dir=folder.parent) as aside:
+        (draft := Path(aside, name)).mkdir()
+        yield draft
+        _read_back(draft / "questions.csv", {})
+        draft.rename(folder)
+
+
+def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
+    _require_table(suite)
+    folder = folder_of(name)
+    settings, draft = read_toml(folder / "suite.toml"), folder / ".questions.csv"
+    if not rows:
+        raise InputError("A suite needs at least one question.")
+    try:
+        write_rows(draft, rows)
+        # The written file has our own column names, whatever the one before it had.
+        written = {column for row in rows for column in row}
+        changed = _read_back(
+            draft, {field: field * (field in written) for field in settings.get("columns", {})}
+        )
+        # A file that the user put here may have columns of their own, which a suite does not hold.
+        for old in folder.glob("*"):
+            if (
+                old.name.lower() == "questions.csv"
+                and not (kept := folder / "questions.csv.original").exists()
+            ):
+                if not old.read_bytes().startswith(draft.read_bytes().partition(b"\n")[0]):
+                    shutil.copyfile(old, kept)
+        draft.replace(folder / "questions.csv")
+    finally:
+        draft.unlink(missing_ok=True)
+    others = [
+        file for file in folder.iterdir() if file.stem.lower() == "questions" and file.name != "questions.csv"
+    ]
+    if others or {"columns", "questions"} & settings.keys():
+        settings.pop("columns", None)
+        write_settings(folder, settings | {"questions": "questions.csv"})
+    return changed
+
+
+def _read_back(file: Path, columns: Mapping[str, str]) -> Suite:
+    try:
+        return load_suite(file, columns)
+    except InputError as error:
+        # The person never saw this file, or its row of column names.
+        message = re.sub(r"\brow (\d+)", lambda row: f"question {int(row[1]) - 1}", str(error))
+        raise InputError(f"Nothing was saved. {message.replace(str(file), 'The suite')}") from None
