@@ -150,9 +150,9 @@ class Tools(Kind):
         return {name: Score(0.0, trial.error, score.scorer, score.parts) for name, score in scores.items()}
 
     def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
-        if (wanted := expected(case)) is None or "tool" not in trial.scores:
+        if (wanted := expected(case)) is None:
             return None
-        made = [calls.Call(name, None) for name, _ in trial.scores["tool"].parts]
+        made = calls.first_calls(trial.spans, set(NEUTRAL) - needed(case))
         # A crash is not a decision to call nothing, and must stay off the diagonal.
         return calls.label(wanted), calls.label(made) if trial.status == "ok" else "(failed)"
 

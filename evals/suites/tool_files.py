@@ -68,7 +68,7 @@ def read_definitions(path: Path) -> list[dict[str, Any]]:
 def definitions(items: Any, where: str) -> list[dict[str, Any]]:
     if not isinstance(items, list):
         raise InputError(f"{where}: function must be a list of tools.")
-    found = []
+    found: list[dict[str, Any]] = []
     for item in items:
         # OpenAI's format wraps each one.
         tool = item.get("function", item) if isinstance(item, dict) else None
