@@ -11,7 +11,7 @@ from bakeoff.evals.analysis import export
 from bakeoff.evals.analysis.page import report_html
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.verdict import decide
-from bakeoff.evals.analysis.wording import dollars
+from bakeoff.evals.analysis.wording import UNKNOWN, dollars
 from bakeoff.evals.records import Experiment
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.desk import Desk
@@ -49,7 +49,7 @@ def _row(experiment: Experiment, in_workshop: bool) -> dict[str, str]:
         "Suite": experiment.suite,
         "State": experiment.state,
         "Trials": f"{experiment.done:,} of {experiment.total:,}",
-        "Known cost": dollars(experiment.spent_usd),
+        "Known cost": dollars(experiment.spent_usd) if experiment.spent_usd else UNKNOWN,
         "Started (UTC)": experiment.created[:16].replace("T", " "),
     }
 

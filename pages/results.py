@@ -65,7 +65,7 @@ def _overview(current: Snapshot, margin: float) -> None:
         with times:
             say("Time per step", "subheading")
             figure = current.made(charts.step_times)
-            with st.container(height="content" if figure.layout.height < 480 else 420, border=False):
+            with st.container(height="content" if figure.layout.height < 600 else 440, border=False):
                 live.chart(figure, "step-times")
 
 

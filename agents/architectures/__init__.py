@@ -43,5 +43,9 @@ ARCHITECTURES = {
         Architecture("self_rag", ("rag",), usual_calls=6),
         Architecture("adaptive_rag", ("rag",), usual_calls=7),
         Architecture("sub_questions", ("rag",), usual_calls=10),
+        Architecture("sql_graph", ("sql",), usual_calls=4),
+        Architecture("code_check", ("code",), usual_calls=2),
+        Architecture("tool_router", ("tools",), needs_tool_calling=True, usual_calls=3),
+        Architecture("supervisor", ("tools",), needs_tool_calling=True, usual_calls=6),
     )
 }

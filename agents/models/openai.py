@@ -67,8 +67,8 @@ def connect(
         use_responses_api=responses,
         store=False if responses else None,
         include=["reasoning.encrypted_content"] if responses else None,
-        # The default is cached for the process, and dies when a second event loop uses it.
-        http_async_client=openai.DefaultAsyncHttpxClient(),
+        # The default client dies when a second event loop uses it, and its pool is slow under load.
+        http_async_client=openai.DefaultAioHttpClient(),
     )
 
     def schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:

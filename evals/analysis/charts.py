@@ -117,9 +117,6 @@ def frontier(results: Results, score: str, against: str) -> go.Figure | None:
 
 
 def waterfall(spans: Sequence[Span]) -> go.Figure:
-    depth: dict[int | None, int] = {None: -1}
-    for span in spans:
-        depth[span.id] = depth[span.parent_id] + 1
     bars = []
     for kind, colour in (("node", BLUE), ("model", ORANGE), ("tool", GREEN), ("failed", RED)):
         rows = [row for row, span in enumerate(spans) if ("failed" if span.error else span.kind) == kind]
@@ -142,7 +139,7 @@ def waterfall(spans: Sequence[Span]) -> go.Figure:
                 hoverinfo="text",
             )
         )
-    labels = [f"{plain(span_title(span)[:40])}{' ·' * depth[span.id]}" for span in spans]
+    labels = [plain(span_title(span)[:40]) for span in spans]
     end = max(span.start_s + span.duration_s for span in spans)
     layout = {
         "barmode": "overlay",

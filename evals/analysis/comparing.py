@@ -123,7 +123,7 @@ def failed_gates(results: Results, fail_under: float | None, baseline: Results |
             )
             continue
         if fail_under is not None and found.mean < fail_under - 1e-9:
-            failures.append(f"{name} scored {found.mean:.3f}, under {fail_under:g}.")
+            failures.append(f"{name} scored {found.mean:.3f} on {score}, under {fail_under:g}.")
         if baseline:
             pairing = pair(
                 Side(baseline, counterpart(summary.cell, baseline)), Side(results, summary.cell), score

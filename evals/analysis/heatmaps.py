@@ -13,9 +13,10 @@ from bakeoff.evals.analysis.ranking import Cell
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.wording import counted, name_of, with_interval
 
-SCALE = "Cividis"
+# Not Cividis, whose grey middle looks like a missing cell.
+SCALE = "Viridis"
 # Above this the scale is light enough for dark text.
-LIGHT_FROM = 0.55
+LIGHT_FROM = 0.6
 MAX_QUESTIONS = 80
 MAX_CONFUSED = 25
 
@@ -164,10 +165,11 @@ def _heatmap(
         hovertext=hovers,
         hoverinfo="text",
     )
-    heading = 60 if width <= 4 else 150
+    large = font > 12
+    heading, ticks = 60 if width <= 4 or large else 190, {"size": 14 if large and width <= 3 else 12}
     layout = {
-        "xaxis": axis(columns, side="top", range=[-0.5, width - 0.5]),
-        "yaxis": axis(rows, range=[len(rows) - 0.5, -0.5]),
+        "xaxis": axis(columns, side="top", tickfont=ticks, range=[-0.5, width - 0.5]),
+        "yaxis": axis(rows, tickfont=ticks, range=[len(rows) - 0.5, -0.5]),
         "height": len(rows) * row_height + heading,
         "margin": {"l": 0, "r": 0, "t": 10, "b": 4},
         "plot_bgcolor": "rgba(0,0,0,0)",

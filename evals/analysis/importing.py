@@ -87,6 +87,11 @@ def import_trials(store: Store, path: Path, name: str) -> Experiment:
         )
     if not table.rows:
         raise InputError(f"{path} has no trials.")
+    if "missing_scores" not in table.columns:
+        # Another tool's file may carry a column that it never fills.
+        scores = {
+            name: column for name, column in scores.items() if any(row.cells[column] for row in table.rows)
+        } or scores
     trials: dict[TrialKey, Trial] = {}
     cases: dict[str, Case] = {}
     for row in table.rows:

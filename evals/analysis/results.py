@@ -123,9 +123,8 @@ class Results:
             *sorted(set(self.scores.columns) - set(_MEANINGS)),
             *self.score_names,
         ]
-        return next(
-            (name for name in order if name in self.scores and self.scores[name].notna().any()), "answer"
-        )
+        # Even if all of it is missing: falling back then would pass off another score as the answer's.
+        return next((name for name in order if name in self.scores), "answer")
 
     @cached_property
     def answer_scorers(self) -> list[str]:

@@ -61,11 +61,10 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
             warnings,
             ranking,
         )
-    sentences += map(_too_close, rivals[:_RIVALS_NAMED])
-    if len(rivals) > _RIVALS_NAMED:
-        sentences.append(
-            f"Nor can it be told apart from {counted(len(rivals) - _RIVALS_NAMED, 'more cell')}."
-        )
+    if rivals:
+        named = [f"{name_of(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
+        others = [counted(len(rivals) - _RIVALS_NAMED, "more cell")] * (len(rivals) > _RIVALS_NAMED)
+        sentences.append(f"It cannot be told apart from {', or '.join(named + others)}.")
     if beaten := [each for each in ranking.comparisons if each.beaten]:
         least = min(each.difference.mean for each in beaten if each.difference)
         who = name_of(beaten[0].rival) if len(beaten) == 1 else f"{len(beaten)} cells"
@@ -78,9 +77,8 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
     fastest = _least(close, lambda summary: summary.median_s)
     sentences += _value_for_money(close, cheapest, fastest, margin)
     found = effects(scores)
-    sentences += [
-        _effect(effect) for effect in found if len(results.models) > 1 and len(results.architectures) > 1
-    ]
+    if found and len(results.models) > 1 and len(results.architectures) > 1:
+        sentences.append(" ".join(map(_effect, found)))
     headline = f"{name_of(leader)} wins." if ranking.clear else "Too close to call."
     return Verdict(
         score,
@@ -95,16 +93,14 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
     )
 
 
-def _too_close(comparison: Comparison) -> str:
-    rival = name_of(comparison.rival)
+def _to_settle(comparison: Comparison) -> str:
     if not comparison.difference:
-        return f"It shares no scored question with {rival}, so they cannot be compared."
+        return "they share no scored question"
     if not comparison.more_questions:
-        return f"It cannot be told apart from {rival}, which does as well on the questions they share."
+        return "it does as well on the questions they share"
     # The estimate is rough, and more digits would claim otherwise.
     more = counted(int(float(f"{comparison.more_questions:.2g}")), "more question")
-    gap = f"{comparison.difference.mean:.2f}"
-    return f"It cannot be told apart from {rival}. If the gap of {gap} is real, about {more} would settle it."
+    return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"
 
 
 def _least(cells: list[CellSummary], measure: Callable[[CellSummary], float | None]) -> CellSummary | None:
@@ -137,9 +133,9 @@ def _effect(effect: Effect) -> str:
     shown, p = effect.p_value <= ALPHA, "p < 0.001" if effect.p_value < 0.001 else f"p = {effect.p_value:.2g}"
     if effect.factor == "interaction":
         how = "depends" if shown else "is not shown to depend"
-        return f"How much the architecture matters {how} on the model ({p})."
+        return f"The architecture's effect {how} on the model ({p})."
     how = "matters" if shown else "is not shown to matter"
-    return f"The {effect.factor} {how}: best and worst are {effect.size:.2f} apart on average ({p})."
+    return f"The {effect.factor} {how} (a spread of {effect.size:.2f}, {p})."
 
 
 def _warnings(results: Results, score: str) -> list[str]:

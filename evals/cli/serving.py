@@ -35,7 +35,8 @@ def ui(
     ] = False,
 ) -> None:
     """Open the app in a browser."""
-    from streamlit.web import cli
+    import runpy
+    import sys
 
     from bakeoff.evals.locations import ROOT
     from bakeoff.evals.storage.store import Store
@@ -52,7 +53,8 @@ def ui(
     elif address or model or suite or lend or cap_each or cap_all or new_code:
         raise InputError("That option needs --workshop.")
     # Streamlit reads .streamlit/config.toml beside the script, which keeps it on loopback and quiet.
-    cli.main(["run", str(ROOT / "app.py"), *flags], "streamlit")
+    sys.argv = ["streamlit", "run", str(ROOT / "app.py"), *flags]
+    runpy.run_module("streamlit", run_name="__main__")
 
 
 def _announce(room: "Room", address: str, port: int) -> None:

@@ -79,7 +79,10 @@ class Rag(Kind):
         empty = [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
         if plan.web == "tavily":
             return [*empty, "Web search is live, through Tavily."]
-        return [*empty, f"Web search is offline: it looks through the suite's {len(suite.web)} web pages."]
+        return [
+            *empty,
+            f"Web search is offline: it looks through the suite's own web pages ({len(suite.web)}).",
+        ]
 
     async def equip(self, cell: Cell) -> "Callable[[Case], Toolbox]":
         from bakeoff.agents.tools.rag import RagTools

@@ -30,7 +30,7 @@ class Estimate:
         )
         judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
         known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
-        unknown = f"No price is known for {', '.join(self.unpriced)}, so its cost is unknown."
+        unknown = f"No price is known for {', '.join(self.unpriced)}."
         return " ".join([known] * bool(self.agents_usd or self.judge_usd) + [unknown] * bool(self.unpriced))
 
 

@@ -92,7 +92,7 @@ class Job:
             await self._watch(task)
             ending = task.exception() if task.done() else Halt("Stopped.")
         except (asyncio.CancelledError, StoreError) as error:
-            ending = error if isinstance(error, StoreError) else Halt("Stopped.")
+            ending = error if isinstance(error, StoreError) else Halt(str(error) or "Stopped.")
         try:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)

@@ -20,7 +20,7 @@ def show_trace(trial: Trial, key: str) -> None:
         else f"{usage.input_tokens:,} → {usage.output_tokens:,} tokens"
     )
     say(
-        f"{duration(trial.latency_s)} · {trial.model_calls} model calls · {tokens} · {dollars(trial.cost_usd)}"
+        f"{duration(trial.latency_s)} · {trial.model_calls} model calls · {tokens} · cost {dollars(trial.cost_usd)}"
     )
     live.chart(charts.waterfall(trial.spans), f"waterfall-{key}")
     say(

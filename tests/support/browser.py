@@ -1,3 +1,5 @@
+"""Fixtures that drive the real app in Chromium."""
+
 import os
 import shutil
 from pathlib import Path

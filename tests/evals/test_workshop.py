@@ -1,0 +1,108 @@
+"""The room's rules, asked of the desk directly: a hidden widget is not what enforces them."""
+
+import pytest
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.plan import make_plan
+from bakeoff.evals.running.rescoring import Rescoring
+from bakeoff.evals.running.worker_client import Worker
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.workshop.board import pool
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.workshop.room import Codes, Room, Visitor
+from support.app import wait_for
+from support.island import write_files
+
+
+@pytest.fixture
+def desk(store):
+    write_files(store.home / "suites" / "island")
+    (store.home / "settings.toml").write_text('[prices."openai:good"]\ninput = 10000\noutput = 0\n')
+    room, worker = (
+        Room(Codes.kept_in(store.home), ("ollama:good",), ("openai:good",), 2, 3, ("island",)),
+        Worker(),
+    )
+    yield lambda name, **keys: Desk(store, worker, Visitor(f"{name}#1", is_host=False), keys, room)
+    worker.close()
+
+
+def start(desk, **settings):
+    plan = make_plan(
+        **{"suite": "island", "models": ["ollama:good"], "architectures": ["chain"], "replicates": 1}
+        | settings
+    )
+    return desk.start(plan, load_suite(plan.suite))
+
+
+def finish(desk, **settings):
+    id = start(desk, concurrency=1, **settings).id
+    wait_for(lambda: not desk.experiment(id).running)
+    return desk.experiment(id)
+
+
+def test_what_an_attendee_may_not_run(desk, island, store):
+    for settings, said in [
+        ({"suite": str(island)}, "has not offered"),
+        ({"suite": "code", "architectures": ["closed_book"], "allow_code": True}, "generated code"),
+        ({"architectures": ["agent.py:build"]}, "Python files"),
+        ({"architectures": ["x"], "variants": {"x": {"architecture": "os:system"}}}, "Python files"),
+        ({"scores": ["score.py:it"]}, "Python files"),
+        ({"architectures": ["chain@context_model=openai:gpt-4o"]}, "context_model"),
+        ({"models": ["openai:gpt-4o"]}, "has not offered"),
+        ({"models": ["embedded:/models/x.gguf"]}, "has not offered"),
+        ({"judge": "fireworks:judge"}, "has not offered"),
+        ({"max_calls": 500}, "max_calls"),
+        ({"replicates": 100, "architectures": ["chain", "react"]}, "400 trials"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            start(desk("Ada"), **settings)
+    assert store.all() == []
+    assert not any("KEY" in name for name in desk("Ada").access().values)
+
+
+def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(desk, grid, server):
+    private = grid.run()
+    ada, bob = desk("Ada"), desk("Bob")
+    hers = finish(ada)
+    trial = next(ada.store.trials.each(hers.id)).id
+    assert bob.names() == {hers.id: "Ada-1"}
+    for change in (
+        bob.delete,
+        bob.stop,
+        bob.resume,
+        lambda id: bob.rename(id, "x"),
+        lambda id: bob.overrule(trial, True),
+        lambda id: bob.rescore(id, Rescoring("match")),
+    ):
+        with pytest.raises(InputError, match="someone else's"):
+            change(hers.id)
+    for read in (lambda: bob.run_again(private.experiment.id), lambda: bob.trial(private.trials["id"][0])):
+        with pytest.raises(InputError, match="no such experiment"):
+            read()
+    server.script = server.hang
+    start(bob)
+    with pytest.raises(InputError, match="a run going already"):
+        start(bob)
+
+
+def test_a_lent_key_is_capped_for_each_and_for_all_and_own_keys_are_used_first(desk, server):
+    ada, lent = desk("Ada"), {"models": ["openai:good"], "prices": {"openai:good": {"input": 0, "output": 0}}}
+    stopped = finish(ada, **lent)
+    assert (stopped.done, "used your $2" in stopped.message) == (2, True)
+    ada.delete(stopped.id)
+    with pytest.raises(InputError, match="used your"):
+        start(ada, **lent)
+    stopped = finish(desk("Bob"), **lent)
+    assert (stopped.done, "The room has used" in stopped.message) == (1, True)
+    assert finish(desk("Ada", OPENAI_API_KEY="her-own-key"), **lent).done == 4
+    keys = [request.headers["authorization"] for request in server.chats]
+    assert keys == ["Bearer secret-openai_api_key"] * 3 + ["Bearer her-own-key"] * 4
+
+
+def test_the_board_pools_only_comparable_runs_that_nobody_has_marked(desk, store):
+    for name, settings in (("Ada", {}), ("Bob", {"limit": 2}), ("Cy", {"temperature": 1}), ("Di", {})):
+        last = finish(desk(name), **settings)
+    desk("Di").overrule(next(store.trials.each(last.id)).id, True)
+    rows = [group.rows() for group in pool(Results(store, each) for each in store.all())]
+    assert [(row["People"], row["Questions"], row["Trials"]) for (row,) in rows] == [(2, 4, 6), (1, 4, 4)]

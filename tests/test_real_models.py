@@ -1,0 +1,85 @@
+"""Real SmolLM2-135M, embedded and under real Ollama. It is too small to be right, so these check the plumbing."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.errors import ProviderError
+from bakeoff.agents.models import embedded
+from bakeoff.agents.progress import silent
+from support.app import answers, free_port, wait_for
+
+REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TEMPLATE = (
+    "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+)
+SMALL = {"limit": 1, "temperature": 0, "max_tokens": 24, "max_calls": 8}
+
+
+@pytest.fixture(scope="module")
+def gguf(tmp_path_factory):
+    try:
+        return embedded._fetch(REPO, tmp_path_factory.mktemp("models"), silent)
+    except ProviderError as error:
+        pytest.skip(f"needs the model hub: {error}")
+
+
+@pytest.fixture
+def ollama(gguf, tmp_path, monkeypatch):
+    if not (program := shutil.which("ollama")):
+        pytest.skip("needs Ollama on the PATH")
+    monkeypatch.setenv("OLLAMA_HOST", host := f"127.0.0.1:{free_port()}")
+    environment = os.environ | {
+        "HOME": str(tmp_path),
+        "OLLAMA_MODELS": str(tmp_path / "ollama"),
+        "OLLAMA_NO_CLOUD": "1",
+    }
+    (tmp_path / "Modelfile").write_text(f'FROM {gguf}\nTEMPLATE """{TEMPLATE}"""\n')
+    with subprocess.Popen(
+        [program, "serve"], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as serving:
+        try:
+            wait_for(lambda: answers(f"http://{host}"))
+            subprocess.run([program, "create", "tiny"], env=environment, check=True, capture_output=True)
+            yield "ollama:tiny"
+        finally:
+            serving.terminate()
+
+
+def test_every_rag_architecture_runs_on_the_embedded_engine(grid, gguf):
+    names = [name for name, architecture in ARCHITECTURES.items() if architecture.fits("rag")]
+    trials = {
+        trial.architecture: trial
+        for trial in grid.trials(models=[f"embedded:{gguf}"], architectures=names, **SMALL)
+    }
+    assert all(
+        trial.usage.output_tokens > 0 and trial.status != "provider_error" for trial in trials.values()
+    )
+    assert (trials["corrective_rag"].status, trials["corrective_rag"].unreadable) == ("ok", 0)
+
+
+def test_the_converted_model_makes_sense_and_refuses_an_overlong_prompt(grid, gguf, island):
+    (island / "questions.csv").write_text(
+        f"id,question,answer\n1,What is the capital of France?,Paris\n2,{'so ' * 600},x\n"
+    )
+    trials = grid.trials(
+        models=[f"embedded:{gguf}"], architectures=["closed_book"], context_tokens=256, **SMALL | {"limit": 2}
+    )
+    assert [(trial.status, trial.scores["answer"].value) for trial in trials] == [("ok", 1), ("limit", 0)]
+
+
+def test_real_ollama(grid, ollama, island):
+    with pytest.raises(ProviderError, match="no tool calling"):
+        grid.create(models=[ollama], architectures=["react"])
+    with pytest.raises(ProviderError, match="ollama pull absent"):
+        grid.create(models=["ollama:absent"])
+    (island / "questions.csv").write_text(
+        f"id,question,answer\n1,How many ride the ferry?,140\n2,ferry {'so ' * 900},x\n"
+    )
+    fits, overflows = grid.trials(models=[ollama], context_tokens=512, **SMALL | {"limit": 2})
+    assert (fits.status, fits.unreadable, fits.usage.input_tokens > 50) == ("ok", 0, True)
+    # Left to itself, Ollama would cut the prompt and say nothing.
+    assert overflows.status == "limit"
