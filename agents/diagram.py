@@ -3,6 +3,8 @@
 import json
 from collections.abc import Collection
 
+from langchain_core.runnables.graph import Graph as Drawing
+
 from bakeoff.agents.architectures import Architecture, Graph
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.tools.toolbox import Toolbox
@@ -15,9 +17,9 @@ def unconnected(architecture: Architecture) -> Graph:
     return architecture.build(ChatModel.model_construct(), Toolbox())
 
 
-def to_dot(graph: Graph, visited: Collection[str] = (), running: Collection[str] = ()) -> str:
+def to_dot(graph: Graph | Drawing, visited: Collection[str] = (), running: Collection[str] = ()) -> str:
     """Graphviz source. A dashed edge is a decision."""
-    drawing = graph.get_graph()
+    drawing = graph if isinstance(graph, Drawing) else graph.get_graph()
     lines = [
         'bgcolor="transparent"; ranksep=0.25; nodesep=0.3',
         'node [shape=box style="rounded,filled" fontname="sans-serif" fontsize=12 height=0.3 penwidth=0]',

@@ -1,2 +1,160 @@
+"""Put one question to several pairs side by side, and keep talking to them."""
+
+from typing import Any
+
+import streamlit as st
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.errors import InputError
+from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.locations import named_suites
+from bakeoff.evals.plan import Plan, make_plan
+from bakeoff.evals.running.chat import Chat
+from bakeoff.evals.running.turns import MAX_PAIRS, MAX_QUESTION, Setup, takes_free_questions
+from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.suite import Suite
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import choosing, session
+from bakeoff.pages.parts.snapshots import diagram
+from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.turn_view import show_rounds
+
+FIRST_SCORES = ("groundedness", "answer_relevance")
+
+
 def show() -> None:
-    raise NotImplementedError
+    desk = session.desk()
+    chat: Chat | None = st.session_state.get("chat")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        say("Ask them side by side", "heading")
+        choosing.keys_panel(desk)
+        if chat and st.button("New conversation"):
+            st.session_state["last_setup"] = st.session_state.pop("chat").setup
+            st.query_params["suite"] = chat.setup.plan.suite
+            chat.close()
+            st.rerun()
+    setup = None
+    with st.container(), errors_shown():
+        if chat:
+            say(st.session_state["chat_conditions"], "small")
+            show_rounds(chat)
+        else:
+            setup = _choose_setup(desk, st.session_state.get("last_setup"))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        question = st.chat_input(
+            "Ask a follow-up" if chat else "Ask a question",
+            max_chars=MAX_QUESTION,
+            disabled=chat.busy if chat else not setup,
+            key="question",
+        )
+        # Kept apart from the widget, whose state goes when another page is opened.
+        pausing = st.checkbox(
+            "Pause before each tool call", st.session_state.get("pausing", False), key="pause"
+        )
+        st.session_state["pausing"] = pausing
+    if question and (chat := chat or (Chat(desk.worker, setup) if setup else None)):
+        chat.ask(desk.access(), question, pausing=pausing)
+        st.session_state["chat"] = chat
+        st.rerun()
+
+
+def _choose_setup(desk: Desk, last: Setup | None) -> Setup | None:
+    _, offered = choosing.models_on_offer(desk)
+    suites, counts, judges = st.columns([3, 1, 3])
+    with suites:
+        name, suite = choosing.choose_suite(_FreeQuestions(**vars(desk)))
+    if not takes_free_questions(suite):
+        raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
+    count = counts.number_input("Pairs", 1, MAX_PAIRS, len(last.pairs) if last else 2)
+    with judges:
+        judge = _choose("Judge", offered, last.plan.judge if last else None, "None: answers are not scored")
+    pairs = []
+    for place, column in enumerate(st.columns(count, border=True)):
+        with column:
+            pairs.append(_choose_pair(place, suite, offered, last))
+    with st.expander("More settings"):
+        settings = _more_settings(suite, last.plan if last else None, judged=bool(judge))
+    chosen = tuple((model, label) for model, label in pairs if model and label)
+    if len(chosen) < count:
+        say("Choose a model and an architecture for each pair.", "info")
+        return None
+    models, labels = zip(*chosen, strict=True)
+    plan = make_plan(suite=name, models=models, architectures=labels, judge=judge, **settings)
+    conditions = find_kind(suite.kind).conditions(suite, plan)
+    said = " ".join([f"Suite: {suite.name}.", *conditions])
+    say(said, "small")
+    st.session_state["chat_conditions"] = said
+    return Setup(plan=plan, pairs=chosen)
+
+
+class _FreeQuestions(Desk):
+    """Offers only the suites that take a free question, and the one last used, which may be a typed path."""
+
+    def suite_names(self) -> list[str]:
+        names = [
+            name
+            for name, folder in named_suites().items()
+            if _on_offer(name, (folder / "suite.toml").stat().st_mtime_ns)
+        ]
+        last = st.session_state.get("last_setup")
+        return list(dict.fromkeys([*names, last.plan.suite] if last else names))
+
+
+@st.cache_data(show_spinner="Reading the suites", max_entries=256)
+def _on_offer(name: str, changed: int) -> bool:
+    try:
+        return takes_free_questions(load_suite(name))
+    except InputError:
+        # Choosing it shows what is wrong with it.
+        return True
+
+
+def _choose_pair(
+    place: int, suite: Suite, offered: list[str], last: Setup | None
+) -> tuple[str | None, str | None]:
+    fitting = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(suite.kind)]
+    usual = list(dict.fromkeys([*find_kind(suite.kind).default_architectures, *fitting]))
+    # A paid model is never chosen for the user.
+    model = f"embedded:{DEFAULT_MODEL}" if all(name.startswith("embedded:") for name in offered) else None
+    label = usual[place % len(usual)]
+    if last and place < len(last.pairs):
+        model, before = last.pairs[place]
+        label = label if before in ARCHITECTURES and before not in fitting else before
+    model = _choose(f"Model {place + 1}", offered, model, "Choose, or type provider:name")
+    chosen = _choose(f"Architecture {place + 1}", fitting, label, "Choose, or type file.py:name", suite.kind)
+    if chosen in ARCHITECTURES:
+        st.graphviz_chart(diagram(chosen))
+    return model, chosen
+
+
+def _choose(label: str, options: list[str], first: str | None, hint: str, key: str = "") -> str | None:
+    key = f"playground-{label}-{key}"
+    # Through the session and not `index`, so that the box can be cleared.
+    st.session_state.setdefault(key, first)
+    options = list(dict.fromkeys([*options, *filter(None, [first])]))
+    chosen = st.selectbox(label, options, None, accept_new_options=True, placeholder=hint, key=key)
+    return chosen.strip() if chosen else None
+
+
+def _more_settings(suite: Suite, last: Plan | None, *, judged: bool) -> dict[str, Any]:
+    def before(name: str) -> Any:
+        return getattr(last, name) if last else Plan.model_fields[name].default
+
+    numbers, others = st.columns(2, gap="medium")
+    settings: dict[str, Any] = {
+        "temperature": numbers.number_input("Temperature", 0.0, 2.0, float(before("temperature")), 0.1),
+        "max_calls": numbers.number_input("Model calls a turn", 1, 1000, before("max_calls")),
+        "deadline_s": numbers.number_input("Deadline, seconds", 1, value=int(before("deadline_s"))),
+        "max_tokens": numbers.number_input("Output cap, tokens", 1, value=before("max_tokens")),
+    }
+    if find_kind(suite.kind).searches_web and others.checkbox(
+        "Search the live web, through Tavily", before("web") == "tavily"
+    ):
+        settings["web"] = "tavily"
+    if judged:
+        settings["scores"] = others.multiselect(
+            "Scores", list(REFERENCE_FREE), before("scores") or FIRST_SCORES
+        )
+    return settings

@@ -20,11 +20,14 @@ from bakeoff.agents.models.access import Access, Server
 from bakeoff.agents.resources import Shared
 from bakeoff.evals.running import loop
 from bakeoff.evals.running.job import Job
+from bakeoff.evals.running.playground import Sittings
 from bakeoff.evals.running.rescoring import Rescoring, rescore
 from bakeoff.evals.running.retrievers import Measuring
 from bakeoff.evals.running.scheduler import run_trials, unlimited
+from bakeoff.evals.running.turns import Setup
 from bakeoff.evals.storage.errors import Busy, StoreError
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.validation import validated
 from bakeoff.evals.workshop.loans import Loan
 
 
@@ -36,6 +39,7 @@ class Commands:
         self.shared = Shared(self.store.home)
         self.tasks: set[asyncio.Task[Any]] = set()
         self._measuring: dict[str, Measuring] = {}
+        self._sittings = Sittings(self.shared, self.tasks)
 
     def run(
         self, access: Access, id: str, retry_errors: bool = False, loan: dict[str, Any] | None = None
@@ -58,6 +62,29 @@ class Commands:
         if measuring.finished:
             self._measuring.pop(id, None)
         return asdict(measuring)
+
+    def ask(
+        self, access: Access, id: str, setup: dict[str, Any], earlier: list[Any], question: str, pausing: bool
+    ) -> list[dict[str, Any]] | None:
+        """`earlier` is each pair's history, and is read only if this process does not have the conversation."""
+        sitting = self._sittings.open(id, validated(Setup, setup, "The playground"), earlier, access)
+        sitting.ask(question, pausing=pausing)
+        return self.turns(access, id)
+
+    def turns(self, access: Access, id: str) -> list[dict[str, Any]] | None:
+        sitting = self._sittings.find(id)
+        return [turn.model_dump() for turn in sitting.turns()] if sitting else None
+
+    def decide(self, access: Access, id: str, pair: int, call: str, arguments: str | None) -> None:
+        if sitting := self._sittings.find(id):
+            sitting.decide(pair, call, arguments)
+
+    def stop_turn(self, access: Access, id: str) -> None:
+        if sitting := self._sittings.find(id):
+            sitting.stop()
+
+    def forget(self, access: Access, id: str) -> None:
+        self._sittings.end(id)
 
     def _start(self, access: Access, id: str, work: Callable[[Job], Awaitable[None]]) -> None:
         self._background(Job(self.store, id, access, self.shared).run(work))

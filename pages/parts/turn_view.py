@@ -1,0 +1,144 @@
+"""A Playground conversation: each question, and under it each pair's graph, held calls, answer and trace."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import streamlit as st
+
+from bakeoff.evals.analysis.wording import name_of, title_of
+from bakeoff.evals.running.chat import Chat
+from bakeoff.evals.running.turns import Call, Turn
+from bakeoff.evals.suites.saved import saved_names
+from bakeoff.pages.parts.text import errors_shown, marked, say
+from bakeoff.pages.parts.trace_view import show_trace
+
+REFRESH_S = 0.5
+# A waterfall cannot be read in a quarter of the page.
+TRACES_A_ROW = 2
+
+
+def show_rounds(chat: Chat) -> None:
+    if chat.busy:
+        chat.refresh()
+    for number, turns in enumerate(chat.rounds):
+        with st.container(border=True, key=f"round-{number}"):
+            latest, key = number == len(chat.rounds) - 1, f"{chat.id}-{number}"
+            with st.container(horizontal=True, vertical_alignment="center"):
+                say(turns[0].case.question, "subheading")
+                detailed = latest or st.toggle("Graphs and traces", key=f"details-{key}")
+                if latest and chat.busy and st.button("Stop"):
+                    chat.stop()
+            if latest and chat.busy:
+                _live(chat, _stage(turns))
+            else:
+                _graphs(chat, turns, drawn=detailed)
+            for pair, turn in _side_by_side(turns):
+                _outcome(chat, pair, turn, f"{key}-{pair}")
+            if detailed:
+                _traces(chat, turns, key)
+
+
+def _side_by_side(turns: list[Turn]) -> Iterator[tuple[int, Turn]]:
+    for pair, column in enumerate(st.columns(len(turns), gap="medium")):
+        with column:
+            yield pair, turns[pair]
+
+
+def _stage(turns: list[Turn]) -> list[object]:
+    """All that is drawn outside the live fragment, which must not redraw a box while someone types in it."""
+    return [(bool(turn.doing), bool(turn.trial), turn.waiting, turn.decided) for turn in turns]
+
+
+@st.fragment(run_every=REFRESH_S)
+def _live(chat: Chat, drawn: list[object]) -> None:
+    chat.refresh()
+    if _stage(chat.rounds[-1]) != drawn:
+        st.rerun()
+    _graphs(chat, chat.rounds[-1], drawn=True)
+
+
+def _graphs(chat: Chat, turns: list[Turn], *, drawn: bool) -> None:
+    for pair, turn in _side_by_side(turns):
+        say(name_of(chat.setup.pairs[pair]), "small")
+        if drawn and turn.dot:
+            st.graphviz_chart(turn.dot)
+        if turn.doing:
+            say("Waiting for you. The clock is stopped." if turn.waiting else f"{turn.doing}…", "small")
+
+
+def _outcome(chat: Chat, pair: int, turn: Turn, key: str) -> None:
+    for decision in turn.decided:
+        say(decision, "small")
+    for call in turn.waiting:
+        _approval(chat, pair, call)
+    if turn.error:
+        say(turn.error, "error")
+    if turn.trial and turn.trial.error:
+        say(f"{turn.trial.status}: {turn.trial.error}", "error")
+    if turn.trial and turn.answered:
+        say(turn.trial.answer, "info")
+        _scores(turn)
+    if not turn.doing:
+        with st.expander("Keep as a test case"):
+            _save(chat, turn, key)
+
+
+def _approval(chat: Chat, pair: int, call: Call) -> None:
+    with st.form(f"call-{call.id}"):
+        say(f"It wants to call {call.tool}.", "warning")
+        arguments = st.text_area("Arguments", call.arguments, key=f"arguments-{call.id}")
+        with st.container(horizontal=True):
+            approved = st.form_submit_button("Approve", type="primary")
+            refused = st.form_submit_button("Refuse")
+        if approved or refused:
+            with errors_shown():
+                chat.decide(pair, call.id, arguments if approved else None)
+                st.rerun()
+
+
+def _scores(turn: Turn) -> None:
+    assert turn.trial
+    for name, score in turn.trial.scores.items():
+        value = "missing" if score.value is None else f"{score.value:.2g}"
+        line = f"{title_of(name)} {value}. {score.reason}"
+        if name in turn.doubts:
+            say(f"Doubtful: {line}", "warning")
+            if score.parts:
+                marked(score.parts)
+        else:
+            say(line, "small")
+
+
+def _save(chat: Chat, turn: Turn, key: str) -> None:
+    with st.form(f"save-{key}", border=False):
+        answer = st.text_area(
+            "Right answer",
+            turn.trial.answer if turn.trial else "",
+            key=f"answer-{key}",
+            help="Correct it if need be. Cut it down to the fact, unless a judge will score it.",
+        )
+        like, saved = chat.setup.plan.suite, saved_names()
+        usual = like if like in saved else f"{Path(like).stem}-playground"
+        first = st.session_state.get(f"saved-to-{chat.id}", usual)
+        name = st.selectbox(
+            "Save in",
+            list(dict.fromkeys([first, *saved])),
+            accept_new_options=True,
+            key=f"target-{key}",
+            help="One of your suites, or a new name. A new suite gets this one's documents and tools.",
+        )
+        if st.form_submit_button("Save as a case"):
+            with errors_shown():
+                case = chat.save(turn, answer, name := str(name).strip())
+                st.session_state[f"saved-to-{chat.id}"] = name
+                say(f"Saved in {name} as {case.id}.", "info")
+
+
+def _traces(chat: Chat, turns: list[Turn], key: str) -> None:
+    traced = [(pair, turn.trial) for pair, turn in enumerate(turns) if turn.trial]
+    for start in range(0, len(traced), TRACES_A_ROW):
+        columns = st.columns(min(TRACES_A_ROW, len(turns)), gap="medium")
+        for column, (pair, trial) in zip(columns, traced[start:], strict=False):
+            with column:
+                say(f"Trace of {name_of(chat.setup.pairs[pair])}", "small")
+                show_trace(trial, f"{key}-{pair}")
