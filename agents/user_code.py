@@ -4,7 +4,8 @@ import hashlib
 import importlib
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -15,6 +16,10 @@ from langgraph.pregel import Pregel
 
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture, Graph
 from bakeoff.agents.errors import InputError
+
+# What a script or notebook passed to the Python API. Each is referred to as python:name.
+IN_MEMORY = "python"
+GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given")
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,10 @@ class OwnArchitecture(Architecture):
     @property
     def build(self) -> Callable[[Any, Any], Graph]:
         found = load(self.name, self.folder)
+        if not (callable(found) or isinstance(found, Pregel | StateGraph)):
+            raise InputError(
+                f"{self.name} must be a LangGraph graph, or a function of (model, tools) that returns one."
+            )
 
         def build(model: Any, tools: Any) -> Graph:
             try:
@@ -60,12 +69,20 @@ def load(reference: str, folder: Path) -> Any:
     if not where:
         raise InputError(f"'{reference}' must be written file.py:name or module:name.")
     module = _import(where, folder)
+    if where == IN_MEMORY and not hasattr(module, name):
+        raise InputError(
+            f"{name} was defined in a script or notebook, and is not stored. "
+            f"Pass it again from there, to `api.run` or as `api.resume(NAME, {name})`."
+        )
     if not hasattr(module, name):
         raise InputError(f"{where} has nothing called '{name}'.")
     return getattr(module, name)
 
 
 def _import(where: str, folder: Path) -> ModuleType:
+    if where == IN_MEMORY:
+        vars(module := ModuleType(where)).update(GIVEN.get({}))
+        return module
     path = folder / Path(where).expanduser()
     if where.endswith(".py") and not path.is_file():
         raise InputError(f"There is no file {path}.")
@@ -96,7 +113,13 @@ def _run_file(path: Path) -> ModuleType:
 def own_traceback(error: BaseException) -> str:
     """The error with the user's frames only: ours and the libraries' would bury them."""
     ours = Path(__file__).parents[1]
-    libraries = (str(ours / "agents"), str(ours / "evals"), str(Path(traceback.__file__).parent), "<")
+    libraries = (
+        str(ours / "agents"),
+        str(ours / "evals"),
+        str(Path(traceback.__file__).parent),
+        "<frozen",
+        "<string>",
+    )
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

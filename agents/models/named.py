@@ -21,11 +21,13 @@ class Named(Provider):
     def _own(self, access: Access) -> Access:
         """Only this server's address and key, so that no other key can be sent to it."""
         server, prefix = self._server, self._server.provider.upper()
+        # Fireworks' client will not go without a key, even to a server that wants none.
+        keyless = "none" if server.provider == "fireworks" else ""
         return Access(
             {
                 "OLLAMA_HOST" if server.provider == "ollama" else f"{prefix}_BASE_URL": server.base_url,
                 "OLLAMA_NUM_PARALLEL": str(server.slots or 1),
-                f"{prefix}_API_KEY": access.key(server.api_key_env) if server.api_key_env else "",
+                f"{prefix}_API_KEY": access.key(server.api_key_env) if server.api_key_env else keyless,
             }
         )
 

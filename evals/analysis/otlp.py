@@ -11,7 +11,6 @@ from typing import Any
 from urllib.parse import unquote
 
 import httpx
-from google.protobuf.message import DecodeError
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.resources import Resource
@@ -56,9 +55,8 @@ def send_traces(store: Store, experiment: Experiment, endpoint: str, progress: P
             try:
                 retrying(_post, client, url, encode_spans(spans).SerializeToString())
             except ProviderError as error:
-                raise ProviderError(
-                    f"{url.netloc.decode()}{url.path} {error} {sent:,} of {experiment.done:,} traces were sent before that."
-                ) from None
+                so_far = f"{sent:,} of {experiment.done:,} traces were sent before that."
+                raise ProviderError(f"{url.netloc.decode()}{url.path} {error} {so_far}") from None
             sent += traces
     return sent
 
@@ -106,7 +104,7 @@ def _post(client: httpx.Client, url: httpx.URL, body: bytes) -> None:
         else:
             body = reply.content if "protobuf" in kind else b""
             refused = ExportTraceServiceResponse.FromString(body).partial_success.rejected_spans
-    except (ValueError, AttributeError, TypeError, DecodeError):
+    except Exception:  # A reply of another shape can make its parser raise nearly anything.
         raise ProviderError("answered, but not as an OTLP receiver does. Check the address.") from None
     if refused:
         raise ProviderError(f"refused {refused:,} spans. Its log may say why.")
@@ -129,7 +127,7 @@ def _batches(store: Store, experiment: Experiment) -> Iterator[tuple[int, list[R
 def _spans(
     experiment: Experiment, id: int, trial: Trial, question: str, resource: Resource
 ) -> Iterator[ReadableSpan]:
-    began = round(datetime.fromisoformat(experiment.created).timestamp() * 1e9)
+    began = round((trial.started_at or datetime.fromisoformat(experiment.created).timestamp()) * 1e9)
 
     def context(number: int) -> SpanContext:
         # The same ids every time, so that a receiver can tell that it has seen them.

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bakeoff.agents.errors import InputError, ProviderError
-from bakeoff.evals.cli import checking, reading, running, serving
+from bakeoff.evals.cli import checking, connecting, reading, running, serving, suites
 from bakeoff.evals.cli.output import printable
 from bakeoff.evals.storage.errors import Busy, StoreError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     # These would print local variables, keys among them.
     pretty_exceptions_enable=False,
 )
-for module in (serving, running, reading, checking):
+for module in (serving, running, reading, suites, checking, connecting):
     app.add_typer(module.commands)
 
 

@@ -1,4 +1,4 @@
-"""Commands that check a set-up, a suite, a scorer or a retriever."""
+"""Commands that check a set-up, a scorer or a retriever."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,19 +7,15 @@ import typer
 from typer import Option
 
 from bakeoff.evals.cli.output import (
-    Columns,
     Json,
     SetOption,
     print_json,
     print_table,
     progress_bar,
-    remark,
     say,
 )
 
 commands = typer.Typer()
-suites = typer.Typer(help="Look at suites.", no_args_is_help=True)
-commands.add_typer(suites, name="suite")
 
 DISAGREEMENTS_SHOWN = 10
 
@@ -48,37 +44,6 @@ def doctor(
         )
         say(f"\nResults are stored in {Store().home}.")
     raise typer.Exit(0 if all(finding.ok for finding in asked) else 1)
-
-
-@suites.command()
-def show(
-    suite: Annotated[str, typer.Argument(help="A bundled name, a questions file or a folder.")],
-    column: Columns = None,
-    as_json: Json = False,
-) -> None:
-    """Print a suite's questions as they were read."""
-    from bakeoff.evals.kinds import find_kind
-    from bakeoff.evals.plan import pairs
-    from bakeoff.evals.suites.loading import load_suite
-
-    found = load_suite(suite, pairs(column or []))
-    for warning in found.warnings:
-        remark(f"Warning: {warning}")
-    if as_json:
-        shown = found.model_dump(mode="json", include={"name", "kind", "cases", "warnings"})
-        print_json(shown | {"documents": list(found.corpus), "web_pages": list(found.web)})
-        return
-    reference = find_kind(found.kind).reference
-    print_table(
-        [
-            {"Id": c.id, "Question": c.question, "Reference": reference(c), "Route": c.route or ""}
-            for c in found.cases
-        ]
-    )
-    say(
-        f"\n{found.name} ({found.kind}): {len(found.cases)} questions, "
-        f"{len(found.corpus)} documents, {len(found.web)} web pages."
-    )
 
 
 @commands.command()

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 from bakeoff.agents.errors import InputError
 from bakeoff.agents.user_code import load, own_traceback
@@ -34,7 +34,11 @@ class CustomScorer:
         function = load(reference, folder)
         if not callable(function):
             raise InputError(f"{reference} is not a function.")
-        parameters = inspect.signature(function).parameters.values()
+        parameters = [
+            each
+            for each in inspect.signature(function).parameters.values()
+            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+        ]
         for parameter in parameters:
             if parameter.name not in _FACTS and parameter.default is parameter.empty:
                 raise InputError(
@@ -51,8 +55,8 @@ class CustomScorer:
             )
             result = await result if inspect.isawaitable(result) else result
             value, reason = result if isinstance(result, tuple) else (result, "")
-            if value is not None and not 0 <= value <= 1:
-                raise ValueError(f"A score must be from 0 to 1, not {value!r}.")
-        except Exception as error:
+            if value is not None and not (isinstance(value, SupportsFloat) and 0 <= float(value) <= 1):
+                raise ValueError(f"A score must be True, False, None or from 0 to 1, not {value!r}.")
+        except (Exception, SystemExit) as error:
             return Score(None, own_traceback(error), scorer)
         return Score(None if value is None else float(value), str(reason), scorer)

@@ -2,16 +2,19 @@
 
 import json
 import shutil
+import unicodedata
 import zipfile
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import tomli_w
 
 from bakeoff.agents.errors import InputError
 from bakeoff.evals.locations import DATA
+from bakeoff.evals.suites.documents import read_documents
 from bakeoff.evals.suites.questions import write_questions
 from bakeoff.evals.suites.suite import Case, Suite
 
@@ -64,6 +67,35 @@ def _write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
         (file := folder / names[name]).parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, "utf-8")
     return names
+
+
+def gather(documents: Sequence[Path], corpus: Path) -> list[str]:
+    """Copies the readable ones among these files and folders into `corpus`, and says what became of the rest."""
+    problems = []
+    for path in documents:
+        if not path.exists():
+            raise InputError(f"There is no file or folder {path}.")
+    for path in documents:
+        with TemporaryDirectory() as alone:
+            if not path.is_dir():
+                # So that one file is read, and reported on, as a folder's would be.
+                try:
+                    shutil.copyfile(path, Path(alone, path.name))
+                except OSError as error:
+                    problems.append(f"{path.name} cannot be read: {error.strerror or error}.")
+            source = path if path.is_dir() else Path(alone)
+            texts, skipped = read_documents(source)
+            problems += skipped
+            if not texts and not skipped:
+                problems.append(f"{path.name} is hidden, temporary or an empty folder, and was left out.")
+            for file in list(source.rglob("*")):
+                name = unicodedata.normalize("NFC", file.relative_to(source).as_posix())
+                if name in texts and (corpus / name).exists():
+                    problems.append(f"{name} was left out: the suite has a document of that name. Rename it.")
+                elif name in texts:
+                    (corpus / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, corpus / name)
+    return problems
 
 
 def zipped(folder: Path) -> bytes:

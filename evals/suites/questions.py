@@ -132,7 +132,7 @@ def as_row(case: Case) -> dict[str, str]:
         "tags": _joined(case.tags, unsafe="|,;"),
         "history": _json(case.history) if case.history else "",
         "trajectory": _paths(case),
-        **{name: _detail(value) for name, value in case.details.items()},
+        **{name: _detail(name, value) for name, value in case.details.items()},
     }
 
 
@@ -149,7 +149,10 @@ def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _detail(value: object) -> str:
+def _detail(name: str, value: Any) -> str:
+    if name == "calls" and not isinstance(value, str):
+        # A case holds them as pairs, and a file as objects.
+        value = [{tool: arguments} for tool, arguments in value]
     return value if isinstance(value, str) else _json(value)
 
 

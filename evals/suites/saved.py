@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -12,9 +11,9 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from bakeoff.agents.errors import InputError
+from bakeoff.evals.analysis.wording import counted
 from bakeoff.evals.locations import bundled_suites, home, named_suites
-from bakeoff.evals.suites.documents import read_documents
-from bakeoff.evals.suites.folders import fits_a_table, write_settings, write_suite
+from bakeoff.evals.suites.folders import fits_a_table, gather, write_settings, write_suite
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.questions import as_row, read_questions, write_questions, write_rows
 from bakeoff.evals.suites.suite import Case, Suite
@@ -80,15 +79,19 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
         return _replace_questions(name, suite, rows).cases[len(suite.cases) :]
 
 
-def add_questions(name: str, file: Path, columns: Mapping[str, str] | None = None) -> tuple[Case, ...]:
-    """Adds the file's questions, but for those that the suite already has just as they are."""
-    suite = load_suite(_existing(name))
-    details = {"sql": ("sql", "ordered"), "tools": ("calls",)}.get(suite.kind, ())
-    had = {(case.question, case.history) for case in suite.cases}
-    new = [
-        case for case in read_questions(file, columns, details) if (case.question, case.history) not in had
-    ]
-    return add_cases(name, new) if new else ()
+def read_for(name: str, file: Path, columns: Mapping[str, str]) -> tuple[Case, ...]:
+    """A file's questions, with the further columns that the saved suite's kind has."""
+    kind = read_toml(_existing(name) / "suite.toml").get("kind", "rag")
+    return read_questions(file, columns, {"sql": ("sql", "ordered"), "tools": ("calls",)}.get(kind, ()))
+
+
+def add_new_cases(name: str, cases: Sequence[Case]) -> str:
+    """Says how many were added. A question asked twice would count twice in every score."""
+    had = {(case.question, case.history) for case in load_suite(_existing(name)).cases}
+    if new := [case for case in cases if (case.question, case.history) not in had]:
+        add_cases(name, new)
+    repeats = f" Left out {len(cases) - len(new):,} that the suite already asks." * (len(new) < len(cases))
+    return f"Added {counted(len(new), 'question')}.{repeats}"
 
 
 def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Suite:
@@ -112,35 +115,6 @@ def add_documents(name: str, documents: Sequence[Path]) -> list[str]:
     with _locked():
         folder = _existing(name)
         return gather(documents, folder / read_toml(folder / "suite.toml").get("corpus", "corpus"))
-
-
-def gather(documents: Sequence[Path], corpus: Path) -> list[str]:
-    """Copies the readable ones among these files and folders into `corpus`, and says what became of the rest."""
-    problems = []
-    for path in documents:
-        if not path.exists():
-            raise InputError(f"There is no file or folder {path}.")
-    for path in documents:
-        with TemporaryDirectory() as alone:
-            if not path.is_dir():
-                # So that one file is read, and reported on, as a folder's would be.
-                try:
-                    shutil.copyfile(path, Path(alone, path.name))
-                except OSError as error:
-                    problems.append(f"{path.name} cannot be read: {error.strerror or error}.")
-            source = path if path.is_dir() else Path(alone)
-            texts, skipped = read_documents(source)
-            problems += skipped
-            if not texts and not skipped:
-                problems.append(f"{path.name} is hidden, temporary or an empty folder, and was left out.")
-            for file in list(source.rglob("*")):
-                name = unicodedata.normalize("NFC", file.relative_to(source).as_posix())
-                if name in texts and (corpus / name).exists():
-                    problems.append(f"{name} was left out: the suite has a document of that name. Rename it.")
-                elif name in texts:
-                    (corpus / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, corpus / name)
-    return problems
 
 
 def _existing(name: str) -> Path:
@@ -196,7 +170,8 @@ def _new_folder(name: str) -> Iterator[Path]:
 def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
     _require_table(suite)
     folder = folder_of(name)
-    settings, draft = read_toml(folder / "suite.toml"), folder / ".questions.csv"
+    settings = read_toml(folder / "suite.toml")
+    file, draft = folder / "questions.csv", folder / ".questions.csv"
     if not rows:
         raise InputError("A suite needs at least one question.")
     try:
@@ -207,19 +182,13 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
             draft, {field: field * (field in written) for field in settings.get("columns", {})}
         )
         # A file that the user put here may have columns of their own, which a suite does not hold.
-        for old in folder.glob("*"):
-            if (
-                old.name.lower() == "questions.csv"
-                and not (kept := folder / "questions.csv.original").exists()
-            ):
-                if not old.read_bytes().startswith(draft.read_bytes().partition(b"\n")[0]):
-                    shutil.copyfile(old, kept)
-        draft.replace(folder / "questions.csv")
+        if file.exists() and not file.read_bytes().startswith(draft.read_bytes().partition(b"\n")[0]):
+            spare = (folder / f"questions.csv.{number}.old" for number in count(1))
+            shutil.copyfile(file, next(path for path in spare if not path.exists()))
+        draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-    others = [
-        file for file in folder.iterdir() if file.stem.lower() == "questions" and file.name != "questions.csv"
-    ]
+    others = [path for path in folder.iterdir() if path.stem.lower() == "questions" and path != file]
     if others or {"columns", "questions"} & settings.keys():
         settings.pop("columns", None)
         write_settings(folder, settings | {"questions": "questions.csv"})

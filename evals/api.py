@@ -1,0 +1,178 @@
+"""Run a grid from a script, a test or a notebook, and read its results."""
+
+import asyncio
+import contextvars
+import threading
+import warnings
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.resources import Shared
+from bakeoff.agents.user_code import GIVEN, IN_MEMORY
+from bakeoff.evals.analysis import charts, export, heatmaps
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.verdict import DEFAULT_MARGIN, Verdict, decide
+from bakeoff.evals.cli.output import progress_bar
+from bakeoff.evals.plan import make_plan
+from bakeoff.evals.running.experiments import create_experiment, prepare_resume
+from bakeoff.evals.running.job import Halt, Job, describe
+from bakeoff.evals.running.scheduler import run_trials
+from bakeoff.evals.settings import find_access
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.loading import load_suite
+
+__all__ = ["InputError", "ProviderError", "Report", "load", "resume", "run"]
+
+# By experiment, so that a resume uses the functions it began with, whatever has been redefined since.
+_GIVEN: dict[str, dict[str, Any]] = {}
+
+
+class Report:
+    """A stored experiment. Its tables have the columns of `bakeoff export`."""
+
+    def __init__(self, name: str) -> None:
+        self._store = Store()
+        self._results = Results(self._store, experiment := self._store.named(name))
+        self.name, self.finished = experiment.name, experiment.state == "done"
+
+    def __repr__(self) -> str:
+        return f"<Report {self.name}: {self.verdict().headline}>"
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """One row for each model and architecture."""
+        return self._table("summary")
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        return self._table("trials")
+
+    @cached_property
+    def steps(self) -> pd.DataFrame:
+        """One row for each node, model call and tool call."""
+        return self._table("steps")
+
+    def verdict(self, margin: float = DEFAULT_MARGIN, score: str | None = None) -> Verdict:
+        return decide(self._results, margin, score)
+
+    def heatmap(self, score: str | None = None) -> Figure:
+        return heatmaps.score_heatmap(self._results, self.verdict(score=score).score)
+
+    def frontier(self, against: str = "latency", score: str | None = None) -> Figure | None:
+        """Quality against "latency" or "cost". None if that is known for no cell."""
+        if against not in ("latency", "cost"):
+            raise InputError(f"against must be 'latency' or 'cost', not {against!r}.")
+        return charts.frontier(self._results, self.verdict(score=score).score, against)
+
+    def step_times(self) -> Figure:
+        return charts.step_times(self._results)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        columns, rows = export.TABLES[name](self._store, self._results.experiment)
+        table = pd.DataFrame(list(rows), columns=list(columns))
+        # A column of nothing but None would refuse a comparison such as `>= 0.8`.
+        return table.astype({column: float for column in table if table[column].isna().all()})
+
+
+def load(name: str) -> Report:
+    """An experiment from the store, whatever ran it."""
+    return Report(name)
+
+
+def run(
+    suite: str | Path,
+    models: str | Iterable[str],
+    architectures: Any,
+    *,
+    scores: Any = (),
+    name: str | None = None,
+    **settings: Any,
+) -> Report:
+    """Run a grid to its end. `settings` are those of an experiment's TOML file.
+
+    `architectures` and `scores` are lists of names, `file.py:name`, functions or `(name, function)` pairs.
+    """
+    given: dict[str, Any] = {}
+    plan = make_plan(
+        suite=str(suite),
+        models=[models] if isinstance(models, str) else list(models),
+        architectures=_references(architectures, given),
+        scores=_references(scores, given),
+        **settings,
+    )
+    store, context, found = Store(), _holding(given), load_suite(suite, plan.columns)
+    for warning in found.warnings:
+        warnings.warn(warning, stacklevel=2)
+    experiment = context.run(create_experiment, store, plan, found, find_access(), name)
+    _GIVEN[experiment.id] = given
+    return _work(store, experiment.id, context, retry_errors=False)
+
+
+def resume(
+    name: str, *functions: Any, retry_errors: bool = False, max_cost_usd: float | None = None
+) -> Report:
+    """Run the trials that are left. In a new process, pass again any functions that `run` was given."""
+    store, again = Store(), dict[str, Any]()
+    experiment = store.named(name)
+    _references(list(functions), again)
+    context = _holding(given := again | _GIVEN.get(experiment.id, {}))
+    context.run(prepare_resume, store, experiment, find_access(), max_cost_usd)
+    _GIVEN[experiment.id] = given
+    return _work(store, experiment.id, context, retry_errors)
+
+
+def _references(things: Any, given: dict[str, Any]) -> list[str]:
+    """What a plan calls each. Those that live only in memory are added to `given`."""
+    references = []
+    for thing in things if isinstance(things, list | tuple) else [things]:
+        if isinstance(thing, str):
+            references.append(thing)
+            continue
+        own_name = getattr(thing, "__name__", None) or getattr(thing, "name", "")
+        name, thing = thing if isinstance(thing, tuple) and len(thing) == 2 else (own_name, thing)
+        if not str(name).replace("-", "_").isidentifier() or given.setdefault(name, thing) is not thing:
+            raise InputError(f"{thing!r} needs a name of its own, in one word. Pass it as [('a_name', it)].")
+        references.append(f"{IN_MEMORY}:{name}")
+    return references
+
+
+def _holding(given: dict[str, Any]) -> contextvars.Context:
+    (context := contextvars.Context()).run(GIVEN.set, given)
+    return context
+
+
+def _work(store: Store, id: str, context: contextvars.Context, retry_errors: bool) -> Report:
+    """In a thread with its own event loop, since a notebook's is already running."""
+    interrupted, name = threading.Event(), store.get(id).name
+
+    async def watched() -> BaseException | None:
+        job = Job(store, id, find_access(), Shared(store.home))
+        task = asyncio.create_task(job.run(partial(run_trials, retry_errors=retry_errors)))
+        while not (await asyncio.wait([task], timeout=0.1))[0]:
+            if interrupted.is_set() and not task.cancelling():
+                task.cancel()
+        return task.result()
+
+    with ThreadPoolExecutor(1) as thread, progress_bar() as show:
+        try:
+            work = thread.submit(context.run, lambda: asyncio.run(watched()))
+            while not wait([work], timeout=0.3).done:
+                show(*describe(store.get(id)))
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"Finished trials are kept. To go on: api.resume({name!r})")
+            raise
+        finally:
+            interrupted.set()
+    if isinstance(ending := work.result(), Halt):
+        warnings.warn(f"{name} did not finish. {ending}", stacklevel=3)
+    elif ending:
+        ending.add_note(f"Finished trials are kept. To go on: api.resume({name!r})")
+        raise ending
+    return Report(name)

@@ -1,0 +1,58 @@
+"""Commands that connect Bakeoff to the user's own code and tools."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.cli.output import Name, progress_bar, remark, say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("my-bakeoff")) -> None:
+    """Write a working example: a suite, an agent, a scorer and a script. Nothing is overwritten."""
+    import os
+    import shlex
+
+    from bakeoff.evals.locations import DATA
+
+    template = DATA / "starter"
+    files = {
+        folder / file.relative_to(template): file
+        for file in sorted(template.rglob("*"))
+        if file.is_file() and "__pycache__" not in file.parts
+    }
+    if taken := [str(target) for target in files if os.path.lexists(target)]:
+        raise InputError(
+            f"Nothing was written, because these exist: {', '.join(taken)}. Name another folder."
+        )
+    try:
+        for target, file in files.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("xb") as out:
+                out.write(file.read_bytes())
+            say(str(target))
+    except OSError as error:
+        raise InputError(
+            f"{error.filename} cannot be written: {error.strerror}. Name another folder."
+        ) from None
+    remark(f"\nTo run it: bakeoff run {shlex.quote(str(folder / 'experiment.toml'))}")
+
+
+@commands.command()
+def traces(
+    name: Name,
+    endpoint: Annotated[str, typer.Option(help="An OTLP/HTTP address, such as http://localhost:6006.")],
+) -> None:
+    """Send an experiment's traces, prompts and answers included, to an OpenTelemetry endpoint."""
+    from bakeoff.evals.analysis.otlp import send_traces
+    from bakeoff.evals.analysis.wording import counted
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    with progress_bar() as progress:
+        sent = send_traces(store, store.named(name), endpoint, progress)
+    remark(f"Sent {counted(sent, 'trace')}.")

@@ -1,0 +1,197 @@
+"""Commands that make, change and look at suites."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.cli.output import (
+    Columns,
+    Json,
+    SetOption,
+    print_json,
+    print_table,
+    progress_bar,
+    remark,
+    say,
+)
+
+commands = typer.Typer()
+suites = typer.Typer(help="Make, change and look at suites.", no_args_is_help=True)
+commands.add_typer(suites, name="suite")
+
+AnySuite = Annotated[str, Argument(help="A suite's name, a questions file or a folder.")]
+Saved = Annotated[str, Argument(help="The saved suite's name.")]
+Questions = Annotated[Path | None, Option(help="A CSV, TSV, xlsx, JSON or JSONL file.")]
+Documents = Annotated[list[Path] | None, Option(help="A document, or a folder of them. Repeat for more.")]
+
+
+@suites.command("list")
+def list_suites() -> None:
+    """List the bundled and saved suites, and where they are."""
+    from bakeoff.evals.locations import named_suites
+
+    print_table([{"Name": name, "Folder": str(folder)} for name, folder in named_suites().items()])
+
+
+@suites.command()
+def show(
+    suite: AnySuite,
+    column: Columns = None,
+    as_json: Json = False,
+) -> None:
+    """Print a suite's questions as they were read."""
+    from bakeoff.evals.kinds import find_kind
+    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.suites.loading import load_suite
+
+    found = load_suite(suite, pairs(column or []))
+    _warn(found.warnings)
+    if as_json:
+        shown = found.model_dump(mode="json", include={"name", "kind", "cases", "warnings"})
+        print_json(shown | {"documents": list(found.corpus), "web_pages": list(found.web)})
+        return
+    reference = find_kind(found.kind).reference
+    print_table(
+        [
+            {"Id": c.id, "Question": c.question, "Reference": reference(c), "Route": c.route or ""}
+            for c in found.cases
+        ]
+    )
+    say(
+        f"\n{found.name} ({found.kind}): {len(found.cases)} questions, "
+        f"{len(found.corpus)} documents, {len(found.web)} web pages."
+    )
+
+
+@suites.command()
+def create(
+    name: Saved,
+    questions: Questions = None,
+    documents: Documents = None,
+    subject: Annotated[str, Option(help="What the documents are about, in a few words.")] = "",
+    column: Columns = None,
+    copy: Annotated[str | None, Option(help="Copy this suite instead.")] = None,
+) -> None:
+    """Save a suite under a name, from a questions file and documents."""
+    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.suites import saved
+    from bakeoff.evals.suites.loading import load_suite
+    from bakeoff.evals.suites.questions import read_questions
+
+    if copy and not (questions or documents or subject):
+        saved.copy_suite(name, load_suite(copy, pairs(column or [])))
+    elif questions and not copy:
+        cases = read_questions(questions, pairs(column or []))
+        _warn(saved.create_suite(name, cases, documents or [], subject))
+    else:
+        raise InputError("Give --questions, with any --documents and --subject, or else only --copy.")
+    remark(f"Saved {name} in {saved.folder_of(name)}.")
+
+
+@suites.command()
+def add(
+    name: Saved, questions: Questions = None, documents: Documents = None, column: Columns = None
+) -> None:
+    """Add questions or documents to a saved suite."""
+    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.suites import saved
+
+    if not (questions or documents):
+        raise InputError("Give --questions, --documents or both.")
+    cases = saved.read_for(name, questions, pairs(column or [])) if questions else ()
+    if documents:
+        _warn(saved.add_documents(name, documents))
+        remark("Added the documents that could be read.")
+    if cases:
+        remark(saved.add_new_cases(name, cases))
+
+
+@suites.command()
+def draft(
+    source: Annotated[str, Argument(help="A suite, or a folder of documents.")],
+    model: Annotated[str, Option(help="provider:name. Passages of the documents are sent to it.")],
+    count: Annotated[int, Option(help="How many to ask for.")] = 10,
+    output: Annotated[Path, Option("--output", "-o", help="A new CSV file.")] = Path("drafts.csv"),
+) -> None:
+    """Have a model draft questions into a file, for you to review and then add."""
+    from bakeoff.evals.locations import named_suites
+    from bakeoff.evals.running.drafting import draft_questions
+    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.suites.documents import read_documents
+    from bakeoff.evals.suites.loading import load_suite
+    from bakeoff.evals.suites.questions import as_row, write_rows
+
+    if output.exists() or not output.parent.is_dir():
+        raise InputError(f"{output} is already there, or its folder is not. Name a new file with -o.")
+    folder = Path(source).expanduser()
+    if (
+        source in named_suites()
+        or not folder.is_dir()
+        or (folder / "corpus").is_dir()
+        or (folder / "suite.toml").exists()
+    ):
+        suite = load_suite(source)
+        documents, known = suite.corpus, suite.cases
+    else:
+        (documents, skipped), known = read_documents(folder), ()
+        _warn(skipped)
+    with progress_bar() as progress:
+        drafts, problems = draft_questions(documents, model, count, find_access(), known, progress)
+    _warn(problems)
+    if not drafts:
+        raise typer.Exit(1)
+    write_rows(
+        output, [as_row(each.case) | {"doubt": each.doubt, "passage": each.passage} for each in drafts]
+    )
+    remark(
+        f"Wrote {len(drafts)} model-written questions to {output}. Correct or delete rows, then pass the file "
+        "to `bakeoff suite add` or `bakeoff suite create` as --questions."
+    )
+
+
+@suites.command()
+def chunks(suite: AnySuite, option: SetOption = None, as_json: Json = False) -> None:
+    """Print the passages that a suite's documents are cut into."""
+    from bakeoff.agents.tools.passages import split
+    from bakeoff.evals.kinds import find_kind
+    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.suites.loading import load_suite
+
+    found = load_suite(suite)
+    _warn(found.warnings)
+    if not found.corpus:
+        raise InputError(f"{found.name} has no documents. Put them in its corpus folder.")
+    passages = split(found.corpus, find_kind(found.kind).options(found, pairs(option or []), "--set"))
+    if as_json:
+        print_json([vars(passage) for passage in passages])
+        return
+    for passage in passages:
+        say(f"--- {passage.source}, {len(passage.text):,} characters\n{passage.text}\n")
+
+
+@suites.command()
+def export(
+    name: Annotated[str, Argument(help="A saved or bundled suite's name.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="[default: NAME.zip]")] = None,
+) -> None:
+    """Write a suite's folder as a zip file."""
+    from bakeoff.evals.locations import named_suites
+    from bakeoff.evals.suites.folders import zipped
+
+    if name not in (known := named_suites()):
+        raise InputError(f"There is no suite '{name}'. Give one of: {', '.join(known)}.")
+    path = output or Path(f"{name}.zip")
+    try:
+        path.write_bytes(zipped(known[name]))
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    remark(f"Wrote {path}.")
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        remark(f"Warning: {warning}")

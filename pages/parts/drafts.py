@@ -1,0 +1,64 @@
+"""Questions drafted by a model, which count only once a person has ticked them."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import streamlit as st
+
+from bakeoff.evals.running.drafting import MAX_DRAFTS, Draft, draft_questions
+from bakeoff.evals.suites.cells import BAR
+from bakeoff.evals.suites.suite import Case
+from bakeoff.evals.workshop.desk import Desk
+from bakeoff.pages.parts import choosing
+from bakeoff.pages.parts.text import errors_shown, say
+
+
+def review(
+    desk: Desk, key: str, documents: Callable[[], Mapping[str, str]], known: Sequence[Case], accept: str
+) -> list[Case]:
+    """The ticked questions as corrected, when the button labelled `accept` is pressed."""
+    drafts: list[Draft] = st.session_state.setdefault(f"drafts-{key}", [])
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        model = st.selectbox(
+            "Model",
+            choosing.models_on_offer(desk)[1],
+            None,
+            accept_new_options=True,
+            placeholder="Choose, or type provider:name",
+        )
+        count = st.number_input("How many", 1, MAX_DRAFTS, 10, width=140)
+        pressed = st.button("Draft", disabled=not model)
+    say("Passages of the documents are sent to the model, in two calls a question.", "small")
+    with st.container(), errors_shown():
+        if pressed and model:
+            with st.spinner("Drafting"):
+                asked = [*known, *(draft.case for draft in drafts)]
+                new, problems = draft_questions(documents(), model, count, desk.access(), asked)
+                drafts += new
+            for problem in problems:
+                say(problem, "warning")
+    if not drafts:
+        return []
+    with st.form(f"review-{key}", border=False, enter_to_submit=False):
+        say("These are model-written, and are tagged so. Check each against its passage.", "info")
+        kept = [case for draft in drafts if (case := _check(draft, f"{key}-{draft.case.id}"))]
+        accepted = st.form_submit_button(accept, type="primary")
+    if accepted and not kept:
+        say("Tick the questions to keep.", "warning")
+    return kept if accepted else []
+
+
+def forget(key: str) -> None:
+    st.session_state.pop(f"drafts-{key}", None)
+
+
+def _check(draft: Draft, key: str) -> Case | None:
+    with st.container(border=True):
+        keep, asked, answered = st.columns([1, 7, 4], vertical_alignment="bottom")
+        kept = keep.checkbox("Keep", key=f"keep-{key}")
+        question = asked.text_input("Question", draft.case.question, key=f"question-{key}")
+        answer = answered.text_input("Answer", draft.case.answers[0], key=f"answer-{key}")
+        if draft.doubt:
+            say(draft.doubt, "warning")
+        say(f"From {draft.case.sources[0]}: {draft.passage}", "small")
+    answers = tuple(filter(None, map(str.strip, BAR.split(answer))))
+    return draft.case.model_copy(update={"question": question.strip(), "answers": answers}) if kept else None

@@ -1,0 +1,73 @@
+"""Uploaded questions and documents."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from bakeoff.agents.errors import InputError
+from bakeoff.evals.suites.documents import MAX_DOCUMENT_BYTES
+from bakeoff.evals.suites.files import MB
+from bakeoff.evals.suites.questions import AmbiguousColumns
+from bakeoff.evals.suites.suite import Case
+from bakeoff.evals.suites.tables import MAX_TABLE_BYTES
+from bakeoff.pages.parts.text import say
+
+Files = Sequence[UploadedFile]
+_NO_COLUMN = "There is none"
+
+
+def questions_file(key: str) -> UploadedFile | None:
+    return st.file_uploader(
+        "Questions: CSV, TSV, xlsx, JSON or JSONL", key=key, max_upload_size=MAX_TABLE_BYTES // MB
+    )
+
+
+def document_files(key: str) -> Files:
+    return st.file_uploader(
+        "Documents: text, Markdown, HTML, PDF or docx",
+        accept_multiple_files=True,
+        key=key,
+        max_upload_size=MAX_DOCUMENT_BYTES // MB,
+    )
+
+
+@contextmanager
+def on_disk(files: Files) -> Iterator[list[Path]]:
+    """Each in a folder of its own, since two may have one name. The browser's folders are dropped."""
+    with TemporaryDirectory() as folder:
+        paths = [Path(folder, str(n), PureWindowsPath(file.name).name) for n, file in enumerate(files)]
+        for path, file in zip(paths, files, strict=True):
+            try:
+                path.parent.mkdir()
+                path.write_bytes(file.getvalue())
+            except (OSError, ValueError):
+                raise InputError(
+                    f"{file.name} cannot be stored. Give it a plainer name, or free some space."
+                ) from None
+        yield paths
+
+
+def read_asking(
+    file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Sequence[Case]]
+) -> Sequence[Case]:
+    """No cases until the person has said which column is which, or if the file cannot be read."""
+    columns: dict[str, str] = {}
+    with on_disk([file]) as (path,):
+        while True:
+            try:
+                return read(path, columns)
+            except InputError as error:
+                message = str(error).replace(str(path), path.name)
+                if not isinstance(error, AmbiguousColumns) or error.field in columns or not error.choices:
+                    say(message, "error")
+                    return ()
+                say(f"{message.partition('. Choose among')[0]}.", "small")
+                options = [*error.choices, *[_NO_COLUMN] * (error.field != "question")]
+                label, key = f"Which column holds the {error.field}?", f"{file.file_id}-{error.field}"
+                if (chosen := st.selectbox(label, options, None, key=key)) is None:
+                    return ()
+                columns[error.field] = "" if chosen == _NO_COLUMN else chosen
