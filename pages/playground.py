@@ -17,9 +17,8 @@ from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.suite import Suite
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.pages.parts import choosing, session
-from bakeoff.pages.parts.snapshots import diagram
 from bakeoff.pages.parts.text import errors_shown, say
-from bakeoff.pages.parts.turn_view import show_rounds
+from bakeoff.pages.parts.turn_view import show_rounds, show_traces
 
 FIRST_SCORES = ("groundedness", "answer_relevance")
 
@@ -58,6 +57,8 @@ def show() -> None:
         chat.ask(desk.access(), question, pausing=pausing)
         st.session_state["chat"] = chat
         st.rerun()
+    if chat:
+        show_traces(chat, len(chat.rounds) - 1)
 
 
 def _choose_setup(desk: Desk, last: Setup | None) -> Setup | None:
@@ -124,8 +125,6 @@ def _choose_pair(
         label = label if before in ARCHITECTURES and before not in fitting else before
     model = _choose(f"Model {place + 1}", offered, model, "Choose, or type provider:name")
     chosen = _choose(f"Architecture {place + 1}", fitting, label, "Choose, or type file.py:name", suite.kind)
-    if chosen in ARCHITECTURES:
-        st.graphviz_chart(diagram(chosen))
     return model, chosen
 
 

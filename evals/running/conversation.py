@@ -22,10 +22,12 @@ from bakeoff.agents.context import TrialContext
 from bakeoff.agents.diagram import to_dot
 from bakeoff.agents.errors import InputError, ProviderError, TrialEnded
 from bakeoff.agents.resources import Resources
+from bakeoff.agents.spans import Usage
 from bakeoff.agents.tools.approval import DECIDED, Approvals
 from bakeoff.agents.tracing import Tracer
 from bakeoff.agents.user_code import own_traceback
 from bakeoff.evals.plan import Plan
+from bakeoff.evals.pricing import call_cost
 from bakeoff.evals.running.contender import Contender
 from bakeoff.evals.running.preflight import preflight
 from bakeoff.evals.running.turns import Call, History, Turn, history_after
@@ -80,16 +82,17 @@ class Conversation:
         self._plan, self._suite, self._resources, self._unsaved = plan, suite, resources, earlier
         self._ready: tuple[Contender, Scorecard, Drawing] | None = None
         self._turn = Turn(case=Case(id="", question="", history=earlier), doing="")
+        self._contender: Contender | None = None
         self._watcher: _Watcher | None = None
         self._pausing, self.approvals = False, Approvals()
         graph = StateGraph(_State).add_node("take_turn", self._take_turn).add_edge(START, "take_turn")
         self._graph = graph.compile(InMemorySaver())
 
-    def ask(self, question: str, *, pausing: bool) -> "asyncio.Task[None]":
+    def ask(self, question: str, start: asyncio.Barrier, *, pausing: bool) -> "asyncio.Task[None]":
         case = Case(id="", question=question, history=history_after(self._turn))
         self._turn, self._watcher = Turn(case=case), None
         self._pausing, self.approvals = pausing, Approvals()
-        task = asyncio.create_task(self._converse())
+        task = asyncio.create_task(self._converse(start))
         task.add_done_callback(self._finish)
         return task
 
@@ -110,8 +113,16 @@ class Conversation:
         decided = list(map(clean, self.approvals.decided))
         return self._turn.model_copy(update={"dot": dot, "waiting": waiting, "decided": decided})
 
-    async def _converse(self) -> None:
-        self._ready = self._ready or await self._prepare()
+    async def _converse(self, start: asyncio.Barrier) -> None:
+        # All start together, or one pair's loading and indexing would be in another's latency.
+        try:
+            self._ready = self._ready or await self._prepare()
+            self._contender = self._guarded(self._ready[0]) if self._pausing else self._ready[0]
+        except Exception:
+            await start.wait()
+            raise
+        self._turn.doing = "Waiting for the others to load"
+        await start.wait()
         # With tracing off, as in a trial: LANGSMITH_TRACING would upload the conversation.
         with TrialContext().active():
             if self._unsaved:
@@ -126,6 +137,8 @@ class Conversation:
     async def _prepare(self) -> tuple[Contender, Scorecard, Drawing]:
         plan, resources, suite = self._plan, self._resources, await self._suite()
         await asyncio.to_thread(preflight, plan, suite, resources.access)
+        # The first price looked up loads the whole list, which would stall whichever pair is still running.
+        await asyncio.to_thread(call_cost, plan.models[0], Usage(1, 1), {})
         judge = await open_judge(plan.judge, resources) if plan.judge else None
         contender = await Contender.prepare(
             plan.models[0], plan.architectures[0], suite, plan, resources, _NoSearches()
@@ -133,13 +146,16 @@ class Conversation:
         # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
         return contender, Scorecard(suite, plan, judge), contender.equipped(self._turn.case)[1].get_graph()
 
+    def _guarded(self, contender: Contender) -> Contender:
+        tools = self.approvals.guarding(contender.tools_for(self._turn.case))
+        guarded = replace(contender, tools_for=lambda case: tools)
+        guarded.equipped(self._turn.case)
+        return guarded
+
     async def _take_turn(self, state: _State) -> _State:
-        assert self._ready
-        contender, turn = self._ready[0], self._turn
+        assert self._contender
+        contender, turn = self._contender, self._turn
         case = turn.case = turn.case.model_copy(update={"history": tuple(map(tuple, state["history"]))})
-        if self._pausing:
-            guarded = self.approvals.guarding(contender.tools_for(case))
-            contender = replace(contender, tools_for=lambda case: guarded)
         context, _ = contender.start(case)
         turn.doing, self._watcher = "Running", _Watcher(context, self._pausing)
         # In a blank context, or LangGraph would take the architecture for a subgraph and checkpoint it.

@@ -44,7 +44,8 @@ class Sitting:
         if not question.strip() or len(question) > MAX_QUESTION:
             raise InputError(f"Type a question of up to {MAX_QUESTION:,} characters.")
         question, self._preparing = self.resources.access.clean(question.strip()), ""
-        self._tasks = [each.ask(question, pausing=pausing) for each in self._conversations]
+        start = asyncio.Barrier(len(self._conversations))
+        self._tasks = [each.ask(question, start, pausing=pausing) for each in self._conversations]
 
     def turns(self) -> list[Turn]:
         self.used, turns = monotonic(), [each.turn() for each in self._conversations]

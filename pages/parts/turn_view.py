@@ -18,6 +18,7 @@ TRACES_A_ROW = 2
 
 
 def show_rounds(chat: Chat) -> None:
+    """All but the latest traces, which are long, and go below the box for the next question."""
     if chat.busy:
         chat.refresh()
     for number, turns in enumerate(chat.rounds):
@@ -34,8 +35,8 @@ def show_rounds(chat: Chat) -> None:
                 _graphs(chat, turns, drawn=detailed)
             for pair, turn in _side_by_side(turns):
                 _outcome(chat, pair, turn, f"{key}-{pair}")
-            if detailed:
-                _traces(chat, turns, key)
+            if detailed and not latest:
+                show_traces(chat, number)
 
 
 def _side_by_side(turns: list[Turn]) -> Iterator[tuple[int, Turn]]:
@@ -99,8 +100,8 @@ def _approval(chat: Chat, pair: int, call: Call) -> None:
 def _scores(turn: Turn) -> None:
     assert turn.trial
     for name, score in turn.trial.scores.items():
-        value = "missing" if score.value is None else f"{score.value:.2g}"
-        line = f"{title_of(name)} {value}. {score.reason}"
+        value = "missing" if score.value is None else f"{score.value:.2f}"
+        line = f"{title_of(name)} {value} · {score.reason}"
         if name in turn.doubts:
             say(f"Doubtful: {line}", "warning")
             if score.parts:
@@ -134,11 +135,14 @@ def _save(chat: Chat, turn: Turn, key: str) -> None:
                 say(f"Saved in {name} as {case.id}.", "info")
 
 
-def _traces(chat: Chat, turns: list[Turn], key: str) -> None:
+def show_traces(chat: Chat, number: int) -> None:
+    turns, key = chat.rounds[number], f"{chat.id}-{number}"
     traced = [(pair, turn.trial) for pair, turn in enumerate(turns) if turn.trial]
     for start in range(0, len(traced), TRACES_A_ROW):
         columns = st.columns(min(TRACES_A_ROW, len(turns)), gap="medium")
         for column, (pair, trial) in zip(columns, traced[start:], strict=False):
             with column:
                 say(f"Trace of {name_of(chat.setup.pairs[pair])}", "small")
+                if turns[pair].decided:
+                    say("Time spent waiting for you is left out, as queueing.", "small")
                 show_trace(trial, f"{key}-{pair}")

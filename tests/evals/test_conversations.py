@@ -181,7 +181,7 @@ def test_a_failed_turn_shows_no_old_answer_and_is_not_remembered(start, server):
     assert ask(chat, FERRY)[0].case.history == FIRST
 
 
-def test_one_bad_pair_does_not_hold_up_the_others(start):
+def test_one_bad_pair_does_not_stop_the_others(start):
     broken, working = ask(start("react", "chain", models=["ollama:no-tools"]), TALL)
     assert "tool" in broken.error and broken.trial is None
     assert working.trial.answer == "It is 38 metres."
@@ -189,12 +189,12 @@ def test_one_bad_pair_does_not_hold_up_the_others(start):
 
 def test_approving_everything_changes_nothing_that_the_model_is_sent(start, server):
     ask(start("react"), TALL)
-    unpaused = [request.body for request in server.chats]
+    unpaused = sorted(json.dumps(request.body) for request in server.chats)
     server.requests.clear()
     held(chat := start("react"), TALL)
     assert len(server.chats) == 1
     turn = approve_all(chat)
-    assert [request.body for request in server.chats] == unpaused
+    assert sorted(json.dumps(request.body) for request in server.chats) == unpaused
     assert [decision.partition("(")[0] for decision in turn.decided] == [
         f"Approved {tool}" for tool in ("retrieve_documents", "grade_documents", "generate_answer")
     ]
