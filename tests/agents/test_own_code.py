@@ -1,6 +1,7 @@
 """A user's own graphs, scorers and servers."""
 
 import re
+import threading
 from pathlib import Path
 from textwrap import dedent
 
@@ -44,6 +45,15 @@ def test_synchronous_nodes_are_traced_and_counted(grid, server):
             *(("look", None), ("sift", None), ("reply", None), ("openai:good", 3))
         ]
         assert (trial.model_calls, trial.usage.input_tokens) == (1, 100)
+
+
+def test_synchronous_nodes_do_not_queue_for_threads(grid, server):
+    # More at once than asyncio's own pool has threads, on any machine.
+    everyone = threading.Barrier(36, timeout=30)
+    server.script = lambda request: f"I was number {everyone.wait()}."
+    write(TWO_NODES)
+    trials = grid.trials(architectures=["mine.py:build"], replicates=9, concurrency=36)
+    assert len({trial.answer for trial in trials if trial.status == "ok"}) == 36
 
 
 def test_a_synchronous_loop_is_held_to_the_budget(grid, server):

@@ -20,7 +20,7 @@ PROGRAMS = {"python": [PYTHON], "bakeoff": [PYTHON, "-c", "from bakeoff.evals.cl
 
 def shell(line):
     program, *arguments = shlex.split(line)
-    done = subprocess.run([*PROGRAMS[program], *arguments], capture_output=True, text=True, timeout=300)
+    done = subprocess.run([*PROGRAMS[program], *arguments], capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, f"{line}\n{done.stderr}"
     return done.stdout
 
