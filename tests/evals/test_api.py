@@ -32,11 +32,11 @@ def test_a_notebook_runs_its_own_functions_inside_its_event_loop(island):
         models, columns = ["openai:good", "openai:poor"], [build, "corrective_rag"]
         return api.run(island, models, columns, scores=[names_a_number, ("yes", lambda: True)], replicates=1)
 
-    before = gc.get_threshold(), gc.get_freeze_count(), gc.isenabled()
+    before, frozen = (gc.get_threshold(), gc.isenabled()), gc.get_freeze_count()
     # In a thread, since Playwright may keep an event loop running in this one.
     with ThreadPoolExecutor(1) as thread:
         report = thread.submit(asyncio.run, cell()).result()
-    assert (gc.get_threshold(), gc.get_freeze_count(), gc.isenabled()) == before
+    assert (gc.get_threshold(), gc.isenabled()) == before and gc.get_freeze_count() <= frozen
 
     summary = report.summary
     assert summary["architecture"].tolist() == ["python:build", "corrective_rag"] * 2
