@@ -1,11 +1,13 @@
 """What model calls cost, from the price list that genai-prices ships. Unknown is None, never zero."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from bakeoff.agents.spans import Usage
 from bakeoff.evals.plan import Price
 
 _LISTED = ("openai", "fireworks")
+# Some models charge more for a very long prompt.
+ONE_RATE_BELOW = 30_000
 
 
 def is_free(model: str, prices: Mapping[str, Price]) -> bool:
@@ -37,6 +39,11 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
         return None
 
 
-def total_cost(calls: Iterable[tuple[str, Usage]], prices: Mapping[str, Price]) -> float | None:
+def total_cost(calls: Sequence[tuple[str, Usage]], prices: Mapping[str, Price]) -> float | None:
+    models = {model for model, _ in calls}
+    together = Usage.total([usage for _, usage in calls])
+    # Looking up a price takes longer than the rest of a trial's scoring, so do it once where that is the same.
+    if len(models) == 1 and (together.input_tokens or 0) < ONE_RATE_BELOW:
+        calls = [(models.pop(), together)]
     costs = [call_cost(model, usage, prices) for model, usage in calls]
     return None if None in costs else float(sum(cost or 0.0 for cost in costs))

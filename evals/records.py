@@ -37,6 +37,8 @@ class Trial:
     error: str = ""
     trajectory: tuple[str, ...] = ()
     scores: dict[str, Score] = field(default_factory=dict)
+    # Seconds since 1970.
+    started_at: float | None = None
     latency_s: float | None = None
     wait_s: float | None = None
     scoring_s: float | None = None

@@ -3,14 +3,22 @@
 from collections.abc import Mapping
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from bakeoff.agents.models.access import Access, Server
+from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.evals.locations import home
 from bakeoff.evals.plan import ModelName, Price
 from bakeoff.evals.validation import Record, read_toml, validated
 
-_EndpointName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$")]
+
+def _not_built_in(name: str) -> str:
+    if name in PROVIDERS:
+        raise ValueError(f"{name} is a built-in provider. Give the endpoint another name")
+    return name
+
+
+_EndpointName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$"), AfterValidator(_not_built_in)]
 
 
 class Settings(Record):

@@ -35,6 +35,14 @@ def show() -> None:
     with errors_shown():
         _actions(desk, experiment)
     if experiment.plan and not desk.rules:
+        with st.expander("Send traces over OTLP"), errors_shown():
+            endpoint = st.text_input("Endpoint", placeholder="http://localhost:6006/v1/traces")
+            if st.button(
+                "Send", disabled=not endpoint, help="Questions, documents and answers go with them."
+            ):
+                from bakeoff.evals.analysis.otlp import send_traces
+
+                say(f"Sent {send_traces(desk.store, experiment, endpoint):,} traces.", "info")
         with st.expander("Settings and versions"):
             st.code(experiment.plan.to_toml(), "toml")
             st.code(

@@ -65,7 +65,8 @@ def _overview(current: Snapshot, margin: float) -> None:
         with times:
             say("Time per step", "subheading")
             figure = current.made(charts.step_times)
-            with st.container(height="content" if figure.layout.height < 600 else 440, border=False):
+            scrolls = figure.layout.height > 600
+            with st.container(height=440 if scrolls else "content", border=scrolls):
                 live.chart(figure, "step-times")
 
 

@@ -21,7 +21,7 @@ PROVIDERS: dict[str, Provider] = {
 def providers(access: Access) -> dict[str, Provider]:
     """The built-in providers and the user's named endpoints."""
     named = {name: Named(name, server, PROVIDERS[server.provider]) for name, server in access.servers.items()}
-    return {**PROVIDERS, **{name: provider for name, provider in named.items() if name not in PROVIDERS}}
+    return PROVIDERS | named
 
 
 def provider_of(spec: ModelSpec, access: Access) -> Provider:

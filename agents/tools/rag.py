@@ -1,7 +1,6 @@
 """The four steps of retrieval-augmented answering. Every architecture uses these same ones."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Literal
 
 from langchain_core.language_models import BaseChatModel
@@ -53,7 +52,7 @@ class RagTools(Toolbox):
         if self._retriever.settings.hyde:
             probe += "\n" + after_thinking((await self._model.ainvoke(HYDE(question=query))).text)
         found = await self._retriever.search(probe)
-        current().record("retrieved", query=query, passages=list(map(asdict, found)))
+        current().record("retrieved", query=query, passages=list(map(vars, found)))
         return found
 
     async def grade(self, question: str, documents: Sequence[Passage]) -> tuple[list[Passage], bool]:
@@ -71,11 +70,11 @@ class RagTools(Toolbox):
 
     async def search_web(self, query: str) -> list[Passage]:
         found = await self._web(query)
-        current().record("searched", query=query, passages=list(map(asdict, found)))
+        current().record("searched", query=query, passages=list(map(vars, found)))
         return found
 
     async def generate(self, question: str, documents: Sequence[Passage]) -> str:
-        current().record("context", passages=list(map(asdict, documents)))
+        current().record("context", passages=list(map(vars, documents)))
         reply = await self._model.ainvoke(GENERATE(documents=numbered(documents), question=question))
         return after_thinking(reply.text)
 

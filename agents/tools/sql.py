@@ -85,8 +85,8 @@ class SqlTools(Toolbox):
             current().record("queried", query=query, error=str(error), empty=False)
             return Outcome(f"Error: {error}", failed=True)
         empty = len(result.rows) <= 1 and not any(value for row in result.rows for value in row)
-        current().record("queried", query=query, error="", empty=empty)
-        return Outcome(self._shown(result), empty=empty, reads=result.reads)
+        current().record("queried", query=query, error="", empty=empty, result=(shown := self._shown(result)))
+        return Outcome(shown, empty=empty, reads=result.reads)
 
     async def look_up_values(self, table: str, column: str, near: str = "") -> str:
         """The commonest values, after any that contain `near` or that it contains."""

@@ -204,16 +204,14 @@ class Results:
     @cached_property
     def step_times(self) -> dict[Cell, dict[str, Spread]]:
         """Seconds that a trial spent in each step, over the trials that took it."""
-        timings = pd.DataFrame(_parse(self._timings), index=self.trials.index, dtype=float)
-        timings[self.trials["status"] == "provider_error"] = float("nan")
-        return {
-            summary.cell: {
-                str(step): spread
-                for step, seconds in timings.iloc[self.rows(summary.cell)].items()
-                if (spread := Spread.of(seconds))
-            }
-            for summary in self.cells
-        }
+        timings, statuses, found = _parse(self._timings), self.trials["status"].tolist(), {}
+        for summary in self.cells:
+            served = [timings[row] for row in self.rows(summary.cell) if statuses[row] != "provider_error"]
+            # The trial with the most steps goes first, and so sets their order.
+            seconds = pd.DataFrame(sorted(served, key=len, reverse=True), dtype=float)
+            spreads = {str(step): Spread.of(column) for step, column in seconds.items()}
+            found[summary.cell] = {step: spread for step, spread in spreads.items() if spread}
+        return found
 
 
 def _parse(column: "pd.Series[str]") -> list[dict[str, float | None]]:

@@ -65,6 +65,13 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
         named = [f"{name_of(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
         others = [counted(len(rivals) - _RIVALS_NAMED, "more cell")] * (len(rivals) > _RIVALS_NAMED)
         sentences.append(f"It cannot be told apart from {', or '.join(named + others)}.")
+    if any(
+        each.difference and each.difference.mean > 0 and each.difference.p_value <= ALPHA for each in rivals
+    ):
+        sentences.append(
+            f"Some of these gaps would count between two cells, but among {len(ranking.comparisons) + 1} "
+            "chance makes larger ones. Run the best few on new questions."
+        )
     if beaten := [each for each in ranking.comparisons if each.beaten]:
         least = min(each.difference.mean for each in beaten if each.difference)
         who = name_of(beaten[0].rival) if len(beaten) == 1 else f"{len(beaten)} cells"
@@ -97,7 +104,7 @@ def _to_settle(comparison: Comparison) -> str:
     if not comparison.difference:
         return "they share no scored question"
     if not comparison.more_questions:
-        return "it does as well on the questions they share"
+        return "no gap on shared questions"
     # The estimate is rough, and more digits would claim otherwise.
     more = counted(int(float(f"{comparison.more_questions:.2g}")), "more question")
     return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"

@@ -4,8 +4,8 @@ import asyncio
 import statistics
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from time import perf_counter
+from dataclasses import dataclass, field, replace
+from time import perf_counter, time
 
 from bakeoff.agents.context import together
 from bakeoff.agents.errors import ProviderError
@@ -107,7 +107,8 @@ class _Run:
         context, tracer = contender.start(case)
         job.activity.running[key] = tracer
         try:
-            trial = await contender.run(case, replicate, context, tracer)
+            started_at = time()
+            trial = replace(await contender.run(case, replicate, context, tracer), started_at=started_at)
             if context.outage and context.outage.fatal:
                 raise context.outage
             scored = await self.scorecard.score(case, trial)

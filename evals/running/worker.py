@@ -106,7 +106,7 @@ async def serve(replies: TextIO) -> None:
             reply = {"error": str(error)}
         print(json.dumps(reply), file=replies, flush=True)
     for task in commands.tasks:
-        task.cancel()
+        task.cancel("The app was closed.")
     await asyncio.gather(*commands.tasks, return_exceptions=True)
 
 

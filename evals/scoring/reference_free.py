@@ -25,12 +25,17 @@ def context_of(trial: Trial) -> list[str]:
     for kinds in (("context",), ("retrieved", "searched")):
         if events := [event for event in trial.evidence if event["kind"] in kinds]:
             return list(dict.fromkeys(passage["text"] for event in events for passage in event["passages"]))
-    return [span.output for span in trial.spans if span.kind == "tool" and not span.error]
+    results = [
+        f"{event['query']}\n{event['result']}"
+        for event in trial.evidence
+        if "result" in event and "query" in event
+    ]
+    return results or [span.output for span in trial.spans if span.kind == "tool" and not span.error]
 
 
 def _calls(trial: Trial) -> list[str]:
     """Read from the evidence where there is any, so that a graph's nodes count as ReAct's calls do."""
-    tools = {"retrieved": "retrieve_documents", "searched": "web_search"}
+    tools = {"retrieved": "retrieve_documents", "searched": "web_search", "queried": "run_query"}
     searches = [
         f"{tools[event['kind']]}: {event['query']}" for event in trial.evidence if event["kind"] in tools
     ]

@@ -40,6 +40,7 @@ MIGRATIONS = (
         replicate INTEGER NOT NULL,
         status TEXT NOT NULL,
         trajectory TEXT NOT NULL,
+        started_at REAL,
         latency_s REAL,
         wait_s REAL,
         scoring_s REAL,

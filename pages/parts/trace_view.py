@@ -3,7 +3,7 @@
 import streamlit as st
 
 from bakeoff.evals.analysis import charts
-from bakeoff.evals.analysis.wording import dollars, duration
+from bakeoff.evals.analysis.wording import counted, dollars, duration
 from bakeoff.evals.records import Trial
 from bakeoff.pages.parts import live
 from bakeoff.pages.parts.text import say
@@ -20,7 +20,7 @@ def show_trace(trial: Trial, key: str) -> None:
         else f"{usage.input_tokens:,} → {usage.output_tokens:,} tokens"
     )
     say(
-        f"{duration(trial.latency_s)} · {trial.model_calls} model calls · {tokens} · cost {dollars(trial.cost_usd)}"
+        f"{duration(trial.latency_s)} · {counted(trial.model_calls or 0, 'model call')} · {tokens} · cost {dollars(trial.cost_usd)}"
     )
     live.chart(charts.waterfall(trial.spans), f"waterfall-{key}")
     say(

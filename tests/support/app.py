@@ -14,6 +14,8 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-quic",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -75,7 +77,7 @@ class App:
 def settle(page):
     """Wait until the script has stopped running."""
     page.wait_for_timeout(300)
-    page.locator("[data-testid=stApp][data-test-script-state=notRunning]").wait_for()
+    page.locator("[data-testid=stApp]:not([data-test-script-state=notRunning])").wait_for(state="detached")
 
 
 def choose(page, label, *options):

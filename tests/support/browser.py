@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.app import CHROMIUM_FLAGS, App
+from support.app import CHROMIUM_FLAGS, App, settle
 
 PATIENCE_MS = 60_000
 
@@ -29,14 +29,14 @@ def new_page(browser):
     """Each page is a separate person. The test fails if any of them tries to reach beyond loopback."""
     outside = []
 
-    def refuse(route):
-        outside.append(route.request.url)
-        route.abort()
+    def note(request):
+        if request.url.startswith("http") and "//127.0.0.1:" not in request.url:
+            outside.append(request.url)
 
     def new_page(**options):
         context = browser.new_context(viewport={"width": 1440, "height": 900}, **options)
         context.set_default_timeout(PATIENCE_MS)
-        context.route(lambda url: url.startswith("http") and "//127.0.0.1:" not in url, refuse)
+        context.on("request", note)
         return context.new_page()
 
     yield new_page
@@ -70,7 +70,9 @@ def shot():
     def shot(page, name, height=900):
         if folder := os.environ.get("BAKEOFF_SCREENSHOTS"):
             page.set_viewport_size({"width": 1440, "height": height})
-            page.wait_for_timeout(1500)
+            settle(page)
+            expect(page.locator("[data-testid=stSkeleton]")).to_have_count(0)
+            page.wait_for_timeout(1000)
             page.screenshot(path=Path(folder, f"{name}.png"))
             page.set_viewport_size({"width": 1440, "height": 900})
             page.wait_for_timeout(500)
