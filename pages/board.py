@@ -6,7 +6,7 @@ from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.board import pool
 from bakeoff.pages.parts import session
 from bakeoff.pages.parts.snapshots import snapshot
-from bakeoff.pages.parts.text import say
+from bakeoff.pages.parts.text import say, table
 
 REFRESH_S = 10
 
@@ -27,7 +27,7 @@ def _tables() -> None:
         say("Nobody has a scored trial yet. Start a run on the Run page.", "info")
     for title, rows in tables:
         say(title, "subheading")
-        st.dataframe(rows, hide_index=True)
+        table(rows)
 
 
 @st.cache_resource(show_spinner=False, ttl=REFRESH_S / 2)

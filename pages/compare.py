@@ -9,7 +9,7 @@ from bakeoff.evals.analysis.wording import counted, name_of, scores_line, title_
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.pages.parts import choosing, live, navigation, session
 from bakeoff.pages.parts.snapshots import snapshot
-from bakeoff.pages.parts.text import say
+from bakeoff.pages.parts.text import say, table
 from bakeoff.pages.parts.trace_view import show_trace
 
 QUESTIONS_LISTED = 500
@@ -56,14 +56,14 @@ def show() -> None:
             {"First cause": cause, "A": causes[0][cause], "B": causes[1][cause]}
             for cause, _ in (causes[0] + causes[1]).most_common()
         ]
-        if rows:
-            st.dataframe(rows, hide_index=True)
+        table(rows)
     with settings:
         rows = [
             {"Setting": name, "A": str(old), "B": str(new)}
             for name, (old, new) in differing_settings(a, b).items()
         ]
-        st.dataframe(rows, hide_index=True) if rows else say("Their settings are the same.", "small")
+        say("The settings that differ." if rows else "Their settings are the same.", "small")
+        table(rows)
 
 
 def _choose_side(desk: Desk, letter: str) -> Side:
@@ -122,7 +122,7 @@ def _questions(desk: Desk, a: Side, b: Side, pairing: Pairing) -> None:
         }
         for id in ids
     ]
-    st.dataframe(rows, hide_index=True, height=min(250, 38 + 35 * len(rows)))
+    table(rows, short=True)
     id = st.selectbox(
         "Side by side", ids[:QUESTIONS_LISTED], format_func=lambda id: f"{change[id]}: {id} {text[id][:150]}"
     )

@@ -17,7 +17,7 @@ from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.evals.workshop.room import shown_name
 from bakeoff.pages.parts import choosing, live, navigation, session
-from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.text import errors_shown, say, table
 
 
 def show() -> None:
@@ -27,7 +27,7 @@ def show() -> None:
         rows = [
             _row(experiment, bool(desk.room)) for experiment in desk.store.all() if experiment.id in visible
         ]
-        st.dataframe(rows, hide_index=True, height=min(320, 38 + 35 * len(rows)))
+        table(rows, short=True)
     if not (experiment := choosing.choose_experiment(desk)):
         return
     live.watch(experiment, lambda current: None)
@@ -66,8 +66,8 @@ def _downloads(desk: Desk, experiment: Experiment) -> None:
     stem = re.sub(r"[^\w-]+", "_", experiment.name)
     # Each file is made when its button is pressed.
     files = {
-        f"{table.capitalize()} CSV": (partial(_csv, desk.store, experiment.id, table), f"{stem}-{table}.csv")
-        for table in export.TABLES
+        f"{name.capitalize()} CSV": (partial(_csv, desk.store, experiment.id, name), f"{stem}-{name}.csv")
+        for name in export.TABLES
     }
     files["HTML report"] = partial(_html, desk.store, experiment.id), f"{stem}.html"
     with st.container(horizontal=True):
@@ -83,8 +83,8 @@ def _downloads(desk: Desk, experiment: Experiment) -> None:
             )
 
 
-def _csv(store: Store, id: str, table: str) -> bytes:
-    export.export(store, store.get(id), table, out := io.StringIO())
+def _csv(store: Store, id: str, name: str) -> bytes:
+    export.export(store, store.get(id), name, out := io.StringIO())
     return out.getvalue().encode(export.ENCODING)
 
 

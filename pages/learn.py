@@ -9,7 +9,7 @@ from bakeoff.evals.analysis.report import grid_rows
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.pages.parts import navigation, session
 from bakeoff.pages.parts.snapshots import diagram, snapshot
-from bakeoff.pages.parts.text import say
+from bakeoff.pages.parts.text import say, table
 
 
 def show() -> None:
@@ -43,7 +43,7 @@ def _latest(desk: Desk, name: str) -> None:
         if labels and experiment.done:
             say(f"In its latest experiment, {experiment.name}", "subheading")
             rows = snapshot(desk.store, experiment).made(grid_rows)
-            st.dataframe([row for row in rows if row["Architecture"] in labels], hide_index=True)
+            table([row for row in rows if row["Architecture"] in labels])
             navigation.link("results", "Open results", experiment=experiment.id)
             return
     say("No experiment has used it yet. Add it to a grid on the Run page.", "info")

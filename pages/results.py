@@ -8,7 +8,7 @@ from bakeoff.evals.analysis.verdict import DEFAULT_MARGIN, decide
 from bakeoff.evals.analysis.wording import counted, name_of, title_of
 from bakeoff.pages.parts import choosing, live, navigation, scoring, session, trial_list
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
-from bakeoff.pages.parts.text import bullets, errors_shown, say
+from bakeoff.pages.parts.text import bullets, errors_shown, say, table
 
 # More columns than this leave no room for step times beside the heatmaps.
 NARROW_GRID = 3
@@ -125,7 +125,7 @@ def _details(current: Snapshot) -> None:
             else:
                 say(f"No cell has both a score and a known {what}.", "small")
     for rows in (grid_rows, detail_rows):
-        st.dataframe(current.made(rows), hide_index=True)
+        table(current.made(rows))
     say(
         "pass^k is how often all k replicates of a question succeed. Counts and tokens are means a trial.",
         "small",

@@ -10,7 +10,7 @@ from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.running.retrievers import measurable
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.pages.parts import choosing, session
-from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.text import errors_shown, say, table
 
 RETRIEVERS = ("dense", "bm25", "hybrid")
 
@@ -18,7 +18,7 @@ RETRIEVERS = ("dense", "bm25", "hybrid")
 def show() -> None:
     desk = session.desk()
     say("Which retriever finds the sources?", "heading")
-    form, table = st.columns([1, 3], gap="large")
+    form, found = st.columns([1, 3], gap="large")
     with form:
         name, suite = choosing.choose_suite(desk)
         questions = measurable(suite)
@@ -28,7 +28,7 @@ def show() -> None:
             find_kind("rag").options(suite, {}, name), f"measure-{name}", ("retriever", "hyde", "parent")
         )
     rows = st.session_state.setdefault(f"measured-{suite.hash}", {})
-    with table, errors_shown():
+    with found, errors_shown():
         if pressed:
             variants = [{"retriever": retriever, **options} for retriever in retrievers]
             st.session_state["measuring"] = (
@@ -40,9 +40,7 @@ def show() -> None:
         if error := st.session_state.pop("measuring_failed", ""):
             say(error, "error")
         if rows:
-            st.dataframe(
-                [{"Retriever": label, **_row(found)} for label, found in rows.items()], hide_index=True
-            )
+            table([{"Retriever": label, **_row(found)} for label, found in rows.items()])
             say(
                 f"Over {counted(len(questions), 'question')} with sources, with 95% intervals. Time is the median.",
                 "small",

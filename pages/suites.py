@@ -16,7 +16,7 @@ from bakeoff.evals.suites.questions import as_row, read_questions
 from bakeoff.evals.suites.suite import Suite
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.pages.parts import choosing, drafts, navigation, session, uploads
-from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.text import errors_shown, say, table
 
 NEW, OPEN = "New suite", "Open a suite"
 CHUNKS_SHOWN = 50
@@ -63,8 +63,8 @@ def _new(desk: Desk) -> None:
         files = uploads.document_files("new-documents")
     if cases:
         say(f"Read {counted(len(cases), 'question')}. The first few:", "small")
-        first = pd.DataFrame(map(as_row, cases[:5]))
-        st.dataframe(first[["question", "answer", "route", "sources", "tags"]], hide_index=True)
+        shown = ("question", "answer", "route", "sources", "tags")
+        table([{column: row[column] for column in shown} for row in map(as_row, cases[:5])])
     if files and not file:
         say("No questions yet? Have a model draft some", "subheading")
         cases = drafts.review(desk, "new", partial(_texts, files), (), "Create with the ticked questions")
@@ -135,10 +135,10 @@ def _questions(name: str, suite: Suite, editable: bool) -> None:
     if not (key.startswith(f"{name}/") and any(st.session_state.get(key, {}).values())):
         key, before = f"{name}/{suite.hash}", [as_row(case) for case in suite.cases]
         st.session_state["suite_table"] = key, before
-    table = pd.DataFrame(before, dtype=str).fillna("")
-    shown = [column for column in table.columns if column not in _HIDDEN]
+    frame = pd.DataFrame(before, dtype=str).fillna("")
+    shown = [column for column in frame.columns if column not in _HIDDEN]
     if not editable:
-        st.dataframe(table, hide_index=True, column_order=shown)
+        table([{column: row.get(column) or "" for column in shown} for row in before])
         return
     columns = {
         "answer": st.column_config.TextColumn(
@@ -147,7 +147,7 @@ def _questions(name: str, suite: Suite, editable: bool) -> None:
         "route": st.column_config.SelectboxColumn(options=["", "index", "web"]),
     }
     edited = st.data_editor(
-        table,
+        frame,
         hide_index=True,
         column_order=shown,
         column_config=columns,

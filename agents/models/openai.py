@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bakeoff.agents.models.chat import Connection
 
 OPENAI_URL = "https://api.openai.com/v1"
+_EMPTY_REPLY: dict[str, Any] = {"choices": [{"message": {"role": "assistant", "content": ""}}], "usage": {}}
 
 
 class OpenAI(Provider):
@@ -54,6 +55,7 @@ def connect(
 ) -> "Connection":
     import openai
     from langchain_openai import ChatOpenAI
+    from openai.types.chat import ChatCompletion
 
     from bakeoff.agents.models.chat import Connection
 
@@ -78,6 +80,9 @@ def connect(
         # As a plain argument this makes the client parse the reply, and raise if it was cut off.
         return {"extra_body": {"response_format": {"type": "json_schema", "json_schema": named}}}
 
+    # The client builds these on first use, which would be billed to the first call.
+    _ = client.async_client.with_raw_response
+    client._create_chat_result(ChatCompletion.construct(**_EMPTY_REPLY))
     payload = client._get_request_payload("")
     sent = {field: payload[field] for field in payload if field == "temperature" or field.startswith("max_")}
     sent["api"] = "responses" if responses else "chat"

@@ -92,7 +92,9 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
 
 def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
     old, new = before.settings(), after.settings()
-    return {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}
+    return {
+        name: (old.get(name, "–"), new.get(name, "–")) for name in old | new if old.get(name) != new.get(name)
+    }
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -10,13 +10,15 @@ from time import perf_counter, time
 from bakeoff.agents.context import together
 from bakeoff.agents.errors import ProviderError
 from bakeoff.agents.models.endpoint import Endpoint
+from bakeoff.agents.spans import Usage
 from bakeoff.evals.plan import Plan
-from bakeoff.evals.pricing import total_cost
+from bakeoff.evals.pricing import call_cost, total_cost
 from bakeoff.evals.records import Trial, TrialKey
 from bakeoff.evals.running.contender import Contender
 from bakeoff.evals.running.experiments import code_versions
 from bakeoff.evals.running.job import Halt, Job
 from bakeoff.evals.running.rescoring import rejudge_missing
+from bakeoff.evals.scoring import matching
 from bakeoff.evals.scoring.judge import open_judge
 from bakeoff.evals.scoring.scorecard import Scorecard
 from bakeoff.evals.suites.suite import Case
@@ -147,6 +149,13 @@ class _Run:
             )
 
 
+def _warm_up(plan: Plan) -> None:
+    """These load their data on first use, which would stall the trials that are running by then."""
+    matching.match("Who?", ["Ann Lee"], "Annie Lee")
+    for model in plan.models:
+        call_cost(model, Usage(1, 1), plan.prices)
+
+
 async def run_trials(job: Job, *, retry_errors: bool = False, allowance: Allowance = unlimited) -> None:
     store, plan, began = job.store, job.plan, perf_counter()
     suite = await asyncio.to_thread(store.suite, job.experiment, documents=True)
@@ -171,6 +180,7 @@ async def run_trials(job: Job, *, retry_errors: bool = False, allowance: Allowan
             contenders[model, label] = contender
         by_endpoint.setdefault(contender.model.service.endpoint, []).append(model)
         sent[model] = {"endpoint": job.resources.address_of(model), **contender.model.connection.sent}
+    await asyncio.to_thread(_warm_up, plan)
     job.record(sent=sent, setup_s=round(perf_counter() - began, 2))
 
     cases, lanes = {case.id: case for case in suite.cases}, []

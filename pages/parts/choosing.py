@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 from pydantic import BaseModel
 
+from bakeoff.agents.errors import InputError
 from bakeoff.agents.tools.passages import fingerprint
 from bakeoff.evals.locations import named_suites
 from bakeoff.evals.records import Experiment
@@ -28,6 +29,8 @@ def choose_suite(desk: Desk) -> tuple[str, Suite]:
     first = names.index(asked if asked in names else DEFAULT_SUITE)
     hint = None if desk.rules else "Choose one, or type the path of a folder or questions file."
     name = str(st.selectbox("Suite", names, first, accept_new_options=not desk.rules, help=hint, key="suite"))
+    if desk.rules and name not in names:
+        raise InputError("In a workshop, attendees cannot use a suite that the host has not offered.")
     folder = named_suites().get(name) or Path(name).expanduser()
     files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else list(folder.parent.glob("*"))
     return name, _read_suite(name, max((file.lstat().st_mtime_ns for file in files), default=0))

@@ -13,7 +13,7 @@ from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
 from bakeoff.evals.suites.suite import Mode
 from bakeoff.evals.workshop.desk import Desk
 from bakeoff.pages.parts import choosing
-from bakeoff.pages.parts.text import say
+from bakeoff.pages.parts.text import say, table
 
 
 def agreement_panel(desk: Desk, experiment: Experiment) -> None:
@@ -27,7 +27,7 @@ def agreement_panel(desk: Desk, experiment: Experiment) -> None:
         )
         say(f"{describe_scorer(scorer)} against {each.n} labelled by people: {shown}.")
         if each.disagreements:
-            st.dataframe(each.disagreements, hide_index=True)
+            table(each.disagreements)
     if found:
         say("Labelling only the verdicts that look wrong makes a scorer look worse than it is.", "small")
 

@@ -1,6 +1,6 @@
 """Show text as text. Streamlit's own elements read Markdown, and would fetch images named in an answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
 from typing import Literal
@@ -22,7 +22,13 @@ STYLE = """<style>
 .bakeoff.error { background: rgba(213, 94, 0, .2) }
 .bakeoff mark { background: rgba(213, 94, 0, .3); color: inherit; text-decoration: underline wavy }
 .bakeoff li { margin: 0 0 .1rem 1.2rem }
+div.bakeoff { max-height: 32rem; overflow: auto; white-space: normal; overflow-wrap: normal }
+div.bakeoff.short { max-height: 17rem }
+.bakeoff table { width: 100%; border-collapse: collapse; font-size: .9rem }
+.bakeoff th, .bakeoff td { padding: .3rem .6rem; text-align: left; border-bottom: 1px solid #8884 }
 </style>"""
+
+MAX_ROWS = 500
 
 Tone = Literal["plain", "heading", "subheading", "small", "info", "warning", "error"]
 
@@ -36,6 +42,18 @@ def say(text: str, tone: Tone = "plain") -> None:
 def bullets(lines: Iterable[str]) -> None:
     if items := "".join(f"<li>{escape(line)}</li>" for line in lines):
         st.html(f'<ul class="bakeoff">{items}</ul>')
+
+
+def table(rows: Sequence[Mapping[str, object]], *, short: bool = False) -> None:
+    """Not st.dataframe: its canvas is hard to read on a projector, and cannot be searched or copied."""
+    head = "".join(f"<th>{escape(name)}</th>" for name in rows[0]) if rows else ""
+    body = "".join(
+        "<tr>" + "".join(f"<td>{escape(str(value))}</td>" for value in row.values()) + "</tr>"
+        for row in rows[:MAX_ROWS]
+    )
+    st.html(f'<div class="bakeoff{" short" * short}"><table><tr>{head}</tr>{body}</table></div>')
+    if len(rows) > MAX_ROWS:
+        say(f"The first {MAX_ROWS} of {len(rows):,}.", "small")
 
 
 def marked(parts: Iterable[tuple[str, bool | None]]) -> None:

@@ -19,9 +19,8 @@ def show_trace(trial: Trial, key: str) -> None:
         if usage.input_tokens is None
         else f"{usage.input_tokens:,} → {usage.output_tokens:,} tokens"
     )
-    say(
-        f"{duration(trial.latency_s)} · {counted(trial.model_calls or 0, 'model call')} · {tokens} · cost {dollars(trial.cost_usd)}"
-    )
+    calls = counted(trial.model_calls or 0, "model call")
+    say(f"{duration(trial.latency_s)} · {calls} · {tokens} · cost {dollars(trial.cost_usd)}")
     live.chart(charts.waterfall(trial.spans), f"waterfall-{key}")
     say(
         f"Left out: {duration(trial.wait_s)} of queueing, retries and loading, "

@@ -29,13 +29,6 @@ def script(request):
     return json.dumps({"answers": ["Ilsa"]}) if request.fields == ["answers"] else competent(request)
 
 
-def pick(page, label, option):
-    """`choose` ends with Escape, which empties a select box that has no default."""
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
-    settle(page)
-
-
 def test_upload_edit_draft_and_run(serve, page, server, store, shot):
     server.script = script
     book = openpyxl.Workbook()
@@ -55,7 +48,7 @@ def test_upload_edit_draft_and_run(serve, page, server, store, shot):
     fill(page, "Name", "workshop")
     page.locator("input[type=file]").first.set_input_files("quiz.xlsx")
     expect(page.get_by_text("more than one column could be the answer")).to_be_visible()
-    pick(page, "Which column holds the answer?", "answer")
+    choose(page, "Which column holds the answer?", "answer")
     page.locator("input[type=file]").last.set_input_files(["guide.pdf", "torn.pdf"])
     expect(page.get_by_text("torn.pdf")).to_be_visible()
     settle(page)
@@ -84,7 +77,7 @@ def test_upload_edit_draft_and_run(serve, page, server, store, shot):
     page.get_by_role("tab", name="Chunks").click()
     expect(page.get_by_text("The ferry takes 140.")).to_be_visible()
     page.get_by_role("tab", name="Draft questions").click()
-    pick(page, "Model", "openai:good")
+    choose(page, "Model", "openai:good")
     press(page, "Draft")
     expect(page.get_by_text("From guide.pdf")).to_be_visible()
     assert len(load_suite("My island").cases) == 2

@@ -24,15 +24,6 @@ def script(request):
     return competent(request)
 
 
-def pick(page, label, option):
-    """`choose` ends with Escape, which empties a box that can be cleared."""
-    box = page.get_by_role("combobox", name=label)
-    box.click()
-    box.fill(option)
-    page.get_by_role("option", name=option).first.click()
-    settle(page)
-
-
 def ask(page, question):
     box = page.get_by_test_id("stChatInputTextArea")
     expect(box).to_be_enabled()
@@ -45,9 +36,9 @@ def test_two_turns_with_an_approval_and_a_saved_case(serve, page, island, server
     server.script = script
     page.goto(f"{serve().url}/playground")
     choose(page, "Suite", str(island))
-    pick(page, "Model 1", "openai:good")
-    pick(page, "Model 2", "openai:poor")
-    pick(page, "Judge", "openai:judge")
+    choose(page, "Model 1", "openai:good")
+    choose(page, "Model 2", "openai:poor")
+    choose(page, "Judge", "openai:judge")
     shot(page, "playground-setup")
     ask(page, TALL)
     first, second = (page.locator(f".st-key-round-{number}") for number in (0, 1))
@@ -90,8 +81,8 @@ def test_two_turns_with_an_approval_and_a_saved_case(serve, page, island, server
     press(page, "New conversation")
     expect(page.get_by_role("combobox", name="Model 2")).to_be_visible()
     fill(page, "Pairs", 4)
-    pick(page, "Model 3", "openai:good")
-    pick(page, "Model 4", "openai:good")
+    choose(page, "Model 3", "openai:good")
+    choose(page, "Model 4", "openai:good")
     page.get_by_text("Pause before each tool call").click()
     ask(page, TALL)
     expect(first.locator("p.info")).to_have_text(

@@ -40,9 +40,9 @@ def test_verdict_compare_and_overrule_with_two_cells(serve, page, grid, uneven, 
     expect(page.locator(".sankey").first).to_contain_text("web_search (4)")
     shot(page, "compare-paths")
     page.get_by_role("tab", name="Failures").click()
-    expect(page.get_by_role("gridcell", name="a step was skipped")).to_be_attached()
+    expect(page.get_by_role("cell", name="a step was skipped")).to_be_attached()
     page.get_by_role("tab", name="Settings").click()
-    expect(page.get_by_role("gridcell", name="closed_book")).to_be_attached()
+    expect(page.get_by_role("cell", name="closed_book")).to_be_attached()
 
     page.get_by_role("tab", name="By question").click()
     page.get_by_role("link", name="Open trace").first.click()
@@ -93,7 +93,7 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     choose(page, "Suite", str(island))
     fill(page, "embedder", "openai:embedder")
     press(page, "Measure")
-    expect(page.get_by_role("gridcell", name="hybrid, embedder openai:embedder")).to_be_attached()
+    expect(page.get_by_role("cell", name="hybrid, embedder openai:embedder")).to_be_attached()
     shot(page, "retrievers")
 
     page.get_by_role("link", name="Run", exact=True).click()

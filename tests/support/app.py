@@ -87,8 +87,10 @@ def choose(page, label, *options):
         box.click()
         box.fill(option)
         page.get_by_role("option", name=option).first.click()
-        page.keyboard.press("Escape")
         settle(page)
+        # A multiselect stays open. Escape on a closed box would empty it.
+        if page.get_by_role("listbox").count():
+            page.keyboard.press("Escape")
 
 
 def fill(page, label, value):
