@@ -83,3 +83,25 @@ def test_real_ollama(grid, ollama, island):
     assert (fits.status, fits.unreadable, fits.usage.input_tokens > 50) == ("ok", 0, True)
     # Left to itself, Ollama would cut the prompt and say nothing.
     assert overflows.status == "limit"
+
+
+def test_after_prepare_a_run_needs_no_network(bakeoff, executable, gguf, server, store):
+    model = ["--model", f"embedded:{REPO}"]
+    assert bakeoff("prepare", "--suite", "workshop", *model).returncode == 0
+    grid = [
+        "--suite",
+        "workshop",
+        "--arch",
+        "chain",
+        "--limit",
+        "1",
+        "--replicates",
+        "1",
+        "--max-tokens",
+        "8",
+    ]
+    # Anything asked of the hub would now come to the test's server.
+    subprocess.run(
+        [executable, "run", *grid, *model], env=os.environ | {"HF_ENDPOINT": server.url}, check=True
+    )
+    assert (store.all()[0].done, server.requests) == (1, [])

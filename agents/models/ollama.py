@@ -4,14 +4,13 @@ import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import httpx
 
 from bakeoff.agents.errors import MalformedToolCall, ProviderError
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_status
-from bakeoff.agents.models.provider import THIS_MACHINE, ListingUnavailable, Provider
+from bakeoff.agents.models.provider import THIS_MACHINE, ListingUnavailable, Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.progress import Progress
 
@@ -31,8 +30,7 @@ class Ollama(Provider):
     def endpoint(self, access: Access) -> tuple[str, int | None]:
         parallel = access.get("OLLAMA_NUM_PARALLEL")
         slots = max(1, int(parallel)) if parallel.isdecimal() else 1
-        local = urlsplit(_url(access)).hostname in ("localhost", "127.0.0.1", "::1")
-        return THIS_MACHINE if local and slots == 1 else _url(access), slots
+        return THIS_MACHINE if is_loopback(_url(access)) and slots == 1 else _url(access), slots
 
     def list_models(self, access: Access) -> list[str]:
         try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SecretStr
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.provider import Provider
+from bakeoff.agents.models.provider import Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.progress import Progress
 
@@ -70,7 +70,7 @@ def connect(
         store=False if responses else None,
         include=["reasoning.encrypted_content"] if responses else None,
         # The default client dies when a second event loop uses it, and its pool is slow under load.
-        http_async_client=openai.DefaultAioHttpClient(),
+        http_async_client=openai.DefaultAioHttpClient(trust_env=not is_loopback(url)),
     )
 
     def schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:

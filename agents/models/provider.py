@@ -52,7 +52,9 @@ class Provider(ABC):
 
     def fetch(self, url: str, access: Access, method: str = "GET", **request: Any) -> dict[str, Any]:
         try:
-            response = httpx.request(method, url, timeout=LISTING_TIMEOUT_S, **request)
+            response = httpx.request(
+                method, url, timeout=LISTING_TIMEOUT_S, trust_env=not is_loopback(url), **request
+            )
             return dict(response.raise_for_status().json())
         except Exception as error:
             message = access.clean(str(from_exception(f"{self.title} at {_origin(url)}", error)))[:600]
@@ -62,6 +64,11 @@ class Provider(ABC):
 
 class ListingUnavailable(ProviderError):
     """The server is up and did not refuse the key. Chat may well work without a list of models."""
+
+
+def is_loopback(url: str) -> bool:
+    """Such a server must not be reached through the environment's proxy."""
+    return httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
 
 
 def _origin(url: str) -> str:

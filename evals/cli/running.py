@@ -224,10 +224,15 @@ def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_
 
     async def watched() -> BaseException | None:
         task = asyncio.create_task(Job(store, id, find_access(), Shared(store.home)).run(work))
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
+        usual = {
+            number: signal.signal(number, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
         while not (await asyncio.wait([task], timeout=0.3))[0]:
             show(*describe(store.get(id)))
+        # A download goes on in its thread, and a second Ctrl-C must be able to end it.
+        for number, handler in usual.items():
+            signal.signal(number, handler)
         return task.result()
 
     # A user's agent may print, and standard output is for the report alone.
@@ -236,7 +241,9 @@ def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_
     results = Results(store, experiment := store.get(id))
     print_report(results, decide(results), as_json)
     if ending:
-        remark(f"{experiment.message}\nTo go on: bakeoff resume {experiment.name!r}")
+        remark(experiment.message)
+        if experiment.done < experiment.total:
+            remark(f"To go on: bakeoff resume {experiment.name!r}")
         raise typer.Exit(2 if isinstance(ending, InputError) else 1)
     if errors := sum(summary.statuses.get("provider_error", 0) for summary in results.cells):
         first = next(

@@ -126,6 +126,10 @@ class _Run:
         job.store.trials.add(job.id, [trial])
         self.spent_usd += (cost := (trial.cost_usd or 0) + (trial.judge_cost_usd or 0))
         self.allowance(cost)
+        if job.plan.max_cost_usd and None in (trial.cost_usd, trial.judge_cost_usd):
+            self.halt = (
+                "Stopped, since a reply did not count its tokens and so the spending cap cannot be kept."
+            )
         calls = [span for span in trial.spans if span.kind == "model" and not span.error]
         self.call_times.extend(span.duration_s for span in calls)
         self.foreign_models.update(architecture for span in calls if span.name != model)

@@ -14,9 +14,10 @@ from bakeoff.evals.workshop.room import Room, Visitor
 
 COOKIE = "bakeoff_visitor"
 LONGEST_NAME = 30
-# Wrong guesses from one address before it must wait, and the longest wait. A room may share one address.
+# Wrong guesses from one address before it must wait, and the longest wait.
 FREE_GUESSES = 3
 LONGEST_WAIT_S = 30
+FORGIVEN_AFTER_S = 300
 _MAX_FORM_BYTES = 2000
 _FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Join Bakeoff</title>
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
@@ -58,6 +59,7 @@ class Gate:
         code = "".join(form.get("code", [""])[0].split()).upper().encode()
         address = request.client.host if request.client else ""
         wrong, not_before = self._guesses.get(address, (0, 0.0))
+        wrong = 0 if time.monotonic() > not_before + FORGIVEN_AFTER_S else wrong
         if (wait := not_before - time.monotonic()) > 0:
             return _form(f"Too many wrong codes. Try again in {wait + 0.5:.0f} s.", name, 429)
         is_host = secrets.compare_digest(code, self._room.codes.host.encode())

@@ -34,7 +34,11 @@ def more_settings(desk: Desk, suite: Suite, models: list[str]) -> dict[str, Any]
                 label, value=default, step=0.1 if isinstance(default, float) else 1
             )
         settings["max_tokens"] = st.number_input(
-            "Output cap, tokens", 1, value=None, placeholder="2048, or 200 if all are embedded"
+            "Output cap, tokens",
+            1,
+            value=None,
+            placeholder="Automatic",
+            help="2048, or 200 if all are embedded.",
         )
     with middle:
         if kind.searches_web:

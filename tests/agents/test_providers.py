@@ -10,7 +10,7 @@ from bakeoff.agents.models import ollama, openai
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_status
 from support.island import competent
-from support.server import Raw, Reply
+from support.server import Raw, Reply, Server
 
 PROVIDERS = ["openai", "fireworks", "ollama"]
 SERVICES = [*PROVIDERS, "tavily"]
@@ -269,3 +269,15 @@ def test_ollama_host_as_the_server_accepts_it(host, url):
 def test_retry_after_may_be_a_date():
     failure = from_status("X", 503, "", {"retry-after": formatdate(time.time() + 100, usegmt=True)})
     assert 90 < failure.retry_after <= 100
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama"])
+def test_a_server_on_this_machine_is_not_reached_through_a_proxy(grid, monkeypatch, provider):
+    proxy = Server(competent)
+    for name in ("http_proxy", "HTTP_PROXY"):
+        monkeypatch.setenv(name, proxy.url)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    (trial,) = grid.trials(models=[f"{provider}:good"], limit=1)
+    proxy.close()
+    assert (trial.status, proxy.requests) == ("ok", [])

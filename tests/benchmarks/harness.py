@@ -13,8 +13,11 @@ BAKEOFF = shutil.which("bakeoff", path=Path(sys.executable).parent)
 
 
 @contextmanager
-def scratch(url="http://127.0.0.1:9"):
-    """A home of its own, with no real key and every base URL at `url`."""
+def scratch(url=None):
+    """A home of its own, with no real key and every base URL at `url`, or at a closed port."""
+    from support.app import free_port
+
+    url = url or f"http://127.0.0.1:{free_port()}"
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ.update(BAKEOFF_HOME=folder, OPENAI_BASE_URL=f"{url}/v1")

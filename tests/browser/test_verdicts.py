@@ -6,7 +6,7 @@ import zlib
 import pytest
 from playwright.sync_api import expect
 
-from support.app import choose, fill, heatmap, heatmap_values, press, settle
+from support.app import choose, fill, heatmap, heatmap_values, press, settle, wait_for
 from support.island import competent
 
 
@@ -26,7 +26,9 @@ def uneven(server, island):
 
 
 def test_verdict_compare_and_overrule_with_two_cells(serve, page, grid, uneven, shot):
-    grid.run(models=["openai:m0"], architectures=["corrective_rag", "closed_book"], replicates=2)
+    id = grid.run(
+        models=["openai:m0"], architectures=["corrective_rag", "closed_book"], replicates=2
+    ).experiment.id
     page.goto(f"{serve().url}/results")
     expect(page.get_by_text("corrective_rag on openai:m0 wins.")).to_be_visible()
     shot(page, "verdict-2")
@@ -57,8 +59,7 @@ def test_verdict_compare_and_overrule_with_two_cells(serve, page, grid, uneven, 
     choose(page, "With the judge", "openai:judge0")
     choose(page, "Give these scores", "groundedness")
     press(page, "Score again")
-    expect(page.get_by_role("button", name="Score again")).to_be_visible()
-    page.wait_for_function("() => !document.body.innerText.includes('Now running')")
+    wait_for(lambda: "groundedness" in grid.store.trials.score_names(id) and not grid.store.get(id).running)
     page.reload()
     choose(page, "Score", "Groundedness")
     expect(heatmap(page, "groundedness")).to_contain_text("1.00")

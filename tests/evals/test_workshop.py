@@ -7,6 +7,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.plan import make_plan
 from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.running.worker_client import Worker
+from bakeoff.evals.storage.sample import SAMPLE, SAMPLE_ID, add_sample
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.board import pool
 from bakeoff.evals.workshop.desk import Desk
@@ -106,3 +107,14 @@ def test_the_board_pools_only_comparable_runs_that_nobody_has_marked(desk, store
     desk("Di").overrule(next(store.trials.each(last.id)).id, True)
     rows = [group.rows() for group in pool(Results(store, each) for each in store.all())]
     assert [(row["People"], row["Questions"], row["Trials"]) for (row,) in rows] == [(2, 4, 6), (1, 4, 4)]
+
+
+def test_the_recorded_sample_opens_whole_and_stays_deleted(store):
+    add_sample(store)
+    results = Results(store, store.get(SAMPLE_ID))
+    assert SAMPLE.stat().st_size < 2_000_000
+    assert [(cell.cases, cell.trials) for cell in results.cells] == [(20, 40)] * 6
+    assert all(each.trial.spans for each in store.trials.each(SAMPLE_ID))
+    store.delete(SAMPLE_ID)
+    add_sample(store)
+    assert store.all() == []
