@@ -10,6 +10,8 @@ STATUSES = ("ok", "limit", "timeout", "agent_error", "provider_error")
 AGENT_FAILURES = ("limit", "timeout", "agent_error")
 # The scorer's name on a verdict that a person gave.
 PERSON = "person"
+# The id of the recorded experiment that ships with Bakeoff.
+SAMPLE_ID = "sample"
 
 # Model, architecture, case and replicate.
 TrialKey = tuple[str, str, str, int]

@@ -12,11 +12,10 @@ from bakeoff.evals.analysis.verdict import decide
 from bakeoff.evals.analysis.wording import counted
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.plan import Plan, make_plan, read_plan
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records import SAMPLE_ID, Experiment
 from bakeoff.evals.running.estimate import estimate
 from bakeoff.evals.running.experiments import completed
 from bakeoff.evals.running.preflight import count_trials
-from bakeoff.evals.storage.sample import SAMPLE_ID
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.suite import Suite
 from bakeoff.evals.workshop.desk import Desk

@@ -8,11 +8,10 @@ from pydantic import TypeAdapter
 
 from bakeoff.evals.locations import DATA
 from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import Experiment, Trial
+from bakeoff.evals.records import SAMPLE_ID, Experiment, Trial
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.suite import Suite
 
-SAMPLE_ID = "sample"
 SAMPLE = DATA / "sample.json.xz"
 
 

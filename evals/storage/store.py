@@ -14,13 +14,15 @@ from filelock import BaseFileLock, FileLock, Timeout
 from bakeoff.agents.errors import InputError
 from bakeoff.evals import locations
 from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records import SAMPLE_ID, Experiment
 from bakeoff.evals.storage.database import Database, pack, unpack
 from bakeoff.evals.storage.errors import Busy
 from bakeoff.evals.storage.trials import Trials
 from bakeoff.evals.suites.suite import Suite
 
 LONGEST_NAME = 100
+# The sample may be added after a user's first run, and must not then pass for their latest.
+_NEWEST_FIRST = f"ORDER BY id = '{SAMPLE_ID}', rowid DESC"
 _COLUMNS = [field.name for field in fields(Experiment)]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM experiments"
 
@@ -102,13 +104,11 @@ class Store:
 
     def all(self) -> list[Experiment]:
         """Newest first."""
-        return [
-            self._experiment(row) for row in self.database.read(f"{_SELECT} ORDER BY rowid DESC").fetchall()
-        ]
+        return [self._experiment(row) for row in self.database.read(f"{_SELECT} {_NEWEST_FIRST}").fetchall()]
 
     def listing(self) -> dict[str, tuple[str, str]]:
         """Each experiment's name and owner, by id, newest first."""
-        rows = self.database.read("SELECT id, name, owner FROM experiments ORDER BY rowid DESC")
+        rows = self.database.read(f"SELECT id, name, owner FROM experiments {_NEWEST_FIRST}")
         return {id: (name, owner) for id, name, owner in rows}
 
     def _experiment(self, row: Sequence[Any]) -> Experiment:

@@ -13,9 +13,8 @@ from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.locations import bundled_suites
 from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records import SAMPLE_ID, Experiment
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.storage.sample import SAMPLE_ID
 from bakeoff.evals.suites.suite import Suite
 from bakeoff.evals.workshop.loans import Loan
 

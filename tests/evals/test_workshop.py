@@ -5,9 +5,10 @@ import pytest
 from bakeoff.agents.errors import InputError
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.plan import make_plan
+from bakeoff.evals.records import SAMPLE_ID
 from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.running.worker_client import Worker
-from bakeoff.evals.storage.sample import SAMPLE, SAMPLE_ID, add_sample
+from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.board import pool
 from bakeoff.evals.workshop.desk import Desk
