@@ -90,7 +90,7 @@ def main():
         app, store = App(command, home / "log"), Store()
         try:
             asyncio.run((room := Room(app, Codes.kept_in(home).join)).run())
-            server.delay = 0
+            server.delay = 0.05
             while any(each.running for each in store.all()):
                 time.sleep(1)
         finally:

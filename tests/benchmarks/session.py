@@ -71,20 +71,21 @@ class Session:
         )
         for id, value in (self.values | ({pressed: {"trigger_value": True}} if pressed else {})).items():
             state.widget_states.widgets.add(id=id, **value)
-        began = time.perf_counter()
+        began, timer = time.perf_counter(), ""
         await self.socket.send(message.SerializeToString())
         while True:
             reply = ForwardMsg.FromString(await self.socket.recv())
             match reply.WhichOneof("type"):
                 case "new_session":
                     self.elements = []
-                    self.fragment = self.fragment if reply.new_session.fragment_ids_this_run else ""
                 case "delta" if kind := reply.delta.new_element.WhichOneof("type"):
                     assert kind != "exception", reply.delta.new_element.exception
                     self.elements.append((kind, getattr(reply.delta.new_element, kind)))
                 case "auto_rerun":
-                    self.fragment = reply.auto_rerun.fragment_id
+                    timer = reply.auto_rerun.fragment_id
                 case "page_info_changed":
                     self.query = reply.page_info_changed.query_string
                 case "script_finished" if reply.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+                    if reply.script_finished != ForwardMsg.FINISHED_FRAGMENT_RUN_SUCCESSFULLY:
+                        self.fragment = timer
                     return time.perf_counter() - began
