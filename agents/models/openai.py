@@ -54,12 +54,11 @@ def connect(
     name: str, url: str, key: str, settings: CallSettings, *, responses: bool = False
 ) -> "Connection":
     import openai
-    from langchain_openai import ChatOpenAI
-    from openai.types.chat import ChatCompletion
 
     from bakeoff.agents.models.chat import Connection
+    from bakeoff.agents.models.openai_chat import DirectChatOpenAI
 
-    client = ChatOpenAI(
+    client = DirectChatOpenAI(
         model=name,
         base_url=url,
         api_key=SecretStr(key),
@@ -80,9 +79,8 @@ def connect(
         # As a plain argument this makes the client parse the reply, and raise if it was cut off.
         return {"extra_body": {"response_format": {"type": "json_schema", "json_schema": named}}}
 
-    # The client builds these on first use, which would be billed to the first call.
-    _ = client.async_client.with_raw_response
-    client._create_chat_result(ChatCompletion.construct(**_EMPTY_REPLY))
+    # Their first use is slow, and would be billed to the first call.
+    client._create_chat_result(_EMPTY_REPLY)
     payload = client._get_request_payload("")
     sent = {field: payload[field] for field in payload if field == "temperature" or field.startswith("max_")}
     sent["api"] = "responses" if responses else "chat"

@@ -2,6 +2,7 @@
 
 All four run the same corrective_rag graph and tools, on 68 questions x 3 replicates at concurrency 32,
 against a server that answers after a fixed delay. Imports and a warm-up run are left out for all.
+The runners take turns five times, since a shared machine's speed drifts, and medians are reported.
 Run it with `uv run --with inspect-ai --with pydantic-evals`.
 """
 
@@ -15,7 +16,7 @@ import time
 
 from harness import finish, scratch
 
-QUESTIONS, REPLICATES, CONCURRENCY, ROUNDS = 68, 3, 32, 3
+QUESTIONS, REPLICATES, CONCURRENCY, TURNS = 68, 3, 32, 5
 TRIALS = QUESTIONS * REPLICATES
 # Grading, then generating.
 CALLS_IN_A_ROW = 2
@@ -172,7 +173,7 @@ def bakeoff():
         "architectures": ["corrective_rag@retriever=bm25"],
         "limit": QUESTIONS,
     }
-    for replicates in (1, *[REPLICATES] * ROUNDS):
+    for replicates in (1, REPLICATES):
         plan = make_plan(suite="workshop", replicates=replicates, concurrency=CONCURRENCY, **settings)
         ids.append(create_experiment(store, plan, suite, find_access()).id)
     waiting = iter(ids)
@@ -181,8 +182,8 @@ def bakeoff():
         assert loop.run(Job(store, next(waiting), find_access(), Shared(store.home)).run(run_trials)) is None
 
     def traced():
-        trials = [each.trial for id in ids[1:] for each in store.trials.each(id)]
-        assert [trial.status for trial in trials] == ["ok"] * TRIALS * ROUNDS
+        trials = [each.trial for each in store.trials.each(ids[1])]
+        assert [trial.status for trial in trials] == ["ok"] * TRIALS
         return [span.duration_s for trial in trials for span in trial.spans if span.kind == "model"]
 
     run.traced = traced
@@ -190,38 +191,40 @@ def bakeoff():
 
 
 def measure(runner):
-    run, walls, cpus = globals()[runner](), [], []
+    run = globals()[runner]()
     run(1)
     call_times.clear()
-    for _ in range(ROUNDS):
-        wall, cpu = time.perf_counter(), time.process_time()
-        run(REPLICATES)
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
-    calls = run.traced() if runner == "bakeoff" else call_times
-    print(json.dumps([statistics.median(values) for values in (walls, cpus, calls)]))
+    wall, cpu = time.perf_counter(), time.process_time()
+    run(REPLICATES)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    print(json.dumps([wall, cpu, statistics.median(run.traced() if runner == "bakeoff" else call_times)]))
 
 
 def compare(delay, runners):
     server = subprocess.Popen(
         [sys.executable, __file__, "serve", str(delay)], stdout=subprocess.PIPE, text=True
     )
-    ideal, found = math.ceil(TRIALS / CONCURRENCY) * CALLS_IN_A_ROW * delay, {}
+    ideal, turns = (
+        math.ceil(TRIALS / CONCURRENCY) * CALLS_IN_A_ROW * delay,
+        {runner: [] for runner in runners},
+    )
     try:
         with scratch(f"http://127.0.0.1:{server.stdout.readline().strip()}"):
-            for runner in runners:
+            for runner in runners * TURNS:
                 wall, cpu, call = json.loads(
                     subprocess.check_output([sys.executable, __file__, "measure", runner])
                 )
-                found[runner] = wall / ideal, 1000 * cpu / TRIALS, 1000 * call
-                print(
-                    "{:.0f} ms model  {:15} wall/ideal {:5.2f}  CPU {:5.1f} ms a trial  call {:4.0f} ms".format(
-                        1000 * delay, runner, *found[runner]
-                    ),
-                    flush=True,
-                )
+                turns[runner].append((wall / ideal, 1000 * cpu / TRIALS, 1000 * call))
     finally:
         server.kill()
+    found = {runner: list(map(statistics.median, zip(*each, strict=True))) for runner, each in turns.items()}
+    for runner, (wall, cpu, call) in found.items():
+        spread = "{:.1f} to {:.1f}".format(*(end(turn[1] for turn in turns[runner]) for end in (min, max)))
+        print(
+            f"{1000 * delay:.0f} ms model  {runner:15} wall/ideal {wall:5.2f}  "
+            f"CPU {cpu:5.1f} ms a trial ({spread})  call {call:4.0f} ms",
+            flush=True,
+        )
     return found
 
 
