@@ -11,8 +11,16 @@ from typing import Any
 
 _REFUSED = {
     "start processes or threads": (
-        *("os.fork", "os.exec", "os.spawn", "os.posix_spawn", "os.system", "os.startfile", "os.kill"),
-        *("subprocess.", "_winapi.CreateProcess", "_thread.start_"),
+        "os.fork",
+        "os.exec",
+        "os.spawn",
+        "os.posix_spawn",
+        "os.system",
+        "os.startfile",
+        "os.kill",
+        "subprocess.",
+        "_winapi.CreateProcess",
+        "_thread.start_",
     ),
     "use the network": ("socket.connect", "socket.bind", "socket.send", "socket.get"),
     "reach outside Python": ("ctypes.", "winreg."),

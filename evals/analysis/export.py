@@ -17,32 +17,14 @@ Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 # With the mark, Excel reads accents rightly; pandas skips it.
 ENCODING = "utf-8-sig"
 TRIAL_COLUMNS = (
-    *(
-        "experiment",
-        "suite",
-        "model",
-        "architecture",
-        "case_id",
-        "replicate",
-        "status",
-        "question",
-        "reference",
-    ),
-    *("answer", "route", "trajectory", "answer_score", "trajectory_score", "latency_s", "model_calls"),
-    *("input_tokens", "output_tokens", "cost_usd", "error"),
-)
+    "experiment", "suite", "model", "architecture", "case_id", "replicate", "status", "question", "reference",
+    "answer", "route", "trajectory", "answer_score", "trajectory_score", "latency_s", "model_calls",
+    "input_tokens", "output_tokens", "cost_usd", "error",
+)  # fmt: skip
 LAST_COLUMNS = (
-    *(
-        "cached_tokens",
-        "reasoning_tokens",
-        "judge_cost_usd",
-        "wait_s",
-        "scoring_s",
-        "repeats",
-        "failed_calls",
-    ),
-    *("unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores"),
-)
+    "cached_tokens", "reasoning_tokens", "judge_cost_usd", "wait_s", "scoring_s", "repeats", "failed_calls",
+    "unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores",
+)  # fmt: skip
 _DERIVED = {
     "experiment",
     "suite",
@@ -78,25 +60,17 @@ def _trials(store: Store, experiment: Experiment) -> Table:
 
 def _steps(store: Store, experiment: Experiment) -> Table:
     columns = [
-        *("model", "architecture", "case_id", "replicate", "span_id", "parent_id", "kind", "name", "start_s"),
-        *("duration_s", "wait_s", *(field.name for field in fields(Usage)), "error", "input", "output"),
-    ]
+        "model", "architecture", "case_id", "replicate", "span_id", "parent_id", "kind", "name", "start_s",
+        "duration_s", "wait_s", *(field.name for field in fields(Usage)), "error", "input", "output",
+    ]  # fmt: skip
     rows = (
         [
-            *(
-                *stored.trial.key,
-                span.id,
-                span.parent_id,
-                span.kind,
-                span.name,
-                span.start_s,
-                span.duration_s,
-            ),
-            *(span.wait_s, *astuple(span.usage), span.error, span.input, span.output),
+            *stored.trial.key, span.id, span.parent_id, span.kind, span.name, span.start_s,
+            span.duration_s, span.wait_s, *astuple(span.usage), span.error, span.input, span.output,
         ]
         for stored in store.trials.each(experiment.id)
         for span in stored.trial.spans
-    )
+    )  # fmt: skip
     return columns, rows
 
 

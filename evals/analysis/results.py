@@ -22,9 +22,9 @@ ByCase = dict[str, list[float]]
 MAIN_SCORES = ("answer", "trajectory")
 # Each is reported as a mean over the trials.
 PER_TRIAL = (
-    *("model_calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
-    *("cost_usd", "judge_cost_usd", "repeats", "failed_calls", "unreadable"),
-)
+    "model_calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens",
+    "cost_usd", "judge_cost_usd", "repeats", "failed_calls", "unreadable",
+)  # fmt: skip
 _LABELS = (
     "id",
     "model",

@@ -28,15 +28,9 @@ def scores_line(trial: Trial) -> str:
 def dollars(usd: float | None) -> str:
     if usd is None:
         return "unknown"
-    return (
-        "$0"
-        if usd == 0
-        else f"${usd:,.2f}"
-        if usd >= 0.1
-        else f"${usd:.6f}".rstrip("0")
-        if usd >= 1e-6
-        else "<$0.000001"
-    )
+    if usd < 1e-6:
+        return "<$0.000001" if usd else "$0"
+    return f"${usd:,.2f}" if usd >= 0.1 else f"${usd:.6f}".rstrip("0")
 
 
 def duration(seconds: float | None) -> str:

@@ -29,8 +29,12 @@ RULE = TrajectoryRule.model_validate(
             ],
         },
         "neutral": [
-            *("route_question", "rewrite_query", "split_question", "combine_answers"),
-            *("check_grounding", "check_answer"),
+            "route_question",
+            "rewrite_query",
+            "split_question",
+            "combine_answers",
+            "check_grounding",
+            "check_answer",
         ],
     }
 )

@@ -19,9 +19,9 @@ from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.suite import Suite, sample
 
 _PACKAGES = (
-    *("agent-bakeoff", "langgraph", "langchain-core", "langchain-openai", "langchain-fireworks"),
-    *("langchain-ollama", "xllamacpp", "chromadb", "genai-prices"),
-)
+    "agent-bakeoff", "langgraph", "langchain-core", "langchain-openai", "langchain-fireworks",
+    "langchain-ollama", "xllamacpp", "chromadb", "genai-prices",
+)  # fmt: skip
 
 
 def create_experiment(

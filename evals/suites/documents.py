@@ -42,10 +42,6 @@ def read_documents(folder: Path) -> tuple[dict[str, str], list[str]]:
     return documents, problems
 
 
-def read_document(path: Path) -> str:
-    return _read(path)[0]
-
-
 def _walk(folder: Path, problems: list[str]) -> list[Path]:
     def report(error: OSError) -> None:
         problems.append(clean(f"{error.filename} cannot be read: {error.strerror}. Check its permissions."))

@@ -13,9 +13,9 @@ MAX_UNPACKED_BYTES = 200 * MB
 # Unicode and the common Windows code pages. Left to choose among all that it knows,
 # chardet takes a short Windows-1252 file for Hebrew or Mac Roman.
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030", "big5"),
-)
+    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030", "big5",
+)  # fmt: skip
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

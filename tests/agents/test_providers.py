@@ -1,5 +1,7 @@
 """The real OpenAI, Fireworks, Ollama and Tavily clients, against a local server."""
 
+import json
+import re
 import time
 from email.utils import formatdate
 
@@ -73,6 +75,26 @@ def test_success_sends_the_settings_and_counts_the_tokens(grid, server, provider
     assert results.experiment.provenance["sent"][f"{provider}:good"][cap] == 77
     assert request.headers["authorization"] == f"Bearer secret-{provider}_api_key"
     assert request.body.get("truncate") is (False if provider == "ollama" else None)
+
+
+def test_the_direct_route_sends_what_the_stock_client_does_and_no_admin_key(grid, server, monkeypatch):
+    from langchain_openai import ChatOpenAI
+
+    from bakeoff.agents.models.openai_chat import DirectChatOpenAI
+
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "the-admin-key")
+
+    def sent():
+        server.requests.clear()
+        results = grid.run(architectures=["react", "corrective_rag"], limit=1, concurrency=1)
+        assert [trial.status for trial in grid.stored(results)] == ["ok", "ok"]
+        assert {chat.headers["authorization"] for chat in server.chats} == {"Bearer secret-openai_api_key"}
+        # The server makes up an id for each tool call.
+        return sorted(re.sub(r'(id": )"[^"]*"', "", json.dumps(c.body, sort_keys=True)) for c in server.chats)
+
+    direct = sent()
+    monkeypatch.setattr(DirectChatOpenAI, "_agenerate", ChatOpenAI._agenerate)
+    assert direct == sent()
 
 
 def test_openai_itself_is_called_through_the_responses_api(grid, server, monkeypatch):

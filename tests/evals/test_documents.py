@@ -1,14 +1,16 @@
 import contextlib
 import io
 import os
+import tempfile
 import zipfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.errors import InputError
-from bakeoff.evals.suites.documents import MAX_DOCUMENT_BYTES, read_document, read_documents
+from bakeoff.evals.suites.documents import MAX_DOCUMENT_BYTES, read_documents
 
 TEXT = "Zoë’s café is 38 m tall.\n\nIt opened in 1999."
 WORDS = "BT /F1 12 Tf 20 100 Td (The light is 38 m tall.) Tj ET"
@@ -40,8 +42,12 @@ def paragraph(text):
 @pytest.fixture
 def read(tmp_path):
     def read(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_document(tmp_path / name)
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        documents, problems = read_documents(folder)
+        if not documents:
+            raise InputError(*problems)
+        return documents[name]
 
     return read
 

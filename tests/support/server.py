@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import threading
 import time
 import zlib
@@ -137,6 +138,11 @@ class Server:
 
 class _Http(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        # Tests kill clients on purpose.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
