@@ -1,11 +1,13 @@
 """An experiment's trials, summed up cell by cell."""
 
-import json
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
+from pydantic_core import from_json
 
 from bakeoff.evals.analysis.ranking import Cell
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
@@ -53,7 +55,9 @@ class Spread:
 
     @classmethod
     def of(cls, values: "pd.Series[float]") -> "Spread | None":
-        return cls(*map(float, values.quantile([0.5, 0.95]))) if values.notna().any() else None
+        seconds = values.to_numpy()
+        known = seconds[~np.isnan(seconds)]
+        return cls(*np.quantile(known, [0.5, 0.95]).tolist()) if len(known) else None
 
 
 @dataclass(frozen=True)
@@ -95,11 +99,14 @@ class Results:
         )
         # One row a trial, in each of these three.
         self.trials = rows[[*_LABELS, *numbers]].astype(dict.fromkeys(numbers, float))
-        self._given = _parse(rows["scores"])
-        self.scores = pd.DataFrame(self._given, index=rows.index, dtype=float)
+        # Most scores are 0 or 1, so many trials share one set of them, which is read once.
+        which, distinct = pd.factorize(rows["scores"])
+        given = _parse(distinct)
+        self._given = [given[place] for place in which.tolist()]
+        self.scores = pd.DataFrame(given, dtype=float).take(which).set_axis(rows.index)
         self._timings = rows["timings"]
         self._rows: dict[Cell, list[int]] = defaultdict(list)
-        for row, cell in enumerate(zip(rows["model"], rows["architecture"], strict=True)):
+        for row, cell in enumerate(zip(rows["model"].tolist(), rows["architecture"].tolist(), strict=True)):
             self._rows[cell].append(row)
         plan = experiment.plan
         self.models: list[str] = list(plan.models if plan else dict.fromkeys(rows["model"]))
@@ -184,6 +191,7 @@ class Results:
         trials = self.trials.iloc[self.rows(cell)]
         # An outage says nothing of the agent's speed or appetite.
         served = trials[trials["status"] != "provider_error"]
+        means = served[list(PER_TRIAL)].mean(skipna=False)
         lead = list(self.by_case(self.lead_score).get(cell, {}).values())
         intervals = {name: self.interval(name, cell) for name in self.score_names}
         return CellSummary(
@@ -197,14 +205,14 @@ class Results:
             disagreement=disagreement(lead) if lead else None,
             latency_s=Spread.of(served["latency_s"]),
             # One unknown makes the whole unknown: leaving it out could hide the dearest trial.
-            per_trial={name: _known(served[name].mean(skipna=False)) for name in PER_TRIAL},
+            per_trial={name: _known(means[name]) for name in PER_TRIAL},
             total_cost_usd=_known(trials["cost_usd"].sum(skipna=False)) if len(trials) else None,
         )
 
     @cached_property
     def step_times(self) -> dict[Cell, dict[str, Spread]]:
         """Seconds that a trial spent in each step, over the trials that took it."""
-        timings, statuses, found = _parse(self._timings), self.trials["status"].tolist(), {}
+        timings, statuses, found = _parse(self._timings.tolist()), self.trials["status"].tolist(), {}
         for summary in self.cells:
             served = [timings[row] for row in self.rows(summary.cell) if statuses[row] != "provider_error"]
             # The trial with the most steps goes first, and so sets their order.
@@ -214,9 +222,9 @@ class Results:
         return found
 
 
-def _parse(column: "pd.Series[str]") -> list[dict[str, float | None]]:
+def _parse(column: Iterable[str]) -> list[dict[str, float | None]]:
     # One call for all the rows is several times faster than one each.
-    return list(json.loads(f"[{','.join(column)}]"))
+    return list(from_json(f"[{','.join(column)}]"))
 
 
 def _known(value: float) -> float | None:

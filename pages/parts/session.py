@@ -19,6 +19,7 @@ def _shared() -> tuple[Store, Worker]:
     add_sample(store)
     # The imported libraries are most of the heap, and scanning them would stall every session.
     gc.freeze()
+    gc.set_threshold(20_000)
     return store, Worker()
 
 

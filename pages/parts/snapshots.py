@@ -3,8 +3,10 @@
 import threading
 import time
 from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any, TypeVar
 
+import plotly.graph_objects as go
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
@@ -16,7 +18,7 @@ from bakeoff.evals.storage.store import Store
 T = TypeVar("T")
 
 # A running experiment changes faster than anyone can read it.
-FRESH_S = 1.5
+FRESH_S = 3
 KEPT = 128
 
 
@@ -33,7 +35,10 @@ class Snapshot:
         """`make(results, *arguments)`, remembered. What it returns is shared, so must not be changed."""
         with self._lock:
             if (make, arguments) not in self._made:
-                self._made[make, arguments] = make(self.results, *arguments)
+                self._made[make, arguments] = new = make(self.results, *arguments)
+                if isinstance(new, go.Figure):
+                    # Streamlit asks for this deep copy for every viewer, and only reads it.
+                    new.to_dict = cache(new.to_dict)
             made: T = self._made[make, arguments]
             return made
 
