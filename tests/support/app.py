@@ -5,9 +5,11 @@ import socket
 import subprocess
 import time
 from contextlib import suppress
+from functools import partial
 
 import httpx
 import psutil
+from playwright.sync_api import TimeoutError as BrowserTimeout
 
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -80,13 +82,23 @@ def settle(page):
     page.locator("[data-testid=stApp]:not([data-test-script-state=notRunning])").wait_for(state="detached")
 
 
+def _picked(page, label, option):
+    """A list closes if the page moves under it, as when an expander is still opening."""
+    box = page.get_by_role("combobox", name=label).first
+    box.click()
+    box.fill(option)
+    try:
+        page.get_by_role("option", name=option).first.click(timeout=10_000)
+    except BrowserTimeout:
+        box.blur()
+        return False
+    return True
+
+
 def choose(page, label, *options):
     """Pick or type options in a select box or a multiselect."""
     for option in options:
-        box = page.get_by_role("combobox", name=label).first
-        box.click()
-        box.fill(option)
-        page.get_by_role("option", name=option).first.click()
+        wait_for(partial(_picked, page, label, option))
         settle(page)
         # A multiselect stays open. Escape on a closed box would empty it.
         if page.get_by_role("listbox").count():
