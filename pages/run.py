@@ -53,7 +53,6 @@ def _choose_plan(desk: Desk, suite_name: str, suite: Suite) -> Plan | None:
     hint = "Choose, or type provider:name"
     models = st.multiselect("Models", offered, first, accept_new_options=True, placeholder=hint, key="models")
     variants, chosen = plan_form.variants_of(suite), f"architectures-{suite.kind}"
-    st.session_state.setdefault(chosen, list(kind.default_architectures))
     if added := st.session_state.pop("added_variant", None):
         st.session_state[chosen] = list(dict.fromkeys([*st.session_state[chosen], added]))
     fitting = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(suite.kind)]
@@ -61,6 +60,8 @@ def _choose_plan(desk: Desk, suite_name: str, suite: Suite) -> Plan | None:
     labels = st.multiselect(
         "Architectures",
         [*fitting, *variants],
+        # Not seeded through session state: the browser never hears of that if a click cuts the first run short.
+        None if added else kind.default_architectures,
         accept_new_options=not desk.rules,
         placeholder=hint,
         key=chosen,
