@@ -70,7 +70,10 @@ def _choose_setup(desk: Desk, last: Setup | None) -> Setup | None:
         raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
     count = counts.number_input("Pairs", 1, MAX_PAIRS, len(last.pairs) if last else 2)
     with judges:
-        judge = _choose("Judge", offered, last.plan.judge if last else None, "None: answers are not scored")
+        # Through the session and not `index`, so that the box can be cleared.
+        before = last.plan.judge if last else None
+        st.session_state.setdefault("playground-Judge-", before)
+        judge = _choose("Judge", [*offered, *filter(None, [before])], None, "None: answers are not scored")
     pairs = []
     for place, column in enumerate(st.columns(count, border=True)):
         with column:
@@ -130,10 +133,9 @@ def _choose_pair(
 
 def _choose(label: str, options: list[str], first: str | None, hint: str, key: str = "") -> str | None:
     key = f"playground-{label}-{key}"
-    # Through the session and not `index`, so that the box can be cleared.
-    st.session_state.setdefault(key, first)
     options = list(dict.fromkeys([*options, *filter(None, [first])]))
-    chosen = st.selectbox(label, options, None, accept_new_options=True, placeholder=hint, key=key)
+    index = options.index(first) if first else None
+    chosen = st.selectbox(label, options, index, accept_new_options=True, placeholder=hint, key=key)
     return chosen.strip() if chosen else None
 
 
