@@ -70,10 +70,8 @@ def _choose_setup(desk: Desk, last: Setup | None) -> Setup | None:
         raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
     count = counts.number_input("Pairs", 1, MAX_PAIRS, len(last.pairs) if last else 2)
     with judges:
-        # Through the session and not `index`, so that the box can be cleared.
         before = last.plan.judge if last else None
-        st.session_state.setdefault("playground-Judge-", before)
-        judge = _choose("Judge", [*offered, *filter(None, [before])], None, "None: answers are not scored")
+        judge = _choose("Judge", offered, before, "None: answers are not scored", clearable=True)
     pairs = []
     for place, column in enumerate(st.columns(count, border=True)):
         with column:
@@ -131,10 +129,15 @@ def _choose_pair(
     return model, chosen
 
 
-def _choose(label: str, options: list[str], first: str | None, hint: str, key: str = "") -> str | None:
+def _choose(
+    label: str, options: list[str], first: str | None, hint: str, key: str = "", *, clearable: bool = False
+) -> str | None:
     key = f"playground-{label}-{key}"
     options = list(dict.fromkeys([*options, *filter(None, [first])]))
-    index = options.index(first) if first else None
+    if clearable:
+        # A box with an `index` cannot be cleared, so this one is seeded through the session.
+        st.session_state.setdefault(key, first)
+    index = options.index(first) if first and not clearable else None
     chosen = st.selectbox(label, options, index, accept_new_options=True, placeholder=hint, key=key)
     return chosen.strip() if chosen else None
 
