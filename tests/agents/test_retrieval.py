@@ -59,12 +59,13 @@ def test_an_index_is_built_once_and_again_only_if_a_document_changes(
 def test_an_interrupted_build_leaves_no_index(search, server, store):
     usual = server.answer
     server.answer = lambda request: Raw(400) if len(server.requests) == 1 else usual(request)
-    documents = {str(number): f"text {number}" for number in range(40)}
+    # No shared word: the server embeds "text" and "39" alike, and Chroma loses vectors tied around one hub.
+    documents = {str(number): str(number) for number in range(40)}
     with pytest.raises(ProviderError):
         search("text", documents)
     assert indexes(store) == []
     server.answer = usual
-    assert search("text 31", documents)[0].source == "31"
+    assert search("31", documents)[0].source == "31"
 
 
 def test_small_chunks_can_bring_their_whole_document(search):
