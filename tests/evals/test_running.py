@@ -5,7 +5,6 @@ import json
 import signal
 import sqlite3
 import subprocess
-import time
 from collections import Counter
 
 import pytest
@@ -81,10 +80,12 @@ def test_a_large_run_does_not_starve_a_small_one_on_a_shared_model(grid, server,
         for model, n in (("good", 10), ("poor", 1))
     )
 
-    # Slow until the small run has set itself up and joined in.
-    server.script = lambda request: (
-        time.sleep(0.5 * all(each.model == "good" for each in server.chats)) or "So."
-    )
+    def once_both_are_set_up(request):
+        # Either may be ready first, and would have the model to itself.
+        wait_for(lambda: all("setup_s" in store.get(each.id).provenance for each in (large, small)))
+        return "So."
+
+    server.script = once_both_are_set_up
 
     async def both():
         shared = Shared(store.home)
