@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from bakeoff.evals.suites.loading import load_suite
-from support.app import choose, fill, press, settle
+from support.app import choose, fill, press, settle, unfold
 from support.island import competent, question_in
 from support.server import call
 
@@ -67,7 +67,7 @@ def test_two_turns_with_an_approval_and_a_saved_case(serve, page, island, server
     assert [message["content"] for message in followed_up.messages[1:4]] == [TALL, "It is 38 metres.", FERRY]
 
     expect(second.get_by_text("Keep as a test case")).to_have_count(2)
-    second.get_by_text("Keep as a test case").last.click()
+    unfold(second.get_by_text("Keep as a test case").last)
     second.get_by_role("textbox", name="Right answer").last.fill("140")
     second.get_by_role("button", name="Save as a case").last.click()
     expect(page.get_by_text("Saved in island-playground as q1.")).to_be_visible()

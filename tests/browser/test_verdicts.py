@@ -6,7 +6,7 @@ import zlib
 import pytest
 from playwright.sync_api import expect
 
-from support.app import choose, fill, heatmap, heatmap_values, press, settle, wait_for
+from support.app import choose, fill, heatmap, heatmap_values, press, settle, unfold, wait_for
 from support.island import competent
 
 
@@ -101,13 +101,13 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     settle(page)
     choose(page, "Suite", str(island))
     choose(page, "Models", "openai:good0")
-    page.get_by_text("Add a variant").click()
+    unfold(page.get_by_text("Add a variant"))
     choose(page, "Based on", "chain")
     choose(page, "Prompt to change", "generate")
     fill(page, "Its new text", "Briefly. $documents\n\nQuestion: $question")
     press(page, "Add as a column")
     expect(page.get_by_text("36 trials")).to_be_visible()
-    page.get_by_text("More settings").click()
+    unfold(page.get_by_text("More settings"))
     shot(page, "run-settings", 2500)
     press(page, "Run")
     expect(page.get_by_text("Finished 36 trials")).to_be_visible()

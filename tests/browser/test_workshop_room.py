@@ -9,7 +9,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from bakeoff.evals.workshop.room import Codes
-from support.app import choose, click_cell, fill, heatmap, press, settle
+from support.app import choose, click_cell, fill, heatmap, press, settle, unfold
 from support.island import competent, write_files
 
 # The fixtures fail any test whose page asks for this address.
@@ -138,7 +138,7 @@ def test_markdown_html_and_formulas_stay_text_everywhere(serve, page, grid, serv
     page.get_by_role("link", name="New run").click()
     settle(page)
     choose(page, "Models", "openai:good")
-    page.get_by_text("More settings").click()
+    unfold(page.get_by_text("More settings"))
     fill(page, "Name", NASTY)
     press(page, "Run")
     expect(page.get_by_role("alert")).to_contain_text(NASTY)

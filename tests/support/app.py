@@ -105,6 +105,13 @@ def choose(page, label, *options):
             page.keyboard.press("Escape")
 
 
+def unfold(title):
+    """Open an expander and let it finish: a click misses what is still sliding into place."""
+    title.click()
+    expander = title.locator("xpath=ancestor::details[1]")
+    wait_for(lambda: expander.evaluate("it => it.open && !it.style.height && !it.getAnimations().length"))
+
+
 def fill(page, label, value):
     box = page.get_by_label(label).and_(page.locator("input, textarea")).first
     box.fill(str(value))
