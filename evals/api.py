@@ -13,18 +13,19 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from bakeoff.agents.errors import InputError, ProviderError
-from bakeoff.agents.resources import Shared
-from bakeoff.agents.user_code import GIVEN, IN_MEMORY
-from bakeoff.evals.analysis import charts, export, heatmaps
+from bakeoff.agents.adapters.user_code import GIVEN, IN_MEMORY
+from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.analysis.verdict import DEFAULT_MARGIN, Verdict, decide
 from bakeoff.evals.cli.output import progress_bar
-from bakeoff.evals.plan import make_plan
+from bakeoff.evals.exchange import export
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, Verdict, decide
 from bakeoff.evals.running.experiments import create_experiment, prepare_resume
+from bakeoff.evals.running.grid import run_trials
 from bakeoff.evals.running.job import Halt, Job, describe
-from bakeoff.evals.running.scheduler import run_trials
-from bakeoff.evals.settings import find_access
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 
@@ -40,7 +41,8 @@ class Report:
     def __init__(self, name: str) -> None:
         self._store = Store()
         self._results = Results(self._store, experiment := self._store.named(name))
-        self.name, self.finished = experiment.name, experiment.state == "done"
+        self.name = experiment.name
+        self.finished = experiment.state == "done"
 
     def __repr__(self) -> str:
         return f"<Report {self.name}: {self.verdict().headline}>"
@@ -107,7 +109,9 @@ def run(
         scores=_references(scores, given),
         **settings,
     )
-    store, context, found = Store(), _holding(given), load_suite(suite, plan.columns)
+    store = Store()
+    context = _holding(given)
+    found = load_suite(suite, plan.columns)
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=2)
     experiment = context.run(create_experiment, store, plan, found, find_access(), name)
@@ -119,7 +123,8 @@ def resume(
     name: str, *functions: Any, retry_errors: bool = False, max_cost_usd: float | None = None
 ) -> Report:
     """Run the trials that are left. In a new process, pass again any functions that `run` was given."""
-    store, again = Store(), dict[str, Any]()
+    store = Store()
+    again = dict[str, Any]()
     experiment = store.named(name)
     _references(list(functions), again)
     context = _holding(given := again | _GIVEN.get(experiment.id, {}))
@@ -150,7 +155,8 @@ def _holding(given: dict[str, Any]) -> contextvars.Context:
 
 def _work(store: Store, id: str, context: contextvars.Context, retry_errors: bool) -> Report:
     """In a thread with its own event loop, since a notebook's is already running."""
-    interrupted, name = threading.Event(), store.get(id).name
+    interrupted = threading.Event()
+    name = store.get(id).name
 
     async def watched() -> BaseException | None:
         job = Job(store, id, find_access(), Shared(store.home))

@@ -22,7 +22,7 @@ def show() -> None:
 
 @st.fragment(run_every=REFRESH_S)
 def _tables() -> None:
-    tables = _pooled(session.desk().store)
+    tables = _pooled(session.workspace().store)
     if not tables:
         say("Nobody has a scored trial yet. Start a run on the Run page.", "info")
     for title, rows in tables:

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from bakeoff.evals.analysis import charts
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair
 from bakeoff.evals.analysis.stats import ALPHA
-from bakeoff.evals.analysis.wording import counted, name_of, scores_line, title_of
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing, live, navigation, session
+from bakeoff.evals.reporting import charts
+from bakeoff.evals.reporting.wording import counted, name_of, scores_line, title_of
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import live, navigation, pickers, session
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import say, table
 from bakeoff.pages.parts.trace_view import show_trace
@@ -16,14 +16,14 @@ QUESTIONS_LISTED = 500
 
 
 def show() -> None:
-    desk = session.desk()
-    if not desk.names():
-        choosing.choose_experiment(desk)
+    workspace = session.workspace()
+    if not workspace.names():
+        pickers.choose_experiment(workspace)
         return
     sides = []
     for column, letter in zip(st.columns(2, gap="medium"), "AB", strict=True):
         with column:
-            sides.append(_choose_side(desk, letter))
+            sides.append(_choose_side(workspace, letter))
     a, b = sides
     names = [name for name in a.results.score_names if name in b.results.score_names]
     if not names:
@@ -37,7 +37,7 @@ def show() -> None:
     )
     if questions.open:
         with questions:
-            _questions(desk, a, b, pairing)
+            _questions(workspace, a, b, pairing)
     if paths.open:
         for column, letter, side in zip(paths.columns(2, gap="medium"), "AB", sides, strict=True):
             with column:
@@ -66,8 +66,9 @@ def show() -> None:
         table(rows)
 
 
-def _choose_side(desk: Desk, letter: str) -> Side:
-    names, key = desk.names(), letter.lower()
+def _choose_side(workspace: Workspace, letter: str) -> Side:
+    names = workspace.names()
+    key = letter.lower()
     asked = next(
         (id for id in (st.query_params.get(key), st.session_state.get("experiment")) if id in names),
         next(iter(names)),
@@ -75,8 +76,9 @@ def _choose_side(desk: Desk, letter: str) -> Side:
     id = st.selectbox(
         f"Experiment {letter}", list(names), list(names).index(asked), names.__getitem__, key=f"side-{key}"
     )
-    results = snapshot(desk.store, desk.experiment(id)).results
-    cells, place = [summary.cell for summary in results.cells], st.query_params.get(f"{key}_cell", "")
+    results = snapshot(workspace.store, workspace.experiment(id)).results
+    cells = [summary.cell for summary in results.cells]
+    place = st.query_params.get(f"{key}_cell", "")
     first = min(int(place) if place.isdecimal() else "AB".index(letter), len(cells) - 1)
     cell = st.selectbox(f"Cell {letter}", cells, first, name_of, key=f"cell-{key}-{id}")
     st.query_params.update({key: id, f"{key}_cell": str(cells.index(cell))})
@@ -103,7 +105,7 @@ def _headline(pairing: Pairing) -> None:
         )
 
 
-def _questions(desk: Desk, a: Side, b: Side, pairing: Pairing) -> None:
+def _questions(workspace: Workspace, a: Side, b: Side, pairing: Pairing) -> None:
     means = pairing.means
     if not (ids := sorted(means, key=lambda id: (means[id][1] == means[id][0], means[id][1] - means[id][0]))):
         return
@@ -132,7 +134,7 @@ def _questions(desk: Desk, a: Side, b: Side, pairing: Pairing) -> None:
         by_replicate = dict(sorted(zip(trials["replicate"], trials["id"], strict=True)))
         with column:
             replicate = st.selectbox(f"Replicate of {letter}", list(by_replicate), key=f"replicate-{letter}")
-            stored = desk.trial(by_replicate[replicate])
+            stored = workspace.trial(by_replicate[replicate])
             say(stored.trial.answer or stored.trial.error or "(no answer was stored)")
             say(scores_line(stored.trial), "small")
             navigation.link("trace", "Open trace", trial=stored.id)

@@ -7,42 +7,44 @@ from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.analysis import export
-from bakeoff.evals.analysis.page import report_html
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.analysis.verdict import decide
-from bakeoff.evals.analysis.wording import UNKNOWN, dollars
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.exchange import export
+from bakeoff.evals.records.trial import Experiment
+from bakeoff.evals.reporting.html import report_html
+from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.reporting.wording import UNKNOWN, dollars
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.workshop.desk import Desk
 from bakeoff.evals.workshop.room import shown_name
-from bakeoff.pages.parts import choosing, live, navigation, session
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import live, navigation, pickers, session
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 
 def show() -> None:
-    desk = session.desk()
+    workspace = session.workspace()
     say("Experiments", "heading")
-    if visible := desk.names():
+    if visible := workspace.names():
         rows = [
-            _row(experiment, bool(desk.room)) for experiment in desk.store.all() if experiment.id in visible
+            _row(experiment, bool(workspace.room))
+            for experiment in workspace.store.all()
+            if experiment.id in visible
         ]
         table(rows, short=True)
-    if not (experiment := choosing.choose_experiment(desk)):
+    if not (experiment := pickers.choose_experiment(workspace)):
         return
     live.watch(experiment, lambda current: None)
-    _downloads(desk, experiment)
+    _downloads(workspace, experiment)
     with errors_shown():
-        _actions(desk, experiment)
-    if experiment.plan and not desk.rules:
+        _actions(workspace, experiment)
+    if experiment.plan and not workspace.rules:
         with st.expander("Send traces over OTLP"), errors_shown():
             endpoint = st.text_input("Endpoint", placeholder="http://localhost:6006/v1/traces")
             if st.button(
                 "Send", disabled=not endpoint, help="Questions, documents and answers go with them."
             ):
-                from bakeoff.evals.analysis.otlp import send_traces
+                from bakeoff.evals.exchange.otlp import send_traces
 
-                say(f"Sent {send_traces(desk.store, experiment, endpoint):,} traces.", "info")
+                say(f"Sent {send_traces(workspace.store, experiment, endpoint):,} traces.", "info")
         with st.expander("Settings and versions"):
             st.code(experiment.plan.to_toml(), "toml")
             st.code(
@@ -62,18 +64,21 @@ def _row(experiment: Experiment, in_workshop: bool) -> dict[str, str]:
     }
 
 
-def _downloads(desk: Desk, experiment: Experiment) -> None:
+def _downloads(workspace: Workspace, experiment: Experiment) -> None:
     stem = re.sub(r"[^\w-]+", "_", experiment.name)
     # Each file is made when its button is pressed.
     files = {
-        f"{name.capitalize()} CSV": (partial(_csv, desk.store, experiment.id, name), f"{stem}-{name}.csv")
+        f"{name.capitalize()} CSV": (
+            partial(_csv, workspace.store, experiment.id, name),
+            f"{stem}-{name}.csv",
+        )
         for name in export.TABLES
     }
-    files["HTML report"] = partial(_html, desk.store, experiment.id), f"{stem}.html"
+    files["HTML report"] = partial(_html, workspace.store, experiment.id), f"{stem}.html"
     with st.container(horizontal=True):
         for label, (make, name) in files.items():
             st.download_button(label, make, name, on_click="ignore", icon=":material/download:")
-        if experiment.plan and not desk.rules:
+        if experiment.plan and not workspace.rules:
             st.download_button(
                 "Settings TOML",
                 experiment.plan.to_toml(),
@@ -93,14 +98,14 @@ def _html(store: Store, id: str) -> bytes:
     return report_html(results, decide(results)).encode()
 
 
-def _actions(desk: Desk, experiment: Experiment) -> None:
+def _actions(workspace: Workspace, experiment: Experiment) -> None:
     rename = delete = False
     with st.container(horizontal=True, vertical_alignment="center"):
         navigation.link("results", "Open results", experiment=experiment.id)
         again = bool(experiment.plan) and st.button(
             "Run again", help="The same settings and questions, as a new experiment."
         )
-        if desk.visitor.may_change(experiment):
+        if workspace.visitor.may_change(experiment):
             with st.popover("Rename"), st.form(f"rename-{experiment.id}", border=False):
                 name = st.text_input("New name", experiment.name)
                 rename = st.form_submit_button("Save name")
@@ -108,10 +113,10 @@ def _actions(desk: Desk, experiment: Experiment) -> None:
                 say(f"Delete {experiment.name} and its {experiment.done:,} trials for good?")
                 delete = st.button("Delete for good", type="primary", key=f"delete-{experiment.id}")
     if again:
-        navigation.go("run", experiment=desk.run_again(experiment.id).id)
+        navigation.go("run", experiment=workspace.run_again(experiment.id).id)
     if rename:
-        desk.rename(experiment.id, name)
+        workspace.rename(experiment.id, name)
         navigation.go("experiments", experiment=experiment.id)
     if delete:
-        desk.delete(experiment.id)
+        workspace.delete(experiment.id)
         navigation.go("experiments")

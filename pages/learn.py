@@ -5,8 +5,8 @@ import inspect
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.evals.analysis.report import grid_rows
-from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.reporting.report import grid_rows
+from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, session
 from bakeoff.pages.parts.snapshots import diagram, snapshot
 from bakeoff.pages.parts.text import say, table
@@ -29,11 +29,11 @@ def show() -> None:
         st.graphviz_chart(diagram(name))
         st.caption("A dashed arrow is a decision.")
     source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560)
-    _latest(session.desk(), name)
+    _latest(session.workspace(), name)
 
 
-def _latest(desk: Desk, name: str) -> None:
-    for experiment in map(desk.experiment, desk.names()):
+def _latest(workspace: Workspace, name: str) -> None:
+    for experiment in map(workspace.experiment, workspace.names()):
         plan = experiment.plan
         labels = (
             [label for label in plan.architectures if plan.variant(label).architecture == name]
@@ -42,7 +42,7 @@ def _latest(desk: Desk, name: str) -> None:
         )
         if labels and experiment.done:
             say(f"In its latest experiment, {experiment.name}", "subheading")
-            rows = snapshot(desk.store, experiment).made(grid_rows)
+            rows = snapshot(workspace.store, experiment).made(grid_rows)
             table([row for row in rows if row["Architecture"] in labels])
             navigation.link("results", "Open results", experiment=experiment.id)
             return

@@ -5,18 +5,18 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.locations import named_suites
-from bakeoff.evals.plan import Plan, make_plan
-from bakeoff.evals.running.chat import Chat
-from bakeoff.evals.running.turns import MAX_PAIRS, MAX_QUESTION, Setup, takes_free_questions
+from bakeoff.evals.playground.transcript import MAX_PAIRS, MAX_QUESTION, Setup, takes_free_questions
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.suite import Suite
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing, session
+from bakeoff.evals.worker.chat import Chat
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import pickers, session
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.turn_view import show_rounds, show_traces
 
@@ -24,11 +24,11 @@ FIRST_SCORES = ("groundedness", "answer_relevance")
 
 
 def show() -> None:
-    desk = session.desk()
+    workspace = session.workspace()
     chat: Chat | None = st.session_state.get("chat")
     with st.container(horizontal=True, vertical_alignment="center"):
         say("Ask them side by side", "heading")
-        choosing.keys_panel(desk)
+        pickers.keys_panel(workspace)
         if chat and st.button("New conversation"):
             st.session_state["last_setup"] = st.session_state.pop("chat").setup
             st.query_params["suite"] = chat.setup.plan.suite
@@ -40,7 +40,7 @@ def show() -> None:
             say(st.session_state["chat_conditions"], "small")
             show_rounds(chat)
         else:
-            setup = _choose_setup(desk, st.session_state.get("last_setup"))
+            setup = _choose_setup(workspace, st.session_state.get("last_setup"))
     with st.container(horizontal=True, vertical_alignment="center"):
         question = st.chat_input(
             "Ask a follow-up" if chat else "Ask a question",
@@ -53,19 +53,19 @@ def show() -> None:
             "Pause before each tool call", st.session_state.get("pausing", False), key="pause"
         )
         st.session_state["pausing"] = pausing
-    if question and (chat := chat or (Chat(desk.worker, setup) if setup else None)):
-        chat.ask(desk.access(), question, pausing=pausing)
+    if question and (chat := chat or (Chat(workspace.worker, setup) if setup else None)):
+        chat.ask(workspace.access(), question, pausing=pausing)
         st.session_state["chat"] = chat
         st.rerun()
     if chat:
         show_traces(chat, len(chat.rounds) - 1)
 
 
-def _choose_setup(desk: Desk, last: Setup | None) -> Setup | None:
-    _, offered = choosing.models_on_offer(desk)
+def _choose_setup(workspace: Workspace, last: Setup | None) -> Setup | None:
+    _, offered = pickers.models_on_offer(workspace)
     suites, counts, judges = st.columns([3, 1, 3])
     with suites:
-        name, suite = choosing.choose_suite(_FreeQuestions(**vars(desk)))
+        name, suite = pickers.choose_suite(_FreeQuestions(**vars(workspace)))
     if not takes_free_questions(suite):
         raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
     count = counts.number_input("Pairs", 1, MAX_PAIRS, len(last.pairs) if last else 2)
@@ -91,7 +91,7 @@ def _choose_setup(desk: Desk, last: Setup | None) -> Setup | None:
     return Setup(plan=plan, pairs=chosen)
 
 
-class _FreeQuestions(Desk):
+class _FreeQuestions(Workspace):
     """Offers only the suites that take a free question, and the one last used, which may be a typed path."""
 
     def suite_names(self) -> list[str]:

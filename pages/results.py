@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from bakeoff.evals.analysis import charts, heatmaps
-from bakeoff.evals.analysis.report import detail_rows, grid_rows
-from bakeoff.evals.analysis.verdict import DEFAULT_MARGIN, decide
-from bakeoff.evals.analysis.wording import counted, name_of, title_of
-from bakeoff.pages.parts import choosing, live, navigation, scoring, session, trial_list
+from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting.report import detail_rows, grid_rows
+from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
+from bakeoff.evals.reporting.wording import counted, name_of, title_of
+from bakeoff.pages.parts import live, navigation, pickers, scoring, session, trial_list
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say, table
 
@@ -15,16 +15,16 @@ NARROW_GRID = 3
 
 
 def show() -> None:
-    desk = session.desk()
+    workspace = session.workspace()
     picker, setting = st.columns([4, 1])
     with picker:
-        experiment = choosing.choose_experiment(desk)
+        experiment = pickers.choose_experiment(workspace)
     if not experiment:
         return
     hint = "How far below the leader a cheaper or faster cell may be."
     margin = setting.number_input("Margin", 0.0, 1.0, DEFAULT_MARGIN, 0.01, help=hint)
     live.watch(experiment, lambda current: _overview(current, margin))
-    current = snapshot(desk.store, experiment)
+    current = snapshot(workspace.store, experiment)
     if not current.results.score_names:
         return
     if experiment.running:
@@ -35,13 +35,14 @@ def show() -> None:
     _questions(current)
     _details(current)
     with st.expander("Scoring: agreement with people, and scoring again"), errors_shown():
-        scoring.agreement_panel(desk, experiment)
-        scoring.rescore_panel(desk, experiment)
-    trial_list.open_if_asked(desk, current.results)
+        scoring.agreement_panel(workspace, experiment)
+        scoring.rescore_panel(workspace, experiment)
+    trial_list.open_if_asked(workspace, current.results)
 
 
 def _overview(current: Snapshot, margin: float) -> None:
-    results, verdict = current.results, current.made(decide, margin)
+    results = current.results
+    verdict = current.made(decide, margin)
     with st.container(border=True, gap="xsmall"):
         say(verdict.headline, "heading")
         for warning in verdict.warnings:

@@ -5,26 +5,26 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.evals.analysis.stats import Interval
-from bakeoff.evals.analysis.wording import counted, with_interval
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.running.retrievers import measurable
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing, session
+from bakeoff.evals.preparing.retrievers import measurable
+from bakeoff.evals.reporting.wording import counted, with_interval
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import pickers, session
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 RETRIEVERS = ("dense", "bm25", "hybrid")
 
 
 def show() -> None:
-    desk = session.desk()
+    workspace = session.workspace()
     say("Which retriever finds the sources?", "heading")
     form, found = st.columns([1, 3], gap="large")
     with form:
-        name, suite = choosing.choose_suite(desk)
+        name, suite = pickers.choose_suite(workspace)
         questions = measurable(suite)
         retrievers = st.multiselect("Retrievers", RETRIEVERS, RETRIEVERS)
         pressed = st.button("Measure", type="primary", disabled=not retrievers)
-        options = choosing.choose_options(
+        options = pickers.choose_options(
             find_kind("rag").options(suite, {}, name), f"measure-{name}", ("retriever", "hyde", "parent")
         )
     rows = st.session_state.setdefault(f"measured-{suite.hash}", {})
@@ -32,11 +32,11 @@ def show() -> None:
         if pressed:
             variants = [{"retriever": retriever, **options} for retriever in retrievers]
             st.session_state["measuring"] = (
-                desk.worker.send("measure", desk.access(), suite=name, variants=variants),
+                workspace.worker.send("measure", workspace.access(), suite=name, variants=variants),
                 rows,
             )
         if "measuring" in st.session_state:
-            _wait(desk)
+            _wait(workspace)
         if error := st.session_state.pop("measuring_failed", ""):
             say(error, "error")
         if rows:
@@ -50,9 +50,9 @@ def show() -> None:
 
 
 @st.fragment(run_every=0.5)
-def _wait(desk: Desk) -> None:
+def _wait(workspace: Workspace) -> None:
     id, rows = st.session_state["measuring"]
-    state = desk.worker.send("measured", desk.access(), id=id)
+    state = workspace.worker.send("measured", workspace.access(), id=id)
     if state["finished"]:
         rows.update(state["rows"])
         st.session_state["measuring_failed"] = state["error"]

@@ -8,61 +8,64 @@ import streamlit as st
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
 from bakeoff.evals.analysis.results import MAIN_SCORES
-from bakeoff.evals.analysis.verdict import decide
-from bakeoff.evals.analysis.wording import counted
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.plan import Plan, make_plan, read_plan
-from bakeoff.evals.records import SAMPLE_ID, Experiment
+from bakeoff.evals.records.plan import Plan, make_plan, read_plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import SAMPLE_ID, Experiment
+from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.reporting.wording import counted
 from bakeoff.evals.running.estimate import estimate
 from bakeoff.evals.running.experiments import completed
 from bakeoff.evals.running.preflight import count_trials
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.suite import Suite
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing, live, navigation, plan_form, session
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import live, navigation, pickers, plan_form, session
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
-FIRST_QUESTIONS, FIRST_REPLICATES = 6, 2
+FIRST_QUESTIONS = 6
+FIRST_REPLICATES = 2
 DIAGRAMS_A_ROW = 2
 
 
 def show() -> None:
-    desk = session.desk()
+    workspace = session.workspace()
     if id := st.query_params.get("experiment"):
-        _watch(desk.experiment(id))
+        _watch(workspace.experiment(id))
         return
     form, beside = st.columns([6, 5], gap="large")
     with form:
         with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
             say("Which architecture, on which model?", "heading")
-            choosing.keys_panel(desk)
-        name, suite = choosing.choose_suite(desk)
-        plan = _choose_plan(desk, name, suite)
+            pickers.keys_panel(workspace)
+        name, suite = pickers.choose_suite(workspace)
+        plan = _choose_plan(workspace, name, suite)
     with beside:
         _diagrams(plan)
-        if SAMPLE_ID in desk.names():
-            _sample(snapshot(desk.store, desk.experiment(SAMPLE_ID)))
+        if SAMPLE_ID in workspace.names():
+            _sample(snapshot(workspace.store, workspace.experiment(SAMPLE_ID)))
 
 
-def _choose_plan(desk: Desk, suite_name: str, suite: Suite) -> Plan | None:
-    kind, (_, offered) = find_kind(suite.kind), choosing.models_on_offer(desk)
+def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | None:
+    kind = find_kind(suite.kind)
+    (_, offered) = pickers.models_on_offer(workspace)
     # A paid model is never chosen for the user.
     only_embedded = all(model.startswith("embedded:") for model in offered)
-    first = offered[:1] if desk.rules else [f"embedded:{DEFAULT_MODEL}"] * only_embedded
+    first = offered[:1] if workspace.rules else [f"embedded:{DEFAULT_MODEL}"] * only_embedded
     hint = "Choose, or type provider:name"
     models = st.multiselect("Models", offered, first, accept_new_options=True, placeholder=hint, key="models")
-    variants, chosen = plan_form.variants_of(suite), f"architectures-{suite.kind}"
+    variants = plan_form.variants_of(suite)
+    chosen = f"architectures-{suite.kind}"
     if added := st.session_state.pop("added_variant", None):
         st.session_state[chosen] = list(dict.fromkeys([*st.session_state[chosen], added]))
     fitting = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(suite.kind)]
-    hint = "Choose" if desk.rules else "Choose, or type file.py:name"
+    hint = "Choose" if workspace.rules else "Choose, or type file.py:name"
     labels = st.multiselect(
         "Architectures",
         [*fitting, *variants],
         # Not seeded through session state: the browser never hears of that if a click cuts the first run short.
         None if added else kind.default_architectures,
-        accept_new_options=not desk.rules,
+        accept_new_options=not workspace.rules,
         placeholder=hint,
         key=chosen,
     )
@@ -81,46 +84,46 @@ def _choose_plan(desk: Desk, suite_name: str, suite: Suite) -> Plan | None:
         ),
         "variants": {label: table for label, table in variants.items() if table and label in labels},
     }
-    if kind.runs_code and not desk.rules:
+    if kind.runs_code and not workspace.rules:
         settings["allow_code"] = st.checkbox("Let code that a model wrote run on this machine")
     launch = st.container()
     with st.expander("More settings"):
         name = st.text_input("Name", placeholder="Named after the suite").strip() or None
-        settings |= plan_form.more_settings(desk, suite, models)
+        settings |= plan_form.more_settings(workspace, suite, models)
     with st.expander("Add a variant"), errors_shown():
-        if label := plan_form.add_variant(desk, suite):
+        if label := plan_form.add_variant(workspace, suite):
             st.session_state["added_variant"] = label
             st.rerun()
     plan = None
     with launch, errors_shown():
         if models and labels:
             plan = make_plan(suite=suite_name, models=models, architectures=labels, **settings)
-            _launch(desk, plan, suite, name)
+            _launch(workspace, plan, suite, name)
         else:
             say("Choose at least one model and one architecture.", "info")
-    if not desk.rules:
+    if not workspace.rules:
         with st.expander("Save or run a TOML file"), errors_shown():
-            _files(desk, plan)
+            _files(workspace, plan)
     return plan
 
 
-def _launch(desk: Desk, plan: Plan, suite: Suite, name: str | None) -> None:
+def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Run", type="primary", width=140)
         say(counted(count_trials(plan, suite), "trial"))
     if pressed:
         with errors_shown(), st.spinner("Checking the models"):
-            navigation.go("run", experiment=desk.start(plan, suite, name).id)
-    if desk.rules:
-        desk.rules.check(plan, suite, count_trials(plan, suite))
-    if cost := estimate(desk.store, completed(plan), suite):
+            navigation.go("run", experiment=workspace.start(plan, suite, name).id)
+    if workspace.rules:
+        workspace.rules.check(plan, suite, count_trials(plan, suite))
+    if cost := estimate(workspace.store, completed(plan), suite):
         say(str(cost), "info")
     for warning in suite.warnings:
         say(warning, "warning")
     say(" ".join(find_kind(suite.kind).conditions(suite, plan)), "small")
 
 
-def _files(desk: Desk, plan: Plan | None) -> None:
+def _files(workspace: Workspace, plan: Plan | None) -> None:
     if plan:
         st.download_button(
             "Download these settings", plan.anchored().to_toml(), "experiment.toml", on_click="ignore"
@@ -130,7 +133,7 @@ def _files(desk: Desk, plan: Plan | None) -> None:
         with TemporaryDirectory() as folder:
             (file := Path(folder, "experiment.toml")).write_bytes(upload.getvalue())
             saved = read_plan(file, Path.cwd())
-        navigation.go("run", experiment=desk.start(saved, load_suite(saved.suite, saved.columns)).id)
+        navigation.go("run", experiment=workspace.start(saved, load_suite(saved.suite, saved.columns)).id)
 
 
 def _diagrams(plan: Plan | None) -> None:

@@ -5,32 +5,34 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from bakeoff.agents.tools.passages import split
-from bakeoff.evals.analysis.wording import counted
+from bakeoff.agents.tools.rag.passages import split
+from bakeoff.evals.formats.documents import read_documents
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.locations import named_suites
+from bakeoff.evals.questions.reading import as_row, read_questions
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.reporting.wording import counted
 from bakeoff.evals.suites import saved
-from bakeoff.evals.suites.documents import read_documents
 from bakeoff.evals.suites.folders import fits_a_table, gather, zipped
-from bakeoff.evals.suites.questions import as_row, read_questions
-from bakeoff.evals.suites.suite import Suite
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing, drafts, navigation, session, uploads
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import drafts, navigation, pickers, session, uploads
 from bakeoff.pages.parts.text import errors_shown, say, table
 
-NEW, OPEN = "New suite", "Open a suite"
+NEW = "New suite"
+OPEN = "Open a suite"
 CHUNKS_SHOWN = 50
 # JSON that is easily broken in a cell. It is kept as it is.
 _HIDDEN = ("history", "trajectory")
 
 
 def show() -> None:
-    desk = session.desk()
+    workspace = session.workspace()
     with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
         say("Your questions and documents", "heading")
-        choosing.keys_panel(desk)
+        pickers.keys_panel(workspace)
     asked = st.query_params.get("suite")
-    first, key = OPEN if asked else NEW, f"doing-{asked}"
+    first = OPEN if asked else NEW
+    key = f"doing-{asked}"
     doing = st.segmented_control(
         "Suites", [NEW, OPEN], default=first, required=True, key=key, label_visibility="collapsed"
     )
@@ -41,9 +43,9 @@ def show() -> None:
         for text, tone in st.session_state.pop("suite_notes", ()):
             say(text, tone)
     if doing == NEW:
-        _new(desk)
+        _new(workspace)
     else:
-        _open(desk, *choosing.choose_suite(desk))
+        _open(workspace, *pickers.choose_suite(workspace))
 
 
 def _done(name: str, note: str, warnings: list[str]) -> None:
@@ -52,7 +54,7 @@ def _done(name: str, note: str, warnings: list[str]) -> None:
     st.rerun()
 
 
-def _new(desk: Desk) -> None:
+def _new(workspace: Workspace) -> None:
     left, right = st.columns(2, gap="large")
     name = left.text_input("Name").strip()
     subject = right.text_input("What the documents are about", placeholder="Optional. The agents are told.")
@@ -67,7 +69,9 @@ def _new(desk: Desk) -> None:
         table([{column: row[column] for column in shown} for row in map(as_row, cases[:5])])
     if files and not file:
         say("No questions yet? Have a model draft some", "subheading")
-        cases = drafts.review(desk, "new", partial(_texts, files), (), "Create with the ticked questions")
+        cases = drafts.review(
+            workspace, "new", partial(_texts, files), (), "Create with the ticked questions"
+        )
         pressed = bool(cases)
     else:
         pressed = st.button("Create suite", type="primary", disabled=not cases)
@@ -86,8 +90,9 @@ def _texts(files: uploads.Files) -> dict[str, str]:
         return read_documents(corpus)[0]
 
 
-def _open(desk: Desk, name: str, suite: Suite) -> None:
-    folder, own = named_suites().get(name), name in saved.saved_names()
+def _open(workspace: Workspace, name: str, suite: Suite) -> None:
+    folder = named_suites().get(name)
+    own = name in saved.saved_names()
     with st.container(horizontal=True, vertical_alignment="center"):
         say(f"{counted(len(suite.cases), 'question')}, {counted(len(suite.corpus), 'document')}")
         if folder:
@@ -122,7 +127,7 @@ def _open(desk: Desk, name: str, suite: Suite) -> None:
         if not suite.corpus:
             say("Questions are drafted from documents, and this suite has none.", "info")
         elif kept := drafts.review(
-            desk, f"for-{name}", lambda: suite.corpus, suite.cases, "Add the ticked questions"
+            workspace, f"for-{name}", lambda: suite.corpus, suite.cases, "Add the ticked questions"
         ):
             note = saved.add_new_cases(name, kept)
             drafts.forget(f"for-{name}")
@@ -133,7 +138,8 @@ def _questions(name: str, suite: Suite, editable: bool) -> None:
     # While there are unsaved edits the table stays as it was, even if the suite changes elsewhere.
     key, before = st.session_state.get("suite_table", ("", []))
     if not (key.startswith(f"{name}/") and any(st.session_state.get(key, {}).values())):
-        key, before = f"{name}/{suite.hash}", [as_row(case) for case in suite.cases]
+        key = f"{name}/{suite.hash}"
+        before = [as_row(case) for case in suite.cases]
         st.session_state["suite_table"] = key, before
     frame = pd.DataFrame(before, dtype=str).fillna("")
     shown = [column for column in frame.columns if column not in _HIDDEN]

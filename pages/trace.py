@@ -3,13 +3,13 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.results import MAIN_SCORES, Results
-from bakeoff.evals.analysis.wording import name_of, scores_line, title_of
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records import Score
+from bakeoff.evals.records.trial import Score
+from bakeoff.evals.reporting.wording import name_of, scores_line, title_of
 from bakeoff.evals.scoring.answer import describe_scorer
 from bakeoff.evals.scoring.trajectory import accepted_paths
 from bakeoff.evals.storage.trials import SEPARATOR, StoredTrial
-from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, session
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, marked, say
@@ -17,17 +17,20 @@ from bakeoff.pages.parts.trace_view import show_trace
 
 
 def show() -> None:
-    desk, asked = session.desk(), st.query_params.get("trial") or st.session_state.get("trial", "")
+    workspace = session.workspace()
+    asked = st.query_params.get("trial") or st.session_state.get("trial", "")
     if not asked.isdecimal() or len(asked) > 15:
         say("To see a trace, click a heatmap cell on the Results page and open one of its trials.", "info")
         navigation.link("results", "Go to Results")
         return
     st.session_state.pop("trial", None)
-    stored = desk.trial(int(asked))
-    st.session_state["trial"], st.session_state["experiment"] = asked, stored.experiment_id
+    stored = workspace.trial(int(asked))
+    st.session_state["trial"] = asked
+    st.session_state["experiment"] = stored.experiment_id
     if "trial" not in st.query_params:
         st.query_params["trial"] = asked
-    trial, results = stored.trial, snapshot(desk.store, desk.experiment(stored.experiment_id)).results
+    trial = stored.trial
+    results = snapshot(workspace.store, workspace.experiment(stored.experiment_id)).results
     case = results.cases[trial.case_id]
     navigation.link(
         "results",
@@ -45,7 +48,7 @@ def show() -> None:
         say(f"{trial.status}: {trial.error}", "error")
     answer, path = st.columns(2, border=True)
     with answer:
-        _answer(desk, stored, results)
+        _answer(workspace, stored, results)
     with path:
         _path(stored, results)
     show_trace(trial, asked)
@@ -54,7 +57,7 @@ def show() -> None:
             _score(name, score)
 
 
-def _answer(desk: Desk, stored: StoredTrial, results: Results) -> None:
+def _answer(workspace: Workspace, stored: StoredTrial, results: Results) -> None:
     trial = stored.trial
     say("Answer", "subheading")
     say(trial.answer or "(none)")
@@ -67,21 +70,21 @@ def _answer(desk: Desk, stored: StoredTrial, results: Results) -> None:
                 f"Also scored {_value(earlier)} by {describe_scorer(earlier.scorer)}. {earlier.reason}",
                 "small",
             )
-    if trial.status == "ok" and desk.visitor.may_change(results.experiment):
+    if trial.status == "ok" and workspace.visitor.may_change(results.experiment):
         with st.container(horizontal=True):
-            right, wrong = st.button("Mark right"), st.button("Mark wrong")
+            right = st.button("Mark right")
+            wrong = st.button("Mark wrong")
         if right or wrong:
             with errors_shown():
-                desk.overrule(stored.id, right)
+                workspace.overrule(stored.id, right)
                 st.rerun()
 
 
 def _path(stored: StoredTrial, results: Results) -> None:
-    trial, plan = stored.trial, results.experiment.plan
-    rule, case = (
-        plan.trajectory_rule(results.suite) if plan else results.suite.trajectory,
-        results.cases[trial.case_id],
-    )
+    trial = stored.trial
+    plan = results.experiment.plan
+    rule = plan.trajectory_rule(results.suite) if plan else results.suite.trajectory
+    case = results.cases[trial.case_id]
     say("Path taken", "subheading")
     say(SEPARATOR.join(trial.trajectory) or "(none)")
     if paths := accepted_paths(case, rule):

@@ -12,13 +12,13 @@ import pytest
 from hypothesis import settings
 
 from bakeoff.agents.models.access import KEYS
-from bakeoff.agents.resources import Shared
+from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.plan import make_plan
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.running.experiments import create_experiment
+from bakeoff.evals.running.grid import run_trials
 from bakeoff.evals.running.job import Job
-from bakeoff.evals.running.scheduler import run_trials
-from bakeoff.evals.settings import find_access
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.island import competent, write_files

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bakeoff.evals.locations import ROOT
+from bakeoff.evals.records.locations import ROOT
 
 
 def imports_in(file):

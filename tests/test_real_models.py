@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.errors import ProviderError
 from bakeoff.agents.models import embedded
-from bakeoff.agents.progress import silent
+from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.progress import silent
 from support.app import answers, free_port, wait_for
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -9,10 +9,10 @@ from langgraph.graph import START
 
 from bakeoff.agents.architectures import Graph, self_rag
 from bakeoff.agents.architectures.self_rag import State
-from bakeoff.agents.context import current
 from bakeoff.agents.models.replies import ask_choice
-from bakeoff.agents.prompts import Prompt
-from bakeoff.agents.tools.rag import RagTools
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.rag.toolbox import RagTools
 
 ROUTE = Prompt(
     "route",

@@ -8,8 +8,8 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.tools.passages import Passage
-from bakeoff.agents.tools.rag import RagTools
+from bakeoff.agents.tools.rag.passages import Passage
+from bakeoff.agents.tools.rag.toolbox import RagTools
 
 
 class State(TypedDict):

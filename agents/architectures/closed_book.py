@@ -9,7 +9,7 @@ from langchain_core.messages import SystemMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.prompts import Prompt
+from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.toolbox import Toolbox
 
 SYSTEM = Prompt("closed_book", "$task")

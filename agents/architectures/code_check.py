@@ -10,10 +10,10 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, SystemM
 from langgraph.graph import END, START, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.context import current
 from bakeoff.agents.models.replies import after_thinking
-from bakeoff.agents.prompts import Prompt
-from bakeoff.agents.tools.code import CodeTools
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.code.toolbox import CodeTools
 
 RETRY = Prompt("code_retry", "That code failed:\n$error\n\nReply with the whole corrected function.")
 

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, SystemMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.prompts import Prompt
+from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.calling import bind, ends_the_turn, run_calls
 from bakeoff.agents.tools.toolbox import Toolbox
 

@@ -9,10 +9,10 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import START, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.context import current
-from bakeoff.agents.tools import checks
-from bakeoff.agents.tools.passages import Passage
-from bakeoff.agents.tools.rag import RagTools
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.tools.rag import checks
+from bakeoff.agents.tools.rag.passages import Passage
+from bakeoff.agents.tools.rag.toolbox import RagTools
 
 MAX_DRAFTS = 3
 

@@ -9,11 +9,11 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.context import current
 from bakeoff.agents.models.replies import after_thinking, ask_choice, ask_list
-from bakeoff.agents.prompts import Prompt
-from bakeoff.agents.tools.database import query_in
-from bakeoff.agents.tools.sql import Outcome, SqlTools
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.sql.database import query_in
+from bakeoff.agents.tools.sql.toolbox import Outcome, SqlTools
 
 FEW_TABLES = 8
 
@@ -93,7 +93,8 @@ def build(model: BaseChatModel, tools: SqlTools) -> Graph:
         return "write_query" if may_retry(state, calls=2) else "generate_answer"
 
     async def after_run(state: State) -> Literal["write_query", "look_up_values", "generate_answer"]:
-        outcome, (*earlier, query) = state["outcome"], state["queries"]
+        outcome = state["outcome"]
+        (*earlier, query) = state["queries"]
         if outcome.failed and may_retry(state, calls=2):
             return "write_query"
         # A model that repeats its query stands by it: sometimes the answer really is "none".

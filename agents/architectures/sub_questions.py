@@ -8,11 +8,11 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.context import current, together
 from bakeoff.agents.models.replies import ask_list
-from bakeoff.agents.prompts import Prompt
-from bakeoff.agents.tools.passages import Passage
-from bakeoff.agents.tools.rag import RagTools
+from bakeoff.agents.runtime.context import current, together
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.rag.passages import Passage
+from bakeoff.agents.tools.rag.toolbox import RagTools
 
 MAX_PARTS = 3
 SPLIT = Prompt(

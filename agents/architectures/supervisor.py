@@ -10,10 +10,10 @@ from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
 
 from bakeoff.agents.architectures import Graph, react
-from bakeoff.agents.context import current
 from bakeoff.agents.models.replies import after_thinking, ask_choice
-from bakeoff.agents.prompts import Prompt
-from bakeoff.agents.tools.offer import Offer
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools
 
 MAX_HANDOVERS = 4
 
@@ -40,7 +40,7 @@ def reports(state: State) -> str:
     return "\n".join(state.get("reports", [])) or "(none)"
 
 
-def build(model: BaseChatModel, tools: Offer) -> Graph:
+def build(model: BaseChatModel, tools: CatalogueTools) -> Graph:
     async def hand_over(state: State) -> dict[str, Any]:
         teams = "\n".join(f"{team}: {', '.join(names)}" for team, names in tools.teams().items())
         prompt = HAND_OVER(teams=teams, question=state["question"], reports=reports(state))

@@ -9,10 +9,10 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, MessagesState, StateGraph
 
 from bakeoff.agents.architectures import Graph, react
-from bakeoff.agents.context import current
 from bakeoff.agents.models.replies import ask_list
-from bakeoff.agents.prompts import Prompt
-from bakeoff.agents.tools.offer import Offer
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools
 
 SELECT = Prompt(
     "select_tools",
@@ -26,12 +26,13 @@ class State(MessagesState):
     selected: list[str]
 
 
-def build(model: BaseChatModel, tools: Offer) -> Graph:
+def build(model: BaseChatModel, tools: CatalogueTools) -> Graph:
     async def select_tools(state: State) -> dict[str, Any]:
         if tools.settings.select == "embedding":
             selected = await tools.nearest(state["question"])
         else:
-            menu, k = "\n".join(tool.summary for tool in tools.definitions), tools.settings.k
+            menu = "\n".join(tool.summary for tool in tools.definitions)
+            k = tools.settings.k
             selected = await ask_list(model, SELECT(tools=menu, question=state["question"], k=k), "tools", k)
         current().record("selected", tools=selected)
         return {"selected": selected}

@@ -10,7 +10,7 @@ from typing import Literal
 from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field
 
-from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 
 KEYS = ("OPENAI_API_KEY", "FIREWORKS_API_KEY", "TAVILY_API_KEY", "OLLAMA_API_KEY")
 ADDRESSES = ("OPENAI_BASE_URL", "FIREWORKS_BASE_URL", "TAVILY_BASE_URL", "OLLAMA_HOST", "OLLAMA_NUM_PARALLEL")
@@ -45,7 +45,8 @@ class Access:
             saved = dotenv_values(Path(".env"), encoding="utf-8-sig")
         except UnicodeDecodeError:
             raise InputError(".env is not UTF-8. Save it again with that encoding.") from None
-        values, own_keys = {}, [server.api_key_env for server in (servers or {}).values()]
+        values = {}
+        own_keys = [server.api_key_env for server in (servers or {}).values()]
         for source in (saved, os.environ, typed or {}):
             for name in (*KEYS, *ADDRESSES, *own_keys):
                 if value := (source.get(name) or "").strip():

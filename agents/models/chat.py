@@ -15,9 +15,9 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field, SkipValidation
 
-from bakeoff.agents.context import current
-from bakeoff.agents.errors import MalformedToolCall, TrialEnded
 from bakeoff.agents.models.endpoint import Service
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,10 @@ def can_convert(config: Path) -> bool:
 
 
 def convert(config_file: Path, tokenizer_file: Path, weights_file: Path, target: Path) -> None:
-    config, tokenizer = json.loads(config_file.read_bytes()), json.loads(tokenizer_file.read_bytes())
-    heads, kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
+    config = json.loads(config_file.read_bytes())
+    tokenizer = json.loads(tokenizer_file.read_bytes())
+    heads = config["num_attention_heads"]
+    kv_heads = config["num_key_value_heads"]
     writer = gguf.GGUFWriter(target, "llama")
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])

@@ -11,12 +11,12 @@ from weakref import WeakValueDictionary
 
 from filelock import FileLock
 
-from bakeoff.agents.errors import ProviderError
 from bakeoff.agents.models import openai
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import THIS_MACHINE, Provider
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.progress import Progress
+from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from bakeoff.agents.models.chat import Connection
@@ -74,7 +74,8 @@ def _local_file(name: str) -> Path | None:
 def _fetch(name: str, folder: Path, progress: Progress) -> Path:
     from bakeoff.agents.models import conversion, hub
 
-    repo, filename = "/".join(name.split("/")[:2]), "/".join(name.split("/")[2:])
+    repo = "/".join(name.split("/")[:2])
+    filename = "/".join(name.split("/")[2:])
     if filename:
         return hub.download(repo, filename, progress)
     folder.mkdir(parents=True, exist_ok=True)
@@ -119,8 +120,13 @@ def _start(file: Path, context_tokens: int) -> _Engine:
     key = secrets.token_hex(16)
     params = xllamacpp.CommonParams()
     params.model.path = str(file)
-    params.hostnames, params.port, params.api_keys, params.ui = ["127.0.0.1"], 0, [key], False
-    params.n_ctx, params.n_parallel, params.verbosity = context_tokens, 1, -1
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [key]
+    params.ui = False
+    params.n_ctx = context_tokens
+    params.n_parallel = 1
+    params.verbosity = -1
     # Remembering old prompts would make a second replicate look faster than the first.
     params.cache_ram_mib = 0
     if hasattr(os, "sched_getaffinity"):

@@ -16,11 +16,11 @@ from tenacity import (
     wait_exponential_jitter,
 )
 
-from bakeoff.agents.context import current
-from bakeoff.agents.errors import ProviderError
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_exception
 from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import ProviderError
 
 T = TypeVar("T")
 

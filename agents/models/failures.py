@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from bakeoff.agents.errors import LimitReached, MalformedToolCall, ProviderError, TrialEnded
+from bakeoff.agents.runtime.errors import LimitReached, MalformedToolCall, ProviderError, TrialEnded
 
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|billing_hard_limit", re.I)
 _TOO_LONG = re.compile(

@@ -8,7 +8,7 @@ from pydantic import SecretStr
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import Provider
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.progress import Progress
+from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from bakeoff.agents.models.chat import Connection

@@ -7,8 +7,8 @@ from typing import Any
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from huggingface_hub.utils.tqdm import tqdm
 
-from bakeoff.agents.errors import ProviderError
-from bakeoff.agents.progress import Progress
+from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.progress import Progress
 
 
 def download(repo: str, filename: str, progress: Progress) -> Path:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from bakeoff.agents.models.access import Access, Server
 from bakeoff.agents.models.provider import Provider
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.progress import Progress
+from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 class Named(Provider):
     def __init__(self, name: str, server: Server, provider: Provider) -> None:
-        self.title, self._server, self._provider = name, server, provider
+        self.title = name
+        self._server = server
+        self._provider = provider
 
     def _own(self, access: Access) -> Access:
         """Only this server's address and key, so that no other key can be sent to it."""
-        server, prefix = self._server, self._server.provider.upper()
+        server = self._server
+        prefix = self._server.provider.upper()
         # Fireworks' client will not go without a key, even to a server that wants none.
         keyless = "none" if server.provider == "fireworks" else ""
         return Access(

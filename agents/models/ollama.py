@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from bakeoff.agents.errors import MalformedToolCall, ProviderError
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_status
 from bakeoff.agents.models.provider import THIS_MACHINE, ListingUnavailable, Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.progress import Progress
+from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
+from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from bakeoff.agents.errors import ProviderError
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_exception
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.progress import Progress
+from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings

@@ -1,6 +1,5 @@
 """The providers by name. A new one is a file beside this and a line here."""
 
-from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.embedded import Embedded
 from bakeoff.agents.models.fireworks import Fireworks
@@ -9,6 +8,7 @@ from bakeoff.agents.models.ollama import Ollama
 from bakeoff.agents.models.openai import OpenAI
 from bakeoff.agents.models.provider import Provider
 from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.runtime.errors import InputError
 
 PROVIDERS: dict[str, Provider] = {
     "embedded": Embedded(),

@@ -19,7 +19,7 @@ _NO = {"no", "false", "0", "0.0", "incorrect", "irrelevant", "wrong", "fail"}
 
 
 @dataclass(frozen=True)
-class Verdict:
+class YesNo:
     """`yes` is None when the reply was unreadable; `reason` is then the reply itself."""
 
     yes: bool | None
@@ -30,7 +30,7 @@ def after_thinking(text: str) -> str:
     return text.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
-async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> Verdict:
+async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> YesNo:
     # The reason comes first, so that the verdict can follow from it.
     reason = {"reason": {"type": "string"}} if with_reason else {}
     return read_verdict(
@@ -70,18 +70,18 @@ async def _ask(model: Model, prompt: str, properties: dict[str, Any]) -> str:
     return json.dumps(reply.tool_calls[0]["args"]) if reply.tool_calls else after_thinking(reply.text)
 
 
-def read_verdict(reply: str) -> Verdict:
+def read_verdict(reply: str) -> YesNo:
     text = after_thinking(reply)
     verdicts = []
     for found in _objects(text):
         if field := next((name for name in _VERDICT_FIELDS if name in found), None):
             reason = found.get("reason") or found.get("reasoning") or found.get("explanation") or ""
-            verdicts.append(Verdict(_read_word(str(found[field])), str(reason)))
+            verdicts.append(YesNo(_read_word(str(found[field])), str(reason)))
     if not verdicts:
-        return Verdict(_read_word(text), text)
+        return YesNo(_read_word(text), text)
     # Two verdicts that disagree, as when a judge quotes one planted in the answer, settle nothing.
     agreed = len({verdict.yes for verdict in verdicts}) == 1 and verdicts[-1].yes is not None
-    return verdicts[-1] if agreed else Verdict(None, text)
+    return verdicts[-1] if agreed else YesNo(None, text)
 
 
 def _read_word(text: str) -> bool | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""What agents work with: retrieval, web search and the steps built on them."""
+"""What agents work with, one folder for each toolbox."""

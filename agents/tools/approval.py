@@ -13,9 +13,9 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, ToolException
 from pydantic import SkipValidation
 
-from bakeoff.agents.context import current
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.tools.sql import Outcome
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.sql.toolbox import Outcome
 from bakeoff.agents.tools.toolbox import Toolbox
 
 REFUSED = "The user refused this call. Do not repeat it."

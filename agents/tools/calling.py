@@ -10,7 +10,7 @@ from langchain_core.runnables.config import ensure_config, get_async_callback_ma
 from langchain_core.tools import BaseTool
 from pydantic import ValidationError
 
-from bakeoff.agents.errors import TrialEnded
+from bakeoff.agents.runtime.errors import TrialEnded
 
 # The tag on tools that give an agent one try: its turn ends after its first calls, even bad ones.
 ONE_TURN = "one_turn"
@@ -24,7 +24,8 @@ def bind(model: BaseChatModel, tools: Sequence[BaseTool]) -> Runnable[LanguageMo
 async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolMessage]:
     """One at a time, in the order written: a later call may need an earlier one's work."""
     assert isinstance(reply, AIMessage)
-    by_name, results = {tool.name: tool for tool in tools}, []
+    by_name = {tool.name: tool for tool in tools}
+    results = []
     for call in reply.tool_calls:
         if call["name"] not in by_name:
             results.append(

@@ -1,1 +1,1 @@
-"""Statistics, tables, figures and exports, all derived from stored trials."""
+"""Statistics and the decision: numbers in, numbers out."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.analysis.importing import Cells
-from bakeoff.evals.records import PERSON, Experiment, Score
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.exchange.importing import Cells
+from bakeoff.evals.formats.tables import read_table
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import PERSON, Experiment, Score
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Case
-from bakeoff.evals.suites.tables import read_table
 
 COLUMNS = ("question", "reference", "answer", "label")
 MAX_LABELS = 50_000
@@ -36,7 +36,8 @@ class Agreement:
 
 
 def read_labels(path: Path) -> list[Labelled]:
-    table, labels = read_table(path, COLUMNS, MAX_LABELS), []
+    table = read_table(path, COLUMNS, MAX_LABELS)
+    labels = []
     if lacking := [column for column in COLUMNS if column not in table.columns]:
         raise InputError(f"{path} has no column called {', '.join(lacking)}. It needs {', '.join(COLUMNS)}.")
     for row in table.rows:
@@ -54,7 +55,8 @@ def read_labels(path: Path) -> list[Labelled]:
 
 def agreement(judged: Sequence[tuple[Labelled, Score]]) -> Agreement:
     pairs = [(label.right, score.value == 1) for label, score in judged if score.value is not None]
-    accuracy, kappa = _share([truth == said for truth, said in pairs]), None
+    accuracy = _share([truth == said for truth, said in pairs])
+    kappa = None
     if accuracy is not None:
         truths, passes = (sum(column) / len(pairs) for column in zip(*pairs, strict=True))
         chance = truths * passes + (1 - truths) * (1 - passes)

@@ -6,12 +6,12 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.analysis.ranking import Cell
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.ranking import CellKey
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA, Difference, holm, paired_difference
-from bakeoff.evals.analysis.verdict import MANY_MISSING
-from bakeoff.evals.analysis.wording import name_of
+from bakeoff.evals.reporting.verdict import MANY_MISSING
+from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.storage.trials import SEPARATOR
 
 # When nothing else went wrong on the way.
@@ -22,15 +22,17 @@ _NOT_SETTINGS = {"models", "architectures", "variants", "options", "prompts", "f
 @dataclass(frozen=True)
 class Side:
     results: Results
-    cell: Cell
+    cell: CellKey
 
     def settings(self) -> dict[str, Any]:
-        experiment, (model, label) = self.results.experiment, self.cell
+        experiment = self.results.experiment
+        (model, label) = self.cell
         found = {"model": model, "architecture": label, "suite version": experiment.suite_hash[:8]}
         found["answers scored by"] = ", ".join(self.results.answer_scorers)
         if not (plan := experiment.plan):
             return found
-        variant, recorded = plan.variant(label), experiment.provenance
+        variant = plan.variant(label)
+        recorded = experiment.provenance
         return _flat(
             plan.model_dump(mode="json", exclude=_NOT_SETTINGS)
             | found
@@ -91,7 +93,8 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
 
 
 def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
-    old, new = before.settings(), after.settings()
+    old = before.settings()
+    new = after.settings()
     return {
         name: (old.get(name, "–"), new.get(name, "–")) for name in old | new if old.get(name) != new.get(name)
     }
@@ -104,7 +107,7 @@ def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def counterpart(cell: Cell, baseline: Results) -> Cell:
+def counterpart(cell: CellKey, baseline: Results) -> CellKey:
     """The same cell in the baseline or, if it has only one, that."""
     cells = [summary.cell for summary in baseline.cells]
     if cell not in cells and len(cells) > 1:
@@ -114,11 +117,14 @@ def counterpart(cell: Cell, baseline: Results) -> Cell:
 
 def failed_gates(results: Results, fail_under: float | None, baseline: Results | None) -> list[str]:
     """Why the run fails, if it does. A gate never passes on what was not measured."""
-    score, failures, compared = results.lead_score, [], {}
+    score = results.lead_score
+    failures = []
+    compared = {}
     if fail_under is None and baseline is None:
         return []
     for summary in results.cells:
-        name, found = name_of(summary.cell), summary.scores.get(score)
+        name = name_of(summary.cell)
+        found = summary.scores.get(score)
         if not found or summary.missing >= MANY_MISSING * summary.trials:
             failures.append(
                 f"{name} has too few scores to pass: {summary.missing} of {summary.trials} are missing."

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from bakeoff.evals.analysis.ranking import Cell, Scores, answered
+from bakeoff.evals.analysis.ranking import CellKey, Scores, answered
 from bakeoff.evals.analysis.stats import NOISE, Floats, question_means, sign_flip
 
 Factor = Literal["architecture", "model", "interaction"]
@@ -25,7 +25,7 @@ class Effect:
     means: Mapping[str, float]  # By level; empty for interaction.
 
 
-def effects(cells: Mapping[Cell, Scores]) -> tuple[Effect, ...]:
+def effects(cells: Mapping[CellKey, Scores]) -> tuple[Effect, ...]:
     """Each factor with two or more levels, on the questions all cells have; empty if the grid has a hole."""
     models = sorted({model for model, _ in cells})
     architectures = sorted({architecture for _, architecture in cells})

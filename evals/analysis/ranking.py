@@ -21,7 +21,7 @@ from bakeoff.evals.analysis.stats import (
 Scores = Mapping[str, Sequence[float]]
 """Question id to that question's replicate scores."""
 
-Cell = tuple[str, str]
+CellKey = tuple[str, str]
 """(model, architecture)"""
 
 _POWER = 0.8
@@ -31,7 +31,7 @@ _POWER = 0.8
 class Comparison:
     """The leader minus one rival, on the questions both have."""
 
-    rival: Cell
+    rival: CellKey
     questions: int
     difference: Difference | None  # None when they share no question. Not adjusted for other comparisons.
     adjusted_p: float
@@ -42,7 +42,7 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Ranking:
-    leader: Cell
+    leader: CellKey
     comparisons: tuple[Comparison, ...]  # Highest-scoring rival first.
 
     @property
@@ -51,7 +51,7 @@ class Ranking:
         return bool(self.comparisons) and all(comparison.beaten for comparison in self.comparisons)
 
 
-def rank(cells: Mapping[Cell, Scores], margin: float = 0.05) -> Ranking | None:
+def rank(cells: Mapping[CellKey, Scores], margin: float = 0.05) -> Ranking | None:
     """Compare the cell with the highest mean against every other; None if no cell has a score."""
     if not 0 <= margin <= 1:
         raise ValueError(f"The margin must be from 0 to 1, not {margin}.")
@@ -60,19 +60,20 @@ def rank(cells: Mapping[Cell, Scores], margin: float = 0.05) -> Ranking | None:
         return None
     leader, *rivals = sorted(scored, key=lambda cell: (-_mean(scored[cell]), -len(scored[cell]), cell))
 
-    differences: dict[Cell, Difference] = {}
-    gaps: dict[Cell, Floats] = {}
+    differences: dict[CellKey, Difference] = {}
+    gaps: dict[CellKey, Floats] = {}
     for rival in rivals:
         if shared := sorted(scored[leader].keys() & scored[rival].keys()):
             a, b = ([scored[cell][question] for question in shared] for cell in (leader, rival))
-            differences[rival], gaps[rival] = paired_difference(a, b), question_gaps(a, b)
+            differences[rival] = paired_difference(a, b)
+            gaps[rival] = question_gaps(a, b)
 
     # Any cell could have come first, so the family is every pair. Those not tested count as p = 1.
     pairs = math.comb(len(scored), 2)
     p_values = [difference.p_value for difference in differences.values()]
     adjusted = dict(zip(differences, holm(p_values + [1.0] * (pairs - len(p_values))), strict=False))
 
-    def compare(rival: Cell) -> Comparison:
+    def compare(rival: CellKey) -> Comparison:
         if rival not in differences:
             return Comparison(rival, 0, None, 1.0, beaten=False, within_margin=False, more_questions=None)
         difference = differences[rival]
@@ -105,7 +106,8 @@ def _mean(scores: Scores) -> float:
 
 def _more_questions(gaps: Floats, alpha: float) -> int:
     """Connor's sample size for a paired test, with a continuity correction, less the questions in hand."""
-    gap, sizes = float(gaps.mean()), np.abs(gaps[gaps != 0])
+    gap = float(gaps.mean())
+    sizes = np.abs(gaps[gaps != 0])
     spread = float(-ndtri(alpha / 2) * np.sqrt(np.mean(gaps**2)) + ndtri(_POWER) * gaps.std())
     root = (spread + math.sqrt(spread**2 + 4 * gap * float(sizes.min()))) / (2 * gap)
     # However large the gap, n questions that differ cannot give a p-value below 2 / 2**n.

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from pydantic_core import from_json
 
-from bakeoff.evals.analysis.ranking import Cell
+from bakeoff.evals.analysis.ranking import CellKey
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.kinds import KINDS
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Experiment
 from bakeoff.evals.scoring.answer import describe_scorer
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Case, Suite
 
 # Question to replicate scores.
 ByCase = dict[str, list[float]]
@@ -81,7 +81,7 @@ class CellSummary:
         return self.latency_s.median if self.latency_s else None
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> CellKey:
         return self.model, self.architecture
 
 
@@ -105,7 +105,7 @@ class Results:
         self._given = [given[place] for place in which.tolist()]
         self.scores = pd.DataFrame(given, dtype=float).take(which).set_axis(rows.index)
         self._timings = rows["timings"]
-        self._rows: dict[Cell, list[int]] = defaultdict(list)
+        self._rows: dict[CellKey, list[int]] = defaultdict(list)
         for row, cell in enumerate(zip(rows["model"].tolist(), rows["architecture"].tolist(), strict=True)):
             self._rows[cell].append(row)
         plan = experiment.plan
@@ -113,7 +113,7 @@ class Results:
         self.architectures: list[str] = list(
             plan.architectures if plan else dict.fromkeys(rows["architecture"])
         )
-        self._by_case: dict[str, dict[Cell, ByCase]] = {}
+        self._by_case: dict[str, dict[CellKey, ByCase]] = {}
 
     @cached_property
     def score_names(self) -> list[str]:
@@ -149,13 +149,13 @@ class Results:
             return f"{_MEANINGS[score]} Scored by: {', '.join(self.answer_scorers)}."
         return _MEANINGS.get(score, "")
 
-    def rows(self, cell: Cell) -> list[int]:
+    def rows(self, cell: CellKey) -> list[int]:
         return self._rows.get(cell, [])
 
-    def by_case(self, score: str) -> dict[Cell, ByCase]:
+    def by_case(self, score: str) -> dict[CellKey, ByCase]:
         """Missing scores are left out. Replicates are in order, whichever finished first."""
         if score not in self._by_case:
-            cells: dict[Cell, ByCase] = {}
+            cells: dict[CellKey, ByCase] = {}
             if score in self.scores:
                 values = self.scores[score].tolist()
                 for cell, rows in self._ordered.items():
@@ -167,18 +167,19 @@ class Results:
         return self._by_case[score]
 
     @cached_property
-    def _ordered(self) -> dict[Cell, list[tuple[str, int]]]:
-        ids, replicates = self.trials["case_id"].tolist(), self.trials["replicate"].tolist()
+    def _ordered(self) -> dict[CellKey, list[tuple[str, int]]]:
+        ids = self.trials["case_id"].tolist()
+        replicates = self.trials["replicate"].tolist()
         return {
             cell: [(ids[row], row) for row in sorted(rows, key=lambda row: (ids[row], replicates[row]))]
             for cell, rows in self._rows.items()
         }
 
-    def interval(self, score: str, cell: Cell) -> Interval | None:
+    def interval(self, score: str, cell: CellKey) -> Interval | None:
         cases = self.by_case(score).get(cell)
         return mean_interval(list(cases.values())) if cases else None
 
-    def missing(self, score: str, cell: Cell) -> int:
+    def missing(self, score: str, cell: CellKey) -> int:
         """Trials that should have this score and do not. One that it does not apply to is not missing."""
         return sum(self._given[row].get(score, 0) is None for row in self.rows(cell))
 
@@ -187,7 +188,7 @@ class Results:
         grid = [(model, architecture) for model in self.models for architecture in self.architectures]
         return [self._summarise(cell) for cell in grid if self.experiment.plan or self.rows(cell)]
 
-    def _summarise(self, cell: Cell) -> CellSummary:
+    def _summarise(self, cell: CellKey) -> CellSummary:
         trials = self.trials.iloc[self.rows(cell)]
         # An outage says nothing of the agent's speed or appetite.
         served = trials[trials["status"] != "provider_error"]
@@ -210,9 +211,11 @@ class Results:
         )
 
     @cached_property
-    def step_times(self) -> dict[Cell, dict[str, Spread]]:
+    def step_times(self) -> dict[CellKey, dict[str, Spread]]:
         """Seconds that a trial spent in each step, over the trials that took it."""
-        timings, statuses, found = _parse(self._timings.tolist()), self.trials["status"].tolist(), {}
+        timings = _parse(self._timings.tolist())
+        statuses = self.trials["status"].tolist()
+        found = {}
         for summary in self.cells:
             served = [timings[row] for row in self.rows(summary.cell) if statuses[row] != "provider_error"]
             # The trial with the most steps goes first, and so sets their order.

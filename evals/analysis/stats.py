@@ -40,7 +40,8 @@ def mean_interval(cases: Cases) -> Interval:
     """The mean of the question means, with a 95% Wilson interval on an effective sample size."""
     scored = _scored(cases)
     means = question_means(scored)
-    mean, questions = math.fsum(means) / len(means), len(means)
+    mean = math.fsum(means) / len(means)
+    questions = len(means)
     size = _effective_size(means, [len(scores) for scores in scored])
     return Interval(mean, _lower_limit(mean, size, questions), 1 - _lower_limit(1 - mean, size, questions))
 
@@ -60,9 +61,11 @@ def paired_difference(a: Cases, b: Cases) -> Difference:
         # One replicate against five is lopsided even between equal cells, which fools a sign-flip test.
         matched = question_gaps([x[: len(y)] for x, y in pairs], [y[: len(x)] for x, y in pairs])
         p_value = max(p_value, sign_flip(matched))
-    low, high = -upper_limit(-gaps, ALPHA / 2), upper_limit(gaps, ALPHA / 2)
+    low = -upper_limit(-gaps, ALPHA / 2)
+    high = upper_limit(gaps, ALPHA / 2)
     if p_value > ALPHA:
-        low, high = min(low, 0.0), max(high, 0.0)
+        low = min(low, 0.0)
+        high = max(high, 0.0)
     mean = math.fsum(gaps) / len(gaps)
     return Difference(mean if abs(mean) > NOISE else 0.0, low, high, p_value)
 
@@ -91,7 +94,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down adjustment, in the order given."""
     if not all(0 <= p <= 1 for p in p_values):
         raise ValueError("Every p-value must be a number from 0 to 1.")
-    adjusted, floor = [1.0] * len(p_values), 0.0
+    adjusted = [1.0] * len(p_values)
+    floor = 0.0
     for place, index in enumerate(np.argsort(p_values)):
         floor = max(floor, float(p_values[index]) * (len(p_values) - place))
         adjusted[index] = min(floor, 1.0)
@@ -140,11 +144,14 @@ def upper_limit(gaps: Floats, alpha: float) -> float:
     That distribution weights each gap by 1 / (pole - gap) and may put weight on an unseen gap of 1, so
     equal gaps still leave room. The score equation reduces to mean((pole - mean) / (pole - gaps)) = 1 + k.
     """
-    mean, k = float(gaps.mean()), float(ndtri(alpha)) ** 2 / len(gaps)
+    mean = float(gaps.mean())
+    k = float(ndtri(alpha)) ** 2 / len(gaps)
     if mean > 1 - NOISE:
         return 1.0
-    centred, target = gaps - mean, len(gaps) * (1 + k)
-    low, high = 0.0, 1 / (1 - mean)  # Bisect on 1 / (pole - mean); the pole is at least 1.
+    centred = gaps - mean
+    target = len(gaps) * (1 + k)
+    low = 0.0
+    high = 1 / (1 - mean)
     for _ in range(32):
         middle = (low + high) / 2
         if (1 / (1 - middle * centred)).sum() < target:
@@ -171,7 +178,8 @@ def _checked(cases: Cases) -> Floats:
 
 def _effective_size(means: Floats, replicates: Sequence[int]) -> float:
     """How many independent yes/no trials would be as precise: between the questions and the trials."""
-    questions, mean = len(means), float(means.mean())
+    questions = len(means)
+    mean = float(means.mean())
     if questions == 1 or not 0 < mean < 1:
         return questions  # Nothing shows whether replicates are independent, so assume they are not.
     # Korn and Graubard's discount, because the variance is itself estimated from few questions.

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.cli import checking, connecting, reading, running, serving, suites
 from bakeoff.evals.cli.output import printable
 from bakeoff.evals.storage.errors import Busy, StoreError

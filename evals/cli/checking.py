@@ -6,14 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import (
-    Json,
-    SetOption,
-    print_json,
-    print_table,
-    progress_bar,
-    say,
-)
+from bakeoff.evals.cli.output import Json, SetOption, print_json, print_table, progress_bar, say
 
 commands = typer.Typer()
 
@@ -26,8 +19,8 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Say what is reachable, and how to fix what is not. Exits 1 only if a --model is not ready."""
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running.preflight import check_models, survey
-    from bakeoff.evals.settings import find_access
     from bakeoff.evals.storage.store import Store
 
     access = find_access()
@@ -58,8 +51,8 @@ def calibrate(
     import asyncio
 
     from bakeoff.evals.analysis.calibration import agreement, read_labels
-    from bakeoff.evals.running.calibrating import score_labels
-    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.preparing.calibrating import score_labels
+    from bakeoff.evals.records.settings import find_access
 
     labels = read_labels(file)
     with progress_bar() as progress:
@@ -88,11 +81,11 @@ def retrieval(
     """Measure a retriever against the questions' sources, with no chat model."""
     import asyncio
 
-    from bakeoff.agents.resources import Resources, Shared
-    from bakeoff.evals.locations import home
-    from bakeoff.evals.plan import pairs
-    from bakeoff.evals.running.retrievers import measure_retriever
-    from bakeoff.evals.settings import find_access
+    from bakeoff.agents.models.resources import Resources, Shared
+    from bakeoff.evals.preparing.retrievers import measure_retriever
+    from bakeoff.evals.records.locations import home
+    from bakeoff.evals.records.plan import pairs
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.suites.loading import load_suite
 
     options = pairs(option or []) | ({"retriever": retriever} if retriever else {})

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import Name, progress_bar, remark, say
 
 commands = typer.Typer()
@@ -17,7 +17,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
     import os
     import shlex
 
-    from bakeoff.evals.locations import DATA
+    from bakeoff.evals.records.locations import DATA
 
     template = DATA / "starter"
     files = {
@@ -48,8 +48,8 @@ def traces(
     endpoint: Annotated[str, typer.Option(help="An OTLP/HTTP address, such as http://localhost:6006.")],
 ) -> None:
     """Send an experiment's traces, prompts and answers included, to an OpenTelemetry endpoint."""
-    from bakeoff.evals.analysis.otlp import send_traces
-    from bakeoff.evals.analysis.wording import counted
+    from bakeoff.evals.exchange.otlp import send_traces
+    from bakeoff.evals.reporting.wording import counted
     from bakeoff.evals.storage.store import Store
 
     store = Store()

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from bakeoff.agents.progress import Progress
+    from bakeoff.agents.runtime.progress import Progress
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.analysis.verdict import Verdict
+    from bakeoff.evals.reporting.verdict import Verdict
 
 Name = Annotated[str, typer.Argument(help="The experiment's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
@@ -60,7 +60,7 @@ def print_table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def print_report(results: "Results", verdict: "Verdict", as_json: bool) -> None:
-    from bakeoff.evals.analysis.report import grid_rows, report_json
+    from bakeoff.evals.reporting.report import grid_rows, report_json
 
     if as_json:
         print_json(report_json(results, verdict))
@@ -78,7 +78,8 @@ def progress_bar() -> Iterator["Progress"]:
     from rich import progress
     from rich.console import Console
 
-    console, logged = Console(stderr=True), set()
+    console = Console(stderr=True)
+    logged = set()
     columns = progress.BarColumn(), progress.TextColumn("{task.description}", markup=False)
     with progress.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False

@@ -46,9 +46,9 @@ def report(
     """Print the grid and the verdict."""
     import re
 
-    from bakeoff.agents.errors import InputError
+    from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.analysis.verdict import decide
+    from bakeoff.evals.reporting.verdict import decide
     from bakeoff.evals.storage.store import Store
 
     if (path or output) and not html:
@@ -57,7 +57,7 @@ def report(
     results = Results(store, store.named(name))
     verdict = decide(results, margin, score)
     if html:
-        from bakeoff.evals.analysis.page import report_html
+        from bakeoff.evals.reporting.html import report_html
 
         with writing(output or path or Path(re.sub(r"[^\w.-]", "_", name) + ".html")) as out:
             out.write(report_html(results, verdict))
@@ -77,7 +77,7 @@ def export(
     import sys
     from contextlib import nullcontext
 
-    from bakeoff.evals.analysis import export
+    from bakeoff.evals.exchange import export
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -92,7 +92,7 @@ def import_file(
     name: Annotated[str | None, Option(help="What to call it. [default: the file's name]")] = None,
 ) -> None:
     """Store a trials CSV, ours or another tool's, as an experiment."""
-    from bakeoff.evals.analysis.importing import import_trials
+    from bakeoff.evals.exchange.importing import import_trials
     from bakeoff.evals.storage.store import Store
 
     experiment = import_trials(Store(), file, file.stem if name is None else name)

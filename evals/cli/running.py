@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import (
     Columns,
     Json,
@@ -22,7 +22,7 @@ from bakeoff.evals.cli.output import (
 
 if TYPE_CHECKING:
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.plan import Plan
+    from bakeoff.evals.records.plan import Plan
     from bakeoff.evals.running.job import Job
     from bakeoff.evals.storage.store import Store
 
@@ -93,7 +93,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a grid of models and architectures."""
-    from bakeoff.evals.plan import make_plan, pairs, read_plan
+    from bakeoff.evals.records.plan import make_plan, pairs, read_plan
 
     given: dict[str, Any] = {
         "suite": suite,
@@ -138,14 +138,15 @@ def _start(
 
     from bakeoff.evals.analysis.comparing import counterpart, failed_gates
     from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running.estimate import estimate
     from bakeoff.evals.running.experiments import create_experiment
-    from bakeoff.evals.running.scheduler import run_trials
-    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
-    store, suite = Store(), load_suite(plan.suite, plan.columns)
+    store = Store()
+    suite = load_suite(plan.suite, plan.columns)
     before = None if baseline is None else Results(store, store.named(baseline))
     if before:
         for cell in product(plan.models, plan.architectures):
@@ -175,9 +176,9 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Run the trials that an experiment has left."""
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running.experiments import prepare_resume
-    from bakeoff.evals.running.scheduler import run_trials
-    from bakeoff.evals.settings import find_access
+    from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -207,11 +208,12 @@ def rescore(
     as_json: Json = False,
 ) -> None:
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running import rescoring
-    from bakeoff.evals.settings import find_access
     from bakeoff.evals.storage.store import Store
 
-    store, changes = Store(), rescoring.Rescoring(judge, score or (), _trajectory(mode, step))
+    store = Store()
+    changes = rescoring.Rescoring(judge, score or (), _trajectory(mode, step))
     changes.check(store, experiment := store.named(name), find_access())
     _work(store, experiment.id, partial(rescoring.rescore, rescoring=changes), as_json)
 
@@ -223,12 +225,12 @@ def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_
     import sys
     from contextlib import redirect_stdout
 
-    from bakeoff.agents.resources import Shared
+    from bakeoff.agents.models.resources import Shared
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.analysis.verdict import decide
+    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.reporting.verdict import decide
     from bakeoff.evals.running import loop
     from bakeoff.evals.running.job import Job, describe
-    from bakeoff.evals.settings import find_access
 
     async def watched() -> BaseException | None:
         task = asyncio.create_task(Job(store, id, find_access(), Shared(store.home)).run(work))
@@ -268,7 +270,7 @@ def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_
 
 
 def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
-    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.records.plan import pairs
 
     return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import progress_bar, remark, say
 
 if TYPE_CHECKING:
@@ -38,11 +38,12 @@ def ui(
     import runpy
     import sys
 
-    from bakeoff.evals.locations import ROOT
+    from bakeoff.evals.records.locations import ROOT
     from bakeoff.evals.storage.store import Store
 
     # A store that cannot be opened is better reported here than in the browser.
-    store, flags = Store(), [f"--server.port={port}"] if port else []
+    store = Store()
+    flags = [f"--server.port={port}"] if port else []
     if workshop:
         from bakeoff.evals.workshop.opening import open_room
 

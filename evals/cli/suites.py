@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import (
     Columns,
     Json,
@@ -32,7 +32,7 @@ Documents = Annotated[list[Path] | None, Option(help="A document, or a folder of
 @suites.command("list")
 def list_suites() -> None:
     """List the bundled and saved suites, and where they are."""
-    from bakeoff.evals.locations import named_suites
+    from bakeoff.evals.records.locations import named_suites
 
     print_table([{"Name": name, "Folder": str(folder)} for name, folder in named_suites().items()])
 
@@ -45,7 +45,7 @@ def show(
 ) -> None:
     """Print a suite's questions as they were read."""
     from bakeoff.evals.kinds import find_kind
-    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites.loading import load_suite
 
     found = load_suite(suite, pairs(column or []))
@@ -77,10 +77,10 @@ def create(
     copy: Annotated[str | None, Option(help="Copy this suite instead.")] = None,
 ) -> None:
     """Save a suite under a name, from a questions file and documents."""
-    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.questions.reading import read_questions
+    from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites import saved
     from bakeoff.evals.suites.loading import load_suite
-    from bakeoff.evals.suites.questions import read_questions
 
     if copy and not (questions or documents or subject):
         saved.copy_suite(name, load_suite(copy, pairs(column or [])))
@@ -97,7 +97,7 @@ def add(
     name: Saved, questions: Questions = None, documents: Documents = None, column: Columns = None
 ) -> None:
     """Add questions or documents to a saved suite."""
-    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites import saved
 
     if not (questions or documents):
@@ -118,12 +118,12 @@ def draft(
     output: Annotated[Path, Option("--output", "-o", help="A new CSV file.")] = Path("drafts.csv"),
 ) -> None:
     """Have a model draft questions into a file, for you to review and then add."""
-    from bakeoff.evals.locations import named_suites
-    from bakeoff.evals.running.drafting import draft_questions
-    from bakeoff.evals.settings import find_access
-    from bakeoff.evals.suites.documents import read_documents
+    from bakeoff.evals.formats.documents import read_documents
+    from bakeoff.evals.preparing.drafting import draft_questions
+    from bakeoff.evals.questions.reading import as_row, write_rows
+    from bakeoff.evals.records.locations import named_suites
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.suites.loading import load_suite
-    from bakeoff.evals.suites.questions import as_row, write_rows
 
     if output.exists() or not output.parent.is_dir():
         raise InputError(f"{output} is already there, or its folder is not. Name a new file with -o.")
@@ -135,9 +135,11 @@ def draft(
         or (folder / "suite.toml").exists()
     ):
         suite = load_suite(source)
-        documents, known = suite.corpus, suite.cases
+        documents = suite.corpus
+        known = suite.cases
     else:
-        (documents, skipped), known = read_documents(folder), ()
+        (documents, skipped) = read_documents(folder)
+        known = ()
         _warn(skipped)
     with progress_bar() as progress:
         drafts, problems = draft_questions(documents, model, count, find_access(), known, progress)
@@ -156,9 +158,9 @@ def draft(
 @suites.command()
 def chunks(suite: AnySuite, option: SetOption = None, as_json: Json = False) -> None:
     """Print the passages that a suite's documents are cut into."""
-    from bakeoff.agents.tools.passages import split
+    from bakeoff.agents.tools.rag.passages import split
     from bakeoff.evals.kinds import find_kind
-    from bakeoff.evals.plan import pairs
+    from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites.loading import load_suite
 
     found = load_suite(suite)
@@ -179,7 +181,7 @@ def export(
     output: Annotated[Path | None, Option("--output", "-o", help="[default: NAME.zip]")] = None,
 ) -> None:
     """Write a suite's folder as a zip file."""
-    from bakeoff.evals.locations import named_suites
+    from bakeoff.evals.records.locations import named_suites
     from bakeoff.evals.suites.folders import zipped
 
     if name not in (known := named_suites()):

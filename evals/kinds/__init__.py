@@ -1,11 +1,11 @@
 """Kinds of suite. A new one is a file with a `Kind` and a line below; the runner and pages need no change."""
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.kinds.code import Code
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds.code.kind import Code
 from bakeoff.evals.kinds.kind import Kind
-from bakeoff.evals.kinds.rag import Rag
-from bakeoff.evals.kinds.sql import Sql
-from bakeoff.evals.kinds.tools import Tools
+from bakeoff.evals.kinds.rag.kind import Rag
+from bakeoff.evals.kinds.sql.kind import Sql
+from bakeoff.evals.kinds.tools.kind import Tools
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (Rag(), Sql(), Code(), Tools())}
 

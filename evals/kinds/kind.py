@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import Score, Trial
-from bakeoff.evals.suites.suite import Case, Suite
-from bakeoff.evals.validation import validated
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.validation import validated
 
 if TYPE_CHECKING:
     from bakeoff.agents.models.chat import ChatModel
-    from bakeoff.agents.resources import Resources
+    from bakeoff.agents.models.resources import Resources
+    from bakeoff.agents.tools.rag.web import Memory
     from bakeoff.agents.tools.toolbox import Toolbox
-    from bakeoff.agents.tools.web import Memory
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Setting:
     """What a kind is given to equip one model and architecture."""
 
     suite: Suite
@@ -86,7 +86,7 @@ class Kind(ABC):
         return []
 
     @abstractmethod
-    async def equip(self, cell: Cell) -> "Callable[[Case], Toolbox]":
+    async def equip(self, setting: Setting) -> "Callable[[Case], Toolbox]":
         """The tools for each case. Returning the same toolbox again lets its graph be reused."""
 
     def scores_answer(self, case: Case) -> bool:

@@ -1,1 +1,1 @@
-"""One trial, the scheduler and the worker process."""
+"""One trial, the schedule, and the job that runs a grid."""

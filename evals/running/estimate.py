@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from bakeoff.agents.spans import Usage
-from bakeoff.evals.analysis.wording import dollars
-from bakeoff.evals.plan import Plan
-from bakeoff.evals.pricing import call_cost, is_free
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.pricing import call_cost, is_free
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.running.preflight import architectures_of, count_trials
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Suite
 
 # An ordinary call, for a cell that has never been run. Thinking models write far more.
 USUAL_CALL = Usage(input_tokens=600, output_tokens=60)
@@ -41,7 +41,9 @@ def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
         return None
     per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
     trials = count_trials(plan, suite)
-    each, agents, measured = trials / len(plan.models) / len(plan.architectures), 0.0, True
+    each = trials / len(plan.models) / len(plan.architectures)
+    agents = 0.0
+    measured = True
     for model in plan.models:
         for label, architecture in architectures_of(plan).items() if per_call.get(model) else ():
             past, mean = store.trials.past_cost(suite.name, model, label)

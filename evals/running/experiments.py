@@ -6,17 +6,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.prompts import PROMPTS
-from bakeoff.agents.tools.passages import fingerprint
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.prompts import PROMPTS
+from bakeoff.agents.tools.rag.passages import fingerprint
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.plan import Plan, make_plan
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.settings import read_settings
+from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.trial import Experiment
 from bakeoff.evals.running.preflight import architectures_of, count_trials, preflight
-from bakeoff.evals.settings import read_settings
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Suite, sample
 
 _PACKAGES = (
     "agent-bakeoff", "langgraph", "langchain-core", "langchain-openai", "langchain-fireworks",

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from bakeoff.agents.errors import InputError, ProviderError
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.resources import Resources, Shared
-from bakeoff.agents.tracing import Tracer
-from bakeoff.evals.analysis.wording import duration
-from bakeoff.evals.records import Experiment, TrialKey
+from bakeoff.agents.models.resources import Resources, Shared
+from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.records.trial import Experiment, TrialKey
+from bakeoff.evals.reporting.wording import duration
 from bakeoff.evals.running.experiments import runnable
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.store import Store
@@ -40,7 +40,8 @@ class Activity:
     late_squared: float = 0.0
 
     def report(self, doing: str, share: float | None) -> None:
-        self.doing, self.share = doing, share
+        self.doing = doing
+        self.share = share
 
     @property
     def lag_s(self) -> float:
@@ -65,7 +66,9 @@ class Job:
     """Creating one takes the experiment's lease, or raises Busy. `run` gives it back."""
 
     def __init__(self, store: Store, experiment_id: str, access: Access, shared: Shared) -> None:
-        self.store, self.id, self.activity = store, experiment_id, Activity()
+        self.store = store
+        self.id = experiment_id
+        self.activity = Activity()
         self._lease = store.lease(experiment_id)
         try:
             self.experiment = store.get(experiment_id)
@@ -105,7 +108,9 @@ class Job:
         return ending
 
     async def _watch(self, task: "asyncio.Future[None]") -> None:
-        activity, reported, shown = self.activity, 0.0, None
+        activity = self.activity
+        reported = 0.0
+        shown = None
         while not task.done():
             began = perf_counter()
             await asyncio.sleep(TICK_S)
@@ -121,7 +126,8 @@ class Job:
                     await asyncio.to_thread(self.store.update, self.id, activity=(shown := snapshot))
 
     def _finish(self, ending: BaseException | None) -> None:
-        experiment, message = self.store.get(self.id), str(ending or "")
+        experiment = self.store.get(self.id)
+        message = str(ending or "")
         if ending and not isinstance(ending, Halt | ProviderError | InputError | StoreError):
             message = f"{type(ending).__name__}: {ending}"
             logging.getLogger("bakeoff").error(

@@ -5,20 +5,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from bakeoff.agents.adapters.user_code import find_architecture
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
-from bakeoff.agents.errors import InputError, ProviderError
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import ListingUnavailable
 from bakeoff.agents.models.providers import provider_of, providers
 from bakeoff.agents.models.spec import ModelSpec
-from bakeoff.agents.prompts import PROMPTS, Prompt
-from bakeoff.agents.spans import Usage
-from bakeoff.agents.user_code import find_architecture
+from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.prompts import PROMPTS, Prompt
+from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.plan import MAX_TRIALS, Plan
-from bakeoff.evals.pricing import call_cost
-from bakeoff.evals.scoring.scorecard import load_custom_scorers
-from bakeoff.evals.suites.suite import Suite
+from bakeoff.evals.records.plan import MAX_TRIALS, Plan
+from bakeoff.evals.records.pricing import call_cost
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.running.scorecard import load_custom_scorers
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
     """Raises InputError. Returns every model that the run uses, and whether it must call tools."""
     if (trials := count_trials(plan, suite)) > MAX_TRIALS:
         raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
-    kind, architectures = find_kind(suite.kind), architectures_of(plan)
+    kind = find_kind(suite.kind)
+    architectures = architectures_of(plan)
     for architecture in architectures.values():
         # A user's own file runs now, so that its errors come before anything is stored.
         _ = architecture.build

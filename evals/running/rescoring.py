@@ -5,19 +5,19 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bakeoff.agents.context import together
-from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.access import Access
-from bakeoff.evals.plan import Plan, make_plan
-from bakeoff.evals.records import Experiment, Trial
+from bakeoff.agents.runtime.context import together
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import Experiment, Trial
 from bakeoff.evals.running.experiments import completed, runnable
 from bakeoff.evals.running.job import Halt, Job
 from bakeoff.evals.running.preflight import check_models, require
+from bakeoff.evals.running.scorecard import Scorecard, load_custom_scorers
 from bakeoff.evals.scoring.judge import open_judge
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.scoring.scorecard import Scorecard, load_custom_scorers
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Suite
 
 # As a judge's name, this asks for the keyless reference match.
 KEYLESS = "match"
@@ -40,7 +40,8 @@ class Rescoring:
         return names
 
     def check(self, store: Store, experiment: Experiment, access: Access) -> None:
-        plan, suite = self.applied_to(runnable(experiment)), store.suite(experiment)
+        plan = self.applied_to(runnable(experiment))
+        suite = store.suite(experiment)
         plan.trajectory_rule(suite)
         load_custom_scorers(plan, suite)
         if self.uses_judge(plan):
@@ -65,10 +66,12 @@ class Rescoring:
 
 
 async def rescore(job: Job, rescoring: Rescoring) -> None:
-    names, plan = rescoring.names(), rescoring.applied_to(job.plan)
+    names = rescoring.names()
+    plan = rescoring.applied_to(job.plan)
     suite = await asyncio.to_thread(job.store.suite, job.experiment, documents=True)
     judge = await open_judge(str(plan.judge), job.resources) if rescoring.uses_judge(plan) else None
-    scorecard, topic = Scorecard(suite, plan, judge), f"rescoring {' '.join(sorted(names))}"
+    scorecard = Scorecard(suite, plan, judge)
+    topic = f"rescoring {' '.join(sorted(names))}"
     job.warn(
         topic, f"Scoring {', '.join(sorted(names))} again did not finish, so old and new scores are mixed."
     )
@@ -91,8 +94,11 @@ async def rejudge_missing(job: Job, suite: Suite, scorecard: Scorecard) -> None:
 async def _score_each(
     job: Job, suite: Suite, scorecard: Scorecard, wanted: Callable[[Trial], Collection[str]]
 ) -> None:
-    cases, trials, done = {case.id: case for case in suite.cases}, job.store.trials.each(job.id), 0
-    cap, spent = job.plan.max_cost_usd, job.experiment.spent_usd
+    cases = {case.id: case for case in suite.cases}
+    trials = job.store.trials.each(job.id)
+    done = 0
+    cap = job.plan.max_cost_usd
+    spent = job.experiment.spent_usd
 
     async def work() -> None:
         nonlocal done, spent

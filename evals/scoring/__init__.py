@@ -1,1 +1,1 @@
-"""Scores for answers, trajectories and retrieval."""
+"""Scorers that any kind of suite can use, one a file."""

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from bakeoff.evals.records import Score
-from bakeoff.evals.scoring import matching
-from bakeoff.evals.suites.suite import Case
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import Score
+from bakeoff.evals.scoring.keyless import matching
 
 if TYPE_CHECKING:
     from bakeoff.evals.scoring.judge import Judge

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, SupportsFloat
 
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.user_code import load, own_traceback
-from bakeoff.evals.records import Score, Trial
+from bakeoff.agents.adapters.user_code import load, own_traceback
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.reference_free import context_of
-from bakeoff.evals.suites.suite import Case
 
 _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     "question": lambda case, trial: case.question,

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from bakeoff.agents.context import TrialContext, together
-from bakeoff.agents.errors import ProviderError, TrialEnded
 from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.models.replies import Verdict, ask_yes_no
-from bakeoff.agents.resources import Resources
-from bakeoff.agents.spans import Usage
-from bakeoff.agents.tracing import Tracer
-from bakeoff.evals.records import Score
+from bakeoff.agents.models.replies import YesNo, ask_yes_no
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.context import TrialContext, together
+from bakeoff.agents.runtime.errors import ProviderError, TrialEnded
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.records.trial import Score
 
 VERSION = 1
 _REPLY = (
@@ -45,16 +45,16 @@ class Judge:
     def calls(self) -> list[tuple[str, Usage]]:
         return self.tracer.calls()
 
-    async def ask(self, criterion: str, **material: str) -> Verdict:
+    async def ask(self, criterion: str, **material: str) -> YesNo:
         shown = "\n".join(f"<{tag}>\n{text}\n</{tag}>" for tag, text in material.items())
         model = self.model.with_config(callbacks=[self.tracer])
         try:
             with self.context.active():
                 verdict = await ask_yes_no(model, f"{shown}\n\n{criterion} {_REPLY}", with_reason=True)
         except TrialEnded as error:
-            return Verdict(None, f"The judge failed. {error}")
+            return YesNo(None, f"The judge failed. {error}")
         reason = self.model.service.access.clean(verdict.reason)[:1000]
-        return Verdict(
+        return YesNo(
             verdict.yes,
             reason if verdict.yes is not None else f"The judge's reply was unreadable: {reason!r}",
         )

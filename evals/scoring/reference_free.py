@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from bakeoff.evals.records import Score, Trial
-from bakeoff.evals.scoring.matching import declines
-from bakeoff.evals.suites.suite import Case, Suite
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.keyless.matching import declines
 
 if TYPE_CHECKING:
     from bakeoff.evals.scoring.judge import Judge
@@ -56,7 +56,8 @@ async def context_relevance(judge: "Judge", suite: Suite, case: Case, trial: Tri
 
 
 async def groundedness(judge: "Judge", suite: Suite, case: Case, trial: Trial) -> Score:
-    claims, context = sentences(trial.answer), "\n\n".join(context_of(trial))
+    claims = sentences(trial.answer)
+    context = "\n\n".join(context_of(trial))
     if declines(trial.answer) or not claims:
         return Score(None, "It made no claim to check.", "no claim")
     if not context:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import Any
 
-from bakeoff.agents.spans import Span
-from bakeoff.evals.records import Score
-from bakeoff.evals.suites.suite import Case, Mode, Step, TrajectoryRule
+from bakeoff.agents.runtime.spans import Span
+from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
+from bakeoff.evals.records.trial import Score
 
 FINAL_STEP = "generate_answer"
 
@@ -43,7 +43,8 @@ def steps_taken(
     """Tool calls that worked, and nodes with a step's name. A failed call did not do its step."""
     paths = [*case.paths, *(path for paths in rule.accepted.values() for path in paths)]
     names = {*known, *rule.neutral, *rule.forbidden, *(step.name for path in paths for step in path)}
-    steps, counted = list[Step](), dict[int | None, str]()
+    steps = list[Step]()
+    counted = dict[int | None, str]()
     for span in spans:
         name = rule.step_map.get(span.name, span.name)
         if span.kind == "model" or (span.kind == "node" and name not in names):
@@ -124,7 +125,8 @@ def _in_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
     """The longest common subsequence."""
     row = [0] * (len(expected) + 1)
     for stage in taken:
-        above, row = row, [0]
+        above = row
+        row = [0]
         for place, wanted in enumerate(expected):
             row.append(above[place] + 1 if stage.meets(wanted) else max(row[-1], above[place + 1]))
     return row[-1]

@@ -11,14 +11,15 @@ from typing import Any
 
 from filelock import FileLock
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.migrations import migrate
 
 
 class Database:
     def __init__(self, path: Path) -> None:
-        self.path, self._local = path, threading.local()
+        self.path = path
+        self._local = threading.local()
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             # Kept open: when the last connection closes, SQLite folds and deletes its log, which is slow.

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 
 MIGRATIONS = (
     """

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from bakeoff.evals.locations import DATA
-from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import SAMPLE_ID, Experiment, Trial
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import SAMPLE_ID, Experiment, Trial
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Suite
 
 SAMPLE = DATA / "sample.json.xz"
 

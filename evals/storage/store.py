@@ -11,14 +11,14 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals import locations
-from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import SAMPLE_ID, Experiment
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records import locations
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import SAMPLE_ID, Experiment
 from bakeoff.evals.storage.database import Database, pack, unpack
 from bakeoff.evals.storage.errors import Busy
 from bakeoff.evals.storage.trials import Trials
-from bakeoff.evals.suites.suite import Suite
 
 LONGEST_NAME = 100
 # The sample may be added after a user's first run, and must not then pass for their latest.
@@ -46,13 +46,12 @@ class Store:
         id: str = "",
     ) -> Experiment:
         """The suite is copied in, so that editing its files can never change the experiment."""
-        id, documents = id or secrets.token_hex(6), {"corpus", "web"}
+        id = id or secrets.token_hex(6)
+        documents = {"corpus", "web"}
         with self.database.write() as db:
             if not db.execute("SELECT 1 FROM suites WHERE hash = ?", [suite.hash]).fetchone():
-                head, rest = (
-                    suite.model_dump(mode="json", exclude=documents),
-                    suite.model_dump(include=documents),
-                )
+                head = suite.model_dump(mode="json", exclude=documents)
+                rest = suite.model_dump(include=documents)
                 db.execute("INSERT INTO suites VALUES (?, ?, ?)", [suite.hash, pack(head), pack(rest)])
             values = {
                 "id": id,

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.spans import Span, Usage
-from bakeoff.evals.records import PERSON, Score, Trial, TrialKey
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.spans import Span, Usage
+from bakeoff.evals.records.trial import PERSON, Score, Trial, TrialKey
 from bakeoff.evals.storage.database import Database, pack, unpack
 
 SEPARATOR = " > "
@@ -43,7 +43,8 @@ class Trials:
     def add(self, experiment_id: str, trials: Iterable[Trial]) -> None:
         """One transaction. A trial may replace a provider error, and nothing else."""
         with self.database.write() as db:
-            added, spent = 0, 0.0
+            added = 0
+            spent = 0.0
             for trial in trials:
                 replaced = db.execute(
                     f"DELETE FROM trials WHERE (experiment_id, {_KEY}, status) = (?, ?, ?, ?, ?, 'provider_error')",
@@ -53,10 +54,8 @@ class Trials:
                 if trial.spans:
                     db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack([trial.spans, trial.evidence])])
                 _insert_scores(db, id, trial.scores)
-                added, spent = (
-                    added + 1 - replaced,
-                    spent + (trial.cost_usd or 0) + (trial.judge_cost_usd or 0),
-                )
+                added = added + 1 - replaced
+                spent = spent + (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
             _touch(db, experiment_id, added, spent)
 
     def add_scores(self, id: int, scores: Mapping[str, Score], rescored: Trial | None = None) -> None:
@@ -113,7 +112,8 @@ class Trials:
         sql = f"SELECT {', '.join(columns)} FROM trials LEFT JOIN traces ON trial_id = id WHERE id = ?"
         if (row := self.database.read(sql, [id]).fetchone()) is None:
             raise InputError("There is no such trial. It may have been deleted or retried.")
-        values, history = dict(zip(columns, row, strict=True)), self._history(id)
+        values = dict(zip(columns, row, strict=True))
+        history = self._history(id)
         spans, evidence = unpack(values["trace"]) if values["trace"] else ([], [])
         trial = Trial(
             **{name: values[name] for name in _PLAIN},

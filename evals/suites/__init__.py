@@ -1,1 +1,1 @@
-"""Reading and checking questions and documents."""
+"""Load, save and edit suites."""

@@ -12,11 +12,11 @@ from typing import Any
 
 import tomli_w
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.locations import DATA
-from bakeoff.evals.suites.documents import read_documents
-from bakeoff.evals.suites.questions import write_questions
-from bakeoff.evals.suites.suite import Case, Suite
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.formats.documents import read_documents
+from bakeoff.evals.questions.reading import write_questions
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.suite import Case, Suite
 
 
 def fits_a_table(suite: Suite) -> bool:

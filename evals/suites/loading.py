@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import KINDS, find_kind
 from bakeoff.evals.kinds.kind import Source
-from bakeoff.evals.locations import named_suites
-from bakeoff.evals.suites.suite import Suite, TrajectoryRule
-from bakeoff.evals.validation import Record, read_toml, validated
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.suite import Suite, TrajectoryRule
+from bakeoff.evals.records.validation import Record, read_toml, validated
 
 QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
 
@@ -70,7 +70,8 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
 
 
 def _locate(reference: str | Path) -> Path:
-    known, path = named_suites(), Path(reference).expanduser()
+    known = named_suites()
+    path = Path(reference).expanduser()
     if isinstance(reference, str) and reference in known:
         return known[reference]
     if not str(reference).strip() or not path.exists():

@@ -10,14 +10,14 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.analysis.wording import counted
-from bakeoff.evals.locations import bundled_suites, home, named_suites
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.questions.reading import as_row, read_questions, write_questions, write_rows
+from bakeoff.evals.records.locations import bundled_suites, home, named_suites
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.validation import read_toml
+from bakeoff.evals.reporting.wording import counted
 from bakeoff.evals.suites.folders import fits_a_table, gather, write_settings, write_suite
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.questions import as_row, read_questions, write_questions, write_rows
-from bakeoff.evals.suites.suite import Case, Suite
-from bakeoff.evals.validation import read_toml
 
 Row = Mapping[str, str]
 
@@ -96,9 +96,11 @@ def add_new_cases(name: str, cases: Sequence[Case]) -> str:
 
 def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Suite:
     """Applies only what differs, so other fields, and questions added since `before` was read, are kept."""
-    shown, kept = {row["id"]: row for row in before}, {row["id"]: row for row in after if row.get("id")}
+    shown = {row["id"]: row for row in before}
+    kept = {row["id"]: row for row in after if row.get("id")}
     with _locked():
-        suite, rows = load_suite(_existing(name)), list[Row]()
+        suite = load_suite(_existing(name))
+        rows = list[Row]()
         for row in map(as_row, suite.cases):
             if (id := row["id"]) not in shown:
                 rows.append(row)
@@ -134,7 +136,8 @@ def _require_table(suite: Suite) -> None:
 
 
 def _with_unused_ids(cases: Sequence[Case], others: Sequence[Case]) -> list[Case]:
-    taken, named = {case.id for case in others}, []
+    taken = {case.id for case in others}
+    named = []
     spare = (id for number in count(len(others) + 1) if (id := f"q{number}") not in taken)
     for case in cases:
         taken.add(id := case.id.strip() if case.id.strip() not in taken and case.id.strip() else next(spare))
@@ -171,7 +174,8 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
     _require_table(suite)
     folder = folder_of(name)
     settings = read_toml(folder / "suite.toml")
-    file, draft = folder / "questions.csv", folder / ".questions.csv"
+    file = folder / "questions.csv"
+    draft = folder / ".questions.csv"
     if not rows:
         raise InputError("A suite needs at least one question.")
     try:

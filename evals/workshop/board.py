@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from bakeoff.agents.tools.passages import fingerprint
-from bakeoff.evals.analysis.ranking import Cell, rank
+from bakeoff.agents.tools.rag.passages import fingerprint
+from bakeoff.evals.analysis.ranking import CellKey, rank
 from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
-from bakeoff.evals.analysis.wording import title_of, with_interval
-from bakeoff.evals.records import PERSON
+from bakeoff.evals.records.trial import PERSON
+from bakeoff.evals.reporting.wording import title_of, with_interval
 
 # Runs are comparable when these agree, along with the suite and who scored the answers.
 _SETTINGS = (
@@ -28,8 +28,10 @@ _SETTINGS = (
 @dataclass
 class Pool:
     title: str
-    scores: dict[str, dict[Cell, ByCase]] = field(default_factory=lambda: {name: {} for name in MAIN_SCORES})
-    people: dict[Cell, set[str]] = field(default_factory=dict)
+    scores: dict[str, dict[CellKey, ByCase]] = field(
+        default_factory=lambda: {name: {} for name in MAIN_SCORES}
+    )
+    people: dict[CellKey, set[str]] = field(default_factory=dict)
 
     def rows(self) -> list[dict[str, str | int]]:
         answers = self.scores["answer"]
@@ -63,7 +65,8 @@ def pool(runs: Iterable[Results]) -> list[Pool]:
     """Largest first. A run in which someone overruled a score is left out, so nobody can mark their own."""
     pools: dict[str, Pool] = {}
     for results in runs:
-        experiment, plan = results.experiment, results.experiment.plan
+        experiment = results.experiment
+        plan = results.experiment.plan
         if not plan or not experiment.done or (results.trials["answer_scorer"] == PERSON).any():
             continue
         scorers = ", ".join(results.answer_scorers)

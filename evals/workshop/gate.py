@@ -37,7 +37,8 @@ def visitor_from(room: Room, cookie: str | None) -> Visitor | None:
 
 class Gate:
     def __init__(self, app: ASGIApp, room: Room) -> None:
-        self._app, self._room = app, room
+        self._app = app
+        self._room = room
         # By address: wrong guesses so far, and when the next may be made.
         self._guesses: dict[str, tuple[int, float]] = {}
 

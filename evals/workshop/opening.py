@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import psutil
 
-from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.agents.models.resources import Resources, Shared
 from bakeoff.agents.models.spec import ModelSpec
-from bakeoff.agents.progress import Progress
-from bakeoff.agents.resources import Resources, Shared
-from bakeoff.agents.spans import Usage
-from bakeoff.agents.tools.embedders import open_embedder
-from bakeoff.agents.tools.retrieval import Retriever
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.progress import Progress
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.tools.rag.embedders import open_embedder
+from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.locations import bundled_suites, home, named_suites
-from bakeoff.evals.pricing import call_cost
+from bakeoff.evals.records.locations import bundled_suites, home, named_suites
+from bakeoff.evals.records.pricing import call_cost
+from bakeoff.evals.records.settings import find_access, read_settings
 from bakeoff.evals.running.preflight import check_models, require
-from bakeoff.evals.settings import find_access, read_settings
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.room import OPEN, Codes, Room
@@ -46,10 +46,8 @@ def open_room(
             raise InputError(
                 f"No price is known for {name}, so it cannot be capped. Add one to settings.toml."
             )
-    room, access = (
-        Room(Codes.kept_in(store.home, renew), offered, lent, each_usd, all_usd, tuple(suites)),
-        find_access(),
-    )
+    room = Room(Codes.kept_in(store.home, renew), offered, lent, each_usd, all_usd, tuple(suites))
+    access = find_access()
     # Offered models are tried without the host's keys, as attendees will use them.
     keyless = room.own_access({}, access)
     require(check_models(dict.fromkeys(offered, False), replace(keyless, servers=access.servers)))
@@ -71,7 +69,8 @@ def own_addresses() -> list[str]:
 
 
 async def prepare(suites: Sequence[str], models: Sequence[str], progress: Progress) -> list[str]:
-    models, suites = models or [f"embedded:{DEFAULT_MODEL}"], suites or list(bundled_suites())
+    models = models or [f"embedded:{DEFAULT_MODEL}"]
+    suites = suites or list(bundled_suites())
     resources = Resources(Shared(home()), find_access(), progress=progress)
     loaded = [load_suite(name) for name in suites]
     require(check_models(dict.fromkeys(models, False), resources.access))

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.errors import InputError
 from bakeoff.agents.models.access import ADDRESSES, KEYS, Access
 from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.locations import bundled_suites
-from bakeoff.evals.plan import Plan
-from bakeoff.evals.records import SAMPLE_ID, Experiment
+from bakeoff.evals.records.locations import bundled_suites
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import SAMPLE_ID, Experiment
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.suites.suite import Suite
-from bakeoff.evals.workshop.loans import Loan
+from bakeoff.evals.storage.loans import Loan
 
 MAX_TRIALS = 400
 # The most that an attendee may ask for. They bound how long one trial can hold a shared model.
@@ -115,7 +115,9 @@ class Room:
     ) -> tuple[Access, Loan | None]:
         """The keys that an attendee's run may use, and the loan to charge if any is the host's."""
         own = self.own_access(typed, host)
-        values, servers, borrows = dict(own.values), {}, False
+        values = dict(own.values)
+        servers = {}
+        borrows = False
         for model in (*plan.models, *filter(None, [plan.judge])):
             provider = ModelSpec.parse(model).provider
             key = f"{provider.upper()}_API_KEY"

@@ -4,23 +4,27 @@ from collections.abc import Callable, Mapping, Sequence
 
 import streamlit as st
 
-from bakeoff.evals.running.drafting import MAX_DRAFTS, Draft, draft_questions
-from bakeoff.evals.suites.cells import BAR
-from bakeoff.evals.suites.suite import Case
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing
+from bakeoff.evals.preparing.drafting import MAX_DRAFTS, Draft, draft_questions
+from bakeoff.evals.questions.fields import BAR
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import pickers
 from bakeoff.pages.parts.text import errors_shown, say
 
 
 def review(
-    desk: Desk, key: str, documents: Callable[[], Mapping[str, str]], known: Sequence[Case], accept: str
+    workspace: Workspace,
+    key: str,
+    documents: Callable[[], Mapping[str, str]],
+    known: Sequence[Case],
+    accept: str,
 ) -> list[Case]:
     """The ticked questions as corrected, when the button labelled `accept` is pressed."""
     drafts: list[Draft] = st.session_state.setdefault(f"drafts-{key}", [])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         model = st.selectbox(
             "Model",
-            choosing.models_on_offer(desk)[1],
+            pickers.models_on_offer(workspace)[1],
             None,
             accept_new_options=True,
             placeholder="Choose, or type provider:name",
@@ -32,7 +36,7 @@ def review(
         if pressed and model:
             with st.spinner("Drafting"):
                 asked = [*known, *(draft.case for draft in drafts)]
-                new, problems = draft_questions(documents(), model, count, desk.access(), asked)
+                new, problems = draft_questions(documents(), model, count, workspace.access(), asked)
                 drafts += new
             for problem in problems:
                 say(problem, "warning")

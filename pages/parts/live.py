@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import plotly.graph_objects as go
 import streamlit as st
 
-from bakeoff.evals.analysis import heatmaps
-from bakeoff.evals.analysis.wording import counted, dollars, title_of
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records.trial import Experiment
+from bakeoff.evals.reporting import heatmaps
+from bakeoff.evals.reporting.wording import counted, dollars, title_of
 from bakeoff.evals.running.job import describe
-from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, session
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
@@ -24,27 +24,27 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
     @st.fragment(run_every=REFRESH_S if experiment.running else None)
     def refreshed() -> None:
         with errors_shown():
-            desk = session.desk()
-            now = desk.experiment(experiment.id)
+            workspace = session.workspace()
+            now = workspace.experiment(experiment.id)
             if now.running != experiment.running:
                 st.rerun()
-            current = snapshot(desk.store, now)
+            current = snapshot(workspace.store, now)
             if now.running:
-                _progress(desk, now)
+                _progress(workspace, now)
             else:
-                _unfinished(desk, now, current)
+                _unfinished(workspace, now, current)
             draw(current)
 
     refreshed()
 
 
-def _progress(desk: Desk, experiment: Experiment) -> None:
+def _progress(workspace: Workspace, experiment: Experiment) -> None:
     doing, share = describe(experiment)
     with st.container(horizontal=True, vertical_alignment="center"):
         spent = f" · {dollars(experiment.spent_usd)} spent" if experiment.spent_usd else ""
         say(doing + spent)
-        if desk.visitor.may_change(experiment):
-            st.button("Stop", on_click=desk.stop, args=[experiment.id])
+        if workspace.visitor.may_change(experiment):
+            st.button("Stop", on_click=workspace.stop, args=[experiment.id])
     st.progress(share or 0.0)
     steps = experiment.activity.get("steps", [])
     shown = [f"{step} ({architecture}, {case})" for _, architecture, case, _, step in steps[:STEPS_SHOWN]]
@@ -52,8 +52,9 @@ def _progress(desk: Desk, experiment: Experiment) -> None:
     say(f"Now running: {' · '.join(shown + more) or 'nothing yet'}", "small")
 
 
-def _unfinished(desk: Desk, experiment: Experiment, current: Snapshot) -> None:
-    results, left = current.results, experiment.total - experiment.done
+def _unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) -> None:
+    results = current.results
+    left = experiment.total - experiment.done
     errors = sum(summary.statuses.get("provider_error", 0) for summary in results.cells)
     unjudged = sum(summary.missing for summary in results.cells) - errors
     if experiment.state != "done":
@@ -70,7 +71,7 @@ def _unfinished(desk: Desk, experiment: Experiment, current: Snapshot) -> None:
     plan = experiment.plan
     if (
         not plan
-        or not desk.visitor.may_change(experiment)
+        or not workspace.visitor.may_change(experiment)
         or not (left or errors or (unjudged > 0 and plan.judge))
     ):
         return
@@ -84,7 +85,7 @@ def _unfinished(desk: Desk, experiment: Experiment, current: Snapshot) -> None:
         retry = bool(errors or unjudged > 0) and st.button("Retry errors")
     if resume or retry:
         with errors_shown():
-            desk.resume(experiment.id, retry_errors=retry, max_cost_usd=cap)
+            workspace.resume(experiment.id, retry_errors=retry, max_cost_usd=cap)
             st.rerun()
 
 
@@ -117,7 +118,8 @@ def score_heatmap(current: Snapshot, score: str) -> None:
     clicked = clickable(current.made(heatmaps.score_heatmap, score), f"heatmap-{score}")
     say(results.meaning(score), "small")
     if clicked:
-        model, architecture = results.models[clicked[0]], results.architectures[clicked[1]]
+        model = results.models[clicked[0]]
+        architecture = results.architectures[clicked[1]]
         navigation.go("results", experiment=results.experiment.id, model=model, architecture=architecture)
 
 

@@ -30,8 +30,8 @@ def show_page() -> None:
     st.set_page_config("Bakeoff", layout="wide")
     st.html(STYLE)
     with errors_shown():
-        desk = session.desk()
-        hidden = (*(HOST_ONLY if desk.rules else ()), *(() if desk.room else ("board",)))
+        workspace = session.workspace()
+        hidden = (*(HOST_ONLY if workspace.rules else ()), *(() if workspace.room else ("board",)))
         st.navigation([_page(name) for name in PAGES if name not in hidden], position="top").run()
 
 

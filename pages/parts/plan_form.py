@@ -5,15 +5,15 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.plan import Plan
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.running.preflight import known_prompts
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.suites.suite import Suite
-from bakeoff.evals.workshop.desk import Desk
 from bakeoff.evals.workshop.room import HOST_OPTIONS
-from bakeoff.pages.parts.choosing import choose_options
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts.pickers import choose_options
 
 _NUMBERS = {
     "temperature": "Temperature",
@@ -24,8 +24,9 @@ _NUMBERS = {
 }
 
 
-def more_settings(desk: Desk, suite: Suite, models: list[str]) -> dict[str, Any]:
-    kind, settings = find_kind(suite.kind), dict[str, Any]()
+def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict[str, Any]:
+    kind = find_kind(suite.kind)
+    settings = dict[str, Any]()
     left, middle, right = st.columns(3, gap="medium")
     with left:
         for name, label in _NUMBERS.items():
@@ -55,14 +56,14 @@ def more_settings(desk: Desk, suite: Suite, models: list[str]) -> dict[str, Any]
         settings["max_cost_usd"] = st.number_input(
             "Spending cap, US$", 0.0, value=None, format="%g", placeholder="None"
         )
-        if not desk.rules and (priced := st.selectbox("Give your own price for", models, None)):
+        if not workspace.rules and (priced := st.selectbox("Give your own price for", models, None)):
             rates = {
                 name: st.number_input(f"US$ a million {name} tokens", 0.0, value=None, format="%g")
                 for name in ("input", "output")
             }
             settings["prices"] = {} if None in rates.values() else {priced: rates}
     with right:
-        hidden = HOST_OPTIONS if desk.rules else ()
+        hidden = HOST_OPTIONS if workspace.rules else ()
         settings["options"] = choose_options(kind.options(suite, {}, suite.name), f"run-{suite.name}", hidden)
     return settings
 
@@ -73,17 +74,18 @@ def variants_of(suite: Suite) -> dict[str, dict[str, Any] | None]:
     return variants
 
 
-def add_variant(desk: Desk, suite: Suite) -> str | None:
+def add_variant(workspace: Workspace, suite: Suite) -> str | None:
     """The label of a new column, when one has just been added."""
     kind, left, right = find_kind(suite.kind), *st.columns(2, gap="medium")
     with left:
         name = st.selectbox(
             "Based on", [name for name, each in ARCHITECTURES.items() if each.fits(suite.kind)]
         )
-        hidden = HOST_OPTIONS if desk.rules else ()
+        hidden = HOST_OPTIONS if workspace.rules else ()
         options = choose_options(kind.options(suite, {}, suite.name), f"variant-{suite.name}", hidden)
     with right:
-        prompts, known = {}, known_prompts()
+        prompts = {}
+        known = known_prompts()
         if prompt := st.selectbox("Prompt to change", sorted(known), None):
             text = st.text_area("Its new text", known[prompt].text, height=180, key=f"prompt-{prompt}")
             prompts = {prompt: text} if text != known[prompt].text else {}

@@ -5,19 +5,19 @@ from typing import get_args
 import streamlit as st
 
 from bakeoff.evals.analysis.calibration import agreement_with_people
-from bakeoff.evals.analysis.wording import UNKNOWN
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records.suite import Mode
+from bakeoff.evals.records.trial import Experiment
+from bakeoff.evals.reporting.wording import UNKNOWN
 from bakeoff.evals.running.rescoring import KEYLESS, Rescoring
 from bakeoff.evals.scoring.answer import describe_scorer
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.suites.suite import Mode
-from bakeoff.evals.workshop.desk import Desk
-from bakeoff.pages.parts import choosing
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import pickers
 from bakeoff.pages.parts.text import say, table
 
 
-def agreement_panel(desk: Desk, experiment: Experiment) -> None:
-    found = agreement_with_people(desk.store, experiment)
+def agreement_panel(workspace: Workspace, experiment: Experiment) -> None:
+    found = agreement_with_people(workspace.store, experiment)
     if not found:
         say("Nobody has labelled an answer yet. Open a trace and mark its answer right or wrong.", "small")
     for scorer, each in found.items():
@@ -32,13 +32,13 @@ def agreement_panel(desk: Desk, experiment: Experiment) -> None:
         say("Labelling only the verdicts that look wrong makes a scorer look worse than it is.", "small")
 
 
-def rescore_panel(desk: Desk, experiment: Experiment) -> None:
-    if desk.rules or not experiment.plan or experiment.running:
+def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
+    if workspace.rules or not experiment.plan or experiment.running:
         return
     say("Score again", "subheading")
     say("No agent is run again. Earlier scores are kept in each trace, and people's labels stand.", "small")
     judges, scores, modes = st.columns(3)
-    offered = [KEYLESS, *choosing.models_on_offer(desk)[1]]
+    offered = [KEYLESS, *pickers.models_on_offer(workspace)[1]]
     judge = judges.selectbox(
         "With the judge", offered, None, accept_new_options=True, placeholder="As before"
     )
@@ -47,5 +47,5 @@ def rescore_panel(desk: Desk, experiment: Experiment) -> None:
     )
     mode = modes.selectbox("Trajectory mode", get_args(Mode), None, placeholder="As before")
     if st.button("Score again"):
-        desk.rescore(experiment.id, Rescoring(judge, names, {"mode": mode} if mode else {}))
+        workspace.rescore(experiment.id, Rescoring(judge, names, {"mode": mode} if mode else {}))
         st.rerun()

@@ -4,13 +4,13 @@ import gc
 
 import streamlit as st
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.running.worker_client import Worker
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.worker.client import Worker
 from bakeoff.evals.workshop.gate import COOKIE, visitor_from
 from bakeoff.evals.workshop.room import OPEN, Visitor
+from bakeoff.evals.workspace import Workspace
 
 
 @st.cache_resource(show_spinner=False)
@@ -29,9 +29,9 @@ def typed_keys() -> dict[str, str]:
     return keys
 
 
-def desk() -> Desk:
+def workspace() -> Workspace:
     room = OPEN[0] if OPEN else None
     visitor = visitor_from(room, st.context.cookies.get(COOKIE)) if room else Visitor()
     if visitor is None:
         raise InputError("Reload the page to join the workshop.")
-    return Desk(*_shared(), visitor, typed_keys(), room)
+    return Workspace(*_shared(), visitor, typed_keys(), room)

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
+from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.diagram import to_dot, unconnected
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.records import Experiment
+from bakeoff.evals.records.trial import Experiment
 from bakeoff.evals.storage.store import Store
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from typing import Literal
 
 import streamlit as st
 
-from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.storage.errors import Busy, StoreError
 
 STYLE = """<style>

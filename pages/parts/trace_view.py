@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from bakeoff.evals.analysis import charts
-from bakeoff.evals.analysis.wording import counted, dollars, duration
-from bakeoff.evals.records import Trial
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.reporting import charts
+from bakeoff.evals.reporting.wording import counted, dollars, duration
 from bakeoff.pages.parts import live
 from bakeoff.pages.parts.text import say
 

@@ -5,17 +5,17 @@ import math
 import streamlit as st
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.analysis.wording import counted, duration, name_of, scores_line
-from bakeoff.evals.workshop.desk import Desk
+from bakeoff.evals.reporting.wording import counted, duration, name_of, scores_line
+from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation
 from bakeoff.pages.parts.text import errors_shown, say
 
 A_PAGE = 8
 
 
-def open_if_asked(desk: Desk, results: Results) -> None:
+def open_if_asked(workspace: Workspace, results: Results) -> None:
     if "model" in st.query_params and "architecture" in st.query_params:
-        _dialog(desk, results)
+        _dialog(workspace, results)
 
 
 def _close() -> None:
@@ -23,8 +23,9 @@ def _close() -> None:
 
 
 @st.dialog("Trials", width="large", on_dismiss=_close)
-def _dialog(desk: Desk, results: Results) -> None:
-    cell, case = (st.query_params["model"], st.query_params["architecture"]), st.query_params.get("case")
+def _dialog(workspace: Workspace, results: Results) -> None:
+    cell = (st.query_params["model"], st.query_params["architecture"])
+    case = st.query_params.get("case")
     trials = results.trials.iloc[results.rows(cell)]
     trials = trials[trials["case_id"] == case] if case else trials
     if results.lead_score in results.scores:
@@ -35,7 +36,7 @@ def _dialog(desk: Desk, results: Results) -> None:
     page = st.number_input(f"Page, of {pages}", 1, pages, width=160) if pages > 1 else 1
     for id in trials["id"].iloc[(page - 1) * A_PAGE : page * A_PAGE]:
         with errors_shown(), st.container(border=True, horizontal=True, vertical_alignment="center"):
-            trial = desk.trial(id).trial
+            trial = workspace.trial(id).trial
             with st.container(gap=None):
                 say(
                     f"{trial.case_id}, replicate {trial.replicate}: {results.cases[trial.case_id].question[:200]}"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from bakeoff.evals.analysis.wording import name_of, title_of
-from bakeoff.evals.running.chat import Chat
-from bakeoff.evals.running.turns import Call, Turn
+from bakeoff.evals.playground.transcript import Call, Turn
+from bakeoff.evals.reporting.wording import name_of, title_of
 from bakeoff.evals.suites.saved import saved_names
+from bakeoff.evals.worker.chat import Chat
 from bakeoff.pages.parts.text import errors_shown, marked, say
 from bakeoff.pages.parts.trace_view import show_trace
 
@@ -23,7 +23,8 @@ def show_rounds(chat: Chat) -> None:
         chat.refresh()
     for number, turns in enumerate(chat.rounds):
         with st.container(border=True, key=f"round-{number}"):
-            latest, key = number == len(chat.rounds) - 1, f"{chat.id}-{number}"
+            latest = number == len(chat.rounds) - 1
+            key = f"{chat.id}-{number}"
             with st.container(horizontal=True, vertical_alignment="center"):
                 say(turns[0].case.question, "subheading")
                 detailed = latest or st.toggle("Graphs and traces", key=f"details-{key}")
@@ -118,7 +119,8 @@ def _save(chat: Chat, turn: Turn, key: str) -> None:
             key=f"answer-{key}",
             help="Correct it if need be. Cut it down to the fact, unless a judge will score it.",
         )
-        like, saved = chat.setup.plan.suite, saved_names()
+        like = chat.setup.plan.suite
+        saved = saved_names()
         usual = like if like in saved else f"{Path(like).stem}-playground"
         first = st.session_state.get(f"saved-to-{chat.id}", usual)
         name = st.selectbox(
@@ -136,7 +138,8 @@ def _save(chat: Chat, turn: Turn, key: str) -> None:
 
 
 def show_traces(chat: Chat, number: int) -> None:
-    turns, key = chat.rounds[number], f"{chat.id}-{number}"
+    turns = chat.rounds[number]
+    key = f"{chat.id}-{number}"
     traced = [(pair, turn.trial) for pair, turn in enumerate(turns) if turn.trial]
     for start in range(0, len(traced), TRACES_A_ROW):
         columns = st.columns(min(TRACES_A_ROW, len(turns)), gap="medium")

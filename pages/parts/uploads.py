@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.suites.documents import MAX_DOCUMENT_BYTES
-from bakeoff.evals.suites.files import MB
-from bakeoff.evals.suites.questions import AmbiguousColumns
-from bakeoff.evals.suites.suite import Case
-from bakeoff.evals.suites.tables import MAX_TABLE_BYTES
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.formats.documents import MAX_DOCUMENT_BYTES
+from bakeoff.evals.formats.files import MB
+from bakeoff.evals.formats.tables import MAX_TABLE_BYTES
+from bakeoff.evals.questions.reading import AmbiguousColumns
+from bakeoff.evals.records.suite import Case
 from bakeoff.pages.parts.text import say
 
 Files = Sequence[UploadedFile]
@@ -67,7 +67,8 @@ def read_asking(
                     return ()
                 say(f"{message.partition('. Choose among')[0]}.", "small")
                 options = [*error.choices, *[_NO_COLUMN] * (error.field != "question")]
-                label, key = f"Which column holds the {error.field}?", f"{file.file_id}-{error.field}"
+                label = f"Which column holds the {error.field}?"
+                key = f"{file.file_id}-{error.field}"
                 if (chosen := st.selectbox(label, options, None, key=key)) is None:
                     return ()
                 columns[error.field] = "" if chosen == _NO_COLUMN else chosen

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.diagram import to_dot, unconnected
 from support.island import competent
 from support.server import Reply, call
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.tools.coast import bundled_tools
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.catalogue.bundled import bundled_tools
+from bakeoff.evals.kinds.tools.tool_sets import ToolSets, expected, needed
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.tool_sets import ToolSets, expected, needed
 from support.island import write_files
 from support.server import call
 

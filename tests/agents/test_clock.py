@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.clock import Clock
+from bakeoff.agents.runtime.clock import Clock
 
 
 def clock_with(*requests):

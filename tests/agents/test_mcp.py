@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.suites.loading import load_suite
 from support import mcp_tides

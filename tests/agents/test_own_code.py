@@ -7,7 +7,7 @@ from textwrap import dedent
 
 import pytest
 
-from bakeoff.agents.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from support.island import competent
 from support.server import Server
 

@@ -7,10 +7,10 @@ from email.utils import formatdate
 
 import pytest
 
-from bakeoff.agents.errors import ProviderError
 from bakeoff.agents.models import ollama, openai
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_status
+from bakeoff.agents.runtime.errors import ProviderError
 from support.island import competent
 from support.server import Raw, Reply, Server
 

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
-from bakeoff.agents.errors import InputError, ProviderError
-from bakeoff.agents.resources import Resources, Shared
-from bakeoff.agents.tools.passages import Retrieval
-from bakeoff.agents.tools.retrieval import Retriever
-from bakeoff.evals.settings import find_access
+from bakeoff.agents.models.resources import Resources, Shared
+from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.tools.rag.passages import Retrieval
+from bakeoff.agents.tools.rag.retrieval import Retriever
+from bakeoff.evals.records.settings import find_access
 from support.island import competent
 from support.server import Raw
 

@@ -9,9 +9,9 @@ from collections import Counter
 from harness import BAKEOFF, finish, scratch
 from session import Session
 
-from bakeoff.evals.plan import make_plan
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.running.experiments import create_experiment
-from bakeoff.evals.settings import find_access
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.app import App, wait_for

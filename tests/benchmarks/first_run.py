@@ -10,7 +10,7 @@ import time
 from harness import finish, scratch
 from playwright.sync_api import sync_playwright
 
-from bakeoff.evals.locations import ROOT
+from bakeoff.evals.records.locations import ROOT
 from support.app import CHROMIUM_FLAGS, App, heatmap_values, press
 
 if __name__ == "__main__":

@@ -15,12 +15,12 @@ WORDS_A_CHUNK = 40
 
 
 async def measure(count):
-    from bakeoff.agents.resources import Resources, Shared
-    from bakeoff.agents.tools.embedders import open_embedder
-    from bakeoff.agents.tools.passages import Retrieval
-    from bakeoff.agents.tools.retrieval import Retriever
-    from bakeoff.evals.locations import home
-    from bakeoff.evals.settings import find_access
+    from bakeoff.agents.models.resources import Resources, Shared
+    from bakeoff.agents.tools.rag.embedders import open_embedder
+    from bakeoff.agents.tools.rag.passages import Retrieval
+    from bakeoff.agents.tools.rag.retrieval import Retriever
+    from bakeoff.evals.records.locations import home
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.suites.loading import load_suite
 
     suite, chooser, shares = load_suite("workshop"), random.Random(0), []

@@ -61,12 +61,12 @@ async def plain_graph(name="m"):
     from langchain_openai import ChatOpenAI
 
     from bakeoff.agents.architectures import corrective_rag
-    from bakeoff.agents.resources import Resources, Shared
-    from bakeoff.agents.tools.passages import Retrieval
-    from bakeoff.agents.tools.rag import RagTools
-    from bakeoff.agents.tools.retrieval import Retriever
-    from bakeoff.evals.locations import home
-    from bakeoff.evals.settings import find_access
+    from bakeoff.agents.models.resources import Resources, Shared
+    from bakeoff.agents.tools.rag.passages import Retrieval
+    from bakeoff.agents.tools.rag.retrieval import Retriever
+    from bakeoff.agents.tools.rag.toolbox import RagTools
+    from bakeoff.evals.records.locations import home
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.suites.loading import load_suite
 
     class Timed(ChatOpenAI):
@@ -157,13 +157,13 @@ def inspect():
 
 
 def bakeoff():
-    from bakeoff.agents.resources import Shared
-    from bakeoff.evals.plan import make_plan
+    from bakeoff.agents.models.resources import Shared
+    from bakeoff.evals.records.plan import make_plan
+    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running import loop
     from bakeoff.evals.running.experiments import create_experiment
+    from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.running.job import Job
-    from bakeoff.evals.running.scheduler import run_trials
-    from bakeoff.evals.settings import find_access
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 

@@ -15,9 +15,9 @@ import psutil
 from harness import BAKEOFF, finish, scratch
 from session import Session
 
-from bakeoff.evals.plan import make_plan
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.suite import Case, Suite
 from support.app import App
 from support.island import competent, write_files
 from support.server import Server

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from bakeoff.evals.analysis.effects import effects
-from bakeoff.evals.analysis.ranking import Cell, Ranking, Scores, rank
+from bakeoff.evals.analysis.ranking import CellKey, Ranking, Scores, rank
 from bakeoff.evals.analysis.stats import mean_interval, paired_difference
 
 Cases = list[list[float]]
@@ -51,7 +51,7 @@ def draw(
     ]
 
 
-def as_grid(cells: Sequence[Cases], architectures: int = 1) -> dict[Cell, Scores]:
+def as_grid(cells: Sequence[Cases], architectures: int = 1) -> dict[CellKey, Scores]:
     return {
         (f"m{index // architectures}", f"a{index % architectures}"): {f"q{q}": s for q, s in enumerate(cases)}
         for index, cases in enumerate(cells)

@@ -13,8 +13,8 @@ from plotly.graph_objects import Figure
 
 from bakeoff.agents.architectures import chain
 from bakeoff.evals import api
-from bakeoff.evals.locations import bundled_suites
-from bakeoff.evals.settings import read_settings
+from bakeoff.evals.records.locations import bundled_suites
+from bakeoff.evals.records.settings import read_settings
 from support.island import competent
 from support.server import Raw
 

@@ -8,13 +8,13 @@ import sys
 import psutil
 import pytest
 
+from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.diagram import to_dot, unconnected
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.tools import sandbox
-from bakeoff.agents.tools.problems import Problem
-from bakeoff.agents.tools.sandbox import Program, Sandbox
-from bakeoff.evals.locations import DATA
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.code import sandbox
+from bakeoff.agents.tools.code.problems import Problem
+from bakeoff.agents.tools.code.sandbox import Program, Sandbox
+from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.suites.loading import load_suite
 from support.server import call
 

@@ -8,17 +8,17 @@ import weakref
 
 import pytest
 
-from bakeoff.agents import clock
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.plan import make_plan
-from bakeoff.evals.running import playground
-from bakeoff.evals.running.chat import LOST, Chat
-from bakeoff.evals.running.turns import MAX_QUESTION, MAX_TURNS, Setup, takes_free_questions
-from bakeoff.evals.running.worker import Commands
-from bakeoff.evals.running.worker_client import Worker
-from bakeoff.evals.settings import find_access
+from bakeoff.agents.runtime import clock
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.playground import sessions as playground
+from bakeoff.evals.playground.transcript import MAX_QUESTION, MAX_TURNS, Setup, takes_free_questions
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import add_case
+from bakeoff.evals.worker.chat import LOST, Chat
+from bakeoff.evals.worker.client import Worker
+from bakeoff.evals.worker.process import Commands
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw, call
@@ -263,7 +263,7 @@ def test_a_sql_graph_s_query_can_be_edited(start, server):
 
 def test_waiting_for_the_person_is_not_latency_and_outlasts_the_deadline(start, monkeypatch):
     skipped, now = [0], clock.perf_counter
-    for module in ("clock", "attempt", "tracing", "models.endpoint"):
+    for module in ("runtime.clock", "adapters.attempt", "runtime.tracing", "models.endpoint"):
         monkeypatch.setattr(f"bakeoff.agents.{module}.perf_counter", lambda: now() + skipped[0])
     held(chat := start("react"), TALL)
     skipped[0] = 10_000
@@ -390,12 +390,12 @@ def test_keys_are_hidden_and_nothing_goes_to_langsmith(start, server, monkeypatc
     assert {request.path for request in server.requests} <= {"/v1/models", "/v1/chat/completions"}
 
 
-@pytest.mark.parametrize("bound", ["MAX_SITTINGS", "IDLE_S"])
+@pytest.mark.parametrize("bound", ["MAX_SESSIONS", "IDLE_S"])
 def test_an_abandoned_conversation_is_freed_and_can_still_go_on(start, worker, monkeypatch, bound):
-    monkeypatch.setattr(playground, "MAX_SITTINGS", 1)
+    monkeypatch.setattr(playground, "MAX_SESSIONS", 1)
     ask(chat := start("react"), TALL)
     held(chat, FERRY)
-    sitting = weakref.ref(worker.commands._sittings.find(chat.id))
+    session = weakref.ref(worker.commands._sessions.find(chat.id))
     with monkeypatch.context() as patch:
         if bound == "IDLE_S":
             patch.setattr(playground, "IDLE_S", 0.05)
@@ -405,7 +405,7 @@ def test_an_abandoned_conversation_is_freed_and_can_still_go_on(start, worker, m
             assert finished(other)[0].error == LOST
         else:
             ask(start("chain"), TALL)
-    wait_for(lambda: gc.collect() >= 0 and sitting() is None, 20)
+    wait_for(lambda: gc.collect() >= 0 and session() is None, 20)
     assert finished(chat)[0].error == LOST
     assert ask(chat, FERRY)[0].case.history == FIRST
 

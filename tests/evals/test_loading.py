@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.scoring.matching import match
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.scoring.keyless.matching import match
 from bakeoff.evals.suites.loading import load_suite
 
 

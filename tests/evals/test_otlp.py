@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceResponse,
 )
 
-from bakeoff.evals.analysis import otlp
+from bakeoff.evals.exchange import otlp
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.suites.questions import MAX_QUESTIONS, AmbiguousColumns, read_questions, write_questions
-from bakeoff.evals.suites.suite import Case, Step
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.questions.reading import MAX_QUESTIONS, AmbiguousColumns, read_questions, write_questions
+from bakeoff.evals.records.suite import Case, Step
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bakeoff.evals.analysis.comparing import Side, differing_settings, pair
-from bakeoff.evals.analysis.export import TRIAL_COLUMNS
+from bakeoff.evals.exchange.export import TRIAL_COLUMNS
 from support.island import competent
 from support.server import Raw, call
 

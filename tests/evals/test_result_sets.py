@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.tools.database import Database
-from bakeoff.evals.scoring.result_sets import Expected, difference, expect
+from bakeoff.agents.tools.sql.database import ReadOnlyDatabase
+from bakeoff.evals.kinds.sql.result_sets import Expected, difference, expect
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def database(tmp_path):
         db.executescript(
             "CREATE TABLE t (name, n); INSERT INTO t VALUES ('a', 1), ('b', 2), ('c', 2), ('d', 3)"
         )
-    return Database(tmp_path / "t.db")
+    return ReadOnlyDatabase(tmp_path / "t.db")
 
 
 @pytest.mark.parametrize(

@@ -11,17 +11,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.resources import Shared
-from bakeoff.evals.plan import make_plan
-from bakeoff.evals.records import Trial
+from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.suite import Case, sample
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.running.grid import run_trials, running_order
 from bakeoff.evals.running.job import Job
-from bakeoff.evals.running.scheduler import run_trials, running_order
-from bakeoff.evals.settings import find_access
 from bakeoff.evals.storage.database import Database
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.suite import Case, sample
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw

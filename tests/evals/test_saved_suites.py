@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.questions.reading import as_row
+from bakeoff.evals.records.suite import Case
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.questions import as_row
-from bakeoff.evals.suites.suite import Case
 from support.island import FACTS, write_files
 from support.server import Raw
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakeoff.evals.analysis.calibration import agreement_with_people
-from bakeoff.evals.records import PERSON, Score
+from bakeoff.evals.kinds.rag.scorers import rank_measures
+from bakeoff.evals.records.trial import PERSON, Score
 from bakeoff.evals.scoring.reference_free import REFERENCE_FREE, sentences
-from bakeoff.evals.scoring.retrieval import rank_measures
 from support.island import competent
 from support.server import Raw
 

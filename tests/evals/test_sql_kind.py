@@ -9,13 +9,13 @@ from contextlib import closing
 
 import pytest
 
+from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.diagram import to_dot, unconnected
-from bakeoff.agents.errors import InputError
-from bakeoff.agents.tools.database import Database, QueryFailed, query_in
-from bakeoff.evals.locations import DATA
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.running.experiments import prepare_resume
-from bakeoff.evals.settings import find_access
 from bakeoff.evals.suites.loading import load_suite
 from support.server import call
 
@@ -145,7 +145,7 @@ def test_an_agent_that_overruns_after_the_right_query_scores_nothing(grid, serve
 
 
 def test_react_takes_the_accepted_path_with_all_five_tools(grid, server, germans):
-    ((count,),) = Database(SHOP).run(GERMANS).rows
+    ((count,),) = ReadOnlyDatabase(SHOP).run(GERMANS).rows
     server.script = calling(
         call("list_tables"),
         call("show_schema", tables="Customers, shops"),
@@ -209,7 +209,7 @@ def test_a_changed_database_is_refused_on_resume(grid, store, germans, tmp_path)
 
 def test_cancelling_ends_a_query_and_the_loop_runs_meanwhile():
     async def cancelled():
-        task = asyncio.create_task(Database(SHOP, seconds=600).query(ENDLESS))
+        task = asyncio.create_task(ReadOnlyDatabase(SHOP, seconds=600).query(ENDLESS))
         await asyncio.sleep(0.05)
         task.cancel()
         await asyncio.wait([task], timeout=20)
@@ -221,7 +221,7 @@ def test_cancelling_ends_a_query_and_the_loop_runs_meanwhile():
 def test_json_and_full_text_tables_can_be_read(tmp_path):
     with closing(sqlite3.connect(tmp_path / "f.db")) as db:
         db.executescript("CREATE VIRTUAL TABLE f USING fts5(body); INSERT INTO f VALUES ('red kite')")
-    database = Database(tmp_path / "f.db")
+    database = ReadOnlyDatabase(tmp_path / "f.db")
     assert database.run("SELECT * FROM f WHERE f MATCH 'kite'").rows == [("red kite",)]
     assert database.run("SELECT value FROM json_each('[4]')").rows == [(4,)]
     with pytest.raises(QueryFailed):
@@ -270,7 +270,7 @@ def test_the_shop_is_sound_portable_and_comes_from_its_seed(tmp_path):
     assert len(suite.cases) >= 30 and not suite.warnings
     assert suite.details["database"] == "shop/shop.sqlite"
     runpy.run_path(str(DATA / "shop" / "generate.py"))["generate"](tmp_path / "again.db")
-    bundled, again = Database(SHOP), Database(tmp_path / "again.db")
+    bundled, again = ReadOnlyDatabase(SHOP), ReadOnlyDatabase(tmp_path / "again.db")
     assert bundled.definitions() == again.definitions()
     for table in bundled.definitions():
         assert bundled.run(f"SELECT * FROM {table}") == again.run(f"SELECT * FROM {table}")

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.suites.tables import MAX_TABLE_BYTES, read_table, write_csv
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.formats.tables import MAX_TABLE_BYTES, read_table, write_csv
 
 SEEDED = settings(
     derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.errors import InputError
-from bakeoff.evals.scoring.calls import Call, score_calls
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds.tools.calls import Call, score_calls
 from bakeoff.evals.suites.loading import load_suite
 from support.island import write_files
 from support.server import Reply, call

@@ -1,49 +1,49 @@
-"""The room's rules, asked of the desk directly: a hidden widget is not what enforces them."""
+"""The room's rules, asked of the workspace directly: a hidden widget is not what enforces them."""
 
 import pytest
 
-from bakeoff.agents.errors import InputError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.plan import make_plan
-from bakeoff.evals.records import SAMPLE_ID
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.trial import SAMPLE_ID
 from bakeoff.evals.running.rescoring import Rescoring
-from bakeoff.evals.running.worker_client import Worker
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.worker.client import Worker
 from bakeoff.evals.workshop.board import pool
-from bakeoff.evals.workshop.desk import Desk
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
+from bakeoff.evals.workspace import Workspace
 from support.app import wait_for
 from support.island import write_files
 
 
 @pytest.fixture
-def desk(store):
+def workspace(store):
     write_files(store.home / "suites" / "island")
     (store.home / "settings.toml").write_text('[prices."openai:good"]\ninput = 10000\noutput = 0\n')
     room, worker = (
         Room(Codes.kept_in(store.home), ("ollama:good",), ("openai:good",), 2, 3, ("island",)),
         Worker(),
     )
-    yield lambda name, **keys: Desk(store, worker, Visitor(f"{name}#1", is_host=False), keys, room)
+    yield lambda name, **keys: Workspace(store, worker, Visitor(f"{name}#1", is_host=False), keys, room)
     worker.close()
 
 
-def start(desk, **settings):
+def start(workspace, **settings):
     plan = make_plan(
         **{"suite": "island", "models": ["ollama:good"], "architectures": ["chain"], "replicates": 1}
         | settings
     )
-    return desk.start(plan, load_suite(plan.suite))
+    return workspace.start(plan, load_suite(plan.suite))
 
 
-def finish(desk, **settings):
-    id = start(desk, concurrency=1, **settings).id
-    wait_for(lambda: not desk.experiment(id).running)
-    return desk.experiment(id)
+def finish(workspace, **settings):
+    id = start(workspace, concurrency=1, **settings).id
+    wait_for(lambda: not workspace.experiment(id).running)
+    return workspace.experiment(id)
 
 
-def test_what_an_attendee_may_not_run(desk, island, store):
+def test_what_an_attendee_may_not_run(workspace, island, store):
     for settings, said in [
         ({"suite": str(island)}, "has not offered"),
         ({"suite": "code", "architectures": ["closed_book"], "allow_code": True}, "generated code"),
@@ -58,14 +58,14 @@ def test_what_an_attendee_may_not_run(desk, island, store):
         ({"replicates": 100, "architectures": ["chain", "react"]}, "400 trials"),
     ]:
         with pytest.raises(InputError, match=said):
-            start(desk("Ada"), **settings)
+            start(workspace("Ada"), **settings)
     assert store.all() == []
-    assert not any("KEY" in name for name in desk("Ada").access().values)
+    assert not any("KEY" in name for name in workspace("Ada").access().values)
 
 
-def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(desk, grid, server):
+def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(workspace, grid, server):
     private = grid.run()
-    ada, bob = desk("Ada"), desk("Bob")
+    ada, bob = workspace("Ada"), workspace("Bob")
     hers = finish(ada)
     trial = next(ada.store.trials.each(hers.id)).id
     assert bob.names() == {hers.id: "Ada-1"}
@@ -88,24 +88,27 @@ def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(desk, 
         start(bob)
 
 
-def test_a_lent_key_is_capped_for_each_and_for_all_and_own_keys_are_used_first(desk, server):
-    ada, lent = desk("Ada"), {"models": ["openai:good"], "prices": {"openai:good": {"input": 0, "output": 0}}}
+def test_a_lent_key_is_capped_for_each_and_for_all_and_own_keys_are_used_first(workspace, server):
+    ada, lent = (
+        workspace("Ada"),
+        {"models": ["openai:good"], "prices": {"openai:good": {"input": 0, "output": 0}}},
+    )
     stopped = finish(ada, **lent)
     assert (stopped.done, "used your $2" in stopped.message) == (2, True)
     ada.delete(stopped.id)
     with pytest.raises(InputError, match="used your"):
         start(ada, **lent)
-    stopped = finish(desk("Bob"), **lent)
+    stopped = finish(workspace("Bob"), **lent)
     assert (stopped.done, "The room has used" in stopped.message) == (1, True)
-    assert finish(desk("Ada", OPENAI_API_KEY="her-own-key"), **lent).done == 4
+    assert finish(workspace("Ada", OPENAI_API_KEY="her-own-key"), **lent).done == 4
     keys = [request.headers["authorization"] for request in server.chats]
     assert keys == ["Bearer secret-openai_api_key"] * 3 + ["Bearer her-own-key"] * 4
 
 
-def test_the_board_pools_only_comparable_runs_that_nobody_has_marked(desk, store):
+def test_the_board_pools_only_comparable_runs_that_nobody_has_marked(workspace, store):
     for name, settings in (("Ada", {}), ("Bob", {"limit": 2}), ("Cy", {"temperature": 1}), ("Di", {})):
-        last = finish(desk(name), **settings)
-    desk("Di").overrule(next(store.trials.each(last.id)).id, True)
+        last = finish(workspace(name), **settings)
+    workspace("Di").overrule(next(store.trials.each(last.id)).id, True)
     rows = [group.rows() for group in pool(Results(store, each) for each in store.all())]
     assert [(row["People"], row["Questions"], row["Trials"]) for (row,) in rows] == [(2, 4, 6), (1, 4, 4)]
 

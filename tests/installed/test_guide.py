@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from bakeoff.evals import api
-from bakeoff.evals.settings import read_settings
+from bakeoff.evals.records.settings import read_settings
 
 GUIDE = Path(__file__).parents[2] / "docs" / "your-agent.md"
 BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", GUIDE.read_text("utf-8"), re.DOTALL | re.MULTILINE)

@@ -62,7 +62,7 @@ class App:
                 child
                 for child in children
                 if child.status() != psutil.STATUS_ZOMBIE
-                and "bakeoff.evals.running.worker" in child.cmdline()
+                and "bakeoff.evals.worker.process" in child.cmdline()
             ),
             None,
         )

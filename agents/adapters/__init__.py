@@ -1,0 +1,1 @@
+"""Make an Agent of whatever the user has, and put a question to it."""

@@ -1,0 +1,147 @@
+"""Load a user's own architecture or scorer, named as path/file.py:name or module:name."""
+
+import asyncio
+import hashlib
+import importlib
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from weakref import WeakSet
+
+from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+
+from bakeoff.agents.architectures import ARCHITECTURES, Architecture, Graph
+from bakeoff.agents.runtime.errors import InputError
+
+# What a script or notebook passed to the Python API. Each is referred to as python:name.
+IN_MEMORY = "python"
+GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given")
+# Each is started only when it is needed.
+_MOST_THREADS = 2048
+_WIDENED: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
+
+
+@dataclass(frozen=True)
+class OwnArchitecture(Architecture):
+    folder: Path = Path()
+
+    @property
+    def module(self) -> ModuleType:
+        return _import(self.name.rpartition(":")[0], self.folder)
+
+    @property
+    def build(self) -> Callable[[Any, Any], Graph]:
+        found = load(self.name, self.folder)
+        if not (callable(found) or isinstance(found, Pregel | StateGraph)):
+            raise InputError(
+                f"{self.name} must be a LangGraph graph, or a function of (model, tools) that returns one."
+            )
+
+        def build(model: Any, tools: Any) -> Graph:
+            _widen_thread_pool()
+            try:
+                graph = found if isinstance(found, Pregel | StateGraph) else found(model, tools)
+                graph = graph.compile() if isinstance(graph, StateGraph) else graph
+            except Exception as error:
+                raise InputError(f"{self.name} failed:\n{own_traceback(error)}") from None
+            if not isinstance(graph, Pregel):
+                raise InputError(
+                    f"{self.name} must return a compiled LangGraph graph, not {type(graph).__name__}."
+                )
+            return graph  # type: ignore[return-value]
+
+        return build
+
+
+def _widen_thread_pool() -> None:
+    """A synchronous node holds one of the event loop's threads while it waits for the model.
+
+    With asyncio's handful, nodes would queue on the trial's clock, and deadlock when a client needs one too.
+    """
+    with suppress(RuntimeError):  # built only to be drawn, with no loop
+        if (loop := asyncio.get_running_loop()) not in _WIDENED:
+            _WIDENED.add(loop)
+            loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+
+
+def find_architecture(name: str, folder: Path) -> Architecture:
+    if ":" in name:
+        return OwnArchitecture(name, folder=folder)
+    if name not in ARCHITECTURES:
+        raise InputError(
+            f"'{name}' is not an architecture. Use one of {', '.join(ARCHITECTURES)}, or file.py:name."
+        )
+    return ARCHITECTURES[name]
+
+
+def load(reference: str, folder: Path) -> Any:
+    """A relative path, and a module that is not installed, are looked for in `folder`."""
+    where, _, name = reference.rpartition(":")
+    if not where:
+        raise InputError(f"'{reference}' must be written file.py:name or module:name.")
+    module = _import(where, folder)
+    if where == IN_MEMORY and not hasattr(module, name):
+        raise InputError(
+            f"{name} was defined in a script or notebook, and is not stored. "
+            f"Pass it again from there, to `api.run` or as `api.resume(NAME, {name})`."
+        )
+    if not hasattr(module, name):
+        raise InputError(f"{where} has nothing called '{name}'.")
+    return getattr(module, name)
+
+
+def _import(where: str, folder: Path) -> ModuleType:
+    if where == IN_MEMORY:
+        vars(module := ModuleType(where)).update(GIVEN.get({}))
+        return module
+    path = folder / Path(where).expanduser()
+    if where.endswith(".py") and not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    neighbours = str(path.parent if where.endswith(".py") else folder)
+    if neighbours not in sys.path:
+        sys.path.append(neighbours)
+    try:
+        return _run_file(path) if where.endswith(".py") else importlib.import_module(where)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{where} could not be loaded:\n{own_traceback(error)}") from None
+
+
+def _run_file(path: Path) -> ModuleType:
+    source = path.read_bytes()
+    # Named by content, so that a worker that stays up runs the file as it is now.
+    name = f"bakeoff_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path)
+        try:
+            exec(compile(source, path, "exec"), module.__dict__)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def own_traceback(error: BaseException) -> str:
+    """The error with the user's frames only: ours and the libraries' would bury them."""
+    ours = Path(__file__).parents[2]
+    libraries = (
+        str(ours / "agents"),
+        str(ours / "evals"),
+        str(Path(traceback.__file__).parent),
+        "<frozen",
+        "<string>",
+    )
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if "site-packages" not in frame.filename and not frame.filename.startswith(libraries)
+    ]
+    return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()

@@ -1,0 +1,86 @@
+"""What experiments in one process share, and one experiment's way in to it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.endpoint import Endpoint, Service
+from bakeoff.agents.models.providers import provider_of
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.runtime.progress import Progress, silent
+
+T = TypeVar("T")
+
+
+class Once:
+    """Does keyed work once, however many ask at a time. A failure is not remembered."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, asyncio.Lock] = {}
+
+    async def __call__(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if key not in self._results:
+                self._results[key] = await make()
+        result: T = self._results[key]
+        return result
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Belongs to one event loop."""
+
+    home: Path
+    endpoints: dict[str, Endpoint] = field(default_factory=dict)
+    once: Once = field(default_factory=Once)
+
+
+@dataclass(frozen=True)
+class Resources:
+    shared: Shared
+    access: Access
+    settings: CallSettings = field(default_factory=CallSettings)
+    progress: Progress = silent
+    once: Once = field(default_factory=Once)
+    closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+
+    def service(self, title: str, address: str, slots: int | None = None) -> Service:
+        return Service(
+            title, self.shared.endpoints.setdefault(address, Endpoint(slots)), self.settings, self.access
+        )
+
+    def service_of(self, spec: ModelSpec) -> Service:
+        provider = provider_of(spec, self.access)
+        return self.service(provider.title, *provider.endpoint(self.access))
+
+    def address_of(self, name: str) -> str:
+        return self.access.clean(provider_of(ModelSpec.parse(name), self.access).endpoint(self.access)[0])
+
+    async def model(self, name: str, settings: CallSettings | None = None) -> ChatModel:
+        spec = ModelSpec.parse(name)
+        chosen = settings or self.settings
+
+        async def connect() -> ChatModel:
+            connection = await asyncio.to_thread(
+                provider_of(spec, self.access).connect,
+                spec.name,
+                chosen,
+                self.access,
+                self.shared.home,
+                self.progress,
+            )
+            self.closers.append(connection.close)
+            service = self.service_of(spec)
+            loop = asyncio.get_running_loop()
+            return ChatModel(label=name, connection=connection, service=service, loop=loop)
+
+        return await self.once(("model", spec, chosen), connect)
+
+    async def close(self) -> None:
+        for close in self.closers:
+            await close()

@@ -1,0 +1,1 @@
+"""What every trial runs on: its clock, context, trace and events."""

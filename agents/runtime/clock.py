@@ -1,0 +1,57 @@
+"""A trial's own time: wall time less what it spent held up by queues, back-off and model loading."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import perf_counter
+
+
+@dataclass
+class Request:
+    """One call to a service. It was held until `served`, when the attempt that counts began."""
+
+    asked: float
+    served: float | None = None
+    done: float | None = None
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.origin = perf_counter()
+        self._requests: list[Request] = []
+
+    @contextmanager
+    def request(self) -> Iterator[Request]:
+        request = Request(perf_counter())
+        self._requests.append(request)
+        try:
+            yield request
+        finally:
+            request.done = perf_counter()
+
+    def at(self, moment: float) -> float:
+        """The trial's time at a `perf_counter` reading.
+
+        It stands still while a request is held and none is being served. A request still in flight
+        counts as held, so a service that hangs cannot run out the agent's deadline.
+        """
+        edges: list[tuple[float, int, int]] = []
+        for request in self._requests:
+            done = moment if request.done is None else request.done
+            served = done if request.served is None else request.served
+            edges += [(request.asked, 1, 0), (served, -1, 1), (done, 0, -1)]
+        stopped = 0.0
+        previous = self.origin
+        held = 0
+        serving = 0
+        for edge, more_held, more_serving in sorted(edges):
+            edge = min(edge, moment)
+            if held > 0 and serving <= 0:
+                stopped += edge - previous
+            previous = edge
+            held = held + more_held
+            serving = serving + more_serving
+        return max(0.0, moment - self.origin - stopped)
+
+    def now(self) -> float:
+        return self.at(perf_counter())

@@ -1,0 +1,82 @@
+"""What belongs to the trial now running. Graphs and models are shared between trials; this is not."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+from uuid import UUID
+
+from langsmith import tracing_context
+
+from bakeoff.agents.runtime.clock import Clock, Request
+from bakeoff.agents.runtime.errors import LimitReached, ProviderError
+
+T = TypeVar("T")
+
+
+@dataclass
+class TrialContext:
+    question: str = ""
+    # Earlier turns of the conversation, as (role, text) with role "user" or "assistant".
+    history: Sequence[tuple[str, str]] = ()
+    max_calls: int | None = None
+    prompts: Mapping[str, str] = field(default_factory=dict)
+    clock: Clock = field(default_factory=Clock)
+    calls: int = 0
+    # By LangChain run, so that the tracer can start a model's span when the service took the call.
+    requests: dict[UUID, Request] = field(default_factory=dict)
+    # What the tools saw, for scoring afterwards.
+    evidence: list[dict[str, Any]] = field(default_factory=list)
+    # What tools hand on to each other between an agent's calls.
+    scratch: dict[str, Any] = field(default_factory=dict)
+    # Kept here as well as raised, because a graph may swallow the exception.
+    outage: ProviderError | None = None
+
+    @property
+    def asked(self) -> str:
+        """The question with the turns before it, for steps that take one text and no messages."""
+        earlier = "".join(f"{role}: {text}\n" for role, text in self.history)
+        return f"{earlier}user: {self.question}" if earlier else self.question
+
+    def spend_call(self) -> None:
+        if not self.can_afford(1):
+            raise LimitReached(f"The agent used its budget of {self.max_calls} model calls.")
+        self.calls += 1
+
+    def can_afford(self, calls: int) -> bool:
+        return self.max_calls is None or self.calls + calls <= self.max_calls
+
+    def record(self, kind: str, **facts: Any) -> None:
+        self.evidence.append({"kind": kind, **facts})
+
+    @contextmanager
+    def active(self) -> Iterator["TrialContext"]:
+        token = _current.set(self)
+        try:
+            # LANGSMITH_TRACING in the environment would otherwise upload every prompt.
+            with tracing_context(enabled=False):
+                yield self
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[TrialContext | None] = ContextVar("trial", default=None)
+
+
+def current() -> TrialContext:
+    """The running trial's context; outside a trial, a blank one with no budget."""
+    return _current.get() or TrialContext()
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `asyncio.gather`, but a failure cancels the rest, so no call outlives its trial."""
+    tasks = [asyncio.ensure_future(item) for item in work]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        raise

@@ -1,0 +1,176 @@
+"""One callback handler that turns any LangGraph run into spans."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, is_dataclass
+from time import perf_counter
+from typing import Any, Literal
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
+
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.spans import Span, Usage
+
+MAX_TEXT = 20_000
+
+
+@dataclass
+class _Run:
+    id: int
+    parent_id: int | None
+    kind: Literal["node", "model", "tool"]
+    name: str
+    input: Any
+    start: float
+    end: float | None = None
+    output: Any = None
+    error: str = ""
+
+
+class Tracer(BaseCallbackHandler):
+    """Only notes times and references while the trial runs; `spans` does the rest, off the clock."""
+
+    run_inline = True
+    raise_error = True
+
+    def __init__(self, context: TrialContext) -> None:
+        self._context = context
+        self._runs: dict[UUID, _Run] = {}
+        # Runs that are not spans (the graph itself, routers) pass their parent on to their children.
+        self._enclosing: dict[UUID | None, int | None] = {}
+
+    def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **run: Any) -> None:
+        is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
+        if is_node and not run["name"].startswith("__"):
+            self._open("node", run["name"], inputs, run_id, run)
+        else:
+            self._enclosing[run_id] = self._enclosing.get(run.get("parent_run_id"))
+
+    def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **run: Any) -> None:
+        name = (run.get("metadata") or {}).get("ls_model_name") or "model"
+        self._open("model", name, messages[0], run_id, run)
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **run: Any) -> None:
+        arguments = run.get("inputs")
+        self._open("tool", serialized["name"], input_str if arguments is None else arguments, run_id, run)
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **run: Any) -> None:
+        self._close(run_id, outputs)
+
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **run: Any) -> None:
+        first = response.generations[0][0]
+        self._close(run_id, first.message if isinstance(first, ChatGeneration) else first.text)
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **run: Any) -> None:
+        failed = getattr(output, "status", None) == "error"
+        self._close(run_id, output, error=output.text if failed else "")
+
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:
+        self._close(run_id, None, error=str(error) or type(error).__name__)
+
+    on_llm_error = on_tool_error = on_chain_error
+
+    def _open(self, kind: Any, name: str, given: Any, run_id: UUID, run: dict[str, Any]) -> None:
+        parent = self._enclosing.get(run.get("parent_run_id"))
+        self._enclosing[run_id] = number = len(self._runs) + 1
+        self._runs[run_id] = _Run(number, parent, kind, name, given, perf_counter())
+
+    def _close(self, run_id: UUID, output: Any, error: str = "") -> None:
+        if run := self._runs.get(run_id):
+            run.end = perf_counter()
+            run.output = output
+            run.error = error
+
+    def running_step(self) -> str:
+        unfinished = [run for run in list(self._runs.values()) if run.end is None and run.kind != "model"]
+        return unfinished[-1].name if unfinished else ""
+
+    def calls(self) -> list[tuple[str, Usage]]:
+        """The model and tokens of each call that got a reply."""
+        answered = [run for run in self._runs.values() if run.kind == "model" and run.output is not None]
+        return [(run.name, _usage(run.output)) for run in answered]
+
+    def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
+        """The trace on the trial's clock. `clean` takes keys out of text."""
+        clock = self._context.clock
+        spans = []
+        for run_id, run in self._runs.items():
+            began = run.start
+            end = min(run.end or ended, ended)
+            waited = 0.0
+            request = self._context.requests.get(run_id)
+            if request and request.served and request.done:
+                began = request.served
+                end = request.done
+                waited = request.served - request.asked
+            start = clock.at(began)
+            spans.append(
+                Span(
+                    id=run.id,
+                    parent_id=run.parent_id,
+                    kind=run.kind,
+                    name=run.name,
+                    start_s=round(start, 6),
+                    duration_s=round(max(0.0, clock.at(end) - start), 6),
+                    wait_s=round(waited, 6),
+                    input=_shorten(clean(_describe(run.input))),
+                    output=_shorten(clean(_describe(run.output))),
+                    error=clean(run.error if run.end else "Cut off when the trial ended."),
+                    usage=_usage(run.output) if run.kind == "model" else Usage(),
+                )
+            )
+        return tuple(spans)
+
+
+def _usage(reply: Any) -> Usage:
+    counts = reply.usage_metadata if isinstance(reply, AIMessage) else None
+    if not counts:
+        return Usage()
+    return Usage(
+        counts["input_tokens"],
+        counts["output_tokens"],
+        counts.get("input_token_details", {}).get("cache_read"),
+        counts.get("output_token_details", {}).get("reasoning"),
+    )
+
+
+def _describe(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, BaseMessage):
+        return "\n".join(_message_lines(value))
+    if isinstance(value, list) and value and all(isinstance(item, BaseMessage) for item in value):
+        return "\n\n".join(map(_plain, value))
+    try:
+        return json.dumps(value, default=_plain, ensure_ascii=False, skipkeys=True)
+    except ValueError:  # a graph's state can refer to itself
+        return repr(value)
+
+
+def _message_lines(message: BaseMessage) -> Iterable[str]:
+    if message.text:
+        yield message.text
+    if isinstance(message, AIMessage):
+        for call in message.tool_calls:
+            yield f"→ {call['name']}({json.dumps(call['args'], ensure_ascii=False)})"
+        for broken in message.invalid_tool_calls:
+            yield f"→ malformed call: {broken['name']}({broken['args']})"
+        ending = message.response_metadata
+        if "length" in (ending.get("finish_reason"), ending.get("done_reason")) or ending.get(
+            "incomplete_details"
+        ):
+            yield "[cut off at the output cap]"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseMessage):
+        return f"[{value.type}] {_describe(value)}"
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else repr(value)
+
+
+def _shorten(text: str) -> str:
+    extra = len(text) - MAX_TEXT
+    return text if extra <= 0 else f"{text[:MAX_TEXT]}\n[{extra:,} more characters not stored]"

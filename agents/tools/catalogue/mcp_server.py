@@ -1,0 +1,152 @@
+"""Tools from an MCP server, through the official adapter. One session serves a whole run."""
+
+import asyncio
+import os
+import re
+import shlex
+from functools import partial
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from bakeoff.agents.models.access import KEYS, SHORTEST_SECRET
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.tools.catalogue.definitions import Definition, sendable_name
+
+# The client's own codes for a closed connection and an ended session. Any other is the server's reply.
+_GONE = (-32000, 32600)
+
+
+class McpServer(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    url: str = Field(default="", pattern=r"^(https?://\S+)?$")
+    # The name of the variable that holds its token, never the token.
+    token_env: str = Field(default="", pattern=r"^([A-Z][A-Z0-9_]*)?$")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if bool(self.command) == bool(self.url) or (self.url and self.args):
+            raise ValueError("give either a command, with any args, or a url")
+        if "@" in urlsplit(self.url).netloc or urlsplit(self.url).query:
+            raise ValueError("the url is stored, so it cannot hold a password or a query. Use token_env")
+        if self.token_env in KEYS:
+            raise ValueError(f"{self.token_env} is a provider's key. Give the server a token of its own")
+        return self
+
+    @property
+    def address(self) -> str:
+        return self.url or shlex.join([self.command, *self.args])
+
+
+async def connect(server: McpServer, folder: str, resources: Resources) -> list[Definition]:
+    """`folder` is where a command starts."""
+    if server.token_env in resources.access.values:
+        raise InputError(f"token_env: {server.token_env} belongs to a model server. Name another variable.")
+    return await _Session(server, folder, resources).open()
+
+
+class _Session:
+    def __init__(self, server: McpServer, folder: str, resources: Resources) -> None:
+        self._server = server
+        self._folder = folder
+        self._resources = resources
+        self._token = os.environ.get(server.token_env, "").strip()
+        if server.token_env and not re.fullmatch(rf"[!-~]{{{SHORTEST_SECRET},}}", self._token):
+            raise ProviderError(
+                f"Set the environment variable {server.token_env} to the MCP server's token: "
+                f"{SHORTEST_SECRET} or more characters, with no spaces.",
+                fatal=True,
+            )
+
+    async def open(self) -> list[Definition]:
+        listed: asyncio.Future[list[Any]] = asyncio.get_running_loop().create_future()
+        self._closing = asyncio.Event()
+        # A session must be left by the task that entered it, so it has a task of its own.
+        self._holder = asyncio.create_task(self._hold(listed))
+        self._resources.closers.append(partial(self._close, listed))
+        try:
+            tools = await self._while_open(listed)
+        except Exception as error:
+            raise self._failure("cannot be reached", error, fatal=True) from None
+        return [
+            Definition(
+                sendable_name(tool.name),
+                self._hidden(tool.description),
+                {"properties": {}, **tool.args_schema},
+                run=partial(self._call, tool),
+            )
+            for tool in tools
+        ]
+
+    async def _hold(self, listed: "asyncio.Future[list[Any]]") -> None:
+        from langchain_mcp_adapters.sessions import create_session
+        from langchain_mcp_adapters.tools import load_mcp_tools
+
+        async with create_session(self._connection()) as session:
+            await session.initialize()
+            listed.set_result(await load_mcp_tools(session))
+            await self._closing.wait()
+
+    def _connection(self) -> Any:
+        server = self._server
+        if server.url:
+            headers = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+            return {"transport": "streamable_http", "url": server.url, "headers": headers}
+        # The client adds only PATH, HOME and the like, so no key is inherited.
+        env = {server.token_env: self._token} if self._token else {}
+        launch = {"command": server.command, "args": list(server.args), "cwd": self._folder}
+        return {"transport": "stdio", "env": env, **launch}
+
+    async def _close(self, listed: "asyncio.Future[list[Any]]") -> None:
+        self._closing.set()
+        if listed.cancelled():
+            self._holder.cancel()
+        await asyncio.wait([self._holder], timeout=10)
+        self._holder.cancel()
+        await asyncio.gather(self._holder, return_exceptions=True)
+
+    async def _while_open(self, work: "asyncio.Future[Any]") -> Any:
+        """When a connection breaks, the client fails the session's task and leaves its callers waiting."""
+        timeout = self._resources.settings.timeout_s
+        try:
+            await asyncio.wait([work, self._holder], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            if work.done():
+                return work.result()
+            if self._holder.done():
+                raise ConnectionError("the session has ended") from self._holder.exception()
+            raise TimeoutError(f"no reply in {timeout:g} s")
+        finally:
+            work.cancel()
+
+    async def _call(self, tool: Any, arguments: dict[str, Any]) -> str:
+        from anyio import BrokenResourceError, ClosedResourceError
+        from mcp import McpError
+
+        try:
+            blocks, _ = await self._while_open(asyncio.ensure_future(tool.coroutine(**arguments)))
+        except Exception as error:
+            gone = isinstance(error, ConnectionError | BrokenResourceError | ClosedResourceError) or (
+                isinstance(error, McpError) and error.error.code in _GONE
+            )
+            if not gone and not isinstance(error, TimeoutError):
+                raise ValueError(self._hidden(str(error))[:2000]) from None
+            current().outage = outage = self._failure("failed", error, fatal=gone)
+            raise outage from None
+        return self._hidden("\n".join(block.get("text", f"[{block['type']} not shown]") for block in blocks))
+
+    def _failure(self, what: str, error: BaseException, *, fatal: bool) -> ProviderError:
+        if isinstance(error, ConnectionError) and error.__cause__:
+            error = error.__cause__
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        why = self._hidden(str(error) or type(error).__name__).splitlines()[0]
+        return ProviderError(f"The MCP server {self._server.address} {what}: {why}", fatal=fatal)
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self._token, "[key]") if self._token else text

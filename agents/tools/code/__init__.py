@@ -1,0 +1,1 @@
+"""Checks on generated code, and the sandbox that runs it."""

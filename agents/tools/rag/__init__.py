@@ -1,0 +1,1 @@
+"""Retrieval, web search and the steps built on them."""

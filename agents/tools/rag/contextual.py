@@ -1,0 +1,53 @@
+"""Contextual chunks: a model writes one line that places each chunk in its document."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bakeoff.agents.models.replies import after_thinking
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.context import TrialContext, current, together
+from bakeoff.agents.runtime.errors import InputError, LimitReached
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.rag.passages import Passage, fingerprint
+
+# The document comes first: its chunks then share a prefix, which providers cache.
+SITUATE = Prompt(
+    "situate",
+    "Document:\n$document\n\nChunk:\n$chunk\n\n"
+    "Write one short sentence that says what this chunk is about within the document. Write nothing else.",
+)
+AT_ONCE = 8
+
+
+async def add_context(
+    chunks: Sequence[Passage], documents: Mapping[str, str], model_name: str, resources: Resources
+) -> list[Passage]:
+    cache = resources.shared.home / "contexts"
+    cache.mkdir(parents=True, exist_ok=True)
+    limit = asyncio.Semaphore(AT_ONCE)
+    done = 0
+
+    async def situate(chunk: Passage) -> Passage:
+        nonlocal done
+        async with limit:
+            prompt = SITUATE(document=documents[chunk.source], chunk=chunk.text)
+            saved = cache / fingerprint(model_name, prompt)
+            if not saved.exists():
+                model = await resources.model(model_name, replace(resources.settings, temperature=0.0))
+                try:
+                    reply = await model.ainvoke(prompt)
+                except LimitReached:
+                    raise InputError(
+                        f"{chunk.source} is too long for {model_name} to read. Split it."
+                    ) from None
+                line = resources.access.clean(after_thinking(reply.text).partition("\n")[0])
+                unfinished = saved.with_suffix(f".{id(chunk)}")
+                unfinished.write_text(line, "utf-8")
+                unfinished.replace(saved)
+            done += 1
+            resources.progress("Writing a line of context for each chunk", done / len(chunks))
+            return Passage(chunk.source, f"{saved.read_text('utf-8')}\n{chunk.text}")
+
+    with TrialContext(prompts=current().prompts).active():
+        return await together(map(situate, chunks))

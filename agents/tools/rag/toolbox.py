@@ -1,0 +1,126 @@
+"""The four steps of retrieval-augmented answering. Every architecture uses these same ones."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool, tool
+
+from bakeoff.agents.models.replies import after_thinking, ask_yes_no
+from bakeoff.agents.runtime.context import current, together
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.rag.passages import Passage, numbered
+from bakeoff.agents.tools.rag.retrieval import Retriever
+from bakeoff.agents.tools.rag.web import Search
+from bakeoff.agents.tools.toolbox import Toolbox
+
+WebRule = Literal["none_relevant", "any_irrelevant"]
+
+TASK = "Answer the question in one short sentence. If you cannot find the answer, say that you don't know."
+GRADE = Prompt(
+    "grade",
+    "Document:\n$document\n\nQuestion: $question\n\n"
+    'Is the document relevant to answering the question? Reply in JSON: {"score": "yes"} or {"score": "no"}.',
+)
+GENERATE = Prompt("generate", f"Documents:\n$documents\n\nUse the documents. {TASK}\n\nQuestion: $question")
+HYDE = Prompt(
+    "hyde", "Write two sentences of a document that would answer this question.\n\nQuestion: $question"
+)
+PROCEDURE = Prompt(
+    "procedure",
+    "First call retrieve_documents. Then call grade_documents. If $condition, call web_search. "
+    "Then call generate_answer and reply with its answer.",
+)
+_CONDITIONS = {"none_relevant": "no document is relevant", "any_irrelevant": "any document is irrelevant"}
+
+
+class RagTools(Toolbox):
+    task = TASK
+
+    def __init__(
+        self, model: BaseChatModel, retriever: Retriever, web: Search, web_rule: WebRule, subject: str
+    ) -> None:
+        super().__init__(_as_tools(self, subject))
+        self._model = model
+        self._retriever = retriever
+        self._web = web
+        self._web_rule = web_rule
+        self.subject = subject
+        self.procedure = PROCEDURE(condition=_CONDITIONS[web_rule])
+        # The most model calls that retrieving, grading and generating can take.
+        self.calls_per_round = retriever.settings.hyde + retriever.settings.k + 1
+
+    async def retrieve(self, query: str) -> list[Passage]:
+        probe = query
+        if self._retriever.settings.hyde:
+            probe += "\n" + after_thinking((await self._model.ainvoke(HYDE(question=query))).text)
+        found = await self._retriever.search(probe)
+        current().record("retrieved", query=query, passages=list(map(vars, found)))
+        return found
+
+    async def grade(self, question: str, documents: Sequence[Passage]) -> tuple[list[Passage], bool]:
+        """The relevant documents, and whether the web is needed. An unreadable grade is not a yes."""
+        verdicts = await together(
+            ask_yes_no(self._model, GRADE(document=document.text, question=question))
+            for document in documents
+        )
+        relevant = []
+        for document, verdict in zip(documents, verdicts, strict=True):
+            current().record("graded", source=document.source, relevant=verdict.yes)
+            relevant += [document] if verdict.yes else []
+        some_failed = self._web_rule == "any_irrelevant" and len(relevant) < len(documents)
+        return relevant, not relevant or some_failed
+
+    async def search_web(self, query: str) -> list[Passage]:
+        found = await self._web(query)
+        current().record("searched", query=query, passages=list(map(vars, found)))
+        return found
+
+    async def generate(self, question: str, documents: Sequence[Passage]) -> str:
+        current().record("context", passages=list(map(vars, documents)))
+        reply = await self._model.ainvoke(GENERATE(documents=numbered(documents), question=question))
+        return after_thinking(reply.text)
+
+
+def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
+    """Documents pass between tools in the trial's scratch space, so that a model need not retype them."""
+
+    def in_hand() -> list[Passage]:
+        documents: list[Passage] = current().scratch.setdefault("documents", [])
+        return documents
+
+    def add(found: list[Passage]) -> str:
+        in_hand().extend(new := [passage for passage in found if passage not in in_hand()])
+        # Sending them again would only fill the context.
+        return "Nothing new: you already have these documents." if found and not new else numbered(new)
+
+    @tool(description=f"Search the document index, which covers {subject}.")
+    async def retrieve_documents(query: str) -> str:
+        return add(await steps.retrieve(_required(query)))
+
+    @tool
+    async def grade_documents() -> str:
+        """Check the retrieved documents, and keep only those relevant to the question."""
+        if "documents" not in current().scratch:
+            raise ValueError("There is nothing to grade. Call retrieve_documents first.")
+        graded = len(in_hand())
+        in_hand()[:], _ = await steps.grade(current().asked, in_hand())
+        return f"{len(in_hand())} of {graded} documents are relevant."
+
+    @tool
+    async def web_search(query: str) -> str:
+        """Search the web."""
+        return add(await steps.search_web(_required(query)))
+
+    @tool
+    async def generate_answer() -> str:
+        """Write the answer to the question from the documents found so far."""
+        return await steps.generate(current().asked, in_hand())
+
+    return [retrieve_documents, grade_documents, web_search, generate_answer]
+
+
+def _required(query: str) -> str:
+    if not query.strip():
+        raise ValueError("The query is empty.")
+    return query

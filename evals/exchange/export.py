@@ -1,0 +1,109 @@
+"""CSV files of trials, steps and the summary. Trials and steps stream, whatever their number."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import astuple, fields
+from typing import TextIO
+
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.analysis.results import MAIN_SCORES, PER_TRIAL, Results
+from bakeoff.evals.formats.tables import write_csv
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.trial import STATUSES, Experiment
+from bakeoff.evals.storage.store import Store
+
+Table = tuple[Sequence[str], Iterable[Sequence[object]]]
+
+# With the mark, Excel reads accents rightly; pandas skips it.
+ENCODING = "utf-8-sig"
+TRIAL_COLUMNS = (
+    "experiment", "suite", "model", "architecture", "case_id", "replicate", "status", "question", "reference",
+    "answer", "route", "trajectory", "answer_score", "trajectory_score", "latency_s", "model_calls",
+    "input_tokens", "output_tokens", "cost_usd", "error",
+)  # fmt: skip
+LAST_COLUMNS = (
+    "cached_tokens", "reasoning_tokens", "judge_cost_usd", "wait_s", "scoring_s", "repeats", "failed_calls",
+    "unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores",
+)  # fmt: skip
+_DERIVED = {
+    "experiment",
+    "suite",
+    "question",
+    "reference",
+    "route",
+    "answer_score",
+    "trajectory_score",
+    "missing_scores",
+}
+
+
+def _trials(store: Store, experiment: Experiment) -> Table:
+    suite = store.suite(experiment)
+    kind = find_kind(suite.kind)
+    cases = {case.id: case for case in suite.cases}
+    further = [name for name in store.trials.score_names(experiment.id) if name not in MAIN_SCORES]
+    columns = [*TRIAL_COLUMNS, *(f"{name}_score" for name in further), *LAST_COLUMNS]
+    stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS, "scores") if name not in _DERIVED]
+
+    def rows() -> Iterator[list[object]]:
+        for row in store.trials.rows(experiment.id, stored):
+            values = dict(zip(stored, row, strict=True))
+            case = cases[values["case_id"]]
+            scores = json.loads(values["scores"])
+            values |= {f"{name}_score": value for name, value in scores.items()}
+            # An empty cell alone cannot say whether a score is missing or does not apply.
+            values["missing_scores"] = " | ".join(name for name, value in scores.items() if value is None)
+            values |= {"experiment": experiment.name, "suite": experiment.suite, "route": case.route}
+            values |= {"question": case.question, "reference": kind.reference(case)}
+            yield [values.get(column) for column in columns]
+
+    return columns, rows()
+
+
+def _steps(store: Store, experiment: Experiment) -> Table:
+    columns = [
+        "model", "architecture", "case_id", "replicate", "span_id", "parent_id", "kind", "name", "start_s",
+        "duration_s", "wait_s", *(field.name for field in fields(Usage)), "error", "input", "output",
+    ]  # fmt: skip
+    rows = (
+        [
+            *stored.trial.key, span.id, span.parent_id, span.kind, span.name, span.start_s,
+            span.duration_s, span.wait_s, *astuple(span.usage), span.error, span.input, span.output,
+        ]
+        for stored in store.trials.each(experiment.id)
+        for span in stored.trial.spans
+    )  # fmt: skip
+    return columns, rows
+
+
+def _summary(store: Store, experiment: Experiment) -> Table:
+    results = Results(store, experiment)
+    rows = []
+    most = max((k for summary in results.cells for k in summary.pass_k), default=0)
+    for summary in results.cells:
+        row: dict[str, object] = {"experiment": experiment.name}
+        row |= {
+            name: getattr(summary, name) for name in ("model", "architecture", "cases", "trials", "missing")
+        }
+        for name in dict.fromkeys([*MAIN_SCORES, *results.score_names]):
+            row |= {
+                f"{name}_{end}": getattr(summary.scores.get(name), end, None)
+                for end in ("mean", "low", "high")
+            }
+        row |= {f"pass_{k}": summary.pass_k.get(k) for k in range(1, most + 1)}
+        row |= {"disagreement": summary.disagreement, "total_cost_usd": summary.total_cost_usd}
+        row |= {f"latency_{name}_s": getattr(summary.latency_s, name, None) for name in ("median", "p95")}
+        row |= {f"mean_{name}": summary.per_trial[name] for name in PER_TRIAL}
+        rows.append(row | {status: summary.statuses.get(status, 0) for status in STATUSES})
+    return list(rows[0]), [list(row.values()) for row in rows]
+
+
+TABLES: dict[str, Callable[[Store, Experiment], Table]] = {
+    "trials": _trials,
+    "steps": _steps,
+    "summary": _summary,
+}
+
+
+def export(store: Store, experiment: Experiment, table: str, out: TextIO) -> None:
+    write_csv(out, *TABLES[table](store, experiment))

@@ -1,0 +1,159 @@
+"""Read a trials table, ours or another tool's, as an experiment."""
+
+import math
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.formats.tables import Row, read_table
+from bakeoff.evals.records.plan import MAX_TRIALS
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import AGENT_FAILURES, STATUSES, Experiment, Score, Trial, TrialKey
+from bakeoff.evals.storage.store import Store
+
+REQUIRED = ("model", "architecture", "case_id", "replicate")
+WORDS = {
+    "true": 1.0,
+    "pass": 1.0,
+    "yes": 1.0,
+    "correct": 1.0,
+    "false": 0.0,
+    "fail": 0.0,
+    "no": 0.0,
+    "incorrect": 0.0,
+}
+_EMPTY = ("", "nan", "na", "n/a", "none", "null")
+_SECONDS_AND_DOLLARS = ("latency_s", "wait_s", "scoring_s", "cost_usd", "judge_cost_usd")
+_COUNTS = ("model_calls", "repeats", "failed_calls", "unreadable")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A row's numbers, with errors that say where they are."""
+
+    path: Path
+    row: Row
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.path}, row {self.row.number}: {problem}")
+
+    def text(self, column: str) -> str:
+        return self.row.cells.get(column, "")
+
+    def number(self, column: str) -> float | None:
+        if (text := self.text(column)).lower() in _EMPTY:
+            return None
+        whole, comma, rest = text.partition(",")
+        if comma and len(rest) == 3 and whole.strip("0"):
+            raise self.error(
+                f"{column} is '{text}', which could be thousands or a decimal. Write it with no comma."
+            )
+        try:
+            value = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            value = math.nan
+        if not 0 <= value < 1e15:
+            raise self.error(f"{column} is '{text}'. It must be a number, not negative, or empty.")
+        return value
+
+    def whole(self, column: str) -> int | None:
+        if (value := self.number(column)) is not None and not value.is_integer():
+            raise self.error(f"{column} is '{self.text(column)}'. It must be a whole number.")
+        return None if value is None else int(value)
+
+    def score(self, column: str) -> float | None:
+        word = self.text(column).lower()
+        value = WORDS[word] if word in WORDS else self.number(column)
+        if value is not None and value > 1:
+            raise self.error(f"{column} is {value:g}. Scores run from 0 to 1: divide by the scale's top.")
+        return value
+
+
+def import_trials(store: Store, path: Path, name: str) -> Experiment:
+    """All of the file is stored, or none of it."""
+    store.check_name(name)
+    table = read_table(path, REQUIRED, MAX_TRIALS)
+    if lacking := [column for column in REQUIRED if column not in table.columns]:
+        raise InputError(
+            f"{path} has no column called {', '.join(lacking)}. It needs {', '.join(REQUIRED)} and a score."
+        )
+    scores = {column.removesuffix("_score"): column for column in table.columns if column.endswith("_score")}
+    if "score" in table.columns:
+        scores["score" if "answer" in scores else "answer"] = "score"
+    if not scores:
+        raise InputError(
+            f"{path} has no scores. Name a column answer_score, score, or anything ending in _score."
+        )
+    if not table.rows:
+        raise InputError(f"{path} has no trials.")
+    if "missing_scores" not in table.columns:
+        # Another tool's file may carry a column that it never fills.
+        scores = {
+            name: column for name, column in scores.items() if any(row.cells[column] for row in table.rows)
+        } or scores
+    trials: dict[TrialKey, Trial] = {}
+    cases: dict[str, Case] = {}
+    for row in table.rows:
+        trial = _trial(cells := Cells(path, row), scores)
+        if trials.setdefault(trial.key, trial) is not trial:
+            raise cells.error("an earlier row has the same model, architecture, case_id and replicate.")
+        if trial.case_id not in cases:
+            cases[trial.case_id] = _case(cells)
+        elif cells.text("question") not in ("", cases[trial.case_id].question):
+            raise cells.error(f"case_id {trial.case_id} has a different question in an earlier row.")
+    suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=tuple(cases.values()))
+    with store.database.write():
+        provenance = {"conditions": [f"Imported from {path.name}, with no traces."]}
+        experiment = store.create(
+            name, suite, list(cases), plan=None, provenance=provenance, total=len(trials)
+        )
+        store.trials.add(experiment.id, trials.values())
+    return store.get(experiment.id)
+
+
+def _case(cells: Cells) -> Case:
+    route = cells.text("route").lower()
+    return Case.model_validate(
+        {
+            "id": cells.text("case_id"),
+            "question": cells.text("question"),
+            "answers": list(filter(None, cells.text("reference").split(" | "))),
+            "route": route if route in ("index", "web") else None,
+        }
+    )
+
+
+def _trial(cells: Cells, columns: dict[str, str]) -> Trial:
+    replicate = cells.whole("replicate")
+    if replicate is None or not all(map(cells.text, REQUIRED)):
+        raise cells.error(f"{', '.join(REQUIRED)} must all be filled in.")
+    if (status := cells.text("status").lower() or "ok") not in STATUSES:
+        raise cells.error(f"status is '{status}'. Use one of {', '.join(STATUSES)}, or leave it empty.")
+    scores = {}
+    ours = "missing_scores" in cells.row.cells
+    for name, column in columns.items():
+        value = None if status == "provider_error" else cells.score(column)
+        if status in AGENT_FAILURES and not ours:
+            value = 0.0
+        if value is not None or not ours or name in cells.text("missing_scores").split(" | "):
+            scores[name] = Score(
+                value, "Imported.", (name == "answer" and cells.text("answer_scorer")) or "imported"
+            )
+    return Trial(
+        cells.text("model"),
+        cells.text("architecture"),
+        cells.text("case_id"),
+        replicate,
+        status,
+        cells.text("answer"),
+        cells.text("error"),
+        tuple(filter(None, map(str.strip, cells.text("trajectory").split(">")))),
+        scores,
+        usage=Usage(*(cells.whole(field.name) for field in fields(Usage))),
+        cause=cells.text("cause"),
+        expected=cells.text("expected") if ours else "",
+        chosen=cells.text("chosen") if ours else "",
+        **{name: cells.number(name) for name in _SECONDS_AND_DOLLARS},  # type: ignore[arg-type]
+        **{name: cells.whole(name) for name in _COUNTS},  # type: ignore[arg-type]
+    )

@@ -1,0 +1,1 @@
+"""Tables and documents from files, as people save them."""

@@ -1,0 +1,85 @@
+"""A table of text, and how one is found in a grid of cells whose header may lie under a title."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from bakeoff.agents.runtime.errors import InputError
+
+# How many filled rows are searched for the header.
+HEAD_ROWS = 50
+MAX_COLUMNS = 500
+
+# A row's number in its file, and its cells.
+Line = tuple[int, list[str]]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    number: int
+    cells: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+
+class Header(NamedTuple):
+    known: int
+    filled: int
+    position: int
+
+
+def column_name(text: str) -> str:
+    """`Case ID` and `caseId` are both `case_id`."""
+    # Two small letters before the capital, so that nDCG stays one word.
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", unicodedata.normalize("NFKC", text))
+    return re.sub(r"(?:_|[^\w.@])+", "_", text.lower()).strip("_")
+
+
+def find_header(head: Sequence[Line], headers: Collection[str]) -> Header:
+    """The row with the most known names; of those the fullest, since a title is short; of those the first."""
+    found = []
+    for position, (_, cells) in enumerate(head):
+        filled = [cell for cell in cells[:MAX_COLUMNS] if cell.strip()]
+        names = {column_name(cell) for cell in filled if len(cell) < 200}
+        known = sum(name in headers for name in names)
+        # With no name to go by, a full row of data must not beat a header that has a gap.
+        found.append(Header(known, len(filled) if known else min(len(filled), 2), position))
+    return max(found, key=lambda header: (header.known, header.filled), default=Header(0, 0, 0))
+
+
+def too_many_rows(path: Path, max_rows: int) -> InputError:
+    return InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into smaller files.")
+
+
+def check_width(path: Path, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{path} has more than the limit of {MAX_COLUMNS} columns. Delete those not needed.")
+
+
+def to_table(path: Path, header: Line, body: Sequence[Line]) -> Table:
+    """Names the cells. A column with values and no name is `column_N`; one with neither is dropped."""
+    number, titles = header
+    width = max(len(cells) for _, cells in (header, *body))
+    for _, cells in (header, *body):
+        cells += [""] * (min(width, MAX_COLUMNS + 1) - len(cells))
+    check_width(path, width)
+    names = {
+        place: column_name(title) or f"column_{place + 1}"
+        for place, title in enumerate(titles)
+        if title or any(cells[place] for _, cells in body)
+    }
+    for name, count in Counter(names.values()).items():
+        if count > 1:
+            raise InputError(
+                f"{path}, row {number}: {count} columns are called {name}. Rename or delete one."
+            )
+    rows = [Row(number, {name: cells[place] for place, name in names.items()}) for number, cells in body]
+    return Table(tuple(names.values()), rows)

@@ -1,0 +1,209 @@
+"""An xlsx workbook as a table of what its cells show."""
+
+import datetime
+import re
+import warnings
+from collections.abc import Collection, Iterator
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+from functools import lru_cache
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.formats.files import clean, open_package
+from bakeoff.evals.formats.grids import (
+    HEAD_ROWS,
+    Line,
+    Table,
+    check_width,
+    find_header,
+    to_table,
+    too_many_rows,
+)
+
+# openpyxl's streaming reader is slow to count rows and reports neither merged cells nor
+# formulas that were never calculated, so those three are looked for in the sheet's XML.
+_ROW_END = re.compile(rb"</(?:\w+:)?row>")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_UNCALCULATED = re.compile(
+    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*>(?:[^<]*</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+# Excel writes a control character as _x000D_.
+_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
+# In a number format: quoted text, an escaped character, padding, a [colour] or [$currency], or digits.
+_TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]|General|\.?[0#?][0#?,.]*(?:E\+0+)?|.', re.IGNORECASE)
+_DIGITS = re.compile(
+    r"(?P<whole>[0#?]*(?:,[0#?]+)*)(?:\.(?P<fixed>0*)(?P<optional>[#?]*))?(?P<power>[Ee]\+0+)?"
+)
+
+
+def read_workbook(path: Path, data: bytes, headers: Collection[str], max_rows: int) -> Table:
+    import openpyxl
+
+    package = open_package(path, data)
+    try:
+        for part in package.namelist():
+            if part.startswith("xl/worksheets/") and _surely_longer(package.read(part), max_rows):
+                raise too_many_rows(path, max_rows)
+        # It warns of features that it would lose on saving, which is never done here.
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            sheet = _choose_sheet(path, book.worksheets, headers)
+            xml = package.read(sheet._worksheet_path)
+            if formula := _UNCALCULATED.search(xml):
+                raise InputError(
+                    f"{path}, row {int(formula[2])}: the formula in column {formula[1].decode()} has no saved "
+                    "value. Open the workbook in a spreadsheet program and save it."
+                )
+            lines = list(_lines(path, sheet, formatted=True))
+        _fill_merged(lines, xml)
+    except InputError:
+        raise
+    except Exception as error:  # A damaged workbook can raise nearly anything.
+        raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx.") from None
+    if not lines:
+        return Table((), [])
+    header, *body = lines[find_header(lines[:HEAD_ROWS], headers).position :]
+    if len(body) > max_rows:
+        raise too_many_rows(path, max_rows)
+    return to_table(path, header, body)
+
+
+def _surely_longer(xml: bytes, max_rows: int) -> bool:
+    def widths() -> Iterator[int]:
+        start = 0
+        for end in _ROW_END.finditer(xml):
+            row = xml[start : end.start()].replace(b"<v></v>", b"")
+            start = end.end()
+            if width := row.count(b"</v>") + row.count(b":v>") // 2 + row.count(b"is>") // 2:
+                yield width
+
+    # Small sheets are counted exactly later on. Here the first of the widest rows stands for the header.
+    limit = max(max_rows, 5_000)
+    filled = list(islice(widths(), limit + HEAD_ROWS + 1))
+    return len(filled) > limit and len(filled) - filled.index(max(filled[:HEAD_ROWS])) - 1 > limit
+
+
+def _choose_sheet(path: Path, sheets: list[Any], headers: Collection[str]) -> Any:
+    known = {}
+    for sheet in sheets:
+        # Some programs record a size that is too small, and the rest would be lost.
+        sheet.reset_dimensions()
+        head = list(islice(_lines(path, sheet, formatted=False), HEAD_ROWS))
+        if head and sheet.sheet_state == "visible":
+            known[sheet] = find_header(head, headers).known
+    # One known word may be a note about the columns; two make a table.
+    enough = min(max(known.values(), default=0), 2)
+    tables = [sheet for sheet in known if known[sheet] >= enough]
+    if len(tables) > 1:
+        names = " and ".join(repr(sheet.title) for sheet in tables)
+        raise InputError(f"{path}: the table could be on the sheets {names}. Hide or delete all but one.")
+    return (tables or sheets)[0]
+
+
+def _lines(path: Path, sheet: Any, *, formatted: bool) -> Iterator[Line]:
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        try:
+            cells = ["" if c.value is None else _shown(c) if formatted else str(c.value) for c in row]
+        except InputError as error:
+            raise InputError(f"{path}, row {number}: {error}") from None
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            check_width(path, len(cells) if formatted else 0)
+            yield number, cells
+
+
+def _fill_merged(lines: list[Line], xml: bytes) -> None:
+    """A cell merged down several rows is shown beside each of them."""
+    from openpyxl.utils import column_index_from_string
+
+    rows = dict(lines)
+    for letters, top, bottom in _MERGED.findall(xml):
+        place = column_index_from_string(letters.decode()) - 1
+        if place < len(first := rows.get(int(top), [])):
+            for number in range(int(top) + 1, min(int(bottom), lines[-1][0]) + 1):
+                if cells := rows.get(number):
+                    cells += [""] * (place + 1 - len(cells))
+                    cells[place] = first[place]
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, str):
+        return clean(_CONTROL.sub(lambda code: chr(int(code[1], 16)), value)).strip()
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        return _number(value, cell.number_format)
+    return _moment(value, re.sub(r'"[^"]*"|\[\$[^]]*]', "", cell.number_format).lower())
+
+
+def _moment(value: datetime.date | datetime.time | datetime.timedelta, style: str) -> str:
+    """The parts that the cell shows, in ISO order: the order on screen depends on the reader's country."""
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * (
+            "s" in style
+        )
+    clock = "%H:%M:%S" if "s" in style else "%H:%M"
+    if isinstance(value, datetime.time) or not ("y" in style or "d" in style or "mmm" in style):
+        return value.strftime(clock)
+    if "y" not in style:
+        day = f"{value.day} {value:%B}" if "d" in style else f"{value:%B}"
+    else:
+        day = value.strftime("%Y-%m-%d" if "d" in style else "%Y-%m" if "m" in style else "%Y")
+    return f"{day} {value.strftime(clock)}" if "h" in style else day
+
+
+@lru_cache(maxsize=256)
+def _sections(style: str) -> list[list[str]]:
+    sections: list[list[str]] = [[]]
+    for token in _TOKEN.findall(style):
+        if token == ";":
+            sections.append([])
+        else:
+            sections[-1].append(token)
+    return sections
+
+
+def _number(value: float, style: str) -> str:
+    # Excel shows fifteen digits, which hides the error in 0.1 + 0.2.
+    number = Decimal(value if isinstance(value, int) else f"{value:.15g}")
+    sections = _sections(style)
+    # The sections are for positive numbers, negative ones and zero.
+    tokens = sections[1] if number < 0 and len(sections) > 1 else sections[0]
+    if "%" in tokens:
+        number *= 100
+    shown = []
+    numerals = 0
+    for token in tokens:
+        if token.lower() in ("general", "@"):
+            shown.append(f"{abs(number):f}")
+            numerals += 1
+        elif token.lstrip(".")[:1] in ("0", "#", "?"):
+            digits = _DIGITS.fullmatch(token)
+            shown.append(_digits(abs(number), digits) if digits else "")
+            numerals += 1 if digits else 2
+        elif token.startswith("[$"):
+            shown.append(token[2:-1].partition("-")[0])
+        elif token[0] not in "[_*":
+            shown.append(token.removeprefix("\\").strip('"'))
+    # Fractions, masks, scaling and conditions: a guess could differ from what the person sees.
+    if numerals != 1 or re.search(r"\[[<>=]", style):
+        raise InputError(f"{value} has the number format {style}, which cannot be read. Type it as text.")
+    return "-" * (number < 0 and len(sections) == 1) + "".join(shown).strip()
+
+
+def _digits(number: Decimal, style: re.Match[str]) -> str:
+    fixed = len(style["fixed"] or "")
+    places = fixed + len(style["optional"] or "")
+    with localcontext(rounding=ROUND_HALF_UP):
+        if style["power"]:
+            mantissa, _, power = f"{number:.{places}E}".partition("E")
+            return f"{mantissa}E{int(power) if number else 0:+0{len(style['power']) - 1}}"
+        whole, _, fraction = f"{number:{',' * (',' in style['whole'])}.{places}f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(fixed, "0")
+    return whole.zfill(style["whole"].count("0")) + (f".{fraction}" if fraction else "")

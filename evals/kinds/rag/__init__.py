@@ -1,0 +1,1 @@
+"""Questions answered from documents or the web."""

@@ -1,0 +1,156 @@
+"""Questions answered from documents, or from the web when the documents cannot."""
+
+import unicodedata
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.rag.passages import Retrieval
+from bakeoff.evals.formats.documents import read_documents
+from bakeoff.evals.kinds.kind import Kind, Setting, Source
+from bakeoff.evals.kinds.rag import scorers as retrieval
+from bakeoff.evals.questions.reading import read_questions
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.validation import validated
+
+if TYPE_CHECKING:
+    from bakeoff.agents.tools.toolbox import Toolbox
+
+RULE = TrajectoryRule.model_validate(
+    {
+        "accepted": {
+            "index": ["retrieve_documents > grade_documents > generate_answer"],
+            "web": [
+                "retrieve_documents > grade_documents > web_search > generate_answer",
+                "web_search > generate_answer",
+            ],
+        },
+        "neutral": [
+            "route_question",
+            "rewrite_query",
+            "split_question",
+            "combine_answers",
+            "check_grounding",
+            "check_answer",
+        ],
+    }
+)
+
+
+class Rag(Kind):
+    name = "rag"
+    table = "retrieval"
+    options_model = Retrieval
+    default_architectures = ("react", "corrective_rag")
+    steps = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
+    measures = retrieval.MEASURES
+    searches_web = True
+
+    def read(self, source: Source) -> Suite:
+        validated(Retrieval, source.table, f"{source.toml} [retrieval]")
+        cases = read_questions(source.questions, source.columns)
+        (corpus, skipped) = read_documents(source.corpus)
+        (web, skipped_web) = read_documents(source.web)
+        cases, unknown = _resolve_sources(cases, [*web, *corpus])
+        warnings = [*skipped, *skipped_web]
+        if unknown:
+            shown = ", ".join(unknown[:5])
+            warnings.append(f"{len(unknown)} sources match no one document and are not measured: {shown}.")
+        return Suite(
+            name=source.name,
+            subject="the user's own documents",
+            cases=cases,
+            trajectory=RULE,
+            options=source.table,
+            corpus=corpus,
+            web=web,
+            warnings=tuple(warnings),
+        )
+
+    def check(self, suite: Suite, plan: Plan, options: Retrieval) -> list[str]:
+        if options.reranker:
+            from bakeoff.agents.tools.rag.reranking import require_reranking
+
+            require_reranking()
+        embeds = options.embedder != "local" and options.retriever != "bm25"
+        if embeds and options.embedder.startswith(("embedded:", "fireworks:")):
+            raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
+        return [name for name in (options.context_model, options.embedder if embeds else "") if name]
+
+    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
+        empty = [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
+        if plan.web == "tavily":
+            return [*empty, "Web search is live, through Tavily."]
+        return [
+            *empty,
+            f"Web search is offline: it looks through the suite's own web pages ({len(suite.web)}).",
+        ]
+
+    async def equip(self, setting: Setting) -> "Callable[[Case], Toolbox]":
+        from bakeoff.agents.tools.rag.retrieval import Retriever
+        from bakeoff.agents.tools.rag.toolbox import RagTools
+        from bakeoff.agents.tools.rag.web import offline_search, tavily_search
+
+        suite = setting.suite
+        resources = setting.resources
+        if setting.plan.web == "tavily":
+            web = await resources.once("web", lambda: tavily_search(setting.searches, resources))
+        else:
+            web = await resources.once("web", lambda: offline_search(suite.web, resources))
+        retriever = await Retriever.open(suite.corpus, setting.options, resources)
+        tools = RagTools(setting.model, retriever, web, setting.plan.web_rule, suite.subject)
+        return lambda case: tools
+
+    async def score(
+        self, suite: Suite, plan: Plan, case: Case, trial: Trial, options: Any
+    ) -> dict[str, Score]:
+        return retrieval.score_trial(case, suite.corpus, trial.evidence, options.k)
+
+    def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
+        kinds = {event["kind"] for event in trial.evidence}
+        wanted = set(case.sources)
+        if case.route == "index" and "searched" in kinds and "retrieved" not in kinds:
+            return "wrong route"
+        if case.route == "web" and "retrieved" in kinds and "searched" not in kinds:
+            return "wrong route"
+        if "retrieved" in kinds and wanted & suite.corpus.keys():
+            if not wanted & retrieval.sources_in(trial.evidence, "retrieved"):
+                return "retrieval missed the source"
+            kept = {
+                event["source"] for event in trial.evidence if event["kind"] == "graded" and event["relevant"]
+            }
+            if "graded" in kinds and not wanted & kept:
+                return "the grader dropped the source"
+        offline_hits = retrieval.sources_in(trial.evidence, "searched") & suite.web.keys()
+        if offline_hits and wanted & suite.web.keys() and not wanted & offline_hits:
+            return "retrieval missed the source"
+        return "wrong route" if case.route == "index" and "searched" in kinds else ""
+
+
+def _resolve_sources(cases: tuple[Case, ...], documents: list[str]) -> tuple[tuple[Case, ...], list[str]]:
+    """People leave out a source's folder or extension, or change its letter case."""
+    spellings: dict[str, set[str]] = {}
+    for name in documents:
+        for spelling in (name, PurePosixPath(name).name, PurePosixPath(name).stem):
+            spellings.setdefault(spelling.casefold(), set()).add(name)
+    exact = set(documents)
+    unknown = set()
+
+    def resolve(source: str) -> str:
+        typed = (
+            unicodedata.normalize("NFC", source)
+            .replace("\\", "/")
+            .removeprefix("corpus/")
+            .removeprefix("web/")
+        )
+        found = {typed} if typed in exact else spellings.get(typed.casefold(), set())
+        if len(found) == 1:
+            return next(iter(found))
+        unknown.add(source)
+        return source
+
+    resolved = tuple(case.model_copy(update={"sources": tuple(map(resolve, case.sources))}) for case in cases)
+    return resolved, sorted(unknown)

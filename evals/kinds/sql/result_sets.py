@@ -1,0 +1,122 @@
+"""Do two queries give the same answer? Names and order of columns never matter; rows and values do."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from threading import Event
+from typing import Any
+
+from bakeoff.agents.tools.sql.database import ReadOnlyDatabase, masked
+
+SCORER = "result sets/1"
+
+Rows = Sequence[tuple[Any, ...]]
+_Column = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Expected:
+    rows: Rows
+    # Each row's place. Rows that share one may come in any order.
+    ranks: Sequence[int]
+    # A LIMIT cuts through rows that tie, so other rows would be as right.
+    arbitrary: bool = False
+
+
+def expect(
+    database: ReadOnlyDatabase, sql: str, ordered: bool | None = None, stop: Event | None = None
+) -> Expected:
+    """Unless `ordered` says otherwise, order counts when the query itself ends in ORDER BY."""
+    result = database.run(sql, stop=stop)
+    outer = _outer(sql)
+    size = len(result.rows)
+    clause = re.search(r"\border\s+by\b.*?(?=\blimit\b|;|\Z)", outer, re.IGNORECASE | re.DOTALL)
+    if not clause:
+        return Expected(result.rows, range(size) if ordered else [0] * size)
+
+    def breaking_ties(direction: str) -> Rows:
+        keys = "".join(f", {number + 1} {direction}" for number in range(len(result.columns)))
+        return database.run(f"{sql[: clause.end()]}\n{keys} {sql[clause.end() :]}", stop=stop).rows
+
+    # Sort the ties both ways. A run of tied rows ends wherever both orders have given the same rows.
+    ranks = []
+    rank = 0
+    apart = Counter[tuple[Any, ...]]()
+    for up, down in zip(breaking_ties("ASC"), breaking_ties("DESC"), strict=False):
+        ranks.append(rank)
+        for row, change in ((up, 1), (down, -1)):
+            apart[row] += change
+            if not apart[row]:
+                del apart[row]
+        rank += not apart
+    return Expected(result.rows, [0] * size if ordered is False else ranks, arbitrary=bool(apart))
+
+
+def _outer(sql: str) -> str:
+    """The query with all that is in brackets hidden: a subquery's or a window's order is not the result's."""
+    text = masked(sql)
+    changed = 1
+    while changed:
+        text, changed = re.subn(r"\([^()]*\)", lambda found: "#" * len(found[0]), text)
+    return text
+
+
+def difference(expected: Expected, rows: Rows, extra_columns: int) -> str:
+    """Why the rows are not the expected ones, or "" if they are."""
+    if len(rows) != len(expected.rows):
+        return f"It gave {_count(len(rows), 'row')}, where the reference gives {len(expected.rows):,}."
+    if not rows:
+        return ""
+    wanted, given = _comparable(expected.rows, rows)
+    if not len(wanted) <= len(given) <= len(wanted) + extra_columns:
+        return f"It gave {_count(len(given), 'column')}, where the reference gives {len(wanted)}."
+    if not _fits(wanted, given, [0] * len(rows)):
+        shown = (repr(list(each[:3]))[:200] for each in (rows, expected.rows))
+        return "The values differ. Its rows begin {}, and the reference's {}.".format(*shown)
+    if not _fits(wanted, given, expected.ranks):
+        return "It gave the right rows in the wrong order."
+    if len(rows) == len(wanted) == 1:
+        # SELECT min(x), max(x), avg(x) must not pass whichever of them was asked for.
+        alike = {value for (value,) in given if isinstance(value, str) == isinstance(wanted[0][0], str)}
+        if len(alike) > 1:
+            return "It gave the right value among others of its kind, so which one it meant is not known."
+    return ""
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def _comparable(*results: Rows) -> list[list[_Column]]:
+    """Each result's columns, in which numbers that differ only by float noise have been made equal."""
+    tables = [[tuple(map(_plain, column)) for column in zip(*rows, strict=True)] for rows in results]
+    numbers = {v for table in tables for column in table for v in column if isinstance(v, int | float)}
+    same = {}
+    first = math.nan
+    for number in sorted(numbers):
+        both_whole = number % 1 == 0 and first % 1 == 0
+        if both_whole or not math.isclose(number, first, rel_tol=1e-11, abs_tol=1e-9):
+            first = number
+        same[number] = first
+    return [[tuple(same.get(value, value) for value in column) for column in table] for table in tables]
+
+
+def _plain(value: Any) -> Any:
+    # strftime gives the year as '2024', which is the same answer as 2024. '007' is not 7.
+    return int(value) if isinstance(value, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) else value
+
+
+def _fits(wanted: Sequence[_Column], given: Sequence[_Column], ranks: Sequence[int]) -> bool:
+    """Whether each wanted column can be given its own column, so that whole rows agree within each rank."""
+
+    def extend(chosen: list[_Column], free: Counter[_Column]) -> bool:
+        ours, theirs = (zip(ranks, *columns, strict=False) for columns in (wanted[: len(chosen)], chosen))
+        if Counter(ours) != Counter(theirs):
+            return False
+        return len(chosen) == len(wanted) or any(
+            extend([*chosen, column], free - Counter([column])) for column in free
+        )
+
+    return extend([], Counter(given))

@@ -1,0 +1,1 @@
+"""Requests met by choosing among tools."""

@@ -1,0 +1,111 @@
+"""Single-step scoring: were the right tools called, or rightly none, and with accepted arguments?"""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from bakeoff.agents.runtime.spans import Span
+from bakeoff.evals.records.trial import Score
+
+SCORER = "calls/1"
+MEASURES = {
+    "tool": "The first calls were to the right tools and no others, or there was rightly no call.",
+    "arguments": "The right tools were given accepted arguments. A wrong tool scores 0 here too.",
+}
+
+
+class Call(NamedTuple):
+    name: str
+    # In an expected call, each argument's accepted values. None for a call that was malformed or refused.
+    arguments: dict[str, Any] | None
+
+
+def first_calls(spans: Sequence[Span], neutral: Collection[str]) -> list[Call]:
+    """The calls of the first reply that made any, failed ones too. A second try does not count."""
+    calls: list[Call] = []
+    for span in spans:
+        if span.kind == "model" and calls:
+            break
+        if span.kind == "tool" and (span.error or span.name not in neutral):
+            try:
+                calls.append(Call(span.name, None if span.error else dict(json.loads(span.input))))
+            except (ValueError, TypeError):
+                calls.append(Call(span.name, None))
+    return calls
+
+
+def label(calls: Sequence[Call]) -> str:
+    return " + ".join(sorted(call.name for call in calls)) or "none"
+
+
+def score_calls(expected: Sequence[Call], made: Sequence[Call]) -> dict[str, Score]:
+    """`answer` needs both the tool and the arguments. With no call expected, there are no arguments to score."""
+    right = sorted(call.name for call in expected) == sorted(call.name for call in made)
+    reason = f"Expected {label(expected)}, and it called {label(made)}."
+    tool = Score(float(right), reason, SCORER, tuple((call.name, right) for call in made))
+    if not expected:
+        return {"answer": tool, "tool": tool}
+    problem = _worst_pairing(expected, made) if right else reason
+    arguments = Score(float(not problem), problem or "The tool and every argument are accepted.", SCORER)
+    return {"answer": arguments, "tool": tool, "arguments": arguments}
+
+
+def _worst_pairing(expected: Sequence[Call], made: Sequence[Call]) -> str:
+    """What is still wrong once calls, which may come in any order, are paired as well as they can be."""
+    from scipy.optimize import linear_sum_assignment
+
+    problems = [[_call_problem(wanted, call) for call in made] for wanted in expected]
+    costs = [
+        [
+            bool(problem) + len(made) * (wanted.name != call.name)
+            for call, problem in zip(made, row, strict=True)
+        ]
+        for wanted, row in zip(expected, problems, strict=True)
+    ]
+    paired = zip(*linear_sum_assignment(costs), strict=True)
+    return " ".join(filter(None, (problems[row][column] for row, column in paired)))
+
+
+def _call_problem(wanted: Call, call: Call) -> str:
+    if call.arguments is None or call.name != wanted.name:
+        return f"The call to {call.name} was malformed."
+    problem = _problem(wanted.arguments or {}, call.arguments)
+    return problem and f"{call.name}: {problem}."
+
+
+def _problem(accepted: dict[str, Any], given: dict[str, Any]) -> str:
+    if extra := given.keys() - accepted.keys():
+        return f"{min(extra)} was not asked for"
+    for name, values in accepted.items():
+        options = values if isinstance(values, list) else [values]
+        if name not in given:
+            if "" not in options:
+                return f"{name} is missing"
+            continue
+        # The empty string marks an optional argument. It is itself a value only for text.
+        if not all(isinstance(option, str) for option in options):
+            options = [option for option in options if option != ""]
+        if not any(_same(option, given[name]) for option in options):
+            return f"{name} is {_shown(given[name])}, not {' or '.join(map(_shown, options))}"
+    return ""
+
+
+def _same(option: Any, value: Any) -> bool:
+    if isinstance(option, dict):
+        return isinstance(value, dict) and not _problem(option, value)
+    if isinstance(option, list):
+        return isinstance(value, list) and len(value) == len(option) and all(map(_same, option, value))
+    if isinstance(option, str):
+        return isinstance(value, str) and _plain(option) == _plain(value)
+    # To Python, True equals 1.
+    return isinstance(option, bool) == isinstance(value, bool) and bool(option == value)
+
+
+def _plain(text: str) -> str:
+    """Case, spaces and marks between words do not matter. Beside a digit they do: 1.5 is not 15."""
+    return re.sub(r"(?<=[^\W\d_])[,._-](?!\d)|(?<!\d)\s+|\s+(?!\d)", "", text.casefold()) or text
+
+
+def _shown(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)[:200]

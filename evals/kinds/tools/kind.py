@@ -1,0 +1,207 @@
+"""Requests met by choosing among many tools: one call that is checked, or a task of several steps."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition, ToolOptions, sendable_name
+from bakeoff.agents.tools.catalogue.mcp_server import McpServer, connect
+from bakeoff.evals.kinds.kind import Kind, Setting, Source
+from bakeoff.evals.kinds.tools import calls, tool_files
+from bakeoff.evals.kinds.tools.tool_sets import NEUTRAL, ToolSets, expected, needed
+from bakeoff.evals.questions.reading import read_questions
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Case, Step, Suite, TrajectoryRule
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.validation import validated
+from bakeoff.evals.scoring.trajectory import FINAL_STEP
+
+if TYPE_CHECKING:
+    from bakeoff.agents.tools.catalogue.toolbox import Likeness
+    from bakeoff.agents.tools.toolbox import Toolbox
+
+
+class _Table(ToolOptions):
+    answers: str = ""
+    definitions: str = ""
+    mcp: McpServer | None = None
+
+
+class Tools(Kind):
+    name = "tools"
+    table = "tools"
+    options_model = ToolOptions
+    default_architectures = ("react", "tool_router")
+    steps = (FINAL_STEP,)
+    measures = calls.MEASURES
+
+    def recognises(self, questions: Path) -> bool:
+        return tool_files.is_bfcl(questions)
+
+    def read(self, source: Source) -> Suite:
+        where = f"{source.toml} [tools]"
+        folder = source.toml.parent
+        table = validated(_Table, source.table, where)
+        bfcl = tool_files.is_bfcl(source.questions)
+        if sum(map(bool, (table.mcp, table.definitions, bfcl))) > 1:
+            raise InputError(f"{where}: tools come from one of mcp, definitions or a BFCL file. Keep one.")
+        if table.answers and not bfcl:
+            raise InputError(f"{where}: answers applies only to a file in BFCL's shape. Delete it.")
+        details: dict[str, Any] = {}
+        if bfcl:
+            cases = tool_files.read_bfcl(source.questions, folder / table.answers if table.answers else None)
+            details["definitions"] = []
+        else:
+            written = read_questions(source.questions, source.columns, details=("calls",))
+            cases = tuple(_completed(case, f"{source.questions}, case {case.id}") for case in written)
+        if table.definitions:
+            details["definitions"] = tool_files.read_definitions(folder / table.definitions)
+        if table.mcp:
+            details |= {"mcp": table.mcp.model_dump(mode="json"), "folder": str(folder.resolve())}
+        suite = Suite(
+            name=source.name,
+            kind=self.name,
+            cases=cases,
+            trajectory=TrajectoryRule(neutral=NEUTRAL),
+            options={name: value for name, value in source.table.items() if name in ToolOptions.model_fields},
+            details=details,
+        )
+        if not table.mcp:
+            ToolSets(suite, _local_tools(suite)).check(None)
+        return suite
+
+    def check(self, suite: Suite, plan: Plan, options: ToolOptions) -> list[str]:
+        if not self.starts_programs(suite):
+            ToolSets(suite, _local_tools(suite)).check(options.tools)
+        if options.embedder.startswith(("embedded:", "fireworks:")):
+            raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
+        return [options.embedder] if options.select == "embedding" and options.embedder != "local" else []
+
+    def starts_programs(self, suite: Suite) -> bool:
+        return "mcp" in suite.details
+
+    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
+        said = []
+        if self.starts_programs(suite):
+            server = McpServer(**suite.details["mcp"])
+            how = (
+                "connects to" if server.url else f"starts, in {suite.details['folder']} and with your rights,"
+            )
+            token = f" It is given the token in {server.token_env}." if server.token_env else ""
+            said.append(
+                f"The run {how} the MCP server: {server.address} (all trials share it, and any state it keeps).{token}"
+            )
+        if any(map(self.scores_answer, suite.cases)):
+            said.append("In single-step cases only the first calls count, and no tool is run.")
+        sized = any("tools" in suite.options | plan.variant(label).options for label in plan.architectures)
+        if sized and any("functions" in case.details for case in suite.cases):
+            said.append(
+                "A larger tool set borrows other cases' tools. One that would also do counts as wrong."
+            )
+        return said
+
+    async def equip(self, setting: Setting) -> "Callable[[Case], Toolbox]":
+        from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools, embed_tools
+
+        suite = setting.suite
+        plan = setting.plan
+        options = setting.options
+        resources = setting.resources
+        sets = ToolSets(suite, await resources.once("tools", lambda: _tools(setting)))
+        sets.check(options.tools)
+        summaries = sorted({tool.summary for tool in sets.everything})
+
+        async def embedded() -> "Likeness":
+            key = ("tool vectors", options.embedder)
+            return await resources.once(key, lambda: embed_tools(summaries, options.embedder, resources))
+
+        async def likeness(request: str) -> dict[str, float]:
+            return await (await embedded())(request)
+
+        # Before any clock starts, but a run with no router need not load an embedder.
+        variants = [plan.variant(label) for label in plan.architectures]
+        routers = [self.options(suite, v.options, "") for v in variants if v.architecture == "tool_router"]
+        if options.select == "embedding" and options in routers:
+            await embedded()
+        return lambda case: CatalogueTools(
+            sets.offered(case, options.tools, plan.seed),
+            options,
+            likeness,
+            single_step=self.scores_answer(case),
+            instructions=case.details.get("system", ""),
+        )
+
+    def scores_answer(self, case: Case) -> bool:
+        return "calls" in case.details
+
+    def reference(self, case: Case) -> str:
+        if (wanted := expected(case)) is None:
+            return super().reference(case)
+        shown = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in wanted)
+        return " + ".join(shown) or "No call."
+
+    async def score(
+        self, suite: Suite, plan: Plan, case: Case, trial: Trial, options: Any
+    ) -> dict[str, Score]:
+        if (wanted := expected(case)) is None:
+            return {}
+        neutral = set(plan.trajectory_rule(suite).neutral) - needed(case)
+        scores = calls.score_calls(wanted, calls.first_calls(trial.spans, neutral))
+        if trial.status == "ok":
+            return scores
+        return {name: Score(0.0, trial.error, score.scorer, score.parts) for name, score in scores.items()}
+
+    def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
+        if (wanted := expected(case)) is None:
+            return None
+        made = calls.first_calls(trial.spans, set(NEUTRAL) - needed(case))
+        # A crash is not a decision to call nothing, and must stay off the diagonal.
+        return calls.label(wanted), calls.label(made) if trial.status == "ok" else "(failed)"
+
+    def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
+        narrowed = [event["tools"] for event in trial.evidence if "tools" in event]
+        ways = [{step.name for step in path} & needed(case) for path in case.paths] or [needed(case)]
+        if narrowed and not any(way <= {name for names in narrowed for name in names} for way in ways):
+            return "routed away from a needed tool"
+        if (wanted := expected(case)) is None:
+            return ""
+        scores = calls.score_calls(wanted, calls.first_calls(trial.spans, suite.trajectory.neutral))
+        return "" if scores["answer"].value else "wrong arguments" if scores["tool"].value else "wrong tool"
+
+
+def _completed(case: Case, where: str) -> Case:
+    """With its calls read, or its paths in the names that the model sees and ending in the reply."""
+    if "calls" in case.details:
+        if case.paths or case.answers:
+            raise InputError(f"{where}: give `calls` for one step, or an answer and trajectory, not both.")
+        return case.model_copy(
+            update={"details": {"calls": tool_files.expected_calls(case.details["calls"], where)}}
+        )
+    paths = tuple(
+        (
+            *(Step(name=sendable_name(s.name), arguments=s.arguments) for s in path if s.name != FINAL_STEP),
+            Step(name=FINAL_STEP),
+        )
+        for path in case.paths
+    )
+    return case.model_copy(update={"paths": paths})
+
+
+def _local_tools(suite: Suite) -> Sequence[Definition]:
+    if "definitions" in suite.details:
+        return [Definition(**tool) for tool in suite.details["definitions"]]
+    from bakeoff.agents.tools.catalogue.bundled import bundled_tools
+
+    return bundled_tools()
+
+
+async def _tools(setting: Setting) -> Sequence[Definition]:
+    details = setting.suite.details
+    if "mcp" not in details:
+        return _local_tools(setting.suite)
+    server = McpServer(**details["mcp"])
+    tools = await connect(server, details["folder"], setting.resources)
+    tool_files.require_distinct([SEARCH_RESULT, *(tool.name for tool in tools)], server.address)
+    return tools

@@ -1,0 +1,1 @@
+"""Conversations with several cells side by side."""

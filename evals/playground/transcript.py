@@ -1,0 +1,73 @@
+"""What the Playground page and the worker say to each other."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.validation import Record
+
+MAX_PAIRS = 4
+MAX_TURNS = 30
+MAX_QUESTION = 10_000
+
+History = tuple[tuple[Literal["user", "assistant"], str], ...]
+
+
+def takes_free_questions(suite: Suite) -> bool:
+    """Code's tools belong to one problem each, and a single-step suite's tools are never run."""
+    kind = find_kind(suite.kind)
+    return not kind.runs_code and not (kind.name == "tools" and all(map(kind.scores_answer, suite.cases)))
+
+
+class Setup(Record):
+    """Fixed for a conversation. Of the plan's grid, only the `pairs` of model and architecture run."""
+
+    plan: Plan
+    pairs: tuple[tuple[str, str], ...] = Field(min_length=1, max_length=MAX_PAIRS)
+
+
+class Call(Record):
+    id: str
+    tool: str
+    # As JSON, for the person to read and edit.
+    arguments: str
+
+
+class Turn(BaseModel):
+    """One pair's work on one question, so far."""
+
+    # The question, with the history that this pair was given.
+    case: Case
+    # Empty once it has finished.
+    doing: str = "Starting"
+    dot: str = ""
+    waiting: list[Call] = []
+    decided: list[str] = []
+    trial: Trial | None = None
+    # Why there is no trial, or no scores.
+    error: str = ""
+
+    @property
+    def answered(self) -> bool:
+        return self.trial is not None and self.trial.status == "ok"
+
+    @property
+    def doubts(self) -> list[str]:
+        """The scores that flag the answer. A retriever seldom finds only relevant passages, so one is enough."""
+        return [
+            name
+            for name, score in (self.trial.scores if self.trial else {}).items()
+            if score.value is not None
+            and (score.value == 0 if name == "context_relevance" else score.value < 1)
+        ]
+
+
+def history_after(last: Turn) -> History:
+    """What one pair remembers. A question that it did not answer is left out."""
+    if not (last.trial and last.answered):
+        return last.case.history
+    return (*last.case.history, ("user", last.case.question), ("assistant", last.trial.answer))

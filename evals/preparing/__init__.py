@@ -1,0 +1,1 @@
+"""Jobs that come before a run: downloads, drafts, and checks of a retriever or a scorer."""

@@ -1,0 +1,130 @@
+"""Have a model draft questions from documents, for a person to review."""
+
+import asyncio
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.replies import Model, ask_list
+from bakeoff.agents.models.resources import Resources, Shared
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.errors import InputError, TrialEnded
+from bakeoff.agents.runtime.progress import Progress, silent
+from bakeoff.agents.tools.rag.passages import Passage, Retrieval, fingerprint, split
+from bakeoff.evals.formats.files import clean
+from bakeoff.evals.records.locations import home
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.running.preflight import check_models, require
+
+MAX_DRAFTS = 100
+MODEL_WRITTEN = "model-written"
+_AT_ONCE = 4
+_QUESTION = (
+    "Passage:\n{passage}\n\nWrite one question that this passage answers with a name, a number or a few words. "
+    "Its reader cannot see the passage, so name what you ask about. "
+    'Reply in JSON: {{"questions": ["..."]}}.'
+)
+_ANSWER = (
+    "Passage:\n{passage}\n\nQuestion: {question}\n\n"
+    'Answer in as few of the passage\'s own words as you can. Reply in JSON: {{"answers": ["..."]}}.'
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    case: Case
+    passage: str
+
+    @property
+    def doubt(self) -> str:
+        answer = " ".join(self.case.answers[0].casefold().split()).rstrip(".")
+        if answer not in " ".join(self.passage.casefold().split()):
+            return "The answer is not in the passage in these words."
+        return "The question gives its answer away." if answer in self.case.question.casefold() else ""
+
+
+def draft_questions(
+    documents: Mapping[str, str],
+    model: str,
+    count: int,
+    access: Access,
+    known: Sequence[Case] = (),
+    progress: Progress = silent,
+) -> tuple[list[Draft], list[str]]:
+    """The drafts, one a passage and none that is `known`, and why there are fewer than `count`."""
+    if not 1 <= count <= MAX_DRAFTS:
+        raise InputError(f"Ask for 1 to {MAX_DRAFTS} questions at a time, not {count}.")
+    if not documents:
+        raise InputError("There are no documents to draft questions from. Add some first.")
+    require(check_models({model: False}, access))
+    # The seed moves as the suite grows, so that asking again reaches other passages.
+    passages = _spread(split(documents, Retrieval()), seed=len(known))[:count]
+    resources = Resources(Shared(home()), access, progress=progress)
+    with ThreadPoolExecutor(1) as thread:
+        replies, failure = thread.submit(lambda: asyncio.run(_draft_all(passages, model, resources))).result()
+    asked = {case.question.casefold() for case in known}
+    drafts = []
+    for draft in filter(None, replies):
+        if draft.case.question.casefold() not in asked:
+            asked.add(draft.case.question.casefold())
+            drafts.append(draft)
+    problems = [f"Drafting stopped early. {failure}"] if failure else []
+    if len(passages) < count:
+        problems.append(f"Each passage gives one question, and the documents have {len(passages)}.")
+    if len(drafts) < len(replies):
+        problems.append(f"{len(replies) - len(drafts)} of {len(replies)} replies were unreadable or repeats.")
+    return drafts, problems
+
+
+def _spread(passages: Sequence[Passage], seed: int) -> list[Passage]:
+    """Every document gives a passage before any gives a second."""
+    by_source = defaultdict(list)
+    for passage in random.Random(seed).sample(passages, len(passages)):
+        by_source[passage.source].append(passage)
+    return list(filter(None, chain.from_iterable(zip_longest(*by_source.values()))))
+
+
+async def _draft_all(
+    passages: Sequence[Passage], name: str, resources: Resources
+) -> tuple[list[Draft | None], str]:
+    """What was drafted before a service failed has been paid for, and is kept."""
+    replies = list[Draft | None]()
+    try:
+        model = await resources.model(name)
+        for start in range(0, len(passages), _AT_ONCE):
+            resources.progress("Drafting", start / len(passages))
+            batch = [
+                _draft(model, passage, resources.access) for passage in passages[start : start + _AT_ONCE]
+            ]
+            ended = await asyncio.gather(*batch, return_exceptions=True)
+            replies += [each for each in ended if not isinstance(each, BaseException)]
+            if failure := next((each for each in ended if isinstance(each, BaseException)), None):
+                raise failure
+    except TrialEnded as error:
+        return replies, resources.access.clean(str(error))
+    finally:
+        await resources.close()
+    return replies, ""
+
+
+async def _draft(model: Model, passage: Passage, access: Access) -> Draft | None:
+    with TrialContext().active():
+        if not (asked := await ask_list(model, _QUESTION.format(passage=passage.text), "questions", 1)):
+            return None
+        prompt = _ANSWER.format(passage=passage.text, question=access.clean(asked[0]))
+        if not (answered := await ask_list(model, prompt, "answers", 1)):
+            return None
+    question, answer = (clean(access.clean(text)) for text in (asked[0], answered[0]))
+    case = Case(
+        id=f"q{fingerprint(question)[:10]}",
+        question=question,
+        answers=(answer,),
+        route="index",
+        sources=(passage.source,),
+        tags=(MODEL_WRITTEN,),
+    )
+    return Draft(case, passage.text)

@@ -1,0 +1,1 @@
+"""What a user chooses and what a run leaves behind, as plain records."""

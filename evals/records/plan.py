@@ -1,0 +1,143 @@
+"""Everything a user chooses about an experiment. It is stored with it, and is also its TOML file."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import tomli_w
+from pydantic import AfterValidator, Field, model_validator
+
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.suite import Suite, TrajectoryRule
+from bakeoff.evals.records.validation import Record, read_toml, validated
+
+MAX_TRIALS = 200_000
+
+ModelName = Annotated[str, AfterValidator(lambda text: str(ModelSpec.parse(text)))]
+_distinct = AfterValidator(lambda names: tuple(dict.fromkeys(name.strip() for name in names)))
+
+
+class Price(Record):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)
+
+
+class Variant(Record):
+    """An architecture with settings of its own: one column of the grid."""
+
+    architecture: str
+    options: dict[str, Any] = {}
+    prompts: dict[str, str] = {}
+
+
+class Plan(Record):
+    suite: str
+    models: Annotated[tuple[ModelName, ...], _distinct] = Field(min_length=1)
+    architectures: Annotated[tuple[str, ...], _distinct] = Field(min_length=1)
+    replicates: int = Field(default=3, ge=1, le=100)
+    limit: int | None = Field(default=None, ge=1)
+    seed: int = 0
+    judge: ModelName | None = None
+    # Further scores: a reference-free one by name, or the user's own as file.py:function.
+    scores: Annotated[tuple[str, ...], _distinct] = ()
+
+    temperature: float = Field(default=0.3, ge=0, le=2)
+    max_tokens: int | None = Field(default=None, ge=1)
+    context_tokens: int = Field(default=4096, ge=256)
+    max_calls: int = Field(default=20, ge=1, le=1000)
+    deadline_s: float = Field(default=300, gt=0)
+
+    concurrency: int = Field(default=8, ge=1, le=64)
+    timeout_s: float = Field(default=120, gt=0)
+    retries: int = Field(default=3, ge=0, le=20)
+
+    web: Literal["offline", "tavily"] = "offline"
+    web_rule: Literal["none_relevant", "any_irrelevant"] = "none_relevant"
+    allow_code: bool = False
+    options: dict[str, Any] = {}
+    prompts: dict[str, str] = {}
+    variants: dict[str, Variant] = {}
+    # Changes to the suite's trajectory rule, such as `mode` or `step_map`.
+    trajectory: dict[str, Any] = {}
+    columns: dict[str, str] = {}
+
+    prices: dict[ModelName, Price] = {}
+    max_cost_usd: float | None = Field(default=None, gt=0)
+    # Where relative paths to the user's own Python files start.
+    folder: str = ""
+
+    @model_validator(mode="after")
+    def _variants_parse(self) -> Self:
+        for label in self.architectures:
+            self.variant(label)
+        return self
+
+    def variant(self, label: str) -> Variant:
+        """A column's full settings. Its label names a variant, or reads `architecture@name=value,...`."""
+        own = self.variants.get(label)
+        if own is None:
+            name, at, settings = label.rpartition("@")
+            inline = bool(at) and "=" in settings
+            own = Variant(
+                architecture=name if inline else label, options=pairs(settings.split(",") if inline else [])
+            )
+        return Variant(
+            architecture=own.architecture,
+            options=self.options | own.options,
+            prompts=self.prompts | own.prompts,
+        )
+
+    def trajectory_rule(self, suite: Suite) -> TrajectoryRule:
+        return validated(
+            TrajectoryRule, suite.trajectory.model_dump() | self.trajectory, "The trajectory settings"
+        )
+
+    @property
+    def output_cap(self) -> int:
+        # A tiny model rambles until it is cut off, while a thinking model needs room before its first word.
+        return self.max_tokens or (200 if all(name.startswith("embedded:") for name in self.models) else 2048)
+
+    @property
+    def call_settings(self) -> CallSettings:
+        return CallSettings(
+            self.temperature, self.output_cap, self.context_tokens, self.timeout_s, self.retries
+        )
+
+    def anchored(self) -> "Plan":
+        """The same plan, able to run from any working folder."""
+        names = [*self.scores, *(self.variant(label).architecture for label in self.architectures)]
+        folder = str(Path(self.folder).resolve()) if any(":" in name for name in names) else ""
+        is_path = self.suite not in named_suites() and Path(self.suite).exists()
+        return self.model_copy(
+            update={"folder": folder, "suite": str(Path(self.suite).resolve()) if is_path else self.suite}
+        )
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True), multiline_strings=True)
+
+
+def make_plan(**settings: Any) -> Plan:
+    return validated(Plan, settings, "The run's settings")
+
+
+def read_plan(path: Path, folder: Path, /, **overrides: Any) -> Plan:
+    """Paths in the file are relative to `folder`."""
+    settings = read_toml(path)
+    if isinstance(suite := settings.get("suite"), str) and (folder / suite).exists():
+        settings["suite"] = str(folder / suite)
+    settings["folder"] = str((folder / str(settings.get("folder", ""))).resolve())
+    for name, value in overrides.items():
+        both_tables = isinstance(value, dict) and isinstance(settings.get(name), dict)
+        settings[name] = settings[name] | value if both_tables else value
+    return validated(Plan, settings, path.name)
+
+
+def pairs(texts: list[str]) -> dict[str, str]:
+    split = [text.partition("=") for text in texts]
+    if wrong := next((name for name, equals, _ in split if not equals), None):
+        raise InputError(f"'{wrong}' must be written name=value.")
+    return {name.strip(): value.strip() for name, _, value in split if name}

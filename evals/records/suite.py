@@ -1,0 +1,98 @@
+"""Questions, what is expected of them, and the documents they are about."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, model_validator
+
+from bakeoff.agents.tools.rag.passages import fingerprint
+from bakeoff.evals.records.validation import Record
+
+UNANSWERABLE = "unanswerable"
+
+Mode = Literal["exact", "in_order", "any_order", "subset", "superset"]
+
+
+class Step(Record):
+    name: str
+    arguments: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"name": value.strip()} if isinstance(value, str) else value
+
+
+# Written "a > b > c", or as a list of names and {name, arguments} tables.
+StepPath = Annotated[tuple[Step, ...], BeforeValidator(lambda v: v.split(">") if isinstance(v, str) else v)]
+
+
+class TrajectoryRule(Record):
+    mode: Mode = "exact"
+    # The paths accepted for each route. A question with no route may take any of them.
+    accepted: dict[str, tuple[StepPath, ...]] = {}
+    neutral: tuple[str, ...] = ()
+    forbidden: tuple[str, ...] = ()
+    collapse_repeats: bool = True
+    check_arguments: bool = True
+    partial_credit: bool = False
+    # A user's own node and tool names, and the steps they count as.
+    step_map: dict[str, str] = {}
+
+
+class Case(Record):
+    id: str
+    question: str
+    # Alternatives: any one is right.
+    answers: tuple[str, ...] = ()
+    route: Literal["index", "web"] | None = None
+    sources: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    history: tuple[tuple[Literal["user", "assistant"], str], ...] = ()
+    # This question's own accepted paths, in place of its route's.
+    paths: tuple[StepPath, ...] = ()
+    # Whatever else its kind of suite needs.
+    details: dict[str, Any] = {}
+
+    @property
+    def unanswerable(self) -> bool:
+        return UNANSWERABLE in self.tags
+
+
+class Suite(Record):
+    name: str
+    kind: str = "rag"
+    # What the documents are about, in a few words. Routers and ReAct's tool descriptions are told.
+    subject: str = ""
+    cases: tuple[Case, ...]
+    trajectory: TrajectoryRule = TrajectoryRule()
+    # Defaults for the settings that a run or a variant may change, such as the retriever.
+    options: dict[str, Any] = {}
+    # Whatever else its kind needs, which a run may not change.
+    details: dict[str, Any] = {}
+    corpus: dict[str, str] = {}
+    web: dict[str, str] = {}
+    # What was skipped or doubtful when it was read.
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def hash(self) -> str:
+        return fingerprint(self.model_dump(mode="json", exclude={"warnings"}))
+
+
+def sample(cases: Sequence[Case], limit: int | None, seed: int) -> list[Case]:
+    """The cases in a seeded order in which every prefix keeps the routes' proportions."""
+    by_route = defaultdict(list)
+    for case in cases:
+        by_route[case.route or ""].append(case)
+    places = {}
+    shuffler = random.Random(seed)
+    for route in sorted(by_route):
+        shuffler.shuffle(group := by_route[route])
+        for number, case in enumerate(group):
+            # Each named route's first case goes to the front, so that even a tiny sample has both.
+            places[case.id] = (number + 0.5) / len(group) - (number == 0 and route != "")
+    return sorted(cases, key=lambda case: (places[case.id], case.route or ""))[:limit]

@@ -1,0 +1,44 @@
+"""Checked records, and errors that name the file, the field and the fix."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bakeoff.agents.runtime.errors import InputError
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Record(BaseModel):
+    # A misspelt setting must not pass as its default.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def validated(model: type[M], values: Any, where: str) -> M:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            field = ".".join(map(str, problem["loc"]))
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                known = (
+                    f". The settings are: {', '.join(model.model_fields)}" if len(problem["loc"]) == 1 else ""
+                )
+                message = f"not a setting{known}"
+            problems.append(f"{field}: {message}" if field else message)
+        raise InputError(f"{where}: {'; '.join(problems).rstrip('.')}.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it again with that encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,111 @@
+"""The summary and verdict as JSON, and as rows for people to read."""
+
+from dataclasses import asdict
+from typing import Any
+
+from bakeoff.evals.analysis.ranking import CellKey
+from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
+from bakeoff.evals.reporting.verdict import Verdict
+from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of, with_interval
+
+
+def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
+    ranking = verdict.ranking
+    comparisons = [
+        {
+            "leader": _named(ranking.leader),
+            **asdict(comparison),
+            "rival": _named(comparison.rival),
+        }
+        for comparison in (ranking.comparisons if ranking else ())
+        if ranking
+    ]
+    return {
+        "experiment": results.experiment.name,
+        "suite": results.experiment.suite,
+        "state": results.experiment.state,
+        "answer_scorers": results.answer_scorers,
+        "cells": [_cell_json(summary, results) for summary in results.cells],
+        "comparisons": comparisons,
+        "effects": [asdict(effect) for effect in verdict.effects],
+        "recommendation": {
+            "score": verdict.score,
+            "margin": verdict.margin,
+            "leader": _named(ranking.leader if ranking else None),
+            "winner": _named(ranking.leader if ranking and ranking.clear else None),
+            "cheapest": _named(verdict.cheapest),
+            "fastest": _named(verdict.fastest),
+            "text": " ".join([verdict.headline, *verdict.sentences]),
+            "warnings": verdict.warnings,
+        },
+    }
+
+
+def _named(cell: CellKey | None) -> dict[str, str] | None:
+    return {"model": cell[0], "architecture": cell[1]} if cell else None
+
+
+def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
+    values = asdict(summary)
+    scores = values.pop("scores")
+    empty = dict.fromkeys(("mean", "low", "high"))
+    return values | {
+        **{name: scores.get(name, empty) for name in MAIN_SCORES},
+        "further_scores": {
+            name: scores.get(name, empty) for name in results.score_names if name not in MAIN_SCORES
+        },
+        "pass_k": {str(k): value for k, value in summary.pass_k.items()},
+    }
+
+
+def grid_rows(results: Results) -> list[dict[str, str]]:
+    """One row a cell: what a choice rests on."""
+    rows = []
+    for summary in results.cells:
+        failed = [f"{count} {status}" for status, count in summary.statuses.items() if status != "ok"]
+        shown = dict.fromkeys([*MAIN_SCORES, results.lead_score])
+        rows.append(
+            {
+                "Model": summary.model,
+                "Architecture": summary.architecture,
+                **{title_of(name): with_interval(summary.scores.get(name)) for name in shown},
+                "Trials": str(summary.trials),
+                "Missing": str(summary.missing),
+                "Failures": ", ".join(failed) or UNKNOWN,
+                "Median": duration(summary.median_s),
+                "Calls": _number(summary.per_trial["model_calls"]),
+                "Cost a trial": dollars(summary.per_trial["cost_usd"]),
+            }
+        )
+    return rows
+
+
+def detail_rows(results: Results) -> list[dict[str, str]]:
+    """One row a cell: how steady it is, and what it uses in a trial."""
+    rows = []
+    for summary in results.cells:
+        k = max(summary.pass_k, default=0)
+        each = summary.per_trial
+        rows.append(
+            {
+                "Model": summary.model,
+                "Architecture": summary.architecture,
+                "pass^k": f"{summary.pass_k[k]:.2f} (k = {k})" if k else UNKNOWN,
+                "Replicates disagree": UNKNOWN
+                if summary.disagreement is None
+                else f"{summary.disagreement:.0%}",
+                "p95": duration(summary.latency_s.p95 if summary.latency_s else None),
+                "Repeated steps": _number(each["repeats"]),
+                "Failed calls": _number(each["failed_calls"]),
+                "Unreadable grades": _number(each["unreadable"]),
+                "Tokens in (cached)": f"{_number(each['input_tokens'], 0)} ({_number(each['cached_tokens'], 0)})",
+                "Out (reasoning)": f"{_number(each['output_tokens'], 0)} ({_number(each['reasoning_tokens'], 0)})",
+                "Cost in all": dollars(summary.total_cost_usd),
+                "Judge a trial": dollars(each["judge_cost_usd"]),
+            }
+        )
+    return rows
+
+
+def _number(value: float | None, places: int = 1) -> str:
+    return UNKNOWN if value is None else f"{value:,.{places}f}"

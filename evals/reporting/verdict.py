@@ -1,0 +1,168 @@
+"""What the results do and do not show, in plain sentences."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.effects import Effect, effects
+from bakeoff.evals.analysis.ranking import CellKey, Comparison, Ranking, rank
+from bakeoff.evals.analysis.results import CellSummary, Results
+from bakeoff.evals.analysis.stats import ALPHA
+from bakeoff.evals.reporting.wording import counted, dollars, duration, name_of, title_of, with_interval
+
+DEFAULT_MARGIN = 0.05
+MANY_MISSING = 0.1
+_RIVALS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: str
+    margin: float
+    headline: str
+    sentences: list[str]
+    warnings: list[str]
+    ranking: Ranking | None = None
+    effects: tuple[Effect, ...] = ()
+    # Among the leader and the cells shown to be within the margin of it.
+    cheapest: CellKey | None = None
+    fastest: CellKey | None = None
+
+
+def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None = None) -> Verdict:
+    score = score or results.lead_score
+    if not 0 <= margin <= 1:
+        raise InputError(f"The margin must be from 0 to 1, not {margin}.")
+    if score not in (*results.score_names, "answer"):
+        raise InputError(
+            f"This experiment has no score called '{score}'. It has: {', '.join(results.score_names)}."
+        )
+    scores = results.by_case(score)
+    warnings = _warnings(results, score)
+    if not (ranking := rank(scores, margin)):
+        return Verdict(score, margin, "No trial has a score yet.", [], warnings)
+    cells = {summary.cell: summary for summary in results.cells}
+    leader = ranking.leader
+    rivals = [each for each in ranking.comparisons if not each.beaten]
+    top = cells[leader].scores[score]
+    level = [
+        each for each in ranking.comparisons if abs(cells[each.rival].scores[score].mean - top.mean) < 1e-9
+    ]
+    standing = f"ties with {counted(len(level), 'other cell')} for" if level else "has"
+    standing = f"{standing} the highest" if ranking.comparisons else "has an"
+    sentences = [
+        f"{name_of(leader)} {standing} {title_of(score).lower()} score: {with_interval(top)} "
+        f"over {counted(len(scores[leader]), 'question')}."
+    ]
+    if not ranking.comparisons:
+        return Verdict(
+            score,
+            margin,
+            "Only one cell has scores, so there is nothing to compare.",
+            sentences,
+            warnings,
+            ranking,
+        )
+    if rivals:
+        named = [f"{name_of(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
+        others = [counted(len(rivals) - _RIVALS_NAMED, "more cell")] * (len(rivals) > _RIVALS_NAMED)
+        sentences.append(f"It cannot be told apart from {', or '.join(named + others)}.")
+    if any(
+        each.difference and each.difference.mean > 0 and each.difference.p_value <= ALPHA for each in rivals
+    ):
+        sentences.append(
+            f"Some of these gaps would count between two cells, but among {len(ranking.comparisons) + 1} "
+            "chance makes larger ones. Run the best few on new questions."
+        )
+    if beaten := [each for each in ranking.comparisons if each.beaten]:
+        least = min(each.difference.mean for each in beaten if each.difference)
+        who = name_of(beaten[0].rival) if len(beaten) == 1 else f"{len(beaten)} cells"
+        sentences.append(
+            f"It beats {who}, by {least:.2f}{' or more' if len(beaten) > 1 else ''} on the questions they share."
+        )
+
+    close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
+    cheapest = _least(close, lambda summary: summary.per_trial["cost_usd"])
+    fastest = _least(close, lambda summary: summary.median_s)
+    sentences += _value_for_money(close, cheapest, fastest, margin)
+    found = effects(scores)
+    if found and len(results.models) > 1 and len(results.architectures) > 1:
+        sentences.append(" ".join(map(_effect, found)))
+    headline = f"{name_of(leader)} wins." if ranking.clear else "Too close to call."
+    return Verdict(
+        score,
+        margin,
+        headline,
+        sentences,
+        warnings,
+        ranking,
+        found,
+        cheapest.cell if cheapest else None,
+        fastest.cell if fastest else None,
+    )
+
+
+def _to_settle(comparison: Comparison) -> str:
+    if not comparison.difference:
+        return "they share no scored question"
+    if not comparison.more_questions:
+        return "no gap on shared questions"
+    # The estimate is rough, and more digits would claim otherwise.
+    more = counted(int(float(f"{comparison.more_questions:.2g}")), "more question")
+    return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"
+
+
+def _least(cells: list[CellSummary], measure: Callable[[CellSummary], float | None]) -> CellSummary | None:
+    """None if any is unknown, since that one might be the least."""
+    known = [(value, place) for place, cell in enumerate(cells) if (value := measure(cell)) is not None]
+    return cells[min(known)[1]] if len(known) == len(cells) else None
+
+
+def _value_for_money(
+    close: list[CellSummary], cheapest: CellSummary | None, fastest: CellSummary | None, margin: float
+) -> list[str]:
+    if len(close) == 1:
+        return [
+            f"No other cell is shown to be within {margin:g} of it, so none is a safe cheaper or faster choice."
+        ]
+    said = [f"{counted(len(close) - 1, 'other cell')} can be shown to be within {margin:g} of it."]
+    if not cheapest:
+        said.append("Not all of their costs are known, so none is called the cheapest.")
+    elif len({cell.per_trial["cost_usd"] for cell in close}) > 1:
+        cost = dollars(cheapest.per_trial["cost_usd"])
+        said.append(f"Counting the leader, the cheapest is {name_of(cheapest.cell)}, at {cost} a trial.")
+    if fastest and fastest.latency_s:
+        said.append(
+            f"The fastest is {name_of(fastest.cell)}, with a median of {duration(fastest.latency_s.median)}."
+        )
+    return [" ".join(said)]
+
+
+def _effect(effect: Effect) -> str:
+    shown = effect.p_value <= ALPHA
+    p = "p < 0.001" if effect.p_value < 0.001 else f"p = {effect.p_value:.2g}"
+    if effect.factor == "interaction":
+        how = "depends" if shown else "is not shown to depend"
+        return f"The architecture's effect {how} on the model ({p})."
+    how = "matters" if shown else "is not shown to matter"
+    return f"The {effect.factor} {how} (a spread of {effect.size:.2f}, {p})."
+
+
+def _warnings(results: Results, score: str) -> list[str]:
+    experiment = results.experiment
+    warnings = []
+    if experiment.done < experiment.total:
+        warnings.append(
+            f"Only {experiment.done:,} of {experiment.total:,} trials have run, so this may change."
+        )
+    gaps = {
+        summary.cell: results.missing(score, summary.cell) / summary.trials
+        for summary in results.cells
+        if summary.trials
+    }
+    if gaps and gaps[worst := max(gaps, key=lambda cell: gaps[cell])] >= MANY_MISSING:
+        warnings.append(
+            f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name_of(worst)}. "
+            "They are left out, and if they were the hard ones this verdict is wrong."
+        )
+    return warnings + [warning for warning in experiment.provenance.get("warnings", {}).values() if warning]

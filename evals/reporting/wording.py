@@ -1,0 +1,45 @@
+"""Numbers and names as people read them."""
+
+from bakeoff.evals.analysis.ranking import CellKey
+from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.records.trial import Trial
+
+UNKNOWN = "–"
+
+
+def name_of(cell: CellKey) -> str:
+    return f"{cell[1]} on {cell[0]}"
+
+
+def title_of(score: str) -> str:
+    return {"ndcg": "nDCG", "mrr": "MRR"}.get(score, score.replace("_", " ").capitalize())
+
+
+def with_interval(interval: Interval | None) -> str:
+    return f"{interval.mean:.2f} ({interval.low:.2f}–{interval.high:.2f})" if interval else UNKNOWN
+
+
+def scores_line(trial: Trial) -> str:
+    values = {name: trial.scores[name].value for name in ("answer", "trajectory") if name in trial.scores}
+    shown = [f"{name} {'missing' if value is None else f'{value:.2g}'}" for name, value in values.items()]
+    return " · ".join([trial.status, *shown])
+
+
+def dollars(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    if usd < 1e-6:
+        return "<$0.000001" if usd else "$0"
+    return f"${usd:,.2f}" if usd >= 0.1 else f"${usd:.6f}".rstrip("0")
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return UNKNOWN
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.{int(seconds < 10)}f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"

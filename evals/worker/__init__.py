@@ -1,0 +1,1 @@
+"""The one process that loads models and does jobs for the app."""

@@ -1,0 +1,44 @@
+"""The app's handle on the worker process."""
+
+import json
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.runtime.errors import InputError
+
+
+class Worker:
+    """Starts the worker, and starts it again if it has died. Safe to share between sessions."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.process = _spawn()
+
+    def send(self, command: str, access: Access, **arguments: Any) -> Any:
+        servers = {name: server.model_dump() for name, server in access.servers.items()}
+        line = json.dumps([command, dict(access.values), servers, arguments])
+        answer = ""
+        with self._lock:
+            if self.process.poll() is not None:
+                self.process = _spawn()
+            assert self.process.stdin and self.process.stdout
+            with suppress(BrokenPipeError):
+                print(line, file=self.process.stdin, flush=True)
+                answer = self.process.stdout.readline()
+        reply = json.loads(answer) if answer else {"error": "The worker process ended. Try again."}
+        if "error" in reply:
+            raise InputError(reply["error"])
+        return reply["result"]
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def _spawn() -> "subprocess.Popen[str]":
+    # -P keeps the working folder off the path, where a user's file could shadow a library.
+    command = [sys.executable, "-P", "-m", "bakeoff.evals.worker.process"]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -1,0 +1,126 @@
+"""Widgets for choosing a suite, an experiment or a model, and for typing a key."""
+
+import time
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import streamlit as st
+from pydantic import BaseModel
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.rag.passages import fingerprint
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import Experiment
+from bakeoff.evals.running.preflight import Finding
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import navigation
+from bakeoff.pages.parts.text import say
+
+DEFAULT_SUITE = "workshop"
+LISTED_FOR_S = 60
+_KEYS = {"OPENAI_API_KEY": "OpenAI key", "FIREWORKS_API_KEY": "Fireworks key", "TAVILY_API_KEY": "Tavily key"}
+
+
+def choose_suite(workspace: Workspace) -> tuple[str, Suite]:
+    """The name or path as chosen, and the suite. Only the host may type a path."""
+    names = workspace.suite_names()
+    asked = st.query_params.get("suite")
+    first = names.index(asked if asked in names else DEFAULT_SUITE)
+    hint = None if workspace.rules else "Choose one, or type the path of a folder or questions file."
+    name = str(
+        st.selectbox("Suite", names, first, accept_new_options=not workspace.rules, help=hint, key="suite")
+    )
+    if workspace.rules and name not in names:
+        raise InputError("In a workshop, attendees cannot use a suite that the host has not offered.")
+    folder = named_suites().get(name) or Path(name).expanduser()
+    files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else list(folder.parent.glob("*"))
+    return name, _read_suite(name, max((file.lstat().st_mtime_ns for file in files), default=0))
+
+
+@st.cache_resource(show_spinner="Reading the suite", max_entries=16, ttl=600)
+def _read_suite(name: str, changed: int) -> Suite:
+    return load_suite(name)
+
+
+def choose_experiment(workspace: Workspace) -> Experiment | None:
+    """The one in the URL, else the one last looked at, else the newest."""
+    names = workspace.names()
+    if not names:
+        say(
+            "There are no experiments yet. Choose models and architectures on the Run page, and press Run.",
+            "info",
+        )
+        navigation.link("run", "Go to Run")
+        return None
+    asked = st.query_params.get("experiment") or st.session_state.get("experiment")
+    if asked not in names and "experiment" in st.query_params:
+        say("The experiment in that link is not here. It may have been deleted. Choose another.", "warning")
+        asked = None
+    elif asked not in names:
+        asked = next(iter(names))
+    index = None if asked is None else list(names).index(asked)
+    chosen = st.selectbox(
+        "Experiment", list(names), index, format_func=names.__getitem__, key=f"experiment-{asked}"
+    )
+    if chosen is None:
+        return None
+    st.session_state["experiment"] = chosen
+    if chosen != asked:
+        st.query_params.from_dict({"experiment": chosen})
+        st.rerun()
+    if "experiment" not in st.query_params:
+        st.query_params["experiment"] = chosen
+    return workspace.experiment(chosen)
+
+
+def models_on_offer(workspace: Workspace) -> tuple[list[Finding], list[str]]:
+    """Listed live, and kept for a while in this session, since the list depends on its keys."""
+    keys = fingerprint(dict(workspace.typed_keys))
+    listed_with, when, found = st.session_state.get("models_on_offer", (None, 0.0, None))
+    if listed_with != keys or time.monotonic() - when > LISTED_FOR_S:
+        st.session_state["models_on_offer"] = keys, time.monotonic(), (found := workspace.models())
+    offer: tuple[list[Finding], list[str]] = found
+    return offer
+
+
+def keys_panel(workspace: Workspace) -> None:
+    """Call it before listing models, so that a key just typed is used."""
+    typed = st.session_state["typed_keys"]
+    with st.popover("Keys and providers"):
+        st.caption("A key typed here stays in this browser session's memory. It is never stored.")
+        for name, label in _KEYS.items():
+            typed[name] = st.text_input(
+                label, typed.get(name, ""), type="password", key=name, autocomplete="off"
+            )
+            if address := workspace.access().get(name.replace("API_KEY", "BASE_URL")):
+                say(f"It is sent to {workspace.access().clean(address)}.", "small")
+        if st.button("Check again"):
+            st.session_state.pop("models_on_offer", None)
+        for finding in models_on_offer(workspace)[0]:
+            say(f"{'✓' if finding.ok else '✗'} {finding.subject}: {finding.message}", "small")
+
+
+def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -> dict[str, Any]:
+    """A widget for each of a kind's options. Returns those that were changed."""
+    changed = {}
+    for name, field in type(current).model_fields.items():
+        if name in hidden:
+            continue
+        value = getattr(current, name)
+        shared = dict[str, Any](label=name.replace("_", " "), key=f"{key}-{name}", help=field.description)
+        chosen: Any
+        if get_origin(field.annotation) is Literal:
+            chosen = st.selectbox(
+                options=(choices := get_args(field.annotation)), index=choices.index(value), **shared
+            )
+        elif isinstance(value, bool):
+            chosen = st.checkbox(value=value, **shared)
+        elif isinstance(value, str):
+            chosen = st.text_input(value=value, **shared).strip()
+        else:
+            chosen = st.number_input(value=value, step=1.0 if isinstance(value, float) else 1, **shared)
+        if chosen != value:
+            changed[name] = chosen
+    return changed
