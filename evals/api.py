@@ -1,11 +1,8 @@
 """Run a grid from a script, a test or a notebook, and read its results."""
 
-import asyncio
 import contextvars
-import threading
 import warnings
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,15 +14,17 @@ from bakeoff.agents.adapters.user_code import GIVEN, IN_MEMORY
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.cli.output import progress_bar
 from bakeoff.evals.exchange import export
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting.terminal import progress_bar
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, Verdict, decide
+from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.experiments import create_experiment, prepare_resume
+from bakeoff.evals.running.foreground import run_here
 from bakeoff.evals.running.grid import run_trials
-from bakeoff.evals.running.job import Halt, Job, describe
+from bakeoff.evals.running.job import Halt
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 
@@ -40,7 +39,8 @@ class Report:
 
     def __init__(self, name: str) -> None:
         self._store = Store()
-        self._results = Results(self._store, experiment := self._store.named(name))
+        experiment = self._store.named(name)
+        self._results = Results(self._store, experiment)
         self.name = experiment.name
         self.finished = experiment.state == "done"
 
@@ -116,7 +116,7 @@ def run(
         warnings.warn(warning, stacklevel=2)
     experiment = context.run(create_experiment, store, plan, found, find_access(), name)
     _GIVEN[experiment.id] = given
-    return _work(store, experiment.id, context, retry_errors=False)
+    return context.run(_work, store, experiment.id, retry_errors=False)
 
 
 def resume(
@@ -127,10 +127,11 @@ def resume(
     again = dict[str, Any]()
     experiment = store.named(name)
     _references(list(functions), again)
-    context = _holding(given := again | _GIVEN.get(experiment.id, {}))
+    given = again | _GIVEN.get(experiment.id, {})
+    context = _holding(given)
     context.run(prepare_resume, store, experiment, find_access(), max_cost_usd)
     _GIVEN[experiment.id] = given
-    return _work(store, experiment.id, context, retry_errors)
+    return context.run(_work, store, experiment.id, retry_errors)
 
 
 def _references(things: Any, given: dict[str, Any]) -> list[str]:
@@ -149,36 +150,22 @@ def _references(things: Any, given: dict[str, Any]) -> list[str]:
 
 
 def _holding(given: dict[str, Any]) -> contextvars.Context:
-    (context := contextvars.Context()).run(GIVEN.set, given)
+    context = contextvars.Context()
+    context.run(GIVEN.set, given)
     return context
 
 
-def _work(store: Store, id: str, context: contextvars.Context, retry_errors: bool) -> Report:
-    """In a thread with its own event loop, since a notebook's is already running."""
-    interrupted = threading.Event()
-    name = store.get(id).name
-
-    async def watched() -> BaseException | None:
-        job = Job(store, id, find_access(), Shared(store.home))
-        task = asyncio.create_task(job.run(partial(run_trials, retry_errors=retry_errors)))
-        while not (await asyncio.wait([task], timeout=0.1))[0]:
-            if interrupted.is_set() and not task.cancelling():
-                task.cancel()
-        return task.result()
-
-    with ThreadPoolExecutor(1) as thread, progress_bar() as show:
-        try:
-            work = thread.submit(context.run, lambda: asyncio.run(watched()))
-            while not wait([work], timeout=0.3).done:
-                show(*describe(store.get(id)))
-        except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"Finished trials are kept. To go on: api.resume({name!r})")
-            raise
-        finally:
-            interrupted.set()
-    if isinstance(ending := work.result(), Halt):
-        warnings.warn(f"{name} did not finish. {ending}", stacklevel=3)
-    elif ending:
-        ending.add_note(f"Finished trials are kept. To go on: api.resume({name!r})")
-        raise ending
+def _work(store: Store, id: str, retry_errors: bool) -> Report:
+    job = ExperimentJob(store, id, find_access(), Shared(store.home))
+    name = job.experiment.name
+    try:
+        with progress_bar() as show:
+            run_here(job, partial(run_trials, retry_errors=retry_errors), show)
+        if isinstance(job.ending, Halt):
+            warnings.warn(f"{name} did not finish. {job.ending}", stacklevel=3)
+        elif job.ending:
+            raise job.ending
+    except BaseException as error:
+        error.add_note(f"Finished trials are kept. To go on: api.resume({name!r})")
+        raise
     return Report(name)

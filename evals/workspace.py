@@ -1,101 +1,160 @@
-"""Everything a browser session can ask for, with the workshop's rules applied when there is one."""
+"""Everything that a person can ask for from a page, with a room's rules applied when there is one."""
 
-from collections.abc import Mapping
+import io
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal
 
 from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.embedded import DEFAULT_MODEL
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.exchange import export
+from bakeoff.evals.playground.transcript import Setup
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import PERSON, Experiment, Score
-from bakeoff.evals.running.experiments import create_experiment, prepare_resume, runnable
-from bakeoff.evals.running.preflight import Finding, count_trials, survey
+from bakeoff.evals.records.trial import PERSON, Score, StoredTrial
+from bakeoff.evals.running.estimate import Estimate, estimate
+from bakeoff.evals.running.experiments import completed, create_experiment, prepare_resume, runnable
+from bakeoff.evals.running.job import JobStatus
+from bakeoff.evals.running.preflight import Finding, survey
 from bakeoff.evals.running.rescoring import Rescoring
+from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.storage.trials import StoredTrial
-from bakeoff.evals.worker.client import Worker
-from bakeoff.evals.workshop.room import Room, Visitor, shown_name
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.worker.chat import Chat
+from bakeoff.evals.worker.client import Worker, status_of
+from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, shown_name
+
+__all__ = ["Chat", "Workspace", "start_services"]
+
+
+def start_services() -> tuple[Store, Worker]:
+    """What all of an app's workspaces share."""
+    store = Store()
+    add_sample(store)
+    return store, Worker()
 
 
 @dataclass(frozen=True)
 class Workspace:
-    store: Store
-    worker: Worker
+    _store: Store
+    _worker: Worker
     visitor: Visitor
     typed_keys: Mapping[str, str]
     room: Room | None = None
 
     @property
-    def rules(self) -> Room | None:
+    def _rules(self) -> Room | None:
         """The room, if its rules bind this visitor."""
         return None if self.visitor.is_host else self.room
 
+    @property
+    def rights(self) -> Rights:
+        return ATTENDEE if self._rules else Rights()
+
     def access(self) -> Access:
         return (
-            self.rules.own_access(self.typed_keys, find_access())
-            if self.rules
+            self._rules.own_access(self.typed_keys, find_access())
+            if self._rules
             else find_access(self.typed_keys)
         )
 
     def suite_names(self) -> list[str]:
-        return self.rules.suite_names() if self.rules else list(named_suites())
+        return self._rules.suite_names() if self._rules else list(named_suites())
+
+    def suite(self, name: str) -> Suite:
+        """Read again only when its files have changed."""
+        if self._rules and name not in self.suite_names():
+            raise InputError("In a workshop, attendees cannot use a suite that the host has not offered.")
+        folder = named_suites().get(name) or Path(name).expanduser()
+        files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else folder.parent.glob("*")
+        return _read_suite(name, tuple((file, file.lstat().st_mtime_ns) for file in files))
+
+    def first_models(self, offered: Sequence[str]) -> list[str]:
+        """A paid model is never chosen for the user."""
+        if self._rules:
+            return list(offered[:1])
+        return [f"embedded:{DEFAULT_MODEL}"] if all(name.startswith("embedded:") for name in offered) else []
 
     def models(self) -> tuple[list[Finding], list[str]]:
         """How the providers are, and the models that this visitor can choose from."""
-        if not self.rules:
+        if not self._rules:
             return survey(self.access())
         keyed = [name for name in ("openai", "fireworks") if self.access().get(f"{name.upper()}_API_KEY")]
         findings, listed = survey(self.access(), keyed)
-        return findings, list(dict.fromkeys([*self.rules.offered, *self.rules.lent, *listed]))
+        return findings, list(dict.fromkeys([*self._rules.offered, *self._rules.lent, *listed]))
 
     def names(self) -> dict[str, str]:
         """The experiments that this visitor may see, by id, newest first."""
         return {
-            id: name for id, (name, owner) in self.store.listing().items() if self.visitor.may_see(owner, id)
+            id: name for id, (name, owner) in self._store.listing().items() if self.visitor.may_see(owner, id)
         }
 
     def experiment(self, id: str) -> Experiment:
-        experiment = self.store.get(id)
+        experiment = self._store.get(id)
         if not self.visitor.may_see(experiment.owner, id):
             raise InputError("There is no such experiment. It may have been deleted.")
         return experiment
 
+    def experiments(self) -> list[Experiment]:
+        return [each for each in self._store.all() if self.visitor.may_see(each.owner, each.id)]
+
+    def results(self, experiment: Experiment) -> Results:
+        return Results(self._store, experiment)
+
+    def agreement(self, id: str) -> dict[str, Agreement]:
+        return agreement_with_people(self._store, self.experiment(id))
+
+    def csv(self, id: str, table: str) -> bytes:
+        out = io.StringIO()
+        export.export(self._store, self.experiment(id), table, out)
+        return out.getvalue().encode(export.ENCODING)
+
     def trial(self, id: int) -> StoredTrial:
-        stored = self.store.trials.get(id)
+        stored = self._store.trials.get(id)
         self.experiment(stored.experiment_id)
         return stored
 
+    def estimate(self, plan: Plan, suite: Suite) -> Estimate | None:
+        """Raises InputError for a plan that the room would refuse."""
+        if self._rules:
+            self._rules.check(plan, suite)
+        return estimate(self._store, completed(plan), suite)
+
     def start(self, plan: Plan, suite: Suite, name: str | None = None) -> Experiment:
-        if self.rules:
+        if self._rules:
             # Only the host's prices may meter the host's key.
             plan = plan.model_copy(update={"prices": {}})
         access, terms = self._admit(plan, suite)
         if name is None and self.visitor.owner:
-            name = self.store.unused_name(shown_name(self.visitor.owner))
-        experiment = create_experiment(self.store, plan, suite, access, name, self.visitor.owner)
-        self.worker.send("run", access, id=experiment.id, **terms)
+            name = self._store.unused_name(shown_name(self.visitor.owner))
+        experiment = create_experiment(self._store, plan, suite, access, name, self.visitor.owner)
+        self._worker.send("run", access, id=experiment.id, **terms)
         return experiment
 
     def run_again(self, id: str) -> Experiment:
         """The same settings on the same stored suite, as a new experiment."""
         experiment = self.experiment(id)
-        return self.start(runnable(experiment), self.store.suite(experiment, documents=True, whole=True))
+        return self.start(runnable(experiment), self._store.suite(experiment, documents=True, whole=True))
 
     def resume(self, id: str, *, retry_errors: bool = False, max_cost_usd: float | None = None) -> None:
         experiment = self._own(id)
-        access, terms = self._admit(runnable(experiment), self.store.suite(experiment))
-        prepare_resume(self.store, experiment, access, max_cost_usd)
-        self.worker.send("run", access, id=id, retry_errors=retry_errors, **terms)
+        access, terms = self._admit(runnable(experiment), self._store.suite(experiment))
+        prepare_resume(self._store, experiment, access, max_cost_usd)
+        self._worker.send("run", access, id=id, retry_errors=retry_errors, **terms)
 
     def rescore(self, id: str, changes: Rescoring) -> None:
         experiment = self._own(id)
-        if self.rules:
-            raise InputError("In a workshop, only the host can score again.")
-        changes.check(self.store, experiment, self.access())
-        self.worker.send("rescore", self.access(), id=id, **asdict(changes))
+        self._host_only("score again")
+        changes.check(self._store, experiment, self.access())
+        self._worker.send("rescore", self.access(), id=id, **asdict(changes))
 
     def overrule(self, trial_id: int, right: bool) -> None:
         stored = self.trial(trial_id)
@@ -103,31 +162,62 @@ class Workspace:
         if stored.trial.status != "ok":
             raise InputError("This trial gave no answer, so there is nothing to label.")
         label = Score(float(right), f"Marked {'right' if right else 'wrong'} by a person.", PERSON)
-        self.store.trials.add_scores(trial_id, {"answer": label})
+        self._store.trials.add_scores(trial_id, {"answer": label})
 
     def stop(self, id: str) -> None:
-        self.store.request_stop(self._own(id).id)
+        self._store.request_stop(self._own(id).id)
 
     def rename(self, id: str, name: str) -> None:
-        self.store.rename(self._own(id).id, name)
+        self._store.rename(self._own(id).id, name)
 
     def delete(self, id: str) -> None:
-        self.store.delete(self._own(id).id)
+        self._store.delete(self._own(id).id)
+
+    def send_traces(self, id: str, endpoint: str) -> int:
+        from bakeoff.evals.exchange.otlp import send_traces
+
+        self._host_only("send traces")
+        return send_traces(self._store, self.experiment(id), endpoint)
+
+    def chat(self, setup: Setup) -> Chat:
+        self._host_only("use the playground")
+        return Chat(self._worker, setup)
+
+    def begin(self, work: Literal["measure", "draft"], **arguments: Any) -> str:
+        """Start a job that belongs to no experiment. Returns its id."""
+        self._host_only(work)
+        return str(self._worker.send(work, self.access(), **arguments))
+
+    def job(self, id: str) -> JobStatus:
+        return status_of(self._worker, id)
+
+    def stop_job(self, id: str) -> None:
+        self._worker.send("stop", Access(), id=id)
+
+    def _host_only(self, act: str) -> None:
+        if self._rules:
+            raise InputError(f"In a workshop, only the host can {act}.")
 
     def _own(self, id: str) -> Experiment:
-        if not self.visitor.may_change(experiment := self.experiment(id)):
+        experiment = self.experiment(id)
+        if not self.visitor.may_change(experiment):
             raise InputError("That experiment is someone else's.")
         return experiment
 
     def _admit(self, plan: Plan, suite: Suite) -> tuple[Access, dict[str, Any]]:
-        if not self.rules:
+        if not self._rules:
             return self.access(), {}
-        self.rules.check(plan, suite, count_trials(plan, suite))
+        self._rules.check(plan, suite)
         # Endpoints take experiments in turn, so one each is what makes the queue fair between people.
-        mine = [id for id, (_, owner) in self.store.listing().items() if owner == self.visitor.owner]
-        if any(self.store.get(id).running for id in mine):
+        mine = [id for id, (_, owner) in self._store.listing().items() if owner == self.visitor.owner]
+        if any(self._store.get(id).running for id in mine):
             raise InputError("You have a run going already. Stop it, or wait for it.")
-        access, loan = self.rules.pay_for(plan, self.visitor, self.typed_keys, find_access())
-        if loan and (refusal := loan.charge(self.store, 0.0)):
+        access, loan = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_access())
+        if loan and (refusal := loan.charge(self._store, 0.0)):
             raise InputError(refusal)
         return access, {"loan": loan and asdict(loan)}
+
+
+@lru_cache(maxsize=16)
+def _read_suite(name: str, version: object) -> Suite:
+    return load_suite(name)

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.board import pool
+from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import session
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import say, table
@@ -22,7 +22,7 @@ def show() -> None:
 
 @st.fragment(run_every=REFRESH_S)
 def _tables() -> None:
-    tables = _pooled(session.workspace().store)
+    tables = _pooled(session.workspace())
     if not tables:
         say("Nobody has a scored trial yet. Start a run on the Run page.", "info")
     for title, rows in tables:
@@ -31,6 +31,10 @@ def _tables() -> None:
 
 
 @st.cache_resource(show_spinner=False, ttl=REFRESH_S / 2)
-def _pooled(_store: Store) -> list[tuple[str, list[dict[str, str | int]]]]:
-    runs = (snapshot(_store, experiment).results for experiment in _store.all() if experiment.owner)
+def _pooled(_workspace: Workspace) -> list[tuple[str, list[dict[str, str | int]]]]:
+    runs = (
+        snapshot(_workspace, experiment).results
+        for experiment in _workspace.experiments()
+        if experiment.owner
+    )
     return [(group.title, rows) for group in pool(runs) if (rows := group.rows())]

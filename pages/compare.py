@@ -4,8 +4,9 @@ import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair
 from bakeoff.evals.analysis.stats import ALPHA
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts
-from bakeoff.evals.reporting.wording import counted, name_of, scores_line, title_of
+from bakeoff.evals.reporting.wording import name_of, scores_line, title_of
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, pickers, session
 from bakeoff.pages.parts.snapshots import snapshot
@@ -76,7 +77,7 @@ def _choose_side(workspace: Workspace, letter: str) -> Side:
     id = st.selectbox(
         f"Experiment {letter}", list(names), list(names).index(asked), names.__getitem__, key=f"side-{key}"
     )
-    results = snapshot(workspace.store, workspace.experiment(id)).results
+    results = snapshot(workspace, workspace.experiment(id)).results
     cells = [summary.cell for summary in results.cells]
     place = st.query_params.get(f"{key}_cell", "")
     first = min(int(place) if place.isdecimal() else "AB".index(letter), len(cells) - 1)

@@ -1,19 +1,16 @@
 """Every stored run, and what can be done with one."""
 
-import io
 import json
 import re
 from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.exchange import export
-from bakeoff.evals.records.trial import Experiment
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.html import report_html
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars
-from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.room import shown_name
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, pickers, session
@@ -23,12 +20,7 @@ from bakeoff.pages.parts.text import errors_shown, say, table
 def show() -> None:
     workspace = session.workspace()
     say("Experiments", "heading")
-    if visible := workspace.names():
-        rows = [
-            _row(experiment, bool(workspace.room))
-            for experiment in workspace.store.all()
-            if experiment.id in visible
-        ]
+    if rows := [_row(experiment, bool(workspace.room)) for experiment in workspace.experiments()]:
         table(rows, short=True)
     if not (experiment := pickers.choose_experiment(workspace)):
         return
@@ -36,15 +28,13 @@ def show() -> None:
     _downloads(workspace, experiment)
     with errors_shown():
         _actions(workspace, experiment)
-    if experiment.plan and not workspace.rules:
+    if experiment.plan and workspace.rights.files:
         with st.expander("Send traces over OTLP"), errors_shown():
             endpoint = st.text_input("Endpoint", placeholder="http://localhost:6006/v1/traces")
             if st.button(
                 "Send", disabled=not endpoint, help="Questions, documents and answers go with them."
             ):
-                from bakeoff.evals.exchange.otlp import send_traces
-
-                say(f"Sent {send_traces(workspace.store, experiment, endpoint):,} traces.", "info")
+                say(f"Sent {workspace.send_traces(experiment.id, endpoint):,} traces.", "info")
         with st.expander("Settings and versions"):
             st.code(experiment.plan.to_toml(), "toml")
             st.code(
@@ -69,16 +59,16 @@ def _downloads(workspace: Workspace, experiment: Experiment) -> None:
     # Each file is made when its button is pressed.
     files = {
         f"{name.capitalize()} CSV": (
-            partial(_csv, workspace.store, experiment.id, name),
+            partial(workspace.csv, experiment.id, name),
             f"{stem}-{name}.csv",
         )
         for name in export.TABLES
     }
-    files["HTML report"] = partial(_html, workspace.store, experiment.id), f"{stem}.html"
+    files["HTML report"] = partial(_html, workspace, experiment.id), f"{stem}.html"
     with st.container(horizontal=True):
         for label, (make, name) in files.items():
             st.download_button(label, make, name, on_click="ignore", icon=":material/download:")
-        if experiment.plan and not workspace.rules:
+        if experiment.plan and workspace.rights.files:
             st.download_button(
                 "Settings TOML",
                 experiment.plan.to_toml(),
@@ -88,13 +78,8 @@ def _downloads(workspace: Workspace, experiment: Experiment) -> None:
             )
 
 
-def _csv(store: Store, id: str, name: str) -> bytes:
-    export.export(store, store.get(id), name, out := io.StringIO())
-    return out.getvalue().encode(export.ENCODING)
-
-
-def _html(store: Store, id: str) -> bytes:
-    results = Results(store, store.get(id))
+def _html(workspace: Workspace, id: str) -> bytes:
+    results = workspace.results(workspace.experiment(id))
     return report_html(results, decide(results)).encode()
 
 

@@ -42,7 +42,7 @@ def _latest(workspace: Workspace, name: str) -> None:
         )
         if labels and experiment.done:
             say(f"In its latest experiment, {experiment.name}", "subheading")
-            rows = snapshot(workspace.store, experiment).made(grid_rows)
+            rows = snapshot(workspace, experiment).made(grid_rows)
             table([row for row in rows if row["Architecture"] in labels])
             navigation.link("results", "Open results", experiment=experiment.id)
             return

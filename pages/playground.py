@@ -4,18 +4,14 @@ from typing import Any
 
 import streamlit as st
 
-from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.playground.transcript import MAX_PAIRS, MAX_QUESTION, Setup, takes_free_questions
-from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.playground.transcript import MAX_PAIRS, MAX_QUESTION, Setup
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.worker.chat import Chat
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
+from bakeoff.evals.workspace import Chat, Workspace
 from bakeoff.pages.parts import pickers, session
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.turn_view import show_rounds, show_traces
@@ -53,7 +49,7 @@ def show() -> None:
             "Pause before each tool call", st.session_state.get("pausing", False), key="pause"
         )
         st.session_state["pausing"] = pausing
-    if question and (chat := chat or (Chat(workspace.worker, setup) if setup else None)):
+    if question and (chat := chat or (workspace.chat(setup) if setup else None)):
         chat.ask(workspace.access(), question, pausing=pausing)
         st.session_state["chat"] = chat
         st.rerun()
@@ -65,8 +61,8 @@ def _choose_setup(workspace: Workspace, last: Setup | None) -> Setup | None:
     _, offered = pickers.models_on_offer(workspace)
     suites, counts, judges = st.columns([3, 1, 3])
     with suites:
-        name, suite = pickers.choose_suite(_FreeQuestions(**vars(workspace)))
-    if not takes_free_questions(suite):
+        name, suite = pickers.choose_suite(workspace, _suites(workspace, last))
+    if not find_kind(suite.kind).takes_free_questions(suite):
         raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
     count = counts.number_input("Pairs", 1, MAX_PAIRS, len(last.pairs) if last else 2)
     with judges:
@@ -75,7 +71,7 @@ def _choose_setup(workspace: Workspace, last: Setup | None) -> Setup | None:
     pairs = []
     for place, column in enumerate(st.columns(count, border=True)):
         with column:
-            pairs.append(_choose_pair(place, suite, offered, last))
+            pairs.append(_choose_pair(workspace, place, suite, offered, last))
     with st.expander("More settings"):
         settings = _more_settings(suite, last.plan if last else None, judged=bool(judge))
     chosen = tuple((model, label) for model, label in pairs if model and label)
@@ -91,41 +87,33 @@ def _choose_setup(workspace: Workspace, last: Setup | None) -> Setup | None:
     return Setup(plan=plan, pairs=chosen)
 
 
-class _FreeQuestions(Workspace):
-    """Offers only the suites that take a free question, and the one last used, which may be a typed path."""
-
-    def suite_names(self) -> list[str]:
-        names = [
-            name
-            for name, folder in named_suites().items()
-            if _on_offer(name, (folder / "suite.toml").stat().st_mtime_ns)
-        ]
-        last = st.session_state.get("last_setup")
-        return list(dict.fromkeys([*names, last.plan.suite] if last else names))
+def _suites(workspace: Workspace, last: Setup | None) -> list[str]:
+    """Those that take a free question, and the one last used, which may be a typed path."""
+    names = [name for name in workspace.suite_names() if _on_offer(workspace, name)]
+    return list(dict.fromkeys([*names, last.plan.suite] if last else names))
 
 
-@st.cache_data(show_spinner="Reading the suites", max_entries=256)
-def _on_offer(name: str, changed: int) -> bool:
+def _on_offer(workspace: Workspace, name: str) -> bool:
     try:
-        return takes_free_questions(load_suite(name))
+        suite = workspace.suite(name)
+        return find_kind(suite.kind).takes_free_questions(suite)
     except InputError:
         # Choosing it shows what is wrong with it.
         return True
 
 
 def _choose_pair(
-    place: int, suite: Suite, offered: list[str], last: Setup | None
+    workspace: Workspace, place: int, suite: Suite, offered: list[str], last: Setup | None
 ) -> tuple[str | None, str | None]:
-    fitting = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(suite.kind)]
-    usual = list(dict.fromkeys([*find_kind(suite.kind).default_architectures, *fitting]))
-    # A paid model is never chosen for the user.
-    model = f"embedded:{DEFAULT_MODEL}" if all(name.startswith("embedded:") for name in offered) else None
+    fits = fitting(find_kind(suite.kind).toolbox)
+    usual = list(dict.fromkeys([*find_kind(suite.kind).default_architectures, *fits]))
+    model = next(iter(workspace.first_models(offered)), None)
     label = usual[place % len(usual)]
     if last and place < len(last.pairs):
         model, before = last.pairs[place]
-        label = label if before in ARCHITECTURES and before not in fitting else before
+        label = label if before in ARCHITECTURES and before not in fits else before
     model = _choose(f"Model {place + 1}", offered, model, "Choose, or type provider:name")
-    chosen = _choose(f"Architecture {place + 1}", fitting, label, "Choose, or type file.py:name", suite.kind)
+    chosen = _choose(f"Architecture {place + 1}", fits, label, "Choose, or type file.py:name", suite.kind)
     return model, chosen
 
 
@@ -159,6 +147,6 @@ def _more_settings(suite: Suite, last: Plan | None, *, judged: bool) -> dict[str
         settings["web"] = "tavily"
     if judged:
         settings["scores"] = others.multiselect(
-            "Scores", list(REFERENCE_FREE), before("scores") or FIRST_SCORES
+            "Scores", list(OPTIONAL_SCORERS), before("scores") or FIRST_SCORES
         )
     return settings

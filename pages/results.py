@@ -2,10 +2,11 @@
 
 import streamlit as st
 
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts, heatmaps
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
-from bakeoff.evals.reporting.wording import counted, name_of, title_of
+from bakeoff.evals.reporting.wording import name_of, title_of
 from bakeoff.pages.parts import live, navigation, pickers, scoring, session, trial_list
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say, table
@@ -24,7 +25,7 @@ def show() -> None:
     hint = "How far below the leader a cheaper or faster cell may be."
     margin = setting.number_input("Margin", 0.0, 1.0, DEFAULT_MARGIN, 0.01, help=hint)
     live.watch(experiment, lambda current: _overview(current, margin))
-    current = snapshot(workspace.store, experiment)
+    current = snapshot(workspace, experiment)
     if not current.results.score_names:
         return
     if experiment.running:
@@ -117,7 +118,7 @@ def _details(current: Snapshot) -> None:
     paid = any(summary.per_trial["cost_usd"] for summary in results.cells)
     figures = {
         what: current.made(charts.frontier, results.lead_score, what)
-        for what in ["latency", *["cost"] * paid]
+        for what in (["latency", "cost"] if paid else ["latency"])
     }
     for column, (what, figure) in zip(st.columns(len(figures)), figures.items(), strict=True):
         with column:

@@ -5,18 +5,14 @@ from tempfile import TemporaryDirectory
 
 import streamlit as st
 
-from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.evals.analysis.results import MAIN_SCORES
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import SAMPLE_ID, Experiment
 from bakeoff.evals.reporting.verdict import decide
-from bakeoff.evals.reporting.wording import counted
-from bakeoff.evals.running.estimate import estimate
-from bakeoff.evals.running.experiments import completed
-from bakeoff.evals.running.preflight import count_trials
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, pickers, plan_form, session
@@ -43,29 +39,27 @@ def show() -> None:
     with beside:
         _diagrams(plan)
         if SAMPLE_ID in workspace.names():
-            _sample(snapshot(workspace.store, workspace.experiment(SAMPLE_ID)))
+            _sample(snapshot(workspace, workspace.experiment(SAMPLE_ID)))
 
 
 def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | None:
     kind = find_kind(suite.kind)
     (_, offered) = pickers.models_on_offer(workspace)
-    # A paid model is never chosen for the user.
-    only_embedded = all(model.startswith("embedded:") for model in offered)
-    first = offered[:1] if workspace.rules else [f"embedded:{DEFAULT_MODEL}"] * only_embedded
+    first = workspace.first_models(offered)
     hint = "Choose, or type provider:name"
     models = st.multiselect("Models", offered, first, accept_new_options=True, placeholder=hint, key="models")
     variants = plan_form.variants_of(suite)
     chosen = f"architectures-{suite.kind}"
     if added := st.session_state.pop("added_variant", None):
         st.session_state[chosen] = list(dict.fromkeys([*st.session_state[chosen], added]))
-    fitting = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(suite.kind)]
-    hint = "Choose" if workspace.rules else "Choose, or type file.py:name"
+
+    hint = "Choose, or type file.py:name" if workspace.rights.files else "Choose"
     labels = st.multiselect(
         "Architectures",
-        [*fitting, *variants],
+        [*fitting(kind.toolbox), *variants],
         # Not seeded through session state: the browser never hears of that if a click cuts the first run short.
         None if added else kind.default_architectures,
-        accept_new_options=not workspace.rules,
+        accept_new_options=workspace.rights.files,
         placeholder=hint,
         key=chosen,
     )
@@ -84,7 +78,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
         ),
         "variants": {label: table for label, table in variants.items() if table and label in labels},
     }
-    if kind.runs_code and not workspace.rules:
+    if kind.runs_code and workspace.rights.generated_code:
         settings["allow_code"] = st.checkbox("Let code that a model wrote run on this machine")
     launch = st.container()
     with st.expander("More settings"):
@@ -101,7 +95,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
             _launch(workspace, plan, suite, name)
         else:
             say("Choose at least one model and one architecture.", "info")
-    if not workspace.rules:
+    if workspace.rights.files:
         with st.expander("Save or run a TOML file"), errors_shown():
             _files(workspace, plan)
     return plan
@@ -110,13 +104,11 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
 def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         pressed = st.button("Run", type="primary", width=140)
-        say(counted(count_trials(plan, suite), "trial"))
+        say(counted(plan.count_trials(suite), "trial"))
     if pressed:
         with errors_shown(), st.spinner("Checking the models"):
             navigation.go("run", experiment=workspace.start(plan, suite, name).id)
-    if workspace.rules:
-        workspace.rules.check(plan, suite, count_trials(plan, suite))
-    if cost := estimate(workspace.store, completed(plan), suite):
+    if cost := workspace.estimate(plan, suite):
         say(str(cost), "info")
     for warning in suite.warnings:
         say(warning, "warning")
@@ -131,7 +123,8 @@ def _files(workspace: Workspace, plan: Plan | None) -> None:
     upload = st.file_uploader("An experiment's TOML file", "toml", max_upload_size=1)
     if upload and st.button("Run this file"):
         with TemporaryDirectory() as folder:
-            (file := Path(folder, "experiment.toml")).write_bytes(upload.getvalue())
+            file = Path(folder, "experiment.toml")
+            file.write_bytes(upload.getvalue())
             saved = read_plan(file, Path.cwd())
         navigation.go("run", experiment=workspace.start(saved, load_suite(saved.suite, saved.columns)).id)
 

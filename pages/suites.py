@@ -10,10 +10,10 @@ from bakeoff.evals.formats.documents import read_documents
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.questions.reading import as_row, read_questions
 from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.reporting.wording import counted
 from bakeoff.evals.suites import saved
-from bakeoff.evals.suites.folders import fits_a_table, gather, zipped
+from bakeoff.evals.suites.folders import gather, zipped
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import drafts, navigation, pickers, session, uploads
 from bakeoff.pages.parts.text import errors_shown, say, table
@@ -109,10 +109,10 @@ def _open(workspace: Workspace, name: str, suite: Suite) -> None:
             say(warning, "warning")
     questions, chunks, adding, drafting = st.tabs(["Questions", "Chunks", "Add files", "Draft questions"])
     with questions, errors_shown():
-        _questions(name, suite, editable=own and fits_a_table(suite))
+        _questions(name, suite, editable=own and find_kind(suite.kind).fits_a_table(suite))
         if own:
             say(f"Editing never alters a stored experiment. The suite's folder is {folder}", "small")
-        elif fits_a_table(suite):
+        elif find_kind(suite.kind).fits_a_table(suite):
             _copy(suite)
     with chunks, errors_shown():
         _chunks(name, suite)
@@ -194,7 +194,7 @@ def _chunks(name: str, suite: Suite) -> None:
         "chunk_overlap": overlap.number_input("Overlap", value=own.chunk_overlap, step=10),
     }
     passages = split({chosen: suite.corpus[chosen]}, kind.options(suite, tried, "The preview"))
-    more = f" The first {CHUNKS_SHOWN} are shown." * (len(passages) > CHUNKS_SHOWN)
+    more = f" The first {CHUNKS_SHOWN} are shown." if len(passages) > CHUNKS_SHOWN else ""
     say(
         f"{counted(len(passages), 'chunk')}.{more} Sizes tried here are not saved: set them for a run.",
         "small",
@@ -211,9 +211,11 @@ def _add(name: str, suite: Suite) -> None:
         file = uploads.questions_file(f"questions-{suite.hash}")
         cases = file and uploads.read_asking(file, partial(saved.read_for, name))
     with right:
-        files = uploads.document_files(f"documents-{suite.hash}") if suite.kind == "rag" else []
+        files = (
+            uploads.document_files(f"documents-{suite.hash}") if find_kind(suite.kind).has_documents else []
+        )
     if st.button("Add to the suite", type="primary", disabled=not (cases if file else files)):
         note = saved.add_new_cases(name, cases) if cases else ""
         with uploads.on_disk(files) as paths, st.spinner("Reading the documents"):
             warnings = saved.add_documents(name, paths) if paths else []
-        _done(name, f"{note} {'Added the documents that could be read.' * bool(files)}".strip(), warnings)
+        _done(name, f"{note} {'Added the documents that could be read.' if files else ''}".strip(), warnings)

@@ -4,11 +4,10 @@ import streamlit as st
 
 from bakeoff.evals.analysis.results import MAIN_SCORES, Results
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records.trial import Score
+from bakeoff.evals.records.trial import SEPARATOR, Score, StoredTrial
 from bakeoff.evals.reporting.wording import name_of, scores_line, title_of
-from bakeoff.evals.scoring.answer import describe_scorer
+from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.scoring.trajectory import accepted_paths
-from bakeoff.evals.storage.trials import SEPARATOR, StoredTrial
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, session
 from bakeoff.pages.parts.snapshots import snapshot
@@ -30,7 +29,7 @@ def show() -> None:
     if "trial" not in st.query_params:
         st.query_params["trial"] = asked
     trial = stored.trial
-    results = snapshot(workspace.store, workspace.experiment(stored.experiment_id)).results
+    results = snapshot(workspace, workspace.experiment(stored.experiment_id)).results
     case = results.cases[trial.case_id]
     navigation.link(
         "results",

@@ -16,9 +16,9 @@ from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.experiments import create_experiment
 from bakeoff.evals.running.grid import run_trials
-from bakeoff.evals.running.job import Job
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.island import competent, write_files
@@ -88,7 +88,7 @@ class Grid:
 
     def work(self, experiment, work=run_trials, **arguments):
         async def job():
-            return await Job(self.store, experiment.id, find_access(), Shared(self.store.home)).run(
+            return await ExperimentJob(self.store, experiment.id, find_access(), Shared(self.store.home)).run(
                 partial(work, **arguments)
             )
 

@@ -1,12 +1,47 @@
-"""Imports run one way: app.py → pages/ → evals/ → agents/."""
+"""Folders import only downward, and nothing outside a kind's folder knows of it."""
 
 import ast
+import re
 import subprocess
 import sys
+import tomllib
+from graphlib import TopologicalSorter
 
 import pytest
 
+from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.locations import ROOT
+
+# Each line may import from those below it. Two on one line may not import each other.
+LAYERS = """
+app
+pages
+evals.cli evals.api
+evals.workspace
+evals.workshop
+evals.worker
+evals.playground evals.preparing
+evals.running
+evals.reporting evals.exchange
+evals.analysis
+evals.storage
+evals.suites
+evals.kinds
+evals.scoring evals.questions
+evals.formats
+evals.records
+agents.adapters
+agents.architectures
+agents.tools
+agents.models
+agents.runtime
+"""
+DEPTHS = {f"bakeoff.{name}": depth for depth, line in enumerate(LAYERS.splitlines()) for name in line.split()}
+FILES = [ROOT / "app.py", *(f for top in ("agents", "evals", "pages") for f in (ROOT / top).rglob("*.py"))]
+
+
+def dotted(path):
+    return ".".join(["bakeoff", *path.relative_to(ROOT).with_suffix("").parts])
 
 
 def imports_in(file):
@@ -17,19 +52,60 @@ def imports_in(file):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(
-    ("folder", "banned"),
-    [
-        ("agents", ("bakeoff.evals", "bakeoff.pages", "bakeoff.app", "streamlit")),
-        ("evals", ("bakeoff.pages", "bakeoff.app", "streamlit")),
-        ("pages", ("bakeoff.app",)),
-    ],
-)
-def test_imports_run_one_way(folder, banned):
-    files = list((ROOT / folder).rglob("*.py"))
-    assert files
-    assert [(file.name, name) for file in files for name in imports_in(file) if name.startswith(banned)] == []
-    # Streamlit puts the root on sys.path, where a regular package would shadow a user's own.
+IMPORTS = [(dotted(file), name) for file in FILES for name in imports_in(file)]
+OURS = [(module, name) for module, name in IMPORTS if name.startswith("bakeoff.")]
+
+
+def within(name, packages):
+    return max((each for each in packages if f"{name}.".startswith(f"{each}.")), key=len, default=None)
+
+
+def test_every_file_has_a_layer():
+    assert [file for file in FILES if not within(dotted(file), DEPTHS)] == []
+
+
+def test_imports_run_downward():
+    layers = [(within(module, DEPTHS), within(name, DEPTHS), module, name) for module, name in OURS]
+    assert [(module, name) for a, b, module, name in layers if a != b and DEPTHS[b] <= DEPTHS[a]] == []
+
+
+def test_no_modules_or_sibling_folders_import_in_a_circle():
+    modules = {dotted(file).removesuffix(".__init__") for file in FILES}
+    graph = {}
+    for module, name in OURS:
+        ours, theirs = module.removesuffix(".__init__"), within(name, modules)
+        graph.setdefault(ours, set()).update({theirs} - {ours, None})
+        a, b = module.split("."), name.split(".")
+        if a[:3] == b[:3] and len(a) > 4 and a[3] != b[3]:
+            graph.setdefault(("folder", *a[:4]), set()).add(("folder", *b[:4]))
+    assert len(list(TopologicalSorter(graph).static_order())) > len(DEPTHS)
+
+
+def test_pages_ask_the_workspace():
+    banned = ["storage", "worker", "running.grid", "running.schedule", "running.runner"]
+    banned = [f"bakeoff.evals.{name}" for name in banned]
+    assert [pair for pair in OURS if within(pair[0], ["bakeoff.pages"]) and within(pair[1], banned)] == []
+
+
+def test_only_pages_import_streamlit():
+    outside = [pair for pair in IMPORTS if not within(pair[0], ["bakeoff.pages", "bakeoff.app"])]
+    assert [pair for pair in outside if within(pair[1], ["streamlit"])] == []
+
+
+def test_no_kind_is_singled_out_beyond_its_folder():
+    names = "|".join(KINDS)
+    special = re.compile(rf'kind(\.name)? (==|!=|in) \(?"({names})"|find_kind\("|KINDS\["')
+    assert [file for file in FILES if special.search(file.read_text("utf-8"))] == []
+
+
+def test_every_package_is_shipped():
+    shipped = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    assert {dotted(file).rpartition(".")[0] for file in FILES} | {"bakeoff.agents"} == set(shipped)
+
+
+@pytest.mark.parametrize("folder", ["", "agents", "evals", "pages"])
+def test_no_top_folder_can_shadow_a_user_s_package(folder):
+    """Streamlit puts the root on sys.path, where a regular package would win over a user's own."""
     assert not (ROOT / folder / "__init__.py").exists()
 
 

@@ -10,6 +10,7 @@ from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.models import embedded
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import silent
+from bakeoff.agents.tools.rag.toolbox import RagTools
 from support.app import answers, free_port, wait_for
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -50,7 +51,7 @@ def ollama(gguf, tmp_path, monkeypatch):
 
 
 def test_every_rag_architecture_runs_on_the_embedded_engine(grid, gguf):
-    names = [name for name, architecture in ARCHITECTURES.items() if architecture.fits("rag")]
+    names = [name for name, architecture in ARCHITECTURES.items() if architecture.fits(RagTools)]
     trials = {
         trial.architecture: trial
         for trial in grid.trials(models=[f"embedded:{gguf}"], architectures=names, **SMALL)

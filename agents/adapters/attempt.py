@@ -1,29 +1,22 @@
-"""Put one question to a graph, within its budget and deadline, and say how that ended."""
+"""Put one question to an agent, within its budget and deadline, and say how that ended."""
 
 import asyncio
-import json
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from time import perf_counter
 from typing import Any
-from uuid import uuid4
 
-from langchain_core.messages import AIMessage, ToolMessage, convert_to_messages
-from langchain_core.runnables import RunnableConfig
-from langgraph.errors import GraphRecursionError
+from langchain_core.messages import convert_to_messages
 
 from bakeoff.agents.adapters.user_code import own_traceback
-from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.replies import after_thinking
+from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.clock import Clock
-from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import DeadlinePassed, LimitReached, TrialEnded
+from bakeoff.agents.runtime.errors import DeadlinePassed, MalformedToolCall, TrialEnded
+from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.agents.runtime.tracing import Tracer
-
-# Bounds a loop that never calls a model, and so never runs out of budget.
-STEPS_PER_CALL = 5
 
 
 @dataclass(frozen=True)
@@ -34,80 +27,74 @@ class Attempt:
     latency_s: float
     wait_s: float
     spans: tuple[Span, ...]
-    evidence: list[dict[str, Any]]
+    evidence: tuple[Event, ...]
+    cause: str
 
 
 async def attempt(
-    graph: Graph,
-    context: TrialContext,
+    agent: Agent,
     tracer: Tracer,
     *,
     deadline_s: float,
     tool_names: Collection[str],
     clean: Callable[[str], str],
 ) -> Attempt:
-    status = "ok"
-    answer = ""
-    error = ""
+    context = tracer.context
     context.clock = Clock()
+    ending: TrialEnded | None = None
+    answer = ""
     try:
-        answer = _final_answer(await _run(graph, context, tracer, deadline_s), tool_names)
-    except TrialEnded as ending:
-        status = ending.status
-        error = str(ending)
+        answer = _final_answer(await _run(agent, tracer, deadline_s), tool_names)
+    except TrialEnded as error:
+        ending = error
     except Exception as crash:
-        status = "agent_error"
-        error = own_traceback(crash)
-    if context.outage:
-        status = context.outage.status
-        answer = ""
-        error = str(context.outage)
+        ending = TrialEnded(own_traceback(crash))
+    ending = context.outage or ending
     ended = perf_counter()
     latency = context.clock.at(ended)
     return Attempt(
-        status=status,
-        answer=clean(answer),
-        error=clean(error),
+        status=ending.status if ending else "ok",
+        answer="" if ending else clean(answer),
+        error=clean(str(ending or "")),
         latency_s=round(latency, 6),
         wait_s=round(max(0.0, ended - context.clock.origin - latency), 6),
         spans=tracer.spans(ended, clean),
-        evidence=json.loads(json.dumps(context.evidence), object_hook=lambda facts: _cleaned(facts, clean)),
+        evidence=_cleaned(tuple(context.evidence), clean),
+        cause=ending.cause if ending else "",
     )
 
 
-def _cleaned(facts: dict[str, Any], clean: Callable[[str], str]) -> dict[str, Any]:
-    return {name: clean(fact) if isinstance(fact, str) else fact for name, fact in facts.items()}
+def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_cleaned(item, clean) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return type(value)(*_cleaned(tuple(vars(value).values()), clean))
+    return clean(value) if isinstance(value, str) else value
 
 
-async def _run(graph: Graph, context: TrialContext, tracer: Tracer, deadline_s: float) -> Any:
-    given = {"question": context.asked, "messages": convert_to_messages([*context.history, context.question])}
-    steps = STEPS_PER_CALL * (context.max_calls or 100) + 10
-    thread = {"thread_id": uuid4().hex}
-    config: RunnableConfig = {"callbacks": [tracer], "recursion_limit": steps, "configurable": thread}
-    with context.active():
-        task = asyncio.create_task(graph.ainvoke(given, config))
+async def _run(agent: Agent, tracer: Tracer, deadline_s: float) -> Reply:
+    context = tracer.context
+    with tracer.active():
+        task = asyncio.create_task(agent.reply(convert_to_messages([*context.history, context.question])))
     try:
         while (left := deadline_s - context.clock.now()) > 0:
             if task.done():
                 return task.result()
             await asyncio.wait([task], timeout=max(left, 0.02))
         raise DeadlinePassed(f"The agent overran its deadline of {deadline_s:g} s.")
-    except GraphRecursionError:
-        raise LimitReached(f"The graph was still looping after {steps} steps.") from None
     finally:
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
 
 
-def _final_answer(state: Any, tool_names: Collection[str]) -> str:
-    """A graph answers in its state's `answer`, or else with its last message, which may be a tool's."""
-    last = (state.get("messages") or [None])[-1]
-    text = state.get("answer") or (last.text if isinstance(last, AIMessage | ToolMessage) else "")
-    answer = after_thinking(str(text))
+def _final_answer(reply: Reply, tool_names: Collection[str]) -> str:
+    answer = after_thinking(reply.text)
     if not answer:
         raise TrialEnded("The agent gave no answer. A thinking model may need a higher output cap.")
-    if not isinstance(last, ToolMessage) and _is_written_call(answer, tool_names):
-        raise TrialEnded(f"The model wrote a tool call as plain text, which is not an answer: {answer[:300]}")
+    if not reply.from_tool and _is_written_call(answer, tool_names):
+        raise MalformedToolCall(
+            f"The model wrote a tool call as plain text, which is not an answer: {answer[:300]}"
+        )
     return answer
 
 

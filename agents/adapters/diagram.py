@@ -5,21 +5,28 @@ from collections.abc import Collection
 
 from langchain_core.runnables.graph import Graph as Drawing
 
-from bakeoff.agents.architectures import Architecture, Graph
+from bakeoff.agents.adapters.graph import GraphAgent, as_agent
+from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.tools.toolbox import Toolbox
 
 _ENDS = {"__start__": "question", "__end__": "answer"}
 
 
-def unconnected(architecture: Architecture) -> Graph:
-    """The graph with no model or tools behind it: good for its shape only."""
-    return architecture.build(ChatModel.model_construct(), Toolbox())
+def drawing_of(agent: Agent) -> Drawing | None:
+    return agent.graph.get_graph() if isinstance(agent, GraphAgent) else None
 
 
-def to_dot(graph: Graph | Drawing, visited: Collection[str] = (), running: Collection[str] = ()) -> str:
-    """Graphviz source. A dashed edge is a decision."""
-    drawing = graph if isinstance(graph, Drawing) else graph.get_graph()
+def unconnected(architecture: Architecture) -> Drawing | None:
+    """Drawn with no model or tools behind it."""
+    return drawing_of(as_agent(architecture.build(ChatModel.model_construct(), Toolbox())))
+
+
+def to_dot(drawing: Drawing | None, visited: Collection[str] = (), running: Collection[str] = ()) -> str:
+    """Graphviz source. A dashed edge is a decision. An agent that is no graph has none."""
+    if drawing is None:
+        return ""
     lines = [
         'bgcolor="transparent"; ranksep=0.25; nodesep=0.3',
         'node [shape=box style="rounded,filled" fontname="sans-serif" fontsize=12 height=0.3 penwidth=0]',

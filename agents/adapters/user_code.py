@@ -20,6 +20,8 @@ from langgraph.pregel import Pregel
 
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture, Graph
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.toolbox import Toolbox
 
 # What a script or notebook passed to the Python API. Each is referred to as python:name.
 IN_MEMORY = "python"
@@ -36,6 +38,14 @@ class OwnArchitecture(Architecture):
     @property
     def module(self) -> ModuleType:
         return _import(self.name.rpartition(":")[0], self.folder)
+
+    @property
+    def toolbox(self) -> type[Toolbox]:
+        return Toolbox
+
+    def prompts(self, toolbox: type[Toolbox]) -> dict[str, Prompt]:
+        own = [value for value in vars(self.module).values() if isinstance(value, Prompt)]
+        return {prompt.name: prompt for prompt in (*toolbox.prompts, *own)}
 
     @property
     def build(self) -> Callable[[Any, Any], Graph]:
@@ -100,7 +110,8 @@ def load(reference: str, folder: Path) -> Any:
 
 def _import(where: str, folder: Path) -> ModuleType:
     if where == IN_MEMORY:
-        vars(module := ModuleType(where)).update(GIVEN.get({}))
+        module = ModuleType(where)
+        vars(module).update(GIVEN.get({}))
         return module
     path = folder / Path(where).expanduser()
     if where.endswith(".py") and not path.is_file():

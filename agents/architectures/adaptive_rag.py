@@ -11,6 +11,7 @@ from bakeoff.agents.architectures import Graph, self_rag
 from bakeoff.agents.architectures.self_rag import State
 from bakeoff.agents.models.replies import ask_choice
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import Routed
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.rag.toolbox import RagTools
 
@@ -19,13 +20,14 @@ ROUTE = Prompt(
     "The index covers $subject. The web covers everything else.\n\nQuestion: $question\n\n"
     'Where should the answer be looked for? Reply in JSON: {"choice": "index"} or {"choice": "web"}.',
 )
+PROMPTS = (ROUTE, *self_rag.PROMPTS)
 
 
 def build(model: BaseChatModel, tools: RagTools) -> Graph:
     async def route_question(state: State) -> dict[str, Any]:
         prompt = ROUTE(subject=tools.subject, question=state["question"])
         route = await ask_choice(model, prompt, ["index", "web"])
-        current().record("routed", route=route)
+        current().record(Routed(route))
         # An unreadable reply goes to the index, from where grading can still reach the web.
         return {"needs_web": route == "web"}
 

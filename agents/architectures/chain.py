@@ -8,8 +8,11 @@ from langchain_core.language_models import BaseChatModel
 from langgraph.graph import END, START, StateGraph
 
 from bakeoff.agents.architectures import Graph
-from bakeoff.agents.tools.rag.passages import Passage
-from bakeoff.agents.tools.rag.toolbox import RagTools
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.tools.rag.contextual import SITUATE
+from bakeoff.agents.tools.rag.toolbox import GENERATE, HYDE, RagTools
+
+PROMPTS = (HYDE, SITUATE, GENERATE)
 
 
 class State(TypedDict):

@@ -13,6 +13,7 @@ from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.toolbox import Toolbox
 
 SYSTEM = Prompt("closed_book", "$task")
+PROMPTS = (SYSTEM,)
 
 
 def build(model: BaseChatModel, tools: Toolbox) -> Graph:

@@ -13,9 +13,10 @@ from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.prompts import Prompt
-from bakeoff.agents.tools.code.toolbox import CodeTools
+from bakeoff.agents.tools.code.toolbox import TASK, CodeTools
 
 RETRY = Prompt("code_retry", "That code failed:\n$error\n\nReply with the whole corrected function.")
+PROMPTS = (TASK, RETRY)
 
 
 class State(TypedDict):

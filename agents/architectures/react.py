@@ -14,6 +14,7 @@ from bakeoff.agents.tools.calling import bind, ends_the_turn, run_calls
 from bakeoff.agents.tools.toolbox import Toolbox
 
 SYSTEM = Prompt("react", "$task $procedure")
+PROMPTS = (SYSTEM,)
 
 
 def build(model: BaseChatModel, tools: Toolbox) -> Graph:

@@ -10,11 +10,13 @@ from langgraph.graph import START, StateGraph
 
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.tools.rag import checks
-from bakeoff.agents.tools.rag.passages import Passage
-from bakeoff.agents.tools.rag.toolbox import RagTools
+from bakeoff.agents.tools.rag.contextual import SITUATE
+from bakeoff.agents.tools.rag.toolbox import GENERATE, GRADE, HYDE, RagTools
 
 MAX_DRAFTS = 3
+PROMPTS = (HYDE, SITUATE, GRADE, GENERATE, checks.GROUNDED, checks.USEFUL, checks.REWRITE)
 
 
 class State(TypedDict):

@@ -37,6 +37,7 @@ ANSWER = Prompt(
     "sql_answer",
     "Query:\n$query\n\nResult:\n$result\n\nUse the result to answer in one short sentence.\n\nQuestion: $question",
 )
+PROMPTS = (TABLES, WRITE, RETRY, COLUMN, ANSWER)
 
 
 class State(TypedDict):

@@ -10,9 +10,10 @@ from langgraph.graph import END, START, StateGraph
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.replies import ask_list
 from bakeoff.agents.runtime.context import current, together
+from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.runtime.prompts import Prompt
-from bakeoff.agents.tools.rag.passages import Passage
-from bakeoff.agents.tools.rag.toolbox import RagTools
+from bakeoff.agents.tools.rag.contextual import SITUATE
+from bakeoff.agents.tools.rag.toolbox import GENERATE, GRADE, HYDE, RagTools
 
 MAX_PARTS = 3
 SPLIT = Prompt(
@@ -21,6 +22,7 @@ SPLIT = Prompt(
     'as it is. Reply in JSON: {"questions": ["..."]}.\n\nQuestion: $question',
 )
 COMBINE = Prompt("combine", "Findings:\n$findings\n\nUse the findings. $task\n\nQuestion: $question")
+PROMPTS = (SPLIT, HYDE, SITUATE, GRADE, GENERATE, COMBINE)
 
 
 class State(TypedDict):

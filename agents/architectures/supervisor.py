@@ -12,6 +12,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from bakeoff.agents.architectures import Graph, react
 from bakeoff.agents.models.replies import after_thinking, ask_choice
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import Routed
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools
 
@@ -28,6 +29,7 @@ BRIEF = Prompt(
     "$question\n\nDo the part of this that your tools can, and report the facts. Reports so far:\n$reports",
 )
 CONCLUDE = Prompt("conclude", "Reports from your specialists:\n$reports\n\n$task\n\nRequest: $question")
+PROMPTS = (HAND_OVER, BRIEF, CONCLUDE, react.SYSTEM)
 
 
 class State(MessagesState):
@@ -45,7 +47,7 @@ def build(model: BaseChatModel, tools: CatalogueTools) -> Graph:
         teams = "\n".join(f"{team}: {', '.join(names)}" for team, names in tools.teams().items())
         prompt = HAND_OVER(teams=teams, question=state["question"], reports=reports(state))
         team = await ask_choice(model, prompt, [*tools.teams(), "finish"])
-        current().record("routed", route=team, tools=tools.teams().get(team or "", []))
+        current().record(Routed(team, tuple(tools.teams().get(team or "", ()))))
         return {"team": team}
 
     async def specialist(state: State) -> dict[str, Any]:

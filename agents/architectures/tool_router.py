@@ -11,6 +11,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from bakeoff.agents.architectures import Graph, react
 from bakeoff.agents.models.replies import ask_list
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import SelectedTools
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools
 
@@ -19,6 +20,7 @@ SELECT = Prompt(
     "Tools:\n$tools\n\nRequest: $question\n\n"
     'Name up to $k tools that the request may need, for all of its steps. Reply in JSON: {"tools": ["name"]}.',
 )
+PROMPTS = (SELECT, react.SYSTEM)
 
 
 class State(MessagesState):
@@ -34,7 +36,7 @@ def build(model: BaseChatModel, tools: CatalogueTools) -> Graph:
             menu = "\n".join(tool.summary for tool in tools.definitions)
             k = tools.settings.k
             selected = await ask_list(model, SELECT(tools=menu, question=state["question"], k=k), "tools", k)
-        current().record("selected", tools=selected)
+        current().record(SelectedTools(tuple(selected)))
         return {"selected": selected}
 
     async def use_tools(state: State) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from langsmith import tracing_context
 
 from bakeoff.agents.runtime.clock import Clock, Request
 from bakeoff.agents.runtime.errors import LimitReached, ProviderError
+from bakeoff.agents.runtime.events import Event
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ class TrialContext:
     # By LangChain run, so that the tracer can start a model's span when the service took the call.
     requests: dict[UUID, Request] = field(default_factory=dict)
     # What the tools saw, for scoring afterwards.
-    evidence: list[dict[str, Any]] = field(default_factory=list)
+    evidence: list[Event] = field(default_factory=list)
     # What tools hand on to each other between an agent's calls.
     scratch: dict[str, Any] = field(default_factory=dict)
     # Kept here as well as raised, because a graph may swallow the exception.
@@ -48,8 +49,8 @@ class TrialContext:
     def can_afford(self, calls: int) -> bool:
         return self.max_calls is None or self.calls + calls <= self.max_calls
 
-    def record(self, kind: str, **facts: Any) -> None:
-        self.evidence.append({"kind": kind, **facts})
+    def record(self, event: Event) -> None:
+        self.evidence.append(event)
 
     @contextmanager
     def active(self) -> Iterator["TrialContext"]:

@@ -1,28 +1,35 @@
 """The ways a trial can end without an answer. Whose fault it was decides how it is scored."""
 
 
-class InputError(ValueError):
-    """Something the user gave cannot be used. The message names it and the fix."""
+class KnownError(Exception):
+    """Its message names the cause and the fix, and is shown with no traceback."""
+
+
+class InputError(KnownError, ValueError):
+    """Something the user gave cannot be used."""
 
 
 class TrialEnded(Exception):
     """Ends a trial. An agent is never shown one of these to correct."""
 
     status = "agent_error"
+    cause = "crash or no answer"
 
 
 class LimitReached(TrialEnded):
     status = "limit"
+    cause = "loop or overrun"
 
 
-class DeadlinePassed(TrialEnded):
+class DeadlinePassed(LimitReached):
     status = "timeout"
 
 
-class ProviderError(TrialEnded):
+class ProviderError(TrialEnded, KnownError):
     """A service failed. `fatal` means that every later call would fail the same way."""
 
     status = "provider_error"
+    cause = ""
 
     def __init__(
         self, message: str, *, retryable: bool = False, fatal: bool = False, retry_after: float | None = None
@@ -34,4 +41,6 @@ class ProviderError(TrialEnded):
 
 
 class MalformedToolCall(TrialEnded):
-    """The service worked, but could not parse the tool call that the model wrote."""
+    """The service worked, but the tool call that the model wrote could not be parsed."""
+
+    cause = "bad tool call"

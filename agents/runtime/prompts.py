@@ -6,9 +6,6 @@ from string import Template
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError
 
-# Every prompt of the modules imported so far.
-PROMPTS: dict[str, "Prompt"] = {}
-
 
 @dataclass(frozen=True)
 class Prompt:
@@ -16,9 +13,6 @@ class Prompt:
 
     name: str
     text: str
-
-    def __post_init__(self) -> None:
-        PROMPTS[self.name] = self
 
     def __call__(self, **values: object) -> str:
         return Template(current().prompts.get(self.name, self.text)).safe_substitute(values)

@@ -1,7 +1,8 @@
-"""One callback handler that turns any LangGraph run into spans."""
+"""One callback handler that turns any LangChain run into spans."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
 from time import perf_counter
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
+from langchain_core.runnables.config import var_child_runnable_config
 
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.spans import Span, Usage
@@ -37,10 +39,20 @@ class Tracer(BaseCallbackHandler):
     raise_error = True
 
     def __init__(self, context: TrialContext) -> None:
-        self._context = context
+        self.context = context
         self._runs: dict[UUID, _Run] = {}
         # Runs that are not spans (the graph itself, routers) pass their parent on to their children.
         self._enclosing: dict[UUID | None, int | None] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Inside, its context is the current one, and every model and tool call is traced."""
+        token = var_child_runnable_config.set({"callbacks": [self]})
+        try:
+            with self.context.active():
+                yield
+        finally:
+            var_child_runnable_config.reset(token)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **run: Any) -> None:
         is_node = any(tag.startswith("graph:step:") for tag in run.get("tags") or ())
@@ -95,13 +107,13 @@ class Tracer(BaseCallbackHandler):
 
     def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
         """The trace on the trial's clock. `clean` takes keys out of text."""
-        clock = self._context.clock
+        clock = self.context.clock
         spans = []
         for run_id, run in self._runs.items():
             began = run.start
             end = min(run.end or ended, ended)
             waited = 0.0
-            request = self._context.requests.get(run_id)
+            request = self.context.requests.get(run_id)
             if request and request.served and request.done:
                 began = request.served
                 end = request.done

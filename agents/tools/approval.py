@@ -15,19 +15,10 @@ from pydantic import SkipValidation
 
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.tools.sql.toolbox import Outcome
-from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.agents.tools.toolbox import REFUSED, Toolbox
 
-REFUSED = "The user refused this call. Do not repeat it."
 # The tag on a tool's run once a person has decided on it.
 DECIDED = "decided"
-# A fixed graph reaches data through its toolbox's methods: the tool that each is, and what a refusal gives.
-_METHODS: dict[str, tuple[str, Callable[[], Any]]] = {
-    "retrieve": ("retrieve_documents", list),
-    "search_web": ("web_search", list),
-    "run_query": ("run_query", lambda: Outcome(REFUSED, failed=True)),
-    "look_up_values": ("look_up_values", lambda: REFUSED),
-}
 
 Arguments = dict[str, Any]
 
@@ -53,9 +44,8 @@ class Approvals:
         """A copy whose calls wait. Its tools use the original's methods, so no call is held twice."""
         guarded = copy(tools)
         guarded[:] = map(self._tool, tools)
-        for name, (tool, refusal) in _METHODS.items():
-            if method := getattr(tools, name, None):
-                setattr(guarded, name, self._method(method, tool, refusal))
+        for name, (tool, refusal) in tools.pausable.items():
+            setattr(guarded, name, self._method(getattr(tools, name), tool, refusal))
         if only := getattr(tools, "only", None):
             vars(guarded)["only"] = lambda names: self.guarding(only(names))
         return guarded
@@ -75,7 +65,8 @@ class Approvals:
         )
 
     async def _ask(self, tool: str, arguments: Arguments, only_text: bool = False) -> Arguments | None:
-        held = self.held[id := uuid4().hex] = Held(tool, arguments, asyncio.Future(), only_text)
+        id = uuid4().hex
+        held = self.held[id] = Held(tool, arguments, asyncio.Future(), only_text)
         try:
             # A request that is never served stops the trial's clock, and with it the deadline.
             with current().clock.request():

@@ -1,6 +1,13 @@
 """What an architecture is given to work with."""
 
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
 from langchain_core.tools import BaseTool
+
+from bakeoff.agents.runtime.prompts import Prompt
+
+REFUSED = "The user refused this call. Do not repeat it."
 
 
 class Toolbox(list[BaseTool]):
@@ -13,3 +20,9 @@ class Toolbox(list[BaseTool]):
     task = "Answer the question."
     # How the tools are meant to be used: the rules that a fixed graph has in its wiring.
     procedure = ""
+
+    # The prompts that its tools can send, and those that `task` is made from.
+    prompts: ClassVar[tuple[Prompt, ...]] = ()
+    task_prompts: ClassVar[tuple[Prompt, ...]] = ()
+    # The methods by which a fixed graph reaches data: the tool that each is, and what a refused call gives.
+    pausable: ClassVar[Mapping[str, tuple[str, Callable[[], Any]]]] = {}

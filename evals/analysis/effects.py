@@ -7,8 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from bakeoff.evals.analysis.ranking import CellKey, Scores, answered
+from bakeoff.evals.analysis.ranking import Scores, answered
 from bakeoff.evals.analysis.stats import NOISE, Floats, question_means, sign_flip
+from bakeoff.evals.records.cell import CellKey
 
 Factor = Literal["architecture", "model", "interaction"]
 

@@ -17,12 +17,11 @@ from bakeoff.evals.analysis.stats import (
     question_means,
     upper_limit,
 )
+from bakeoff.evals.records.cell import CellKey
 
 Scores = Mapping[str, Sequence[float]]
 """Question id to that question's replicate scores."""
 
-CellKey = tuple[str, str]
-"""(model, architecture)"""
 
 _POWER = 0.8
 

@@ -4,18 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from pydantic_core import from_json
 
-from bakeoff.evals.analysis.ranking import CellKey
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.kinds import KINDS
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.records.trial import Experiment
-from bakeoff.evals.scoring.answer import describe_scorer
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
+from bakeoff.evals.scoring.scorer import Scorer, describe_scorer
+from bakeoff.evals.scoring.trajectory import Trajectory
 from bakeoff.evals.storage.store import Store
 
 # Question to replicate scores.
@@ -40,12 +43,13 @@ _LABELS = (
     "expected",
     "chosen",
 )
-_MEANINGS = {
-    "answer": "How often the answer was right.",
-    "trajectory": "How often the path taken was one accepted for the question.",
-    **{name: measure.meaning for name, measure in REFERENCE_FREE.items()},
-    **{name: meaning for kind in KINDS.values() for name, meaning in kind.measures.items()},
-}
+
+
+def _meanings() -> dict[str, str]:
+    """Of every score but a user's own, in the order in which they are shown."""
+    of_kinds = [scorer for kind in KINDS.values() for scorer in kind.scorers]
+    scorers: list[type[Scorer]] = [MatchedAnswer, Trajectory, *OPTIONAL_SCORERS.values(), *of_kinds]
+    return {scorer.name: scorer.meaning for scorer in scorers}
 
 
 @dataclass(frozen=True)
@@ -117,7 +121,7 @@ class Results:
 
     @cached_property
     def score_names(self) -> list[str]:
-        known = [name for name in _MEANINGS if name in self.scores]
+        known = [name for name in _meanings() if name in self.scores]
         return known + sorted(set(self.scores.columns) - set(known))
 
     @cached_property
@@ -126,8 +130,8 @@ class Results:
         order = [
             "answer",
             "answer_relevance",
-            *REFERENCE_FREE,
-            *sorted(set(self.scores.columns) - set(_MEANINGS)),
+            *OPTIONAL_SCORERS,
+            *sorted(set(self.scores.columns) - set(_meanings())),
             *self.score_names,
         ]
         # Even if all of it is missing: falling back then would pass off another score as the answer's.
@@ -136,18 +140,19 @@ class Results:
     @cached_property
     def answer_scorers(self) -> list[str]:
         used = sorted(set(self.trials["answer_scorer"]) - {"", "status"})
+        plan = self.experiment.plan
         if (
-            not used
-            and (plan := self.experiment.plan)
-            and not KINDS[self.suite.kind].scores_answer(self.suite.cases[0])
+            plan
+            and not used
+            and not any(issubclass(scorer, Answer) for scorer in KINDS[self.suite.kind].scorers)
         ):
             used = [f"judge/{plan.judge}/" if plan.judge else "match"]
         return list(dict.fromkeys(map(describe_scorer, used)))
 
     def meaning(self, score: str) -> str:
         if score == "answer" and self.answer_scorers:
-            return f"{_MEANINGS[score]} Scored by: {', '.join(self.answer_scorers)}."
-        return _MEANINGS.get(score, "")
+            return f"{_meanings()[score]} Scored by: {', '.join(self.answer_scorers)}."
+        return _meanings().get(score, "")
 
     def rows(self, cell: CellKey) -> list[int]:
         return self._rows.get(cell, [])
@@ -185,8 +190,9 @@ class Results:
 
     @cached_property
     def cells(self) -> list[CellSummary]:
-        grid = [(model, architecture) for model in self.models for architecture in self.architectures]
-        return [self._summarise(cell) for cell in grid if self.experiment.plan or self.rows(cell)]
+        if plan := self.experiment.plan:
+            return [self._summarise(cell.key) for cell in plan.cells()]
+        return [self._summarise(cell) for cell in product(self.models, self.architectures) if self.rows(cell)]
 
     def _summarise(self, cell: CellKey) -> CellSummary:
         trials = self.trials.iloc[self.rows(cell)]

@@ -4,10 +4,9 @@ import sys
 
 import typer
 
-from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import InputError, KnownError
 from bakeoff.evals.cli import checking, connecting, reading, running, serving, suites
-from bakeoff.evals.cli.output import printable
-from bakeoff.evals.storage.errors import Busy, StoreError
+from bakeoff.evals.reporting.terminal import printable
 
 app = typer.Typer(
     help="Compare agent architectures across models, and know how sure you can be.",
@@ -25,6 +24,6 @@ def main() -> None:
     """Exits 0 when done, 1 when a run could not finish or a gate failed, and 2 for bad input."""
     try:
         app()
-    except (InputError, ProviderError, Busy, StoreError) as error:
+    except KnownError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

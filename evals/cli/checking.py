@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import Json, SetOption, print_json, print_table, progress_bar, say
+from bakeoff.evals.cli.output import Json, SetOption, done_here, print_json, print_table, say
 
 commands = typer.Typer()
 
@@ -48,15 +48,13 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure how well an answer scorer agrees with people's labels."""
-    import asyncio
 
-    from bakeoff.evals.analysis.calibration import agreement, read_labels
+    from bakeoff.evals.analysis.calibration import agreement
+    from bakeoff.evals.exchange.labels import read_labels
     from bakeoff.evals.preparing.calibrating import score_labels
-    from bakeoff.evals.records.settings import find_access
 
     labels = read_labels(file)
-    with progress_bar() as progress:
-        scores = asyncio.run(score_labels(labels, judge, find_access(), progress))
+    scores = done_here(score_labels, labels=labels, judge=judge)
     found = agreement(list(zip(labels, scores, strict=True)))
     if as_json:
         print_json(vars(found))
@@ -79,19 +77,13 @@ def retrieval(
     as_json: Json = False,
 ) -> None:
     """Measure a retriever against the questions' sources, with no chat model."""
-    import asyncio
 
-    from bakeoff.agents.models.resources import Resources, Shared
     from bakeoff.evals.preparing.retrievers import measure_retriever
-    from bakeoff.evals.records.locations import home
     from bakeoff.evals.records.plan import pairs
-    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.suites.loading import load_suite
 
     options = pairs(option or []) | ({"retriever": retriever} if retriever else {})
-    with progress_bar() as progress:
-        resources = Resources(Shared(home()), find_access(), progress=progress)
-        found = asyncio.run(measure_retriever(load_suite(suite), options, resources))
+    found = done_here(measure_retriever, suite=load_suite(suite), options=options)
     if as_json:
         print_json(found)
     else:

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.cli.output import Name, progress_bar, remark, say
+from bakeoff.evals.cli.output import Name, say
+from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 commands = typer.Typer()
 
@@ -49,7 +50,7 @@ def traces(
 ) -> None:
     """Send an experiment's traces, prompts and answers included, to an OpenTelemetry endpoint."""
     from bakeoff.evals.exchange.otlp import send_traces
-    from bakeoff.evals.reporting.wording import counted
+    from bakeoff.evals.records.plurals import counted
     from bakeoff.evals.storage.store import Store
 
     store = Store()

@@ -1,22 +1,24 @@
 """Printing. Results go to standard output and everything else to standard error."""
 
 import json
-import re
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
 
 import typer
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.reporting.terminal import printable, progress_bar, remark
 
 if TYPE_CHECKING:
-    from bakeoff.agents.runtime.progress import Progress
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.reporting.verdict import Verdict
+
+T = TypeVar("T")
 
 Name = Annotated[str, typer.Argument(help="The experiment's name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
@@ -28,17 +30,8 @@ Columns = Annotated[
 ]
 
 
-def printable(text: str) -> str:
-    """Text from a model or a file must not be able to drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
-
-
 def say(text: str) -> None:
     print(printable(text))
-
-
-def remark(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
@@ -73,30 +66,6 @@ def print_report(results: "Results", verdict: "Verdict", as_json: bool) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator["Progress"]:
-    """A bar on a terminal. In a log, a line for each tenth of the way."""
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    logged = set()
-    columns = progress.BarColumn(), progress.TextColumn("{task.description}", markup=False)
-    with progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    ) as bar:
-        task = bar.add_task("Starting", total=1)
-
-        def show(doing: str, share: float | None) -> None:
-            bar.update(task, description=printable(doing), completed=share or 0)
-            stage = re.sub(r"\d.*trials.*", "", doing), int(10 * (share or 0))
-            if not console.is_terminal and stage not in logged:
-                logged.add(stage)
-                remark(doing if share is None else f"{doing} [{share:.0%}]")
-
-        yield show
-
-
-@contextmanager
 def writing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     try:
         with path.open("w", encoding=encoding, newline="") as out:
@@ -104,3 +73,20 @@ def writing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     remark(f"Wrote {path}.")
+
+
+def done_here(work: Callable[..., Awaitable[T]], **arguments: Any) -> T:
+    """The result of a job that belongs to no experiment."""
+    from bakeoff.agents.models.resources import Shared
+    from bakeoff.evals.records.locations import home
+    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.running.foreground import run_here
+    from bakeoff.evals.running.job import Job
+
+    job = Job(Shared(home()), find_access())
+    with progress_bar() as show:
+        run_here(job, partial(work, **arguments), show)
+    if job.ending:
+        raise job.ending
+    result: T = job.result
+    return result

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import Json, Name, print_json, print_report, print_table, remark, writing
+from bakeoff.evals.cli.output import Json, Name, print_json, print_report, print_table, writing
+from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
 

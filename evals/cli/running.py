@@ -1,6 +1,7 @@
 """Commands that run trials or score them."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,21 +10,13 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.cli.output import (
-    Columns,
-    Json,
-    Name,
-    SetOption,
-    print_report,
-    progress_bar,
-    remark,
-    writing,
-)
+from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, print_report, writing
+from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.records.plan import Plan
-    from bakeoff.evals.running.job import Job
+    from bakeoff.evals.running.experiment_job import ExperimentJob
     from bakeoff.evals.storage.store import Store
 
 commands = typer.Typer()
@@ -134,11 +127,10 @@ def run(
 def _start(
     plan: "Plan", name: str | None, fail_under: float | None, baseline: str | None, as_json: bool
 ) -> None:
-    from itertools import product
 
-    from bakeoff.evals.analysis.comparing import counterpart, failed_gates
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.reporting.gates import counterpart, failed_gates
     from bakeoff.evals.running.estimate import estimate
     from bakeoff.evals.running.experiments import create_experiment
     from bakeoff.evals.running.grid import run_trials
@@ -149,8 +141,8 @@ def _start(
     suite = load_suite(plan.suite, plan.columns)
     before = None if baseline is None else Results(store, store.named(baseline))
     if before:
-        for cell in product(plan.models, plan.architectures):
-            counterpart(cell, before)
+        for cell in plan.cells():
+            counterpart(cell.key, before)
     experiment = create_experiment(store, plan, suite, find_access(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
@@ -214,13 +206,15 @@ def rescore(
 
     store = Store()
     changes = rescoring.Rescoring(judge, score or (), _trajectory(mode, step))
-    changes.check(store, experiment := store.named(name), find_access())
+    experiment = store.named(name)
+    changes.check(store, experiment, find_access())
     _work(store, experiment.id, partial(rescoring.rescore, rescoring=changes), as_json)
 
 
-def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_json: bool) -> "Results":
+def _work(
+    store: "Store", id: str, work: Callable[["ExperimentJob"], Awaitable[None]], as_json: bool
+) -> "Results":
     """Do a job in this process, print the report, and exit unless the job finished."""
-    import asyncio
     import signal
     import sys
     from contextlib import redirect_stdout
@@ -230,31 +224,23 @@ def _work(store: "Store", id: str, work: Callable[["Job"], Awaitable[None]], as_
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.reporting.verdict import decide
     from bakeoff.evals.running import loop
-    from bakeoff.evals.running.job import Job, describe
+    from bakeoff.evals.running.experiment_job import ExperimentJob
+    from bakeoff.evals.running.foreground import run_here
 
-    async def watched() -> BaseException | None:
-        task = asyncio.create_task(Job(store, id, find_access(), Shared(store.home)).run(work))
-        usual = {
-            number: signal.signal(number, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
-            for number in (signal.SIGINT, signal.SIGTERM)
-        }
-        while not (await asyncio.wait([task], timeout=0.3))[0]:
-            show(*describe(store.get(id)))
-        # A download goes on in its thread, and a second Ctrl-C must be able to end it.
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-        return task.result()
-
+    job = ExperimentJob(store, id, find_access(), Shared(store.home))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     # A user's agent may print, and standard output is for the report alone.
-    with progress_bar() as show, redirect_stdout(sys.stderr):
-        ending = loop.run(watched())
-    results = Results(store, experiment := store.get(id))
+    with progress_bar() as show, redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
+        run_here(job, work, show, loop.run)
+    experiment = store.get(id)
+    results = Results(store, experiment)
     print_report(results, decide(results), as_json)
-    if ending:
+    if job.ending:
         remark(experiment.message)
         if experiment.done < experiment.total:
             remark(f"To go on: bakeoff resume {experiment.name!r}")
-        raise typer.Exit(2 if isinstance(ending, InputError) else 1)
+        raise typer.Exit(2 if isinstance(job.ending, InputError) else 1)
     if errors := sum(summary.statuses.get("provider_error", 0) for summary in results.cells):
         first = next(
             error

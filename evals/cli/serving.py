@@ -6,7 +6,8 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.cli.output import progress_bar, remark, say
+from bakeoff.evals.cli.output import done_here, say
+from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.workshop.room import Room
@@ -80,10 +81,8 @@ def prepare(
     ] = None,
 ) -> None:
     """Download models and build indexes now, so that local runs need no network later."""
-    import asyncio
 
-    from bakeoff.evals.workshop.opening import prepare
+    from bakeoff.evals.preparing.downloads import prepare
 
-    with progress_bar() as progress:
-        ready = asyncio.run(prepare(suite or [], model or [], progress))
+    ready = done_here(prepare, suites=suite or [], models=model or [])
     remark(f"Ready with no network: {', '.join(ready)}.")

@@ -8,16 +8,8 @@ import typer
 from typer import Argument, Option
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.cli.output import (
-    Columns,
-    Json,
-    SetOption,
-    print_json,
-    print_table,
-    progress_bar,
-    remark,
-    say,
-)
+from bakeoff.evals.cli.output import Columns, Json, SetOption, done_here, print_json, print_table, say
+from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
 suites = typer.Typer(help="Make, change and look at suites.", no_args_is_help=True)
@@ -122,7 +114,6 @@ def draft(
     from bakeoff.evals.preparing.drafting import draft_questions
     from bakeoff.evals.questions.reading import as_row, write_rows
     from bakeoff.evals.records.locations import named_suites
-    from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.suites.loading import load_suite
 
     if output.exists() or not output.parent.is_dir():
@@ -141,8 +132,8 @@ def draft(
         (documents, skipped) = read_documents(folder)
         known = ()
         _warn(skipped)
-    with progress_bar() as progress:
-        drafts, problems = draft_questions(documents, model, count, find_access(), known, progress)
+    asked = [case.question for case in known]
+    drafts, problems = done_here(draft_questions, documents=documents, model=model, count=count, known=asked)
     _warn(problems)
     if not drafts:
         raise typer.Exit(1)

@@ -9,7 +9,8 @@ from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.analysis.results import MAIN_SCORES, PER_TRIAL, Results
 from bakeoff.evals.formats.tables import write_csv
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records.trial import STATUSES, Experiment
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.trial import STATUSES
 from bakeoff.evals.storage.store import Store
 
 Table = tuple[Sequence[str], Iterable[Sequence[object]]]

@@ -7,9 +7,10 @@ from pathlib import Path
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.formats.tables import Row, read_table
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.records.trial import AGENT_FAILURES, STATUSES, Experiment, Score, Trial, TrialKey
+from bakeoff.evals.records.trial import AGENT_FAILURES, STATUSES, Score, Trial, TrialKey
 from bakeoff.evals.storage.store import Store
 
 REQUIRED = ("model", "architecture", "case_id", "replicate")
@@ -95,7 +96,8 @@ def import_trials(store: Store, path: Path, name: str) -> Experiment:
     trials: dict[TrialKey, Trial] = {}
     cases: dict[str, Case] = {}
     for row in table.rows:
-        trial = _trial(cells := Cells(path, row), scores)
+        cells = Cells(path, row)
+        trial = _trial(cells, scores)
         if trials.setdefault(trial.key, trial) is not trial:
             raise cells.error("an earlier row has the same model, architecture, case_id and replicate.")
         if trial.case_id not in cases:

@@ -22,7 +22,8 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_expo
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.progress import Progress, silent
 from bakeoff.agents.runtime.spans import Span
-from bakeoff.evals.records.trial import Experiment, Trial
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.storage.store import Store
 
 HEADERS = "OTEL_EXPORTER_OTLP_HEADERS"

@@ -1,4 +1,4 @@
-"""Kinds of suite. A new one is a file with a `Kind` and a line below; the runner and pages need no change."""
+"""Kinds of suite. A new one is a folder with a `Kind` and a line below; the runner and pages need no change."""
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds.code.kind import Code
@@ -8,6 +8,10 @@ from bakeoff.evals.kinds.sql.kind import Sql
 from bakeoff.evals.kinds.tools.kind import Tools
 
 KINDS: dict[str, Kind] = {kind.name: kind for kind in (Rag(), Sql(), Code(), Tools())}
+
+
+# For a suite that does not say, and whose file no kind recognises.
+DEFAULT_KIND = Rag.name
 
 
 def find_kind(name: str) -> Kind:

@@ -1,23 +1,23 @@
-"""All that differs between jobs: how a suite is read, what tools it gives, and what else is measured."""
+"""All that differs between jobs: how a suite is read and written, what tools it gives, and what else is measured."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.tools.rag.web import Memory
+from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.evals.records.cell import Cell
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
-
-if TYPE_CHECKING:
-    from bakeoff.agents.models.chat import ChatModel
-    from bakeoff.agents.models.resources import Resources
-    from bakeoff.agents.tools.rag.web import Memory
-    from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.evals.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,17 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Setting:
-    """What a kind is given to equip one model and architecture."""
+class CellSetup:
+    """What a kind is given to equip one cell."""
 
     suite: Suite
     plan: Plan
+    cell: Cell
     # An instance of the kind's `options_model`.
     options: Any
-    model: "ChatModel"
-    resources: "Resources"
-    searches: "Memory"
+    model: ChatModel
+    resources: Resources
+    searches: Memory
 
 
 class Kind(ABC):
@@ -53,12 +54,20 @@ class Kind(ABC):
     table: str
     # The settings that a run or a variant may change.
     options_model: type[BaseModel]
+    # The class of what `equip` gives, which decides the architectures that fit.
+    toolbox: type[Toolbox]
     # The pair that a new run compares.
     default_architectures: tuple[str, ...]
     # A graph's nodes count as steps only if they are named here or in the suite's trajectory rule.
     steps: tuple[str, ...] = ()
-    # What each further score means, by its name.
-    measures: Mapping[str, str] = {}
+    # One called `answer` takes the place of the judge and the reference match, where it applies.
+    scorers: tuple[type[Scorer], ...] = ()
+    # The further columns of its questions file.
+    columns: tuple[str, ...] = ()
+    # The cause of a wrong answer when nothing went wrong on the way.
+    last_cause = "right steps, wrong answer"
+    # If so, its options are `Retrieval` settings.
+    has_documents = False
     # Whether `Plan.allow_code` and `Plan.web` mean anything to it.
     runs_code = False
     searches_web = False
@@ -69,6 +78,22 @@ class Kind(ABC):
 
     @abstractmethod
     def read(self, source: Source) -> Suite: ...
+
+    def write(self, suite: Suite, folder: Path) -> dict[str, Any]:
+        """Put in `folder` what the suite has beside questions and documents. Returns its table for suite.toml."""
+        return dict(suite.options)
+
+    def fits_a_table(self, suite: Suite) -> bool:
+        """Whether its cases can be written as a questions file, and so edited."""
+        return True
+
+    def takes_free_questions(self, suite: Suite) -> bool:
+        """Whether its tools are of use for a question that is not one of its own."""
+        return True
+
+    def covers(self, suite: Suite, other: Suite) -> bool:
+        """Whether it has the documents or data that `other`'s questions are about."""
+        return other.corpus.keys() <= suite.corpus.keys()
 
     def options(self, suite: Suite, overrides: Mapping[str, Any], where: str) -> Any:
         return validated(self.options_model, {**suite.options, **overrides}, where)
@@ -86,22 +111,12 @@ class Kind(ABC):
         return []
 
     @abstractmethod
-    async def equip(self, setting: Setting) -> "Callable[[Case], Toolbox]":
+    async def equip(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
         """The tools for each case. Returning the same toolbox again lets its graph be reused."""
-
-    def scores_answer(self, case: Case) -> bool:
-        """Whether `score` gives this case's `answer` score, in place of the judge or the reference match."""
-        return False
 
     def reference(self, case: Case) -> str:
         """What is expected, as shown beside an answer."""
         return " | ".join(case.answers)
-
-    async def score(
-        self, suite: Suite, plan: Plan, case: Case, trial: Trial, options: Any
-    ) -> dict[str, Score]:
-        """Its own scores. Called for failed agents too, whose `answer` is then set to 0."""
-        return {}
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         """The first thing that went wrong that is particular to this kind, if anything did."""

@@ -1,46 +1,27 @@
-"""One model and architecture in conversation, a turn at a time.
-
-A one-node graph keeps the conversation in its checkpoints. The architecture runs beneath it from a blank
-state each turn, given the history just as a grid gives a case's. A checkpointer on the architecture itself
-would carry its documents, drafts and last answer into the next turn.
-"""
+"""One cell in conversation. Each turn starts from a blank state and is given the history, as a grid's trial is."""
 
 import asyncio
-import contextvars
 import json
-import operator
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Annotated, Any, TypedDict
+from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.graph import Graph as Drawing
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
 
-from bakeoff.agents.adapters.diagram import to_dot
+from bakeoff.agents.adapters.diagram import drawing_of, to_dot
 from bakeoff.agents.adapters.user_code import own_traceback
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import InputError, ProviderError, TrialEnded
-from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.errors import KnownError, TrialEnded
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.agents.tools.approval import DECIDED, Approvals
-from bakeoff.evals.playground.transcript import Call, History, Turn, history_after
+from bakeoff.evals.playground.transcript import Call, Turn
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.running.preflight import preflight
 from bakeoff.evals.running.runner import Runner
 from bakeoff.evals.running.scorecard import Scorecard
-from bakeoff.evals.scoring.judge import open_judge
-
-# Each conversation has a checkpointer of its own, which is freed with it.
-_THREAD: RunnableConfig = {"configurable": {"thread_id": "conversation"}}
-
-
-class _State(TypedDict):
-    history: Annotated[list[Any], operator.add]
+from bakeoff.evals.scoring.scorer import Scorer
 
 
 class _Watcher(Tracer):
@@ -74,41 +55,26 @@ class _NoSearches:
 
 
 class Conversation:
-    """`plan` names one model and one architecture. `earlier` is what was said before this process."""
+    """`plan` names one model and one architecture."""
 
-    def __init__(
-        self, plan: Plan, suite: Callable[[], Awaitable[Suite]], resources: Resources, earlier: History
-    ) -> None:
+    def __init__(self, plan: Plan, suite: Callable[[], Awaitable[Suite]], resources: Resources) -> None:
         self._plan = plan
         self._suite = suite
         self._resources = resources
-        self._unsaved = earlier
-        self._ready: tuple[Runner, Scorecard, Drawing] | None = None
-        self._turn = Turn(case=Case(id="", question="", history=earlier), doing="")
-        self._runner: Runner | None = None
-        self._watcher: _Watcher | None = None
-        self._pausing = False
-        self.approvals = Approvals()
-        graph = StateGraph(_State).add_node("take_turn", self._take_turn).add_edge(START, "take_turn")
-        self._graph = graph.compile(InMemorySaver())
+        self._ready: tuple[Runner, Scorecard, Drawing | None] | None = None
+        self.begin(Case(id="", question=""))
 
-    def ask(self, question: str, start: asyncio.Barrier, *, pausing: bool) -> "asyncio.Task[None]":
-        case = Case(id="", question=question, history=history_after(self._turn))
+    def begin(self, case: Case) -> None:
         self._turn = Turn(case=case)
-        self._watcher = None
-        self._pausing = pausing
+        self._watcher: _Watcher | None = None
         self.approvals = Approvals()
-        task = asyncio.create_task(self._converse(start))
-        task.add_done_callback(self._finish)
-        return task
 
     def turn(self) -> Turn:
         clean = self._resources.access.clean
-        dot = ""
-        if self._ready:
-            visited, running = self._watcher.nodes() if self._watcher else (set(), set())
-            ends = ["__start__"] * bool(visited) + ["__end__"] * self._turn.answered
-            dot = to_dot(self._ready[2], {*visited, *ends}, running if self._turn.doing else ())
+        visited, running = self._watcher.nodes() if self._watcher else (set(), set())
+        if visited:
+            visited |= {"__start__", "__end__"} if self._turn.answered else {"__start__"}
+        dot = to_dot(self._ready[2], visited, running if self._turn.doing else ()) if self._ready else ""
         waiting = [
             Call(
                 id=id,
@@ -120,65 +86,43 @@ class Conversation:
         decided = list(map(clean, self.approvals.decided))
         return self._turn.model_copy(update={"dot": dot, "waiting": waiting, "decided": decided})
 
-    async def _converse(self, start: asyncio.Barrier) -> None:
-        # All start together, or one pair's loading and indexing would be in another's latency.
-        try:
-            self._ready = self._ready or await self._prepare()
-            self._runner = self._guarded(self._ready[0]) if self._pausing else self._ready[0]
-        except Exception:
-            await start.wait()
-            raise
-        self._turn.doing = "Waiting for the others to load"
-        await start.wait()
-        # With tracing off, as in a trial: LANGSMITH_TRACING would upload the conversation.
-        with TrialContext().active():
-            if self._unsaved:
-                await self._graph.aupdate_state(_THREAD, {"history": list(self._unsaved)}, "take_turn")
-                self._unsaved = ()
-            await self._graph.ainvoke({"history": []}, _THREAD, durability="exit")
-        if self._plan.scores and self._turn.trial and self._turn.answered:
-            self._turn.doing = "Judging the answer"
-            scored = await self._ready[1].score(self._turn.case, self._turn.trial, only=self._plan.scores)
-            self._turn.trial = scored.trial
-
-    async def _prepare(self) -> tuple[Runner, Scorecard, Drawing]:
-        plan = self._plan
-        resources = self._resources
-        suite = await self._suite()
-        await asyncio.to_thread(preflight, plan, suite, resources.access)
-        # The first price looked up loads the whole list, which would stall whichever pair is still running.
-        await asyncio.to_thread(call_cost, plan.models[0], Usage(1, 1), {})
-        judge = await open_judge(plan.judge, resources) if plan.judge else None
-        runner = await Runner.prepare(
-            plan.models[0], plan.architectures[0], suite, plan, resources, _NoSearches()
-        )
-        # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
-        return runner, Scorecard(suite, plan, judge), runner.equipped(self._turn.case)[1].get_graph()
-
-    def _guarded(self, runner: Runner) -> Runner:
-        tools = self.approvals.guarding(runner.tools_for(self._turn.case))
-        guarded = replace(runner, tools_for=lambda case: tools)
-        guarded.equipped(self._turn.case)
-        return guarded
-
-    async def _take_turn(self, state: _State) -> _State:
-        assert self._runner
-        runner = self._runner
+    async def answer(self, start: asyncio.Barrier, *, pausing: bool) -> None:
+        """One pair's failure is shown in its own turn, and does not stop the others."""
         turn = self._turn
-        case = turn.case = turn.case.model_copy(update={"history": tuple(map(tuple, state["history"]))})
-        context, _ = runner.start(case)
-        turn.doing = "Running"
-        self._watcher = _Watcher(context, self._pausing)
-        # In a blank context, or LangGraph would take the architecture for a subgraph and checkpoint it.
-        turn.trial = trial = await asyncio.create_task(
-            runner.run(case, 1, context, self._watcher), context=contextvars.Context()
-        )
-        return {"history": [("user", case.question), ("assistant", trial.answer)] if turn.answered else []}
+        try:
+            # All start together, or one pair's loading and indexing would be in another's latency.
+            try:
+                self._ready = self._ready or await self._prepare(turn.case)
+                runner, scorecard, _ = self._ready
+                if pausing:
+                    tools = self.approvals.guarding(runner.tools_for(turn.case))
+                    runner = replace(runner, tools_for=lambda case: tools)
+                    runner.equipped(turn.case)
+            except Exception:
+                await start.wait()
+                raise
+            turn.doing = "Waiting for the others to load"
+            await start.wait()
+            turn.doing = "Running"
+            self._watcher = _Watcher(runner.context(turn.case), pausing)
+            turn.trial = await runner.run(turn.case, 1, self._watcher)
+            if self._plan.scores and turn.answered:
+                turn.doing = "Judging the answer"
+                turn.trial = (await scorecard.score(turn.case, turn.trial, self._asked_for)).trial
+        except Exception as error:
+            turn.error = self._resources.access.clean(
+                str(error) if isinstance(error, KnownError) else own_traceback(error)
+            )
+        turn.doing = ""
 
-    def _finish(self, task: "asyncio.Task[None]") -> None:
-        if task.cancelled():
-            self._turn.error = "Stopped."
-        elif error := task.exception():
-            known = isinstance(error, InputError | ProviderError)
-            self._turn.error = self._resources.access.clean(str(error) if known else own_traceback(error))
-        self._turn.doing = ""
+    def _asked_for(self, scorer: Scorer) -> bool:
+        return scorer.name in self._plan.scores
+
+    async def _prepare(self, case: Case) -> tuple[Runner, Scorecard, Drawing | None]:
+        plan = self._plan
+        suite = await self._suite()
+        await asyncio.to_thread(preflight, plan, suite, self._resources.access)
+        scorecard = await Scorecard.open(suite, plan, self._resources)
+        runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, _NoSearches())
+        # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
+        return runner, scorecard, drawing_of(runner.equipped(case)[1])

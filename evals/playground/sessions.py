@@ -1,60 +1,65 @@
-"""The Playground's conversations in the worker, and the bounds on what forgotten ones hold."""
+"""One person's conversations in the worker, and the turn that they are on."""
 
 import asyncio
 import json
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
 from time import monotonic
+from typing import Any
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.resources import Resources, Shared
+from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.playground.conversation import Conversation
-from bakeoff.evals.playground.transcript import MAX_QUESTION, History, Setup, Turn, takes_free_questions
-from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.playground.transcript import LOST, MAX_QUESTION, History, Setup, Turn
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.running.experiments import completed
+from bakeoff.evals.running.job import Job, JobStatus
 from bakeoff.evals.suites.loading import load_suite
 
 MAX_SESSIONS = 8
 IDLE_S = 1800.0
 
 
-class Session:
-    """One person's pairs, which hear the same questions and share their clients, indexes and MCP session."""
+class Session(Job):
+    """Pairs that hear the same questions, and share their clients, indexes and MCP session while it lasts."""
 
-    def __init__(self, setup: Setup, earlier: Sequence[History], shared: Shared, access: Access) -> None:
+    def __init__(self, setup: Setup, shared: Shared, access: Access) -> None:
         self._plan = plan = completed(setup.plan)
-        self.resources = Resources(shared, access, plan.call_settings, self._report)
+        super().__init__(shared, access, plan.call_settings)
         self._conversations = [
             Conversation(
                 plan.model_copy(update={"models": (model,), "architectures": (label,), "limit": 1}),
                 lambda: self.resources.once("suite", self._read_suite),
                 self.resources,
-                history,
             )
-            for (model, label), history in zip(setup.pairs, earlier, strict=True)
+            for model, label in setup.pairs
         ]
-        self._tasks: list[asyncio.Task[None]] = []
-        self._preparing = ""
-        self.ended = asyncio.Event()
         self.used = monotonic()
+        self.answering: asyncio.Task[Any] | None = None
 
-    def ask(self, question: str, *, pausing: bool) -> None:
-        if any(turn.doing for turn in self.turns()):
+    def begin(self, question: str, earlier: Sequence[History]) -> None:
+        if self.answering and any(turn.doing for turn in self.turns()) and not self.answering.done():
             raise InputError("The last question is still being answered. Wait for it, or stop it.")
         if not question.strip() or len(question) > MAX_QUESTION:
             raise InputError(f"Type a question of up to {MAX_QUESTION:,} characters.")
         question = self.resources.access.clean(question.strip())
-        self._preparing = ""
+        self.report("Starting", None)
+        for conversation, history in zip(self._conversations, earlier, strict=True):
+            conversation.begin(Case(id="", question=question, history=history))
+
+    async def answer(self, *, pausing: bool) -> None:
         start = asyncio.Barrier(len(self._conversations))
-        self._tasks = [each.ask(question, start, pausing=pausing) for each in self._conversations]
+        await together(each.answer(start, pausing=pausing) for each in self._conversations)
 
     def turns(self) -> list[Turn]:
         self.used = monotonic()
         turns = [each.turn() for each in self._conversations]
         for turn in turns:
-            if turn.doing and not turn.dot:
-                turn.doing = self._preparing or turn.doing
+            if turn.doing == "Starting":
+                turn.doing = self.doing if self.share is None else f"{self.doing} ({self.share:.0%})"
         return turns
 
     def decide(self, pair: int, call: str, arguments: str | None) -> None:
@@ -69,65 +74,31 @@ class Session:
             raise InputError('The arguments must be one JSON object, such as {"query": "text"}.')
         self._conversations[pair].approvals.decide(call, edited)
 
-    def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-
     async def last(self) -> None:
-        """Until it is ended, left idle or cancelled. Then it lets go of everything."""
+        """Until it is stopped or left idle. Nothing is lost then: the page has the transcript."""
         try:
-            while not self.ended.is_set() and (left := self.used + IDLE_S - monotonic()) > 0:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.ended.wait(), left)
+            while (left := self.used + IDLE_S - monotonic()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(left)
         finally:
-            self.ended.set()
-            self.stop()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
-            await self.resources.close()
+            if self.answering:
+                self.answering.cancel(LOST)
+                await asyncio.wait([self.answering])
 
     async def _read_suite(self) -> Suite:
         suite = await asyncio.to_thread(load_suite, self._plan.suite)
-        if not takes_free_questions(suite):
+        if not find_kind(suite.kind).takes_free_questions(suite):
             raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
         # A cut-down tool set is built around a case's known needs, and a free question has none.
         options = {name: value for name, value in suite.options.items() if name != "tools"}
         return suite.model_copy(update={"options": options})
 
-    def _report(self, doing: str, share: float | None) -> None:
-        self._preparing = doing if share is None else f"{doing} ({share:.0%})"
 
+class TurnJob(Job):
+    """Its result, from the start, is each pair's turn."""
 
-class Sessions:
-    """By id. Nothing is lost when one is dropped: the page has the transcript, and sends it with a question."""
+    def __init__(self, session: Session) -> None:
+        super().__init__(session.resources.shared, session.resources.access)
+        self._session = session
 
-    def __init__(self, shared: Shared, tasks: "set[asyncio.Task[None]]") -> None:
-        self._shared = shared
-        self._tasks = tasks
-        self._open: dict[str, Session] = {}
-
-    def find(self, id: str) -> Session | None:
-        session = self._open.get(id)
-        return None if session is None or session.ended.is_set() else session
-
-    def open(self, id: str, setup: Setup, earlier: Sequence[History], access: Access) -> Session:
-        """The one with this id, or a new one if that has gone or its keys have changed."""
-        if (known := self.find(id)) and known.resources.access == access:
-            return known
-        self.end(id)
-        if len(self._open) >= MAX_SESSIONS:
-            self.end(min(self._open, key=lambda other: self._open[other].used))
-        session = self._open[id] = Session(setup, earlier, self._shared, access)
-        self._tasks.add(task := asyncio.create_task(self._keep(id, session)))
-        task.add_done_callback(self._tasks.discard)
-        return session
-
-    def end(self, id: str) -> None:
-        if session := self._open.pop(id, None):
-            session.ended.set()
-
-    async def _keep(self, id: str, session: Session) -> None:
-        try:
-            await session.last()
-        finally:
-            if self._open.get(id) is session:
-                del self._open[id]
+    def status(self) -> JobStatus:
+        return replace(super().status(), result=self._session.turns())

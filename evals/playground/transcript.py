@@ -4,9 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record
 
@@ -15,12 +14,6 @@ MAX_TURNS = 30
 MAX_QUESTION = 10_000
 
 History = tuple[tuple[Literal["user", "assistant"], str], ...]
-
-
-def takes_free_questions(suite: Suite) -> bool:
-    """Code's tools belong to one problem each, and a single-step suite's tools are never run."""
-    kind = find_kind(suite.kind)
-    return not kind.runs_code and not (kind.name == "tools" and all(map(kind.scores_answer, suite.cases)))
 
 
 class Setup(Record):
@@ -71,3 +64,6 @@ def history_after(last: Turn) -> History:
     if not (last.trial and last.answered):
         return last.case.history
     return (*last.case.history, ("user", last.case.question), ("assistant", last.trial.answer))
+
+
+LOST = "The worker process ended, or let go of this turn. Ask again: the conversation so far is kept."

@@ -2,43 +2,34 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import count
 
-from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.resources import Resources, Shared
-from bakeoff.agents.runtime.context import together
-from bakeoff.agents.runtime.progress import Progress
+from bakeoff.agents.runtime.context import TrialContext, together
 from bakeoff.evals.analysis.calibration import Labelled
-from bakeoff.evals.records.locations import home
-from bakeoff.evals.records.trial import Score
-from bakeoff.evals.running.preflight import check_models, require
-from bakeoff.evals.scoring.answer import score_answer
-from bakeoff.evals.scoring.judge import Judge, open_judge
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.running.job import Job
+from bakeoff.evals.running.preflight import require_models
+from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
+from bakeoff.evals.scoring.judge import open_judge
 
 AT_ONCE = 8
 
 
-async def score_labels(
-    labels: Sequence[Labelled], judge_name: str | None, access: Access, progress: Progress
-) -> list[Score]:
-    if not judge_name:
-        return [await score_answer(label.case, label.answer, None) for label in labels]
-    require(check_models({judge_name: False}, access))
-    resources = Resources(Shared(home()), access, progress=progress)
+async def score_labels(job: Job, labels: Sequence[Labelled], judge: str | None) -> list[Score]:
+    scorer: JudgedAnswer | MatchedAnswer = MatchedAnswer()
+    if judge:
+        await require_models([judge], job.resources.access)
+        scorer = JudgedAnswer(await open_judge(judge, job.resources))
     limit = asyncio.Semaphore(AT_ONCE)
-    done = 0
+    done = count(1)
 
     async def score(label: Labelled) -> Score:
-        nonlocal done
         async with limit:
-            found = await score_answer(label.case, label.answer, judge := Judge.using(model))
-        if judge.fatal_error:
-            raise judge.fatal_error
-        done += 1
-        progress("Judging", done / len(labels))
+            with TrialContext().active() as context:
+                found = await scorer.score(label.case, Trial("", "", label.case.id, 1, answer=label.answer))
+        if context.outage and context.outage.fatal:
+            raise context.outage
+        job.report("Scoring", next(done) / len(labels))
         return found
 
-    try:
-        model = await open_judge(judge_name, resources)
-        return await together(map(score, labels))
-    finally:
-        await resources.close()
+    return await together(map(score, labels))

@@ -4,21 +4,21 @@ import asyncio
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.replies import Model, ask_list
-from bakeoff.agents.models.resources import Resources, Shared
+from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import InputError, TrialEnded
-from bakeoff.agents.runtime.progress import Progress, silent
-from bakeoff.agents.tools.rag.passages import Passage, Retrieval, fingerprint, split
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.tools.rag.passages import Retrieval, split
 from bakeoff.evals.formats.files import clean
-from bakeoff.evals.records.locations import home
 from bakeoff.evals.records.suite import Case
-from bakeoff.evals.running.preflight import check_models, require
+from bakeoff.evals.running.job import Job
+from bakeoff.evals.running.preflight import require_models
 
 MAX_DRAFTS = 100
 MODEL_WRITTEN = "model-written"
@@ -47,26 +47,19 @@ class Draft:
         return "The question gives its answer away." if answer in self.case.question.casefold() else ""
 
 
-def draft_questions(
-    documents: Mapping[str, str],
-    model: str,
-    count: int,
-    access: Access,
-    known: Sequence[Case] = (),
-    progress: Progress = silent,
+async def draft_questions(
+    job: Job, documents: Mapping[str, str], model: str, count: int, known: Sequence[str] = ()
 ) -> tuple[list[Draft], list[str]]:
-    """The drafts, one a passage and none that is `known`, and why there are fewer than `count`."""
+    """The drafts, one a passage and none of the `known` questions, and why there are fewer than `count`."""
     if not 1 <= count <= MAX_DRAFTS:
         raise InputError(f"Ask for 1 to {MAX_DRAFTS} questions at a time, not {count}.")
     if not documents:
         raise InputError("There are no documents to draft questions from. Add some first.")
-    require(check_models({model: False}, access))
+    await require_models([model], job.resources.access)
     # The seed moves as the suite grows, so that asking again reaches other passages.
-    passages = _spread(split(documents, Retrieval()), seed=len(known))[:count]
-    resources = Resources(Shared(home()), access, progress=progress)
-    with ThreadPoolExecutor(1) as thread:
-        replies, failure = thread.submit(lambda: asyncio.run(_draft_all(passages, model, resources))).result()
-    asked = {case.question.casefold() for case in known}
+    passages = _spread(await asyncio.to_thread(split, documents, Retrieval()), seed=len(known))[:count]
+    replies, failure = await _draft_all(passages, model, job.resources)
+    asked = {question.casefold() for question in known}
     drafts = []
     for draft in filter(None, replies):
         if draft.case.question.casefold() not in asked:
@@ -106,8 +99,6 @@ async def _draft_all(
                 raise failure
     except TrialEnded as error:
         return replies, resources.access.clean(str(error))
-    finally:
-        await resources.close()
     return replies, ""
 
 

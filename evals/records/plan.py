@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.cell import Cell, Variant
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
@@ -24,14 +25,6 @@ class Price(Record):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached: float | None = Field(default=None, ge=0)
-
-
-class Variant(Record):
-    """An architecture with settings of its own: one column of the grid."""
-
-    architecture: str
-    options: dict[str, Any] = {}
-    prompts: dict[str, str] = {}
 
 
 class Plan(Record):
@@ -75,6 +68,17 @@ class Plan(Record):
         for label in self.architectures:
             self.variant(label)
         return self
+
+    def cells(self) -> list[Cell]:
+        """Row by row. Nothing else may assume that every model meets every architecture."""
+        return [
+            Cell(model, self.call_settings, label, self.variant(label))
+            for model in self.models
+            for label in self.architectures
+        ]
+
+    def count_trials(self, suite: Suite) -> int:
+        return min(self.limit or len(suite.cases), len(suite.cases)) * self.replicates * len(self.cells())
 
     def variant(self, label: str) -> Variant:
         """A column's full settings. Its label names a variant, or reads `architecture@name=value,...`."""

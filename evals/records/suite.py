@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, model_validator
 
-from bakeoff.agents.tools.rag.passages import fingerprint
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.validation import Record
 
 UNANSWERABLE = "unanswerable"
@@ -91,7 +91,8 @@ def sample(cases: Sequence[Case], limit: int | None, seed: int) -> list[Case]:
     places = {}
     shuffler = random.Random(seed)
     for route in sorted(by_route):
-        shuffler.shuffle(group := by_route[route])
+        group = by_route[route]
+        shuffler.shuffle(group)
         for number, case in enumerate(group):
             # Each named route's first case goes to the front, so that even a tiny sample has both.
             places[case.id] = (number + 0.5) / len(group) - (number == 0 and route != "")

@@ -1,18 +1,20 @@
-"""What is stored about a run. Every table, chart and file is derived from these."""
+"""One answer to one question. Every table, chart and file is derived from these."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
+from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.spans import Span, Usage
-from bakeoff.evals.records.plan import Plan
 
 STATUSES = ("ok", "limit", "timeout", "agent_error", "provider_error")
 AGENT_FAILURES = ("limit", "timeout", "agent_error")
 # The scorer's name on a verdict that a person gave.
 PERSON = "person"
-# The id of the recorded experiment that ships with Bakeoff.
-SAMPLE_ID = "sample"
 
+# Between the steps of a path, as it is stored and shown.
+SEPARATOR = " > "
+
+E = TypeVar("E")
 # Model, architecture, case and replicate.
 TrialKey = tuple[str, str, str, int]
 
@@ -57,35 +59,20 @@ class Trial:
     expected: str = ""
     chosen: str = ""
     spans: tuple[Span, ...] = ()
-    evidence: list[dict[str, Any]] = field(default_factory=list)
+    evidence: tuple[Event, ...] = ()
 
     @property
     def key(self) -> TrialKey:
         return self.model, self.architecture, self.case_id, self.replicate
 
+    def events(self, *kinds: type[E]) -> list[E]:
+        return [event for event in self.evidence if isinstance(event, kinds)]
+
 
 @dataclass(frozen=True)
-class Experiment:
-    id: str
-    name: str
-    created: str
-    owner: str
-    suite: str
-    suite_hash: str
-    # None for an imported experiment, which cannot be run.
-    plan: Plan | None
-    provenance: dict[str, Any]
-    # running, done, stopped, failed, or interrupted when its process died.
-    state: str
-    message: str
-    total: int
-    done: int
-    spent_usd: float
-    # What a running experiment is doing now.
-    activity: dict[str, Any]
-    # Goes up whenever a trial or a score changes, so that pages can poll it.
-    revision: int
-
-    @property
-    def running(self) -> bool:
-        return self.state == "running"
+class StoredTrial:
+    id: int
+    experiment_id: str
+    trial: Trial
+    # Every score it has had, oldest first.
+    history: list[tuple[str, Score]]

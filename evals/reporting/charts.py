@@ -98,13 +98,13 @@ def frontier(results: Results, score: str, against: str) -> go.Figure | None:
             "array": [p[1].high - p[1].mean for p in group],
             "arrayminus": [p[1].mean - p[1].low for p in group],
         }
-        named = group is best or len(points) <= 6
+        labelled = "markers+text" if len(points) <= 6 else "markers"
         traces.append(
             go.Scatter(
                 x=[p[0] for p in group],
                 y=[p[1].mean for p in group],
                 error_y={**spread, "thickness": 1, "width": 0, "color": colour},
-                mode="markers" + "+text" * named + "+lines" * (group is best),
+                mode="markers+text+lines" if group is best else labelled,
                 text=[p[2] for p in group],
                 textposition="top right" if group is best else "bottom right",
                 line={"shape": "hv", "color": colour, "dash": "dot"},
@@ -174,7 +174,8 @@ def flow(paths: Mapping[tuple[str, ...], int]) -> go.Figure:
     links: Counter[tuple[tuple[int, str], tuple[int, str]]] = Counter()
     visits: Counter[tuple[int, str]] = Counter()
     for path, count in paths.items():
-        drawn = list(enumerate(["start", *path[:MAX_STEPS_DRAWN], *["…"] * (len(path) > MAX_STEPS_DRAWN)]))
+        cut = ["…"] if len(path) > MAX_STEPS_DRAWN else []
+        drawn = list(enumerate(["start", *path[:MAX_STEPS_DRAWN], *cut]))
         visits.update(dict.fromkeys(drawn, count))
         links.update(dict.fromkeys(pairwise(drawn), count))
     number = {node: place for place, node in enumerate(visits)}

@@ -9,9 +9,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from bakeoff.evals.analysis.ranking import CellKey
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.reporting.wording import counted, name_of, with_interval
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.wording import name_of, with_interval
 
 # Not Cividis, whose grey middle looks like a missing cell.
 SCALE = "Viridis"

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from bakeoff.evals.analysis.ranking import CellKey
 from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of, with_interval
 

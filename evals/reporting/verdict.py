@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.effects import Effect, effects
-from bakeoff.evals.analysis.ranking import CellKey, Comparison, Ranking, rank
+from bakeoff.evals.analysis.ranking import Comparison, Ranking, rank
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import ALPHA
-from bakeoff.evals.reporting.wording import counted, dollars, duration, name_of, title_of, with_interval
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
 
 DEFAULT_MARGIN = 0.05
 MANY_MISSING = 0.1
@@ -65,8 +67,9 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
         )
     if rivals:
         named = [f"{name_of(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
-        others = [counted(len(rivals) - _RIVALS_NAMED, "more cell")] * (len(rivals) > _RIVALS_NAMED)
-        sentences.append(f"It cannot be told apart from {', or '.join(named + others)}.")
+        if len(rivals) > _RIVALS_NAMED:
+            named.append(counted(len(rivals) - _RIVALS_NAMED, "more cell"))
+        sentences.append(f"It cannot be told apart from {', or '.join(named)}.")
     if any(
         each.difference and each.difference.mean > 0 and each.difference.p_value <= ALPHA for each in rivals
     ):

@@ -1,7 +1,7 @@
 """Numbers and names as people read them."""
 
-from bakeoff.evals.analysis.ranking import CellKey
 from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import Trial
 
 UNKNOWN = "–"
@@ -39,7 +39,3 @@ def duration(seconds: float | None) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.{int(seconds < 10)}f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"

@@ -7,7 +7,7 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import call_cost, is_free
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.wording import dollars
-from bakeoff.evals.running.preflight import architectures_of, count_trials
+from bakeoff.evals.running.preflight import architectures_of
 from bakeoff.evals.storage.store import Store
 
 # An ordinary call, for a cell that has never been run. Thinking models write far more.
@@ -31,7 +31,9 @@ class Estimate:
         judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
         known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
         unknown = f"No price is known for {', '.join(self.unpriced)}."
-        return " ".join([known] * bool(self.agents_usd or self.judge_usd) + [unknown] * bool(self.unpriced))
+        return (
+            f"{known if self.agents_usd or self.judge_usd else ''} {unknown if self.unpriced else ''}".strip()
+        )
 
 
 def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
@@ -40,16 +42,17 @@ def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
     if not paid:
         return None
     per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
-    trials = count_trials(plan, suite)
-    each = trials / len(plan.models) / len(plan.architectures)
+    trials = plan.count_trials(suite)
+    each = trials / len(plan.cells())
     agents = 0.0
     measured = True
-    for model in plan.models:
-        for label, architecture in architectures_of(plan).items() if per_call.get(model) else ():
-            past, mean = store.trials.past_cost(suite.name, model, label)
+    architectures = architectures_of(plan)
+    for cell in plan.cells():
+        if price := per_call.get(cell.model):
+            past, mean = store.trials.past_cost(suite.name, *cell.key)
             measured &= past >= ENOUGH_TRIALS
             agents += each * (
-                mean if past >= ENOUGH_TRIALS else architecture.usual_calls * (per_call[model] or 0)
+                mean if past >= ENOUGH_TRIALS else architectures[cell.label].usual_calls * price
             )
     judge = trials * (1 + JUDGE_CALLS_A_SCORE * len(plan.scores)) * (per_call.get(plan.judge or "") or 0)
     return Estimate(

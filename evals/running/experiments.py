@@ -8,14 +8,13 @@ from typing import Any
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.prompts import PROMPTS
-from bakeoff.agents.tools.rag.passages import fingerprint
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
-from bakeoff.evals.records.trial import Experiment
-from bakeoff.evals.running.preflight import architectures_of, count_trials, preflight
+from bakeoff.evals.running.preflight import architectures_of, preflight
 from bakeoff.evals.storage.store import Store
 
 _PACKAGES = (
@@ -32,17 +31,19 @@ def create_experiment(
         store.check_name(name)
     plan = completed(plan)
     preflight(plan, suite, access)
+    kind = find_kind(suite.kind)
+    prompts = [each for a in architectures_of(plan).values() for each in a.prompts(kind.toolbox).values()]
     provenance = {
-        "conditions": [*find_kind(suite.kind).conditions(suite, plan), *suite.warnings],
+        "conditions": [*kind.conditions(suite, plan), *suite.warnings],
         "code": code_versions(plan),
-        "prompts": {name: fingerprint(prompt.text)[:8] for name, prompt in sorted(PROMPTS.items())},
+        "prompts": {prompt.name: fingerprint(prompt.text)[:8] for prompt in prompts},
         "packages": {package: version(package) for package in _PACKAGES},
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "python": platform.python_version(),
     }
     ids = [case.id for case in sample(suite.cases, plan.limit, plan.seed)]
     return store.create(
-        name, suite, ids, plan=plan, provenance=provenance, total=count_trials(plan, suite), owner=owner
+        name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
     )
 
 

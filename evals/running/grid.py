@@ -1,30 +1,29 @@
-"""Run an experiment's remaining trials, in an order that keeps a stopped run fair."""
+"""Run an experiment's remaining trials, as its schedule gives them."""
 
 import asyncio
 import statistics
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from time import perf_counter, time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
 
 from bakeoff.agents.models.endpoint import Endpoint
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import ProviderError
-from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.pricing import call_cost, total_cost
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.pricing import total_cost
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial, TrialKey
+from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.experiments import code_versions
-from bakeoff.evals.running.job import Halt, Job
+from bakeoff.evals.running.job import Halt
 from bakeoff.evals.running.rescoring import rejudge_missing
 from bakeoff.evals.running.runner import Runner
+from bakeoff.evals.running.schedule import FullGrid, Lane, MakeSchedule, Schedule
 from bakeoff.evals.running.scorecard import Scorecard
-from bakeoff.evals.scoring.judge import open_judge
 from bakeoff.evals.scoring.keyless import matching
 
-# A local server swaps models to fit its memory, so each model takes this many questions in a row.
-LOCAL_BLOCK = 4
 GIVE_UP_AFTER = 20
 # Trials that start together stay in step, and their replies then queue for the event loop.
 STAGGER_S = 0.012
@@ -39,63 +38,59 @@ def unlimited(usd: float) -> str:
     return ""
 
 
-def running_order(
-    plan: Plan, models: Sequence[str], case_ids: Sequence[str], block: int
-) -> Iterator[TrialKey]:
-    """Every cell does a question before any does the next, and every question before any replicate."""
-    architectures = deque(plan.architectures)
-    for replicate in range(1, plan.replicates + 1):
-        for start in range(0, len(case_ids), block):
-            for model in models:
-                for case_id in case_ids[start : start + block]:
-                    yield from ((model, architecture, case_id, replicate) for architecture in architectures)
-                    # Whoever goes second may find a provider's prompt cache warm.
-                    architectures.rotate()
-
-
 @dataclass
-class _Lane:
-    """The trials that wait for one endpoint. Lanes run side by side."""
-
-    endpoint: Endpoint
-    waiting: deque[TrialKey]
-    total: int
+class _Pace:
     done: int = 0
     failures_in_a_row: int = 0
     began: float = field(default_factory=perf_counter)
 
-    def seconds_left(self) -> float:
-        return (perf_counter() - self.began) / self.done * (self.total - self.done) if self.done else 0.0
+    def seconds_for(self, trials: int) -> float:
+        return (perf_counter() - self.began) / self.done * trials if self.done else 0.0
 
 
 @dataclass
 class _Run:
-    job: Job
+    job: ExperimentJob
     cases: dict[str, Case]
-    runners: dict[tuple[str, str], Runner]
+    runners: dict[CellKey, Runner]
     scorecard: Scorecard
-    lanes: list[_Lane]
+    schedule: Schedule
+    paces: dict[Lane, _Pace]
     spent_usd: float
     allowance: Allowance
     call_times: deque[float] = field(default_factory=lambda: deque(maxlen=2000))
     foreign_models: set[str] = field(default_factory=set)
     halt: str = ""
+    result_in: asyncio.Event = field(default_factory=asyncio.Event)
 
-    async def work(self, lane: _Lane, delay_s: float) -> None:
+    async def work(self, lane: Lane, endpoint: Endpoint, delay_s: float) -> None:
         await asyncio.sleep(delay_s)
-        while lane.waiting:
+        while self.schedule.left(lane):
             # First come, first served, so experiments that share an endpoint take turns.
-            async with lane.endpoint.trials:
+            async with endpoint.trials:
                 # Trials under way finish: what they have spent is spent.
                 self.halt = self.halt or self._out_of_money()
-                if self.halt or not lane.waiting:
+                if self.halt:
                     return
-                trial = await self._run_and_store(lane.waiting.popleft())
-            lane.done += 1
-            self.job.activity.seconds_left = round(max(each.seconds_left() for each in self.lanes))
-            lane.failures_in_a_row = lane.failures_in_a_row + 1 if trial.status == "provider_error" else 0
-            if lane.failures_in_a_row >= GIVE_UP_AFTER and lane.waiting:
-                raise ProviderError(f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}")
+                if key := self.schedule.take(lane):
+                    self._note(lane, await self._run_and_store(key))
+                    continue
+            if not self.job.running:
+                return
+            await self.result_in.wait()
+
+    def _note(self, lane: Lane, trial: Trial) -> None:
+        self.schedule.record(trial)
+        self.result_in.set()
+        self.result_in.clear()
+        pace = self.paces[lane]
+        pace.done += 1
+        self.job.seconds_left = round(
+            max(its.seconds_for(self.schedule.left(each)) for each, its in self.paces.items())
+        )
+        pace.failures_in_a_row = pace.failures_in_a_row + 1 if trial.status == "provider_error" else 0
+        if pace.failures_in_a_row >= GIVE_UP_AFTER and self.schedule.left(lane):
+            raise ProviderError(f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}")
 
     def _out_of_money(self) -> str:
         cap = self.job.plan.max_cost_usd
@@ -108,13 +103,12 @@ class _Run:
         (model, architecture, case_id, replicate) = key
         runner = self.runners[model, architecture]
         case = self.cases[case_id]
-        context, tracer = runner.start(case)
-        job.activity.running[key] = tracer
+        tracer = Tracer(runner.context(case))
+        job.running[key] = tracer
         try:
-            started_at = time()
-            trial = replace(await runner.run(case, replicate, context, tracer), started_at=started_at)
-            if context.outage and context.outage.fatal:
-                raise context.outage
+            trial = await runner.run(case, replicate, tracer)
+            if tracer.context.outage and tracer.context.outage.fatal:
+                raise tracer.context.outage
             scored = await self.scorecard.score(case, trial)
         except BaseException:
             # No trial is stored, so a plain resume runs it again, but its calls were paid for.
@@ -123,10 +117,11 @@ class _Run:
                 self.allowance(wasted)
             raise
         finally:
-            del job.activity.running[key]
+            del job.running[key]
         trial = scored.trial
         job.store.trials.add(job.id, [trial])
-        self.spent_usd += (cost := (trial.cost_usd or 0) + (trial.judge_cost_usd or 0))
+        cost = (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
+        self.spent_usd += cost
         self.allowance(cost)
         if job.plan.max_cost_usd and None in (trial.cost_usd, trial.judge_cost_usd):
             self.halt = (
@@ -140,7 +135,7 @@ class _Run:
         return trial
 
     def leave_warnings(self) -> None:
-        lag = self.job.activity.lag_s
+        lag = self.job.lag_s
         if self.call_times and lag > max(0.002, TOLERABLE_LAG * statistics.median(self.call_times)):
             self.job.warn(
                 "lag",
@@ -155,24 +150,22 @@ class _Run:
             )
 
 
-def _warm_up(plan: Plan) -> None:
-    """These load their data on first use, which would stall the trials that are running by then."""
-    matching.match("Who?", ["Ann Lee"], "Annie Lee")
-    for model in plan.models:
-        call_cost(model, Usage(1, 1), plan.prices)
-
-
-async def run_trials(job: Job, *, retry_errors: bool = False, allowance: Allowance = unlimited) -> None:
+async def run_trials(
+    job: ExperimentJob,
+    *,
+    retry_errors: bool = False,
+    allowance: Allowance = unlimited,
+    schedule: MakeSchedule = FullGrid,
+) -> None:
     store = job.store
     plan = job.plan
     began = perf_counter()
     suite = await asyncio.to_thread(store.suite, job.experiment, documents=True)
-    judge = await open_judge(plan.judge, job.resources) if plan.judge else None
-    scorecard = Scorecard(suite, plan, judge)
+    scorecard = await Scorecard.open(suite, plan, job.resources)
     statuses = store.trials.statuses(job.id)
     finished = {key for key, status in statuses.items() if not (retry_errors and status == "provider_error")}
     # A loan is metered by the trial, so it cannot pay for judging again.
-    if retry_errors and judge and allowance is unlimited:
+    if retry_errors and plan.judge and allowance is unlimited:
         await rejudge_missing(job, suite, scorecard)
     if len(finished) == job.experiment.total:
         return
@@ -180,34 +173,35 @@ async def run_trials(job: Job, *, retry_errors: bool = False, allowance: Allowan
         job.warn("code", "An architecture's code changed part-way through, so its trials mix two versions.")
 
     runners = {}
-    by_endpoint = dict[Endpoint, list[str]]()
+    by_endpoint: dict[Endpoint, list[CellKey]] = {}
     sent = {}
-    for model in plan.models:
-        for label in plan.architectures:
-            runner = await Runner.prepare(model, label, suite, plan, job.resources, store.searches(job.id))
-            runners[model, label] = runner
-        by_endpoint.setdefault(runner.model.service.endpoint, []).append(model)
-        sent[model] = {"endpoint": job.resources.address_of(model), **runner.model.connection.sent}
-    await asyncio.to_thread(_warm_up, plan)
+    for cell in plan.cells():
+        runner = runners[cell.key] = await Runner.prepare(
+            cell, suite, plan, job.resources, store.searches(job.id)
+        )
+        by_endpoint.setdefault(runner.model.service.endpoint, []).append(cell.key)
+        sent[cell.model] = {"endpoint": job.resources.address_of(cell.model), **runner.model.connection.sent}
+    # It loads its data on first use, which would stall the trials that are running by then.
+    await asyncio.to_thread(matching.match, "Who?", ["Ann Lee"], "Annie Lee")
     job.record(sent=sent, setup_s=round(perf_counter() - began, 2))
 
     cases = {case.id: case for case in suite.cases}
-    lanes = []
-    for endpoint, models in by_endpoint.items():
-        order = running_order(
-            plan, models, list(cases), LOCAL_BLOCK if endpoint.slots and len(models) > 1 else 1
-        )
-        waiting = deque(key for key in order if key not in finished)
-        lanes.append(_Lane(endpoint, waiting, len(waiting)))
-    run = _Run(job, cases, runners, scorecard, lanes, store.get(job.id).spent_usd, allowance)
-    job.activity.report("", None)
+    lanes = {
+        Lane(tuple(cells), local=bool(endpoint.slots)): endpoint for endpoint, cells in by_endpoint.items()
+    }
+    order = schedule(plan, list(cases), list(lanes), finished)
+    paces = {lane: _Pace() for lane in lanes}
+    run = _Run(job, cases, runners, scorecard, order, paces, store.get(job.id).spent_usd, allowance)
+    job.report("", None)
     try:
         await together(
-            run.work(lane, number * STAGGER_S)
-            for lane in lanes
-            for number in range(min(plan.concurrency, lane.endpoint.slots or plan.concurrency))
+            run.work(lane, endpoint, number * STAGGER_S)
+            for lane, endpoint in lanes.items()
+            for number in range(min(plan.concurrency, endpoint.slots or plan.concurrency))
         )
     finally:
         run.leave_warnings()
-    if run.halt and any(lane.waiting for lane in lanes):
+    if any(map(order.left, lanes)):
         raise Halt(run.halt)
+    # A trial that the schedule dropped is not waiting to be resumed.
+    store.update(job.id, total=store.get(job.id).done)

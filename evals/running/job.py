@@ -1,140 +1,76 @@
-"""Work on one experiment in the background of whatever started it: its lease, its state, its stop button."""
+"""Background work of any kind, with one way to report progress, to stop and to let go of its clients."""
 
 import asyncio
 import logging
 import traceback
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
-from time import perf_counter
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.resources import Resources, Shared
-from bakeoff.agents.runtime.errors import InputError, ProviderError
-from bakeoff.agents.runtime.tracing import Tracer
-from bakeoff.evals.records.trial import Experiment, TrialKey
-from bakeoff.evals.reporting.wording import duration
-from bakeoff.evals.running.experiments import runnable
-from bakeoff.evals.storage.errors import StoreError
-from bakeoff.evals.storage.store import Store
-
-TICK_S = 0.02
-REPORT_EVERY_S = 0.4
+from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.runtime.errors import KnownError
 
 
 class Halt(Exception):
     """Stops a job resumably, for the reason given."""
 
 
-@dataclass
-class Activity:
-    """What a job is doing now. It is copied to the store, where pages read it."""
-
+@dataclass(frozen=True)
+class JobStatus:
     doing: str = "Starting"
     share: float | None = None
-    running: dict[TrialKey, Tracer] = field(default_factory=dict)
-    seconds_left: float | None = None
-    # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
-    watched_s: float = 0.0
-    late_squared: float = 0.0
+    finished: bool = False
+    error: str = ""
+    # What it has to show so far.
+    result: Any = None
+
+
+class Job:
+    def __init__(self, shared: Shared, access: Access, settings: CallSettings | None = None) -> None:
+        self.resources = Resources(shared, access, settings or CallSettings(), self.report)
+        self.doing = "Starting"
+        self.share: float | None = None
+        self.result: Any = None
+        self.finished = False
+        # What ended the work early, if anything did.
+        self.ending: BaseException | None = None
 
     def report(self, doing: str, share: float | None) -> None:
         self.doing = doing
         self.share = share
 
-    @property
-    def lag_s(self) -> float:
-        """How long an event arriving at a random moment waited for the loop."""
-        return self.late_squared / (2 * self.watched_s) if self.watched_s else 0.0
+    def status(self) -> JobStatus:
+        message = str(self.ending or "")
+        if self.ending and not isinstance(self.ending, Halt | KnownError):
+            message = f"{type(self.ending).__name__}: {message}"
+        return JobStatus(
+            self.doing, self.share, self.finished, self.resources.access.clean(message), self.result
+        )
 
-    def snapshot(self) -> dict[str, Any]:
-        steps = [[*key, tracer.running_step() or "scoring"] for key, tracer in self.running.items()]
-        return {"doing": self.doing, "share": self.share, "steps": steps, "seconds_left": self.seconds_left}
-
-
-def describe(experiment: Experiment) -> tuple[str, float | None]:
-    """What a running experiment is doing, and the share of that which is done."""
-    activity = experiment.activity
-    if activity.get("doing"):
-        return activity["doing"], activity["share"]
-    left = f", about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
-    return f"{experiment.done:,} of {experiment.total:,} trials{left}", experiment.done / experiment.total
-
-
-class Job:
-    """Creating one takes the experiment's lease, or raises Busy. `run` gives it back."""
-
-    def __init__(self, store: Store, experiment_id: str, access: Access, shared: Shared) -> None:
-        self.store = store
-        self.id = experiment_id
-        self.activity = Activity()
-        self._lease = store.lease(experiment_id)
-        try:
-            self.experiment = store.get(experiment_id)
-            self.plan = runnable(self.experiment)
-            self.resources = Resources(shared, access, self.plan.call_settings, self.activity.report)
-            store.update(
-                self.id, state="running", message="", stop_requested=False, activity=self.activity.snapshot()
-            )
-        except BaseException:
-            self._lease.release()
-            raise
-
-    def warn(self, topic: str, warning: str) -> None:
-        """A lasting note on how far the experiment's numbers can be trusted."""
-        self.record(warnings=self.store.get(self.id).provenance.get("warnings", {}) | {topic: warning})
-
-    def record(self, **facts: Any) -> None:
-        self.store.update(self.id, provenance=self.store.get(self.id).provenance | facts)
-
-    async def run(self, work: Callable[["Job"], Awaitable[None]]) -> BaseException | None:
-        """Returns what ended the work early, if anything did. The store says so too."""
+    async def run(self, work: Callable[[Self], Awaitable[Any]]) -> BaseException | None:
+        """Cancel it to stop. What `work` returns is the result; this returns the ending."""
         task = asyncio.ensure_future(work(self))
         try:
             await self._watch(task)
-            ending = task.exception() if task.done() else Halt("Stopped.")
-        except (asyncio.CancelledError, StoreError) as error:
-            ending = error if isinstance(error, StoreError) else Halt(str(error) or "Stopped.")
+            self.result = task.result()
+        except asyncio.CancelledError as stop:
+            self.ending = Halt(str(stop) or "Stopped.")
+        except Exception as error:
+            self.ending = error
+            if not isinstance(error, Halt | KnownError):
+                logging.getLogger("bakeoff").error(self.resources.access.clean(traceback.format_exc()))
         try:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
             await self.resources.close()
-            # If even this cannot be written, the freed lease shows the run as interrupted.
-            with suppress(StoreError):
-                self._finish(ending)
         finally:
-            self._lease.release()
-        return ending
+            self._finish()
+        return self.ending
 
-    async def _watch(self, task: "asyncio.Future[None]") -> None:
-        activity = self.activity
-        reported = 0.0
-        shown = None
-        while not task.done():
-            began = perf_counter()
-            await asyncio.sleep(TICK_S)
-            now = perf_counter()
-            if activity.running:
-                activity.watched_s += now - began
-                activity.late_squared += max(0.0, now - began - TICK_S) ** 2
-            if now - reported >= REPORT_EVERY_S:
-                reported = now
-                if self.store.stop_requested(self.id):
-                    return
-                if (snapshot := activity.snapshot()) != shown:
-                    await asyncio.to_thread(self.store.update, self.id, activity=(shown := snapshot))
+    async def _watch(self, task: "asyncio.Future[Any]") -> None:
+        await asyncio.wait([task])
 
-    def _finish(self, ending: BaseException | None) -> None:
-        experiment = self.store.get(self.id)
-        message = str(ending or "")
-        if ending and not isinstance(ending, Halt | ProviderError | InputError | StoreError):
-            message = f"{type(ending).__name__}: {ending}"
-            logging.getLogger("bakeoff").error(
-                self.resources.access.clean("".join(traceback.format_exception(ending)))
-            )
-        if ending is None:
-            state = "done" if experiment.done == experiment.total else "stopped"
-        else:
-            state = "stopped" if isinstance(ending, Halt) else "failed"
-        self.store.update(self.id, state=state, message=self.resources.access.clean(message), activity={})
+    def _finish(self) -> None:
+        self.finished = True

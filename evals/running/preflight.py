@@ -1,24 +1,27 @@
 """What can be checked before a run: the plan against the suite, and each service it needs."""
 
-from collections.abc import Collection
+import asyncio
+from collections import ChainMap
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from bakeoff.agents.adapters.user_code import find_architecture
-from bakeoff.agents.architectures import ARCHITECTURES, Architecture
+from bakeoff.agents.architectures import ARCHITECTURES, Architecture, fitting
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import ListingUnavailable
 from bakeoff.agents.models.providers import provider_of, providers
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError, ProviderError
-from bakeoff.agents.runtime.prompts import PROMPTS, Prompt
+from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.kinds import KINDS, find_kind
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.running.scorecard import load_custom_scorers
+from bakeoff.evals.running.scorecard import chosen_scorers
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,6 @@ class Finding:
     subject: str
     ok: bool
     message: str
-
-
-def count_trials(plan: Plan, suite: Suite) -> int:
-    questions = min(plan.limit or len(suite.cases), len(suite.cases))
-    return questions * plan.replicates * len(plan.models) * len(plan.architectures)
 
 
 def architectures_of(plan: Plan) -> dict[str, Architecture]:
@@ -41,32 +39,32 @@ def architectures_of(plan: Plan) -> dict[str, Architecture]:
 
 
 def known_prompts() -> dict[str, Prompt]:
-    """A prompt is known once the module that holds it has been imported."""
-    for architecture in ARCHITECTURES.values():
-        _ = architecture.module
-    return PROMPTS
+    """Those of every bundled architecture, on every kind of suite."""
+    pairs = product(ARCHITECTURES.values(), KINDS.values())
+    return dict(ChainMap(*(architecture.prompts(kind.toolbox) for architecture, kind in pairs)))
 
 
 def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
     """Raises InputError. Returns every model that the run uses, and whether it must call tools."""
-    if (trials := count_trials(plan, suite)) > MAX_TRIALS:
+    if (trials := plan.count_trials(suite)) > MAX_TRIALS:
         raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
     kind = find_kind(suite.kind)
     architectures = architectures_of(plan)
     for architecture in architectures.values():
         # A user's own file runs now, so that its errors come before anything is stored.
         _ = architecture.build
-    prompts = known_prompts()
+
     plan.trajectory_rule(suite)
-    load_custom_scorers(plan, suite)
+    chosen_scorers(plan, suite)
     helpers = [plan.judge] if plan.judge else []
     for label, architecture in architectures.items():
-        if not architecture.fits(suite.kind):
-            fitting = ", ".join(name for name, other in ARCHITECTURES.items() if other.fits(suite.kind))
-            raise InputError(f"{architecture.name} does not fit a {suite.kind} suite. Use one of: {fitting}.")
+        if not architecture.fits(kind.toolbox):
+            others = ", ".join(fitting(kind.toolbox))
+            raise InputError(f"{architecture.name} does not fit a {suite.kind} suite. Use one of: {others}.")
         variant = plan.variant(label)
         helpers += kind.check(suite, plan, kind.options(suite, variant.options, f"The options of {label}"))
         for name, text in variant.prompts.items():
+            prompts = known_prompts() | architecture.prompts(kind.toolbox)
             if name not in prompts:
                 raise InputError(
                     f"{label} has no prompt called '{name}'. The prompts are: {', '.join(prompts)}."
@@ -137,3 +135,8 @@ def _check_tavily(access: Access) -> Finding:
     except ProviderError as error:
         return Finding("tavily", False, f"{error} Without it, web search is offline.")
     return Finding("tavily", True, "A key is set. It is not tried, since a search costs a credit.")
+
+
+async def require_models(names: Iterable[str], access: Access) -> None:
+    """For a job, which must not hold up the event loop."""
+    require(await asyncio.to_thread(check_models, dict.fromkeys(names, False), access))

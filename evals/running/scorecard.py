@@ -1,22 +1,26 @@
 """All of one trial's scores, and the rule for which failures count as 0 and which as missing."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from time import perf_counter
 
 from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, ProviderError
+from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import total_cost
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring import trajectory
-from bakeoff.evals.scoring.answer import has_reference, score_answer
+from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
 from bakeoff.evals.scoring.custom import CustomScorer
-from bakeoff.evals.scoring.judge import Judge
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
+from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.scoring.trajectory import Trajectory, count_repeats, skipped_a_step, steps_taken
 
 # What a failed agent's scores are given by.
 STATUS = "status"
@@ -29,21 +33,28 @@ class Scored:
     fatal: ProviderError | None = None
 
 
-def load_custom_scorers(plan: Plan, suite: Suite) -> dict[str, CustomScorer]:
-    scorers: dict[str, CustomScorer] = {}
+def chosen_scorers(plan: Plan, suite: Suite) -> list[type[Scorer] | Scorer]:
+    """In order of precedence: of two with one name, the first that applies to a case scores it."""
+    scorers: list[type[Scorer] | Scorer] = [
+        Trajectory,
+        *find_kind(suite.kind).scorers,
+        JudgedAnswer,
+        MatchedAnswer,
+    ]
     for reference in plan.scores:
-        if reference in REFERENCE_FREE:
-            if not plan.judge:
+        if scorer := OPTIONAL_SCORERS.get(reference):
+            if needs_judge(reference) and not plan.judge:
                 raise InputError(f"The score {reference} needs a judge. Choose one, or pass --judge.")
+            scorers.append(scorer)
             continue
         if ":" not in reference:
             raise InputError(
-                f"'{reference}' is not a score. Use {', '.join(REFERENCE_FREE)} or file.py:function."
+                f"'{reference}' is not a score. Use {', '.join(OPTIONAL_SCORERS)} or file.py:function."
             )
         name = reference.rpartition(":")[2]
-        if name in {"answer", "trajectory", *REFERENCE_FREE, *find_kind(suite.kind).measures, *scorers}:
+        if name in OPTIONAL_SCORERS or any(name == scorer.name for scorer in scorers):
             raise InputError(f"There is already a score called {name}. Rename the function.")
-        scorers[name] = CustomScorer.load(reference, Path(plan.folder))
+        scorers.append(CustomScorer.load(reference, Path(plan.folder)))
     return scorers
 
 
@@ -51,71 +62,69 @@ class Scorecard:
     def __init__(self, suite: Suite, plan: Plan, judge: ChatModel | None) -> None:
         self._suite = suite
         self._plan = plan
-        self._judge = judge
         self._kind = find_kind(suite.kind)
         self._rule = plan.trajectory_rule(suite)
-        self._custom = load_custom_scorers(plan, suite)
-        self._options = {
-            label: self._kind.options(suite, plan.variant(label).options, label)
-            for label in plan.architectures
-        }
+        given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self._kind.steps, "judge": judge}
+        self.scorers: list[Scorer] = []
+        for scorer in chosen_scorers(plan, suite):
+            if isinstance(scorer, Scorer):
+                self.scorers.append(scorer)
+            elif judge or not issubclass(scorer, JudgedScorer):
+                self.scorers.append(scorer(**{need.name: given[need.name] for need in fields(scorer)}))
 
-    async def score(self, case: Case, trial: Trial, only: Collection[str] | None = None) -> Scored:
-        """`only` names the scores to give again; the trial then carries just those."""
+    @classmethod
+    async def open(cls, suite: Suite, plan: Plan, resources: Resources) -> "Scorecard":
+        return cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)
+
+    async def score(
+        self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool] = lambda _: True
+    ) -> Scored:
+        """The trial then carries the scores of the `wanted` scorers alone."""
         began = perf_counter()
-        judge = Judge.using(self._judge) if self._judge else None
+        in_charge: dict[str, Scorer] = {}
+        for scorer in self.scorers:
+            if scorer.name not in in_charge and scorer.applies(case):
+                in_charge[scorer.name] = scorer
+        scores = {}
+        # A context of its own keeps the judge's calls out of the trial's budget, time and cost.
+        tracer = Tracer(TrialContext())
+        with tracer.active():
+            for scorer in filter(wanted, in_charge.values()):
+                if score := await _score(scorer, case, trial):
+                    scores[scorer.name] = score
+        judged = [call for call in tracer.calls() if call[0] == self._plan.judge]
+        trial = replace(
+            self._with_path(case, trial),
+            scores=scores,
+            scoring_s=round(perf_counter() - began, 6),
+            judge_cost_usd=total_cost(judged, self._plan.prices),
+        )
+        outage = tracer.context.outage
+        return Scored(trial, outage if outage and outage.fatal else None)
+
+    def _with_path(self, case: Case, trial: Trial) -> Trial:
+        """With the steps that it took, what it chose, and the first thing that went wrong."""
         ok = trial.status == "ok"
-        scores = dict[str, Score]()
-        failure = Score(None if trial.status == "provider_error" else 0.0, trial.error, STATUS)
-
-        def wanted(name: str) -> bool:
-            return only is None or name in only
-
-        if wanted("trajectory"):
-            steps = trajectory.steps_taken(trial.spans, case, self._rule, self._kind.steps, answered=ok)
-            names = tuple(step.name for step in steps)
-            trial = replace(trial, trajectory=names, repeats=trajectory.count_repeats(names, self._rule))
-            if path := trajectory.score_trajectory(steps, case, self._rule):
-                scores["trajectory"] = path if ok else failure
-        own_answer = self._kind.scores_answer(case)
-        if only is None:
-            if trial.status != "provider_error":
-                scores |= await self._kind.score(
-                    self._suite, self._plan, case, trial, self._options[trial.architecture]
-                )
-            if own_answer and not ok:
-                scores["answer"] = failure
-        if wanted("answer") and has_reference(case) and not own_answer:
-            scores["answer"] = await score_answer(case, trial.answer, judge) if ok else failure
-        for name in self._plan.scores:
-            if judge and name in REFERENCE_FREE and wanted(name):
-                scores[name] = (
-                    await REFERENCE_FREE[name].score(judge, self._suite, case, trial) if ok else failure
-                )
-        for name, custom in self._custom.items():
-            if wanted(name):
-                scores[name] = await custom.score(case, trial) if ok else failure
+        steps = [
+            step.name for step in steps_taken(trial.spans, case, self._rule, self._kind.steps, answered=ok)
+        ]
+        cause = trial.cause
+        if trial.failed_calls and trial.status in ("ok", "agent_error"):
+            cause = MalformedToolCall.cause
+        elif ok:
+            skipped = "a step was skipped" if skipped_a_step(steps, case, self._rule) else ""
+            cause = self._kind.cause(self._suite, case, trial) or skipped
         choice = None if trial.status == "provider_error" else self._kind.choice(case, trial)
         expected, chosen = choice or ("", "")
-        trial = replace(
-            trial,
-            scores=scores,
-            expected=expected,
-            chosen=chosen,
-            cause=self._cause(case, trial),
-            scoring_s=round(perf_counter() - began, 6),
-            judge_cost_usd=total_cost(judge.calls(), self._plan.prices) if judge else 0.0,
+        repeats = count_repeats(steps, self._rule)
+        return replace(
+            trial, trajectory=tuple(steps), repeats=repeats, cause=cause, expected=expected, chosen=chosen
         )
-        return Scored(trial, judge.fatal_error if judge else None)
 
-    def _cause(self, case: Case, trial: Trial) -> str:
-        if trial.status in ("limit", "timeout"):
-            return "loop or overrun"
-        if trial.status == "provider_error":
-            return ""
-        if trial.failed_calls or "tool call" in trial.error:
-            return "bad tool call"
-        if trial.status == "agent_error":
-            return "crash or no answer"
-        skipped = trajectory.skipped_a_step(trial.trajectory, case, self._rule)
-        return self._kind.cause(self._suite, case, trial) or ("a step was skipped" if skipped else "")
+
+async def _score(scorer: Scorer, case: Case, trial: Trial) -> Score | None:
+    if trial.status == "provider_error":
+        return Score(None, trial.error, STATUS) if scorer.needs_answer else None
+    if trial.status != "ok" and scorer.needs_answer:
+        return Score(0.0, trial.error, STATUS)
+    return await scorer.score(case, trial)

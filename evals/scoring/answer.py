@@ -1,15 +1,11 @@
 """Is the answer right? By the judge if there is one, otherwise by the keyless reference match."""
 
-from typing import TYPE_CHECKING
-
 from bakeoff.evals.records.suite import Case
-from bakeoff.evals.records.trial import Score
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.keyless import matching
+from bakeoff.evals.scoring.scorer import Scorer
 
-if TYPE_CHECKING:
-    from bakeoff.evals.scoring.judge import Judge
-
-MATCH = f"match/{matching.VERSION}"
 CORRECT = (
     "Is the answer correct? It is if it agrees with any one line of the reference, in whatever words. "
     "It is not if it contradicts the reference, offers several guesses or declines to answer."
@@ -19,33 +15,31 @@ DECLINES = (
 )
 
 
-def has_reference(case: Case) -> bool:
-    return bool(case.answers) or case.unanswerable
+class Answer(Scorer):
+    name = "answer"
+    meaning = "How often the answer was right."
+
+    def applies(self, case: Case) -> bool:
+        return bool(case.answers) or case.unanswerable
 
 
-async def score_answer(case: Case, answer: str, judge: "Judge | None") -> Score:
-    if case.unanswerable:
-        if judge:
-            return await judge.score(DECLINES, question=case.question, answer=answer)
-        declined = matching.declines(answer)
-        return Score(
-            float(declined),
-            f"Nothing can answer this, and it {'declined' if declined else 'guessed'}.",
-            MATCH,
-        )
-    if judge:
-        return await judge.score(
-            CORRECT, question=case.question, reference="\n".join(case.answers), answer=answer
-        )
-    found = matching.match(case.question, case.answers, answer)
-    return Score(float(found.correct), found.reason, MATCH)
+class JudgedAnswer(JudgedScorer, Answer):
+    async def score(self, case: Case, trial: Trial) -> Score:
+        if case.unanswerable:
+            return await self.ask(DECLINES, question=case.question, answer=trial.answer)
+        reference = "\n".join(case.answers)
+        return await self.ask(CORRECT, question=case.question, reference=reference, answer=trial.answer)
 
 
-def describe_scorer(scorer: str) -> str:
-    kind, _, rest = scorer.partition("/")
-    plain = {
-        "match": "keyless reference match",
-        "judge": f"judge {rest.rpartition('/')[0]}",
-        "person": "a person",
-    }
-    return plain.get(kind, kind)
+class MatchedAnswer(Answer):
+    method = "match"
+    version = int(matching.VERSION)
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        if case.unanswerable:
+            declined = matching.declines(trial.answer)
+            return self.scored(
+                declined, f"Nothing can answer this, and it {'declined' if declined else 'guessed'}."
+            )
+        found = matching.match(case.question, case.answers, trial.answer)
+        return self.scored(found.correct, found.reason)

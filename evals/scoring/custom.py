@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -11,7 +11,8 @@ from bakeoff.agents.adapters.user_code import load, own_traceback
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.reference_free import context_of
+from bakeoff.evals.scoring.evidence import context_of
+from bakeoff.evals.scoring.scorer import Scorer
 
 _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     "question": lambda case, trial: case.question,
@@ -24,8 +25,8 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
 
 
 @dataclass(frozen=True)
-class CustomScorer:
-    reference: str
+class CustomScorer(Scorer):
+    name: str = field()
     function: Callable[..., Any]
     wanted: tuple[str, ...]
 
@@ -44,11 +45,15 @@ class CustomScorer:
                 raise InputError(
                     f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_FACTS)}."
                 )
-        return cls(reference, function, tuple(each.name for each in parameters if each.name in _FACTS))
+        wanted = tuple(each.name for each in parameters if each.name in _FACTS)
+        return cls(reference.rpartition(":")[2], function, wanted)
+
+    @property
+    def label(self) -> str:
+        return f"custom/{self.name}"
 
     async def score(self, case: Case, trial: Trial) -> Score:
         """A scorer that breaks leaves its score missing, with the user's traceback as the reason."""
-        scorer = f"custom/{self.reference.rpartition(':')[2]}"
         try:
             result = await asyncio.to_thread(
                 self.function, **{name: _FACTS[name](case, trial) for name in self.wanted}
@@ -58,5 +63,5 @@ class CustomScorer:
             if value is not None and not (isinstance(value, SupportsFloat) and 0 <= float(value) <= 1):
                 raise ValueError(f"A score must be True, False, None or from 0 to 1, not {value!r}.")
         except (Exception, SystemExit) as error:
-            return Score(None, own_traceback(error), scorer)
-        return Score(None if value is None else float(value), str(reason), scorer)
+            return self.scored(None, own_traceback(error))
+        return self.scored(None if value is None else float(value), str(reason))

@@ -8,7 +8,8 @@ from typing import Any
 
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
-from bakeoff.evals.records.trial import Score
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.scorer import Scorer
 
 FINAL_STEP = "generate_answer"
 
@@ -27,6 +28,23 @@ class _Stage:
                 for call in self.calls
             )
             for wanted in expected.calls
+        )
+
+
+@dataclass(frozen=True)
+class Trajectory(Scorer):
+    rule: TrajectoryRule
+    # The steps of the suite's kind.
+    steps: tuple[str, ...]
+    name = "trajectory"
+    meaning = "How often the path taken was one accepted for the question."
+
+    def applies(self, case: Case) -> bool:
+        return bool(accepted_paths(case, self.rule) or self.rule.forbidden)
+
+    async def score(self, case: Case, trial: Trial) -> Score | None:
+        return score_trajectory(
+            steps_taken(trial.spans, case, self.rule, self.steps, answered=True), case, self.rule
         )
 
 

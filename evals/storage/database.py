@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.storage.encoding import encode
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.migrations import migrate
 
@@ -61,7 +62,7 @@ class Database:
 
 
 def pack(value: Any) -> bytes:
-    return zlib.compress(json.dumps(value, default=vars).encode(), 1)
+    return zlib.compress(json.dumps(value, default=encode).encode(), 1)
 
 
 def unpack(packed: bytes) -> Any:

@@ -4,12 +4,12 @@ import json
 import lzma
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
+from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import SAMPLE_ID, Experiment, Trial
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.storage.encoding import decode, encode
 from bakeoff.evals.storage.store import Store
 
 SAMPLE = DATA / "sample.json.xz"
@@ -25,7 +25,7 @@ def write_sample(store: Store, experiment: Experiment, label: str, path: Path) -
         "provenance": experiment.provenance | {"conditions": [label, *experiment.provenance["conditions"]]},
         "trials": [stored.trial for stored in store.trials.each(experiment.id)],
     }
-    path.write_bytes(lzma.compress(json.dumps(recording, default=vars).encode()))
+    path.write_bytes(lzma.compress(json.dumps(recording, default=encode).encode()))
 
 
 def add_sample(store: Store) -> None:
@@ -34,7 +34,7 @@ def add_sample(store: Store) -> None:
     if marker.exists() or not SAMPLE.exists():
         return
     recording = json.loads(lzma.decompress(SAMPLE.read_bytes()))
-    trials = TypeAdapter(list[Trial]).validate_python(recording["trials"])
+    trials = [decode(Trial, trial) for trial in recording["trials"]]
     with store.database.write():
         if SAMPLE_ID not in store.listing():
             store.create(

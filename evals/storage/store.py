@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -13,17 +13,18 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records import locations
+from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import SAMPLE_ID, Experiment
 from bakeoff.evals.storage.database import Database, pack, unpack
+from bakeoff.evals.storage.encoding import NAMES, decode
 from bakeoff.evals.storage.errors import Busy
 from bakeoff.evals.storage.trials import Trials
 
 LONGEST_NAME = 100
 # The sample may be added after a user's first run, and must not then pass for their latest.
 _NEWEST_FIRST = f"ORDER BY id = '{SAMPLE_ID}', rowid DESC"
-_COLUMNS = [field.name for field in fields(Experiment)]
+_COLUMNS = NAMES[Experiment]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM experiments"
 
 
@@ -122,7 +123,9 @@ class Store:
                     "Its process ended, or could not write to the disk. Finished trials are kept."
                 )
         values["plan"] = values["plan"] and Plan.model_validate_json(values["plan"])
-        return Experiment(**values | {name: json.loads(values[name]) for name in ("provenance", "activity")})
+        return decode(
+            Experiment, values | {name: json.loads(values[name]) for name in ("provenance", "activity")}
+        )
 
     def suite(self, experiment: Experiment, *, documents: bool = False, whole: bool = False) -> Suite:
         """The suite as it was, with the experiment's questions only, in running order, unless `whole`."""
@@ -147,9 +150,9 @@ class Store:
             else value
             for name, value in values.items()
         }
-        changes = [f"{name} = :{name}" for name in plain] + ["revision = revision + 1"] * (
-            set(plain) != {"activity"}
-        )
+        changes = [f"{name} = :{name}" for name in plain]
+        if set(plain) != {"activity"}:
+            changes.append("revision = revision + 1")
         with self.database.write() as db:
             db.execute(f"UPDATE experiments SET {', '.join(changes)} WHERE id = :id", {**plain, "id": id})
 

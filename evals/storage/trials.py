@@ -7,33 +7,21 @@ that a summary reads one table and no trace.
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.spans import Span, Usage
-from bakeoff.evals.records.trial import PERSON, Score, Trial, TrialKey
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.records.trial import PERSON, SEPARATOR, Score, StoredTrial, Trial, TrialKey
 from bakeoff.evals.storage.database import Database, pack, unpack
+from bakeoff.evals.storage.encoding import NAMES, decode, encode
 
-SEPARATOR = " > "
 _KEY = "model, architecture, case_id, replicate"
-_TOKENS = [field.name for field in fields(Usage)]
-_PLAIN = [
-    field.name
-    for field in fields(Trial)
-    if field.name not in ("trajectory", "scores", "usage", "spans", "evidence")
-]
+_TOKENS = NAMES[Usage]
+_PLAIN = [name for name in NAMES[Trial] if name not in ("trajectory", "scores", "usage", "spans", "evidence")]
 _WRITTEN = ["experiment_id", *_PLAIN, *_TOKENS, "trajectory", "scores", "answer_scorer", "timings"]
 _INSERT = f"INSERT INTO trials ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' * len(_WRITTEN))})"
-
-
-@dataclass(frozen=True)
-class StoredTrial:
-    id: int
-    experiment_id: str
-    trial: Trial
-    # Every score it has had, oldest first.
-    history: list[tuple[str, Score]]
 
 
 @dataclass(frozen=True)
@@ -54,8 +42,8 @@ class Trials:
                 if trial.spans:
                     db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack([trial.spans, trial.evidence])])
                 _insert_scores(db, id, trial.scores)
-                added = added + 1 - replaced
-                spent = spent + (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
+                added += 1 - replaced
+                spent += (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
             _touch(db, experiment_id, added, spent)
 
     def add_scores(self, id: int, scores: Mapping[str, Score], rescored: Trial | None = None) -> None:
@@ -115,15 +103,11 @@ class Trials:
         values = dict(zip(columns, row, strict=True))
         history = self._history(id)
         spans, evidence = unpack(values["trace"]) if values["trace"] else ([], [])
-        trial = Trial(
-            **{name: values[name] for name in _PLAIN},
-            trajectory=tuple(filter(None, values["trajectory"].split(SEPARATOR))),
-            usage=Usage(*(values[name] for name in _TOKENS)),
-            scores=_in_force(history),
-            spans=tuple(Span(**span | {"usage": Usage(**span["usage"])}) for span in spans),
-            evidence=evidence,
+        path = filter(None, values["trajectory"].split(SEPARATOR))
+        trial = decode(
+            Trial, values | {"trajectory": path, "usage": values, "spans": spans, "evidence": evidence}
         )
-        return StoredTrial(id, values["experiment_id"], trial, history)
+        return StoredTrial(id, values["experiment_id"], replace(trial, scores=_in_force(history)), history)
 
     def each(self, experiment_id: str) -> Iterator[StoredTrial]:
         """One at a time, so that a large experiment's traces are never all in memory."""
@@ -167,8 +151,8 @@ def _row(experiment_id: str, trial: Trial) -> list[Any]:
             timings[span.name] = round(timings.get(span.name, 0.0) + span.duration_s, 6)
     return [
         experiment_id,
-        *(getattr(trial, name) for name in _PLAIN),
-        *(getattr(trial.usage, name) for name in _TOKENS),
+        *itemgetter(*_PLAIN)(encode(trial)),
+        *encode(trial.usage).values(),
         SEPARATOR.join(trial.trajectory),
         *_summary(trial.scores),
         json.dumps(timings),

@@ -1,6 +1,5 @@
 """A suite written out as an ordinary folder, or as that folder zipped."""
 
-import json
 import shutil
 import unicodedata
 import zipfile
@@ -14,33 +13,19 @@ import tomli_w
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.documents import read_documents
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.questions.reading import write_questions
-from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.suite import Case, Suite
-
-
-def fits_a_table(suite: Suite) -> bool:
-    """Code problems and BFCL cases have readers of their own, for files in their own shapes."""
-    return suite.kind != "code" and not any("functions" in case.details for case in suite.cases)
 
 
 def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
     """These cases, with the documents, subject and settings of `like`."""
-    table = dict(like.options)
-    if like.kind == "sql":
-        shutil.copyfile(DATA / like.details["database"], folder / "database.sqlite")
-        table |= {name: value for name, value in like.details.items() if name not in ("database", "sha256")}
-    if "mcp" in like.details:
-        raise InputError(
-            f"{like.name} has an MCP server, which may need the files beside it. "
-            f"Copy its folder into {folder.parent.parent} instead."
-        )
-    if definitions := like.details.get("definitions"):
-        shown = [{key: tool[key] for key in ("name", "description", "parameters")} for tool in definitions]
-        (folder / "tools.json").write_text(json.dumps(shown, indent=2), "utf-8")
-        table["definitions"] = "tools.json"
-    settings: dict[str, Any] = {"kind": like.kind, "subject": like.subject}
-    settings["retrieval" if like.kind == "rag" else like.kind] = table
+    kind = find_kind(like.kind)
+    settings: dict[str, Any] = {
+        "kind": kind.name,
+        "subject": like.subject,
+        kind.table: kind.write(like, folder),
+    }
     settings["trajectory"] = like.trajectory.model_dump(mode="json")
     write_settings(folder, settings)
     names = _write_texts(folder / "web", like.web) | _write_texts(folder / "corpus", like.corpus)
@@ -51,7 +36,8 @@ def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
 
 
 def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
-    (aside := folder / ".suite.toml").write_text(tomli_w.dumps(settings), "utf-8")
+    aside = folder / ".suite.toml"
+    aside.write_text(tomli_w.dumps(settings), "utf-8")
     aside.replace(folder / "suite.toml")
 
 
@@ -64,7 +50,8 @@ def _write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
             names[name] != name and names[name] in documents
         ):
             names[name] += ".md"
-        (file := folder / names[name]).parent.mkdir(parents=True, exist_ok=True)
+        file = folder / names[name]
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text, "utf-8")
     return names
 

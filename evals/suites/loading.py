@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import KINDS, find_kind
+from bakeoff.evals.kinds import DEFAULT_KIND, KINDS, find_kind
 from bakeoff.evals.kinds.kind import Source
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
@@ -31,12 +31,12 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     # A questions file belongs with the settings and documents beside it.
     toml = path if path.suffix == ".toml" else folder / "suite.toml"
     settings = read_toml(toml) if toml.is_file() else {}
-    # Tables named after the kind, and [retrieval], are the kind's to check.
-    tables = {name: settings.pop(name) for name in ("retrieval", *KINDS) if name in settings}
+    # A kind's table is the kind's to check.
+    tables = {kind.table: settings.pop(kind.table) for kind in KINDS.values() if kind.table in settings}
     file = validated(_SuiteFile, settings, str(toml))
     named_file = path.is_file() and path != toml
     questions = path if named_file else _questions_in(folder, file.questions)
-    guessed = next((kind.name for kind in KINDS.values() if kind.recognises(questions)), "rag")
+    guessed = next((kind.name for kind in KINDS.values() if kind.recognises(questions)), DEFAULT_KIND)
     kind = find_kind(file.kind or guessed)
     for setting in {"corpus", "web"} & file.model_fields_set:
         if not (folder / getattr(file, setting)).is_dir():

@@ -11,12 +11,13 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds import DEFAULT_KIND, find_kind
 from bakeoff.evals.questions.reading import as_row, read_questions, write_questions, write_rows
 from bakeoff.evals.records.locations import bundled_suites, home, named_suites
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.validation import read_toml
-from bakeoff.evals.reporting.wording import counted
-from bakeoff.evals.suites.folders import fits_a_table, gather, write_settings, write_suite
+from bakeoff.evals.suites.folders import gather, write_settings, write_suite
 from bakeoff.evals.suites.loading import load_suite
 
 Row = Mapping[str, str]
@@ -43,7 +44,9 @@ def create_suite(
 ) -> list[str]:
     """A new suite of questions about documents. Returns a warning for each document left out."""
     with _locked(), _new_folder(name) as folder:
-        write_settings(folder, {"kind": "rag"} | ({"subject": subject.strip()} if subject.strip() else {}))
+        write_settings(
+            folder, {"kind": DEFAULT_KIND} | ({"subject": subject.strip()} if subject.strip() else {})
+        )
         write_questions(folder / "questions.csv", cases)
         return gather(documents, folder / "corpus")
 
@@ -69,7 +72,7 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
                 if like:
                     write_suite(folder, like, _with_unused_ids(cases, ()))
                 else:
-                    write_settings(folder, {"kind": "rag"})
+                    write_settings(folder, {"kind": DEFAULT_KIND})
                     write_questions(folder / "questions.csv", _with_unused_ids(cases, ()))
             return load_suite(name).cases
         suite = load_suite(name)
@@ -81,8 +84,8 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
 
 def read_for(name: str, file: Path, columns: Mapping[str, str]) -> tuple[Case, ...]:
     """A file's questions, with the further columns that the saved suite's kind has."""
-    kind = read_toml(_existing(name) / "suite.toml").get("kind", "rag")
-    return read_questions(file, columns, {"sql": ("sql", "ordered"), "tools": ("calls",)}.get(kind, ()))
+    kind = read_toml(_existing(name) / "suite.toml").get("kind", DEFAULT_KIND)
+    return read_questions(file, columns, find_kind(kind).columns)
 
 
 def add_new_cases(name: str, cases: Sequence[Case]) -> str:
@@ -90,7 +93,9 @@ def add_new_cases(name: str, cases: Sequence[Case]) -> str:
     had = {(case.question, case.history) for case in load_suite(_existing(name)).cases}
     if new := [case for case in cases if (case.question, case.history) not in had]:
         add_cases(name, new)
-    repeats = f" Left out {len(cases) - len(new):,} that the suite already asks." * (len(new) < len(cases))
+    repeats = (
+        f" Left out {len(cases) - len(new):,} that the suite already asks." if len(new) < len(cases) else ""
+    )
     return f"Added {counted(len(new), 'question')}.{repeats}"
 
 
@@ -129,7 +134,7 @@ def _existing(name: str) -> Path:
 
 
 def _require_table(suite: Suite) -> None:
-    if not fits_a_table(suite):
+    if not find_kind(suite.kind).fits_a_table(suite):
         raise InputError(
             f"The cases of {suite.name} do not fit a table of questions. Edit a copy of its file."
         )
@@ -140,7 +145,10 @@ def _with_unused_ids(cases: Sequence[Case], others: Sequence[Case]) -> list[Case
     named = []
     spare = (id for number in count(len(others) + 1) if (id := f"q{number}") not in taken)
     for case in cases:
-        taken.add(id := case.id.strip() if case.id.strip() not in taken and case.id.strip() else next(spare))
+        id = case.id.strip()
+        if not id or id in taken:
+            id = next(spare)
+        taken.add(id)
         named.append(case.model_copy(update={"id": id}))
     return named
 
@@ -164,7 +172,8 @@ def _new_folder(name: str) -> Iterator[Path]:
     if any(other.name.casefold() == name.casefold() for other in folder.parent.iterdir()):
         raise InputError(f"There is already a suite called '{name}'. Choose another name.")
     with TemporaryDirectory(prefix=".", dir=folder.parent) as aside:
-        (draft := Path(aside, name)).mkdir()
+        draft = Path(aside, name)
+        draft.mkdir()
         yield draft
         _read_back(draft / "questions.csv", {})
         draft.rename(folder)

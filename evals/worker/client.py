@@ -9,6 +9,9 @@ from typing import Any
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.running.job import JobStatus
+
+ENDED = "The worker process ended. Try again."
 
 
 class Worker:
@@ -29,7 +32,7 @@ class Worker:
             with suppress(BrokenPipeError):
                 print(line, file=self.process.stdin, flush=True)
                 answer = self.process.stdout.readline()
-        reply = json.loads(answer) if answer else {"error": "The worker process ended. Try again."}
+        reply = json.loads(answer) if answer else {"error": ENDED}
         if "error" in reply:
             raise InputError(reply["error"])
         return reply["result"]
@@ -42,3 +45,12 @@ def _spawn() -> "subprocess.Popen[str]":
     # -P keeps the working folder off the path, where a user's file could shadow a library.
     command = [sys.executable, "-P", "-m", "bakeoff.evals.worker.process"]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def status_of(worker: Worker, id: str) -> JobStatus:
+    """A job that the worker has lost counts as finished."""
+    try:
+        found = worker.send("status", Access(), id=id)
+    except InputError:
+        found = None
+    return JobStatus(**found) if found else JobStatus(finished=True, error=ENDED)

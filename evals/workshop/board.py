@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from bakeoff.agents.tools.rag.passages import fingerprint
-from bakeoff.evals.analysis.ranking import CellKey, rank
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.ranking import rank
 from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON
 from bakeoff.evals.reporting.wording import title_of, with_interval
 

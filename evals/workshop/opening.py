@@ -1,4 +1,4 @@
-"""Getting a room ready: downloads and indexes beforehand, then the host's choices checked at the door."""
+"""Open a room, once the host's choices have been checked."""
 
 import socket
 from collections.abc import Sequence
@@ -7,20 +7,14 @@ from dataclasses import replace
 import psutil
 
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
-from bakeoff.agents.models.resources import Resources, Shared
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.progress import Progress
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.agents.tools.rag.embedders import open_embedder
-from bakeoff.agents.tools.rag.retrieval import Retriever
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records.locations import bundled_suites, home, named_suites
+from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.settings import find_access, read_settings
 from bakeoff.evals.running.preflight import check_models, require
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.room import OPEN, Codes, Room
 
 
@@ -66,23 +60,3 @@ def own_addresses() -> list[str]:
         if name in up and each.family == socket.AF_INET and not each.address.startswith(("127.", "169.254."))
     ]
     return found or ["127.0.0.1"]
-
-
-async def prepare(suites: Sequence[str], models: Sequence[str], progress: Progress) -> list[str]:
-    models = models or [f"embedded:{DEFAULT_MODEL}"]
-    suites = suites or list(bundled_suites())
-    resources = Resources(Shared(home()), find_access(), progress=progress)
-    loaded = [load_suite(name) for name in suites]
-    require(check_models(dict.fromkeys(models, False), resources.access))
-    try:
-        await open_embedder("local", resources)
-        for suite in loaded:
-            if suite.corpus:
-                # Hybrid needs every index that dense or BM25 does.
-                settings = find_kind("rag").options(suite, {"retriever": "hybrid"}, suite.name)
-                await Retriever.open(suite.corpus, settings, resources)
-        for name in models:
-            await resources.model(name)
-    finally:
-        await resources.close()
-    return [*models, *suites]

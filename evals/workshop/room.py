@@ -11,11 +11,11 @@ from bakeoff.agents.models.access import ADDRESSES, KEYS, Access
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.locations import bundled_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import SAMPLE_ID, Experiment
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.storage.loans import Loan
 
 MAX_TRIALS = 400
@@ -32,6 +32,23 @@ CEILINGS = {
 HOST_OPTIONS = ("embedder", "context_model", "reranker", "chunk_size", "chunk_overlap")
 # No 0, O, 1, I or L, which are misread from a projector.
 _ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+@dataclass(frozen=True)
+class Rights:
+    """What a page may offer. The workspace checks each request again."""
+
+    # To name paths and Python files on the server, and see its settings.
+    files: bool = True
+    generated_code: bool = True
+    prices: bool = True
+    rescoring: bool = True
+    fixed_options: tuple[str, ...] = ()
+
+
+ATTENDEE = Rights(
+    files=False, generated_code=False, prices=False, rescoring=False, fixed_options=HOST_OPTIONS
+)
 
 
 @dataclass(frozen=True)
@@ -90,7 +107,7 @@ class Room:
             addresses | {name: key.strip() for name, key in typed.items() if name in KEYS and key.strip()}
         )
 
-    def check(self, plan: Plan, suite: Suite, trials: int) -> None:
+    def check(self, plan: Plan, suite: Suite) -> None:
         """Raises InputError for anything in an attendee's plan that is the host's alone."""
         kind = find_kind(suite.kind)
         variants = [plan.variant(label) for label in plan.architectures]
@@ -99,12 +116,12 @@ class Room:
             "run generated code": plan.allow_code or kind.runs_code,
             "start MCP servers": kind.starts_programs(suite),
             "load Python files": any(variant.architecture not in ARCHITECTURES for variant in variants)
-            or any(score not in REFERENCE_FREE for score in plan.scores),
+            or any(score not in OPTIONAL_SCORERS for score in plan.scores),
             f"change {', '.join(HOST_OPTIONS)}": any(
                 name in variant.options for variant in variants for name in HOST_OPTIONS
             ),
             "change the context size": plan.context_tokens != Plan.model_fields["context_tokens"].default,
-            f"run more than {MAX_TRIALS} trials at a time": trials > MAX_TRIALS,
+            f"run more than {MAX_TRIALS} trials at a time": plan.count_trials(suite) > MAX_TRIALS,
             **{f"set {name} above {most}": getattr(plan, name) > most for name, most in CEILINGS.items()},
         }
         if what := next((what for what, asked in refused.items() if asked), None):

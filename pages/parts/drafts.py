@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import streamlit as st
 
-from bakeoff.evals.preparing.drafting import MAX_DRAFTS, Draft, draft_questions
+from bakeoff.evals.preparing.drafting import MAX_DRAFTS, Draft
 from bakeoff.evals.questions.fields import BAR
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import pickers
+from bakeoff.pages.parts.jobs import follow
 from bakeoff.pages.parts.text import errors_shown, say
 
 
@@ -34,10 +35,13 @@ def review(
     say("Passages of the documents are sent to the model, in two calls a question.", "small")
     with st.container(), errors_shown():
         if pressed and model:
-            with st.spinner("Drafting"):
-                asked = [*known, *(draft.case for draft in drafts)]
-                new, problems = draft_questions(documents(), model, count, workspace.access(), asked)
-                drafts += new
+            asked = [case.question for case in (*known, *(draft.case for draft in drafts))]
+            job = workspace.begin("draft", documents=documents(), model=model, count=count, known=asked)
+            st.session_state[f"drafting-{key}"] = job
+        status = follow(workspace, f"drafting-{key}")
+        if status and status.result:
+            new, problems = status.result
+            drafts += [Draft(Case(**each["case"]), each["passage"]) for each in new]
             for problem in problems:
                 say(problem, "warning")
     if not drafts:

@@ -1,16 +1,19 @@
 """An experiment's progress, its stop and resume buttons, and its heatmaps."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import plotly.graph_objects as go
 import streamlit as st
 
-from bakeoff.evals.records.trial import Experiment
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import heatmaps
-from bakeoff.evals.reporting.wording import counted, dollars, title_of
-from bakeoff.evals.running.job import describe
+from bakeoff.evals.reporting.wording import dollars, title_of
+from bakeoff.evals.running.experiment_job import describe
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, session
+from bakeoff.pages.parts.jobs import progress
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -28,7 +31,7 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
             now = workspace.experiment(experiment.id)
             if now.running != experiment.running:
                 st.rerun()
-            current = snapshot(workspace.store, now)
+            current = snapshot(workspace, now)
             if now.running:
                 _progress(workspace, now)
             else:
@@ -40,12 +43,12 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
 
 def _progress(workspace: Workspace, experiment: Experiment) -> None:
     doing, share = describe(experiment)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        spent = f" · {dollars(experiment.spent_usd)} spent" if experiment.spent_usd else ""
-        say(doing + spent)
-        if workspace.visitor.may_change(experiment):
-            st.button("Stop", on_click=workspace.stop, args=[experiment.id])
-    st.progress(share or 0.0)
+    spent = f" · {dollars(experiment.spent_usd)} spent" if experiment.spent_usd else ""
+    progress(
+        doing + spent,
+        share,
+        partial(workspace.stop, experiment.id) if workspace.visitor.may_change(experiment) else None,
+    )
     steps = experiment.activity.get("steps", [])
     shown = [f"{step} ({architecture}, {case})" for _, architecture, case, _, step in steps[:STEPS_SHOWN]]
     more = [f"{len(steps) - STEPS_SHOWN} more"] if len(steps) > STEPS_SHOWN else []

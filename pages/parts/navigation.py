@@ -31,7 +31,9 @@ def show_page() -> None:
     st.html(STYLE)
     with errors_shown():
         workspace = session.workspace()
-        hidden = (*(HOST_ONLY if workspace.rules else ()), *(() if workspace.room else ("board",)))
+        hidden = [] if workspace.rights.files else [*HOST_ONLY]
+        if not workspace.room:
+            hidden.append("board")
         st.navigation([_page(name) for name in PAGES if name not in hidden], position="top").run()
 
 

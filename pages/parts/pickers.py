@@ -1,19 +1,16 @@
 """Widgets for choosing a suite, an experiment or a model, and for typing a key."""
 
 import time
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
 from pydantic import BaseModel
 
-from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.tools.rag.passages import fingerprint
-from bakeoff.evals.records.locations import named_suites
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import Experiment
 from bakeoff.evals.running.preflight import Finding
-from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation
 from bakeoff.pages.parts.text import say
@@ -23,25 +20,16 @@ LISTED_FOR_S = 60
 _KEYS = {"OPENAI_API_KEY": "OpenAI key", "FIREWORKS_API_KEY": "Fireworks key", "TAVILY_API_KEY": "Tavily key"}
 
 
-def choose_suite(workspace: Workspace) -> tuple[str, Suite]:
+def choose_suite(workspace: Workspace, names: Sequence[str] = ()) -> tuple[str, Suite]:
     """The name or path as chosen, and the suite. Only the host may type a path."""
-    names = workspace.suite_names()
+    names = names or workspace.suite_names()
     asked = st.query_params.get("suite")
     first = names.index(asked if asked in names else DEFAULT_SUITE)
-    hint = None if workspace.rules else "Choose one, or type the path of a folder or questions file."
+    hint = "Choose one, or type the path of a folder or questions file." if workspace.rights.files else None
     name = str(
-        st.selectbox("Suite", names, first, accept_new_options=not workspace.rules, help=hint, key="suite")
+        st.selectbox("Suite", names, first, accept_new_options=workspace.rights.files, help=hint, key="suite")
     )
-    if workspace.rules and name not in names:
-        raise InputError("In a workshop, attendees cannot use a suite that the host has not offered.")
-    folder = named_suites().get(name) or Path(name).expanduser()
-    files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else list(folder.parent.glob("*"))
-    return name, _read_suite(name, max((file.lstat().st_mtime_ns for file in files), default=0))
-
-
-@st.cache_resource(show_spinner="Reading the suite", max_entries=16, ttl=600)
-def _read_suite(name: str, changed: int) -> Suite:
-    return load_suite(name)
+    return name, workspace.suite(name)
 
 
 def choose_experiment(workspace: Workspace) -> Experiment | None:
@@ -80,7 +68,8 @@ def models_on_offer(workspace: Workspace) -> tuple[list[Finding], list[str]]:
     keys = fingerprint(dict(workspace.typed_keys))
     listed_with, when, found = st.session_state.get("models_on_offer", (None, 0.0, None))
     if listed_with != keys or time.monotonic() - when > LISTED_FOR_S:
-        st.session_state["models_on_offer"] = keys, time.monotonic(), (found := workspace.models())
+        found = workspace.models()
+        st.session_state["models_on_offer"] = keys, time.monotonic(), found
     offer: tuple[list[Finding], list[str]] = found
     return offer
 
@@ -112,9 +101,8 @@ def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -
         shared = dict[str, Any](label=name.replace("_", " "), key=f"{key}-{name}", help=field.description)
         chosen: Any
         if get_origin(field.annotation) is Literal:
-            chosen = st.selectbox(
-                options=(choices := get_args(field.annotation)), index=choices.index(value), **shared
-            )
+            choices = get_args(field.annotation)
+            chosen = st.selectbox(options=choices, index=choices.index(value), **shared)
         elif isinstance(value, bool):
             chosen = st.checkbox(value=value, **shared)
         elif isinstance(value, str):

@@ -4,14 +4,12 @@ from typing import Any
 
 import streamlit as st
 
-from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.running.preflight import known_prompts
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
-from bakeoff.evals.workshop.room import HOST_OPTIONS
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts.pickers import choose_options
 
@@ -51,20 +49,21 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
             }
             settings["web_rule"] = st.radio("Turn to the web when", rules, format_func=rules.__getitem__)
         settings["scores"] = st.multiselect(
-            "Further scores", list(REFERENCE_FREE), help="They need a judge, and no reference."
+            "Further scores", list(OPTIONAL_SCORERS), help="They need a judge, and no reference."
         )
         settings["max_cost_usd"] = st.number_input(
             "Spending cap, US$", 0.0, value=None, format="%g", placeholder="None"
         )
-        if not workspace.rules and (priced := st.selectbox("Give your own price for", models, None)):
+        if workspace.rights.prices and (priced := st.selectbox("Give your own price for", models, None)):
             rates = {
                 name: st.number_input(f"US$ a million {name} tokens", 0.0, value=None, format="%g")
                 for name in ("input", "output")
             }
             settings["prices"] = {} if None in rates.values() else {priced: rates}
     with right:
-        hidden = HOST_OPTIONS if workspace.rules else ()
-        settings["options"] = choose_options(kind.options(suite, {}, suite.name), f"run-{suite.name}", hidden)
+        settings["options"] = choose_options(
+            kind.options(suite, {}, suite.name), f"run-{suite.name}", workspace.rights.fixed_options
+        )
     return settings
 
 
@@ -76,16 +75,17 @@ def variants_of(suite: Suite) -> dict[str, dict[str, Any] | None]:
 
 def add_variant(workspace: Workspace, suite: Suite) -> str | None:
     """The label of a new column, when one has just been added."""
-    kind, left, right = find_kind(suite.kind), *st.columns(2, gap="medium")
+    kind = find_kind(suite.kind)
+    left, right = st.columns(2, gap="medium")
     with left:
-        name = st.selectbox(
-            "Based on", [name for name, each in ARCHITECTURES.items() if each.fits(suite.kind)]
+        name = st.selectbox("Based on", fitting(kind.toolbox))
+
+        options = choose_options(
+            kind.options(suite, {}, suite.name), f"variant-{suite.name}", workspace.rights.fixed_options
         )
-        hidden = HOST_OPTIONS if workspace.rules else ()
-        options = choose_options(kind.options(suite, {}, suite.name), f"variant-{suite.name}", hidden)
     with right:
         prompts = {}
-        known = known_prompts()
+        known = ARCHITECTURES[name].prompts(kind.toolbox)
         if prompt := st.selectbox("Prompt to change", sorted(known), None):
             text = st.text_area("Its new text", known[prompt].text, height=180, key=f"prompt-{prompt}")
             prompts = {prompt: text} if text != known[prompt].text else {}

@@ -4,20 +4,19 @@ from typing import get_args
 
 import streamlit as st
 
-from bakeoff.evals.analysis.calibration import agreement_with_people
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Mode
-from bakeoff.evals.records.trial import Experiment
 from bakeoff.evals.reporting.wording import UNKNOWN
 from bakeoff.evals.running.rescoring import KEYLESS, Rescoring
-from bakeoff.evals.scoring.answer import describe_scorer
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
+from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import pickers
 from bakeoff.pages.parts.text import say, table
 
 
 def agreement_panel(workspace: Workspace, experiment: Experiment) -> None:
-    found = agreement_with_people(workspace.store, experiment)
+    found = workspace.agreement(experiment.id)
     if not found:
         say("Nobody has labelled an answer yet. Open a trace and mark its answer right or wrong.", "small")
     for scorer, each in found.items():
@@ -33,7 +32,7 @@ def agreement_panel(workspace: Workspace, experiment: Experiment) -> None:
 
 
 def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
-    if workspace.rules or not experiment.plan or experiment.running:
+    if not workspace.rights.rescoring or not experiment.plan or experiment.running:
         return
     say("Score again", "subheading")
     say("No agent is run again. Earlier scores are kept in each trace, and people's labels stand.", "small")
@@ -43,7 +42,7 @@ def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
         "With the judge", offered, None, accept_new_options=True, placeholder="As before"
     )
     names = scores.multiselect(
-        "Give these scores", ["answer", *REFERENCE_FREE], placeholder="Answer, if a judge is chosen"
+        "Give these scores", ["answer", *OPTIONAL_SCORERS], placeholder="Answer, if a judge is chosen"
     )
     mode = modes.selectbox("Trajectory mode", get_args(Mode), None, placeholder="As before")
     if st.button("Score again"):

@@ -1,26 +1,24 @@
 """What all sessions share, and what is this one's alone."""
 
 import gc
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.storage.sample import add_sample
-from bakeoff.evals.storage.store import Store
-from bakeoff.evals.worker.client import Worker
 from bakeoff.evals.workshop.gate import COOKIE, visitor_from
 from bakeoff.evals.workshop.room import OPEN, Visitor
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.workspace import Workspace, start_services
 
 
 @st.cache_resource(show_spinner=False)
-def _shared() -> tuple[Store, Worker]:
-    store = Store()
-    add_sample(store)
+def _shared() -> Callable[..., Workspace]:
+    services = start_services()
     # The imported libraries are most of the heap, and scanning them would stall every session.
     gc.freeze()
     gc.set_threshold(20_000)
-    return store, Worker()
+    return partial(Workspace, *services)
 
 
 def typed_keys() -> dict[str, str]:
@@ -34,4 +32,4 @@ def workspace() -> Workspace:
     visitor = visitor_from(room, st.context.cookies.get(COOKIE)) if room else Visitor()
     if visitor is None:
         raise InputError("Reload the page to join the workshop.")
-    return Workspace(*_shared(), visitor, typed_keys(), room)
+    return _shared()(visitor, typed_keys(), room)

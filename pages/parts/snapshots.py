@@ -11,9 +11,8 @@ import streamlit as st
 
 from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.records.trial import Experiment
-from bakeoff.evals.storage.store import Store
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -23,9 +22,9 @@ KEPT = 128
 
 
 class Snapshot:
-    def __init__(self, store: Store, experiment: Experiment) -> None:
+    def __init__(self, workspace: Workspace, experiment: Experiment) -> None:
         began = time.monotonic()
-        self.results = Results(store, experiment)
+        self.results = workspace.results(experiment)
         # A large experiment is read again less often, so that watching it cannot take over the server.
         self.fresh_until = began + max(FRESH_S, 20 * (time.monotonic() - began))
         self._made: dict[Hashable, Any] = {}
@@ -54,7 +53,7 @@ def _latest(experiment_id: str) -> _Latest:
     return _Latest()
 
 
-def snapshot(store: Store, experiment: Experiment) -> Snapshot:
+def snapshot(workspace: Workspace, experiment: Experiment) -> Snapshot:
     latest = _latest(experiment.id)
     with latest.lock:
         old = latest.snapshot
@@ -63,7 +62,7 @@ def snapshot(store: Store, experiment: Experiment) -> Snapshot:
             experiment.state,
         )
         if not old or not (unchanged or (experiment.running and time.monotonic() < old.fresh_until)):
-            latest.snapshot = old = Snapshot(store, experiment)
+            latest.snapshot = old = Snapshot(workspace, experiment)
         return old
 
 

@@ -7,8 +7,7 @@ from typing import Literal
 
 import streamlit as st
 
-from bakeoff.agents.runtime.errors import InputError, ProviderError
-from bakeoff.evals.storage.errors import Busy, StoreError
+from bakeoff.agents.runtime.errors import KnownError
 
 STYLE = """<style>
 .stMainBlockContainer { padding: 4.5rem 2.5rem 4rem }
@@ -68,5 +67,5 @@ def errors_shown() -> Iterator[None]:
     """The errors that a user can act on are shown in place, and the rest of the page carries on."""
     try:
         yield
-    except (InputError, ProviderError, Busy, StoreError) as error:
+    except KnownError as error:
         say(str(error), "error")

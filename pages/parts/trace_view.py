@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting import charts
-from bakeoff.evals.reporting.wording import counted, dollars, duration
+from bakeoff.evals.reporting.wording import dollars, duration
 from bakeoff.pages.parts import live
 from bakeoff.pages.parts.text import say
 

@@ -5,7 +5,8 @@ import math
 import streamlit as st
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.reporting.wording import counted, duration, name_of, scores_line
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.wording import duration, name_of, scores_line
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation
 from bakeoff.pages.parts.text import errors_shown, say

@@ -8,7 +8,7 @@ import streamlit as st
 from bakeoff.evals.playground.transcript import Call, Turn
 from bakeoff.evals.reporting.wording import name_of, title_of
 from bakeoff.evals.suites.saved import saved_names
-from bakeoff.evals.worker.chat import Chat
+from bakeoff.evals.workspace import Chat
 from bakeoff.pages.parts.text import errors_shown, marked, say
 from bakeoff.pages.parts.trace_view import show_trace
 
@@ -132,7 +132,8 @@ def _save(chat: Chat, turn: Turn, key: str) -> None:
         )
         if st.form_submit_button("Save as a case"):
             with errors_shown():
-                case = chat.save(turn, answer, name := str(name).strip())
+                name = str(name).strip()
+                case = chat.save(turn, answer, name)
                 st.session_state[f"saved-to-{chat.id}"] = name
                 say(f"Saved in {name} as {case.id}.", "info")
 

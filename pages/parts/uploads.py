@@ -66,7 +66,7 @@ def read_asking(
                     say(message, "error")
                     return ()
                 say(f"{message.partition('. Choose among')[0]}.", "small")
-                options = [*error.choices, *[_NO_COLUMN] * (error.field != "question")]
+                options = error.choices if error.field == "question" else (*error.choices, _NO_COLUMN)
                 label = f"Which column holds the {error.field}?"
                 key = f"{file.file_id}-{error.field}"
                 if (chosen := st.selectbox(label, options, None, key=key)) is None:

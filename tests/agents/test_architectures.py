@@ -164,7 +164,7 @@ def test_an_unhelpful_answer_starts_over_while_the_budget_lasts(grid, server, bu
         rounds,
         rounds - 1,
     )
-    queries = [event["query"] for event in trial.evidence if event["kind"] == "retrieved"]
+    queries = [event.query for event in trial.evidence if event.kind == "retrieved"]
     assert queries[1:] == ["island lighthouse height"] * (rounds - 1)
 
 

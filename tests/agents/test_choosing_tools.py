@@ -107,8 +107,8 @@ def test_a_router_that_drops_a_needed_tool_loses_for_it(grid, server, tmp_path):
     suite, options = only(tmp_path, "t29"), {"embedder": "openai:words"}
     narrow, wide = grid.trials(suite=suite, architectures=labels, options=options)
     assert (narrow.scores["answer"].value, narrow.cause) == (0, "routed away from a needed tool")
-    assert narrow.evidence[0]["tools"] == ["track_parcel"]
-    assert len(wide.evidence[0]["tools"]) == 12
+    assert narrow.evidence[0].tools == ("track_parcel",)
+    assert len(wide.evidence[0].tools) == 12
     assert {len(chat.tools) for chat in server.chats} == {1 + 1, 12 + 1}
 
 

@@ -167,7 +167,7 @@ def test_each_grader_reply_is_read_rightly_by_grader_and_judge(grid, server, isl
     server.script = script
     trials = grid.trials(models=[f"{provider}:good"], judge=f"{provider}:judge")
     expected = [verdict for _, verdict in GRADER_REPLIES]
-    assert [trial.evidence[1]["relevant"] for trial in trials] == expected
+    assert [trial.evidence[1].decision for trial in trials] == expected
     assert [trial.unreadable for trial in trials] == [int(verdict is None) for verdict in expected]
     assert [trial.scores["answer"].value for trial in trials] == expected
 

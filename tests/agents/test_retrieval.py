@@ -100,7 +100,7 @@ def test_variants_are_columns_with_their_own_retrieval_and_prompts(grid, server)
     trials = grid.trials(
         architectures=["chain@k=1", "chain@hyde=true", "terse"], variants={"terse": terse}, limit=1
     )
-    found = {trial.architecture: (len(trial.evidence[0]["passages"]), trial.model_calls) for trial in trials}
+    found = {trial.architecture: (len(trial.evidence[0].passages), trial.model_calls) for trial in trials}
     assert found == {"chain@k=1": (1, 1), "chain@hyde=true": (3, 2), "terse": (3, 1)}
     assert sum("Be terse {sic}" in request.text for request in server.chats) == 1
 

@@ -161,9 +161,9 @@ def bakeoff():
     from bakeoff.evals.records.plan import make_plan
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running import loop
+    from bakeoff.evals.running.experiment_job import ExperimentJob
     from bakeoff.evals.running.experiments import create_experiment
     from bakeoff.evals.running.grid import run_trials
-    from bakeoff.evals.running.job import Job
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
@@ -179,7 +179,10 @@ def bakeoff():
     waiting = iter(ids)
 
     def run(replicates):
-        assert loop.run(Job(store, next(waiting), find_access(), Shared(store.home)).run(run_trials)) is None
+        assert (
+            loop.run(ExperimentJob(store, next(waiting), find_access(), Shared(store.home)).run(run_trials))
+            is None
+        )
 
     def traced():
         trials = [each.trial for each in store.trials.each(ids[1])]

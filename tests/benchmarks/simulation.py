@@ -17,8 +17,9 @@ import numpy as np
 from scipy.special import betaincinv
 
 from bakeoff.evals.analysis.effects import effects
-from bakeoff.evals.analysis.ranking import CellKey, Ranking, Scores, rank
+from bakeoff.evals.analysis.ranking import Ranking, Scores, rank
 from bakeoff.evals.analysis.stats import mean_interval, paired_difference
+from bakeoff.evals.records.cell import CellKey
 
 Cases = list[list[float]]
 

@@ -10,15 +10,16 @@ import pytest
 
 from bakeoff.agents.runtime import clock
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.playground import sessions as playground
-from bakeoff.evals.playground.transcript import MAX_QUESTION, MAX_TURNS, Setup, takes_free_questions
+from bakeoff.evals.playground.transcript import LOST, MAX_QUESTION, MAX_TURNS, Setup
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import add_case
-from bakeoff.evals.worker.chat import LOST, Chat
+from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker
-from bakeoff.evals.worker.process import Commands
+from bakeoff.evals.worker.commands import Commands
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw, call
@@ -46,7 +47,7 @@ class InProcess:
         return json.loads(json.dumps(self.run(send())))
 
     async def close(self):
-        tasks = list(self.commands.tasks) if self.commands else []
+        tasks = [task for _, task in self.commands.jobs.values()] if self.commands else []
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
@@ -211,7 +212,7 @@ def test_edited_arguments_are_the_ones_that_run(start, server, architecture):
     with pytest.raises(InputError, match="no longer waiting"):
         chat.decide(0, waiting.id, None)
     turn = approve_all(chat)
-    assert [event["query"] for event in turn.trial.evidence if event["kind"] == "retrieved"] == ["bakery"]
+    assert [event.query for event in turn.trial.evidence if event.kind == "retrieved"] == ["bakery"]
     assert turn.decided[0] == 'Edited retrieve_documents({"query": "bakery"})'
     assert any("changed the arguments" in each.text for each in server.chats) == (architecture == "react")
 
@@ -226,7 +227,7 @@ def test_a_fixed_graph_s_call_keeps_its_argument_names_and_a_refusal_finds_nothi
     assert waiting.tool == "web_search"
     chat.decide(0, waiting.id, None)
     trial = finished(chat)[0].trial
-    assert (trial.answer, [event["kind"] for event in trial.evidence]) == ("I don't know.", ["context"])
+    assert (trial.answer, [event.kind for event in trial.evidence]) == ("I don't know.", ["context"])
 
 
 @pytest.mark.parametrize(
@@ -330,7 +331,9 @@ def test_a_judge_flags_an_unsupported_answer_and_its_failure_flags_nothing(start
 
 def test_only_suites_with_general_tools_take_a_free_question(start, server):
     names = ("workshop", "shop", "tools", "tool_calls", "code")
-    assert [name for name in names if takes_free_questions(load_suite(name))] == list(names[:3])
+    assert [
+        suite.name for suite in map(load_suite, names) if find_kind(suite.kind).takes_free_questions(suite)
+    ] == list(names[:3])
     assert "fit only its own questions" in ask(start("code_check", suite="code"), "Write f.")[0].error
     assert server.chats == []
 
@@ -395,13 +398,13 @@ def test_an_abandoned_conversation_is_freed_and_can_still_go_on(start, worker, m
     monkeypatch.setattr(playground, "MAX_SESSIONS", 1)
     ask(chat := start("react"), TALL)
     held(chat, FERRY)
-    session = weakref.ref(worker.commands._sessions.find(chat.id))
+    session = weakref.ref(worker.commands.jobs[chat.id][0])
     with monkeypatch.context() as patch:
         if bound == "IDLE_S":
             patch.setattr(playground, "IDLE_S", 0.05)
             chat.close()
             (other := start("react")).ask(find_access(), TALL, pausing=True)
-            wait_for(lambda: not worker.commands.tasks)
+            wait_for(lambda: not worker.commands.jobs)
             assert finished(other)[0].error == LOST
         else:
             ask(start("chain"), TALL)

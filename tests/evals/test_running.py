@@ -17,8 +17,9 @@ from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.records.suite import Case, sample
 from bakeoff.evals.records.trial import Trial
-from bakeoff.evals.running.grid import run_trials, running_order
-from bakeoff.evals.running.job import Job
+from bakeoff.evals.running.experiment_job import ExperimentJob
+from bakeoff.evals.running.grid import run_trials
+from bakeoff.evals.running.schedule import running_order
 from bakeoff.evals.storage.database import Database
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
@@ -50,7 +51,9 @@ def flags(island):
 def test_wherever_a_run_stops_the_cells_are_within_one_block(models, architectures, cases, replicates, block):
     names = [f"openai:{number}" for number in range(models)]
     plan = make_plan(suite="", models=names, architectures=list("xyz"[:architectures]), replicates=replicates)
-    order = list(running_order(plan, names, list(map(str, range(cases))), block))
+    order = list(
+        running_order([cell.key for cell in plan.cells()], list(map(str, range(cases))), replicates, block)
+    )
     assert len(set(order)) == len(order) == models * architectures * cases * replicates
     done = Counter(dict.fromkeys({key[:2] for key in order}, 0))
     for key in order:
@@ -90,7 +93,7 @@ def test_a_large_run_does_not_starve_a_small_one_on_a_shared_model(grid, server,
     async def both():
         shared = Shared(store.home)
         return await asyncio.gather(
-            *(Job(store, each.id, find_access(), shared).run(run_trials) for each in (large, small))
+            *(ExperimentJob(store, each.id, find_access(), shared).run(run_trials) for each in (large, small))
         )
 
     assert asyncio.run(both()) == [None, None]

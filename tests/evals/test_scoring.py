@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from bakeoff.evals.analysis.calibration import agreement_with_people
 from bakeoff.evals.kinds.rag.scorers import rank_measures
 from bakeoff.evals.records.trial import PERSON, Score
-from bakeoff.evals.scoring.reference_free import REFERENCE_FREE, sentences
+from bakeoff.evals.scoring.groundedness import sentences
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from support.island import competent
 from support.server import Raw
 
@@ -94,15 +95,15 @@ def test_reference_free_scores_run_without_references_and_mark_unsupported_sente
 
     server.script = script
     results = grid.run(
-        architectures=["chain", "closed_book"], judge="openai:judge", scores=list(REFERENCE_FREE)
+        architectures=["chain", "closed_book"], judge="openai:judge", scores=list(OPTIONAL_SCORERS)
     )
     chain, closed_book = grid.stored(results)
     assert chain.scores["groundedness"].parts == (
         ("It carries 140.", True),
         ("Dr. J. Moss built it on the moon.", False),
     )
-    assert [chain.scores[name].value for name in REFERENCE_FREE] == pytest.approx([1 / 3, 0.5, 1, 1, 1])
-    assert [closed_book.scores[name].value for name in REFERENCE_FREE] == [0, 0, 1, 1, None]
+    assert [chain.scores[name].value for name in OPTIONAL_SCORERS] == pytest.approx([1 / 3, 0.5, 1, 1, 1])
+    assert [closed_book.scores[name].value for name in OPTIONAL_SCORERS] == [0, 0, 1, 1, None]
     assert ("answer" in chain.scores, results.lead_score) == (False, "answer_relevance")
 
 

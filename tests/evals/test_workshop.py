@@ -4,8 +4,8 @@ import pytest
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.trial import SAMPLE_ID
 from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
@@ -63,11 +63,11 @@ def test_what_an_attendee_may_not_run(workspace, island, store):
     assert not any("KEY" in name for name in workspace("Ada").access().values)
 
 
-def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(workspace, grid, server):
+def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(workspace, grid, store, server):
     private = grid.run()
     ada, bob = workspace("Ada"), workspace("Bob")
     hers = finish(ada)
-    trial = next(ada.store.trials.each(hers.id)).id
+    trial = next(store.trials.each(hers.id)).id
     assert bob.names() == {hers.id: "Ada-1"}
     for change in (
         bob.delete,

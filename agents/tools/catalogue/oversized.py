@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition
 from bakeoff.agents.tools.rag.indexes import WordIndex
-from bakeoff.agents.tools.rag.passages import Passage, Retrieval, numbered, split
+from bakeoff.agents.tools.rag.passages import Retrieval, numbered, split
 
 SHOWN = 3
 MAX_CHARS = 5_000_000
@@ -36,7 +37,8 @@ async def fitted(result: str, limit: int) -> str:
         raise ValueError(
             f"The result has {len(result):,} characters; the limit is {MAX_CHARS:,}. Ask for less."
         )
-    _kept().append(indexed := await asyncio.to_thread(_Indexed.of, result, limit))
+    indexed = await asyncio.to_thread(_Indexed.of, result, limit)
+    _kept().append(indexed)
     return (
         f"The result has {len(result):,} characters, too many to show. Call {SEARCH_RESULT} with "
         f"result={len(_kept())} to search it. Best matches for the request:\n{indexed.search(current().asked)}"

@@ -4,6 +4,7 @@ from langchain_core.tools import BaseTool, tool
 
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.events import CheckedCode
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.code.problems import Problem, imports_of
 from bakeoff.agents.tools.code.sandbox import Program, Sandbox
@@ -24,6 +25,9 @@ PROCEDURE = Prompt(
 class CodeTools(Toolbox):
     """Each check returns the problem that it found, or "" if there is none."""
 
+    prompts = (TASK, PROCEDURE)
+    task_prompts = (TASK,)
+
     def __init__(self, problem: Problem, sandbox: Sandbox, attempts: int) -> None:
         super().__init__(_as_tools(self))
         self._sandbox = sandbox
@@ -43,14 +47,14 @@ class CodeTools(Toolbox):
         error = self.problem.flaw(code)
         if not error and (imports := imports_of(code)):
             error = await self._run(Program(imports))
-        current().record("imports_checked", error=error)
+        current().record(CheckedCode(error, "imports_checked"))
         return error
 
     async def run_tests(self, code: str) -> str:
         error = self.problem.flaw(code) or await self._run(
             self.problem.program(code, self.problem.visible_tests)
         )
-        current().record("tested", error=error)
+        current().record(CheckedCode(error, "tested"))
         return error
 
     async def _run(self, program: Program) -> str:

@@ -6,8 +6,9 @@ from langchain_core.language_models import BaseChatModel
 
 from bakeoff.agents.models.replies import after_thinking, ask_yes_no
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import Passage, SelfChecked
 from bakeoff.agents.runtime.prompts import Prompt
-from bakeoff.agents.tools.rag.passages import Passage, numbered
+from bakeoff.agents.tools.rag.passages import numbered
 
 _REPLY = 'Reply in JSON: {"score": "yes"} or {"score": "no"}.'
 GROUNDED = Prompt(
@@ -40,5 +41,5 @@ async def _passes(model: BaseChatModel, prompt: str) -> bool:
     if not current().can_afford(1):
         return True
     verdict = await ask_yes_no(model, prompt)
-    current().record("checked", passed=verdict.yes)
+    current().record(SelfChecked(verdict.yes))
     return bool(verdict.yes)

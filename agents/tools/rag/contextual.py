@@ -8,8 +8,9 @@ from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext, current, together
 from bakeoff.agents.runtime.errors import InputError, LimitReached
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.prompts import Prompt
-from bakeoff.agents.tools.rag.passages import Passage, fingerprint
 
 # The document comes first: its chunks then share a prefix, which providers cache.
 SITUATE = Prompt(

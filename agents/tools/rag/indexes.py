@@ -9,9 +9,9 @@ from typing import Any
 from filelock import AsyncFileLock
 
 from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.progress import Progress
 from bakeoff.agents.tools.rag.embedders import Embed, open_embedder
-from bakeoff.agents.tools.rag.passages import fingerprint
 
 # A text's position in the index, and its score; best first.
 Hits = dict[int, float]

@@ -1,18 +1,11 @@
 """Documents, the settings for searching them, and how they are cut into passages."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-
-@dataclass(frozen=True)
-class Passage:
-    source: str
-    text: str
+from bakeoff.agents.runtime.events import Passage
 
 
 class Retrieval(BaseModel):
@@ -53,10 +46,6 @@ def split(documents: Mapping[str, str], settings: Retrieval) -> list[Passage]:
     return [
         Passage(name, text) for name in sorted(documents) for text in splitter.split_text(documents[name])
     ]
-
-
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def numbered(passages: Sequence[Passage]) -> str:

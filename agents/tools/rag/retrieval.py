@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.tools.rag.contextual import add_context
 from bakeoff.agents.tools.rag.indexes import DenseIndex, Hits, WordIndex
-from bakeoff.agents.tools.rag.passages import Passage, Retrieval, fingerprint, split
+from bakeoff.agents.tools.rag.passages import Retrieval, split
 from bakeoff.agents.tools.rag.reranking import Rerank, open_reranker
 
 CANDIDATES = 50

@@ -8,8 +8,10 @@ from langchain_core.tools import BaseTool, tool
 
 from bakeoff.agents.models.replies import after_thinking, ask_yes_no
 from bakeoff.agents.runtime.context import current, together
+from bakeoff.agents.runtime.events import Graded, Passage, Retrieved, SearchedWeb, WroteFrom
 from bakeoff.agents.runtime.prompts import Prompt
-from bakeoff.agents.tools.rag.passages import Passage, numbered
+from bakeoff.agents.tools.rag.contextual import SITUATE
+from bakeoff.agents.tools.rag.passages import numbered
 from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.web import Search
 from bakeoff.agents.tools.toolbox import Toolbox
@@ -36,6 +38,8 @@ _CONDITIONS = {"none_relevant": "no document is relevant", "any_irrelevant": "an
 
 class RagTools(Toolbox):
     task = TASK
+    prompts = (PROCEDURE, HYDE, SITUATE, GRADE, GENERATE)
+    pausable = {"retrieve": ("retrieve_documents", list), "search_web": ("web_search", list)}
 
     def __init__(
         self, model: BaseChatModel, retriever: Retriever, web: Search, web_rule: WebRule, subject: str
@@ -55,7 +59,7 @@ class RagTools(Toolbox):
         if self._retriever.settings.hyde:
             probe += "\n" + after_thinking((await self._model.ainvoke(HYDE(question=query))).text)
         found = await self._retriever.search(probe)
-        current().record("retrieved", query=query, passages=list(map(vars, found)))
+        current().record(Retrieved(query, tuple(found)))
         return found
 
     async def grade(self, question: str, documents: Sequence[Passage]) -> tuple[list[Passage], bool]:
@@ -66,18 +70,19 @@ class RagTools(Toolbox):
         )
         relevant = []
         for document, verdict in zip(documents, verdicts, strict=True):
-            current().record("graded", source=document.source, relevant=verdict.yes)
-            relevant += [document] if verdict.yes else []
+            current().record(Graded(document.source, verdict.yes))
+            if verdict.yes:
+                relevant.append(document)
         some_failed = self._web_rule == "any_irrelevant" and len(relevant) < len(documents)
         return relevant, not relevant or some_failed
 
     async def search_web(self, query: str) -> list[Passage]:
         found = await self._web(query)
-        current().record("searched", query=query, passages=list(map(vars, found)))
+        current().record(SearchedWeb(query, tuple(found)))
         return found
 
     async def generate(self, question: str, documents: Sequence[Passage]) -> str:
-        current().record("context", passages=list(map(vars, documents)))
+        current().record(WroteFrom(tuple(documents)))
         reply = await self._model.ainvoke(GENERATE(documents=numbered(documents), question=question))
         return after_thinking(reply.text)
 
@@ -90,7 +95,8 @@ def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
         return documents
 
     def add(found: list[Passage]) -> str:
-        in_hand().extend(new := [passage for passage in found if passage not in in_hand()])
+        new = [passage for passage in found if passage not in in_hand()]
+        in_hand().extend(new)
         # Sending them again would only fill the context.
         return "Nothing new: you already have these documents." if found and not new else numbered(new)
 

@@ -11,7 +11,8 @@ import httpx
 from bakeoff.agents.models.failures import from_status
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.tools.rag.passages import Passage, Retrieval
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
 
 Search = Callable[[str], Awaitable[list[Passage]]]

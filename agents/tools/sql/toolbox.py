@@ -8,9 +8,10 @@ from typing import Any
 from langchain_core.tools import BaseTool, tool
 
 from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.events import CheckedQuery, RanQuery
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, Result, quoted
-from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.agents.tools.toolbox import REFUSED, Toolbox
 
 TASK = Prompt("sql_task", "Answer the question about $subject, in a SQLite database, in one short sentence.")
 UNAIDED = "If you have no tools, reply instead with the one SQL query that would answer it."
@@ -38,6 +39,13 @@ class Outcome:
 
 
 class SqlTools(Toolbox):
+    prompts = (TASK, PROCEDURE)
+    task_prompts = (TASK,)
+    pausable = {
+        "run_query": ("run_query", lambda: Outcome(REFUSED, failed=True)),
+        "look_up_values": ("look_up_values", lambda: REFUSED),
+    }
+
     def __init__(
         self,
         database: ReadOnlyDatabase,
@@ -75,19 +83,20 @@ class SqlTools(Toolbox):
         try:
             await self._database.query(query, dry=True)
         except QueryFailed as error:
-            current().record("query_checked", query=query, error=str(error))
+            current().record(CheckedQuery(query, str(error)))
             return Outcome(f"Error: {error}", failed=True)
-        current().record("query_checked", query=query, error="")
+        current().record(CheckedQuery(query))
         return Outcome("The query is valid.")
 
     async def run_query(self, query: str) -> Outcome:
         try:
             result = await self._database.query(query)
         except QueryFailed as error:
-            current().record("queried", query=query, error=str(error), empty=False)
+            current().record(RanQuery(query, str(error)))
             return Outcome(f"Error: {error}", failed=True)
         empty = len(result.rows) <= 1 and not any(value for row in result.rows for value in row)
-        current().record("queried", query=query, error="", empty=empty, result=(shown := self._shown(result)))
+        shown = self._shown(result)
+        current().record(RanQuery(query, empty=empty, result=shown))
         return Outcome(shown, empty=empty, reads=result.reads)
 
     async def look_up_values(self, table: str, column: str, near: str = "") -> str:

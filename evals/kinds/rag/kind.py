@@ -3,21 +3,23 @@
 import unicodedata
 from collections.abc import Callable
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.events import Graded, Retrieved, SearchedWeb
 from bakeoff.agents.tools.rag.passages import Retrieval
+from bakeoff.agents.tools.rag.reranking import require_reranking
+from bakeoff.agents.tools.rag.retrieval import Retriever
+from bakeoff.agents.tools.rag.toolbox import RagTools
+from bakeoff.agents.tools.rag.web import offline_search, tavily_search
+from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.formats.documents import read_documents
-from bakeoff.evals.kinds.kind import Kind, Setting, Source
-from bakeoff.evals.kinds.rag import scorers as retrieval
+from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
+from bakeoff.evals.kinds.rag.scorers import SCORERS
 from bakeoff.evals.questions.reading import read_questions
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
-from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
-
-if TYPE_CHECKING:
-    from bakeoff.agents.tools.toolbox import Toolbox
 
 RULE = TrajectoryRule.model_validate(
     {
@@ -46,7 +48,10 @@ class Rag(Kind):
     options_model = Retrieval
     default_architectures = ("react", "corrective_rag")
     steps = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
-    measures = retrieval.MEASURES
+    toolbox = RagTools
+    scorers = SCORERS
+    last_cause = "right context, wrong answer"
+    has_documents = True
     searches_web = True
 
     def read(self, source: Source) -> Suite:
@@ -72,8 +77,6 @@ class Rag(Kind):
 
     def check(self, suite: Suite, plan: Plan, options: Retrieval) -> list[str]:
         if options.reranker:
-            from bakeoff.agents.tools.rag.reranking import require_reranking
-
             require_reranking()
         embeds = options.embedder != "local" and options.retriever != "bm25"
         if embeds and options.embedder.startswith(("embedded:", "fireworks:")):
@@ -89,45 +92,36 @@ class Rag(Kind):
             f"Web search is offline: it looks through the suite's own web pages ({len(suite.web)}).",
         ]
 
-    async def equip(self, setting: Setting) -> "Callable[[Case], Toolbox]":
-        from bakeoff.agents.tools.rag.retrieval import Retriever
-        from bakeoff.agents.tools.rag.toolbox import RagTools
-        from bakeoff.agents.tools.rag.web import offline_search, tavily_search
+    async def equip(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
 
-        suite = setting.suite
-        resources = setting.resources
-        if setting.plan.web == "tavily":
-            web = await resources.once("web", lambda: tavily_search(setting.searches, resources))
+        suite = setup.suite
+        resources = setup.resources
+        if setup.plan.web == "tavily":
+            web = await resources.once("web", lambda: tavily_search(setup.searches, resources))
         else:
             web = await resources.once("web", lambda: offline_search(suite.web, resources))
-        retriever = await Retriever.open(suite.corpus, setting.options, resources)
-        tools = RagTools(setting.model, retriever, web, setting.plan.web_rule, suite.subject)
+        retriever = await Retriever.open(suite.corpus, setup.options, resources)
+        tools = RagTools(setup.model, retriever, web, setup.plan.web_rule, suite.subject)
         return lambda case: tools
 
-    async def score(
-        self, suite: Suite, plan: Plan, case: Case, trial: Trial, options: Any
-    ) -> dict[str, Score]:
-        return retrieval.score_trial(case, suite.corpus, trial.evidence, options.k)
-
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
-        kinds = {event["kind"] for event in trial.evidence}
+        retrievals = trial.events(Retrieved)
+        searches = trial.events(SearchedWeb)
         wanted = set(case.sources)
-        if case.route == "index" and "searched" in kinds and "retrieved" not in kinds:
+        if case.route == "web" and retrievals and not searches:
             return "wrong route"
-        if case.route == "web" and "retrieved" in kinds and "searched" not in kinds:
+        if case.route == "index" and searches and not retrievals:
             return "wrong route"
-        if "retrieved" in kinds and wanted & suite.corpus.keys():
-            if not wanted & retrieval.sources_in(trial.evidence, "retrieved"):
+        if retrievals and wanted & suite.corpus.keys():
+            if not wanted & {passage.source for event in retrievals for passage in event.passages}:
                 return "retrieval missed the source"
-            kept = {
-                event["source"] for event in trial.evidence if event["kind"] == "graded" and event["relevant"]
-            }
-            if "graded" in kinds and not wanted & kept:
+            grades = trial.events(Graded)
+            if grades and not wanted & {grade.source for grade in grades if grade.decision}:
                 return "the grader dropped the source"
-        offline_hits = retrieval.sources_in(trial.evidence, "searched") & suite.web.keys()
+        offline_hits = {passage.source for event in searches for passage in event.passages} & suite.web.keys()
         if offline_hits and wanted & suite.web.keys() and not wanted & offline_hits:
             return "retrieval missed the source"
-        return "wrong route" if case.route == "index" and "searched" in kinds else ""
+        return "wrong route" if case.route == "index" and searches else ""
 
 
 def _resolve_sources(cases: tuple[Case, ...], documents: list[str]) -> tuple[tuple[Case, ...], list[str]]:

@@ -1,26 +1,17 @@
 """Did retrieval find the question's sources, and did the graph's own grader and router choose well?"""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import zip_longest
-from typing import Any
 
-from bakeoff.evals.records.suite import Case
-from bakeoff.evals.records.trial import Score
-
-Evidence = Sequence[Mapping[str, Any]]
-
-SCORER = "sources/1"
-MEASURES = {
-    "ndcg": "How high the question's sources came among the k documents retrieved.",
-    "mrr": "One over the rank of the first source retrieved.",
-    "precision": "The share of the k documents retrieved that were sources.",
-    "recall": "The share of the question's sources that were retrieved.",
-    "grader_accuracy": "How often the agent's own grader agreed with the question's sources.",
-    "grader_recall": "The share of sources that the grader kept. One that always says no gets 0.",
-    "grader_specificity": "The share of other documents that the grader dropped. One that always says yes gets 0.",
-    "router_accuracy": "How often the agent's own router chose the question's route.",
-}
+from bakeoff.agents.runtime.events import Graded, Retrieved, Routed
+from bakeoff.agents.tools.rag.passages import Retrieval
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.scorer import Scorer
 
 
 def rank_measures(ranked: Sequence[str], relevant: Collection[str], k: int) -> dict[str, float]:
@@ -35,41 +26,97 @@ def rank_measures(ranked: Sequence[str], relevant: Collection[str], k: int) -> d
     }
 
 
-def sources_in(evidence: Evidence, kind: str) -> set[str]:
-    return {passage["source"] for event in evidence if event["kind"] == kind for passage in event["passages"]}
+@dataclass(frozen=True)
+class _OfSources(Scorer):
+    suite: Suite
+    method = "sources"
+    needs_answer = False
+
+    def relevant(self, case: Case) -> set[str]:
+        return {name for name in case.sources if name in self.suite.corpus}
+
+    def share(self, right: Sequence[bool]) -> Score | None:
+        return self.scored(sum(right) / len(right), f"{sum(right)} of {len(right)} right.") if right else None
 
 
-def score_trial(case: Case, corpus: Collection[str], evidence: Evidence, k: int) -> dict[str, Score]:
-    relevant = {name for name in case.sources if name in corpus}
-    scores = {}
-    if relevant:
-        # Several searches are merged rank by rank, so that searching often is not rewarded.
-        searches = [event["passages"] for event in evidence if event["kind"] == "retrieved"]
-        ranked = [passage["source"] for rank in zip_longest(*searches) for passage in rank if passage]
-        found = ", ".join(list(dict.fromkeys(ranked))[:k]) or "nothing"
-        reason = f"At k = {k}, it retrieved {found}."
-        scores = {
-            name: Score(value, reason, SCORER) for name, value in rank_measures(ranked, relevant, k).items()
+@dataclass(frozen=True)
+class _OfRanks(_OfSources):
+    plan: Plan
+
+    @cached_property
+    def _depths(self) -> dict[str, int]:
+        return {
+            cell.label: Retrieval(**self.suite.options | cell.variant.options).k for cell in self.plan.cells()
         }
-    if relevant or case.route == "web":
+
+    def applies(self, case: Case) -> bool:
+        return bool(self.relevant(case))
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        k = self._depths[trial.architecture]
+        # Several searches are merged rank by rank, so that searching often is not rewarded.
+        searches = [event.passages for event in trial.events(Retrieved)]
+        ranked = [passage.source for rank in zip_longest(*searches) for passage in rank if passage]
+        found = ", ".join(list(dict.fromkeys(ranked))[:k]) or "nothing"
+        return self.scored(
+            rank_measures(ranked, self.relevant(case), k)[self.name], f"At k = {k}, it retrieved {found}."
+        )
+
+
+class Ndcg(_OfRanks):
+    name = "ndcg"
+    meaning = "How high the question's sources came among the k documents retrieved."
+
+
+class Mrr(_OfRanks):
+    name = "mrr"
+    meaning = "One over the rank of the first source retrieved."
+
+
+class Precision(_OfRanks):
+    name = "precision"
+    meaning = "The share of the k documents retrieved that were sources."
+
+
+class Recall(_OfRanks):
+    name = "recall"
+    meaning = "The share of the question's sources that were retrieved."
+
+
+class GraderAccuracy(_OfSources):
+    name = "grader_accuracy"
+    meaning = "How often the agent's own grader agreed with the question's sources."
+    # The documents that count: sources, the others, or both.
+    among: tuple[bool, ...] = (True, False)
+
+    def applies(self, case: Case) -> bool:
+        return bool(self.relevant(case)) or case.route == "web"
+
+    async def score(self, case: Case, trial: Trial) -> Score | None:
+        grades = [grade for grade in trial.events(Graded) if grade.source in self.suite.corpus]
+        pairs = [(grade.source in case.sources, grade.decision) for grade in grades]
         # An unreadable grade is None, and so wrong either way.
-        grades = [
-            (event["source"] in relevant, event["relevant"])
-            for event in evidence
-            if event["kind"] == "graded" and event["source"] in corpus
-        ]
-        scores |= _share("grader_accuracy", [said == truth for truth, said in grades])
-        scores |= _share("grader_recall", [said is True for truth, said in grades if truth])
-        scores |= _share("grader_specificity", [said is False for truth, said in grades if not truth])
-    if case.route:
-        routes = [event["route"] for event in evidence if event["kind"] == "routed"]
-        scores |= _share("router_accuracy", [route == case.route for route in routes])
-    return scores
+        return self.share([said is truth for truth, said in pairs if truth in self.among])
 
 
-def _share(name: str, right: list[bool]) -> dict[str, Score]:
-    return (
-        {name: Score(sum(right) / len(right), f"{sum(right)} of {len(right)} right.", SCORER)}
-        if right
-        else {}
-    )
+class GraderRecall(GraderAccuracy):
+    name = "grader_recall"
+    meaning = "The share of sources that the grader kept. One that always says no gets 0."
+    among = (True,)
+
+
+class GraderSpecificity(GraderAccuracy):
+    name = "grader_specificity"
+    meaning = "The share of other documents that the grader dropped. One that always says yes gets 0."
+    among = (False,)
+
+
+class RouterAccuracy(_OfSources):
+    name = "router_accuracy"
+    meaning = "How often the agent's own router chose the question's route."
+
+    async def score(self, case: Case, trial: Trial) -> Score | None:
+        return self.share([event.decision == case.route for event in trial.events(Routed) if case.route])
+
+
+SCORERS = (Ndcg, Mrr, Precision, Recall, GraderAccuracy, GraderRecall, GraderSpecificity, RouterAccuracy)

@@ -10,8 +10,6 @@ from typing import Any
 
 from bakeoff.agents.tools.sql.database import ReadOnlyDatabase, masked
 
-SCORER = "result sets/1"
-
 Rows = Sequence[tuple[Any, ...]]
 _Column = tuple[Any, ...]
 

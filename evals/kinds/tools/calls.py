@@ -9,10 +9,6 @@ from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.records.trial import Score
 
 SCORER = "calls/1"
-MEASURES = {
-    "tool": "The first calls were to the right tools and no others, or there was rightly no call.",
-    "arguments": "The right tools were given accepted arguments. A wrong tool scores 0 here too.",
-}
 
 
 class Call(NamedTuple):

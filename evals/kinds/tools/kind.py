@@ -3,24 +3,25 @@
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.events import Routed, SelectedTools
+from bakeoff.agents.tools.catalogue.bundled import bundled_tools
 from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition, ToolOptions, sendable_name
 from bakeoff.agents.tools.catalogue.mcp_server import McpServer, connect
-from bakeoff.evals.kinds.kind import Kind, Setting, Source
+from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools, Likeness, embed_tools
+from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
 from bakeoff.evals.kinds.tools import calls, tool_files
-from bakeoff.evals.kinds.tools.tool_sets import NEUTRAL, ToolSets, expected, needed
+from bakeoff.evals.kinds.tools.scorers import RightArguments, RightCalls, RightTool
+from bakeoff.evals.kinds.tools.tool_sets import NEUTRAL, ToolSets, expected, needed, single_step
 from bakeoff.evals.questions.reading import read_questions
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Step, Suite, TrajectoryRule
-from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.trajectory import FINAL_STEP
-
-if TYPE_CHECKING:
-    from bakeoff.agents.tools.catalogue.toolbox import Likeness
-    from bakeoff.agents.tools.toolbox import Toolbox
 
 
 class _Table(ToolOptions):
@@ -35,7 +36,9 @@ class Tools(Kind):
     options_model = ToolOptions
     default_architectures = ("react", "tool_router")
     steps = (FINAL_STEP,)
-    measures = calls.MEASURES
+    toolbox = CatalogueTools
+    scorers = (RightCalls, RightTool, RightArguments)
+    columns = ("calls",)
 
     def recognises(self, questions: Path) -> bool:
         return tool_files.is_bfcl(questions)
@@ -54,7 +57,7 @@ class Tools(Kind):
             cases = tool_files.read_bfcl(source.questions, folder / table.answers if table.answers else None)
             details["definitions"] = []
         else:
-            written = read_questions(source.questions, source.columns, details=("calls",))
+            written = read_questions(source.questions, source.columns, details=self.columns)
             cases = tuple(_completed(case, f"{source.questions}, case {case.id}") for case in written)
         if table.definitions:
             details["definitions"] = tool_files.read_definitions(folder / table.definitions)
@@ -71,6 +74,23 @@ class Tools(Kind):
         if not table.mcp:
             ToolSets(suite, _local_tools(suite)).check(None)
         return suite
+
+    def write(self, suite: Suite, folder: Path) -> dict[str, Any]:
+        if self.starts_programs(suite):
+            raise InputError(
+                f"{suite.name} has an MCP server, which may need the files beside it. "
+                f"Copy its folder into {folder.parent.parent} instead."
+            )
+        if not (definitions := suite.details.get("definitions")):
+            return dict(suite.options)
+        (folder / "tools.json").write_text(json.dumps(definitions, indent=2), "utf-8")
+        return suite.options | {"definitions": "tools.json"}
+
+    def fits_a_table(self, suite: Suite) -> bool:
+        return not any("functions" in case.details for case in suite.cases)
+
+    def takes_free_questions(self, suite: Suite) -> bool:
+        return not all(map(single_step, suite.cases))
 
     def check(self, suite: Suite, plan: Plan, options: ToolOptions) -> list[str]:
         if not self.starts_programs(suite):
@@ -93,7 +113,7 @@ class Tools(Kind):
             said.append(
                 f"The run {how} the MCP server: {server.address} (all trials share it, and any state it keeps).{token}"
             )
-        if any(map(self.scores_answer, suite.cases)):
+        if any(map(single_step, suite.cases)):
             said.append("In single-step cases only the first calls count, and no tool is run.")
         sized = any("tools" in suite.options | plan.variant(label).options for label in plan.architectures)
         if sized and any("functions" in case.details for case in suite.cases):
@@ -102,18 +122,17 @@ class Tools(Kind):
             )
         return said
 
-    async def equip(self, setting: Setting) -> "Callable[[Case], Toolbox]":
-        from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools, embed_tools
+    async def equip(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
 
-        suite = setting.suite
-        plan = setting.plan
-        options = setting.options
-        resources = setting.resources
-        sets = ToolSets(suite, await resources.once("tools", lambda: _tools(setting)))
+        suite = setup.suite
+        plan = setup.plan
+        options = setup.options
+        resources = setup.resources
+        sets = ToolSets(suite, await resources.once("tools", lambda: _tools(setup)))
         sets.check(options.tools)
         summaries = sorted({tool.summary for tool in sets.everything})
 
-        async def embedded() -> "Likeness":
+        async def embedded() -> Likeness:
             key = ("tool vectors", options.embedder)
             return await resources.once(key, lambda: embed_tools(summaries, options.embedder, resources))
 
@@ -121,37 +140,21 @@ class Tools(Kind):
             return await (await embedded())(request)
 
         # Before any clock starts, but a run with no router need not load an embedder.
-        variants = [plan.variant(label) for label in plan.architectures]
-        routers = [self.options(suite, v.options, "") for v in variants if v.architecture == "tool_router"]
-        if options.select == "embedding" and options in routers:
+        if options.select == "embedding" and setup.cell.variant.architecture == "tool_router":
             await embedded()
         return lambda case: CatalogueTools(
             sets.offered(case, options.tools, plan.seed),
             options,
             likeness,
-            single_step=self.scores_answer(case),
+            single_step=single_step(case),
             instructions=case.details.get("system", ""),
         )
-
-    def scores_answer(self, case: Case) -> bool:
-        return "calls" in case.details
 
     def reference(self, case: Case) -> str:
         if (wanted := expected(case)) is None:
             return super().reference(case)
         shown = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in wanted)
         return " + ".join(shown) or "No call."
-
-    async def score(
-        self, suite: Suite, plan: Plan, case: Case, trial: Trial, options: Any
-    ) -> dict[str, Score]:
-        if (wanted := expected(case)) is None:
-            return {}
-        neutral = set(plan.trajectory_rule(suite).neutral) - needed(case)
-        scores = calls.score_calls(wanted, calls.first_calls(trial.spans, neutral))
-        if trial.status == "ok":
-            return scores
-        return {name: Score(0.0, trial.error, score.scorer, score.parts) for name, score in scores.items()}
 
     def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
         if (wanted := expected(case)) is None:
@@ -161,7 +164,11 @@ class Tools(Kind):
         return calls.label(wanted), calls.label(made) if trial.status == "ok" else "(failed)"
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
-        narrowed = [event["tools"] for event in trial.evidence if "tools" in event]
+        narrowed = [
+            event.tools
+            for event in trial.evidence
+            if isinstance(event, Routed | SelectedTools) and event.tools is not None
+        ]
         ways = [{step.name for step in path} & needed(case) for path in case.paths] or [needed(case)]
         if narrowed and not any(way <= {name for names in narrowed for name in names} for way in ways):
             return "routed away from a needed tool"
@@ -192,16 +199,15 @@ def _completed(case: Case, where: str) -> Case:
 def _local_tools(suite: Suite) -> Sequence[Definition]:
     if "definitions" in suite.details:
         return [Definition(**tool) for tool in suite.details["definitions"]]
-    from bakeoff.agents.tools.catalogue.bundled import bundled_tools
 
     return bundled_tools()
 
 
-async def _tools(setting: Setting) -> Sequence[Definition]:
-    details = setting.suite.details
+async def _tools(setup: CellSetup) -> Sequence[Definition]:
+    details = setup.suite.details
     if "mcp" not in details:
-        return _local_tools(setting.suite)
+        return _local_tools(setup.suite)
     server = McpServer(**details["mcp"])
-    tools = await connect(server, details["folder"], setting.resources)
+    tools = await connect(server, details["folder"], setup.resources)
     tool_files.require_distinct([SEARCH_RESULT, *(tool.name for tool in tools)], server.address)
     return tools

@@ -4,8 +4,8 @@ import random
 from collections.abc import Sequence
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition
-from bakeoff.agents.tools.rag.passages import fingerprint
 from bakeoff.evals.kinds.tools.calls import Call
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.trajectory import FINAL_STEP
@@ -14,9 +14,13 @@ from bakeoff.evals.scoring.trajectory import FINAL_STEP
 NEUTRAL = ("select_tools", "hand_over", SEARCH_RESULT)
 
 
+def single_step(case: Case) -> bool:
+    return "calls" in case.details
+
+
 def expected(case: Case) -> list[Call] | None:
     """The calls of a single-step case; None for a multi-step task."""
-    return [Call(*call) for call in case.details["calls"]] if "calls" in case.details else None
+    return [Call(*call) for call in case.details["calls"]] if single_step(case) else None
 
 
 def needed(case: Case) -> set[str]:

@@ -1,0 +1,19 @@
+"""All that the runner knows of an agent."""
+
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+from langchain_core.messages import BaseMessage
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    # A tool's result can stand as the reply, and may then look like a call.
+    from_tool: bool = False
+
+
+@runtime_checkable
+class Agent(Protocol):
+    async def reply(self, messages: list[BaseMessage]) -> Reply:
+        """Answer the last message. Model and tool calls become spans, and `current().record` takes events."""

@@ -1,0 +1,97 @@
+"""What an agent saw and decided on its way, for scoring afterwards. `kind` tells them apart in JSON."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
+
+
+@dataclass(frozen=True)
+class Passage:
+    source: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Retrieved:
+    query: str
+    passages: tuple[Passage, ...]
+    kind: Literal["retrieved"] = "retrieved"
+
+
+@dataclass(frozen=True)
+class SearchedWeb:
+    query: str
+    passages: tuple[Passage, ...]
+    kind: Literal["searched"] = "searched"
+
+
+@dataclass(frozen=True)
+class WroteFrom:
+    passages: tuple[Passage, ...]
+    kind: Literal["context"] = "context"
+
+
+@dataclass(frozen=True)
+class Graded:
+    source: str
+    # Here and below, None is a reply that could not be read.
+    decision: bool | None
+    kind: Literal["graded"] = "graded"
+
+
+@dataclass(frozen=True)
+class SelfChecked:
+    decision: bool | None
+    kind: Literal["checked"] = "checked"
+
+
+@dataclass(frozen=True)
+class Routed:
+    decision: str | None
+    # The tools that the route leaves in reach, if it narrows them.
+    tools: tuple[str, ...] | None = None
+    kind: Literal["routed"] = "routed"
+
+
+@dataclass(frozen=True)
+class SelectedTools:
+    tools: tuple[str, ...]
+    kind: Literal["selected"] = "selected"
+
+
+@dataclass(frozen=True)
+class CheckedQuery:
+    query: str
+    error: str = ""
+    kind: Literal["query_checked"] = "query_checked"
+
+
+@dataclass(frozen=True)
+class RanQuery:
+    query: str
+    error: str = ""
+    empty: bool = False
+    result: str = ""
+    kind: Literal["queried"] = "queried"
+
+
+@dataclass(frozen=True)
+class CheckedCode:
+    error: str
+    kind: Literal["imports_checked", "tested"]
+
+
+Event = Annotated[
+    Retrieved
+    | SearchedWeb
+    | WroteFrom
+    | Graded
+    | SelfChecked
+    | Routed
+    | SelectedTools
+    | CheckedQuery
+    | RanQuery
+    | CheckedCode,
+    Discriminator("kind"),
+]

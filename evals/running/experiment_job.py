@@ -1,0 +1,106 @@
+"""A job on a stored experiment. Its status and stop button are in the store, where any process can reach them."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.trial import TrialKey
+from bakeoff.evals.reporting.wording import duration
+from bakeoff.evals.running.experiments import runnable
+from bakeoff.evals.running.job import Halt, Job, JobStatus
+from bakeoff.evals.storage.errors import StoreError
+from bakeoff.evals.storage.store import Store
+
+TICK_S = 0.02
+REPORT_EVERY_S = 0.4
+
+
+def describe(experiment: Experiment) -> tuple[str, float | None]:
+    """What a running experiment is doing, and the share of that which is done."""
+    activity = experiment.activity
+    if activity.get("doing"):
+        return activity["doing"], activity["share"]
+    left = f", about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
+    return f"{experiment.done:,} of {experiment.total:,} trials{left}", experiment.done / experiment.total
+
+
+class ExperimentJob(Job):
+    """Creating one takes the experiment's lease, or raises Busy. `run` gives it back."""
+
+    def __init__(self, store: Store, experiment_id: str, access: Access, shared: Shared) -> None:
+        self.store = store
+        self.id = experiment_id
+        self.running: dict[TrialKey, Tracer] = {}
+        self.seconds_left: float | None = None
+        # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
+        self._watched_s = 0.0
+        self._late_squared = 0.0
+        self._lease = store.lease(experiment_id)
+        try:
+            self.experiment = store.get(experiment_id)
+            self.plan = runnable(self.experiment)
+            super().__init__(shared, access, self.plan.call_settings)
+            store.update(
+                self.id, state="running", message="", stop_requested=False, activity=self._activity()
+            )
+        except BaseException:
+            self._lease.release()
+            raise
+
+    @property
+    def lag_s(self) -> float:
+        """How long an event arriving at a random moment waited for the loop."""
+        return self._late_squared / (2 * self._watched_s) if self._watched_s else 0.0
+
+    def status(self) -> JobStatus:
+        doing, share = describe(self.store.get(self.id))
+        return replace(super().status(), doing=doing, share=share)
+
+    def warn(self, topic: str, warning: str) -> None:
+        """A lasting note on how far the experiment's numbers can be trusted."""
+        self.record(warnings=self.store.get(self.id).provenance.get("warnings", {}) | {topic: warning})
+
+    def record(self, **facts: Any) -> None:
+        self.store.update(self.id, provenance=self.store.get(self.id).provenance | facts)
+
+    def _activity(self) -> dict[str, Any]:
+        steps = [[*key, tracer.running_step() or "scoring"] for key, tracer in self.running.items()]
+        return {"doing": self.doing, "share": self.share, "steps": steps, "seconds_left": self.seconds_left}
+
+    async def _watch(self, task: "asyncio.Future[Any]") -> None:
+        reported = 0.0
+        shown = None
+        while not task.done():
+            began = perf_counter()
+            await asyncio.sleep(TICK_S)
+            now = perf_counter()
+            if self.running:
+                self._watched_s += now - began
+                self._late_squared += max(0.0, now - began - TICK_S) ** 2
+            if now - reported >= REPORT_EVERY_S:
+                reported = now
+                if self.store.stop_requested(self.id) and not task.done():
+                    raise Halt("Stopped.")
+                if self._activity() != shown:
+                    shown = self._activity()
+                    await asyncio.to_thread(self.store.update, self.id, activity=shown)
+
+    def _finish(self) -> None:
+        try:
+            experiment = self.store.get(self.id)
+            if self.ending is None:
+                state = "done" if experiment.done == experiment.total else "stopped"
+            else:
+                state = "stopped" if isinstance(self.ending, Halt) else "failed"
+            # If even this cannot be written, the freed lease shows the run as interrupted.
+            with suppress(StoreError):
+                self.store.update(self.id, state=state, message=self.status().error, activity={})
+        finally:
+            self._lease.release()
+            super()._finish()

@@ -1,0 +1,28 @@
+"""What an agent read and asked for, whether through a graph's nodes or through tools."""
+
+from collections.abc import Sequence
+
+from bakeoff.agents.runtime.events import RanQuery, Retrieved, SearchedWeb, WroteFrom
+from bakeoff.evals.records.trial import Trial
+
+
+def context_of(trial: Trial) -> list[str]:
+    """What the answer was written from: the generator's documents, or else all that the agent saw."""
+    found: Sequence[WroteFrom | Retrieved | SearchedWeb] = trial.events(WroteFrom) or [
+        e for e in trial.evidence if isinstance(e, Retrieved | SearchedWeb)
+    ]
+    if found:
+        return list(dict.fromkeys(passage.text for event in found for passage in event.passages))
+    results = [f"{event.query}\n{event.result}" for event in trial.events(RanQuery) if not event.error]
+    return results or [span.output for span in trial.spans if span.kind == "tool" and not span.error]
+
+
+def calls_of(trial: Trial) -> list[str]:
+    tools = {Retrieved: "retrieve_documents", SearchedWeb: "web_search", RanQuery: "run_query"}
+    searches = [
+        f"{tools[type(event)]}: {event.query}"
+        for event in trial.evidence
+        if isinstance(event, Retrieved | SearchedWeb | RanQuery)
+    ]
+    others = [f"{span.name}: {span.input}" for span in trial.spans if span.kind == "tool"]
+    return list(dict.fromkeys(searches or others))

@@ -1,0 +1,47 @@
+"""What gives one score to one trial."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import Score, Trial
+
+
+@dataclass(frozen=True)
+class Scorer(ABC):
+    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps` and `judge`, given by name."""
+
+    name = ""
+    meaning = ""
+    # Stored with each score. A change to what passes takes a new version.
+    method = ""
+    version = 1
+    # If so, it is not asked about a trial with no answer: that scores 0, or is missing after an outage.
+    needs_answer = True
+
+    def applies(self, case: Case) -> bool:
+        return True
+
+    @abstractmethod
+    async def score(self, case: Case, trial: Trial) -> Score | None:
+        """None if the trial gave it nothing to measure. A score that should exist and cannot has no value."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.method}/{self.version}"
+
+    def scored(
+        self, value: float | None, reason: str, parts: Iterable[tuple[str, bool | None]] = ()
+    ) -> Score:
+        return Score(None if value is None else float(value), reason, self.label, tuple(parts))
+
+
+def describe_scorer(scorer: str) -> str:
+    kind, _, rest = scorer.partition("/")
+    plain = {
+        "match": "keyless reference match",
+        "judge": f"judge {rest.rpartition('/')[0]}",
+        "person": "a person",
+    }
+    return plain.get(kind, kind)
