@@ -228,11 +228,15 @@ def _work(
     from bakeoff.evals.running.foreground import run_here
 
     job = ExperimentJob(store, id, find_access(), Shared(store.home))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    # A user's agent may print, and standard output is for the report alone.
-    with progress_bar() as show, redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
-        run_here(job, work, show, loop.run)
+    stops = (signal.SIGINT, signal.SIGTERM)
+    usual = {number: signal.signal(number, signal.default_int_handler) for number in stops}
+    try:
+        # A user's agent may print, and standard output is for the report alone.
+        with progress_bar() as show, redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
+            run_here(job, work, show, loop.run)
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
     experiment = store.get(id)
     results = Results(store, experiment)
     print_report(results, decide(results), as_json)

@@ -81,6 +81,7 @@ class Scorecard:
     ) -> Scored:
         """The trial then carries the scores of the `wanted` scorers alone."""
         began = perf_counter()
+        trial = self._with_path(case, trial)
         in_charge: dict[str, Scorer] = {}
         for scorer in self.scorers:
             if scorer.name not in in_charge and scorer.applies(case):
@@ -94,7 +95,7 @@ class Scorecard:
                     scores[scorer.name] = score
         judged = [call for call in tracer.calls() if call[0] == self._plan.judge]
         trial = replace(
-            self._with_path(case, trial),
+            trial,
             scores=scores,
             scoring_s=round(perf_counter() - began, 6),
             judge_cost_usd=total_cost(judged, self._plan.prices),
