@@ -50,7 +50,7 @@ def send_traces(store: Store, experiment: Experiment, endpoint: str, progress: P
         wait=wait_exponential(0.5),
         reraise=True,
     )
-    # Not the SDK's exporter, which counts a redirect or a partial refusal as success and only logs a failure.
+    # Not the SDK's exporter, which counts a redirect, a login page or a partial refusal as success.
     with httpx.Client(headers=_headers(), timeout=30) as client:
         for traces, spans in _batches(store, experiment):
             progress("Sending traces", min(1.0, sent / experiment.done))
@@ -120,9 +120,9 @@ def _batches(store: Store, experiment: Experiment) -> Iterator[tuple[int, list[R
     spans = list[ReadableSpan]()
     for stored in store.trials.each(experiment.id):
         new = list(_spans(experiment, stored.id, stored.trial, questions[stored.trial.case_id], resource))
-        traces = traces + 1
-        size = size + sum(len(str(span.attributes)) for span in new)
-        spans = spans + new
+        traces += 1
+        size += sum(len(str(span.attributes)) for span in new)
+        spans += new
         if size >= BATCH_CHARACTERS:
             yield traces, spans
             traces = 0

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.files import clean
-from bakeoff.evals.formats.grids import HEAD_ROWS, Line, Table, find_header, to_table, too_many_rows
+from bakeoff.evals.formats.grids import HEAD_ROWS, Line, Table, find_header, split_header, to_table
 
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _SEP_LINE = re.compile(r'"?sep=([^\w"\n])"?[ ,;\t]*(?=\n)', re.IGNORECASE)
@@ -29,21 +29,13 @@ def read_delimited(path: Path, text: str, headers: Collection[str], max_rows: in
     else:
         choices = sorted(_SEPARATORS, key=lambda mark: (mark == "\t") != (path.suffix.lower() == ".tsv"))
         separator = max(choices, key=lambda mark: _fit(path, text, mark, headers))
-    lines = _lines(path, text, separator, strict=True)
-    head = list(islice(lines, HEAD_ROWS))
-    if not head:
-        return Table((), [])
-    position = find_header(head, headers).position
-    body = list(islice(chain(head[position + 1 :], lines), max_rows + 1))
-    if len(body) > max_rows:
-        raise too_many_rows(path, max_rows)
-
-    header_number, titles = head[position]
+    header, body = split_header(path, _lines(path, text, separator, strict=True), headers, max_rows)
+    header_number, titles = header
     named = max(place for place, title in enumerate(titles, 1) if title.strip())
     # Even an empty cell too many is refused, since a stray comma pushes an empty last column out.
     # But several rows that all have it come from a program that ends each with a separator.
     widest = len(titles) + (len(body) > 2 and all(len(cells) == len(titles) + 1 for _, cells in body))
-    for number, cells in (head[position], *body):
+    for number, cells in (header, *body):
         if not named <= len(cells) <= widest or "".join(cells[named:]).strip():
             mark = _SEPARATORS.get(separator, separator)
             raise InputError(
@@ -52,7 +44,7 @@ def read_delimited(path: Path, text: str, headers: Collection[str], max_rows: in
                 "or a line break in it."
             )
         cells[:] = [(_unescape(cell) if cell[:1] == "'" else cell).strip() for cell in cells[:named]]
-    return to_table(path, head[position], body)
+    return to_table(path, header, body)
 
 
 def _fit(path: Path, text: str, separator: str, headers: Collection[str]) -> tuple[int, int]:
@@ -71,7 +63,7 @@ def _lines(path: Path, text: str, separator: str, *, strict: bool) -> Iterator[L
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield number, cells
-            number = number + 1
+            number += 1
             line = reader.line_num + 1
     except csv.Error:
         where = f"row {number}" if line == number else f"row {number} (line {line})"
@@ -84,11 +76,8 @@ def _lines(path: Path, text: str, separator: str, *, strict: bool) -> Iterator[L
 def _split(text: str, separator: str) -> Iterator[str]:
     # The strict parser would refuse harmless spaces after a closing quote.
     padding = re.compile(rf'"(?<!"") +(?={re.escape(separator)}|$)')
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        line = text[start:end]
-        start = end
+    for found in re.finditer(r".*\n|.+", text):
+        line = found[0]
         yield padding.sub('"', line) if '"' in line else line
 
 

@@ -118,6 +118,7 @@ def _docx(path: Path, data: bytes) -> str:
 
 def _html(markup: str) -> str:
     """Markdown, so that headings and tables keep their shape, without the marks that only decorate."""
+    # The libraries inside MarkItDown, used directly: with its settings 10<sup>3</sup> reads as 103.
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
@@ -135,7 +136,6 @@ def _html(markup: str) -> str:
         escape_asterisks=False,
         escape_underscores=False,
         table_infer_header=True,
-        # Otherwise 10<sup>3</sup> would read as 103.
         sup_symbol="<sup>",
     )
     return str(converter.convert_soup(page))

@@ -2,6 +2,8 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 
@@ -19,15 +21,21 @@ _ENCODINGS = (
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begins any complaint about the input with the place that it concerns."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{place}: this is nested too deeply. Give one flat object for each row.") from None
+
+
 def clean(text: str) -> str:
     """Unix line ends, and nothing that SQLite or a model server would refuse."""
-    text = _plain_lines(text)
+    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
-
-
-def _plain_lines(text: str) -> str:
-    text = text.replace("\0", "")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -49,7 +57,7 @@ def decode(path: Path, data: bytes) -> str:
 
     encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
     try:
-        return _plain_lines(data.decode(encoding or "utf-8"))
+        return clean(data.decode(encoding or "utf-8"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in a known encoding. Save it again as UTF-8.") from None
 

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from bakeoff.agents.runtime.errors import InputError
 # How many filled rows are searched for the header.
 HEAD_ROWS = 50
 MAX_COLUMNS = 500
+EMPTY = "is empty. It needs column names, and rows under them."
 
 # A row's number in its file, and its cells.
 Line = tuple[int, list[str]]
@@ -55,13 +57,26 @@ def find_header(head: Sequence[Line], headers: Collection[str]) -> Header:
     return max(found, key=lambda header: (header.known, header.filled), default=Header(0, 0, 0))
 
 
-def too_many_rows(path: Path, max_rows: int) -> InputError:
-    return InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into smaller files.")
+def check_length(path: Path, length: int, max_rows: int) -> None:
+    if length > max_rows:
+        raise InputError(f"{path} has more than the limit of {max_rows:,} rows. Split it into smaller files.")
 
 
 def check_width(path: Path, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has more than the limit of {MAX_COLUMNS} columns. Delete those not needed.")
+
+
+def split_header(
+    path: Path, lines: Iterable[Line], headers: Collection[str], max_rows: int
+) -> tuple[Line, list[Line]]:
+    """The header and the rows under it, reading no further than the limit needs."""
+    kept = list(islice(lines, HEAD_ROWS + max_rows + 1))
+    if not kept:
+        raise InputError(f"{path} {EMPTY}")
+    header, *body = kept[find_header(kept[:HEAD_ROWS], headers).position :]
+    check_length(path, len(body), max_rows)
+    return header, body
 
 
 def to_table(path: Path, header: Line, body: Sequence[Line]) -> Table:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import islice
@@ -9,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.files import clean
-from bakeoff.evals.formats.grids import Row, Table, check_width, column_name, too_many_rows
+from bakeoff.evals.formats.files import clean, located
+from bakeoff.evals.formats.grids import Row, Table, check_length, check_width, column_name
 
 
 class Numeral(str):
@@ -20,11 +21,8 @@ class Numeral(str):
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found = dict(pairs)
     if len(found) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise InputError(f"the key {key!r} comes twice in one object. Delete one.")
-            seen.add(key)
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"the key {key!r} comes twice in one object. Delete one.")
     return found
 
 
@@ -40,28 +38,17 @@ _key_name = lru_cache(maxsize=4096)(column_name)
 
 
 def read_records(path: Path, text: str, headers: Collection[str], max_rows: int) -> Table:
+    listed = text.lstrip().startswith("[")
+    records = list(islice(read_values(path, text, DECODER, listed=listed), max_rows + 1))
+    if len(records) == 1 and isinstance(records[0][1], dict) and not listed:
+        with located(f"{path}, top level"):
+            records = list(enumerate(_unwrap(records[0][1], headers), 1)) or records
+    check_length(path, len(records), max_rows)
     rows: list[Row] = []
     columns: dict[str, str] = {}
-    try:
-        records = list(islice(_values(text), max_rows + 1))
-        if len(records) == 1 and isinstance(records[0][1], dict) and not text.lstrip().startswith("["):
-            records = list(enumerate(_unwrap(records[0][1], headers), 1)) or records
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). Look for a "
-            "missing quote or bracket, a comment, or a comma too many."
-        ) from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply. Give one flat object for each row.") from None
-    except InputError as error:
-        raise InputError(f"{path}, {error}") from None
-    if len(records) > max_rows:
-        raise too_many_rows(path, max_rows)
     for number, record in records:
-        try:
+        with located(f"{path}, row {number}"):
             cells = flatten(record)
-        except InputError as error:
-            raise InputError(f"{path}, row {number}: {error}") from None
         columns |= dict.fromkeys(cells, "")
         check_width(path, len(columns))
         if any(cells.values()):
@@ -69,31 +56,36 @@ def read_records(path: Path, text: str, headers: Collection[str], max_rows: int)
     return Table(tuple(columns), [Row(row.number, columns | row.cells) for row in rows])
 
 
-def _values(text: str) -> Iterator[tuple[int, Any]]:
+def read_values(
+    path: Path, text: str, decoder: json.JSONDecoder, *, listed: bool
+) -> Iterator[tuple[int, Any]]:
     """A list's items by position, or JSONL's values by line. One at a time, so that a limit ends it early."""
 
     def skip(position: int) -> int:
         return next(_VISIBLE.finditer(text, position)).start()
 
-    start = skip(0)
-    if listed := text.startswith("[", start):
-        start = skip(start + 1)
+    start = skip(skip(0) + 1 if listed else 0)
     number = 1 if listed else text.count("\n", 0, start) + 1
-    while not text.startswith("]", start) if listed else start < len(text):
-        try:
-            value, end = DECODER.raw_decode(text, start)
-        except InputError as error:
-            raise InputError(f"row {number}: {error}") from None
-        yield number, value
-        end = skip(end)
-        if listed and not text.startswith("]", end):
-            if not text.startswith(",", end):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
-            end = skip(end + 1)
-        number = number + (1 if listed else text.count("\n", start, end))
-        start = end
-    if listed and skip(start + 1) < len(text):
-        raise json.JSONDecodeError("Extra data", text, skip(start + 1))
+    try:
+        while not text.startswith("]", start) if listed else start < len(text):
+            with located(f"{path}, row {number}"):
+                value, end = decoder.raw_decode(text, start)
+            yield number, value
+            end = skip(end)
+            if listed and not text.startswith("]", end):
+                if not text.startswith(",", end):
+                    raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
+                end = skip(end + 1)
+            number += 1 if listed else text.count("\n", start, end)
+            start = end
+        if listed and skip(start + 1) < len(text):
+            raise json.JSONDecodeError("Extra data", text, skip(start + 1))
+    except json.JSONDecodeError as error:
+        column = f", column {error.colno}" if error.pos < len(text) else ""
+        raise InputError(
+            f"{path}, line {error.lineno}{column}: not valid JSON ({error.msg}). Look for a "
+            "missing quote or bracket, a comment, or a comma too many."
+        ) from None
 
 
 def _unwrap(whole: dict[str, Any], headers: Collection[str]) -> list[Any]:
@@ -102,7 +94,7 @@ def _unwrap(whole: dict[str, Any], headers: Collection[str]) -> list[Any]:
     lists = {key: v for key, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
     known = [key for key, items in lists.items() if any(name in headers for name in flatten(items[0]))]
     if len(known) > 1:
-        raise InputError(f"top level: {' and '.join(map(repr, known))} each hold rows. Keep one in the file.")
+        raise InputError(f"{' and '.join(map(repr, known))} each hold rows. Keep one in the file.")
     if known:
         return lists[known[0]]
     if len(lists) == 1 and not any(name in headers for name in flatten(whole)):
@@ -110,7 +102,7 @@ def _unwrap(whole: dict[str, Any], headers: Collection[str]) -> list[Any]:
     # One list for each column, as Hugging Face datasets and Ragas have it.
     if values and all(isinstance(value, list) for value in values):
         if len(set(map(len, values))) > 1:
-            raise InputError("top level: the lists differ in length. Give each one item for each row.")
+            raise InputError("the lists differ in length. Give each one item for each row.")
         return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
     # One object for each column, keyed by row number, as pandas writes by default.
     if values and all(isinstance(value, dict) and all(map(str.isdigit, value)) for value in values):
@@ -123,15 +115,12 @@ def flatten(record: Any, prefix: str = "") -> dict[str, str]:
     if not isinstance(record, dict):
         raise InputError('this is not an object. Write each row as {"column": "value", ...}.')
     cells: dict[str, str] = {}
-    try:
-        for key, value in record.items():
-            name = prefix + (_key_name(key) or "unnamed")
-            found = flatten(value, f"{name}.") if isinstance(value, dict) else {name: as_text(value)}
-            if twice := found.keys() & cells.keys():
-                raise InputError(f"two keys both mean {min(twice)}. Rename or delete one.")
-            cells |= found
-    except RecursionError:
-        raise InputError("this is nested too deeply. Give one flat object for each row.") from None
+    for key, value in record.items():
+        name = prefix + (_key_name(key) or "unnamed")
+        found = flatten(value, f"{name}.") if isinstance(value, dict) else {name: as_text(value)}
+        if twice := found.keys() & cells.keys():
+            raise InputError(f"two keys both mean {min(twice)}. Rename or delete one.")
+        cells |= found
     return cells
 
 

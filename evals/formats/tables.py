@@ -6,7 +6,7 @@ from pathlib import Path
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.delimited import read_delimited, write_csv
 from bakeoff.evals.formats.files import MB, decode, read_bytes
-from bakeoff.evals.formats.grids import Row, Table, column_name
+from bakeoff.evals.formats.grids import EMPTY, Row, Table, column_name
 from bakeoff.evals.formats.json_rows import read_records
 from bakeoff.evals.formats.workbooks import read_workbook
 
@@ -36,5 +36,5 @@ def read_table(path: Path, headers: Collection[str], max_rows: int) -> Table:
         read = read_records if suffix in JSON_SUFFIXES else read_delimited
         table = read(path, decode(path, data), headers, max_rows)
     if not table.columns:
-        raise InputError(f"{path} is empty. It needs column names, and rows under them.")
+        raise InputError(f"{path} {EMPTY}")
     return table

@@ -1,4 +1,4 @@
-"""An xlsx workbook as a table of what its cells show."""
+"""An xlsx workbook as a table of what its cells show. Calamine gives no number formats: 007 would be 7."""
 
 import datetime
 import re
@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.files import clean, open_package
+from bakeoff.evals.formats.files import clean, located, open_package
 from bakeoff.evals.formats.grids import (
     HEAD_ROWS,
     Line,
     Table,
+    check_length,
     check_width,
     find_header,
+    split_header,
     to_table,
-    too_many_rows,
 )
 
 # openpyxl's streaming reader is slow to count rows and reports neither merged cells nor
@@ -45,8 +46,8 @@ def read_workbook(path: Path, data: bytes, headers: Collection[str], max_rows: i
     package = open_package(path, data)
     try:
         for part in package.namelist():
-            if part.startswith("xl/worksheets/") and _surely_longer(package.read(part), max_rows):
-                raise too_many_rows(path, max_rows)
+            if part.startswith("xl/worksheets/"):
+                check_length(path, _rows_at_least(package.read(part), max_rows), max_rows)
         # It warns of features that it would lose on saving, which is never done here.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
@@ -63,15 +64,10 @@ def read_workbook(path: Path, data: bytes, headers: Collection[str], max_rows: i
         raise
     except Exception as error:  # A damaged workbook can raise nearly anything.
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx.") from None
-    if not lines:
-        return Table((), [])
-    header, *body = lines[find_header(lines[:HEAD_ROWS], headers).position :]
-    if len(body) > max_rows:
-        raise too_many_rows(path, max_rows)
-    return to_table(path, header, body)
+    return to_table(path, *split_header(path, lines, headers, max_rows))
 
 
-def _surely_longer(xml: bytes, max_rows: int) -> bool:
+def _rows_at_least(xml: bytes, max_rows: int) -> int:
     def widths() -> Iterator[int]:
         start = 0
         for end in _ROW_END.finditer(xml):
@@ -83,7 +79,8 @@ def _surely_longer(xml: bytes, max_rows: int) -> bool:
     # Small sheets are counted exactly later on. Here the first of the widest rows stands for the header.
     limit = max(max_rows, 5_000)
     filled = list(islice(widths(), limit + HEAD_ROWS + 1))
-    return len(filled) > limit and len(filled) - filled.index(max(filled[:HEAD_ROWS])) - 1 > limit
+    rows = len(filled) - filled.index(max(filled[:HEAD_ROWS])) - 1 if filled else 0
+    return rows if rows > limit else 0
 
 
 def _choose_sheet(path: Path, sheets: list[Any], headers: Collection[str]) -> Any:
@@ -105,10 +102,8 @@ def _choose_sheet(path: Path, sheets: list[Any], headers: Collection[str]) -> An
 
 def _lines(path: Path, sheet: Any, *, formatted: bool) -> Iterator[Line]:
     for number, row in enumerate(sheet.iter_rows(), 1):
-        try:
+        with located(f"{path}, row {number}"):
             cells = ["" if c.value is None else _shown(c) if formatted else str(c.value) for c in row]
-        except InputError as error:
-            raise InputError(f"{path}, row {number}: {error}") from None
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
@@ -145,9 +140,8 @@ def _moment(value: datetime.date | datetime.time | datetime.timedelta, style: st
     """The parts that the cell shows, in ISO order: the order on screen depends on the reader's country."""
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}" + f":{seconds:02}" * (
-            "s" in style
-        )
+        hours = f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}"
+        return f"{hours}:{seconds:02}" if "s" in style else hours
     clock = "%H:%M:%S" if "s" in style else "%H:%M"
     if isinstance(value, datetime.time) or not ("y" in style or "d" in style or "mmm" in style):
         return value.strftime(clock)

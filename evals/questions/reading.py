@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.formats.files import located
 from bakeoff.evals.formats.tables import JSON_SUFFIXES, Row, column_name, read_table, write_csv
 from bakeoff.evals.questions import fields
 from bakeoff.evals.questions.columns import HEADERS, NAMES, AmbiguousColumns, choose_columns, expand
@@ -56,11 +57,9 @@ def read_questions(
         for field, column in chosen.items():
             if field in readers:
                 name, read = readers[field]
-                try:
+                with located(f"{path}, row {row.number}, column {column}"):
                     # Composed accents, as in the documents and their names.
                     draft[name] = read(unicodedata.normalize("NFC", row.cells[column]))
-                except InputError as error:
-                    raise InputError(f"{path}, row {row.number}, column {column}: {error}") from None
             elif row.cells[column]:
                 draft["details"][field] = row.cells[column]
         drafts.append((row.number, draft))

@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from html import escape
 from urllib.parse import parse_qs
 
 from itsdangerous import BadSignature, URLSafeSerializer
@@ -10,6 +9,7 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.workshop.room import Room, Visitor
 
 COOKIE = "bakeoff_visitor"
@@ -19,13 +19,6 @@ FREE_GUESSES = 3
 LONGEST_WAIT_S = 30
 FORGIVEN_AFTER_S = 300
 _MAX_FORM_BYTES = 2000
-_FORM = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Join Bakeoff</title>
-<meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark">
-<style>body {{ font: 20px system-ui; max-width: 20em; margin: 12vh auto; padding: 1em }}
-input, button {{ font: inherit; width: 100%; box-sizing: border-box; padding: .4em; margin: .2em 0 1em }}</style>
-<h1>Join Bakeoff</h1><p role="alert">{message}</p><form method="post">
-<label>Your name <input name="name" value="{name}" maxlength="{longest}" required autofocus></label>
-<label>Join code <input name="code" autocomplete="off" required></label><button>Join</button></form></html>"""
 
 
 def visitor_from(room: Room, cookie: str | None) -> Visitor | None:
@@ -81,5 +74,5 @@ class Gate:
 
 
 def _form(message: str, name: str, status: int) -> Response:
-    page = _FORM.format(message=message, name=escape(name), longest=LONGEST_NAME)
+    page = render("join.html", message=message, name=name, longest=LONGEST_NAME)
     return HTMLResponse(page, status, {"cache-control": "no-store"})

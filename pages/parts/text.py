@@ -8,6 +8,7 @@ from typing import Literal
 import streamlit as st
 
 from bakeoff.agents.runtime.errors import KnownError
+from bakeoff.evals.reporting.markup import render
 
 STYLE = """<style>
 .stMainBlockContainer { padding: 4.5rem 2.5rem 4rem }
@@ -45,12 +46,8 @@ def bullets(lines: Iterable[str]) -> None:
 
 def table(rows: Sequence[Mapping[str, object]], *, short: bool = False) -> None:
     """Not st.dataframe: its canvas is hard to read on a projector, and cannot be searched or copied."""
-    head = "".join(f"<th>{escape(name)}</th>" for name in rows[0]) if rows else ""
-    body = "".join(
-        "<tr>" + "".join(f"<td>{escape(str(value))}</td>" for value in row.values()) + "</tr>"
-        for row in rows[:MAX_ROWS]
-    )
-    st.html(f'<div class="bakeoff{" short" * short}"><table><tr>{head}</tr>{body}</table></div>')
+    cells = render("table.html", rows=rows[:MAX_ROWS])
+    st.html(f'<div class="bakeoff{" short" if short else ""}">{cells}</div>')
     if len(rows) > MAX_ROWS:
         say(f"The first {MAX_ROWS} of {len(rows):,}.", "small")
 

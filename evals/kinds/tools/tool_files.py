@@ -10,6 +10,8 @@ from typing import Any
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.catalogue.definitions import sendable_name
 from bakeoff.evals.formats.files import MB, clean, decode, read_bytes
+from bakeoff.evals.formats.grids import check_length
+from bakeoff.evals.formats.json_rows import read_values
 from bakeoff.evals.questions.reading import MAX_QUESTIONS
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.validation import validated
@@ -18,7 +20,6 @@ MAX_BYTES = 50 * MB
 # BFCL names Python's types, where providers need JSON Schema's.
 _TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
 _JSON_TYPES = ("object", "number", "array", "string", "integer", "boolean", "null")
-_SPACE = re.compile(r"\s*")
 
 
 def is_bfcl(path: Path) -> bool:
@@ -39,7 +40,8 @@ def read_bfcl(path: Path, answers: Path | None) -> tuple[Case, ...]:
     truths = {str(row.get("id")): row.get("ground_truth") for row in (_objects(answers) if answers else [])}
     cases: dict[str, Case] = {}
     for number, row in enumerate(_objects(path), 1):
-        id, where = str(row.get("id", number)), f"{path}, case {row.get('id', number)}"
+        id = str(row.get("id", number))
+        where = f"{path}, case {id}"
         if id in cases:
             raise InputError(f"{where}: the id is used twice. Give each case its own.")
         # BFCL has no answers for its irrelevance files, where no call is right.
@@ -146,18 +148,9 @@ def _objects(path: Path) -> list[dict[str, Any]]:
     """One object a line, which BFCL also saves as .json, or a JSON list."""
     text = decode(path, read_bytes(path, MAX_BYTES)).strip()
     found = list[Any]()
-    position = 0
-    try:
-        while position < len(text) and len(found) <= MAX_QUESTIONS:
-            value, end = json.JSONDecoder().raw_decode(text, position)
-            found += value if isinstance(value, list) else [value]
-            position = next(_SPACE.finditer(text, end)).end()
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply. Give one object a line.") from None
-    if len(found) > MAX_QUESTIONS:
-        raise InputError(f"{path} has more than the limit of {MAX_QUESTIONS:,} rows. Split it.")
+    for _, value in read_values(path, text, json.JSONDecoder(), listed=False):
+        found += value if isinstance(value, list) else [value]
+        check_length(path, len(found), MAX_QUESTIONS)
     if not all(isinstance(value, dict) for value in found):
         raise InputError(f"{path} must hold one JSON object a line, or a list of them.")
     return found
