@@ -3,7 +3,6 @@
 import asyncio
 import statistics
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 
@@ -12,16 +11,16 @@ from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.pricing import total_cost
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial, TrialKey
 from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.experiments import code_versions
 from bakeoff.evals.running.job import Halt
+from bakeoff.evals.running.provenance import record_setup
 from bakeoff.evals.running.rescoring import rejudge_missing
 from bakeoff.evals.running.runner import Runner
 from bakeoff.evals.running.schedule import FullGrid, Lane, MakeSchedule, Schedule
 from bakeoff.evals.running.scorecard import Scorecard
+from bakeoff.evals.running.spending import Allowance, Budget, unlimited
 from bakeoff.evals.scoring.keyless import matching
 
 GIVE_UP_AFTER = 20
@@ -29,13 +28,6 @@ GIVE_UP_AFTER = 20
 STAGGER_S = 0.012
 # The event loop's lag, as a share of the median model call, above which latencies are suspect.
 TOLERABLE_LAG = 0.02
-
-# Told what each trial cost; returns why no more may be spent, if so.
-Allowance = Callable[[float], str]
-
-
-def unlimited(usd: float) -> str:
-    return ""
 
 
 @dataclass
@@ -56,8 +48,7 @@ class _Run:
     scorecard: Scorecard
     schedule: Schedule
     paces: dict[Lane, _Pace]
-    spent_usd: float
-    allowance: Allowance
+    budget: Budget
     call_times: deque[float] = field(default_factory=lambda: deque(maxlen=2000))
     foreign_models: set[str] = field(default_factory=set)
     halt: str = ""
@@ -69,7 +60,7 @@ class _Run:
             # First come, first served, so experiments that share an endpoint take turns.
             async with endpoint.trials:
                 # Trials under way finish: what they have spent is spent.
-                self.halt = self.halt or self._out_of_money()
+                self.halt = self.halt or self.budget.refusal()
                 if self.halt:
                     return
                 if key := self.schedule.take(lane):
@@ -92,12 +83,6 @@ class _Run:
         if pace.failures_in_a_row >= GIVE_UP_AFTER and self.schedule.left(lane):
             raise ProviderError(f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}")
 
-    def _out_of_money(self) -> str:
-        cap = self.job.plan.max_cost_usd
-        if cap and self.spent_usd >= cap:
-            return f"Stopped at the spending cap of ${cap:g}. Raise it to resume."
-        return self.allowance(0.0)
-
     async def _run_and_store(self, key: TrialKey) -> Trial:
         job = self.job
         (model, architecture, case_id, replicate) = key
@@ -112,21 +97,13 @@ class _Run:
             scored = await self.scorecard.score(case, trial)
         except BaseException:
             # No trial is stored, so a plain resume runs it again, but its calls were paid for.
-            if wasted := total_cost(tracer.calls(), job.plan.prices):
-                job.store.trials.add_spending(job.id, wasted)
-                self.allowance(wasted)
+            self.budget.charge_lost(tracer.calls())
             raise
         finally:
             del job.running[key]
         trial = scored.trial
         job.store.trials.add(job.id, [trial])
-        cost = (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
-        self.spent_usd += cost
-        self.allowance(cost)
-        if job.plan.max_cost_usd and None in (trial.cost_usd, trial.judge_cost_usd):
-            self.halt = (
-                "Stopped, since a reply did not count its tokens and so the spending cap cannot be kept."
-            )
+        self.budget.charge(trial)
         calls = [span for span in trial.spans if span.kind == "model" and not span.error]
         self.call_times.extend(span.duration_s for span in calls)
         self.foreign_models.update(architecture for span in calls if span.name != model)
@@ -169,21 +146,18 @@ async def run_trials(
         await rejudge_missing(job, suite, scorecard)
     if len(finished) == job.experiment.total:
         return
-    if statuses and code_versions(plan) != job.experiment.provenance["code"]:
-        job.warn("code", "An architecture's code changed part-way through, so its trials mix two versions.")
 
     runners = {}
     by_endpoint: dict[Endpoint, list[CellKey]] = {}
-    sent = {}
     for cell in plan.cells():
         runner = runners[cell.key] = await Runner.prepare(
             cell, suite, plan, job.resources, store.searches(job.id)
         )
         by_endpoint.setdefault(runner.model.service.endpoint, []).append(cell.key)
-        sent[cell.model] = {"endpoint": job.resources.address_of(cell.model), **runner.model.connection.sent}
     # It loads its data on first use, which would stall the trials that are running by then.
     await asyncio.to_thread(matching.match, "Who?", ["Ann Lee"], "Annie Lee")
-    job.record(sent=sent, setup_s=round(perf_counter() - began, 2))
+    record_setup(job, runners.values(), scorecard)
+    job.record(setup_s=round(perf_counter() - began, 2))
 
     cases = {case.id: case for case in suite.cases}
     lanes = {
@@ -191,7 +165,7 @@ async def run_trials(
     }
     order = schedule(plan, list(cases), list(lanes), finished)
     paces = {lane: _Pace() for lane in lanes}
-    run = _Run(job, cases, runners, scorecard, order, paces, store.get(job.id).spent_usd, allowance)
+    run = _Run(job, cases, runners, scorecard, order, paces, Budget(job, allowance))
     job.report("", None)
     try:
         await together(

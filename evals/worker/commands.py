@@ -18,9 +18,10 @@ from bakeoff.evals.preparing.drafting import draft_questions
 from bakeoff.evals.preparing.retrievers import measure_retrievers
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.grid import run_trials, unlimited
+from bakeoff.evals.running.grid import run_trials
 from bakeoff.evals.running.job import Job, JobStatus
 from bakeoff.evals.running.rescoring import Rescoring, rescore
+from bakeoff.evals.running.spending import unlimited
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.storage.store import Store
 
