@@ -7,6 +7,7 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 
 from bakeoff.evals.suites.loading import load_suite
+from support.app import wait_for
 
 
 @pytest.fixture
@@ -28,6 +29,7 @@ def test_a_suite_begins_with_drafts_and_grows_by_upload(app, server):
     labelled(app.file_uploader, "Documents").set_value([("ferry.md", b"It carries 140.", "text/plain")]).run()
     labelled(app.selectbox, "Model").set_value("openai:good").run()
     labelled(app.button, "Draft").click().run()
+    wait_for(lambda: app.run().checkbox)
     labelled(app.checkbox, "Keep").check()
     labelled(app.button, "Create with").click().run()
     (case,) = load_suite("mine").cases

@@ -1,0 +1,32 @@
+"""A kind whose one file of `term: meaning` lines is both its questions and its documents."""
+
+from bakeoff.agents.tools.rag.passages import Retrieval
+from bakeoff.agents.tools.rag.retrieval import Retriever
+from bakeoff.agents.tools.rag.toolbox import RagTools
+from bakeoff.evals.kinds.kind import Kind
+from bakeoff.evals.records.suite import Case, Suite
+
+
+class Glossary(Kind):
+    name = table = "glossary"
+    options_model = Retrieval
+    toolbox = RagTools
+    default_architectures = ("corrective_rag",)
+
+    def recognises(self, questions):
+        return questions.suffix == ".terms"
+
+    def read(self, source):
+        terms = dict(line.split(": ") for line in source.questions.read_text().splitlines())
+        return Suite(
+            name=source.name,
+            kind=self.name,
+            cases=[Case(id=term, question=f"What of the {term}?", answers=[terms[term]]) for term in terms],
+            corpus={term: f"The {term}: {meaning}" for term, meaning in terms.items()},
+            options={"retriever": "bm25"},
+        )
+
+    async def equip(self, setup):
+        retriever = await Retriever.open(setup.suite.corpus, setup.options, setup.resources)
+        tools = RagTools(setup.model, retriever, retriever.search, setup.plan.web_rule, "terms")
+        return lambda case: tools
