@@ -1,9 +1,10 @@
 """The chat model that graphs are given: a provider's client behind the budget and the endpoint."""
 
 import asyncio
+import json
 import threading
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
@@ -15,7 +16,9 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field, SkipValidation
 
+from bakeoff.agents.models.adapting import Adapting
 from bakeoff.agents.models.endpoint import Service
+from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
 
@@ -24,15 +27,18 @@ from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
 class Connection:
     """A provider's client, and what differs between providers in using it."""
 
+    # It reads replies inside `reading_reply`, so that any other error in it is the caller's.
     client: BaseChatModel
     # The call arguments that ask for a reply in this JSON schema.
     schema_arguments: Callable[[dict[str, Any]], dict[str, Any]]
-    # The sampling settings that the client really sends; some drop the temperature.
+    # The sampling settings that the client really sends. They change if the service refuses one.
     sent: dict[str, Any]
     close: Callable[[], Awaitable[None]]
     loading_s: Callable[[ChatResult], float] = lambda result: 0.0
     # Whatever must stay alive for the client to work.
     holds: object = None
+    # The call arguments that avoid what the service has refused.
+    learnt: dict[str, Any] = field(default_factory=dict)
 
 
 class ChatModel(BaseChatModel):
@@ -74,33 +80,86 @@ class ChatModel(BaseChatModel):
         messages: list[BaseMessage],
         stop: list[str] | None = None,
         run_manager: AsyncCallbackManagerForLLMRun | None = None,
-        reply_schema: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> ChatResult:
         current().spend_call()
-        if reply_schema:
-            kwargs |= self.connection.schema_arguments(reply_schema)
         history = [_sendable(message) for message in messages]
+        call = Adapting(kwargs, self.connection.learnt, self.connection.sent)
         try:
-            return await self.service.call(
-                # Not ainvoke, which would trace and count the call a second time.
-                lambda: self.connection.client._agenerate(history, stop, **kwargs),
+            result = await self.service.call(
+                lambda: self._send(history, stop, **call.next_arguments()),
                 run_manager.run_id if run_manager else None,
                 self.connection.loading_s,
+                call.adapt,
             )
         except MalformedToolCall as error:
             broken = invalid_tool_call(name="unknown", args="", id=uuid4().hex, error=str(error))
-            return ChatResult(
+            result = ChatResult(
                 generations=[ChatGeneration(message=AIMessage("", invalid_tool_calls=[broken]))]
             )
+        call.remember()
+        for generation in result.generations:
+            generation.message = _encodable_message(generation.message)
+        return result
+
+    async def _send(
+        self,
+        history: list[BaseMessage],
+        stop: list[str] | None,
+        reply_schema: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        if reply_schema:
+            kwargs |= self.connection.schema_arguments(reply_schema)
+        try:
+            # Not ainvoke, which would trace and count the call a second time.
+            return await self.connection.client._agenerate(history, stop, **kwargs)
+        except (TrialEnded, NotAReply, json.JSONDecodeError, UnicodeDecodeError):
+            raise
+        except Exception as error:
+            if is_network_error(error) or ErrorReply.behind(error) or _is_web_page(error):
+                raise
+            raise TrialEnded(
+                f"The agent's call to the model could not be made. {type(error).__name__}: {error}"
+            ) from None
+
+
+def _is_web_page(error: Exception) -> bool:
+    """Where a stock client reads the reply itself, it hangs the response on the error."""
+    return "html" in getattr(getattr(error, "response", None), "headers", {}).get("content-type", "")
 
 
 def _sendable(message: BaseMessage) -> BaseMessage:
     """Servers refuse a history with arguments that are not JSON, so those are sent back empty."""
-    if not isinstance(message, AIMessage) or not message.invalid_tool_calls:
-        return message
-    emptied = [
-        tool_call(name=call["name"] or "unknown", args={}, id=call["id"])
-        for call in message.invalid_tool_calls
-    ]
-    return AIMessage(message.text, tool_calls=[*message.tool_calls, *emptied])
+    if isinstance(message, AIMessage) and message.invalid_tool_calls:
+        emptied = [
+            tool_call(name=call["name"] or "unknown", args={}, id=call["id"])
+            for call in message.invalid_tool_calls
+        ]
+        message = AIMessage(
+            message.text,
+            tool_calls=[*message.tool_calls, *emptied],
+            additional_kwargs=message.additional_kwargs,
+        )
+    return _encodable_message(message)
+
+
+def _encodable_message(message: BaseMessage) -> BaseMessage:
+    """Half an emoji, as a cut-off reply can end in, is valid JSON but cannot be sent on or stored."""
+    parts = {
+        name: getattr(message, name)
+        for name in ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs")
+        if hasattr(message, name)
+    }
+    mended = _encodable(parts)
+    return message if mended == parts else message.model_copy(update=mended)
+
+
+def _encodable(value: Any) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, list):
+        return [_encodable(item) for item in value]
+    if isinstance(value, dict):
+        return {_encodable(name): _encodable(item) for name, item in value.items()}
+    return value

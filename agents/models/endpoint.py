@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from random import uniform
 from time import perf_counter
 from typing import TypeVar
 from uuid import UUID
@@ -20,7 +21,7 @@ from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.failures import from_exception
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.errors import ProviderError, RateLimited
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ MAX_CONCURRENCY = 64
 # A longer Retry-After stops the run, which can be resumed, instead of seeming to hang.
 LONGEST_WAIT_S = 300
 MAX_MESSAGE = 600
+# Where a rate limit names no wait. The usual three retries outlast a limit that is counted by the minute.
+RATE_LIMIT_WAITS_S = (2, 15, 50, 60)
 
 _backoff = wait_exponential_jitter(multiplier=0.5, max=20, jitter=0.25)
 
@@ -53,19 +56,31 @@ class Service:
     endpoint: Endpoint
     settings: CallSettings
     access: Access
+    # What each call that is being retried has met, and how long it waits, for the job's progress.
+    waits: dict[object, str] = field(default_factory=dict)
 
     async def call(
         self,
         send: Callable[[], Awaitable[T]],
         run_id: UUID | None = None,
         loading_s: Callable[[T], float] = lambda reply: 0.0,
+        adapt: Callable[[Exception], bool] = lambda error: False,
     ) -> T:
-        """Send until it works. Only the attempt that works, less model loading, counts as the trial's time."""
+        """Send until it works. Only the attempt that works, less model loading, counts as the trial's time.
+
+        `adapt` says whether it has changed what `send` sends, which is then tried at once.
+        """
         context = current()
+
+        def show_wait(state: RetryCallState) -> None:
+            met = str(state.outcome and state.outcome.exception()).rstrip(".")
+            self.waits[send] = f"Waiting {state.upcoming_sleep:.0f} s to try again. {met}."
+
         retrying = AsyncRetrying(
             retry=retry_if_exception(lambda error: isinstance(error, ProviderError) and error.retryable),
             stop=stop_after_attempt(self.settings.retries + 1),
             wait=_wait,
+            before_sleep=show_wait,
             reraise=True,
         )
         with context.clock.request() as request:
@@ -74,23 +89,28 @@ class Service:
 
             async def once() -> T:
                 async with self.endpoint.requests:
-                    began = perf_counter()
-                    try:
-                        async with asyncio.timeout(self.settings.timeout_s):
-                            reply = await send()
-                    except Exception as error:
-                        failure = self._read(error)
-                        if not isinstance(failure, ProviderError):
-                            request.served = began
-                        raise failure from None
-                    request.served = min(began + loading_s(reply), perf_counter())
-                    return reply
+                    while True:
+                        began = perf_counter()
+                        try:
+                            async with asyncio.timeout(self.settings.timeout_s):
+                                reply = await send()
+                        except Exception as error:
+                            if adapt(error):
+                                continue
+                            failure = self._read(error)
+                            if not isinstance(failure, ProviderError):
+                                request.served = began
+                            raise failure from None
+                        request.served = min(began + loading_s(reply), perf_counter())
+                        return reply
 
             try:
                 return await retrying(once)
             except ProviderError as outage:
                 context.outage = outage
                 raise
+            finally:
+                self.waits.pop(send, None)
 
     def _read(self, error: Exception) -> Exception:
         failure = from_exception(self.name, error)
@@ -105,5 +125,10 @@ class Service:
 
 
 def _wait(state: RetryCallState) -> float:
-    asked = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
-    return _backoff(state) if asked is None else float(asked)
+    failure = state.outcome and state.outcome.exception()
+    if isinstance(failure, ProviderError) and failure.retry_after is not None:
+        return failure.retry_after
+    if isinstance(failure, RateLimited):
+        # Spread out, or the calls that were refused together would come back together.
+        return RATE_LIMIT_WAITS_S[min(state.attempt_number, len(RATE_LIMIT_WAITS_S)) - 1] * uniform(1, 1.25)
+    return _backoff(state)

@@ -1,78 +1,262 @@
-"""Read the many exceptions of the providers' clients as a few kinds of failure."""
+"""Whose fault a failed call was. This is decided here only, from the error's type and a table of known replies."""
 
+import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any
 
-from bakeoff.agents.runtime.errors import LimitReached, MalformedToolCall, ProviderError, TrialEnded
-
-_OUT_OF_CREDIT = re.compile(r"insufficient_quota|exceeded your current quota|billing_hard_limit", re.I)
-_TOO_LONG = re.compile(
-    r"context[ _](length|size|window)|maximum context|prompt is too long|exceed_context", re.I
-)
-_UNPARSED_CALL = re.compile(
-    r"(parse|parsing) (tool call|input at)|does not match the expected \S+ format", re.I
-)
-_NO_TOOLS = re.compile(
-    r"(not|n't) support (tool|function)|(tool|function)[\w ]{0,12} (is|are) not supported", re.I
+from bakeoff.agents.runtime.errors import (
+    LimitReached,
+    MalformedToolCall,
+    ModelUnavailable,
+    ProviderError,
+    RateLimited,
+    TrialEnded,
 )
 
+# These fields quote the prompt or the model, whose words must not decide the blame.
+_QUOTING = {"failed_generation", "flagged_input", "input"}
+_MODEL_CLIENTS = {"openai", "anthropic", "fireworks", "ollama", "groq", "google", "mistralai", "cohere"}
+_HTTP_CLIENTS = {"httpx", "httpx2", "requests", "aiohttp", "urllib"}
 
-def from_status(service: str, status: int, body: str, headers: Mapping[str, str]) -> TrialEnded:
-    if status == 401:
+
+class ErrorReply(Exception):
+    """A service's own account of a failure."""
+
+    def __init__(self, status: int, body: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(f"HTTP {status}")
+        self.status = status
+        self.headers = headers or {}
+        with suppress(ValueError, RecursionError):
+            body = " ".join(_words(json.loads(body)))
+        self.said = " ".join(body.split())
+
+    @classmethod
+    def behind(cls, error: BaseException) -> "ErrorReply | None":
+        """The reply that a client's exception stands for, if it stands for one."""
+        if isinstance(error, ErrorReply):
+            return error
+        response = getattr(error, "response", None)
+        statuses = [getattr(response, "status_code", None)]
+        statuses += [getattr(error, name, None) for name in ("status_code", "status", "code")]
+        status = next((each for each in statuses if isinstance(each, int) and 400 <= each < 600), None)
+        if status is None:
+            return None
+        try:
+            return cls(status, response.text, response.headers)  # type: ignore[union-attr]
+        except (AttributeError, RuntimeError):  # there is no response, or it was never read
+            return cls(status, str(error))
+
+
+class NotAReply(Exception):
+    """What came back is not in the service's protocol."""
+
+
+@contextmanager
+def reading_reply() -> Iterator[None]:
+    """Around code that reads a reply: what goes wrong in it is the service's doing, not the caller's."""
+    try:
+        yield
+    except (TrialEnded, ErrorReply, NotAReply):
+        raise
+    except Exception as error:
+        raise NotAReply(f"{type(error).__name__}: {error}") from None
+
+
+@dataclass(frozen=True)
+class _Known:
+    statuses: Container[int]
+    pattern: str
+    ending: Callable[[str], TrialEnded]
+    message: str
+
+
+_ANY = range(200, 600)
+_REFUSED = (400, 413, 422)
+# llama.cpp and Ollama answer 500 to some mistakes of the model or the caller.
+_REFUSED_OR_500 = (*_REFUSED, 500)
+_stop_run = partial(ProviderError, fatal=True)
+_retry = partial(ProviderError, retryable=True)
+_NO_CREDIT = "{service} says the quota is used up. Add credit, then resume"
+_UNPARSED = "The model's reply could not be parsed"
+_NO_MODEL = "{service} has no such model or path. Check the name and URL"
+_RATE_LIMIT = "{service} is limiting the rate of requests"
+
+# The first row that fits decides. tests/agents/test_failures.py replays real replies against it.
+_KNOWN = (
+    # The agent's or the model's doing. Counted as outages, these would drop out of its score.
+    _Known(
+        _REFUSED_OR_500,
+        r"(parse|parsing) (tool call|input at)|does not match the expected \S+ format"
+        r"|tool_use_failed|json_validate_failed|output_parse_failed",
+        MalformedToolCall,
+        _UNPARSED,
+    ),
+    _Known(
+        [500],
+        r"failed to parse (JSON|XML)|XML syntax error|expected element type <"
+        r"|^invalid character '[^<]+' (after|in) ",
+        MalformedToolCall,
+        _UNPARSED,
+    ),
+    _Known(
+        _REFUSED_OR_500,
+        r"context[ _](length|size|window)|maximum context|prompt is too long|exceed_context"
+        r"|input token count.{0,30}exceeds|maximum (model|prompt) length|string_above_max_length",
+        LimitReached,
+        "The prompt outgrew the model's context",
+    ),
+    _Known(_REFUSED, r"output limit was reached", LimitReached, "The reply was cut off at the output cap"),
+    _Known(
+        _REFUSED,
+        r"must be (a response to|followed by tool)|No tool (output|call) found for|roles must alternate",
+        TrialEnded,
+        "The agent sent messages in an order that the model cannot take",
+    ),
+    # This prompt only.
+    _Known(
+        [400, 403],
+        r"moderation|flagged|content_(policy|filter)|\brefusal\b",
+        ProviderError,
+        "{service}'s moderation refused this request",
+    ),
+    # The account. Gemini words a limit for the minute as OpenAI does an empty account.
+    _Known([429], r"PerDay|\blimit: 0\b", _stop_run, _NO_CREDIT),
+    _Known([429], r"RESOURCE_EXHAUSTED|PerMinute|retry in \d", RateLimited, _RATE_LIMIT),
+    _Known(
+        _ANY,
+        r"insufficient_quota|exceeded your current quota|billing_hard_limit|credit balance is too low",
+        _stop_run,
+        _NO_CREDIT,
+    ),
+    _Known([402, 412, 432, 433], "", _stop_run, _NO_CREDIT),
+    # This model only.
+    _Known(
+        (*_REFUSED_OR_500, 404),
+        r"enable-auto-tool-choice|requires --jinja",
+        ModelUnavailable,
+        "{service} was started without tool calling. Restart it as it says, or try corrective_rag",
+    ),
+    _Known(
+        (*_REFUSED_OR_500, 404),
+        r"(not|n't|No endpoints found that) support (tool|function)"
+        r"|(tool|function)[\w ]{0,12}`? (is|are) not supported",
+        ModelUnavailable,
+        "This model has no tool calling. Try corrective_rag",
+    ),
+    _Known(
+        (*_REFUSED, 403),
+        r"model_not_found|model_decommissioned|invalid[ _]model|not a valid model|model not exist",
+        ModelUnavailable,
+        _NO_MODEL,
+    ),
+    _Known([404], "", ModelUnavailable, _NO_MODEL),
+    _Known([403], "", _stop_run, "{service} denied access. Check what the key may use"),
+    # For now.
+    _Known([429], "", RateLimited, _RATE_LIMIT),
+    _Known({408, 409, *range(500, 600)}, "", _retry, "{service} failed"),
+)
+_OTHER = _Known(_ANY, "", ProviderError, "{service} failed")
+
+
+def from_reply(service: str, reply: ErrorReply) -> TrialEnded:
+    if reply.status == 401 or re.search(
+        r"API_KEY_INVALID|Incorrect API key|pass a valid API key", reply.said
+    ):
         # The body is left out: it often quotes part of the key.
-        return ProviderError(
-            f"{service} refused the key (HTTP 401). Check it, or make a new one.", fatal=True
-        )
-    said = f"(HTTP {status}): {' '.join(body.split())}"
-    if status in (402, 412, 432, 433) or _OUT_OF_CREDIT.search(body):
-        return ProviderError(
-            f"{service} says the quota is used up. Add credit, then resume {said}", fatal=True
-        )
-    if status == 403:
-        return ProviderError(f"{service} denied access. Check what the key may use {said}", fatal=True)
-    if status == 404:
-        return ProviderError(
-            f"{service} has no such model or path. Check the name and URL {said}", fatal=True
-        )
-    # These two are the agent's doing. Counted as outages they would drop out of its score.
-    if status != 429 and _TOO_LONG.search(body):
-        return LimitReached(f"The prompt outgrew the model's context {said}")
-    if _UNPARSED_CALL.search(body):
-        return MalformedToolCall(f"The model's reply could not be parsed {said}")
-    if _NO_TOOLS.search(body):
-        return ProviderError(f"This model has no tool calling. Try corrective_rag {said}", fatal=True)
-    retryable = status in (408, 409, 429) or status >= 500
-    return ProviderError(f"{service} failed {said}", retryable=retryable, retry_after=_retry_after(headers))
+        return _stop_run(f"{service} refused the key (HTTP {reply.status}). Check it, or make a new one.")
+    known = next(
+        (row for row in _KNOWN if reply.status in row.statuses and re.search(row.pattern, reply.said, re.I)),
+        _OTHER,
+    )
+    ending = known.ending(f"{known.message.format(service=service)} (HTTP {reply.status}): {reply.said}")
+    if isinstance(ending, ProviderError) and ending.retryable:
+        ending.retry_after = _retry_after(reply)
+    return ending
 
 
-def from_exception(service: str, error: Exception) -> TrialEnded:
+def from_exception(service: str, error: BaseException) -> TrialEnded:
+    """How a call that Bakeoff itself made to a service ended."""
     if isinstance(error, TrialEnded):
         return error
-    response = getattr(error, "response", None)
-    if response is not None and getattr(response, "status_code", 0) >= 400:
-        return from_status(service, response.status_code, response.text, response.headers)
+    if reply := ErrorReply.behind(error):
+        return from_reply(service, reply)
+    if not is_network_error(error):
+        what = error if isinstance(error, NotAReply) else f"{type(error).__name__}: {error}"
+        return _retry(f"{service} sent something that is not a reply, perhaps a wifi login page ({what}).")
+    if timed_out(error):
+        return _retry(f"{service} did not answer in time.")
+    return _retry(f"{service} cannot be reached. Check that it is up, and its URL.")
+
+
+def service_failure(error: BaseException, service: str = "The agent's own service") -> ProviderError | None:
+    """The outage behind any exception from a user's code, or None if the fault is the code's.
+
+    Its message may quote the service, so clean it before it is stored.
+    """
+    for cause in _causes(error):
+        if isinstance(cause, TrialEnded):
+            return cause if isinstance(cause, ProviderError) else None
+        if isinstance(cause, BaseExceptionGroup):
+            failures = [service_failure(each, service) for each in cause.exceptions]
+            return failures[0] if all(failures) else None
+        libraries = {cls.__module__.partition(".")[0] for cls in type(cause).__mro__}
+        reply = ErrorReply.behind(cause)
+        over_http = libraries & (_MODEL_CLIENTS | _HTTP_CLIENTS) and (reply or is_network_error(cause))
+        # Ollama's client raises a plain ConnectionError. A broken pipe is usually a child process's.
+        if over_http or (isinstance(cause, ConnectionError) and not isinstance(cause, BrokenPipeError)):
+            failure = from_exception(service, cause)
+            if not isinstance(failure, ProviderError):
+                return None
+            # A 400 is the code's own request, and so is a 404 from anything but a model's service.
+            from_model = bool(libraries & _MODEL_CLIENTS)
+            return failure if failure.retryable or (failure.fatal and from_model) else None
+    return None
+
+
+def is_network_error(error: BaseException) -> bool:
     # Each client has its own copy of these classes, with no base in common.
     family = " ".join(cls.__name__ for cls in type(error).__mro__)
-    if "Timeout" in family:
-        return ProviderError(f"{service} did not answer in time.", retryable=True)
-    if re.search("Connect|Transport|Network|InvalidURL", family):
-        return ProviderError(
-            f"{service} cannot be reached. Check that it is up, and its URL.", retryable=True
-        )
-    return ProviderError(
-        f"{service} sent something that is not a reply, perhaps a wifi login page "
-        f"({type(error).__name__}: {error}).",
-        retryable=True,
-    )
+    return bool(re.search("Timeout|Connect|Transport|Network|InvalidURL|DecodingError|Redirects", family))
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    try:
-        if re.fullmatch(r"[\d.]+", value):
-            return float(value)
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
-        return None
+def timed_out(error: BaseException) -> bool:
+    """By its causes, since the OpenAI client calls a refused or reset connection a timeout."""
+    causes = list(_causes(error))
+    return any(isinstance(each, TimeoutError) for each in causes) or "Timeout" in type(causes[-1]).__name__
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__
+
+
+def _words(body: Any) -> Iterator[str]:
+    if isinstance(body, dict):
+        body = [value for name, value in body.items() if name not in _QUOTING]
+    if isinstance(body, list):
+        for part in body:
+            yield from _words(part)
+    elif isinstance(body, str):
+        yield body
+
+
+def _retry_after(reply: ErrorReply) -> float | None:
+    for header, seconds in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := reply.headers.get(header, "")):
+            return float(value) * seconds
+    with suppress(ValueError):
+        return max(0.0, parsedate_to_datetime(reply.headers.get("retry-after", "")).timestamp() - time.time())
+    units = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+    part = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
+    if asked := re.search(rf"(?:try again in|retry in|RetryInfo) (?:{part})+\b", reply.said, re.I):
+        return sum(float(count) * units[unit] for count, unit in re.findall(part, asked[0]))
+    return None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SecretStr
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.provider import Provider
+from bakeoff.agents.models.provider import Provider, chat_probe
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.progress import Progress
 
@@ -25,26 +25,33 @@ class Fireworks(Provider):
             # Models are listed beside /inference, not under it.
             f"{_url(access).removesuffix('/inference')}/v1/accounts/fireworks/models",
             access,
-            headers={"Authorization": f"Bearer {access.key('FIREWORKS_API_KEY')}"},
+            headers=_login(access),
             params={"filter": "supports_serverless=true", "pageSize": 200},
         )
         return sorted(model["name"] for model in listing.get("models", ()))
 
+    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+        body = chat_probe(name, "max_tokens", needs_tools)
+        self.probe(f"{_url(access)}/v1/chat/completions", access, body, _login(access))
+
     def connect(
         self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
     ) -> "Connection":
-        from langchain_fireworks import ChatFireworks
-
         from bakeoff.agents.models.chat import Connection
+        from bakeoff.agents.models.fireworks_chat import CheckedChatFireworks
 
         sent: dict[str, Any] = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
         key = SecretStr(access.key("FIREWORKS_API_KEY"))
-        client = ChatFireworks(model=name, base_url=_url(access), api_key=key, max_retries=0, **sent)
+        client = CheckedChatFireworks(model=name, base_url=_url(access), api_key=key, max_retries=0, **sent)
         return Connection(client, _schema_arguments, sent, client.aclose)
 
 
 def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
     return {"response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}}
+
+
+def _login(access: Access) -> dict[str, str]:
+    return {"Authorization": f"Bearer {access.key('FIREWORKS_API_KEY')}"}
 
 
 def _url(access: Access) -> str:

@@ -1,6 +1,5 @@
 """Ollama."""
 
-import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,10 +7,17 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.failures import from_status
-from bakeoff.agents.models.provider import THIS_MACHINE, ListingUnavailable, Provider, is_loopback
+from bakeoff.agents.models.failures import ErrorReply
+from bakeoff.agents.models.provider import (
+    PROBE,
+    PROBE_TOKENS,
+    THIS_MACHINE,
+    ListingUnavailable,
+    Provider,
+    is_loopback,
+)
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
+from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
@@ -42,6 +48,12 @@ class Ollama(Provider):
         return sorted(model.get("name") or model["model"] for model in listing.get("models", ()))
 
     def check(self, name: str, access: Access, needs_tools: bool) -> None:
+        """A local model is not called, since that would load it. A cloud model needs no pull."""
+        if is_cloud(name):
+            body = {"model": name, "messages": [{"role": "user", "content": PROBE}], "stream": False}
+            body["options"] = {"num_predict": PROBE_TOKENS}
+            self.probe(f"{_url(access)}/api/chat", access, body, _login(access))
+            return
         try:
             pulled = {model.lower() for model in self.list_models(access)}
             if not pulled & {name.lower(), f"{name.lower()}:latest"}:
@@ -60,9 +72,8 @@ class Ollama(Provider):
     def connect(
         self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
     ) -> "Connection":
-        from langchain_ollama import ChatOllama
-
         from bakeoff.agents.models.chat import Connection
+        from bakeoff.agents.models.ollama_chat import DirectChatOllama
 
         sent: dict[str, Any] = {
             "temperature": settings.temperature,
@@ -70,10 +81,13 @@ class Ollama(Provider):
             "num_ctx": settings.context_tokens,
         }
         transport = _Strict(access)
-        client = ChatOllama(
-            model=name, base_url=_url(access), async_client_kwargs={"transport": transport}, **sent
+        http = httpx.AsyncClient(
+            base_url=_url(access), transport=transport, timeout=None, follow_redirects=True
         )
-        return Connection(client, lambda schema: {"format": schema}, sent, transport.aclose, _loading_s)
+        client = DirectChatOllama(
+            model=name, base_url=_url(access), http=http, async_client_kwargs={"transport": transport}, **sent
+        )
+        return Connection(client, lambda schema: {"format": schema}, sent, http.aclose, _loading_s)
 
     def embeddings(self, name: str, access: Access) -> "Embeddings":
         from langchain_ollama import OllamaEmbeddings
@@ -84,7 +98,7 @@ class Ollama(Provider):
 
 
 class _Strict(httpx.AsyncHTTPTransport):
-    """Does what the Ollama client cannot: refuse a cut prompt, and keep a failure's status and headers."""
+    """Sends only this server's key, and keeps a failure's status and headers, which Ollama's client drops."""
 
     def __init__(self, access: Access) -> None:
         super().__init__()
@@ -95,24 +109,15 @@ class _Strict(httpx.AsyncHTTPTransport):
         if request.headers.get("authorization", "").startswith("Bearer"):
             del request.headers["authorization"]
         request.headers.update(self._login)
-        if request.url.path.endswith("/api/chat"):
-            body = {**json.loads(request.content), "truncate": False, "stream": False}
-            headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-            request = httpx.Request(
-                "POST", request.url, headers=headers, json=body, extensions=request.extensions
-            )
         response = await super().handle_async_request(request)
         await response.aread()
         if response.is_error:
-            raise from_status("Ollama", response.status_code, response.text, response.headers)
-        if '"tool_calls"' in response.text:
-            for line in response.text.strip().split("\n"):
-                for call in json.loads(line).get("message", {}).get("tool_calls") or ():
-                    if not isinstance(call["function"].get("arguments"), dict):
-                        raise MalformedToolCall(
-                            f"The tool call's arguments are not an object: {call['function']}"
-                        )
+            raise ErrorReply(response.status_code, response.text, response.headers)
         return response
+
+
+def is_cloud(name: str) -> bool:
+    return name.lower().endswith((":cloud", "-cloud"))
 
 
 def _login(access: Access) -> dict[str, str]:

@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 from pydantic import SecretStr
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.provider import Provider, is_loopback
+from bakeoff.agents.models.provider import (
+    PROBE,
+    PROBE_TOKENS,
+    PROBE_TOOL,
+    Provider,
+    chat_probe,
+    is_loopback,
+)
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.progress import Progress
 
@@ -16,6 +23,7 @@ if TYPE_CHECKING:
     from bakeoff.agents.models.chat import Connection
 
 OPENAI_URL = "https://api.openai.com/v1"
+OLLAMA_PORT = ":11434/"
 _EMPTY_REPLY: dict[str, Any] = {"choices": [{"message": {"role": "assistant", "content": ""}}], "usage": {}}
 
 
@@ -26,10 +34,22 @@ class OpenAI(Provider):
         return _url(access), None
 
     def list_models(self, access: Access) -> list[str]:
-        listing = self.fetch(
-            f"{_url(access)}/models", access, headers={"Authorization": f"Bearer {_key(access)}"}
-        )
-        return sorted(model["id"] for model in listing.get("data", ()))
+        listing = self.fetch(f"{_url(access)}/models", access, headers=_login(access))
+        return sorted(model["id"] for model in listing.get("data") or ())
+
+    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+        url = _url(access)
+        if url == OPENAI_URL:
+            body = {"model": name, "input": PROBE, "max_output_tokens": PROBE_TOKENS, "store": False}
+            if needs_tools:
+                body["tools"] = [{"type": "function", **PROBE_TOOL}]
+            self.probe(f"{url}/responses", access, body, _login(access))
+        elif is_loopback(url) and OLLAMA_PORT in url:
+            # A call would load the model, and push out the one that a run is using.
+            self.list_models(access)
+        else:
+            body = chat_probe(name, "max_completion_tokens", needs_tools)
+            self.probe(f"{url}/chat/completions", access, body, _login(access))
 
     def connect(
         self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
@@ -89,6 +109,10 @@ def connect(
 
 def _url(access: Access) -> str:
     return access.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/")
+
+
+def _login(access: Access) -> dict[str, str]:
+    return {"Authorization": f"Bearer {_key(access)}"}
 
 
 def _key(access: Access) -> str:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import httpx
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.failures import from_exception
+from bakeoff.agents.models.adapting import names_the_cap
+from bakeoff.agents.models.completions import raise_inner_error
+from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
@@ -20,6 +22,15 @@ if TYPE_CHECKING:
 # Local servers share one set of cores, so they share one endpoint and take turns.
 THIS_MACHINE = "this machine"
 LISTING_TIMEOUT_S = 5
+PROBE_TIMEOUT_S = 15
+PROBE = "This checks the connection. Reply with OK."
+# The least that OpenAI accepts.
+PROBE_TOKENS = 16
+PROBE_TOOL = {
+    "name": "wait",
+    "description": "Wait.",
+    "parameters": {"type": "object", "properties": {"seconds": {"type": "integer"}}},
+}
 
 
 class Provider(ABC):
@@ -43,27 +54,62 @@ class Provider(ABC):
     def embeddings(self, name: str, access: Access) -> "Embeddings":
         raise ProviderError(f"{self.title} cannot embed. Use local, ollama:NAME or openai:NAME.", fatal=True)
 
+    @abstractmethod
     def check(self, name: str, access: Access, needs_tools: bool) -> None:
-        """Raise a ProviderError that names the fix if a run on this model cannot work."""
+        """Raise a ProviderError that names the fix if a run on this model cannot work.
+
+        It is `retryable` if the trouble may pass, and a run may then start.
+        """
+
+    def probe(self, url: str, access: Access, body: dict[str, Any], headers: dict[str, str]) -> None:
+        """One tiny real call. A list of models says little about a name, a key or tool calling."""
+        timeout = httpx.Timeout(PROBE_TIMEOUT_S, connect=LISTING_TIMEOUT_S)
         try:
-            self.list_models(access)
-        except ListingUnavailable:
-            return
+            raise_inner_error(_request("POST", url, json=body, headers=headers, timeout=timeout))
+        except Exception as error:
+            reply = ErrorReply.behind(error)
+            failure = from_exception(f"{self.title} at {_origin(url)}", error)
+            # The model was reached, and only this call's tiny cap was in the way.
+            if not isinstance(failure, ProviderError) or (
+                reply and names_the_cap(reply) and not failure.fatal
+            ):
+                return
+            slow = timed_out(error) and not isinstance(error, httpx.ConnectTimeout)
+            may_pass = failure.retryable and (reply is not None or slow)
+            raise ProviderError(_safe(failure, access), retryable=may_pass, fatal=not may_pass) from None
 
     def fetch(self, url: str, access: Access, method: str = "GET", **request: Any) -> dict[str, Any]:
         try:
-            response = httpx.request(
-                method, url, timeout=LISTING_TIMEOUT_S, trust_env=not is_loopback(url), **request
-            )
-            return dict(response.raise_for_status().json())
+            found = _request(method, url, timeout=LISTING_TIMEOUT_S, **request)
+            # Together lists its models in a bare array.
+            return {"data": found} if isinstance(found, list) else dict(found)
         except Exception as error:
-            message = access.clean(str(from_exception(f"{self.title} at {_origin(url)}", error)))[:600]
-            answered = isinstance(error, httpx.HTTPStatusError) and error.response.status_code != 401
-            raise (ListingUnavailable if answered else ProviderError)(message, fatal=True) from None
+            message = _safe(from_exception(f"{self.title} at {_origin(url)}", error), access)
+            reply = ErrorReply.behind(error)
+            # 501 is how some servers say that they have no such path.
+            is_up = reply is not None and reply.status != 401 and (reply.status < 500 or reply.status == 501)
+            raise (ListingUnavailable if is_up else ProviderError)(message, fatal=True) from None
 
 
 class ListingUnavailable(ProviderError):
     """The server is up and did not refuse the key. Chat may well work without a list of models."""
+
+
+def chat_probe(name: str, cap_name: str, needs_tools: bool) -> dict[str, Any]:
+    """The probe as Chat Completions takes it."""
+    body = {"model": name, "messages": [{"role": "user", "content": PROBE}], cap_name: PROBE_TOKENS}
+    if needs_tools:
+        body["tools"] = [{"type": "function", "function": PROBE_TOOL}]
+    return body
+
+
+def _request(method: str, url: str, **request: Any) -> Any:
+    response = httpx.request(method, url, trust_env=not is_loopback(url), follow_redirects=True, **request)
+    return response.raise_for_status().json()
+
+
+def _safe(failure: Exception, access: Access) -> str:
+    return access.clean(str(failure))[:600]
 
 
 def is_loopback(url: str) -> bool:

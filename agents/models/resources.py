@@ -48,11 +48,11 @@ class Resources:
     progress: Progress = silent
     once: Once = field(default_factory=Once)
     closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    waits: dict[object, str] = field(default_factory=dict)
 
     def service(self, title: str, address: str, slots: int | None = None) -> Service:
-        return Service(
-            title, self.shared.endpoints.setdefault(address, Endpoint(slots)), self.settings, self.access
-        )
+        endpoint = self.shared.endpoints.setdefault(address, Endpoint(slots))
+        return Service(title, endpoint, self.settings, self.access, self.waits)
 
     def service_of(self, spec: ModelSpec) -> Service:
         provider = provider_of(spec, self.access)

@@ -40,6 +40,20 @@ class ProviderError(TrialEnded, KnownError):
         self.retry_after = retry_after
 
 
+class RateLimited(ProviderError):
+    """Too many requests for now. Such limits are usually counted by the minute."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, retryable=True)
+
+
+class ModelUnavailable(ProviderError):
+    """Every later call to this model would fail the same way, though its service's other models may work."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, fatal=True)
+
+
 class MalformedToolCall(TrialEnded):
     """The service worked, but the tool call that the model wrote could not be parsed."""
 

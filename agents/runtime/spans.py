@@ -17,12 +17,24 @@ class Usage:
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
 
-    @classmethod
-    def total(cls, calls: Sequence["Usage"]) -> "Usage":
+    @staticmethod
+    def total(calls: Sequence["Usage"]) -> "Usage":
         # A sum that skipped an uncounted call would understate the trial.
-        if any(call.input_tokens is None for call in calls):
-            return cls()
-        return cls(*(sum(getattr(call, count.name) or 0 for call in calls) for count in fields(cls)))
+        if any(call.input_tokens is None or call.output_tokens is None for call in calls):
+            return Usage()
+        return Usage(*(sum(getattr(call, count.name) or 0 for call in calls) for count in fields(Usage)))
+
+    def stored(self) -> "Usage":
+        return Usage(*(getattr(self, count.name) for count in fields(Usage)))
+
+
+@dataclass(frozen=True)
+class BilledUsage(Usage):
+    """With what else decides a call's price. That is kept only as part of the cost."""
+
+    # Part of the input.
+    cache_write_tokens: int = 0
+    tier: str = ""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables.config import var_child_runnable_config
 
 from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.reply_facts import refusal_of, usage_of, was_cut_off
 from bakeoff.agents.runtime.spans import Span, Usage
 
 MAX_TEXT = 20_000
@@ -103,7 +104,7 @@ class Tracer(BaseCallbackHandler):
     def calls(self) -> list[tuple[str, Usage]]:
         """The model and tokens of each call that got a reply."""
         answered = [run for run in self._runs.values() if run.kind == "model" and run.output is not None]
-        return [(run.name, _usage(run.output)) for run in answered]
+        return [(run.name, usage_of(run.output)) for run in answered]
 
     def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
         """The trace on the trial's clock. `clean` takes keys out of text."""
@@ -131,22 +132,10 @@ class Tracer(BaseCallbackHandler):
                     input=_shorten(clean(_describe(run.input))),
                     output=_shorten(clean(_describe(run.output))),
                     error=clean(run.error if run.end else "Cut off when the trial ended."),
-                    usage=_usage(run.output) if run.kind == "model" else Usage(),
+                    usage=usage_of(run.output).stored() if run.kind == "model" else Usage(),
                 )
             )
         return tuple(spans)
-
-
-def _usage(reply: Any) -> Usage:
-    counts = reply.usage_metadata if isinstance(reply, AIMessage) else None
-    if not counts:
-        return Usage()
-    return Usage(
-        counts["input_tokens"],
-        counts["output_tokens"],
-        counts.get("input_token_details", {}).get("cache_read"),
-        counts.get("output_token_details", {}).get("reasoning"),
-    )
 
 
 def _describe(value: Any) -> str:
@@ -170,10 +159,9 @@ def _message_lines(message: BaseMessage) -> Iterable[str]:
             yield f"→ {call['name']}({json.dumps(call['args'], ensure_ascii=False)})"
         for broken in message.invalid_tool_calls:
             yield f"→ malformed call: {broken['name']}({broken['args']})"
-        ending = message.response_metadata
-        if "length" in (ending.get("finish_reason"), ending.get("done_reason")) or ending.get(
-            "incomplete_details"
-        ):
+        if refusal := refusal_of(message):
+            yield f"[refused] {refusal}"
+        if was_cut_off(message):
             yield "[cut off at the output cap]"
 
 

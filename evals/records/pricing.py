@@ -1,11 +1,15 @@
 """What model calls cost, from the price list that genai-prices ships. Unknown is None, never zero."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.spans import BilledUsage, Usage
 from bakeoff.evals.records.plan import Price
+from bakeoff.evals.records.settings import read_settings
 
 _LISTED = ("openai", "fireworks")
+_USUAL_TIERS = ("", "default", "auto", "standard", "on_demand")
 # Some models charge more for a very long prompt.
 ONE_RATE_BELOW = 30_000
 
@@ -26,24 +30,49 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
         fresh = usage.input_tokens - cached
         return (fresh * price.input + cached * cached_rate + usage.output_tokens * price.output) / 1e6
     provider, _, name = model.partition(":")
-    if provider not in _LISTED:
+    seller = _seller(provider)
+    if seller is None:
         return None
     import genai_prices
 
+    written, tier = _surcharges(usage)
     counts = genai_prices.Usage(
-        input_tokens=usage.input_tokens, cache_read_tokens=cached or None, output_tokens=usage.output_tokens
+        input_tokens=usage.input_tokens,
+        cache_read_tokens=cached or None,
+        cache_write_tokens=min(written, usage.input_tokens - cached) or None,
+        output_tokens=usage.output_tokens,
     )
     try:
-        return float(genai_prices.calc_price(counts, name, provider_id=provider).total_price)
+        context = {"service_tier": tier} if tier else None
+        return float(genai_prices.calc_price(counts, name, price_context=context, **seller).total_price)
     except LookupError:
         return None
+
+
+def _seller(provider: str) -> dict[str, Any] | None:
+    """How the price list finds who is paid: a built-in provider by its name, a named endpoint by its host."""
+    if provider in _LISTED:
+        return {"provider_id": provider}
+    try:
+        server = read_settings().endpoints.get(provider)
+    except InputError:  # the file is being edited during a run
+        return None
+    return {"provider_api_url": server.base_url} if server else None
+
+
+def _surcharges(usage: Usage) -> tuple[int, str]:
+    """The tokens written to the prompt cache, and the service tier if it has prices of its own."""
+    if not isinstance(usage, BilledUsage):
+        return 0, ""
+    return usage.cache_write_tokens, "" if usage.tier in _USUAL_TIERS else usage.tier
 
 
 def total_cost(calls: Sequence[tuple[str, Usage]], prices: Mapping[str, Price]) -> float | None:
     models = {model for model, _ in calls}
     together = Usage.total([usage for _, usage in calls])
     # Looking up a price takes longer than the rest of a trial's scoring, so do it once where that is the same.
-    if len(models) == 1 and (together.input_tokens or 0) < ONE_RATE_BELOW:
+    plain = not any(any(_surcharges(usage)) for _, usage in calls)
+    if plain and len(models) == 1 and (together.input_tokens or 0) < ONE_RATE_BELOW:
         calls = [(models.pop(), together)]
     costs = [call_cost(model, usage, prices) for model, usage in calls]
     return None if None in costs else float(sum(cost or 0.0 for cost in costs))

@@ -9,7 +9,7 @@ import pytest
 
 from bakeoff.agents.models import ollama, openai
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.models.failures import from_status
+from bakeoff.agents.models.failures import ErrorReply, from_reply
 from bakeoff.agents.runtime.errors import ProviderError
 from support.island import competent
 from support.server import Raw, Reply, Server
@@ -190,7 +190,7 @@ def test_nothing_goes_to_tavily_or_langsmith_unless_chosen(grid, server, monkeyp
     monkeypatch.setenv("LANGSMITH_TRACING", "true")
     monkeypatch.setenv("LANGSMITH_API_KEY", "anything")
     grid.trials(judge="openai:judge")
-    assert {request.path for request in server.requests} == {"/v1/models", "/v1/chat/completions"}
+    assert {request.path for request in server.requests} == {"/v1/chat/completions"}
 
 
 def test_ollama_gets_one_request_at_a_time_and_loading_is_not_latency(grid, server):
@@ -210,8 +210,8 @@ def test_ollama_gets_one_request_at_a_time_and_loading_is_not_latency(grid, serv
         ("ollama:absent", {}, "ollama pull absent"),
         ("ollama:no-tools", {}, "no tool calling"),
         ("ollama:good", {"down": True}, "ollama serve"),
-        ("openai:good", {"listing": Raw(401)}, "refused the key"),
-        ("openai:good", {"listing": WIFI_LOGIN}, "wifi"),
+        ("openai:good", {"reply": Raw(401)}, "refused the key"),
+        ("openai:good", {"reply": WIFI_LOGIN}, "wifi"),
         ("fireworks:good", {"FIREWORKS_API_KEY": ""}, "FIREWORKS_API_KEY is not set"),
         ("fireworks:good", {"FIREWORKS_API_KEY": "secret with a space"}, "Copy it again"),
         ("embedded:nowhere.gguf", {}, "neither a .gguf file"),
@@ -220,7 +220,9 @@ def test_ollama_gets_one_request_at_a_time_and_loading_is_not_latency(grid, serv
 def test_doctor_and_the_check_before_a_run_name_the_fix(
     bakeoff, grid, server, monkeypatch, model, setup, fix
 ):
-    server.listing = setup.get("listing")
+    if "reply" in setup:
+        server.listing = setup["reply"]
+        server.probe = lambda request: setup["reply"]
     if "FIREWORKS_API_KEY" in setup:
         monkeypatch.setenv("FIREWORKS_API_KEY", setup["FIREWORKS_API_KEY"])
     if "down" in setup:
@@ -289,7 +291,9 @@ def test_ollama_host_as_the_server_accepts_it(host, url):
 
 
 def test_retry_after_may_be_a_date():
-    failure = from_status("X", 503, "", {"retry-after": formatdate(time.time() + 100, usegmt=True)})
+    failure = from_reply(
+        "X", ErrorReply(503, "", {"retry-after": formatdate(time.time() + 100, usegmt=True)})
+    )
     assert 90 < failure.retry_after <= 100
 
 

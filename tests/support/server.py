@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from bakeoff.agents.models.provider import PROBE
+
 MODELS = ["good", "poor", "judge", "no-tools", "gpt-4o"]
 
 
@@ -75,13 +77,18 @@ def call(tool, /, **arguments):
 
 
 class Server:
-    """Set `script` to a function from a Request to text, a Reply or a Raw. `search` does the same for Tavily."""
+    """Set `script` to a function from a Request to text, a Reply or a Raw. `search` does the same for Tavily.
+
+    The tiny call that checks a model before a run goes to `probe` instead, and is kept only in `probes`.
+    """
 
     def __init__(self, script):
         self.script, self.delay, self.requests, self.listing = script, 0.0, [], None
         self.search = lambda request: {
             "results": [{"url": "https://web.example/peru", "content": "Lima is in Peru."}]
         }
+        self.probe = lambda request: "OK"
+        self.probes = []
         self.in_flight = self.most_in_flight = 0
         self.closing, self._lock = threading.Event(), threading.Lock()
         self._http = _Http(("127.0.0.1", 0), _Handler)
@@ -103,6 +110,9 @@ class Server:
         return [request for request in self.requests if re.search("chat|responses", request.path)]
 
     def answer(self, request):
+        if request.messages in (PROBE, [{"role": "user", "content": PROBE}]):
+            self.probes.append(request)
+            return _shaped(request, self.probe(request))
         self.requests.append(request)
         if re.search("/models|/api/tags", request.path):
             return self.listing or {
@@ -128,12 +138,14 @@ class Server:
         finally:
             with self._lock:
                 self.in_flight -= 1
-        if isinstance(reply, Raw | dict):
-            return reply
-        shape = (
-            _ollama if request.path == "/api/chat" else _responses if "responses" in request.path else _openai
-        )
-        return shape(request, Reply(reply) if isinstance(reply, str) else reply)
+        return _shaped(request, reply)
+
+
+def _shaped(request, reply):
+    if isinstance(reply, Raw | dict):
+        return reply
+    shape = _ollama if request.path == "/api/chat" else _responses if "responses" in request.path else _openai
+    return shape(request, Reply(reply) if isinstance(reply, str) else reply)
 
 
 class _Http(ThreadingHTTPServer):

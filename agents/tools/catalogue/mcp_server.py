@@ -1,6 +1,7 @@
 """Tools from an MCP server, through the official adapter. One session serves a whole run."""
 
 import asyncio
+import json
 import os
 import re
 import shlex
@@ -16,8 +17,8 @@ from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.tools.catalogue.definitions import Definition, sendable_name
 
-# The client's own codes for a closed connection and an ended session. Any other is the server's reply.
-_GONE = (-32000, 32600)
+# The client's own errors for a closed connection and an ended session. Servers use -32000 too.
+_GONE = ((-32000, "Connection closed"), (32600, "Session terminated"))
 
 
 class McpServer(BaseModel):
@@ -79,7 +80,7 @@ class _Session:
                 sendable_name(tool.name),
                 self._hidden(tool.description),
                 {"properties": {}, **tool.args_schema},
-                run=partial(self._call, tool),
+                run=partial(self._call, tool.name),
             )
             for tool in tools
         ]
@@ -90,6 +91,7 @@ class _Session:
 
         async with create_session(self._connection()) as session:
             await session.initialize()
+            self._session = session
             listed.set_result(await load_mcp_tools(session))
             await self._closing.wait()
 
@@ -124,21 +126,24 @@ class _Session:
         finally:
             work.cancel()
 
-    async def _call(self, tool: Any, arguments: dict[str, Any]) -> str:
+    async def _call(self, name: str, arguments: dict[str, Any]) -> str:
         from anyio import BrokenResourceError, ClosedResourceError
         from mcp import McpError
 
         try:
-            blocks, _ = await self._while_open(asyncio.ensure_future(tool.coroutine(**arguments)))
+            result = await self._while_open(asyncio.ensure_future(self._session.call_tool(name, arguments)))
         except Exception as error:
             gone = isinstance(error, ConnectionError | BrokenResourceError | ClosedResourceError) or (
-                isinstance(error, McpError) and error.error.code in _GONE
+                isinstance(error, McpError) and (error.error.code, error.error.message) in _GONE
             )
             if not gone and not isinstance(error, TimeoutError):
                 raise ValueError(self._hidden(str(error))[:2000]) from None
             current().outage = outage = self._failure("failed", error, fatal=gone)
             raise outage from None
-        return self._hidden("\n".join(block.get("text", f"[{block['type']} not shown]") for block in blocks))
+        text = self._hidden(_text_of(result))
+        if result.isError:
+            raise ValueError(text[:2000] or "The tool failed, and did not say why.")
+        return text
 
     def _failure(self, what: str, error: BaseException, *, fatal: bool) -> ProviderError:
         if isinstance(error, ConnectionError) and error.__cause__:
@@ -150,3 +155,20 @@ class _Session:
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._token, "[key]") if self._token else text
+
+
+def _text_of(result: Any) -> str:
+    parts = [_block_text(block) for block in result.content]
+    # A server that sends text as well puts the same facts in it.
+    has_text = any(block.type == "text" and block.text.strip() for block in result.content)
+    if result.structuredContent is not None and not has_text:
+        parts.append(json.dumps(result.structuredContent, ensure_ascii=False))
+    return "\n".join(filter(None, parts))
+
+
+def _block_text(block: Any) -> str:
+    if block.type == "resource_link":
+        return f"{block.name}: {block.uri} {block.description or ''}".strip()
+    if block.type == "resource":
+        return str(getattr(block.resource, "text", f"[{block.resource.uri} not shown]"))
+    return str(block.text) if block.type == "text" else f"[{block.type} not shown]"

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import httpx
 
-from bakeoff.agents.models.failures import from_status
+from bakeoff.agents.models.failures import ErrorReply
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.events import Passage
@@ -19,6 +19,10 @@ Search = Callable[[str], Awaitable[list[Passage]]]
 
 RESULTS = 3
 LONGEST_QUERY = 400
+
+
+class QueryRefused(ValueError):
+    """The query was at fault, so an agent that wrote it is told, and may write another."""
 
 
 class Memory(Protocol):
@@ -47,7 +51,14 @@ async def tavily_search(memory: Memory, resources: Resources) -> Search:
 
     async def send(query: str) -> dict[str, Any]:
         began = perf_counter()
-        results = (await client.search(query, max_results=RESULTS))["results"]
+        try:
+            results = (await client.search(query, max_results=RESULTS))["results"]
+        except ErrorReply as reply:
+            # The rest of the request never varies, so a refusal that names the query is the agent's.
+            if reply.status not in (400, 422) or "query" not in reply.said.lower():
+                raise
+            refusal = resources.access.clean(reply.said)[:LONGEST_QUERY]
+            return {"passages": [], "seconds": perf_counter() - began, "refusal": refusal}
         passages = [Passage(str(hit["url"]), resources.access.clean(hit["content"])) for hit in results]
         return {"passages": list(map(asdict, passages)), "seconds": perf_counter() - began}
 
@@ -63,6 +74,8 @@ async def tavily_search(memory: Memory, resources: Resources) -> Search:
             found = await resources.once(("search", query), lambda: fetch(query))
             await asyncio.sleep(max(0.0, found["seconds"] - (perf_counter() - request.asked)))
             request.served = max(request.asked, perf_counter() - found["seconds"])
+        if "refusal" in found:
+            raise QueryRefused(f"The search service refused this query: {found['refusal']}")
         return [Passage(**passage) for passage in found["passages"]]
 
     return search
@@ -72,4 +85,4 @@ async def _raise_failure(response: httpx.Response) -> None:
     """Tavily's own exceptions drop the status and Retry-After."""
     if response.is_error:
         await response.aread()
-        raise from_status("Tavily", response.status_code, response.text, response.headers)
+        raise ErrorReply(response.status_code, response.text, response.headers)
