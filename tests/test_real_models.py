@@ -1,9 +1,11 @@
 """Real SmolLM2-135M, embedded and under real Ollama. It is too small to be right, so these check the plumbing."""
 
+import json
 import os
 import shutil
 import subprocess
 
+import httpx
 import pytest
 
 from bakeoff.agents.architectures import ARCHITECTURES
@@ -17,6 +19,46 @@ REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = (
     "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
 )
+# The model was never taught to call tools, so its template shows it two calls to imitate.
+TOOL_TEMPLATE = """<|im_start|>system
+{{ range .Tools }}Tool: {{ json .Function }}{{ end }}<|im_end|>
+<|im_start|>user
+Book deck 9.<|im_end|>
+<|im_start|>assistant
+{"name": "book", "arguments": {"deck": {"number": 9}}}<|im_end|>
+<|im_start|>user
+Book deck 2.<|im_end|>
+<|im_start|>assistant
+{"name": "book", "arguments": {"deck": {"number": 2}}}<|im_end|>
+{{ range .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}{{ if .ToolCalls }}{{ range .ToolCalls -}}
+{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}{{ end }}{{ end }}<|im_end|>
+{{ end }}<|im_start|>assistant
+"""
+BOOKING = '''
+from langchain_core.tools import tool
+from langgraph.graph import MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from pydantic import BaseModel
+
+
+class Deck(BaseModel):
+    number: int
+
+
+@tool
+def book(deck: Deck | None = None) -> str:
+    """Book a place on the ferry."""
+    return f"Booked {deck!r}"
+
+
+def build(model, tools):
+    async def ask(state):
+        return {"messages": [await model.bind_tools([book]).ainvoke("Book deck 4.")]}
+
+    steps = [("ask", ask), ("tools", ToolNode([book]))]
+    return StateGraph(MessagesState).add_sequence(steps).set_entry_point("ask").compile()
+'''
 SMALL = {"limit": 1, "temperature": 0, "max_tokens": 24, "max_calls": 8}
 
 
@@ -84,6 +126,38 @@ def test_real_ollama(grid, ollama, island):
     assert (fits.status, fits.unreadable, fits.usage.input_tokens > 50) == ("ok", 0, True)
     # Left to itself, Ollama would cut the prompt and say nothing.
     assert overflows.status == "limit"
+
+
+def test_real_ollama_gets_a_nested_optional_argument_whole_and_calls_the_tool(
+    grid, ollama, tmp_path, monkeypatch
+):
+    from bakeoff.agents.models.ollama import _Strict
+
+    async def noting(transport, request):
+        bodies.append(json.loads(request.content))
+        return await send(transport, request)
+
+    bodies = []
+    send = _Strict.handle_async_request
+    monkeypatch.setattr(_Strict, "handle_async_request", noting)
+    url = f"http://{os.environ['OLLAMA_HOST']}"
+    created = {"model": "caller", "from": "tiny", "template": TOOL_TEMPLATE, "stream": False}
+    httpx.post(f"{url}/api/create", json=created, trust_env=False, timeout=60).raise_for_status()
+    (tmp_path / "booking.py").write_text(BOOKING)
+    (trial,) = grid.trials(
+        models=["ollama:caller"], architectures=["booking.py:build"], **SMALL | {"max_tokens": 60}
+    )
+    assert trial.answer == "Booked Deck(number=4)"
+    # Ollama can give back the prompt that it makes of a request.
+    render = bodies[0] | {"_debug_render_only": True}
+    rendered = httpx.post(f"{url}/api/chat", json=render, trust_env=False, timeout=60).json()
+    seen, _ = json.JSONDecoder().raw_decode(
+        rendered["_debug_info"]["rendered_template"].partition("Tool: ")[2]
+    )
+    assert seen["parameters"]["properties"]["deck"]["anyOf"] == [
+        {"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
+        {"type": "null"},
+    ]
 
 
 def test_after_prepare_a_run_needs_no_network(bakeoff, executable, gguf, server, store):

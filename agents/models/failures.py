@@ -118,6 +118,12 @@ _KNOWN = (
         TrialEnded,
         "The agent sent messages in an order that the model cannot take",
     ),
+    _Known(
+        _REFUSED,
+        r"(Unrecognized request argument supplied|Unknown parameter): (?!'?tool)",
+        TrialEnded,
+        "The agent passed an argument that the model does not take",
+    ),
     # This prompt only.
     _Known(
         [400, 403],

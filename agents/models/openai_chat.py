@@ -54,6 +54,9 @@ class DirectChatOpenAI(ChatOpenAI):
         older_name = kwargs.get("max_completion_tokens", True) is None
         if older_name:
             del kwargs["max_completion_tokens"]
+        if "max_tokens" in kwargs:
+            # On the Responses API the client's own cap would win over it.
+            kwargs["max_completion_tokens"] = kwargs.pop("max_tokens")
         messages = self._convert_input(input_).to_messages()
         payload = super()._get_request_payload(messages, stop=stop, **kwargs)
         if older_name:

@@ -131,3 +131,13 @@ def test_settings_that_would_leak_a_secret_are_refused(tmp_path, mcp, message):
     with pytest.raises(InputError, match=message) as refusal:
         load_suite(suite_with(tmp_path, **mcp))
     assert "hunter2" not in str(refusal.value)
+
+
+def test_structure_links_and_the_servers_own_errors_reach_the_agent(grid, server, tmp_path):
+    server.script = following(*(call("chart", part=part) for part in ("depth", "link", "locked")))
+    grid.trials(suite=suite_with(tmp_path, **STDIO), architectures=["react"])
+    assert server.chats[-1].results == [
+        '{"depth": 7}',
+        "Chart: tides://charts/kestrow",
+        "Error: That chart is locked.",
+    ]

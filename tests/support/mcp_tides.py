@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import uvicorn
+from mcp import McpError, types
 from mcp.server.fastmcp import Context, FastMCP
 
 server = FastMCP("tides", log_level="ERROR")
@@ -31,6 +32,28 @@ def shut_down() -> str:
     """Stop without a reply."""
     os._exit(1)
 
+
+@server.tool()
+def chart(part: str) -> types.CallToolResult:
+    """Results with no text."""
+    if part == "depth":
+        return types.CallToolResult(content=[], structuredContent={"depth": 7})
+    link = types.ResourceLink(type="resource_link", name="Chart", uri="tides://charts/kestrow")
+    return types.CallToolResult(content=[link])
+
+
+_handlers = server._mcp_server.request_handlers
+_call_tool = _handlers[types.CallToolRequest]
+
+
+async def _refusing(request):
+    """FastMCP turns every error into a result, where other servers answer with a protocol error."""
+    if request.params.arguments == {"part": "locked"}:
+        raise McpError(types.ErrorData(code=-32000, message="That chart is locked."))
+    return await _call_tool(request)
+
+
+_handlers[types.CallToolRequest] = _refusing
 
 if __name__ == "__main__":
     Path("server.pid").write_text(str(os.getpid()))
