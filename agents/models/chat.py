@@ -47,6 +47,8 @@ class ChatModel(BaseChatModel):
     service: SkipValidation[Service]
     loop: SkipValidation[asyncio.AbstractEventLoop]
     loop_thread: int = Field(default_factory=threading.get_ident)
+    # Until a call has worked, the connection's `sent` is only what will be tried.
+    answered: bool = False
     # A cached reply would make replicates agree, and streaming would run cut-off tool calls.
     cache: bool = False
     disable_streaming: bool = True
@@ -98,6 +100,7 @@ class ChatModel(BaseChatModel):
                 generations=[ChatGeneration(message=AIMessage("", invalid_tool_calls=[broken]))]
             )
         call.remember()
+        self.answered = True
         for generation in result.generations:
             generation.message = _encodable_message(generation.message)
         return result

@@ -21,6 +21,16 @@ class ModelSpec:
         return f"{self.provider}:{self.name}"
 
 
+def usual_cap(model: str, context_tokens: int) -> int:
+    """A tiny model rambles until it is cut off, while a thinking model needs room before its first word."""
+    if model.startswith("embedded:"):
+        return 200
+    if model.startswith("ollama:") and not model.endswith("cloud"):
+        # The prompt shares the context.
+        return max(2048, context_tokens // 2)
+    return 16_384
+
+
 @dataclass(frozen=True)
 class CallSettings:
     temperature: float = 0.0

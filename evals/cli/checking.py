@@ -27,7 +27,7 @@ def doctor(
     asked = check_models(dict.fromkeys(model or (), True), access)
     findings = [*survey(access)[0], *asked]
     if as_json:
-        print_json([vars(finding) for finding in findings])
+        print_json([{"subject": each.subject, "ok": each.ok, "message": each.message} for each in findings])
     else:
         print_table(
             [

@@ -57,7 +57,7 @@ def run(
     name: Annotated[str | None, Option(help="What to call the experiment.")] = None,
     temperature: Annotated[float | None, Option(help="[default: 0.3]")] = None,
     max_tokens: Annotated[
-        int | None, Option(help="Output cap. [default: 2048; 200 if all models are embedded]")
+        int | None, Option(help="Output cap. [default: 16384; less if all models are local]")
     ] = None,
     max_calls: Annotated[int | None, Option(help="Model calls that a trial may make. [default: 20]")] = None,
     deadline: Annotated[float | None, Option(help="Seconds that a trial may take. [default: 300]")] = None,

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import AfterValidator, Field, model_validator
 
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelSpec, usual_cap
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.cell import Cell, Variant
 from bakeoff.evals.records.locations import named_suites
@@ -102,8 +102,7 @@ class Plan(Record):
 
     @property
     def output_cap(self) -> int:
-        # A tiny model rambles until it is cut off, while a thinking model needs room before its first word.
-        return self.max_tokens or (200 if all(name.startswith("embedded:") for name in self.models) else 2048)
+        return self.max_tokens or max(usual_cap(name, self.context_tokens) for name in self.models)
 
     @property
     def call_settings(self) -> CallSettings:

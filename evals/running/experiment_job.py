@@ -7,13 +7,14 @@ from time import perf_counter
 from typing import Any
 
 from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import TrialKey
 from bakeoff.evals.reporting.wording import duration
 from bakeoff.evals.running.experiments import runnable
-from bakeoff.evals.running.job import Halt, Job, JobStatus
+from bakeoff.evals.running.job import Halt, Job, JobStatus, with_wait
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.store import Store
 
@@ -24,10 +25,12 @@ REPORT_EVERY_S = 0.4
 def describe(experiment: Experiment) -> tuple[str, float | None]:
     """What a running experiment is doing, and the share of that which is done."""
     activity = experiment.activity
+    wait = activity.get("wait", "")
     if activity.get("doing"):
-        return activity["doing"], activity["share"]
+        return with_wait(activity["doing"], wait), activity["share"]
     left = f", about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
-    return f"{experiment.done:,} of {experiment.total:,} trials{left}", experiment.done / experiment.total
+    counted = f"{experiment.done:,} of {experiment.total:,} trials{left}"
+    return with_wait(counted, wait), experiment.done / experiment.total
 
 
 class ExperimentJob(Job):
@@ -45,6 +48,7 @@ class ExperimentJob(Job):
         try:
             self.experiment = store.get(experiment_id)
             self.plan = runnable(self.experiment)
+            self._sent = dict(self.experiment.provenance.get("sent", {}))
             super().__init__(shared, access, self.plan.call_settings)
             store.update(
                 self.id, state="running", message="", stop_requested=False, activity=self._activity()
@@ -69,9 +73,28 @@ class ExperimentJob(Job):
     def record(self, **facts: Any) -> None:
         self.store.update(self.id, provenance=self.store.get(self.id).provenance | facts)
 
+    def record_sent(self, model: ChatModel, *, judge: bool = False) -> None:
+        """Keeps the record true as a service refuses settings. It costs nothing while they stay the same."""
+        name = f"{model.label} (judge)" if judge and model.label in self.plan.models else model.label
+        if name in self._sent and not model.answered:
+            return
+        sent = {"endpoint": self.resources.address_of(model.label), **model.connection.sent}
+        if sent == self._sent.get(name):
+            return
+        self._sent[name] = sent
+        self.record(sent=self._sent)
+        if "temperature" in sent.get("refused", ()):
+            self.warn(f"temperature of {name}", f"{name} takes no temperature, so it used its own.")
+
     def _activity(self) -> dict[str, Any]:
         steps = [[*key, tracer.running_step() or "scoring"] for key, tracer in self.running.items()]
-        return {"doing": self.doing, "share": self.share, "steps": steps, "seconds_left": self.seconds_left}
+        return {
+            "doing": self.doing,
+            "share": self.share,
+            "steps": steps,
+            "seconds_left": self.seconds_left,
+            "wait": self.wait,
+        }
 
     async def _watch(self, task: "asyncio.Future[Any]") -> None:
         reported = 0.0

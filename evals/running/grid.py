@@ -2,13 +2,13 @@
 
 import asyncio
 import statistics
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from time import perf_counter
 
 from bakeoff.agents.models.endpoint import Endpoint
 from bakeoff.agents.runtime.context import together
-from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.errors import ModelUnavailable, ProviderError
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.suite import Case
@@ -33,7 +33,6 @@ TOLERABLE_LAG = 0.02
 @dataclass
 class _Pace:
     done: int = 0
-    failures_in_a_row: int = 0
     began: float = field(default_factory=perf_counter)
 
     def seconds_for(self, trials: int) -> float:
@@ -52,6 +51,9 @@ class _Run:
     call_times: deque[float] = field(default_factory=lambda: deque(maxlen=2000))
     foreign_models: set[str] = field(default_factory=set)
     halt: str = ""
+    failures_in_a_row: Counter[str] = field(default_factory=Counter)
+    # Why each model that is given no more trials was given up. The others carry on.
+    given_up: dict[str, str] = field(default_factory=dict)
     result_in: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def work(self, lane: Lane, endpoint: Endpoint, delay_s: float) -> None:
@@ -64,24 +66,35 @@ class _Run:
                 if self.halt:
                     return
                 if key := self.schedule.take(lane):
-                    self._note(lane, await self._run_and_store(key))
+                    await self._try(lane, key)
                     continue
             if not self.job.running:
                 return
             await self.result_in.wait()
 
+    async def _try(self, lane: Lane, key: TrialKey) -> None:
+        model = key[0]
+        if model in self.given_up:
+            return
+        try:
+            self._note(lane, await self._run_and_store(key))
+        except ModelUnavailable as error:
+            self.given_up[model] = str(error)
+        finally:
+            self.result_in.set()
+            self.result_in.clear()
+
     def _note(self, lane: Lane, trial: Trial) -> None:
         self.schedule.record(trial)
-        self.result_in.set()
-        self.result_in.clear()
         pace = self.paces[lane]
         pace.done += 1
         self.job.seconds_left = round(
             max(its.seconds_for(self.schedule.left(each)) for each, its in self.paces.items())
         )
-        pace.failures_in_a_row = pace.failures_in_a_row + 1 if trial.status == "provider_error" else 0
-        if pace.failures_in_a_row >= GIVE_UP_AFTER and self.schedule.left(lane):
-            raise ProviderError(f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}")
+        failures = self.failures_in_a_row[trial.model] + 1 if trial.status == "provider_error" else 0
+        self.failures_in_a_row[trial.model] = failures
+        if failures >= GIVE_UP_AFTER and self.schedule.left(lane):
+            self.given_up[trial.model] = f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}"
 
     async def _run_and_store(self, key: TrialKey) -> Trial:
         job = self.job
@@ -104,6 +117,9 @@ class _Run:
         trial = scored.trial
         job.store.trials.add(job.id, [trial])
         self.budget.charge(trial)
+        job.record_sent(runner.model)
+        if self.scorecard.judge:
+            job.record_sent(self.scorecard.judge, judge=True)
         calls = [span for span in trial.spans if span.kind == "model" and not span.error]
         self.call_times.extend(span.duration_s for span in calls)
         self.foreign_models.update(architecture for span in calls if span.name != model)
@@ -177,5 +193,7 @@ async def run_trials(
         run.leave_warnings()
     if any(map(order.left, lanes)):
         raise Halt(run.halt)
+    if run.given_up:
+        raise ProviderError("\n".join(f"{model}: {why}" for model, why in run.given_up.items()), fatal=True)
     # A trial that the schedule dropped is not waiting to be resumed.
     store.update(job.id, total=store.get(job.id).done)

@@ -27,6 +27,10 @@ class JobStatus:
     result: Any = None
 
 
+def with_wait(doing: str, wait: str) -> str:
+    return f"{doing}. {wait}" if doing and wait else doing or wait
+
+
 class Job:
     def __init__(self, shared: Shared, access: Access, settings: CallSettings | None = None) -> None:
         self.resources = Resources(shared, access, settings or CallSettings(), self.report)
@@ -41,12 +45,21 @@ class Job:
         self.doing = doing
         self.share = share
 
+    @property
+    def wait(self) -> str:
+        """Why the call that has been held longest is being tried again, if any is."""
+        return next(iter(list(self.resources.waits.values())), "")
+
     def status(self) -> JobStatus:
         message = str(self.ending or "")
         if self.ending and not isinstance(self.ending, Halt | KnownError):
             message = f"{type(self.ending).__name__}: {message}"
         return JobStatus(
-            self.doing, self.share, self.finished, self.resources.access.clean(message), self.result
+            with_wait(self.doing, self.wait),
+            self.share,
+            self.finished,
+            self.resources.access.clean(message),
+            self.result,
         )
 
     async def run(self, work: Callable[[Self], Awaitable[Any]]) -> BaseException | None:

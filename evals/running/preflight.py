@@ -29,6 +29,8 @@ class Finding:
     subject: str
     ok: bool
     message: str
+    # The service is only busy, so a run may start, and wait for it.
+    may_pass: bool = False
 
 
 def architectures_of(plan: Plan) -> dict[str, Architecture]:
@@ -90,7 +92,8 @@ def preflight(plan: Plan, suite: Suite, access: Access) -> None:
 
 
 def require(findings: list[Finding]) -> None:
-    if problems := [f"{finding.subject}: {finding.message}" for finding in findings if not finding.ok]:
+    lasting = [finding for finding in findings if not finding.ok and not finding.may_pass]
+    if problems := [f"{finding.subject}: {finding.message}" for finding in lasting]:
         raise ProviderError("\n".join(problems), fatal=True)
 
 
@@ -100,7 +103,7 @@ def check_models(models: dict[str, bool], access: Access) -> list[Finding]:
         try:
             provider_of(spec, access).check(spec.name, access, models[name])
         except ProviderError as error:
-            return Finding(name, False, str(error))
+            return Finding(name, False, str(error), may_pass=error.retryable)
         return Finding(name, True, "Ready.")
 
     with ThreadPoolExecutor() as pool:

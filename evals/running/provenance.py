@@ -12,11 +12,5 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     """Call it once the runners are prepared, before their first trial."""
     if job.experiment.done and code_versions(job.plan) != job.experiment.provenance["code"]:
         job.warn("code", "An architecture's code changed part-way through, so its trials mix two versions.")
-    sent = {
-        runner.cell.model: {
-            "endpoint": job.resources.address_of(runner.cell.model),
-            **runner.model.connection.sent,
-        }
-        for runner in runners
-    }
-    job.record(sent=sent)
+    for runner in runners:
+        job.record_sent(runner.model)

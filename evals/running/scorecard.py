@@ -62,6 +62,7 @@ class Scorecard:
     def __init__(self, suite: Suite, plan: Plan, judge: ChatModel | None) -> None:
         self._suite = suite
         self._plan = plan
+        self.judge = judge
         self._kind = find_kind(suite.kind)
         self._rule = plan.trajectory_rule(suite)
         given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self._kind.steps, "judge": judge}

@@ -37,7 +37,7 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
             1,
             value=None,
             placeholder="Automatic",
-            help="2048, or 200 if all are embedded.",
+            help="16,384 with thinking, or less if all models are local.",
         )
     with middle:
         if kind.searches_web:

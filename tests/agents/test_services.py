@@ -11,7 +11,7 @@ from bakeoff.agents.runtime.reply_facts import refusal_of, was_cut_off
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.settings import find_access
-from bakeoff.evals.running.job import describe
+from bakeoff.evals.running.experiment_job import describe
 from bakeoff.evals.running.preflight import survey
 from support.app import wait_for
 from support.island import competent

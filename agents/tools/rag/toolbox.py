@@ -13,7 +13,7 @@ from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.rag.contextual import SITUATE
 from bakeoff.agents.tools.rag.passages import numbered
 from bakeoff.agents.tools.rag.retrieval import Retriever
-from bakeoff.agents.tools.rag.web import Search
+from bakeoff.agents.tools.rag.web import QueryRefused, Search
 from bakeoff.agents.tools.toolbox import Toolbox
 
 WebRule = Literal["none_relevant", "any_irrelevant"]
@@ -76,8 +76,14 @@ class RagTools(Toolbox):
         some_failed = self._web_rule == "any_irrelevant" and len(relevant) < len(documents)
         return relevant, not relevant or some_failed
 
-    async def search_web(self, query: str) -> list[Passage]:
-        found = await self._web(query)
+    async def search_web(self, query: str, *, may_rephrase: bool = False) -> list[Passage]:
+        """A query that the service refuses finds nothing, unless the caller can be told and write another."""
+        try:
+            found = await self._web(query)
+        except QueryRefused:
+            if may_rephrase:
+                raise
+            found = []
         current().record(SearchedWeb(query, tuple(found)))
         return found
 
@@ -116,7 +122,7 @@ def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
     @tool
     async def web_search(query: str) -> str:
         """Search the web."""
-        return add(await steps.search_web(_required(query)))
+        return add(await steps.search_web(_required(query), may_rephrase=True))
 
     @tool
     async def generate_answer() -> str:
