@@ -125,13 +125,14 @@ class Workspace:
     def estimate(self, plan: Plan, suite: Suite) -> Estimate | None:
         """Raises InputError for a plan that the room would refuse."""
         if self._rules:
+            plan = self._rules.capped(plan)
             self._rules.check(plan, suite)
         return estimate(self._store, completed(plan), suite)
 
     def start(self, plan: Plan, suite: Suite, name: str | None = None) -> Experiment:
         if self._rules:
             # Only the host's prices may meter the host's key.
-            plan = plan.model_copy(update={"prices": {}})
+            plan = self._rules.capped(plan).model_copy(update={"prices": {}})
         access, terms = self._admit(plan, suite)
         if name is None and self.visitor.owner:
             name = self._store.unused_name(shown_name(self.visitor.owner))

@@ -33,7 +33,8 @@ def progress_bar() -> Iterator[Progress]:
 
         def show(doing: str, share: float | None) -> None:
             bar.update(task, description=printable(doing), completed=share or 0)
-            stage = re.sub(r"\d.*trials.*", "", doing), int(10 * (share or 0))
+            waiting = "to try again" in doing
+            stage = re.sub(r"\d.*(trials|to try again).*", "", doing), waiting, int(10 * (share or 0))
             if not console.is_terminal and stage not in logged:
                 logged.add(stage)
                 remark(doing if share is None else f"{doing} [{share:.0%}]")

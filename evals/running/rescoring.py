@@ -88,6 +88,8 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
     )
     await _score_each(job, suite, scorecard, lambda trial, scorer: rescoring.wants(scorer))
     job.warn(topic, "")
+    if judge:
+        job.record_sent(judge, judge=True)
     job.store.update(job.id, plan=rescoring.applied_to(job.plan, lasting=True))
 
 

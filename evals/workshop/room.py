@@ -107,6 +107,11 @@ class Room:
             addresses | {name: key.strip() for name, key in typed.items() if name in KEYS and key.strip()}
         )
 
+    def capped(self, plan: Plan) -> Plan:
+        """An attendee who chose no output cap gets the room's, where the usual one is above it."""
+        cap = plan.max_tokens or min(plan.output_cap, CEILINGS["output_cap"])
+        return plan.model_copy(update={"max_tokens": cap})
+
     def check(self, plan: Plan, suite: Suite) -> None:
         """Raises InputError for anything in an attendee's plan that is the host's alone."""
         kind = find_kind(suite.kind)

@@ -56,6 +56,20 @@ def test_a_refused_temperature_is_left_out_and_recorded_for_model_and_judge(grid
     for model in ("openai:o3", "openai:judge"):
         assert "temperature" not in results.experiment.provenance["sent"][model]
         assert results.experiment.provenance["sent"][model]["refused"] == ["temperature"]
+    assert "takes no temperature" in results.experiment.provenance["warnings"]["temperature of openai:o3"]
+
+
+def test_a_resume_that_reaches_no_model_keeps_the_record_of_what_was_sent(grid, server):
+    def script(chat):
+        if "Lima" in chat.text:
+            return Raw(500)
+        return refusing(NO_TEMPERATURE) if "temperature" in chat.body else "140"
+
+    server.script = script
+    first = grid.run(architectures=["closed_book"]).experiment
+    assert (
+        "temperature" not in grid.work(first, retry_errors=True).experiment.provenance["sent"]["openai:good"]
+    )
 
 
 @pytest.mark.parametrize("provider", ["openai", "fireworks"])

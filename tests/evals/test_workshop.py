@@ -122,3 +122,7 @@ def test_the_recorded_sample_opens_whole_and_stays_deleted(store):
     store.delete(SAMPLE_ID)
     add_sample(store)
     assert store.all() == []
+
+
+def test_an_attendees_hosted_model_keeps_to_the_rooms_output_cap(workspace):
+    assert finish(workspace("ann"), models=["openai:good"], limit=1).plan.max_tokens == 2048
