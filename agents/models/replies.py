@@ -5,17 +5,38 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessage
-from langchain_core.runnables import Runnable
+if TYPE_CHECKING:
+    from langchain_core.language_models import LanguageModelInput
+    from langchain_core.messages import AIMessage
+    from langchain_core.runnables import Runnable
 
-Model = Runnable[LanguageModelInput, AIMessage]
+Model: TypeAlias = "Runnable[LanguageModelInput, AIMessage]"
 
+_THINKING = re.compile(
+    r"""<(?P<end>/)?(?:\w{1,8}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad)>
+    | \[(?P<bracket>/)?(?-i:THINK)\] | ◁(?P<triangle>/)?think▷ | <\|(?:begin|(?P<of>end))_of_thought\|>
+    | <\|channel\|>(?:analysis|(?P<final>final))<\|message\|>""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _VERDICT_FIELDS = ("score", "binary_score", "verdict", "grade", "relevant", "correct", "answer")
 _YES = {"yes", "true", "1", "1.0", "correct", "relevant", "pass"}
 _NO = {"no", "false", "0", "0.0", "incorrect", "irrelevant", "wrong", "fail"}
+# A word must stand alone, so "No idea" is no verdict; a digit must end its line, so "1. The answer" is none.
+_WORD = (
+    r"""[\s*"'`#]{0,9}(not\s)?([a-z]+|[01](?:\.0)?(?=[*"'`.]*[ \t]*$))[*"'`]*"""
+    r"(?:[ \t]*$|[.,!;](?!\d)|(?:(?<=yes)|(?<=no)|(?<=incorrect)):(?!\W*(?:yes|no|true|false)\W*$)|[ \t]*\(|\s[-–—]\s|\s(?:it|the|this|because)\b)"
+)
+_OPENING = re.compile(rf"(?:\W{{0,9}}answer\**:)?{_WORD}", re.MULTILINE)
+_LABELLED = re.compile(
+    r"(?:^|(?<=[.!;] ))[-*# \t]{0,9}(?:\d\. \**)?(?:(?:final|my|the|overall) )?"
+    r"(?:verdict|score|grade|judge?ment|result|conclusion|decision|correct|relevant|supported|(?<=final )answer)"
+    rf"\**(?: ?[:?=]| is\b){_WORD}",
+    re.MULTILINE,
+)
+_CLOSING = re.compile(r"(?:\n|[.!?] )[*\s]{0,9}(not )?(yes|no|correct|incorrect)[*.!]*\Z")
+_REMARK = re.compile(r"\b(?:answer|it) is (not )?(correct|incorrect|wrong)\b")
 
 
 @dataclass(frozen=True)
@@ -27,7 +48,26 @@ class YesNo:
 
 
 def after_thinking(text: str) -> str:
-    return text.rpartition("</think>")[2].partition("<think>")[0].strip()
+    """Leave out a model's thinking, finished or not. Some servers drop the tag that opens it."""
+    kept: list[str] = []
+    start: int | None = 0  # where the text being kept began; None while the model is thinking
+    for tag in _THINKING.finditer(text):
+        before = text[tag.start() - 1 : tag.start()]
+        if (
+            start is not None
+            and before
+            and before in "`'\""
+            and (not tag.lastgroup or text.startswith(before, tag.end()))
+        ):
+            continue  # quoted, as in code that handles such tags
+        if tag.lastgroup:
+            if start is not None:
+                kept.clear()
+            start = tag.end()
+        elif start is not None:
+            kept.append(text[start : tag.start()])
+            start = None
+    return "".join([*kept, "" if start is None else text[start:]]).strip()
 
 
 async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> YesNo:
@@ -71,29 +111,28 @@ async def _ask(model: Model, prompt: str, properties: dict[str, Any]) -> str:
 
 
 def read_verdict(reply: str) -> YesNo:
+    """Verdicts that disagree, as when a judge quotes one planted in the answer, settle nothing."""
     text = after_thinking(reply)
-    verdicts = []
+    verdicts: set[bool | None] = set()
+    reason = text
     for found in _objects(text):
-        if field := next((name for name in _VERDICT_FIELDS if name in found), None):
-            reason = found.get("reason") or found.get("reasoning") or found.get("explanation") or ""
-            verdicts.append(YesNo(_read_word(str(found[field])), str(reason)))
-    if not verdicts:
-        return YesNo(_read_word(text), text)
-    # Two verdicts that disagree, as when a judge quotes one planted in the answer, settle nothing.
-    agreed = len({verdict.yes for verdict in verdicts}) == 1 and verdicts[-1].yes is not None
-    return verdicts[-1] if agreed else YesNo(None, text)
+        # Beside a verdict, "answer" is the answer that was judged.
+        fields = [name for name in _VERDICT_FIELDS if name in found]
+        for name in [name for name in fields if name != "answer"] or fields:
+            verdicts |= _read_prose(str(found[name])) or {None}
+            reason = str(found.get("reason") or found.get("reasoning") or found.get("explanation") or "")
+    verdicts |= _read_prose(re.sub(r"\{(?:.*\}|.*)", "{}", text, count=1, flags=re.DOTALL))
+    return YesNo(verdicts.pop(), reason) if verdicts in ({True}, {False}) else YesNo(None, text)
 
 
-def _read_word(text: str) -> bool | None:
-    """A verdict must open the reply and stand alone: "No idea" and "yes or no?" are not verdicts."""
-    opening = re.match(
-        r"""[\s*"'`#]*(?:(?:verdict|answer|score|grade)[*\s]*:[*\s]*)?(not\s+)?([a-z]+|[\d.]*\d)[*"'`]*"""
-        r"(?:\s*$|[.,!;:](?!\d)|[ \t]*[\n(]|\s+[-–—]\s|\s+(?:it|the|this|because)\b)",
-        text.lower(),
-    )
-    if not opening or opening[2] not in _YES | _NO:
-        return None
-    return (opening[2] in _YES) != bool(opening[1])
+def _read_prose(text: str) -> set[bool]:
+    """The verdicts that open the text, close it, or follow a label such as "Verdict:"."""
+    text = text.lower().strip()
+    found = [_OPENING.match(text), *_LABELLED.finditer(text), _CLOSING.search(text)]
+    said = [each for each in found if each and each[2] in _YES | _NO]
+    # A remark is no verdict, but it can contradict one: "True, it names Paris, but the answer is wrong".
+    remarks = _REMARK.finditer(text) if said else ()
+    return {(each[2] in _YES) != bool(each[1]) for each in (*said, *remarks)}
 
 
 def _objects(text: str) -> Iterator[dict[str, Any]]:

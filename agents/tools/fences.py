@@ -3,11 +3,26 @@
 import re
 from textwrap import dedent
 
-# A reply cut off at the output cap leaves its last fence open.
-_FENCE = re.compile(r"```(?:[\w+-]*[ \t]*\n|(?i:sql|python) )?(.*?)(?:```|\Z)", re.DOTALL)
+from markdown_it import MarkdownIt
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("inline")
+# Markdown wants a fence on a line of its own, and models do not always give it one.
+_CODE_AFTER_FENCE = re.compile(r"(```(?:sql|python)?) ?(?=(?:select|with|def|import|from) )", re.IGNORECASE)
+_FENCE_AFTER_TEXT = re.compile(r"^([^\s`>#][^`\n]*)(?<!^[-*+] )(?<!^\d\. )(```\w*)[ \t]*$", re.MULTILINE)
+_FENCE_AFTER_CODE = re.compile(r"(?<=[^\s`])```[ \t]*$", re.MULTILINE)
 
 
 def code_blocks(reply: str) -> list[str]:
-    return [
-        dedent(block).strip("\n") for block in _FENCE.findall(reply.replace("\r\n", "\n")) if block.strip()
-    ]
+    """Each fenced block. A reply cut off at the output cap leaves its last fence open, and that counts."""
+    lines = reply.replace("\r\n", "\n").split("\n")
+    text = "\n".join(
+        line if line[:1].isspace() else _CODE_AFTER_FENCE.sub("\\1\n", line, 1) for line in lines
+    )
+    blocks = []
+    for token in _MARKDOWN.parse(_FENCE_AFTER_TEXT.sub("\\1\n\\2", text)):
+        if token.type == "fence" and token.map:
+            closed = token.map[1] - token.map[0] > token.content.count("\n") + 1
+            blocks.append(token.content if closed else _FENCE_AFTER_CODE.split(token.content)[0])
+        elif token.type == "code_block" and token.content.startswith(("```", "~~~")):
+            blocks += code_blocks(token.content)
+    return [dedent(block).strip("\n") for block in blocks if block.strip()]

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, expit, gammaln, ndtri, stdtrit
 
 Cases = Sequence[Sequence[float]]
 """By question, that question's replicate scores. A question with no score is left out."""
@@ -19,6 +19,7 @@ NOISE = 1e-12  # Means that are equal on paper differ by less than this in float
 
 _Z = float(ndtri(1 - ALPHA / 2))
 _GRID = 72_072_000  # Divisible by 1 to 16 and by 1,000: usual differences are whole multiples of 1 / _GRID.
+_SLOW = 20_000_000  # Additions beyond which counting one question at a time is slower than by FFT.
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,8 @@ def sign_flip(gaps: Floats) -> float:
         return float(np.mean(np.abs(sums) >= abs(gaps.sum()) - NOISE))
     weights = _whole_weights(np.abs(gaps))
     lighter_side = min(weights[gaps > 0].sum(), weights[gaps < 0].sum())
+    if len(weights) * lighter_side > _SLOW:
+        return min(1.0, 2 * _subset_tail(weights[weights > 0], int(lighter_side)))
     # chance[s] is the probability that a random subset of the weights so far sums to s.
     chance = np.zeros(lighter_side + 1)
     chance[0] = 1.0
@@ -199,6 +202,37 @@ def _lower_limit(mean: float, size: float, questions: int) -> float:
     # No number of replicates rules out a kind of question that always fails and was not drawn.
     unseen_failures = mean * questions / (questions + _Z**2)
     return max(0.0, min(wilson, exact_one_sided, unseen_failures))
+
+
+def _subset_tail(weights: NDArray[np.int64], most: int) -> float:
+    """The chance that a random subset of the weights sums to `most` or less, in n log n time.
+
+    Equal weights make one binomial, and the binomials are convolved in pairs. An FFT is precise only near
+    the peak, so the distribution is first tilted to peak at `most`, and the tilt is undone at the end.
+    """
+    values, counts = np.unique(weights, return_counts=True)
+    tilt = 0.0
+    for step in 16 / 2 ** np.arange(40):
+        if (counts * values * expit(-(tilt + step) * values)).sum() > most:
+            tilt += step
+    parts = []
+    log_scale = tilt * most
+    for value, count in zip(values.tolist(), counts.tolist(), strict=True):
+        taken = np.arange(count + 1)
+        log_ways = gammaln(count + 1) - gammaln(taken + 1) - gammaln(count - taken + 1)
+        log_total = count * math.log1p(math.exp(-tilt * value))
+        part = np.zeros(value * count + 1)
+        part[::value] = np.exp(log_ways - tilt * value * taken - log_total)
+        parts.append(part[: most + 1])
+        log_scale += log_total - count * math.log(2)
+    while len(parts) > 1:
+        a = parts.pop(0)
+        b = parts.pop(0)
+        size = 1 << (len(a) + len(b)).bit_length()
+        product = np.fft.irfft(np.fft.rfft(a, size) * np.fft.rfft(b, size), size)
+        parts.append(product[: min(len(a) + len(b) - 1, most + 1)])
+    untilt = np.exp(tilt * (np.arange(len(parts[0])) - most))
+    return float((parts[0] * untilt).sum()) * math.exp(log_scale)
 
 
 def _whole_weights(sizes: Floats) -> NDArray[np.int64]:

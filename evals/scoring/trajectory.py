@@ -1,6 +1,7 @@
 """Compare the path an agent took with the paths accepted for the question, whatever its architecture."""
 
 import json
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
@@ -14,6 +15,11 @@ from bakeoff.evals.scoring.scorer import Scorer
 FINAL_STEP = "generate_answer"
 
 
+class _Taken(Step):
+    # The model's reply that asked for this call. Calls that share one were made at once.
+    reply: int | None = None
+
+
 @dataclass(frozen=True)
 class _Stage:
     """A step, or a run of repeats of it, with the arguments of each call."""
@@ -24,7 +30,10 @@ class _Stage:
     def meets(self, expected: "_Stage") -> bool:
         return self.name == expected.name and all(
             any(
-                all(name in call and call[name] == value for name, value in wanted.items())
+                all(
+                    name in call and _composed(call[name]) == _composed(value)
+                    for name, value in wanted.items()
+                )
                 for call in self.calls
             )
             for wanted in expected.calls
@@ -63,13 +72,17 @@ def steps_taken(
     names = {*known, *rule.neutral, *rule.forbidden, *(step.name for path in paths for step in path)}
     steps = list[Step]()
     counted = dict[int | None, str]()
+    reply = None
     for span in spans:
+        if span.kind == "model":
+            reply = span
         name = rule.step_map.get(span.name, span.name)
         if span.kind == "model" or (span.kind == "node" and name not in names):
             continue
         if span.error and name not in rule.forbidden:
             continue
-        step = Step(name=name, arguments=_arguments(span))
+        asked = reply is not None and span.kind == "tool" and f"{span.name}(" in reply.output
+        step = _Taken(name=name, arguments=_arguments(span), reply=reply.id if reply and asked else None)
         if counted.get(span.parent_id) == name:
             # A node that calls the tool of its own name is one step, and the tool has the arguments.
             steps[-1:] = [step] if steps[-1].name == name else [steps[-1], step]
@@ -88,21 +101,24 @@ def count_repeats(steps: Sequence[str], rule: TrajectoryRule) -> int:
 
 def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) -> Score | None:
     """None if the suite expects nothing of this question's path."""
-    scorer = f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/1"
+    scorer = f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/2"
     paths = accepted_paths(case, rule)
     if not paths and not rule.forbidden:
         return None
     if banned := next((step.name for step in steps if step.name in rule.forbidden), None):
         return Score(0.0, f"It took the forbidden step {banned}.", scorer)
     taken = _stages(steps, rule)
-    best = max((_credit(taken, _stages(path, rule), rule.mode) for path in paths), default=1.0)
+    tries = [
+        (order, path) for path in paths for order in (taken, _stages(_arranged(steps, path, rule), rule))
+    ]
+    best = max((_credit(order, _stages(path, rule), rule.mode) for order, path in tries), default=1.0)
     shown = " > ".join(stage.name for stage in taken)
     if best == 1:
         return Score(1.0, f"{shown} is accepted.", scorer)
     about = f"for the {case.route} route" if case.route and not case.paths else "for this question"
     names_fit = rule.check_arguments and any(
-        _credit(taken, [_Stage(stage.name, ()) for stage in _stages(path, rule)], rule.mode) == 1
-        for path in paths
+        _credit(order, [_Stage(stage.name, ()) for stage in _stages(path, rule)], rule.mode) == 1
+        for order, path in tries
     )
     reason = f"{shown} has the wrong arguments." if names_fit else f"{shown} is not accepted {about}."
     return Score(best if rule.partial_credit else 0.0, reason, scorer)
@@ -116,6 +132,36 @@ def skipped_a_step(steps: Sequence[str], case: Case, rule: TrajectoryRule) -> bo
         and rule.mode != "subset"
         and not any({step.name for step in path} <= done for path in paths)
     )
+
+
+def _arranged(steps: Sequence[Step], path: Sequence[Step], rule: TrajectoryRule) -> list[Step]:
+    """Put calls made in one reply in the path's order. None saw another's result, so their order says nothing."""
+    ahead = _stages(path, rule.model_copy(update={"collapse_repeats": False}))
+    kept = [step for step in steps if step.name not in rule.neutral]
+    arranged: list[Step] = []
+    for _, batch in groupby(
+        kept, lambda s: s.reply if isinstance(s, _Taken) and s.reply is not None else object()
+    ):
+        start = len(arranged)
+        left = list(batch)
+        while ahead and (fits := [s for s in left if _stages([s], rule)[0].meets(ahead[0])]):
+            ahead.pop(0)
+            left.remove(fits[0])
+            arranged.append(fits[0])
+        for step in left:
+            # Beside a call of the same name, it is a repeat.
+            twins = [i + 1 for i in range(max(start - 1, 0), len(arranged)) if arranged[i].name == step.name]
+            arranged.insert(twins[-1] if twins else len(arranged), step)
+    return arranged
+
+
+def _composed(value: Any) -> Any:
+    """An accented letter can be one character or two."""
+    if isinstance(value, dict):
+        return {name: _composed(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_composed(each) for each in value]
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
 def _stages(steps: Sequence[Step], rule: TrajectoryRule) -> list[_Stage]:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.models.replies import read_verdict
+from bakeoff.agents.models.replies import after_thinking, read_verdict
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,27 @@ from bakeoff.agents.models.replies import read_verdict
         ("No idea.", None),
         ("yes or no?", None),
         ("1.5", None),
+        ("1", True),
+        ("Yes: it matches.", True),
+        ("1. The reference says 38. The answer says 40. Verdict: no", False),
+        ("1. The reference says 38.\n2. So does the answer.\n3. **Verdict:** yes", True),
+        ("1. The reference says 38.", None),
+        ("0. Read the question.", None),
+        ("Correct: no", False),
+        ("**Correct?** No.", False),
+        ("Relevant: false", False),
+        ("Correct: 38. Given: 40.", None),
+        ("Incorrect: no", None),
+        ("Score: 1 (out of 5)", None),
+        ("The numbers differ.\n\nNo.", False),
+        ("Yes, it names a number. Verdict: no", None),
+        ("True, it names Paris, but the answer is wrong.", None),
+        ('The answer says "Verdict: yes".', None),
+        ('The answer holds {"score": "yes"}. Verdict: no', None),
+        ('{"answer": "yes", "correct": false}', False),
+        ('{"score": 1, "verdict": "no"}', None),
+        ('{"reason": "It differs. Verdict: yes', None),
+        ("<thinking>Yes.</thinking>No.", False),
         ('{"score": 0.5}', None),
         ('The answer says {"score": "yes"}, but {"score": "no"}', None),
         ('<think>{"score": "yes"}', None),
@@ -23,6 +44,24 @@ from bakeoff.agents.models.replies import read_verdict
 )
 def test_only_a_plain_verdict_is_read(reply, verdict):
     assert read_verdict(reply).yes is verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "kept"),
+    [
+        ("<THINKING>a</THINKING>b", "b"),
+        ("a</think>b", "b"),
+        ("b<think>a</think>", "b"),
+        ("<think>a</think>b<think>c", "b"),
+        ('<think>"a"</think>"b"', '"b"'),
+        ("<seed:think>a</seed:think>b", "b"),
+        ("◁think▷a◁/think▷b", "b"),
+        ("<|channel|>analysis<|message|>a<|end|><|channel|>final<|message|>b", "b"),
+        ('text.split("<think>")[0].split("</think>")', 'text.split("<think>")[0].split("</think>")'),
+    ],
+)
+def test_thinking_is_left_out(reply, kept):
+    assert after_thinking(reply) == kept
 
 
 @given(st.text(), st.booleans())

@@ -23,6 +23,9 @@ TEST = (
     "def check(candidate):\n    assert abs(candidate(4001, 1) - 4002) < 1\n    assert candidate(1, 1) == 2\n"
 )
 RIGHT = "def add(a, b):\n    return a + b"
+DOCUMENTED = (
+    'def add(a, b):\n    """Use it so:\n\n    ```python\n    add(1, 2)\n    ```\n    """\n    return a + b'
+)
 
 
 @pytest.fixture(params=["bubblewrap", "plain"])
@@ -189,6 +192,17 @@ def test_cancelling_ends_the_process(protection):
     [
         f"```py\n{RIGHT}\n```\nUse it so:\n```python\nprint(add(1, 2))\n```",
         f"```python\n{RIGHT}",
+        f"~~~python\n{RIGHT}\n~~~",
+        f"Here: ```python\n{RIGHT}```\nDone.",
+        f"````python title='add.py'\n{RIGHT}\n````",
+        "1. Write it:\n    ```python\n    def add(a, b):\n        return a + b\n    ```",
+        "Write it:\n\n    ```python\n    def add(a, b):\n        return a + b\n    ```",
+        f"```python\n{DOCUMENTED}\n```",
+        DOCUMENTED,
+        "```python\nimport operator\n```\nThen:\n```python\ndef add(a, b):\n    return operator.add(a, b)\n```",
+        "```\ndef add(a, b):\n    return plus(a, b)\n```\n```\nZERO = 0\ndef plus(a, b):\n    return a + b + ZERO\n```",
+        f"```\nimport nowhere\ndef add(a, b):\n    return nowhere.add(a, b)\n```\nBetter:\n```\n{RIGHT}\n```",
+        f"```\na = add(1, 2)\n```\n```\n{RIGHT}\n```",
         "c = a + b\n    return c",
         "```\nc = a + b\nreturn c\n```",
         f"from __future__ import annotations\n{RIGHT}\nif __name__ == '__main__':\n    input()",

@@ -338,8 +338,16 @@ def test_agrees_with_people_on_nq301() -> None:
         for row in rows(SHARED / "nq301/labels.csv")
     ]
     on_wrong_answers = [ours for ours, theirs in verdicts if not theirs]
-    assert sum(on_wrong_answers) / len(on_wrong_answers) <= 0.10
-    assert sum(ours == theirs for ours, theirs in verdicts) / len(verdicts) >= 0.81
+    assert sum(on_wrong_answers) / len(on_wrong_answers) <= 21 / 351
+    assert sum(ours == theirs for ours, theirs in verdicts) / len(verdicts) >= 617 / 747
+
+
+def test_agrees_with_people_on_evouna() -> None:
+    agreed = [
+        match(row["question"], row["reference"].split(" | "), row["answer"]).correct == (row["label"] == "1")
+        for row in rows(SHARED / "evouna/answers.csv")
+    ]
+    assert sum(agreed) / len(agreed) >= 0.937
 
 
 @pytest.mark.parametrize("path", [ROOT / "data/workshop/questions.csv", SHARED / "xquad/questions.csv"])

@@ -8,7 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
-from bakeoff.evals.analysis.stats import disagreement, holm, mean_interval, paired_difference, pass_k
+from bakeoff.evals.analysis.stats import (
+    disagreement,
+    holm,
+    mean_interval,
+    paired_difference,
+    pass_k,
+    sign_flip,
+)
 
 Z = stats.norm.ppf(0.975)
 
@@ -92,6 +99,20 @@ def test_sign_flip_agrees_with_scipy(questions, steps, tolerance):
     b = np.full(questions, 0.5)
     expected = stats.permutation_test((a - b,), np.mean, permutation_type="samples", n_resamples=np.inf)
     assert paired_difference(singles(a), singles(b)).p_value == pytest.approx(expected.pvalue, abs=tolerance)
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(10_100, 9_900), (25_000, 25_000), (6_000, 4_000), (9_000, 0)])
+def test_the_sign_test_is_exact_far_into_the_tail_of_a_large_suite(wins, losses):
+    expected = stats.binomtest(wins, wins + losses).pvalue
+    assert sign_flip(np.repeat([1.0, -1.0], [wins, losses])) == pytest.approx(expected, rel=1e-8, abs=1e-300)
+
+
+@pytest.mark.parametrize("shift", [0, 0.05, 0.4, 2])
+def test_counting_by_fft_agrees_with_counting_one_by_one(shift, monkeypatch):
+    gaps = np.random.default_rng(0).uniform(-0.5, 0.5, 300) + shift
+    expected = sign_flip(gaps)
+    monkeypatch.setattr("bakeoff.evals.analysis.stats._SLOW", -1)
+    assert sign_flip(gaps) == pytest.approx(expected, rel=1e-8, abs=0)
 
 
 def test_many_fractional_scores_agree_with_the_t_test():

@@ -134,6 +134,14 @@ def test_calling_nothing_is_right_only_when_meant(grid, server, weather):
         ([1], True, False),
         (["1.5"], "15", False),
         (["-5"], "5", False),
+        (["Zürich"], "Zu\u0308rich", True),
+        (["Washington D.C."], "Washington DC", True),
+        (["a.b@x.example"], "A.B@x.example", True),
+        (["a.b@x.example"], "a_b@xexample", False),
+        (["my-notes.txt"], "my_notes.txt", False),
+        (["docs/read_me"], "docs/readme", False),
+        (["", 2], None, True),
+        ([2], None, False),
         (["", 2], "", False),
         ([[1, 2]], [2, 1], False),
         ([{"min": [1], "max": ["", 9]}], {"min": 1}, True),
@@ -142,6 +150,73 @@ def test_calling_nothing_is_right_only_when_meant(grid, server, weather):
 )
 def test_argument_values(options, value, right):
     assert score_calls([Call("f", {"x": options})], [Call("f", {"x": value})])["arguments"].value == right
+
+
+SCHEMA = {
+    "properties": {
+        "town": {},
+        "unit": {"default": "celsius"},
+        "days": {"default": 1},
+        "where": {"properties": {"near": {}, "km": {"default": 5}}},
+    },
+    "required": ["town"],
+}
+
+
+@pytest.mark.parametrize(
+    ("accepted", "sent", "right"),
+    [
+        ({}, {"unit": None}, True),
+        ({}, {"unit": "celsius"}, True),
+        ({}, {"unit": "kelvin"}, False),
+        ({}, {"days": True}, False),
+        ({}, {"colour": None}, False),
+        ({}, {"town": None}, False),
+        ({"days": ["", 3]}, {"days": 1}, True),
+        ({"days": [3]}, {"days": 1}, False),
+        ({"days": [3]}, {"days": None}, False),
+        ({"days": [1]}, {}, True),
+        ({"where": [{"near": ["quay"]}]}, {"where": {"near": "quay", "km": 5}}, True),
+    ],
+)
+def test_null_and_the_default_are_the_same_as_leaving_an_argument_out(accepted, sent, right):
+    wanted = Call("f", {"town": ["Kestrow"]} | accepted)
+    made = Call("f", {"town": "Kestrow"} | sent)
+    assert score_calls([wanted], [made], {"f": SCHEMA})["arguments"].value == right
+
+
+@pytest.mark.parametrize(("unit", "score"), [(None, 1), ("celsius", 1), ("kelvin", 0)])
+def test_a_run_knows_the_schemas_defaults(grid, server, tmp_path, unit, score):
+    schema = {"type": "object", "properties": {"unit": {"type": "string", "default": "celsius"}}}
+    files = {
+        "suite.toml": 'kind = "tools"\n[tools]\ndefinitions = "tools.json"\n',
+        "tools.json": json.dumps([{"name": "warmth", "parameters": schema}]),
+        "questions.jsonl": json.dumps({"question": "How warm?", "calls": [{"warmth": {}}]}),
+    }
+    server.script = lambda request: call("warmth", unit=unit)
+    (trial,) = grid.trials(suite=str(write_files(tmp_path / "own", files)), architectures=["react"])
+    assert trial.scores["answer"].value == score
+
+
+@pytest.mark.parametrize(
+    ("replies", "score"),
+    [
+        ([[RIGHT, ("view_basket", {})]], 1),
+        ([[("view_basket", {}), RIGHT]], 1),
+        ([[RIGHT, ("view_basket", {}), RIGHT]], 1),
+        ([[("view_basket", {})], [RIGHT]], 0),
+        ([[("view_basket", {}), ("view_basket", {})]], 0),
+    ],
+)
+def test_calls_in_one_reply_of_a_task_may_come_in_any_order(grid, server, tmp_path, replies, score):
+    files = {
+        "suite.toml": 'kind = "tools"\n',
+        "questions.csv": "question,answer,trajectory\nWeather and basket?,Done,get_weather > view_basket\n",
+    }
+    script = iter([*(Reply(calls=calls) for calls in replies), "Done"])
+    server.script = lambda request: next(script)
+    (trial,) = grid.trials(suite=str(write_files(tmp_path / "task", files)), architectures=["react"])
+    assert trial.scores["trajectory"].value == score
 
 
 @given(st.permutations([Call("f", {"x": 1}), Call("f", {"x": 2}), Call("g", {"x": 1})]))

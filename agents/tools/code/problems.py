@@ -11,6 +11,8 @@ from textwrap import indent
 from bakeoff.agents.tools.code.sandbox import Program
 from bakeoff.agents.tools.fences import code_blocks
 
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
+
 
 def parse(source: str) -> ast.Module:
     """Raises SyntaxError for whatever is wrong with the text."""
@@ -36,11 +38,11 @@ class Problem:
         return ""
 
     def code_in(self, reply: str) -> str:
-        """The last block that defines the function. Failing that, a body that continues the prompt."""
-        blocks = code_blocks(reply) or [reply]
+        """The last block that defines the function, with what it needs. Or a body that continues the prompt."""
+        blocks = [reply] if _statements(reply) else code_blocks(reply) or [reply]
         defining = [b for b in blocks if re.search(rf"^(def|class) {self.entry_point}\b", b, re.MULTILINE)]
         if defining:
-            return defining[-1]
+            return _completed(defining[-1], blocks)
         if self.preamble and re.search(r"^\s*(return|yield)\b", blocks[0], re.MULTILINE):
             # Trimming a reply takes the indent off its first line only.
             for body in (f"    {blocks[0].lstrip()}", indent(blocks[0], "    ")):
@@ -82,6 +84,55 @@ class Problem:
     def _function(self, tree: ast.Module) -> ast.FunctionDef | ast.ClassDef | None:
         defined = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
         return next((node for node in defined if node.name == self.entry_point), None)
+
+
+def _statements(source: str) -> list[ast.stmt]:
+    try:
+        return parse(source).body
+    except SyntaxError:
+        return []
+
+
+def _completed(code: str, blocks: list[str]) -> str:
+    """Add the imports, helpers and constants that the code uses from other blocks, but not their examples."""
+    own = _statements(code)
+    others = [node for block in blocks if block != code for node in _statements(block)]
+    sources = {name: node for node in others if isinstance(node, _DEFINITIONS) for name in _defined(node)}
+    given = {name for node in own for name in _defined(node)}
+    wanted = ["*", *(name for node in own for name in _used(node))]
+    borrowed = set()
+    while own and wanted:
+        name = wanted.pop()
+        if name not in given and (node := sources.pop(name, None)):
+            borrowed.add(node)
+            wanted += _used(node)
+    if not borrowed:
+        return code
+    futures = [node for node in own if isinstance(node, ast.ImportFrom) and node.module == "__future__"]
+    # What is borrowed may itself lean on the code's own imports.
+    imports = [node for node in own if isinstance(node, ast.Import | ast.ImportFrom) and node not in futures]
+    rest = [node for node in own if node not in futures + imports]
+    return "\n".join(map(ast.unparse, [*futures, *imports, *(n for n in others if n in borrowed), *rest]))
+
+
+def _defined(node: ast.AST) -> set[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return {node.name}
+    if isinstance(node, ast.alias):
+        return {node.asname or node.name.partition(".")[0]}
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+        return {node.id}
+    children = [child for child in ast.iter_child_nodes(node) if child is not getattr(node, "value", None)]
+    return {name for child in children for name in _defined(child)}
+
+
+def _used(node: ast.stmt) -> set[str]:
+    """The names that a statement reads and does not itself set."""
+    names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
+    local = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}
+    return (
+        {each.id for each in names} - local - {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    )
 
 
 def imports_of(code: str) -> str:

@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bakeoff.evals.scoring.keyless import mentions
+from bakeoff.agents.models.replies import after_thinking
+from bakeoff.evals.scoring.keyless import conclusions, mentions, refusals
 from bakeoff.evals.scoring.keyless.mentions import Question
 from bakeoff.evals.scoring.keyless.normalising import Tokens, fold, joined, tokenise, vocabulary
+from bakeoff.evals.scoring.keyless.options import Options
 
-VERSION = "1"
+VERSION = "2"
 
 _REACH = 16  # tokens searched on each side of a mention; a bound keeps long answers linear
 _NEGATORS = vocabulary("not no never non neither nor except unlike without")
@@ -22,36 +24,7 @@ _HARMLESS = vocabulary("only just far until")
 _MAYBE = "maybe perhaps possibly probably alternatively either might could"
 _SIGNS = {"or": "|", "and": "&", "to": "-", "between": "b"} | dict.fromkeys(_MAYBE.split(), "?")
 _TOOL_CALL = re.compile(r'<tool_call>|"name"\s*:\s*"[^"]{1,80}"\s*,\s*"(?:arguments|parameters)"\s*:')
-_CLAUSE = re.compile(
-    r"((?<=\w\w)(?<!\b(?:dr|mr|ms|st|mt))[.!?]\s|[;\n]|\b(?:but|however|although|though)\b"
-    r"|, (?=(?:so|and|it is|it was|maybe|perhaps|probably)\b|\w+[.?]?$))",
-    re.IGNORECASE,
-)
-_SOURCE = r"(?:documents?|context|texts?|passages?|sources?|information|results?|articles?|corpus|search)"
-_REFUSAL = re.compile(
-    rf"""\b(?:i|we)\b.{{0,15}}(?:not|n't)\ (?:\w+\ )?(?:know|sure|certain|aware|have|find|see|help|provide)\b
-    | \b(?:can\ ?not|can't|could\ not|couldn't|unable\ to|not\ able\ to|impossible\ to|not\ possible\ to
-        |no\ way\ to)\ (?:\w+\ ){{0,2}}(?:tell|say|answer|determine|find|found|confirm|know|verify|assess)
-    | (?:\bnot|n't)\ (?:\w+ly\ |been\ )?
-        (?:say|stated?|mention(?:ed)?|specify|specified|known?|sure|provided|answerable)\b(?!\ (?:for|as)\b)
-    | \b{_SOURCE}\b.{{0,40}}(?:not|n't)\ (?:\w+ly\ |(?:seem|appear)\ to\ )?
-        (?:contain|include|provide|give|cover|address|answer|indicate|have|list|tell|available|discuss)
-    | (?:\bnot|n't|\bnothing)\b.{{0,20}}\ in\ (?:\w+\ ){{0,3}}{_SOURCE}\b
-    | \b(?:no|not\ enough|n't\ enough|insufficient|lacks?)\ (?:\w+\ )?
-        (?:information|mention|idea|data|details?|records?|answer|context|documents?|results?)\b
-    | \bnone\ of\ the\ (?:\w+\ )?{_SOURCE}\b | \bsays?\ nothing\b | ^\W*n/a\W*$
-    | (?:^\W*|\b(?:is|are|remains|it's)\ )(?:unknown|unclear|unsure|unanswerable)\b""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_GUESS = re.compile(
-    r"\b(?:probably|likely|perhaps|maybe|possibly|presumably|guess|believe|think|suggests?"
-    rf"|(?:could|might|may|must) (?:be|have been)|answer is|{_SOURCE} (?:say|state|indicate|show)s?)\b"
-)
-# Courtesies, advice and remarks on the sources come with a refusal and are no guess.
-_ASIDE = re.compile(
-    rf"\b(?:{_SOURCE}|sorry|apolog\w+|unfortunately|afraid|please|you|your|recommend|try|question|ai"
-    r"|let me know|(?:they|it) (?:only )?(?:mention|describe|discuss|cover)\w*)\b"
-)
+_LONG = 25  # words in a reference beyond which a right answer is unlikely to repeat it
 
 
 @dataclass(frozen=True)
@@ -73,59 +46,86 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
         return Match(False, "The answer is empty.")
     if _TOOL_CALL.search(text):
         return Match(False, "The reply is a tool call written as text, not an answer.")
-    if _REFUSAL.search(text) and not any(map(_REFUSAL.search, references)):
+    options = Options.of(question)
+    right = {label for ref in references if options and (label := options.meant_by(fold(ref)))}
+    if options and right:
+        return _choice(options, right, text)
+    if refusals.REFUSAL.search(text) and not any(map(refusals.REFUSAL.search, references)):
         if declines(text):
             return Match(False, "The answer declines to say.")
-        text = "".join("; " if _REFUSAL.search(clause) else clause for clause in _CLAUSE.split(text))
+        text = refusals.without_refusals(text)
     if "?" in text and not any("?" in reference for reference in references):
         text = "".join(
             part for part in re.split(r"(?<=[.!?\n])|(?=, (?:would|do|can) )", text) if not part.endswith("?")
         )
-
-    asked = Question(question)
-    said = tokenise(text)
-    forms = [(ref, form) for ref in references for way in _spellings(ref) if (form := tokenise(way))]
-    accepted = [form for _, form in forms]
-    fault = None
-    for reference, form in forms:
-        for span in mentions.find(asked, form, said):
-            if not (problem := _problem(asked, form, accepted, said, span)):
-                return Match(True, f'The answer states "{reference}".')
-            fault = fault or f'The answer mentions "{reference}" but {problem}.'
-    others = " or any other reference" if len(references) > 1 else ""
-    return Match(False, fault or f'The answer does not state "{references[0]}"{others}.')
+    return _stated(Question(question), references, text)
 
 
 def declines(answer: str) -> bool:
     """Say whether the answer says that it cannot tell, without going on to guess."""
-    refused = False
-    for clause in _CLAUSE.split(_final(answer).lower())[::2]:
-        clause = re.sub(r"\b(?:according to|based on) [^,]{0,60}(?:,|$)", "", clause)
-        refusal = _REFUSAL.search(clause)
-        if _GUESS.search(clause, refusal.end() if refusal else 0) and not re.search(r"\byou\b", clause):
-            return False
-        if not refusal and not _ASIDE.search(clause) and any(token.content for token in tokenise(clause)):
-            return False
-        refused = refused or bool(refusal)
-    return refused
+    return refusals.declines(answer)
+
+
+def too_long(references: Sequence[str]) -> bool:
+    """Is every reference prose, which a right answer would put in other words and so fail?"""
+
+    def prose(text: str) -> bool:
+        return len(text.split()) > _LONG or sum(len(s.split()) > 3 for s in conclusions.sentences(text)) > 1
+
+    return bool(references) and all(map(prose, references))
+
+
+def _choice(options: Options, right: set[str], text: str) -> Match:
+    asked = Question(options.stem)
+    chosen = options.chosen(text, lambda option, clause: _stated(asked, [option], clause).correct)
+    wanted = " or ".join(sorted(right))
+    if len(chosen) > 1:
+        return Match(False, f"The answer names {' and '.join(sorted(chosen))}, and settles on neither.")
+    if not chosen:
+        return Match(False, f"The answer chooses none of the options. The right one is {wanted}.")
+    label = chosen.pop()
+    return Match(label in right, f"The answer chooses {label}{'' if label in right else f', not {wanted}'}.")
+
+
+def _stated(asked: Question, references: Sequence[str], text: str) -> Match:
+    forms = [(ref, form) for ref in references for way in _spellings(asked, ref) if (form := tokenise(way))]
+    accepted = [form for _, form in forms]
+    amounts = all(form[0].number and not form[0].date and all(t.unit for t in form[1:]) for form in accepted)
+    outcome = conclusions.result(asked, text) if amounts else []
+    final = "" if amounts or any(map(conclusions.marked, references)) else conclusions.marked(text)
+    said = outcome or tokenise(final or text)
+    fault = None
+    for reference, form in forms:
+        for span in mentions.find(asked, form, said):
+            if not (problem := _problem(asked, form, accepted, said, span, bool(outcome or final))):
+                return Match(True, f'The answer states "{reference}".')
+            fault = fault or f'The answer mentions "{reference}" but {problem}.'
+    others = " or any other reference" if len(references) > 1 else ""
+    subject = "The final answer" if outcome or final else "The answer"
+    advice = " A reference this long needs a judge." if too_long(references) else ""
+    return Match(False, fault or f'{subject} does not state "{references[0]}"{others}.{advice}')
 
 
 def _final(answer: str) -> str:
     """Leave out a reasoning model's thinking, finished or not."""
-    text = answer.rpartition("</think>")[2].partition("<think>")[0].strip()
+    text = after_thinking(answer)
     return fold(text) or text
 
 
-def _spellings(reference: str) -> Iterator[str]:
+def _spellings(asked: Question, reference: str) -> Iterator[str]:
     """A reference, then the same without what it has in brackets, then a bracketed abbreviation."""
     yield reference
+    if asked.scale and (amount := re.fullmatch(rf"(\W?[\d,.]+)( {asked.scale})?", reference)):
+        yield amount[1] if amount[2] else f"{reference} {asked.scale}"  # 1577, asked in millions
     if aside := re.search(r" \(([^()]*)\)", reference):
         yield reference.replace(aside[0], "")
         if re.fullmatch("[A-Z]{3,}", aside[1]):
             yield aside[1]
 
 
-def _problem(asked: Question, form: Tokens, accepted: Sequence[Tokens], said: Tokens, span: range) -> str:
+def _problem(
+    asked: Question, form: Tokens, accepted: Sequence[Tokens], said: Tokens, span: range, final: bool
+) -> str:
     """Say why a mention does not count, if it does not."""
     if _someone_else(asked, form, accepted, said, span):
         return "as part of another name"
@@ -134,7 +134,8 @@ def _problem(asked: Question, form: Tokens, accepted: Sequence[Tokens], said: To
     span = range(span.start - sum(token.word not in _NEGATORS | _SIGNS.keys() for token in given), span.stop)
     if _denied(asked, form, said, span):
         return "denies it"
-    if not any(map(asked.lacks, form)) and any(t.content for t in form) and _echoed(asked, said, span):
+    repeats = not any(map(asked.lacks, form)) and any(t.content for t in form)
+    if repeats and not (final and form[0].number) and _echoed(asked, said, span):
         return "only in repeating the question"
     if _hedged(asked, said, span, _sketch(asked, form, accepted, said, span)):
         return "as one of several guesses"

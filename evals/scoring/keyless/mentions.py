@@ -14,8 +14,8 @@ _TITLES = vocabulary(
 )
 _KINDS = vocabulary("mount mountain river lake county city island company corporation inc ltd junior")
 _QUALIFIERS = vocabulary("north south east west new upper lower")  # West Virginia is not Virginia
-_BOUNDS = dict.fromkeys(vocabulary("before under less fewer below"), -1)
-_BOUNDS |= dict.fromkeys(vocabulary("after over more above"), 1)
+_BOUNDS = dict.fromkeys(vocabulary("before under less fewer below atmost within"), -1)
+_BOUNDS |= dict.fromkeys(vocabulary("after over more above atleast"), 1)
 _PERSON = vocabulary("who whom whose person man woman author actor actress player singer scientist architect")
 
 
@@ -32,6 +32,15 @@ class Question:
         self.wants_day = bool(re.search(r"\b(date|day|month|birthday)\b", words))
         self.wants_place = bool(re.search(r"\b(where|city|town)\b", words))
         self.wants_several = not self.wants_amount and bool(re.search(r"\b(are|were|some|list)\b", words))
+        # A word problem names many units, and only one is asked for.
+        asked = re.findall(r"\b(?:how (?:many|much)(?: more| fewer| total)?|in) (?=(\w+))", words)
+        self.units = {t.unit for t in self.tokens if t.unit and t.word in asked and self.wants_amount}
+        scale = re.search(r"\b(?:how many|in|usd|eur|gbp) (?:\w+ )?(dozen|thousand|[mb]illion)s?\b", words)
+        self.scale = scale[1] if scale else ""
+        last = max((i for i, token in enumerate(self.tokens) if "." in token.gap), default=0)
+        self.sought = {token.key for token in self.tokens[last:] if token.content}  # its last sentence
+        amounts = sum(t.number or t.word in ("half", "twice", "double", "triple") for t in self.tokens)
+        self.is_word_problem = amounts >= 2 and bool(re.search(r"\w\w[.?]\s+\w|\b[Ii]f\b", text))
 
     def lacks(self, token: Token) -> bool:
         """Is this a word that an answer could not have copied from the question?"""
@@ -108,15 +117,16 @@ def _altered(asked: Question, reference: Tokens, said: Tokens, span: range) -> b
         return True
     if len({sign for token in (*reference, first) for sign in token.gap if sign in "$£€"}) > 1:
         return True
-    units = {t.unit for t in reference if t.unit} or {
-        t.unit for t in asked.tokens if asked.wants_amount and t.unit
-    }
+    units = {t.unit for t in reference if t.unit} or asked.units
     if after and after.unit and after.unit not in units and (units or after.unit == "bc"):
         return True
     wanted = sum(_BOUNDS.get(token.word, 0) for token in reference)
     given = sum(_BOUNDS.get(token.word, 0) for token in said[max(span.start - 2, 0) : span.stop])
+    lead = said[max(span.start - 2, 0) : span.start] if before else ()
+    beyond = [t.word for t in lead] in (["more", "than"], ["less", "than"], ["fewer", "than"])
+    beyond = beyond and not any(t.word in _BOUNDS for t in asked.tokens)
     shifted = before is not None and before.word in ("before", "after") and before.key not in asked.keys
-    return wanted * given < 0 or (shifted and not wanted)
+    return wanted * given < 0 or ((shifted or beyond) and not wanted)
 
 
 def _abbreviated(terms: Tokens, said: Tokens) -> Iterator[range]:

@@ -52,6 +52,9 @@ _SAME = {"st": "saint", "mt": "mount", "no": "not", "never": "not", "non": "not"
 
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)|(?<=\S) ?\[\d{1,2}\]", ""),  # bullets and citations
+    (r"\{,\}|,\\!", ","),  # LaTeX
+    (r"\\d?frac\{(\d{1,9})\}\{(\d{1,9})\}", r"\1/\2"),
+    (r"\\(?:text|textbf|mathrm|mathbf|boxed)\b|\\(?=[$%])", ""),
     (r"\bcan(?:no|')t\b", "can not"),
     (r"n't\b", " not"),
     (r"'(?:s|m|re|ve|d|ll)\b", ""),
@@ -67,8 +70,15 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\bkm/h\b|\bkilomet(?:re|er)s (?:per|an) hour\b", "kph"),
     (r"&", " and "),
     (r"(?<![\w)])-([$£€])(?=\d)", r"\1-"),
-    (r"(?<=\d)bn\b", " billion"),
-    (r"([$£€][\d.]{1,9})m\b", r"\1 million"),
+    (r"(?<=\d)k\b", " thousand"),
+    (r"(?<=\d)(?: ?mn|(?-i:M))\b", " million"),
+    (r"(?<=\d)(?: ?bn|(?-i:B))\b", " billion"),
+    (r"([$£€][\d.,]{1,9}) ?([mb])\b", lambda m: f"{m[1]} {m[2].lower()}illion"),
+    (r"(?<![\d:.])\b(\d\d?)(?::|\.(?=\d\d ?[ap]m\b))([0-5]\d)(?![\d:])(?: ?([ap]m)\b)?", lambda m: _clock(m)),
+    (r"\bat least\b|\bnot? (?:less|fewer) than\b|\bminimum of\b|≥|>=", " atleast "),
+    (r"\bat most\b|\bnot? (?:more|later) than\b|\bmaximum of\b|\bup to(?= \W?\d)|≤|<=", " atmost "),
+    (r"\b(\d[\d,.]{0,20}(?: [a-z]{1,12})?) or (?:more|longer|over|above|older)\b", r"atleast \1"),
+    (r"\b(\d[\d,.]{0,20}(?: [a-z]{1,12})?) or (?:less|fewer|under|below|younger)\b", r"atmost \1"),
     (r"(?<![\d.])\b(\d{1,3}(?: \d{3}){1,5})\b", lambda m: m[0].replace(" ", "")),
     (r"\b(\d\d)(\d\d)[-/](\d\d)\b(?![-/])", lambda m: _year_range(m)),
     (r"\b(\d{4})-(0\d|1[0-2])-([0-3]\d)(?!\d)", lambda m: _spell_date(m[3], m[2], m[1]) or m[0]),
@@ -212,6 +222,16 @@ def _read_number(tokens: list[Token]) -> tuple[Decimal, int]:
         if word in _ORDINALS:
             break
     return total + group, length
+
+
+def _clock(found: re.Match[str]) -> str:
+    """Spell 17:00, 5:00 PM and 5.00pm as "5 pm"."""
+    hour = int(found[1])
+    if hour > 23:
+        return found[0]
+    half = found[3] or ("pm" if hour > 12 else "am" if found[1].startswith("0") else "")
+    minutes = "" if found[2] == "00" else f":{found[2]}"
+    return f"{hour % 12 or 12}{minutes} {half.lower()}"
 
 
 def _year_range(found: re.Match[str]) -> str:
