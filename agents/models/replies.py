@@ -26,7 +26,8 @@ _NO = {"no", "false", "0", "0.0", "incorrect", "irrelevant", "wrong", "fail"}
 # A word must stand alone, so "No idea" is no verdict; a digit must end its line, so "1. The answer" is none.
 _WORD = (
     r"""[\s*"'`#]{0,9}(not\s)?([a-z]+|[01](?:\.0)?(?=[*"'`.]*[ \t]*$))[*"'`]*"""
-    r"(?:[ \t]*$|[.,!;](?!\d)|(?:(?<=yes)|(?<=no)|(?<=incorrect)):(?!\W*(?:yes|no|true|false)\W*$)|[ \t]*\(|\s[-–—]\s|\s(?:it|the|this|because)\b)"
+    r"(?:[ \t]*$|[.,!;](?!\d)|(?:(?<=yes)|(?<=no)|(?<=incorrect)):(?!\W*(?:yes|no|true|false)\W*$)"
+    r"|[ \t]*\(|\s[-–—]\s|\s(?:it|the|this|because)\b)"
 )
 _OPENING = re.compile(rf"(?:\W{{0,9}}answer\**:)?{_WORD}", re.MULTILINE)
 _LABELLED = re.compile(

@@ -9,7 +9,7 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("inline")
 # Markdown wants a fence on a line of its own, and models do not always give it one.
 _CODE_AFTER_FENCE = re.compile(r"(```(?:sql|python)?) ?(?=(?:select|with|def|import|from) )", re.IGNORECASE)
 _FENCE_AFTER_TEXT = re.compile(r"^([^\s`>#][^`\n]*)(?<!^[-*+] )(?<!^\d\. )(```\w*)[ \t]*$", re.MULTILINE)
-_FENCE_AFTER_CODE = re.compile(r"(?<=[^\s`])```[ \t]*$", re.MULTILINE)
+_FENCE_AFTER_CODE = re.compile(r"(?<=[^\s`])```(?![^\s.,])")
 
 
 def code_blocks(reply: str) -> list[str]:
@@ -21,7 +21,7 @@ def code_blocks(reply: str) -> list[str]:
     blocks = []
     for token in _MARKDOWN.parse(_FENCE_AFTER_TEXT.sub("\\1\n\\2", text)):
         if token.type == "fence" and token.map:
-            closed = token.map[1] - token.map[0] > token.content.count("\n") + 1
+            closed = token.map[1] - token.map[0] > len(token.content.removesuffix("\n").split("\n")) + 1
             blocks.append(token.content if closed else _FENCE_AFTER_CODE.split(token.content)[0])
         elif token.type == "code_block" and token.content.startswith(("```", "~~~")):
             blocks += code_blocks(token.content)

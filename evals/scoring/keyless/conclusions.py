@@ -22,7 +22,7 @@ _ARITHMETIC = re.compile(
     re.IGNORECASE,
 )
 _AFTERWORD = re.compile(
-    r"\W*(?:note\b|(?:let(?:'s| me| us) |to |we can )?(?:double-)?(?:check|verif)(?:y|ing|ication)?\b)",
+    r"\W*(?:(?:let(?:'s| me| us) |to |we can )?(?:double-)?(?:check|verif)(?:y|ing|ication)?\b)",
     re.IGNORECASE,
 )
 _EXPLAINS = re.compile(
@@ -38,8 +38,8 @@ _CIRCUMSTANCE = re.compile(
 )
 _STRESSED = re.compile(r"\*\*([^*]{0,60}\d[^*]{0,60})\*\*|\btotal (?:of|is) (\S*\d\S*(?: \w+)?)(?![^=]*=)")
 _NARROWINGS: list[Callable[[str], str]] = [
-    lambda text: re.split(r",? (?:because|since) |\((?=[^()]*[=+×*/])(?=[^()]*\)\W*$)", text)[0],
-    lambda text: text.rpartition("=")[2],
+    lambda text: re.split(r",? (?:because|since|of which) |\((?=[^()]*[=+×*/])(?=[^()]*\)\W*$)", text)[0],
+    lambda text: re.split(r"=|\b(?:so|leaving) ", text)[-1],
     lambda text: _CIRCUMSTANCE.sub(" ", text),
     lambda text: "" if " or " in text else "".join(["", *_STRESSED.findall(text)][-1]),
 ]
@@ -58,8 +58,16 @@ def marked(text: str) -> str:
 
 def result(asked: Question, text: str) -> list[Token]:
     """The number that a calculation arrives at, with the words beside it. Empty if the text is no calculation."""
-    if final := [step for step in sentences(marked(text))[:2] if _has_amount(step)]:
-        return _outcome(asked, final[0], announced=True)
+    final = marked(text)
+    first, *later = sentences(final) or [""]
+    # "Answer:" may also head the whole of the working.
+    heading = any(map(_ARITHMETIC.search, later)) and (
+        _ARITHMETIC.search(first) or not re.match(r"\W*\d", first)
+    )
+    if heading:
+        text = final
+    elif announced := [step for step in (first, *later[:1]) if _has_amount(step)]:
+        return _outcome(asked, announced[0], announced=True)
     calculates = _ARITHMETIC.search(text)
     if not (calculates or asked.is_word_problem):
         return []
@@ -72,11 +80,11 @@ def result(asked: Question, text: str) -> list[Token]:
 
 def _working(text: str) -> list[str]:
     """The steps, without a closing note or check, unless a conclusion follows that."""
-    steps = sentences(text)
+    steps = [step for step in sentences(text) if not re.match(r"\W*Note\b|\s*\d\d?\.$", step)] or [text]
     first = next((i for i, step in enumerate(steps) if re.search(r"\d", step)), 0)
     end = next((i for i, step in enumerate(steps) if i > first and _AFTERWORD.match(step)), len(steps))
     end = next((i + 1 for i in range(len(steps) - 1, end, -1) if CONCLUDES.match(steps[i])), end)
-    return [step for step in steps[:end] if not re.fullmatch(r"\s*\d\d?\.", step)] or steps
+    return steps[:end]
 
 
 def _leads(asked: Question, steps: list[str], *, calculates: bool) -> bool:
@@ -86,7 +94,8 @@ def _leads(asked: Question, steps: list[str], *, calculates: bool) -> bool:
         return False
     if _EXPLAINS.match(steps[1]) or re.fullmatch(r"\W*\d[\d,.]*(?: \w+\.?)?[*\s]*", steps[0]):
         return True
-    if calculates or any(map(_GOES_ON.search, steps[1:])):
+    goes_on = calculates or any(map(_GOES_ON.search, steps[1:]))
+    if goes_on and ("**" not in steps[0] or re.search(r"=[^,=]*$", steps[-1][-200:])):
         return False
     shared = [{token.key for token in said} & asked.sought for said in (opening, tokenise(steps[-1]))]
     return len(shared[0]) > len(shared[1])
@@ -103,6 +112,8 @@ def _is_amount(token: Token) -> bool:
 def _outcome(asked: Question, sentence: str, *, announced: bool) -> list[Token]:
     """Narrow the last sentence down to one number, taking each step only if it leaves a number."""
     sentence = sentence[:2000] if announced else sentence[-2000:]
+    if asked.wants_money and re.search(r"[$£€]\d", sentence) and not _ARITHMETIC.search(sentence):
+        sentence = re.sub(r"(?<=\s)\d[\d,.]* (?!dollar|or |and |in total|left)(?=[a-z])", "", sentence)
     for narrow in _NARROWINGS:
         narrowed = narrow(sentence)
         if _has_amount(narrowed):

@@ -28,6 +28,7 @@ class Question:
             t.word in _PERSON and not (i and t.capital) for i, t in enumerate(self.tokens)
         )
         self.wants_amount = bool(re.search(r"\bhow (many|much|long|old|tall|high|far|deep|big)\b", words))
+        self.wants_money = "how much" in words and bool(re.search(r"[$£€]", text))
         self.wants_time = bool(re.search(r"^when\b|\bwhen (did|was|is|do)|\b(what|which) year\b", words))
         self.wants_day = bool(re.search(r"\b(date|day|month|birthday)\b", words))
         self.wants_place = bool(re.search(r"\b(where|city|town)\b", words))

@@ -49,6 +49,7 @@ _UNIT_SPELLINGS = """metre meter m, kilometre kilometer km, centimetre centimete
     kph kmh, bc bce, ad ce, am, pm"""
 _UNITS = {w + s: g.split()[0] for g in _UNIT_SPELLINGS.split(",") for w in g.split() for s in ("", "s")}
 _SAME = {"st": "saint", "mt": "mount", "no": "not", "never": "not", "non": "not", "jr": "junior"}
+_SAME |= {"over": "more", "under": "less", "fewer": "less"}
 
 _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)|(?<=\S) ?\[\d{1,2}\]", ""),  # bullets and citations

@@ -23,7 +23,8 @@ _OPENING = re.compile(
 )
 _NAMED = re.compile(
     r"(?i:\b(?:option|choice|letter) \W{0,3}([a-z1-9])\b|(?<!\w)\(([a-z])\))"
-    r"|(?:\b(?:is|be|it's|choose|pick|select|with|say|think|or|and|[Ss]o|[Pp]robably|[Mm]aybe)\s|[,:/]\s?|\*\*)"
+    r"|(?:\b(?:is|be|it's|choose|pick|select|with|say|think|or|and|[Ss]o|[Pp]robably|[Mm]aybe|[Bb]oth)\s"
+    r"|[^ -~]|[,:/]\s?|\*\*)"
     rf"\**([A-Z]){_STANDS_ALONE}"
 )
 _ANOTHER = re.compile(
@@ -32,7 +33,7 @@ _ANOTHER = re.compile(
 _REJECTS = re.compile(
     r"\b(?:not|no|neither|cannot|unable|incorrect|wrong|false|eliminate\w*|rule[sd]? out)\b|n't", re.I
 )
-_APPROVES = re.compile(r"\b(?:correct|right|best|yes)\b", re.IGNORECASE)
+_APPROVES = re.compile(r"\b(?:correct|yes|(?:right|best)(?=\W*$| answer| choice| option| one))\b", re.I)
 _CLAUSE = re.compile(r";|,? (?=but |while |whereas |because |rather than )|, (?=not |so )")
 _ENDS = 30  # a choice is made at the start or the end, so the middle of a very long reply is not read
 
@@ -94,12 +95,18 @@ class Options:
         survey = [self._opening(clause) for clause, _ in named[:2]] == [
             {label} for label in [*self.texts][:2]
         ]
+        if survey and all(len(clause) < 4 for clause, _ in named):
+            return set(self.texts)
         if announced and named[0][0] == clauses[0]:
             return named[0][1]
         shared = set(_keys(self.stem, content=True).split())
         overlap = {clause: len(shared & set(_keys(clause).split())) for clause, _ in named}
         for decisive in (
-            [labels for clause, labels in named[-1:] if conclusions.CONCLUDES.match(clause)],
+            [
+                labels
+                for clause, labels in named[-1:]
+                if conclusions.CONCLUDES.match(clause) or len(clause.strip(" *.()")) == 1
+            ],
             [labels for clause, labels in named if _APPROVES.search(clause)],
             [named[0][1]] if opening and named[0][0] == clauses[0] and not survey else [],
             [labels for clause, labels in named[:1] if self.meant_by(clause) and not survey],
@@ -155,4 +162,6 @@ def _within(words: str, others: Sequence[str]) -> bool:
 
 
 def _keys(text: str, content: bool = False) -> str:
-    return " ".join(token.key for token in tokenise(text) if token.content or not content)
+    """Words as compared, with the signs between them: x + 1 is not x - 1."""
+    tokens = [token for token in tokenise(text) if token.content or not content]
+    return " ".join(part for t in tokens for part in (*re.findall(r"[-+<>^]", t.gap), t.key))
