@@ -51,7 +51,8 @@ _UNITS = {w + s: g.split()[0] for g in _UNIT_SPELLINGS.split(",") for w in g.spl
 _SAME = {"st": "saint", "mt": "mount", "no": "not", "never": "not", "non": "not", "jr": "junior"}
 _SAME |= {"over": "more", "under": "less", "fewer": "less"}
 
-_RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+_Rule = tuple[str, str | Callable[[re.Match[str]], str]]
+_RULES: list[_Rule] = [
     (r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)|(?<=\S) ?\[\d{1,2}\]", ""),  # bullets and citations
     (r"\{,\}|,\\!", ","),  # LaTeX
     (r"\\d?frac\{(\d{1,9})\}\{(\d{1,9})\}", r"\1/\2"),
@@ -70,14 +71,16 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\bmiles (?:per|an) hour\b", "mph"),
     (r"\bkm/h\b|\bkilomet(?:re|er)s (?:per|an) hour\b", "kph"),
     (r"&", " and "),
+    (r"\bat least\b|\bnot? (?:less|fewer) than\b|\bminimum of\b|≥|>=", " atleast "),
+    (r"\bat most\b|\bnot? (?:more|later) than\b|\bmaximum of\b|\bup to(?= \W?\d)|≤|<=", " atmost "),
+]
+_DIGIT_RULES: list[_Rule] = [
     (r"(?<![\w)])-([$£€])(?=\d)", r"\1-"),
     (r"(?<=\d)k\b", " thousand"),
     (r"(?<=\d)(?: ?mn|(?-i:M))\b", " million"),
     (r"(?<=\d)(?: ?bn|(?-i:B))\b", " billion"),
     (r"([$£€][\d.,]{1,9}) ?([mb])\b", lambda m: f"{m[1]} {m[2].lower()}illion"),
     (r"(?<![\d:.])\b(\d\d?)(?::|\.(?=\d\d ?[ap]m\b))([0-5]\d)(?![\d:])(?: ?([ap]m)\b)?", lambda m: _clock(m)),
-    (r"\bat least\b|\bnot? (?:less|fewer) than\b|\bminimum of\b|≥|>=", " atleast "),
-    (r"\bat most\b|\bnot? (?:more|later) than\b|\bmaximum of\b|\bup to(?= \W?\d)|≤|<=", " atmost "),
     (r"\b(\d[\d,.]{0,20}(?: [a-z]{1,12})?) or (?:more|longer|over|above|older)\b", r"atleast \1"),
     (r"\b(\d[\d,.]{0,20}(?: [a-z]{1,12})?) or (?:less|fewer|under|below|younger)\b", r"atmost \1"),
     (r"(?<![\d.])\b(\d{1,3}(?: \d{3}){1,5})\b", lambda m: m[0].replace(" ", "")),
@@ -85,7 +88,7 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"\b(\d{4})-(0\d|1[0-2])-([0-3]\d)(?!\d)", lambda m: _spell_date(m[3], m[2], m[1]) or m[0]),
     (r"\b(\d\d?)[/.](\d\d?)[/.](\d{4})\b", lambda m: _slashed_date(m)),
 ]
-_REWRITES = [(re.compile(pattern, re.IGNORECASE | re.MULTILINE), new) for pattern, new in _RULES]
+_REWRITES = [(re.compile(old, re.IGNORECASE | re.MULTILINE), new) for old, new in _RULES + _DIGIT_RULES]
 # Scripts written without spaces are compared a character at a time.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
@@ -132,7 +135,7 @@ def fold(text: str) -> str:
 
 def tokenise(text: str) -> list[Token]:
     text = fold(text)
-    for pattern, replacement in _REWRITES:
+    for pattern, replacement in _REWRITES if re.search(r"\d", text) else _REWRITES[: len(_RULES)]:
         text = pattern.sub(replacement, text)
     return list(_join_dates(list(_join_numbers(list(_split(text))))))
 
