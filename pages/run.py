@@ -13,6 +13,7 @@ from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, pickers, plan_form, session
@@ -110,7 +111,7 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
             navigation.go("run", experiment=workspace.start(plan, suite, name).id)
     if cost := workspace.estimate(plan, suite):
         say(str(cost), "info")
-    for warning in suite.warnings:
+    for warning in (*suite.warnings, *plan_warnings(plan, suite)):
         say(warning, "warning")
     say(" ".join(find_kind(suite.kind).conditions(suite, plan)), "small")
 

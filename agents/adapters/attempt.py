@@ -103,5 +103,7 @@ def _is_written_call(answer: str, tool_names: Collection[str]) -> bool:
         return True
     names = "|".join(map(re.escape, tool_names))
     as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
-    as_code = rf"^(?:```\w*\s*|Action:\s*)?[`\[]?(?:{names})(?:\s*[({{]|$)"
-    return bool(names and re.search(f"{as_json}|{as_code}", answer, re.MULTILINE))
+    as_code = rf"^(?:```\w*\s*|Action:\s*)?[`\[]?(?:{names})(?!\(\)`? \w)(?:\s*[({{]|$)"
+    # Once a reply has defined a function it is a program, and a call in it is the program's own.
+    opening = re.split(r"^(?:def|class) \w+[(:]", answer, maxsplit=1, flags=re.MULTILINE)[0]
+    return bool(names and (re.search(as_json, answer) or re.search(as_code, opening, re.MULTILINE)))

@@ -132,7 +132,7 @@ def _start(
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.reporting.gates import counterpart, failed_gates
     from bakeoff.evals.running.estimate import estimate
-    from bakeoff.evals.running.experiments import create_experiment
+    from bakeoff.evals.running.experiments import create_experiment, plan_warnings
     from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
@@ -148,6 +148,7 @@ def _start(
     for line in (
         f"Running {experiment.name}: {experiment.total:,} trials.",
         *experiment.provenance["conditions"],
+        *(f"Warning: {warning}" for warning in plan_warnings(plan, suite)),
         cost,
     ):
         if line:

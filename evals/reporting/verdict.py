@@ -11,6 +11,7 @@ from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
+from bakeoff.evals.scoring.answer import match_warnings
 
 DEFAULT_MARGIN = 0.05
 MANY_MISSING = 0.1
@@ -151,6 +152,19 @@ def _effect(effect: Effect) -> str:
     return f"The {effect.factor} {how} (a spread of {effect.size:.2f}, {p})."
 
 
+def _scorer_warnings(results: Results) -> list[str]:
+    scorers = results.trials["answer_scorer"]
+    labels = sorted(label for label in set(scorers) if "/" in str(label))
+    matched = results.trials["case_id"][scorers.isin([each for each in labels if each.startswith("match/")])]
+    warnings = match_warnings(results.cases[case_id] for case_id in set(matched))
+    if len({label.rpartition("/")[0] for label in labels}) < len(labels):
+        warnings.append(
+            f"Answers were scored by different versions of one scorer ({', '.join(labels)}). "
+            "Score them again to compare like with like."
+        )
+    return warnings
+
+
 def _warnings(results: Results, score: str) -> list[str]:
     experiment = results.experiment
     warnings = []
@@ -168,4 +182,6 @@ def _warnings(results: Results, score: str) -> list[str]:
             f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name_of(worst)}. "
             "They are left out, and if they were the hard ones this verdict is wrong."
         )
+    if score == "answer":
+        warnings += _scorer_warnings(results)
     return warnings + [warning for warning in experiment.provenance.get("warnings", {}).values() if warning]

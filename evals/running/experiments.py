@@ -15,6 +15,7 @@ from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.running.preflight import architectures_of, preflight
+from bakeoff.evals.scoring.answer import match_warnings
 from bakeoff.evals.storage.store import Store
 
 _PACKAGES = (
@@ -45,6 +46,11 @@ def create_experiment(
     return store.create(
         name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
     )
+
+
+def plan_warnings(plan: Plan, suite: Suite) -> list[str]:
+    """To be shown before a run. They are not stored, since scoring again with a judge ends them."""
+    return [] if plan.judge else match_warnings(sample(suite.cases, plan.limit, plan.seed))
 
 
 def prepare_resume(

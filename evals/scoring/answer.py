@@ -1,13 +1,16 @@
 """Is the answer right? By the judge if there is one, otherwise by the keyless reference match."""
 
+from collections.abc import Iterable
+
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.judge import JudgedScorer
-from bakeoff.evals.scoring.keyless import matching
+from bakeoff.evals.scoring.judge import JudgedScorer, with_history
+from bakeoff.evals.scoring.keyless import matching, refusals
 from bakeoff.evals.scoring.scorer import Scorer
 
 CORRECT = (
-    "Is the answer correct? It is if it agrees with any one line of the reference, in whatever words. "
+    "Is the answer correct? It is if it agrees with {}, in whatever words. "
     "It is not if it contradicts the reference, offers several guesses or declines to answer."
 )
 DECLINES = (
@@ -25,21 +28,36 @@ class Answer(Scorer):
 
 class JudgedAnswer(JudgedScorer, Answer):
     async def score(self, case: Case, trial: Trial) -> Score:
+        question = with_history(case)
         if case.unanswerable:
-            return await self.ask(DECLINES, question=case.question, answer=trial.answer)
-        reference = "\n".join(case.answers)
-        return await self.ask(CORRECT, question=case.question, reference=reference, answer=trial.answer)
+            return await self.ask(DECLINES, question=question, answer=trial.answer)
+        # Each in tags of its own, since one reference may have several lines.
+        first, *others = case.answers
+        references = {"reference": first} | {f"reference_{n}": text for n, text in enumerate(others, 2)}
+        criterion = CORRECT.format("any one of the references" if others else "the reference")
+        return await self.ask(criterion, question=question, **references, answer=trial.answer)
 
 
 class MatchedAnswer(Answer):
     method = "match"
-    version = int(matching.VERSION)
+    version = matching.VERSION
 
     async def score(self, case: Case, trial: Trial) -> Score:
         if case.unanswerable:
-            declined = matching.declines(trial.answer)
+            declined = refusals.declines(trial.answer)
             return self.scored(
                 declined, f"Nothing can answer this, and it {'declined' if declined else 'guessed'}."
             )
         found = matching.match(case.question, case.answers, trial.answer)
         return self.scored(found.correct, found.reason)
+
+
+def match_warnings(cases: Iterable[Case]) -> list[str]:
+    """What to know about these questions when the keyless match scores them."""
+    count = sum(matching.too_long(case.answers) for case in cases)
+    if not count:
+        return []
+    return [
+        f"The reference is long, or has several sentences, in {counted(count, 'question')}. With no judge, "
+        "a right answer in other words scores 0 there. Choose a judge (--judge), or shorten the references."
+    ]

@@ -2,18 +2,34 @@
 
 import re
 
+import sentencex
+
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
-from bakeoff.evals.scoring.keyless.matching import declines
+from bakeoff.evals.scoring.keyless.refusals import declines
 
-# Not after an initial or a short title, and not before a word in lower case.
-_SENTENCE_END = re.compile(r"(?<!\b[A-Z]\.)(?<!\b[DMS][rst]\.)(?<=[.!?])\s+(?![a-z])|(?<=[。！？])|\n+")  # noqa: RUF001
+_LIST_MARK = re.compile(r"\s*(?:(?:[-*+•]|#+|\**\(?(?:\d{1,2}|[A-Za-z])[.)]\**)\s+)+")
+# What belongs to the sentence before it: a citation, or the end of bold text.
+_TRAILER = re.compile(r"(?:\*+(?!\S)|\s*(?:\[\^?\d[\d, -]*\]|【[^】]*】))*")
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if re.search(r"\w", part)]
+    """Each line is split by itself, and a list's bullet or number stays with its item."""
+    found: list[str] = []
+    for line in text.splitlines():
+        mark = _LIST_MARK.match(line)
+        start = mark.end() if mark else 0
+        parts = [line[:start]]
+        for part in sentencex.segment("en", line[start:]):
+            trailer = _TRAILER.match(part)
+            end = trailer.end() if trailer else 0
+            parts[-1] += part[:end]
+            parts.append(part[end:])
+        parts[:2] = ["".join(parts[:2])]
+        found += [part.strip() for part in parts if re.search(r"\w", part)]
+    return found
 
 
 class Groundedness(JudgedScorer):

@@ -28,6 +28,7 @@ async def open_judge(name: str, resources: Resources) -> ChatModel:
 @dataclass(frozen=True)
 class JudgedScorer(Scorer):
     judge: ChatModel
+    version = 2
 
     @property
     def label(self) -> str:

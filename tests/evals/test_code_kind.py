@@ -123,6 +123,21 @@ def test_code_that_only_looks_right_fails(grid, server, problems, code, visible)
     assert values(trial)[:2] == (0, visible)
 
 
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        (f"```python\n{RIGHT}\ndef run_tests():\n    assert add(1, 1) == 2\nrun_tests()\n```", 1),
+        (f"```python\n{RIGHT}\n```\nrun_tests()", 1),
+        (f"run_tests() passed on this:\n```python\n{RIGHT}\n```", 1),
+        (f'run_tests(code="""\n{RIGHT}\n""")', 0),
+    ],
+)
+def test_a_tools_name_in_a_program_is_no_written_call(grid, server, problems, reply, score):
+    server.script = lambda request: reply
+    (trial,) = grid.trials(suite=problems(), architectures=["react"], allow_code=True)
+    assert trial.scores["answer"].value == score
+
+
 def test_nothing_runs_without_consent(grid, server, problems):
     with pytest.raises(InputError, match="--allow-code"):
         grid.create(suite=problems(), architectures=["closed_book"])

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakeoff.evals.analysis.calibration import agreement_with_people
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.kinds.rag.scorers import rank_measures
 from bakeoff.evals.records.trial import PERSON, Score
+from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.scoring.groundedness import sentences
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from support.island import competent
@@ -41,7 +43,7 @@ def test_the_judge_gives_its_reason_and_stands_apart_from_the_trial(grid, server
         prices={"openai:poor": price, "openai:judge": price},
     )
     assert [trial.scores["answer"].value for trial in trials] == [0, 0, 1, 1]
-    assert trials[0].scores["answer"] == Score(0, "Compared them.", "judge/openai:judge/1")
+    assert trials[0].scores["answer"] == Score(0, "Compared them.", "judge/openai:judge/2")
     each = (80 * 1 + 20 * 0.5 + 10 * 10) / 1e6
     assert (trials[0].model_calls, trials[0].cost_usd, trials[0].judge_cost_usd) == pytest.approx(
         (4, 4 * each, each)
@@ -111,6 +113,71 @@ def test_sentences_survive_decimals_and_lists():
     assert sentences("It is 3.5 m, i.e. tall. Yes!\n- one\n-") == ["It is 3.5 m, i.e. tall.", "Yes!", "- one"]
 
 
+@pytest.mark.parametrize(
+    "claims",
+    [
+        ["1. Buy a ticket.", "Keep it.", "\n2. Board.", "\n10) Sit."],
+        ["It opened in 1931.[1]", "It shut in 1950.[2][3]", "Dr. Orr built it. [4]"],
+        ["**It opened.**", "It shut.【1】", "It fell.[^2]", "It is gone."],
+        ["**1.** Buy a ticket.", "\n### 2. Board"],
+        ["1931."],
+    ],
+)
+def test_numbers_and_citations_stay_with_their_sentences(claims):
+    assert sentences(" ".join(claims)) == [claim.strip() for claim in claims]
+
+
+def ask_only(island, **case):
+    (island / "questions.csv").unlink()
+    (island / "questions.jsonl").write_text(json.dumps({"question": "And how do I disable it?"} | case))
+
+
+def judge_prompt(grid, server):
+    server.script = lambda request: "Yes."
+    grid.trials(architectures=["closed_book"], judge="openai:judge")
+    return next(request.text for request in server.chats if request.model == "judge")
+
+
+def test_the_lines_of_one_reference_are_not_alternatives(grid, server, island):
+    ask_only(island, answer=["- Open it\n- Turn it\n- Shut it"])
+    prompt = judge_prompt(grid, server)
+    assert "<reference>\n- Open it\n- Turn it\n- Shut it\n</reference>" in prompt
+    assert "any one" not in prompt
+
+
+def test_the_judge_is_shown_alternatives_apart(grid, server, island):
+    ask_only(island, answer=["Turn it", "Pull it"])
+    prompt = judge_prompt(grid, server)
+    assert "Turn it\n</reference>\n<reference_2>\nPull it" in prompt
+    assert "any one of the references" in prompt
+
+
+@pytest.mark.parametrize("case", [{"answer": "Turn it"}, {"tags": "unanswerable"}])
+def test_the_judge_sees_what_a_follow_up_follows(grid, server, island, case):
+    ask_only(island, history=[["user", "What is the foghorn?"], ["assistant", "A horn."]], **case)
+    assert "user: What is the foghorn?" in judge_prompt(grid, server)
+
+
+def test_long_references_are_warned_of_until_a_judge_scores_them(bakeoff, server, island):
+    ask_only(island, answer="Open the red box. Then turn the key left.")
+    server.script = lambda request: "Yes."
+    ran = bakeoff(
+        "run", "--suite", str(island), "--model", "openai:good", "--arch", "closed_book", "--name", "it"
+    )
+    assert "several sentences" in " ".join(ran.stderr.split())
+    assert "several sentences" in " ".join(ran.stdout.split())
+    again = bakeoff("rescore", "it", "--judge", "openai:judge")
+    assert again.returncode == 0
+    assert "several sentences" not in " ".join(again.stdout.split())
+
+
+def test_two_versions_of_a_scorer_are_not_mixed_silently(grid, store):
+    experiment = grid.work(grid.create("it", architectures=["chain"])).experiment
+    assert not decide(Results(store, experiment)).warnings
+    store.trials.add_scores(next(store.trials.each(experiment.id)).id, {"answer": Score(1, "", "match/1")})
+    assert "(match/1, match/2)" in decide(Results(store, experiment)).warnings[0]
+
+
 def test_scoring_again_reruns_no_agent_keeps_earlier_scores_and_respects_people(bakeoff, grid, server, store):
     experiment = grid.work(grid.create("it", models=["openai:poor"], architectures=["chain"])).experiment
     first = next(each for each in store.trials.each(experiment.id) if each.trial.case_id == "q1")
@@ -122,10 +189,10 @@ def test_scoring_again_reruns_no_agent_keeps_earlier_scores_and_respects_people(
     assert (cell["answer"]["mean"], cell["trajectory"]["mean"]) == (0.25, 1)
     assert {request.model for request in server.chats[before:]} == {"judge"}
     history = [score.scorer for name, score in store.trials.get(first.id).history if name == "answer"]
-    assert history == ["match/1", PERSON, "judge/openai:judge/1"]
+    assert history == ["match/2", PERSON, "judge/openai:judge/2"]
     assert {scorer: each.accuracy for scorer, each in agreement_with_people(store, experiment).items()} == {
-        "match/1": 0,
-        "judge/openai:judge/1": 0,
+        "match/2": 0,
+        "judge/openai:judge/2": 0,
     }
 
     report = json.loads(bakeoff("rescore", "it", "--score", "answer_relevance", "--json").stdout)

@@ -31,6 +31,7 @@ def problem_of(case: Case) -> Problem:
 class _OfTests(Scorer):
     suite: Suite
     plan: Plan
+    version = 2
 
     async def passes(self, problem: Problem, trial: Trial, tests: str) -> Score:
         sandbox = open_sandbox(self.suite, self.plan)

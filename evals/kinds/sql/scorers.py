@@ -34,6 +34,7 @@ class _Comparison:
 class _OfQuery(Scorer):
     suite: Suite
     method = "result sets"
+    version = 2
 
     def applies(self, case: Case) -> bool:
         return "sql" in case.details

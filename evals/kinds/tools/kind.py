@@ -7,7 +7,6 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Routed, SelectedTools
-from bakeoff.agents.tools.catalogue.bundled import bundled_tools
 from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition, ToolOptions, sendable_name
 from bakeoff.agents.tools.catalogue.mcp_server import McpServer, connect
 from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools, Likeness, embed_tools
@@ -15,7 +14,15 @@ from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
 from bakeoff.evals.kinds.tools import calls, tool_files
 from bakeoff.evals.kinds.tools.scorers import RightArguments, RightCalls, RightTool
-from bakeoff.evals.kinds.tools.tool_sets import NEUTRAL, ToolSets, expected, needed, single_step
+from bakeoff.evals.kinds.tools.tool_sets import (
+    NEUTRAL,
+    ToolSets,
+    expected,
+    local_tools,
+    needed,
+    schemas,
+    single_step,
+)
 from bakeoff.evals.questions.reading import read_questions
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Step, Suite, TrajectoryRule
@@ -72,7 +79,7 @@ class Tools(Kind):
             details=details,
         )
         if not table.mcp:
-            ToolSets(suite, _local_tools(suite)).check(None)
+            ToolSets(suite, local_tools(suite)).check(None)
         return suite
 
     def write(self, suite: Suite, folder: Path) -> dict[str, Any]:
@@ -94,7 +101,7 @@ class Tools(Kind):
 
     def check(self, suite: Suite, plan: Plan, options: ToolOptions) -> list[str]:
         if not self.starts_programs(suite):
-            ToolSets(suite, _local_tools(suite)).check(options.tools)
+            ToolSets(suite, local_tools(suite)).check(options.tools)
         if options.embedder.startswith(("embedded:", "fireworks:")):
             raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
         return [options.embedder] if options.select == "embedding" and options.embedder != "local" else []
@@ -174,7 +181,8 @@ class Tools(Kind):
             return "routed away from a needed tool"
         if (wanted := expected(case)) is None:
             return ""
-        scores = calls.score_calls(wanted, calls.first_calls(trial.spans, suite.trajectory.neutral))
+        made = calls.first_calls(trial.spans, suite.trajectory.neutral)
+        scores = calls.score_calls(wanted, made, schemas(suite, case))
         return "" if scores["answer"].value else "wrong arguments" if scores["tool"].value else "wrong tool"
 
 
@@ -196,17 +204,10 @@ def _completed(case: Case, where: str) -> Case:
     return case.model_copy(update={"paths": paths})
 
 
-def _local_tools(suite: Suite) -> Sequence[Definition]:
-    if "definitions" in suite.details:
-        return [Definition(**tool) for tool in suite.details["definitions"]]
-
-    return bundled_tools()
-
-
 async def _tools(setup: CellSetup) -> Sequence[Definition]:
     details = setup.suite.details
     if "mcp" not in details:
-        return _local_tools(setup.suite)
+        return local_tools(setup.suite)
     server = McpServer(**details["mcp"])
     tools = await connect(server, details["folder"], setup.resources)
     tool_files.require_distinct([SEARCH_RESULT, *(tool.name for tool in tools)], server.address)

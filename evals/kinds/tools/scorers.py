@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from bakeoff.evals.kinds.tools import calls
-from bakeoff.evals.kinds.tools.tool_sets import expected, needed, single_step
-from bakeoff.evals.records.suite import Case, TrajectoryRule
+from bakeoff.evals.kinds.tools.tool_sets import expected, needed, schemas, single_step
+from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer
 from bakeoff.evals.scoring.scorer import Scorer
@@ -12,6 +12,7 @@ from bakeoff.evals.scoring.scorer import Scorer
 
 @dataclass(frozen=True)
 class _OfCalls(Scorer):
+    suite: Suite
     rule: TrajectoryRule
 
     def applies(self, case: Case) -> bool:
@@ -19,7 +20,7 @@ class _OfCalls(Scorer):
 
     async def score(self, case: Case, trial: Trial) -> Score | None:
         made = calls.first_calls(trial.spans, set(self.rule.neutral) - needed(case))
-        score = calls.score_calls(expected(case) or (), made).get(self.name)
+        score = calls.score_calls(expected(case) or (), made, schemas(self.suite, case)).get(self.name)
         return score if not score or trial.status == "ok" else replace(score, value=0.0, reason=trial.error)
 
 

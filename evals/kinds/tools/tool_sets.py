@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.tools.catalogue.bundled import bundled_tools
 from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition
-from bakeoff.evals.kinds.tools.calls import Call
+from bakeoff.evals.kinds.tools.calls import Call, Schemas
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.trajectory import FINAL_STEP
 
@@ -69,6 +70,19 @@ class ToolSets:
 
     def _own(self, case: Case) -> dict[str, Definition]:
         return {tool.name: tool for tool in (_listed(case) if "functions" in case.details else self._shared)}
+
+
+def local_tools(suite: Suite) -> Sequence[Definition]:
+    if "definitions" in suite.details:
+        return [Definition(**tool) for tool in suite.details["definitions"]]
+    return bundled_tools()
+
+
+def schemas(suite: Suite, case: Case) -> Schemas:
+    """An MCP server's are not kept with the suite, so they are unknown here."""
+    if "mcp" in suite.details:
+        return {}
+    return {tool.name: tool.parameters for tool in _listed(case) or local_tools(suite)}
 
 
 def _listed(case: Case) -> list[Definition]:

@@ -13,7 +13,7 @@ from bakeoff.evals.scoring.keyless.mentions import Question
 from bakeoff.evals.scoring.keyless.normalising import Tokens, fold, joined, tokenise, vocabulary
 from bakeoff.evals.scoring.keyless.options import Options
 
-VERSION = "2"
+VERSION = 2
 
 _REACH = 16  # tokens searched on each side of a mention; a bound keeps long answers linear
 _NEGATORS = vocabulary("not no never non neither nor except unlike without")
@@ -51,7 +51,7 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
     if options and right:
         return _choice(options, right, text)
     if refusals.REFUSAL.search(text) and not any(map(refusals.REFUSAL.search, references)):
-        if declines(text):
+        if refusals.declines(text):
             return Match(False, "The answer declines to say.")
         text = refusals.without_refusals(text)
     if "?" in text and not any("?" in reference for reference in references):
@@ -59,11 +59,6 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
             part for part in re.split(r"(?<=[.!?\n])|(?=, (?:would|do|can) )", text) if not part.endswith("?")
         )
     return _stated(Question(question), references, text)
-
-
-def declines(answer: str) -> bool:
-    """Say whether the answer says that it cannot tell, without going on to guess."""
-    return refusals.declines(answer)
 
 
 def too_long(references: Sequence[str]) -> bool:

@@ -54,7 +54,8 @@ _ADVICE = re.compile(
 _REMARK = re.compile(
     rf"\b(?:{_SOURCE}|they)\b.{{0,20}}\b(?:mention|describ|discuss|cover|focus|only"
     r"|contain|provide|includ|about|relate)"
-    rf"|\bit (?:only )?(?:mention|describe|discuss|cover|focus)|\b(?:search|look|check|review|read)\w* .{{0,30}}{_SOURCE}"
+    rf"|\bit (?:only )?(?:mention|describe|discuss|cover|focus)"
+    rf"|\b(?:search|look|check|review|read)\w* .{{0,30}}{_SOURCE}"
 )
 # What a refusal runs on into: "I don't know, it costs 12 crowns".
 _RUN_ON = re.compile(r"(?:(?<!\d)[,:]|[(—]| -+ )(?=\s*(?:(?:it|they|your|yet|just)\b|(?:[a-z]+ ){0,5}\W?\d))")
