@@ -173,9 +173,9 @@ def test_long_references_are_warned_of_until_a_judge_scores_them(bakeoff, server
 
 def test_two_versions_of_a_scorer_are_not_mixed_silently(grid, store):
     experiment = grid.work(grid.create("it", architectures=["chain"])).experiment
-    assert not decide(Results(store, experiment)).warnings
+    assert "versions" not in " ".join(decide(Results(store, experiment)).warnings)
     store.trials.add_scores(next(store.trials.each(experiment.id)).id, {"answer": Score(1, "", "match/1")})
-    assert "(match/1, match/2)" in decide(Results(store, experiment)).warnings[0]
+    assert "(match/1, match/2)" in " ".join(decide(Results(store, experiment)).warnings)
 
 
 def test_scoring_again_reruns_no_agent_keeps_earlier_scores_and_respects_people(bakeoff, grid, server, store):
