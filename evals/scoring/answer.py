@@ -59,5 +59,5 @@ def match_warnings(cases: Iterable[Case]) -> list[str]:
         return []
     return [
         f"The reference is long, or has several sentences, in {counted(count, 'question')}. With no judge, "
-        "a right answer in other words scores 0 there. Choose a judge (--judge), or shorten the references."
+        "a right answer in other words scores 0 there. Choose a judge, or shorten the references."
     ]
