@@ -1,6 +1,5 @@
 """Put one question to an agent, within its budget and deadline, and say how that ended."""
 
-import asyncio
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, is_dataclass
@@ -12,8 +11,8 @@ from langchain_core.messages import convert_to_messages
 from bakeoff.agents.adapters.user_code import own_traceback
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.runtime.agent import Agent, Reply
-from bakeoff.agents.runtime.clock import Clock
-from bakeoff.agents.runtime.errors import DeadlinePassed, MalformedToolCall, TrialEnded
+from bakeoff.agents.runtime.clock import Clock, within
+from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
 from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.agents.runtime.tracing import Tracer
@@ -74,17 +73,9 @@ def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:
 
 async def _run(agent: Agent, tracer: Tracer, deadline_s: float) -> Reply:
     context = tracer.context
+    messages = convert_to_messages([*context.history, context.question])
     with tracer.active():
-        task = asyncio.create_task(agent.reply(convert_to_messages([*context.history, context.question])))
-    try:
-        while (left := deadline_s - context.clock.now()) > 0:
-            if task.done():
-                return task.result()
-            await asyncio.wait([task], timeout=max(left, 0.02))
-        raise DeadlinePassed(f"The agent overran its deadline of {deadline_s:g} s.")
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
+        return await within(deadline_s, context.clock, agent.reply(messages), "The agent")
 
 
 def _final_answer(reply: Reply, tool_names: Collection[str]) -> str:

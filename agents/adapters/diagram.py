@@ -6,6 +6,7 @@ from collections.abc import Collection
 from langchain_core.runnables.graph import Graph as Drawing
 
 from bakeoff.agents.adapters.graph import GraphAgent, as_agent
+from bakeoff.agents.adapters.isolated import IsolatedAgent
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.agent import Agent
@@ -15,6 +16,8 @@ _ENDS = {"__start__": "question", "__end__": "answer"}
 
 
 def drawing_of(agent: Agent) -> Drawing | None:
+    if isinstance(agent, IsolatedAgent):
+        agent = agent.agent
     return agent.graph.get_graph() if isinstance(agent, GraphAgent) else None
 
 

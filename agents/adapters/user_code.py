@@ -1,34 +1,28 @@
 """Load a user's own architecture or scorer, named as path/file.py:name or module:name."""
 
-import asyncio
 import hashlib
 import importlib
 import sys
 import traceback
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from weakref import WeakSet
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture, Graph
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.isolation import Exited
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.toolbox import Toolbox
 
 # What a script or notebook passed to the Python API. Each is referred to as python:name.
 IN_MEMORY = "python"
 GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given")
-# Each is started only when it is needed.
-_MOST_THREADS = 2048
-_WIDENED: WeakSet[asyncio.AbstractEventLoop] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,6 @@ class OwnArchitecture(Architecture):
             )
 
         def build(model: Any, tools: Any) -> Graph:
-            _widen_thread_pool()
             try:
                 graph = found if isinstance(found, Pregel | StateGraph) else found(model, tools)
                 graph = graph.compile() if isinstance(graph, StateGraph) else graph
@@ -69,17 +62,6 @@ class OwnArchitecture(Architecture):
             return graph  # type: ignore[return-value]
 
         return build
-
-
-def _widen_thread_pool() -> None:
-    """A synchronous node holds one of the event loop's threads while it waits for the model.
-
-    With asyncio's handful, nodes would queue on the trial's clock, and deadlock when a client needs one too.
-    """
-    with suppress(RuntimeError):  # built only to be drawn, with no loop
-        if (loop := asyncio.get_running_loop()) not in _WIDENED:
-            _WIDENED.add(loop)
-            loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
 
 
 def find_architecture(name: str, folder: Path) -> Architecture:
@@ -142,6 +124,8 @@ def _run_file(path: Path) -> ModuleType:
 
 def own_traceback(error: BaseException) -> str:
     """The error with the user's frames only: ours and the libraries' would bury them."""
+    if isinstance(error, Exited) and error.__cause__:
+        error = error.__cause__
     ours = Path(__file__).parents[2]
     libraries = (
         str(ours / "agents"),

@@ -22,6 +22,7 @@ from bakeoff.agents.models.failures import from_exception
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError, RateLimited
+from bakeoff.agents.runtime.isolation import on_host
 
 T = TypeVar("T")
 
@@ -59,6 +60,7 @@ class Service:
     # What each call that is being retried has met, and how long it waits, for the job's progress.
     waits: dict[object, str] = field(default_factory=dict)
 
+    @on_host
     async def call(
         self,
         send: Callable[[], Awaitable[T]],

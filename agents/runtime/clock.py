@@ -1,9 +1,15 @@
 """A trial's own time: wall time less what it spent held up by queues, back-off and model loading."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any, TypeVar
+
+from bakeoff.agents.runtime.errors import DeadlinePassed
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -19,6 +25,16 @@ class Clock:
     def __init__(self) -> None:
         self.origin = perf_counter()
         self._requests: list[Request] = []
+        # When another trial's code began to hold this one up, if it is doing so now.
+        self.held_since: Callable[[], float | None] = lambda: None
+
+    def leave_out(self, began: float, ended: float) -> None:
+        """A stall that was not the trial's doing. A call that was being served meanwhile still counts."""
+        self._requests.append(Request(max(began, self.origin), None, ended))
+
+    def count(self, began: float, ended: float) -> None:
+        """Time that is the trial's own, whatever else was holding it."""
+        self._requests.append(Request(began, began, ended))
 
     @contextmanager
     def request(self) -> Iterator[Request]:
@@ -36,7 +52,9 @@ class Clock:
         counts as held, so a service that hangs cannot run out the agent's deadline.
         """
         edges: list[tuple[float, int, int]] = []
-        for request in self._requests:
+        since = self.held_since()
+        stall = [] if since is None else [Request(max(since, self.origin))]
+        for request in (*self._requests, *stall):
             done = moment if request.done is None else request.done
             served = done if request.served is None else request.served
             edges += [(request.asked, 1, 0), (served, -1, 1), (done, 0, -1)]
@@ -55,3 +73,17 @@ class Clock:
 
     def now(self) -> float:
         return self.at(perf_counter())
+
+
+async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who: str) -> T:
+    """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that long."""
+    task = asyncio.create_task(work)
+    try:
+        while (left := seconds - clock.now()) > 0:
+            if task.done():
+                return task.result()
+            await asyncio.wait([task], timeout=max(left, 0.02))
+        raise DeadlinePassed(f"{who} overran its deadline of {seconds:g} s.")
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, is_dataclass
+from itertools import count
 from time import perf_counter
 from typing import Any, Literal
 from uuid import UUID
@@ -42,6 +43,7 @@ class Tracer(BaseCallbackHandler):
     def __init__(self, context: TrialContext) -> None:
         self.context = context
         self._runs: dict[UUID, _Run] = {}
+        self._numbers = count(1)
         # Runs that are not spans (the graph itself, routers) pass their parent on to their children.
         self._enclosing: dict[UUID | None, int | None] = {}
 
@@ -88,7 +90,7 @@ class Tracer(BaseCallbackHandler):
 
     def _open(self, kind: Any, name: str, given: Any, run_id: UUID, run: dict[str, Any]) -> None:
         parent = self._enclosing.get(run.get("parent_run_id"))
-        self._enclosing[run_id] = number = len(self._runs) + 1
+        self._enclosing[run_id] = number = next(self._numbers)
         self._runs[run_id] = _Run(number, parent, kind, name, given, perf_counter())
 
     def _close(self, run_id: UUID, output: Any, error: str = "") -> None:
@@ -103,14 +105,16 @@ class Tracer(BaseCallbackHandler):
 
     def calls(self) -> list[tuple[str, Usage]]:
         """The model and tokens of each call that got a reply."""
-        answered = [run for run in self._runs.values() if run.kind == "model" and run.output is not None]
+        answered = [
+            run for run in list(self._runs.values()) if run.kind == "model" and run.output is not None
+        ]
         return [(run.name, usage_of(run.output)) for run in answered]
 
     def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
         """The trace on the trial's clock. `clean` takes keys out of text."""
         clock = self.context.clock
         spans = []
-        for run_id, run in self._runs.items():
+        for run_id, run in list(self._runs.items()):
             began = run.start
             end = min(run.end or ended, ended)
             waited = 0.0

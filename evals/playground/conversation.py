@@ -97,7 +97,7 @@ class Conversation:
                 if pausing:
                     tools = self.approvals.guarding(runner.tools_for(turn.case))
                     runner = replace(runner, tools_for=lambda case: tools)
-                    runner.equipped(turn.case)
+                    await runner.equipped(turn.case)
             except Exception:
                 await start.wait()
                 raise
@@ -125,4 +125,5 @@ class Conversation:
         scorecard = await Scorecard.open(suite, plan, self._resources)
         runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, _NoSearches())
         # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
-        return runner, scorecard, drawing_of(runner.equipped(case)[1])
+        _, agent = await runner.equipped(case)
+        return runner, scorecard, drawing_of(agent)

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from bakeoff.agents.adapters.attempt import attempt
-from bakeoff.agents.adapters.graph import as_agent
+from bakeoff.agents.adapters.isolated import Builder, builder_of
 from bakeoff.agents.adapters.user_code import find_architecture
-from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.agent import Agent
@@ -34,7 +32,7 @@ class Runner:
     cell: Cell
     plan: Plan
     model: ChatModel
-    build: Callable[[Any, Any], Graph | Agent]
+    build: Builder
     tools_for: Callable[[Case], Toolbox]
     _built: tuple[Toolbox, Agent] | None = field(default=None, init=False)
 
@@ -48,17 +46,18 @@ class Runner:
         options = kind.options(suite, cell.variant.options, cell.label)
         with TrialContext(prompts=cell.variant.prompts).active():
             tools_for = await kind.equip(CellSetup(suite, plan, cell, options, model, resources, searches))
-        build = find_architecture(cell.variant.architecture, Path(plan.folder)).build
+        architecture = find_architecture(cell.variant.architecture, Path(plan.folder))
+        build = await builder_of(architecture, plan.deadline_s)
         runner = cls(cell, plan, model, build, tools_for)
-        runner.equipped(suite.cases[0])
+        await runner.equipped(suite.cases[0])
         # The first price looked up loads the whole list, which would stall the trials running by then.
         await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
         return runner
 
-    def equipped(self, case: Case) -> tuple[Toolbox, Agent]:
+    async def equipped(self, case: Case) -> tuple[Toolbox, Agent]:
         tools = self.tools_for(case)
         if self._built is None or self._built[0] is not tools:
-            self._built = tools, as_agent(self.build(self.model, tools))
+            self._built = tools, await self.build(self.model, tools)
         return self._built
 
     def context(self, case: Case) -> TrialContext:
@@ -66,7 +65,7 @@ class Runner:
 
     async def run(self, case: Case, replicate: int, tracer: Tracer) -> Trial:
         """One trial, not yet scored."""
-        tools, agent = self.equipped(case)
+        tools, agent = await self.equipped(case)
         started_at = time.time()
         result = await attempt(
             agent,

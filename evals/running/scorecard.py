@@ -54,7 +54,7 @@ def chosen_scorers(plan: Plan, suite: Suite) -> list[type[Scorer] | Scorer]:
         name = reference.rpartition(":")[2]
         if name in OPTIONAL_SCORERS or any(name == scorer.name for scorer in scorers):
             raise InputError(f"There is already a score called {name}. Rename the function.")
-        scorers.append(CustomScorer.load(reference, Path(plan.folder)))
+        scorers.append(CustomScorer.load(reference, Path(plan.folder), plan.deadline_s))
     return scorers
 
 

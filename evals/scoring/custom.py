@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, SupportsFloat
 
 from bakeoff.agents.adapters.user_code import load, own_traceback
-from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
+from bakeoff.agents.runtime.isolation import isolated_within
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of
@@ -29,9 +30,10 @@ class CustomScorer(Scorer):
     name: str = field()
     function: Callable[..., Any]
     wanted: tuple[str, ...]
+    deadline_s: float
 
     @classmethod
-    def load(cls, reference: str, folder: Path) -> "CustomScorer":
+    def load(cls, reference: str, folder: Path, deadline_s: float) -> "CustomScorer":
         function = load(reference, folder)
         if not callable(function):
             raise InputError(f"{reference} is not a function.")
@@ -46,22 +48,26 @@ class CustomScorer(Scorer):
                     f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_FACTS)}."
                 )
         wanted = tuple(each.name for each in parameters if each.name in _FACTS)
-        return cls(reference.rpartition(":")[2], function, wanted)
+        return cls(reference.rpartition(":")[2], function, wanted, deadline_s)
 
     @property
     def label(self) -> str:
         return f"custom/{self.name}"
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        """A scorer that breaks leaves its score missing, with the user's traceback as the reason."""
+        """A scorer that breaks or hangs leaves its score missing, with the user's traceback as the reason."""
+        facts = {name: _FACTS[name](case, trial) for name in self.wanted}
         try:
-            result = await asyncio.to_thread(
-                self.function, **{name: _FACTS[name](case, trial) for name in self.wanted}
-            )
-            result = await result if inspect.isawaitable(result) else result
-            value, reason = result if isinstance(result, tuple) else (result, "")
-            if value is not None and not (isinstance(value, SupportsFloat) and 0 <= float(value) <= 1):
-                raise ValueError(f"A score must be True, False, None or from 0 to 1, not {value!r}.")
-        except (Exception, SystemExit) as error:
+            return await isolated_within(self.deadline_s, lambda: self._call(facts), "The scorer")
+        except DeadlinePassed as error:
+            return self.scored(None, str(error))
+        except Exception as error:
             return self.scored(None, own_traceback(error))
+
+    async def _call(self, facts: dict[str, Any]) -> Score:
+        result = await asyncio.to_thread(self.function, **facts)
+        result = await result if inspect.isawaitable(result) else result
+        value, reason = result if isinstance(result, tuple) else (result, "")
+        if value is not None and not (isinstance(value, SupportsFloat) and 0 <= float(value) <= 1):
+            raise ValueError(f"A score must be True, False, None or from 0 to 1, not {value!r}.")
         return self.scored(None if value is None else float(value), str(reason))

@@ -20,6 +20,7 @@ from time import monotonic
 from typing import IO
 
 from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.isolation import on_host
 from bakeoff.agents.runtime.stoppable import stoppable
 
 MB = 2**20
@@ -49,6 +50,7 @@ class Sandbox:
     seconds: int = 5
     memory_mb: int = 512
 
+    @on_host
     async def run(self, program: Program) -> str:
         """What went wrong, or "" if it ran to the end. Raises ProviderError if the sandbox is at fault."""
         return await stoppable(lambda stop: self._run(program, stop, wrapped=not why_no_bubblewrap()))

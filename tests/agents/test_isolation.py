@@ -1,0 +1,169 @@
+"""A user's code that blocks, never returns or exits harms only its own trial."""
+
+import sys
+import threading
+import time
+from pathlib import Path
+from textwrap import dedent
+from types import SimpleNamespace
+
+import pytest
+
+PRELUDE = """
+import asyncio, sys, time, signals
+from langgraph.graph import START, MessagesState, StateGraph
+
+class State(MessagesState):
+    answer: object
+
+def graph_of(node):
+    return StateGraph(State).add_node("node", node).add_edge(START, "node").compile()
+
+def healthy(model, tools):
+    async def node(state):
+        return {"messages": [await model.ainvoke(state["messages"])]}
+    return graph_of(node)
+"""
+
+
+@pytest.fixture(autouse=True)
+def signals(monkeypatch, server):
+    """What a test and the user's file share."""
+    server.script = lambda request: "It is 140."
+    shared = SimpleNamespace(started=threading.Event(), ended=threading.Event(), go=threading.Event())
+    monkeypatch.setitem(sys.modules, "signals", shared)
+    return shared
+
+
+def write(code):
+    Path("mine.py").write_text(PRELUDE + dedent(code))
+
+
+def write_node(kind, body):
+    write(f"def build(model, tools):\n    {kind} node(state):\n        {body}\n    return graph_of(node)")
+
+
+def of(trials, name):
+    return [trial for trial in trials if trial.architecture.endswith(name)]
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+ENDLESS = [
+    ("async def", "while True: pass"),
+    ("async def", "time.sleep(1e6)"),
+    ("def", "while True: pass"),
+    ("def", "time.sleep(1e6)"),
+    ("async def", "while True: await asyncio.gather(asyncio.sleep(9), return_exceptions=True)"),
+]
+
+
+@pytest.mark.parametrize(("kind", "body"), ENDLESS)
+def test_an_endless_node_ends_at_its_deadline_and_other_cells_are_untouched(grid, kind, body):
+    write_node(kind, body)
+    trials = grid.trials(architectures=["mine.py:build", "mine.py:healthy", "chain"], limit=1, deadline_s=2)
+    assert {trial.architecture: trial.status for trial in trials} == {
+        "mine.py:build": "timeout",
+        "mine.py:healthy": "ok",
+        "chain": "ok",
+    }
+
+
+@pytest.mark.parametrize("kind", ["async def", "def"])
+def test_a_spinning_node_is_really_ended(grid, signals, kind):
+    write_node(
+        kind,
+        "try:\n            while True: sum([]), signals.go.is_set()\n        finally: signals.ended.set()",
+    )
+    grid.trials(architectures=["mine.py:build"], limit=1, deadline_s=1)
+    assert signals.ended.wait(30)
+
+
+def test_bundled_cells_finish_while_a_node_blocks(grid, store, signals):
+    write_node("async def", "return {'answer': signals.go.wait(60)}")
+    experiment = grid.create(architectures=["mine.py:build", "chain"])
+    watcher = threading.Thread(
+        target=lambda: (until(lambda: store.get(experiment.id).done == 4), signals.go.set())
+    )
+    watcher.start()
+    assert [trial.answer for trial in of(grid.stored(grid.work(experiment)), "build")] == ["True"] * 4
+
+
+def test_each_blocking_trial_is_billed_only_its_own_time(grid):
+    write_node("async def", "time.sleep(0.7); return {'answer': 'done'}")
+    trials = grid.trials(architectures=["mine.py:build"], deadline_s=2)
+    assert [trial.status for trial in trials] == ["ok"] * 4
+    assert min(trial.latency_s for trial in trials) >= 0.7
+
+
+def test_a_wait_that_the_agent_chose_counts_though_the_loop_was_blocked(grid):
+    write("""
+    async def naps(state):
+        signals.started.set()
+        await asyncio.sleep(0.5)
+        return {"answer": "done"}
+    async def blocks(state):
+        while not signals.started.is_set(): await asyncio.sleep(0.01)
+        time.sleep(1)
+    napper, blocker = graph_of(naps), graph_of(blocks)
+    """)
+    (trial,) = of(grid.trials(architectures=["mine.py:napper", "mine.py:blocker"], limit=1), "napper")
+    assert trial.latency_s >= 0.49
+
+
+@pytest.mark.parametrize("kind", ["async def", "def"])
+@pytest.mark.parametrize("body", ["sys.exit(0)", "raise KeyboardInterrupt", "raise asyncio.CancelledError"])
+def test_a_node_that_exits_is_that_trials_error(grid, kind, body):
+    write_node(kind, body)
+    trials = grid.trials(architectures=["mine.py:build", "chain"], limit=2)
+    assert [trial.status for trial in trials] == ["ok", "ok", "agent_error", "agent_error"]
+
+
+def test_a_modules_async_client_serves_every_cell_and_a_second_run(grid):
+    write("""
+    from openai import AsyncOpenAI
+    client = AsyncOpenAI(max_retries=0)
+    async def node(state):
+        reply = await client.chat.completions.create(model="good", messages=[{"role": "user", "content": "Hi"}])
+        return {"answer": reply.choices[0].message.content}
+    one, two = graph_of(node), graph_of(node)
+    """)
+    for _ in range(2):
+        trials = grid.trials(architectures=["mine.py:one", "mine.py:two"], concurrency=3)
+        assert [trial.answer for trial in trials] == ["It is 140."] * 8
+
+
+def test_a_plain_node_can_use_the_model_and_tools_on_a_loop_of_its_own(grid):
+    write_node(
+        "def",
+        "return {'answer': asyncio.run((tools[0] | model).ainvoke('ferry')).text}",
+    )
+    assert [trial.answer for trial in grid.trials(architectures=["mine.py:build"])] == ["It is 140."] * 4
+
+
+@pytest.mark.parametrize("kind", ["async def", "def"])
+def test_a_hung_scorer_leaves_its_score_missing(grid, kind):
+    write(f"{kind} hangs(answer): time.sleep(1e6)")
+    (trial,) = grid.trials(architectures=["chain"], scores=["mine.py:hangs"], limit=1, deadline_s=2)
+    assert trial.scores["hangs"].value is None
+    assert trial.scores["hangs"].reason == "The scorer overran its deadline of 2 s."
+
+
+@pytest.mark.parametrize("where", ["node", "build", "scorer"])
+def test_stop_ends_code_that_never_returns(grid, store, signals, where):
+    write("""
+    def hang(*given): signals.started.set(); time.sleep(1e6)
+    async def hang_async(state): hang()
+    node, build = graph_of(hang_async), hang
+    """)
+    settings = {"scores": ["mine.py:hang"]} if where == "scorer" else {"architectures": [f"mine.py:{where}"]}
+    experiment = grid.create(limit=1, **settings)
+    threading.Thread(
+        target=lambda: (signals.started.wait(60), store.update(experiment.id, stop_requested=True))
+    ).start()
+    assert grid.work(experiment).experiment.state == "stopped"
