@@ -1,5 +1,6 @@
 """Make a suite from your own questions and documents, and keep it up to date."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
@@ -8,10 +9,11 @@ import streamlit as st
 from bakeoff.agents.tools.rag.passages import split
 from bakeoff.evals.formats.documents import read_documents
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.questions.reading import as_row, read_questions
+from bakeoff.evals.questions.reading import Questions, read_questions
+from bakeoff.evals.questions.writing import as_row
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.folders import gather, zipped
 from bakeoff.evals.workspace import Workspace
@@ -60,7 +62,8 @@ def _new(workspace: Workspace) -> None:
     subject = right.text_input("What the documents are about", placeholder="Optional. The agents are told.")
     with left:
         file = uploads.questions_file("new-questions")
-        cases = file and uploads.read_asking(file, read_questions)
+        read = uploads.read_asking(file, read_questions) if file else Questions()
+        cases: Sequence[Case] = read.cases
     with right:
         files = uploads.document_files("new-documents")
     if cases:
@@ -78,6 +81,7 @@ def _new(workspace: Workspace) -> None:
     if pressed and cases:
         with errors_shown(), uploads.on_disk(files) as paths, st.spinner("Reading the documents"):
             warnings = saved.create_suite(name, cases, paths, subject)
+            saved.add_passages(name, read.passages)
             drafts.forget("new")
             _done(name, f"Saved {name}.", warnings)
 
@@ -106,7 +110,7 @@ def _open(workspace: Workspace, name: str, suite: Suite) -> None:
             )
     with st.container():
         for warning in suite.warnings:
-            say(warning, "warning")
+            say(uploads.without_flags(warning), "warning")
     questions, chunks, adding, drafting = st.tabs(["Questions", "Chunks", "Add files", "Draft questions"])
     with questions, errors_shown():
         _questions(name, suite, editable=own and find_kind(suite.kind).fits_a_table(suite))
@@ -209,13 +213,14 @@ def _add(name: str, suite: Suite) -> None:
     # A new key empties the uploaders once the suite has changed.
     with left:
         file = uploads.questions_file(f"questions-{suite.hash}")
-        cases = file and uploads.read_asking(file, partial(saved.read_for, name))
+        read = uploads.read_asking(file, partial(saved.read_for, name)) if file else Questions()
     with right:
         files = (
             uploads.document_files(f"documents-{suite.hash}") if find_kind(suite.kind).has_documents else []
         )
-    if st.button("Add to the suite", type="primary", disabled=not (cases if file else files)):
-        note = saved.add_new_cases(name, cases) if cases else ""
+    if st.button("Add to the suite", type="primary", disabled=not (read.cases if file else files)):
+        note = saved.add_new_cases(name, read.cases) if read.cases else ""
+        saved.add_passages(name, read.passages)
         with uploads.on_disk(files) as paths, st.spinner("Reading the documents"):
             warnings = saved.add_documents(name, paths) if paths else []
         _done(name, f"{note} {'Added the documents that could be read.' if files else ''}".strip(), warnings)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import io
 import sys
 
 import typer
@@ -22,6 +23,9 @@ for module in (serving, running, reading, suites, checking, connecting):
 
 def main() -> None:
     """Exits 0 when done, 1 when a run could not finish or a gate failed, and 2 for bad input."""
+    # In a locale that lacks a character, it is printed as its code.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except KnownError as error:

@@ -17,7 +17,7 @@ commands.add_typer(suites, name="suite")
 
 AnySuite = Annotated[str, Argument(help="A suite's name, a questions file or a folder.")]
 Saved = Annotated[str, Argument(help="The saved suite's name.")]
-Questions = Annotated[Path | None, Option(help="A CSV, TSV, xlsx, JSON or JSONL file.")]
+Questions = Annotated[Path | None, Option(help="A CSV, TSV, xlsx, JSON, JSONL or YAML file.")]
 Documents = Annotated[list[Path] | None, Option(help="A document, or a folder of them. Repeat for more.")]
 
 
@@ -77,8 +77,9 @@ def create(
     if copy and not (questions or documents or subject):
         saved.copy_suite(name, load_suite(copy, pairs(column or [])))
     elif questions and not copy:
-        cases = read_questions(questions, pairs(column or []))
-        _warn(saved.create_suite(name, cases, documents or [], subject))
+        read = read_questions(questions, pairs(column or []))
+        _warn([*read.warnings, *saved.create_suite(name, read.cases, documents or [], subject)])
+        saved.add_passages(name, read.passages)
     else:
         raise InputError("Give --questions, with any --documents and --subject, or else only --copy.")
     remark(f"Saved {name} in {saved.folder_of(name)}.")
@@ -94,12 +95,14 @@ def add(
 
     if not (questions or documents):
         raise InputError("Give --questions, --documents or both.")
-    cases = saved.read_for(name, questions, pairs(column or [])) if questions else ()
+    read = saved.read_for(name, questions, pairs(column or [])) if questions else None
     if documents:
         _warn(saved.add_documents(name, documents))
         remark("Added the documents that could be read.")
-    if cases:
-        remark(saved.add_new_cases(name, cases))
+    if read:
+        _warn(read.warnings)
+        remark(saved.add_new_cases(name, read.cases))
+        saved.add_passages(name, read.passages)
 
 
 @suites.command()
@@ -112,7 +115,7 @@ def draft(
     """Have a model draft questions into a file, for you to review and then add."""
     from bakeoff.evals.formats.documents import read_documents
     from bakeoff.evals.preparing.drafting import draft_questions
-    from bakeoff.evals.questions.reading import as_row, write_rows
+    from bakeoff.evals.questions.writing import as_row, write_rows
     from bakeoff.evals.records.locations import named_suites
     from bakeoff.evals.suites.loading import load_suite
 

@@ -165,7 +165,7 @@ def _spans(
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": trial.architecture,
         **_model(trial.model),
-        **_messages(question, trial.answer),
+        **_messages(question, trial.answer, "stop" if trial.status == "ok" else "error"),
         "error.type": None if trial.status == "ok" else trial.status,
         "bakeoff.experiment": experiment.name,
         "bakeoff.suite": experiment.suite,
@@ -189,7 +189,7 @@ def _described(span: Span) -> tuple[str, dict[str, Any]]:
             "gen_ai.operation.name": "chat",
             **model,
             **{attribute: getattr(span.usage, count) for count, attribute in _TOKENS.items()},
-            **_messages(span.input, span.output),
+            **_messages(span.input, span.output, _finish_reason(span)),
             "bakeoff.wait_s": span.wait_s,
         }
     if span.kind == "tool":
@@ -208,11 +208,24 @@ def _model(label: str) -> dict[str, str | None]:
     return {"gen_ai.provider.name": provider if colon else None, "gen_ai.request.model": name or label}
 
 
-def _messages(given: str, said: str) -> dict[str, str]:
+def _finish_reason(span: Span) -> str:
+    """From the marks in a reply's traced text, which is all that a stored trace has."""
+    if span.error:
+        return "error"
+    if span.output.endswith("[cut off at the output cap]"):
+        return "length"
+    return "tool_call" if re.search(r"^→ (malformed call: )?\S+\(", span.output, re.MULTILINE) else "stop"
+
+
+def _messages(given: str, said: str, finish_reason: str) -> dict[str, str]:
+    sides = (
+        ("input", given, {"role": "user"}),
+        ("output", said, {"role": "assistant", "finish_reason": finish_reason}),
+    )
     return {
         f"gen_ai.{way}.messages": json.dumps(
-            [{"role": role, "parts": [{"type": "text", "content": text}]}], ensure_ascii=False
+            [{**about, "parts": [{"type": "text", "content": text}]}], ensure_ascii=False
         )
-        for way, role, text in (("input", "user", given), ("output", "assistant", said))
+        for way, text, about in sides
         if text
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.files import clean
+from bakeoff.evals.formats.files import clean, format_of
 from bakeoff.evals.formats.grids import HEAD_ROWS, Line, Table, find_header, split_header, to_table
 
 _SEPARATORS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
@@ -22,13 +22,21 @@ _QUOTATION = re.compile(r"'[-=+@][^'\s]*'")
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
-def read_delimited(path: Path, text: str, headers: Collection[str], max_rows: int) -> Table:
+def delimited_cells(path: Path, text: str) -> list[list[str]]:
+    """Every filled row, however ragged."""
+    return [cells for _, cells in _lines(path, *_separated(path, text, ()), strict=False)]
+
+
+def _separated(path: Path, text: str, headers: Collection[str]) -> tuple[str, str]:
+    """The text without any `sep=` line, and its separator."""
     if declared := _SEP_LINE.match(text):
-        separator = declared[1]
-        text = text[declared.end() :]
-    else:
-        choices = sorted(_SEPARATORS, key=lambda mark: (mark == "\t") != (path.suffix.lower() == ".tsv"))
-        separator = max(choices, key=lambda mark: _fit(path, text, mark, headers))
+        return text[declared.end() :], declared[1]
+    choices = sorted(_SEPARATORS, key=lambda mark: (mark == "\t") != (format_of(path) == ".tsv"))
+    return text, max(choices, key=lambda mark: _fit(path, text, mark, headers))
+
+
+def read_delimited(path: Path, text: str, headers: Collection[str], max_rows: int) -> Table:
+    text, separator = _separated(path, text, headers)
     header, body = split_header(path, _lines(path, text, separator, strict=True), headers, max_rows)
     header_number, titles = header
     named = max(place for place, title in enumerate(titles, 1) if title.strip())

@@ -1,24 +1,31 @@
 """Turns documents into text. One that cannot be read is reported by name, and the rest go on."""
 
+import json
 import os
 import re
 import threading
 import unicodedata
-import warnings
 from contextlib import closing
-from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.files import MB, clean, decode, open_package, read_bytes
+from bakeoff.evals.formats.delimited import delimited_cells
+from bakeoff.evals.formats.files import MB, clean, decode, read_bytes
+from bakeoff.evals.formats.workbooks import workbook_cells
 
-DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".pdf", ".docx")
+TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".mdx", ".rst")
+SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
+DOCUMENT_SUFFIXES = (*TEXT_SUFFIXES, *SHEET_SUFFIXES, ".html", ".htm", ".ipynb", ".pdf", ".docx", ".pptx")
+MAX_SHEET_ROWS = 100_000
 MAX_DOCUMENT_BYTES = 50 * MB
 
 # Hidden files, Office's locks and leftovers, and what Windows and macOS leave in folders.
 _LITTER = re.compile(r"\..*|~\$.*|~.*\.tmp|.*~|thumbs\.db|desktop\.ini|__macosx|icon\r", re.IGNORECASE)
 # PDFium is not thread-safe, and each browser session has a thread of its own.
 _PDFIUM = threading.Lock()
+# PDFium puts one of two marks for most hyphens at the end of a line.
+_BROKEN = re.compile(r"\b(\w+)(?:[\x02\ufffe]\n*|[-\xad\u2010]\n+)(?=(\w+))")
 
 
 def read_documents(folder: Path) -> tuple[dict[str, str], list[str]]:
@@ -30,15 +37,12 @@ def read_documents(folder: Path) -> tuple[dict[str, str], list[str]]:
         try:
             if name in documents:
                 raise InputError(f"{path} has the same name as another file, but for its accents. Rename it.")
-            documents[name], scanned = _read(path)
+            documents[name], lacking = _read(path)
         except InputError as error:
             problems.append(_composed(str(error).replace(str(path), name, 1)))
             continue
-        if scanned:
-            pages = ", ".join(map(str, scanned[:10])) + ", ..." * (len(scanned) > 10)
-            problems.append(
-                f"{name} was read without its image-only pages ({pages}). Run OCR to include them."
-            )
+        if lacking:
+            problems.append(f"{name} was read without {lacking}")
     return documents, problems
 
 
@@ -59,38 +63,70 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", clean(text))
 
 
-def _read(path: Path) -> tuple[str, list[int]]:
-    """The text, and the numbers of the pages that hold only images."""
+def _read(path: Path) -> tuple[str, str]:
+    """The text, and what it lacks, if anything."""
     suffix = path.suffix.lower()
-    scanned = list[int]()
     if suffix not in DOCUMENT_SUFFIXES:
         if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, this never raises
             raise InputError(f"{path} is a folder or a link to one. Copy in the documents themselves.")
-        raise InputError(f"{path} is not a supported document. Save it as text, Markdown, HTML, PDF or docx.")
+        raise InputError(f"{path} is not a supported document. Save it as text, HTML, PDF, docx or xlsx.")
     data = read_bytes(path, MAX_DOCUMENT_BYTES)
     if not data:
         raise InputError(f"{path} is empty. Save it again, or delete it.")
     try:
-        if suffix == ".pdf":
-            text, scanned = _pdf(data)
-        elif suffix == ".docx":
-            text = _docx(path, data)
-        elif data.startswith((b"PK\x03\x04", b"%PDF-", b"{\\rtf")):
-            raise InputError(
-                f"{path} is not really {suffix}. Give it its true suffix, or save it as plain text."
-            )
-        else:
-            text = _html(decode(path, data)) if suffix in (".html", ".htm") else decode(path, data)
+        text, lacking = _convert(path, suffix, data)
     except InputError:
         raise
     except Exception as error:  # A damaged file can make its parser raise nearly anything.
         raise InputError(f"{path} cannot be read ({error}). Save it again, with no password.") from None
     if not (text := _composed(text).strip()):
         raise InputError(f"{path} has no text: it is empty or image-only. If it is a scan, run OCR on it.")
-    return text, scanned
+    return text, lacking
 
 
-def _pdf(data: bytes) -> tuple[str, list[int]]:
+def _convert(path: Path, suffix: str, data: bytes) -> tuple[str, str]:
+    if suffix == ".pdf":
+        return _pdf(data)
+    if suffix in TEXT_SUFFIXES:
+        return _text(path, data), ""
+    if suffix == ".ipynb":
+        return _notebook(json.loads(_text(path, data))), ""
+    # Their libraries are slow to import, and most suites need none of them.
+    from bakeoff.evals.formats.html import html_text, markdown_table
+    from bakeoff.evals.formats.office import slides_text, word_text
+
+    if suffix == ".xlsx":
+        sheets, uncalculated = workbook_cells(path, data, MAX_SHEET_ROWS)
+        text = "\n\n".join(f"# {title}\n\n{markdown_table(rows)}" for title, rows in sheets.items() if rows)
+        lacking = "the results of its formulas. Open it in a spreadsheet program and save it."
+        return text, lacking if uncalculated else ""
+    if suffix in SHEET_SUFFIXES:
+        return markdown_table(delimited_cells(path, _text(path, data))), ""
+    if suffix == ".docx":
+        return word_text(path, data), ""
+    return slides_text(path, data) if suffix == ".pptx" else html_text(_text(path, data)), ""
+
+
+def _text(path: Path, data: bytes) -> str:
+    if data.startswith((b"PK\x03\x04", b"%PDF-", b"{\\rtf")):
+        raise InputError(
+            f"{path} is not really {path.suffix}. Give it its true suffix, or save it as plain text."
+        )
+    return decode(path, data)
+
+
+def _notebook(notebook: dict[str, Any]) -> str:
+    """Its cells and what they printed. Each text is a string or a list of lines."""
+    blocks = []
+    for cell in notebook["cells"]:
+        source = "".join(cell["source"]).strip()
+        blocks.append(f"```\n{source}\n```" if source and cell["cell_type"] == "code" else source)
+        for output in cell.get("outputs", ()):
+            blocks.append("".join(output.get("text") or output.get("data", {}).get("text/plain", "")).strip())
+    return "\n\n".join(filter(None, blocks))
+
+
+def _pdf(data: bytes) -> tuple[str, str]:
     import pypdfium2
 
     pages = []
@@ -98,44 +134,22 @@ def _pdf(data: bytes) -> tuple[str, list[int]]:
     with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
         for number, page in enumerate(document, 1):
             with closing(page):
-                # PDFium puts one of these marks for a hyphen at the end of a line.
-                text = re.sub("[\x02\ufffe]", "-", page.get_textpage().get_text_range()).strip()
-                if text:
+                if text := page.get_textpage().get_text_range().strip():
                     pages.append(text)
                 elif any(page.get_objects(filter=[pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])):
-                    scanned.append(number)
-    return "\n\n".join(pages), scanned
+                    scanned.append(str(number))
+    listed = ", ".join(scanned if len(scanned) <= 10 else [*scanned[:10], "..."])
+    lacking = f"its image-only pages ({listed}). Run OCR to include them." if scanned else ""
+    return _unbroken(clean("\n\n".join(pages))), lacking
 
 
-def _docx(path: Path, data: bytes) -> str:
-    import mammoth
+def _unbroken(text: str) -> str:
+    """Joins words broken at a line's end. The hyphen stays in a range, a name, or a word that has it elsewhere."""
+    compounds = set(re.findall(r"\b(?=(\w+-\w+))", text.lower()))
 
-    open_package(path, data).close()
-    # By way of HTML, which keeps tables, lists, footnotes and tracked insertions. Pictures are never opened.
-    converted = mammoth.convert_to_html(BytesIO(data), convert_image=lambda image: [])
-    return _html(converted.value)
+    def join(found: re.Match[str]) -> str:
+        start, end = found.groups()
+        is_one_word = (start + end).isalpha() and (end.islower() or (start + end).isupper())
+        return start if is_one_word and f"{start}-{end}".lower() not in compounds else f"{start}-"
 
-
-def _html(markup: str) -> str:
-    """Markdown, so that headings and tables keep their shape, without the marks that only decorate."""
-    # The libraries inside MarkItDown, used directly: with its settings 10<sup>3</sup> reads as 103.
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
-
-    # It warns of text that looks like XML or a file name.
-    with warnings.catch_warnings(action="ignore"):
-        page = BeautifulSoup(markup, "lxml")
-    for unseen in page.find_all(["script", "style", "template", "noscript", "svg"]):
-        unseen.extract()
-    # Blocks that markdownify does not know, whose words would run together.
-    for block in page.find_all(["title", "header", "footer", "nav", "main", "aside", "address", "summary"]):
-        block.name = "div"
-    converter = MarkdownConverter(
-        strip=["a", "img", "b", "strong", "i", "em"],
-        heading_style="atx",
-        escape_asterisks=False,
-        escape_underscores=False,
-        table_infer_header=True,
-        sup_symbol="<sup>",
-    )
-    return str(converter.convert_soup(page))
+    return re.sub("[\x02\ufffe]", "-", _BROKEN.sub(join, text)).replace("\xad", "")

@@ -1,7 +1,9 @@
 """What every reader of a user's file needs: a limit of size, and clean text."""
 
+import gzip
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -16,7 +18,8 @@ MAX_UNPACKED_BYTES = 200 * MB
 # chardet takes a short Windows-1252 file for Hebrew or Mac Roman.
 _ENCODINGS = (
     "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
-    "cp1250", "cp1251", "cp1252", "cp1253", "cp932", "cp949", "gb18030", "big5",
+    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "iso8859-9", "cp1255", "cp1256", "cp1257",
+    "cp874", "cp932", "cp949", "gb18030", "big5",
 )  # fmt: skip
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -38,6 +41,25 @@ def clean(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
+def format_of(path: Path) -> str:
+    """`.jsonl` for both a.JSONL and a.jsonl.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_start(path: Path, size: int) -> bytes:
+    with gzip.open(path) if path.suffix.lower() == ".gz" and _is_gzip(path) else path.open("rb") as file:
+        try:
+            return file.read(size)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(f"{path} is damaged or cut short. Download or compress it again.") from None
+
+
+def _is_gzip(path: Path) -> bool:
+    # A browser may unpack a download and leave its name.
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         if path.stat().st_size > limit:
@@ -45,19 +67,24 @@ def read_bytes(path: Path, limit: int) -> bytes:
         # Opening a named pipe would wait for ever.
         if not path.is_file():
             raise InputError(f"{path} is not an ordinary file. Name a saved file.")
-        return path.read_bytes()
+        data = read_start(path, limit + 1)
     except OSError as error:
         raise InputError(
             f"{path} cannot be read: {error.strerror}. Check its name and permissions."
         ) from None
+    if len(data) > limit:
+        raise InputError(
+            f"{path} unpacks to more than the limit of {limit // MB} MB. Split it into smaller files."
+        )
+    return data
 
 
 def decode(path: Path, data: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1)["encoding"]
+    found = chardet.detect(data, include_encodings=_ENCODINGS, prefer_superset=True, max_bytes=len(data) + 1)
     try:
-        return clean(data.decode(encoding or "utf-8"))
+        return clean(data.decode(found["encoding"] or "utf-8"))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in a known encoding. Save it again as UTF-8.") from None
 

@@ -5,26 +5,32 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.delimited import read_delimited, write_csv
-from bakeoff.evals.formats.files import MB, decode, read_bytes
+from bakeoff.evals.formats.files import MB, decode, format_of, read_bytes
 from bakeoff.evals.formats.grids import EMPTY, Row, Table, column_name
-from bakeoff.evals.formats.json_rows import read_records
+from bakeoff.evals.formats.json_rows import JSON_SUFFIXES, read_records
 from bakeoff.evals.formats.workbooks import read_workbook
+from bakeoff.evals.formats.yaml_rows import read_yaml
 
 __all__ = ["MAX_TABLE_BYTES", "TABLE_SUFFIXES", "Row", "Table", "column_name", "read_table", "write_csv"]
 
 MAX_TABLE_BYTES = 200 * MB
-JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-# Excel gives its "Unicode Text", which is tab-separated, the suffix .txt.
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", *JSON_SUFFIXES)
+YAML_SUFFIXES = (".yaml", ".yml")
+_TEXT_READERS = {
+    # Excel gives its "Unicode Text", which is tab-separated, the suffix .txt.
+    **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
+    **dict.fromkeys(JSON_SUFFIXES, read_records),
+    **dict.fromkeys(YAML_SUFFIXES, read_yaml),
+}
+TABLE_SUFFIXES = (".xlsx", *_TEXT_READERS)
 
 
 def read_table(path: Path, headers: Collection[str], max_rows: int) -> Table:
     """Every cell as text. `headers` are normalised column names, by which the header is found under a title."""
-    suffix = path.suffix.lower()
+    suffix = format_of(path)
     data = read_bytes(path, MAX_TABLE_BYTES)
     if suffix not in TABLE_SUFFIXES:
         raise InputError(
-            f"{path} is not a kind of table that can be read. Save it as CSV, TSV, xlsx or JSON."
+            f"{path} is not a kind of table that can be read. Save it as CSV, TSV, xlsx, JSON or YAML."
         )
     if not data:
         table = Table((), [])
@@ -33,8 +39,7 @@ def read_table(path: Path, headers: Collection[str], max_rows: int) -> Table:
     elif data.startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is a workbook or an archive, not text. If it is a workbook, name it .xlsx.")
     else:
-        read = read_records if suffix in JSON_SUFFIXES else read_delimited
-        table = read(path, decode(path, data), headers, max_rows)
+        table = _TEXT_READERS[suffix](path, decode(path, data), headers, max_rows)
     if not table.columns:
         raise InputError(f"{path} {EMPTY}")
     return table

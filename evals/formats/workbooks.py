@@ -3,13 +3,15 @@
 import datetime
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from functools import lru_cache
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.files import clean, located, open_package
@@ -41,6 +43,36 @@ _DIGITS = re.compile(
 
 
 def read_workbook(path: Path, data: bytes, headers: Collection[str], max_rows: int) -> Table:
+    with _opened(path, data, max_rows) as (package, sheets):
+        sheet = _choose_sheet(path, sheets, headers)
+        xml = package.read(sheet._worksheet_path)
+        if formula := _UNCALCULATED.search(xml):
+            raise InputError(
+                f"{path}, row {int(formula[2])}: the formula in column {formula[1].decode()} has no saved "
+                "value. Open the workbook in a spreadsheet program and save it."
+            )
+        lines = _fill_merged(list(_lines(path, sheet, _shown)), xml)
+    for _, cells in lines:
+        check_width(path, len(cells))
+    return to_table(path, *split_header(path, lines, headers, max_rows))
+
+
+def workbook_cells(path: Path, data: bytes, max_rows: int) -> tuple[dict[str, list[list[str]]], bool]:
+    """The filled rows of each visible sheet, and whether any formula has no saved value."""
+    found = {}
+    uncalculated = False
+    with _opened(path, data, max_rows) as (package, sheets):
+        for sheet in sheets:
+            if sheet.sheet_state == "visible":
+                xml = package.read(sheet._worksheet_path)
+                uncalculated |= bool(_UNCALCULATED.search(xml))
+                lines = _fill_merged(list(_lines(path, sheet, _shown_or_plain)), xml)
+                found[sheet.title] = [cells for _, cells in lines]
+    return found, uncalculated
+
+
+@contextmanager
+def _opened(path: Path, data: bytes, max_rows: int) -> Iterator[tuple[ZipFile, list[Any]]]:
     import openpyxl
 
     package = open_package(path, data)
@@ -51,20 +83,11 @@ def read_workbook(path: Path, data: bytes, headers: Collection[str], max_rows: i
         # It warns of features that it would lose on saving, which is never done here.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(BytesIO(data), read_only=True, data_only=True, keep_links=False)
-            sheet = _choose_sheet(path, book.worksheets, headers)
-            xml = package.read(sheet._worksheet_path)
-            if formula := _UNCALCULATED.search(xml):
-                raise InputError(
-                    f"{path}, row {int(formula[2])}: the formula in column {formula[1].decode()} has no saved "
-                    "value. Open the workbook in a spreadsheet program and save it."
-                )
-            lines = list(_lines(path, sheet, formatted=True))
-        _fill_merged(lines, xml)
+            yield package, book.worksheets
     except InputError:
         raise
     except Exception as error:  # A damaged workbook can raise nearly anything.
         raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again as .xlsx.") from None
-    return to_table(path, *split_header(path, lines, headers, max_rows))
 
 
 def _rows_at_least(xml: bytes, max_rows: int) -> int:
@@ -86,9 +109,7 @@ def _rows_at_least(xml: bytes, max_rows: int) -> int:
 def _choose_sheet(path: Path, sheets: list[Any], headers: Collection[str]) -> Any:
     known = {}
     for sheet in sheets:
-        # Some programs record a size that is too small, and the rest would be lost.
-        sheet.reset_dimensions()
-        head = list(islice(_lines(path, sheet, formatted=False), HEAD_ROWS))
+        head = list(islice(_lines(path, sheet, lambda cell: str(cell.value)), HEAD_ROWS))
         if head and sheet.sheet_state == "visible":
             known[sheet] = find_header(head, headers).known
     # One known word may be a note about the columns; two make a table.
@@ -100,18 +121,19 @@ def _choose_sheet(path: Path, sheets: list[Any], headers: Collection[str]) -> An
     return (tables or sheets)[0]
 
 
-def _lines(path: Path, sheet: Any, *, formatted: bool) -> Iterator[Line]:
+def _lines(path: Path, sheet: Any, show: Callable[[Any], str]) -> Iterator[Line]:
+    # Some programs record a size that is too small, and the rest would be lost.
+    sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(), 1):
         with located(f"{path}, row {number}"):
-            cells = ["" if c.value is None else _shown(c) if formatted else str(c.value) for c in row]
+            cells = ["" if cell.value is None else show(cell) for cell in row]
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
-            check_width(path, len(cells) if formatted else 0)
             yield number, cells
 
 
-def _fill_merged(lines: list[Line], xml: bytes) -> None:
+def _fill_merged(lines: list[Line], xml: bytes) -> list[Line]:
     """A cell merged down several rows is shown beside each of them."""
     from openpyxl.utils import column_index_from_string
 
@@ -123,6 +145,14 @@ def _fill_merged(lines: list[Line], xml: bytes) -> None:
                 if cells := rows.get(number):
                     cells += [""] * (place + 1 - len(cells))
                     cells[place] = first[place]
+    return lines
+
+
+def _shown_or_plain(cell: Any) -> str:
+    try:
+        return _shown(cell)
+    except InputError:
+        return str(cell.value)
 
 
 def _shown(cell: Any) -> str:

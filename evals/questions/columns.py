@@ -52,6 +52,16 @@ NAMES = {
     "history": ("history", "chat_history"),
     "trajectory": ("trajectory", "trajectories", "expected_trajectory"),
 }
+# Names that public data sets use, which count only where a file has none of the usual ones.
+_RARER = {
+    "question": ("question.stem", "question_stem", "messages", "conversations", "problem"),
+    "answer": ("answers.text", "answer.aliases", "answer_key", "target", "targets", "correct_answers"),
+}
+# Beside options, these too are plain.
+_RARER_WITH_OPTIONS = {
+    "question": ("ctx", "goal", "sentence", "stem"),
+    "answer": ("label", "correct", "correct_option", "answer_index", "answer_idx", "cop"),
+}
 # LangSmith and promptfoo put a column's group before its name.
 _INPUTS = ("inputs.", "input.", "inputs_", "input_", "vars.")
 _OUTPUTS = ("outputs.", "output.", "outputs_", "output_", "reference_outputs.", "reference.", "reference_")
@@ -61,7 +71,10 @@ _SPELLINGS = {
     field: {group + name for group in _ALLOWED.get(field, _GROUPS) for name in names}
     for field, names in NAMES.items()
 }
-HEADERS = frozenset(_SPELLINGS["id"] | _SPELLINGS["question"] | _SPELLINGS["answer"])
+_CHATS = ("messages", "conversations")
+HEADERS = frozenset({*_CHATS} | _SPELLINGS["id"] | _SPELLINGS["question"] | _SPELLINGS["answer"])
+# What else `[columns]` may say: two columns that are not saved as such, and the mark between answers.
+EXTRAS = ("choices", "passage", "separator")
 # Columns which show that a file holds a run's results, so that its `answer` is a model's.
 _RESULTS = {"contexts", "retrieved_contexts", "user_input", "architecture"}
 
@@ -91,7 +104,7 @@ def expand(table: Table) -> Table:
 
 
 def choose_columns(
-    path: Path, table: Table, given: Mapping[str, str], details: Collection[str]
+    path: Path, table: Table, given: Mapping[str, str], details: Collection[str], *, options: bool
 ) -> dict[str, str]:
     """The column of each field and detail that the file has."""
     chosen = _given(path, table, given, details)
@@ -100,6 +113,9 @@ def choose_columns(
             continue
         free = [column for column in table.columns if column not in chosen.values()]
         found = _candidates(field, free, table.columns)
+        if not found and not (field == "answer" and any(chosen.get(name) for name in details)):
+            rarer = (*_RARER.get(field, ()), *(_RARER_WITH_OPTIONS.get(field, ()) if options else ()))
+            found = [name for name in rarer if name in free][:1]
         if len(found) > 1:
             raise _ask(path, field, found, f"more than one column could be the {field}")
         if found:
@@ -110,7 +126,9 @@ def choose_columns(
             raise _ask(path, field, nested, f"the {field} is an object, where text is expected")
 
     unknown = [c for c in table.columns if c not in chosen.values() and any(r.cells[c] for r in table.rows)]
-    if "answer" not in chosen and unknown and not any(chosen.get(name) for name in details):
+    # A conversation may end in its own answer.
+    is_chat = chosen["question"] in _CHATS
+    if "answer" not in chosen and unknown and not is_chat and not any(chosen.get(name) for name in details):
         raise _ask(path, "answer", unknown, "no column is called answer")
     if (
         "answer" not in given
@@ -125,7 +143,7 @@ def _given(path: Path, table: Table, given: Mapping[str, str], details: Collecti
     chosen: dict[str, str] = {}
     for field, name in given.items():
         if field not in NAMES and field not in details:
-            fields = ", ".join([*NAMES, *details])
+            fields = ", ".join([*NAMES, *details, *EXTRAS])
             raise InputError(
                 f"{path}: a column is named for {field!r}, which is not one of the fields: {fields}."
             )

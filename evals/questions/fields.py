@@ -16,7 +16,6 @@ ANY_BAR = re.compile(r"\|")
 TAG_MARKS = re.compile(r"[|,;]")
 SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 
-_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "ai": "assistant"}
 # promptfoo's assertions: those whose value is a right answer, then all the others.
 _REFERENCE = re.compile(r"equals|i?contains(-any)?|starts-with|similar|factuality")
 _ASSERTION = re.compile(
@@ -28,7 +27,7 @@ _ASSERTION = re.compile(
 )
 
 
-def _list(text: str, decoder: json.JSONDecoder = DECODER) -> list[Any] | None:
+def as_list(text: str, decoder: json.JSONDecoder = DECODER) -> list[Any] | None:
     """The cell's JSON list, or the Python list that pandas writes in its place."""
     if not (text.startswith("[") and text.endswith("]")):
         return None
@@ -43,7 +42,7 @@ def _list(text: str, decoder: json.JSONDecoder = DECODER) -> list[Any] | None:
 
 
 def alternatives(text: str, separator: re.Pattern[str] = BAR) -> tuple[str, ...]:
-    items = _list(text)
+    items = as_list(text)
     if items is None:
         if re.fullmatch(r"\[\s*[\"“].*[\"”],?\s*]", text, re.DOTALL):
             raise InputError(f"{text[:60]} is not a valid JSON list. Separate the alternatives with ` | `.")
@@ -59,24 +58,42 @@ def _quoted(text: str) -> str:
     return json.dumps([text if len(text) < 60 else "..."], ensure_ascii=False)
 
 
-def answers(text: str, *, typed: bool) -> tuple[str, ...]:
+def final_answer(working: str) -> str:
+    """What a worked solution ends in, after GSM8K's `####` or in MATH's `\\boxed{}`. Otherwise ""."""
+    if as_list(working) is not None:
+        return ""
+    if marked := re.search(r"\s####[ \t]*([^\s#].*)\Z", f" {working}"):
+        return marked[1]
+    _, box, rest = working.rpartition("\\boxed{")
+    depth = 1
+    for brace in re.finditer(r"(?<!\\)[{}]", rest if box else ""):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return rest[: brace.start()].strip()
+    return ""
+
+
+def answers(text: str, separator: re.Pattern[str], *, typed: bool) -> tuple[str, ...]:
     """`typed` says that the cell was text in its file, not a JSON value."""
     if SHEET_ERROR.fullmatch(text):
         raise InputError(
             f"{text} is a spreadsheet's error. Correct it or, if it is meant, write {_quoted(text)}."
         )
-    items = _list(text) or []
+    items = as_list(text) or []
     if typed and len(items) > 1 and all(isinstance(item, Numeral) for item in items):
         raise InputError(
             f"{text[:60]} could be one answer or several. Write {_quoted(text)} for one, "
             "or separate alternatives with ` | `."
         )
-    return alternatives(text)
+    # SQuAD gives each with its place in the passage.
+    if items and all(isinstance(item, dict) and {"text", "answer_start"} <= item.keys() for item in items):
+        return tuple(as_text(item["text"]) for item in items)
+    return alternatives(text, separator)
 
 
-def asserted(text: str, *, typed: bool) -> tuple[str, ...]:
+def asserted(text: str, separator: re.Pattern[str], *, typed: bool) -> tuple[str, ...]:
     """The answers in promptfoo's `__expected` or `assert`. A plain answer is left as it is."""
-    if (items := _list(text)) and all(isinstance(item, dict) for item in items):
+    if (items := as_list(text)) and all(isinstance(item, dict) for item in items):
         checks = [(str(item.get("type")), item.get("value")) for item in items]
     elif (match := _ASSERTION.fullmatch(text)) and (
         match["colon"] or match["type"].startswith(("is-", "contains-"))
@@ -84,7 +101,7 @@ def asserted(text: str, *, typed: bool) -> tuple[str, ...]:
         value = match["value"] or ""
         checks = [(match["type"], value.split(",") if match["type"].endswith("-any") else value)]
     else:
-        return answers(text, typed=typed)
+        return answers(text, separator, typed=typed)
     values = [value for kind, value in checks if _REFERENCE.fullmatch(kind) and value]
     if len(values) != 1:
         raise InputError(
@@ -107,29 +124,9 @@ def route(text: str) -> str | None:
     return word or None
 
 
-def history(text: str) -> list[tuple[str, str]]:
-    problem = InputError(
-        'this is not a conversation. Write a JSON list such as [["user", "Hi"], ["assistant", "Hello"]], '
-        "with only those two roles."
-    )
-    items = _list(text or "[]")
-    if items is None:
-        raise problem
-    turns = []
-    for item in items:
-        match item:
-            case [str(role), str(said)] | {"role": str(role), "content": str(said)} if role.lower() in _ROLES:
-                turns.append((_ROLES[role.lower()], clean(said)))
-            case {"type": "human" | "ai" as role, "content": str(said)}:
-                turns.append((_ROLES[role], clean(said)))
-            case _:
-                raise problem
-    return turns
-
-
 def paths(text: str) -> list[Any]:
     # The plain decoder, since a step's arguments are compared as numbers.
-    items = _list(text, json.JSONDecoder())
+    items = as_list(text, json.JSONDecoder())
     if items is None:
         if text.startswith(("[", "{")):
             raise InputError("this is not a valid JSON list. Write paths as `a > b | a > c`.")

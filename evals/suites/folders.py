@@ -14,7 +14,7 @@ import tomli_w
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.documents import read_documents
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.questions.reading import write_questions
+from bakeoff.evals.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Suite
 
 

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.formats.files import format_of
 from bakeoff.evals.kinds import DEFAULT_KIND, KINDS, find_kind
 from bakeoff.evals.kinds.kind import Source
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
-QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl")
+QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml")
 
 
 class _SuiteFile(Record):
@@ -48,7 +49,7 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     suite = kind.read(
         Source(
             name=file.name
-            or (path.stem if named_file and path.stem != "questions" else folder.resolve().name),
+            or (_stem(path) if named_file and _stem(path) != "questions" else folder.resolve().name),
             toml=toml,
             questions=questions,
             corpus=folder / file.corpus,
@@ -69,6 +70,10 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})
 
 
+def _stem(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
+
+
 def _locate(reference: str | Path) -> Path:
     known = named_suites()
     path = Path(reference).expanduser()
@@ -86,8 +91,8 @@ def _questions_in(folder: Path, named: str) -> Path:
         if not (folder / named).is_file():
             raise InputError(f"{folder / 'suite.toml'}: questions names a file that is not there: {named}.")
         return folder / named
-    found = [file for file in folder.iterdir() if file.stem.lower() == "questions"]
-    found = sorted(file for file in found if file.suffix.lower() in QUESTION_SUFFIXES)
+    found = [file for file in folder.iterdir() if _stem(file).lower() == "questions"]
+    found = sorted(file for file in found if format_of(file) in QUESTION_SUFFIXES)
     if len(found) != 1:
         problem = f"has both {found[0].name} and {found[1].name}" if found else "has no questions.csv"
         raise InputError(

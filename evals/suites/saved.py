@@ -12,7 +12,9 @@ from filelock import FileLock
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import DEFAULT_KIND, find_kind
-from bakeoff.evals.questions.reading import as_row, read_questions, write_questions, write_rows
+from bakeoff.evals.questions.datasets import is_passage
+from bakeoff.evals.questions.reading import Questions, read_questions
+from bakeoff.evals.questions.writing import as_row, write_questions, write_rows
 from bakeoff.evals.records.locations import bundled_suites, home, named_suites
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
@@ -82,7 +84,7 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
         return _replace_questions(name, suite, rows).cases[len(suite.cases) :]
 
 
-def read_for(name: str, file: Path, columns: Mapping[str, str]) -> tuple[Case, ...]:
+def read_for(name: str, file: Path, columns: Mapping[str, str]) -> Questions:
     """A file's questions, with the further columns that the saved suite's kind has."""
     kind = read_toml(_existing(name) / "suite.toml").get("kind", DEFAULT_KIND)
     return read_questions(file, columns, find_kind(kind).columns)
@@ -122,6 +124,19 @@ def add_documents(name: str, documents: Sequence[Path]) -> list[str]:
     with _locked():
         folder = _existing(name)
         return gather(documents, folder / read_toml(folder / "suite.toml").get("corpus", "corpus"))
+
+
+def add_passages(name: str, passages: Mapping[str, str]) -> None:
+    """Saves the documents that a questions file held. Each is named by its text, so none is replaced."""
+    with _locked():
+        _write_passages(_existing(name), passages)
+
+
+def _write_passages(folder: Path, passages: Mapping[str, str]) -> None:
+    corpus = folder / read_toml(folder / "suite.toml").get("corpus", "corpus")
+    for name, text in passages.items():
+        corpus.mkdir(exist_ok=True)
+        (corpus / name).write_text(text, "utf-8")
 
 
 def _existing(name: str) -> Path:
@@ -189,11 +204,13 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
         raise InputError("A suite needs at least one question.")
     try:
         write_rows(draft, rows)
+        # The file that is being replaced may be the only one that holds them.
+        _write_passages(folder, {key: text for key, text in suite.corpus.items() if is_passage(key, text)})
         # The written file has our own column names, whatever the one before it had.
         written = {column for row in rows for column in row}
-        changed = _read_back(
-            draft, {field: field * (field in written) for field in settings.get("columns", {})}
-        )
+        named = settings.get("columns", {})
+        columns = {field: field if field in written else "" for field in named}
+        changed = _read_back(draft, columns | ({"separator": " | "} if "separator" in named else {}))
         # A file that the user put here may have columns of their own, which a suite does not hold.
         if file.exists() and not file.read_bytes().startswith(draft.read_bytes().partition(b"\n")[0]):
             spare = (folder / f"questions.csv.{number}.old" for number in count(1))
@@ -201,7 +218,11 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-    others = [path for path in folder.iterdir() if path.stem.lower() == "questions" and path != file]
+    others = [
+        path
+        for path in folder.iterdir()
+        if path.name.lower().startswith("questions.") and path.suffix != ".old" and path != file
+    ]
     if others or {"columns", "questions"} & settings.keys():
         settings.pop("columns", None)
         write_settings(folder, settings | {"questions": "questions.csv"})

@@ -1,5 +1,6 @@
 """Uploaded questions and documents."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
@@ -12,8 +13,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.documents import MAX_DOCUMENT_BYTES
 from bakeoff.evals.formats.files import MB
 from bakeoff.evals.formats.tables import MAX_TABLE_BYTES
-from bakeoff.evals.questions.reading import AmbiguousColumns
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.questions.reading import AmbiguousColumns, Questions
 from bakeoff.pages.parts.text import say
 
 Files = Sequence[UploadedFile]
@@ -22,13 +22,13 @@ _NO_COLUMN = "There is none"
 
 def questions_file(key: str) -> UploadedFile | None:
     return st.file_uploader(
-        "Questions: CSV, TSV, xlsx, JSON or JSONL", key=key, max_upload_size=MAX_TABLE_BYTES // MB
+        "Questions: CSV, TSV, xlsx, JSON, JSONL or YAML", key=key, max_upload_size=MAX_TABLE_BYTES // MB
     )
 
 
 def document_files(key: str) -> Files:
     return st.file_uploader(
-        "Documents: text, Markdown, HTML, PDF or docx",
+        "Documents: text, HTML, PDF, Word, PowerPoint, sheets or notebooks",
         accept_multiple_files=True,
         key=key,
         max_upload_size=MAX_DOCUMENT_BYTES // MB,
@@ -51,24 +51,31 @@ def on_disk(files: Files) -> Iterator[list[Path]]:
         yield paths
 
 
-def read_asking(
-    file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Sequence[Case]]
-) -> Sequence[Case]:
+def read_asking(file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Questions]) -> Questions:
     """No cases until the person has said which column is which, or if the file cannot be read."""
     columns: dict[str, str] = {}
     with on_disk([file]) as (path,):
         while True:
             try:
-                return read(path, columns)
+                questions = read(path, columns)
+                break
             except InputError as error:
                 message = str(error).replace(str(path), path.name)
                 if not isinstance(error, AmbiguousColumns) or error.field in columns or not error.choices:
                     say(message, "error")
-                    return ()
+                    return Questions()
                 say(f"{message.partition('. Choose among')[0]}.", "small")
                 options = error.choices if error.field == "question" else (*error.choices, _NO_COLUMN)
                 label = f"Which column holds the {error.field}?"
                 key = f"{file.file_id}-{error.field}"
                 if (chosen := st.selectbox(label, options, None, key=key)) is None:
-                    return ()
+                    return Questions()
                 columns[error.field] = "" if chosen == _NO_COLUMN else chosen
+    for warning in questions.warnings:
+        say(without_flags(warning), "warning")
+    return questions
+
+
+def without_flags(warning: str) -> str:
+    """A warning about a file ends with the remedy that only the command line has."""
+    return re.sub(r", or [^.]*`--column .*", ".", warning)

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 
 import pytest
 
@@ -19,9 +20,9 @@ DOCUMENTS = {
 
 @pytest.fixture
 def search(store):
-    def search(query, documents=DOCUMENTS, progress=lambda *_: None, **settings):
+    def search(query, documents=DOCUMENTS, progress=lambda *_: None, home=store.home, **settings):
         async def work():
-            resources = Resources(Shared(store.home), find_access(), progress=progress)
+            resources = Resources(Shared(home), find_access(), progress=progress)
             retriever = await Retriever.open(
                 documents, Retrieval(**{"embedder": "openai:e", **settings}), resources
             )
@@ -141,3 +142,31 @@ def test_the_real_cross_encoder_overrules_word_overlap(search):
         search(query, documents, retriever="bm25", reranker="cross-encoder/ms-marco-MiniLM-L6-v2")[0].source
         == "fact"
     )
+
+
+@pytest.mark.parametrize(
+    ("query", "right", "other"),
+    [
+        ("灯塔有多高", "这座灯塔高三十八米。", "渡轮每天早上出发。"),
+        ("猫", "岛上有很多猫和狗。", "渡轮每天早上出发。"),
+        ("wifi", "请连接WiFi网络。", "渡轮每天早上出发。"),
+        ("フェリーはいつ出ますか", "フェリーは毎朝八時に出発します。", "灯台の高さは三十八メートルです。"),
+        ("등대는 얼마나 높은가", "등대의 높이는 38미터이다.", "여객선은 아침에 출발한다."),
+        ("ประภาคารสูงเท่าไร", "ประภาคารแห่งนี้สูงสามสิบแปดเมตร", "เรือข้ามฟากออกทุกเช้า"),
+        ("សាលារៀននៅឯណា", "សាលារៀននៅជិតផ្សារ", "ទូកចេញពេលព្រឹក"),
+        ("किला", "यह किला पुराना है", "यह केला पीला है"),
+    ],
+)
+def test_words_are_found_in_every_script(search, query, right, other):
+    assert search(query, {"other": other, "right": right}, retriever="bm25")[0].source == "right"
+
+
+def test_an_index_that_lost_its_database_is_rebuilt(search, store):
+    search("barley mill")
+    (index,) = indexes(store)
+    # Under a new name, since Chroma keeps each folder that this process has opened.
+    elsewhere = store.home / "copy"
+    shutil.copytree(
+        index, elsewhere / "indexes" / index.name, ignore=shutil.ignore_patterns("chroma.sqlite3")
+    )
+    assert search("barley mill", home=elsewhere)[0].source == "b"

@@ -1,10 +1,13 @@
 import contextlib
 import io
+import json
 import os
 import tempfile
 import zipfile
 from pathlib import Path
 
+import openpyxl
+import pptx
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -14,6 +17,7 @@ from bakeoff.evals.formats.documents import MAX_DOCUMENT_BYTES, read_documents
 
 TEXT = "Zoë’s café is 38 m tall.\n\nIt opened in 1999."
 WORDS = "BT /F1 12 Tf 20 100 Td (The light is 38 m tall.) Tj ET"
+WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 PICTURE = "100 0 0 100 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI"
 
 
@@ -29,9 +33,8 @@ def pdf(*pages):
 
 
 def docx(body):
-    space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
     with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as package:
-        package.writestr("word/document.xml", f'<document xmlns="{space}"><body>{body}</body></document>')
+        package.writestr("word/document.xml", f'<document xmlns="{WORD}"><body>{body}</body></document>')
     return out.getvalue()
 
 
@@ -146,3 +149,147 @@ def test_a_damaged_document_gives_clean_text_or_a_message(read, name, place, jun
     content = content.encode() if isinstance(content, str) else content
     with contextlib.suppress(InputError):
         assert not set(read(name, content[:place] + junk + content[place + 4 :]).encode()) & set(b"\0\r")
+
+
+def saved(document):
+    document.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+TABLE = "| Isle | Port |\n| --- | --- |\n| Quarn | North |\n| Quarn | South |"
+
+
+@pytest.mark.parametrize("name", ["a.rst", "a.mdx"])
+def test_markup_is_read_as_text(read, name):
+    assert read(name, TEXT) == TEXT
+
+
+@pytest.mark.parametrize("mark", ",;\t")
+def test_a_csv_document_is_a_table(read, mark):
+    assert read("a.csv", "Isle,Port\nQuarn,North\nQuarn,South\n".replace(",", mark)) == TABLE
+
+
+def test_a_workbook_gives_each_visible_sheet_and_names_what_it_lacks(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Isle", "Port"], ["Quarn", "North"], [None, "South", "=1+1"]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.create_sheet("Share").cell(1, 1, 0.5).number_format = "# ?/?"
+    book.create_sheet("Old").append(["gone"])
+    book["Old"].sheet_state = "hidden"
+    book.save(tmp_path / "a.xlsx")
+    documents, (warning,) = read_documents(tmp_path)
+    assert documents["a.xlsx"] == f"# Sheet\n\n{TABLE}\n\n# Share\n\n| 0.5 |\n| --- |"
+    assert "without the results of its formulas" in warning
+
+
+def test_slides_give_titles_groups_tables_and_notes(read):
+    deck = pptx.Presentation()
+    slide, hidden = (deck.slides.add_slide(deck.slide_layouts[5]) for _ in range(2))
+    slide.shapes.title.text = "Ports"
+    slide.shapes.add_group_shape().shapes.add_textbox(0, 0, 9, 9).text = "Grouped"
+    table = slide.shapes.add_table(3, 2, 0, 0, 9, 9).table
+    for cell, text in zip(table.iter_cells(), ["Isle", "Port", "Quarn", "North", "", "South"], strict=True):
+        cell.text = text
+    table.cell(1, 0).merge(table.cell(2, 0))
+    slide.notes_slide.notes_text_frame.text = "Noted"
+    hidden.shapes.title.text = "Hidden"
+    hidden.element.set("show", "0")
+    assert read("a.pptx", saved(deck)) == f"# Ports\n\nGrouped\n\n{TABLE}\n\nNoted"
+
+
+def test_a_notebook_gives_its_cells_and_printed_text(read):
+    outputs = [{"text": ["38\n"]}, {"data": {"image/png": "AAAA"}}]
+    cells = [
+        {"cell_type": "markdown", "source": ["# Light\n", "Tall."]},
+        {"cell_type": "code", "source": "print(height)", "outputs": outputs},
+    ]
+    assert read("a.ipynb", json.dumps({"cells": cells})) == "# Light\nTall.\n\n```\nprint(height)\n```\n\n38"
+
+
+@pytest.mark.parametrize(
+    ("rows", "lines"),
+    [
+        ("<td rowspan=2>1<td>2<td>3<tr><td>4<td>5", ["1 | 2 | 3", "1 | 4 | 5"]),
+        (
+            "<td>1<td rowspan=0>2<td rowspan=2>3<tr><td>4<tr><td>5<td>6",
+            ["1 | 2 | 3", "4 | 2 | 3", "5 | 2 | 6"],
+        ),
+        ("<td rowspan=2 colspan=2>1<td>2<tr><td>3", ["1 | | 2", "1 | | 3"]),
+    ],
+)
+def test_cells_stay_under_their_headings(read, rows, lines):
+    text = read("a.html", f"<table><tr><th>a<th>b<th>c<tr>{rows}</table>")
+    assert text.splitlines()[2:] == [f"| {line} |" for line in lines]
+
+
+def test_a_merged_word_cell_belongs_to_each_of_its_rows(read):
+    merges = ["", f'<vMerge xmlns:w="{WORD}" w:val="restart"/>', "<vMerge/>"]
+    rows = "".join(
+        f"<tr><tc><tcPr>{merge}</tcPr>{paragraph(isle)}</tc><tc>{paragraph(port)}</tc></tr>"
+        for merge, isle, port in zip(merges, ["Isle", "Quarn", ""], ["Port", "North", "South"], strict=True)
+    )
+    assert read("a.docx", docx(f"<tbl>{rows}</tbl>")) == TABLE
+
+
+@pytest.mark.parametrize(
+    ("equation", "text"),
+    [
+        ("[E=m]<sSup><e>[c]</e><sup>[2]</sup></sSup>", "E=mc^2"),
+        ("<f><num>[a+b]</num><den><rad><deg/><e>[2]</e></rad></den></f>", "(a+b)/(√2)"),
+        ("<sSub><e><d><e>[x+1]</e></d></e><sub>[i]</sub></sSub>", "(x+1)_i"),
+        (
+            '<nary><naryPr><chr val="∑"/></naryPr><sub>[i=1]</sub><sup>[n]</sup><e>[i]</e></nary>',
+            "∑_(i=1)^n i",
+        ),
+    ],
+)
+@pytest.mark.parametrize("tags", [["oMath"], ["oMathPara", "oMath"]])
+def test_a_word_equation_is_kept(read, equation, text, tags):
+    inside = equation.replace("[", "<r><t>").replace("]", "</t></r>")
+    for tag in reversed(tags):
+        inside = f'<{tag} xmlns="http://schemas.openxmlformats.org/officeDocument/2006/math">{inside}</{tag}>'
+    assert read("a.docx", docx(f"<p><r><t>So:</t></r>{inside}</p>")) == f"So:{text}"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        '<p>seen<p style="color: red; DISPLAY : none">old',
+        "<p>seen<div hidden><p>old</div><span style='visibility:hidden'>old</span>",
+        "<style>.old, #x { display: none }</style><p>seen<p class=old>old",
+        "<style>@media print { p { display: none } } i { display: none }</style><p>seen<i>old</i>",
+        "<style>body, p {display:none} .open {display:block} ::x {display:none}</style><p class=open>seen<p>old",
+    ],
+)
+def test_what_a_page_hides_is_left_out(read, page):
+    assert read("a.html", page) == "seen"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "text"),
+    [
+        ("Use the extin-", "guisher now.", "Use the extinguisher now."),
+        ("A well-lit and well-", "lit room.", "A well-lit and well-lit room."),
+        ("Pages 10-", "12 say so.", "Pages 10-12 say so."),
+        ("The Anglo-", "Saxon port.", "The Anglo-Saxon port."),
+    ],
+)
+def test_a_word_broken_at_the_end_of_a_line_is_joined(read, first, second, text):
+    assert read("a.pdf", pdf(f"BT /F1 12 Tf 20 100 Td ({first}) Tj 0 -14 Td ({second}) Tj ET")) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("İstanbul şehri Türkiye'nin en büyük şehridir.", "cp1254"),
+        ("İstanbul şehri çok güzel. Boğaz sakin, güneş doğuyor.", "cp1254"),
+        ("Þetta er íslenskur texti með ð og þ", "cp1252"),
+        ("מהי בירת ישראל", "cp1255"),
+        ("ما هي عاصمة مصر؟", "cp1256"),
+        ("Rīga ir Latvijas galvaspilsēta un lielākā pilsēta", "cp1257"),
+        ("กรุงเทพเป็นเมืองหลวงของประเทศไทย", "cp874"),
+    ],
+)
+def test_windows_text_keeps_its_letters(read, text, encoding):
+    assert read("a.txt", text.encode(encoding)) == text

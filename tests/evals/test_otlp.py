@@ -1,3 +1,4 @@
+import json
 import threading
 from collections import defaultdict
 from datetime import datetime
@@ -128,3 +129,12 @@ def test_failures_are_reported_without_the_key(grid, bakeoff, receiver, server, 
     monkeypatch.setenv(otlp.HEADERS, "secret-otlp")
     done = bakeoff("traces", "mine", "--endpoint", receiver.url)
     assert done.returncode == 2 and "secret" not in done.stderr
+
+
+def test_each_output_message_says_why_it_ended(grid, bakeoff, receiver):
+    grid.run(name="mine", limit=1, architectures=["react"])
+    bakeoff("traces", "mine", "--endpoint", receiver.url)
+    (spans,) = traces_in(receiver)
+    outputs = filter(None, (attributes(span).get("gen_ai.output.messages") for span in spans))
+    whole, first, *_, last = (json.loads(output)[0]["finish_reason"] for output in outputs)
+    assert [whole, first, last] == ["stop", "tool_call", "stop"]

@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.questions.reading import MAX_QUESTIONS, AmbiguousColumns, read_questions, write_questions
+from bakeoff.evals.questions.reading import MAX_QUESTIONS, AmbiguousColumns, read_questions
+from bakeoff.evals.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Step
 
 
@@ -15,7 +16,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / ("q.csv" if isinstance(content, str) else "q.json")
         path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
-        return read_questions(path, **options)
+        return read_questions(path, **options).cases
 
     return read
 
@@ -138,7 +139,7 @@ def test_default_ids_are_unique_and_follow_the_text(read):
         ('question;trajectory\nx;["a", "b"]', "could be one path or several"),
         ([{"question": "x", "trajectory": [[{"tool": "a"}]]}], "row 1: paths"),
         ([{"question": "x", "answer": [{"text": "a"}]}], "not a list of texts"),
-        ([{"input": [{"role": "user", "content": "x"}], "ideal": "y"}], "the question is a list"),
+        ([{"input": ["x", "z"], "ideal": "y"}], "the question is a list"),
     ],
 )
 def test_a_doubtful_row_is_refused_with_the_cause(read, content, message):
@@ -181,4 +182,4 @@ CASE = st.builds(
 @given(st.lists(CASE, min_size=1, max_size=3, unique_by=lambda case: case.id))
 def test_written_questions_read_back_equal(tmp_path, cases):
     write_questions(tmp_path / "q.csv", cases)
-    assert read_questions(tmp_path / "q.csv", details=["sql", "expected", "query"]) == tuple(cases)
+    assert read_questions(tmp_path / "q.csv", details=["sql", "expected", "query"]).cases == tuple(cases)

@@ -1,5 +1,7 @@
 import json
+import os
 import re
+import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.questions.reading import as_row
+from bakeoff.evals.questions.writing import as_row
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.loading import load_suite
@@ -177,3 +179,12 @@ def test_drafts_made_before_a_service_fails_are_kept(bakeoff, island, server):
     server.script = script
     done = bakeoff("suite", "draft", island / "corpus", "--model", "openai:good")
     assert "stopped early" in done.stderr and len(load_suite("drafts.csv").cases) == 2
+
+
+def test_a_suite_is_shown_in_an_ascii_locale(executable, tmp_path):
+    (tmp_path / "q.csv").write_text("question,answer\nZoë’s café?,北京\n", "utf-8")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    shown = subprocess.check_output(
+        [executable, "suite", "show", tmp_path / "q.csv"], env=os.environ | locale
+    )
+    assert rb"caf\xe9" in shown

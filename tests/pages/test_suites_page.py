@@ -46,3 +46,16 @@ def test_a_suite_begins_with_drafts_and_grows_by_upload(app, server):
     suite = load_suite("mine")
     assert not app.exception
     assert (suite.cases[1].answers, list(suite.corpus)) == (("007",), ["ferry.md", "spy.md"])
+
+
+def test_a_doubtful_file_is_warned_of_before_and_after_saving(app):
+    def warnings():
+        return [html.proto.body for html in app.get("html") if "semicolons" in html.proto.body]
+
+    labelled(app.text_input, "Name").set_value("mine")
+    labelled(app.file_uploader, "Questions").set_value(("q.csv", b"q,a\nWho?,Ann; Bo", "text/csv")).run()
+    (before,) = warnings()
+    assert "--column" not in before
+    labelled(app.button, "Create suite").click().run()
+    assert load_suite("mine").warnings
+    assert warnings() == [before]

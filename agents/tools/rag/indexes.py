@@ -2,10 +2,13 @@
 
 import asyncio
 import shutil
+import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import regex
 from filelock import AsyncFileLock
 
 from bakeoff.agents.models.resources import Resources
@@ -20,6 +23,11 @@ EMBED_BATCH = 16
 WRITE_BATCH = 512
 # Chroma's default is L2 distance.
 _SEARCH: Any = {"hnsw": {"space": "cosine", "ef_search": 200}}
+# Scripts that put no spaces between words, and Korean, which joins particles to them.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Yi}\p{Tibetan}\p{Line_Break=Complex_Context}"
+_RUN = regex.compile(rf"[[{_UNSPACED}]&&\w]+", regex.V1)
+# Unlike the standard library's, this \w takes in the vowel signs of Indian scripts.
+_WORD = regex.compile(rf"[[\w\p{{N}}]--[{_UNSPACED}]]{{2,}}", regex.V1)
 
 
 class WordIndex:
@@ -28,18 +36,24 @@ class WordIndex:
         import Stemmer
 
         self._stemmer = Stemmer.Stemmer("english")
-        self._tokenize = bm25s.tokenize
+        self._stopwords = frozenset(bm25s.stopwords.STOPWORDS_EN)
         self._index = bm25s.BM25()
-        words = self._words(texts)
+        words = [self._words(text) for text in texts]
         self._empty = not any(words)
         if not self._empty:
             self._index.index(words, show_progress=False)
 
-    def _words(self, texts: Sequence[str]) -> Any:
-        return self._tokenize(list(texts), stemmer=self._stemmer, return_ids=False, show_progress=False)
+    def _words(self, text: str) -> list[str]:
+        text = unicodedata.normalize("NFKC", text).lower()
+        words = list(self._stemmer.stemWords([w for w in _WORD.findall(text) if w not in self._stopwords]))
+        # With no dictionary to find words by, each character and each pair of neighbours stands for one.
+        for run in _RUN.findall(text):
+            characters = regex.findall(r"\X", run)
+            words += characters + [first + second for first, second in pairwise(characters)]
+        return words
 
     def search(self, query: str, depth: int) -> Hits:
-        words = self._words([query])[0]
+        words = self._words(query)
         if self._empty or not words:
             return {}
         scores = self._index.get_scores(words)
@@ -65,7 +79,8 @@ class DenseIndex:
             folder.parent.mkdir(parents=True, exist_ok=True)
             # Held while opening too, since Chroma's first opens race.
             async with AsyncFileLock(f"{folder}.lock"):
-                if not folder.exists():
+                if not (folder / "chroma.sqlite3").is_file():
+                    shutil.rmtree(folder, ignore_errors=True)
                     await _build(folder, texts, embed, resources.progress)
                 return await asyncio.to_thread(lambda: _client(folder).get_collection("chunks", None))
 

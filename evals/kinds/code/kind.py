@@ -1,7 +1,6 @@
 """Python functions to write, scored by tests that the agent never sees."""
 
 import asyncio
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,10 +10,11 @@ from bakeoff.agents.runtime.events import CheckedCode
 from bakeoff.agents.tools.code.sandbox import Sandbox, why_no_bubblewrap
 from bakeoff.agents.tools.code.toolbox import CodeTools
 from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.formats.tables import JSON_SUFFIXES
+from bakeoff.evals.formats.json_rows import has_keys
 from bakeoff.evals.kinds.code.reading import read_problems
 from bakeoff.evals.kinds.code.scorers import HiddenTests, VisibleTests, open_sandbox, problem_of
 from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
+from bakeoff.evals.questions.doubts import about_repeats
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
@@ -52,14 +52,8 @@ class Code(Kind):
     runs_code = True
 
     def recognises(self, questions: Path) -> bool:
-        if questions.suffix.lower() not in JSON_SUFFIXES:
-            return False
-        try:
-            with questions.open("rb") as file:
-                start = file.read(2**20).replace(b"\0", b"")  # as UTF-16 has
-        except OSError:
-            return False
-        return all(re.search(rf'(?<!\\)"{key}"\s*:'.encode(), start) for key in ("prompt", "entry_point"))
+        is_humaneval = has_keys(questions, r'"prompt"\s*:', r'"entry_point"\s*:')
+        return is_humaneval or has_keys(questions, r'"test_list"\s*:')
 
     def read(self, source: Source) -> Suite:
         table = validated(_Table, source.table, f"{source.toml} [code]")
@@ -74,7 +68,7 @@ class Code(Kind):
             trajectory=RULE,
             options={"attempts": table.attempts},
             details=table.model_dump(exclude={"attempts"}),
-            warnings=(warning,) if bare else (),
+            warnings=(*about_repeats(cases), *([warning] if bare else [])),
         )
 
     def fits_a_table(self, suite: Suite) -> bool:

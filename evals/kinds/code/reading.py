@@ -7,8 +7,10 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.code.problems import Problem, parse
+from bakeoff.evals.formats.files import located
 from bakeoff.evals.formats.grids import column_name
 from bakeoff.evals.formats.tables import read_table
+from bakeoff.evals.kinds.code.mbpp import from_mbpp
 from bakeoff.evals.questions import fields
 from bakeoff.evals.questions.reading import MAX_QUESTIONS
 from bakeoff.evals.records.suite import Case
@@ -25,12 +27,12 @@ def read_problems(path: Path, given: Mapping[str, str]) -> tuple[Case, ...]:
     cases: dict[str, Case] = {}
     for row in read_table(path, set(columns.values()), MAX_QUESTIONS).rows:
         values = {field: row.cells.get(column, "") for field, column in columns.items()}
-        try:
+        with located(f"{path}, row {row.number}"):
+            if "test_list" in row.cells and not values["entry_point"]:
+                values |= from_mbpp(row.cells)
             if values["task_id"] in cases:
                 raise InputError(f"the task_id {values['task_id']!r} is already used. Give each its own.")
             cases[values["task_id"]] = _case(values)
-        except InputError as error:
-            raise InputError(f"{path}, row {row.number}: {error}") from None
     return tuple(cases.values())
 
 

@@ -12,7 +12,7 @@ from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import RagTools
 from bakeoff.agents.tools.rag.web import offline_search, tavily_search
 from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.formats.documents import read_documents
+from bakeoff.evals.formats.documents import SHEET_SUFFIXES, read_documents
 from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
 from bakeoff.evals.kinds.rag.scorers import SCORERS
 from bakeoff.evals.questions.reading import read_questions
@@ -56,11 +56,17 @@ class Rag(Kind):
 
     def read(self, source: Source) -> Suite:
         validated(Retrieval, source.table, f"{source.toml} [retrieval]")
-        cases = read_questions(source.questions, source.columns)
+        questions = read_questions(source.questions, source.columns)
         (corpus, skipped) = read_documents(source.corpus)
         (web, skipped_web) = read_documents(source.web)
-        cases, unknown = _resolve_sources(cases, [*web, *corpus])
-        warnings = [*skipped, *skipped_web]
+        keys = _answer_keys(corpus, questions.cases)
+        corpus = {name: text for name, text in (corpus | {**questions.passages}).items() if name not in keys}
+        cases, unknown = _resolve_sources(questions.cases, [*web, *corpus])
+        warnings = [*questions.warnings, *skipped, *skipped_web]
+        warnings += [
+            f"{name} holds the suite's own questions, and is not indexed. Save it as text if it should be."
+            for name in keys
+        ]
         if unknown:
             shown = ", ".join(unknown[:5])
             warnings.append(f"{len(unknown)} sources match no one document and are not measured: {shown}.")
@@ -122,6 +128,16 @@ class Rag(Kind):
         if offline_hits and wanted & suite.web.keys() and not wanted & offline_hits:
             return "retrieval missed the source"
         return "wrong route" if case.route == "index" and searches else ""
+
+
+def _answer_keys(documents: dict[str, str], cases: tuple[Case, ...]) -> list[str]:
+    """Tables with most of the questions in them, as when the questions file lies among the documents."""
+    asked = [" ".join(case.question.partition("\n")[0].split()) for case in cases[:50]]
+    return [
+        name
+        for name, text in documents.items()
+        if name.lower().endswith(SHEET_SUFFIXES) and sum(each in text for each in asked) > len(asked) / 2
+    ]
 
 
 def _resolve_sources(cases: tuple[Case, ...], documents: list[str]) -> tuple[tuple[Case, ...], list[str]]:

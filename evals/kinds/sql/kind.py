@@ -65,7 +65,7 @@ class Sql(Kind):
                 raise QueryFailed("it has no tables.")
         except QueryFailed as error:
             raise InputError(f"{path} cannot be used: {error} Name a SQLite file under [sql].") from None
-        cases = read_questions(source.questions, source.columns, details=self.columns)
+        questions = read_questions(source.questions, source.columns, details=self.columns)
         options = set(SqlOptions.model_fields)
         # A bundled suite must still be found after Bakeoff is installed somewhere else.
         stored = path.relative_to(DATA).as_posix() if path.is_relative_to(DATA) else str(path)
@@ -73,11 +73,11 @@ class Sql(Kind):
             name=source.name,
             kind=self.name,
             subject="the user's data",
-            cases=cases,
+            cases=questions.cases,
             trajectory=RULE,
             options=table.model_dump(include=options),
             details=table.model_dump(exclude=options) | {"database": stored, "sha256": digest},
-            warnings=_try_references(database, cases, source.questions),
+            warnings=questions.warnings + _try_references(database, questions.cases, source.questions),
         )
 
     def write(self, suite: Suite, folder: Path) -> dict[str, Any]:

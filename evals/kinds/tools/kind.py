@@ -23,6 +23,7 @@ from bakeoff.evals.kinds.tools.tool_sets import (
     schemas,
     single_step,
 )
+from bakeoff.evals.questions.doubts import about_repeats
 from bakeoff.evals.questions.reading import read_questions
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Step, Suite, TrajectoryRule
@@ -63,9 +64,11 @@ class Tools(Kind):
         if bfcl:
             cases = tool_files.read_bfcl(source.questions, folder / table.answers if table.answers else None)
             details["definitions"] = []
+            warnings = tuple(about_repeats(cases))
         else:
             written = read_questions(source.questions, source.columns, details=self.columns)
-            cases = tuple(_completed(case, f"{source.questions}, case {case.id}") for case in written)
+            cases = tuple(_completed(case, f"{source.questions}, case {case.id}") for case in written.cases)
+            warnings = written.warnings
         if table.definitions:
             details["definitions"] = tool_files.read_definitions(folder / table.definitions)
         if table.mcp:
@@ -77,6 +80,7 @@ class Tools(Kind):
             trajectory=TrajectoryRule(neutral=NEUTRAL),
             options={name: value for name, value in source.table.items() if name in ToolOptions.model_fields},
             details=details,
+            warnings=warnings,
         )
         if not table.mcp:
             ToolSets(suite, local_tools(suite)).check(None)

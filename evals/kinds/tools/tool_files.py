@@ -1,7 +1,6 @@
 """Reads tool definitions, expected calls, and files in the shape of the Berkeley Function Calling Leaderboard."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,7 +10,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.catalogue.definitions import sendable_name
 from bakeoff.evals.formats.files import MB, clean, decode, read_bytes
 from bakeoff.evals.formats.grids import check_length
-from bakeoff.evals.formats.json_rows import read_values
+from bakeoff.evals.formats.json_rows import has_keys, read_values
 from bakeoff.evals.questions.reading import MAX_QUESTIONS
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.validation import validated
@@ -19,19 +18,13 @@ from bakeoff.evals.records.validation import validated
 MAX_BYTES = 50 * MB
 # BFCL names Python's types, where providers need JSON Schema's.
 _TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": "string"}
+_MULTI_TURN = "it is a multi-turn case, with several turns to answer. Only single-turn files can be run."
 _JSON_TYPES = ("object", "number", "array", "string", "integer", "boolean", "null")
 
 
 def is_bfcl(path: Path) -> bool:
-    if path.suffix.lower() not in (".json", ".jsonl") or not path.is_file():
-        return False
-    try:
-        with path.open("rb") as file:
-            # Without its zeros, UTF-16 shows the same keys.
-            head = file.read(MB).replace(b"\0", b"")
-    except OSError:
-        return False
-    return all(re.search(rb'(?<!\\)"%b"\s*:\s*\[' % key, head) for key in (b"question", b"function"))
+    # Its multi-turn files name classes in place of functions.
+    return has_keys(path, r'"question"\s*:\s*\[', r'"(function|involved_classes)"\s*:\s*\[')
 
 
 def read_bfcl(path: Path, answers: Path | None) -> tuple[Case, ...]:
@@ -44,6 +37,9 @@ def read_bfcl(path: Path, answers: Path | None) -> tuple[Case, ...]:
         where = f"{path}, case {id}"
         if id in cases:
             raise InputError(f"{where}: the id is used twice. Give each case its own.")
+        if "involved_classes" in row:
+            raise InputError(f"{where}: {_MULTI_TURN}")
+        turns = _turns(row.get("question"), where)
         # BFCL has no answers for its irrelevance files, where no call is right.
         truth = row.get("ground_truth", truths.get(id, [] if "irrelevance" in id else None))
         if truth is None:
@@ -51,7 +47,6 @@ def read_bfcl(path: Path, answers: Path | None) -> tuple[Case, ...]:
                 f"{where}: it has no ground_truth. Put the accepted calls in {answers or beside[0]}, "
                 "or name their file as `answers` under [tools] in suite.toml."
             )
-        turns = _turns(row.get("question"), where)
         *history, (_, question) = [turn for turn in turns if turn[0] != "system"]
         details = {
             "calls": expected_calls(truth, where),
@@ -116,7 +111,7 @@ def expected_calls(truth: Any, where: str) -> list[list[Any]]:
 def _turns(question: Any, where: str) -> list[tuple[str, str]]:
     if isinstance(question, list) and question and isinstance(question[0], list):
         if len(question) > 1:
-            raise InputError(f"{where}: it has several turns to answer. Only single-turn files can be run.")
+            raise InputError(f"{where}: {_MULTI_TURN}")
         question = question[0]
     turns = [
         (turn.get("role"), turn.get("content")) if isinstance(turn, dict) else (None, None)
