@@ -3,8 +3,6 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, Literal
 
 from bakeoff.agents.models.access import Access
@@ -25,12 +23,14 @@ from bakeoff.evals.running.experiments import completed, create_experiment, prep
 from bakeoff.evals.running.job import JobStatus
 from bakeoff.evals.running.preflight import Finding, survey
 from bakeoff.evals.running.rescoring import Rescoring
+from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.loading import current_suite
 from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker, status_of
 from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, shown_name
+from bakeoff.evals.workshop.sharing import Sharing
 
 __all__ = ["Chat", "Workspace", "start_services"]
 
@@ -59,6 +59,11 @@ class Workspace:
     def rights(self) -> Rights:
         return ATTENDEE if self._rules else Rights()
 
+    @property
+    def choices(self) -> Choices:
+        """What this visitor has chosen on the pages."""
+        return Choices.of(self._store.home, f"visitor {self.visitor.owner}")
+
     def access(self) -> Access:
         return (
             self._rules.own_access(self.typed_keys, find_access())
@@ -70,12 +75,9 @@ class Workspace:
         return self._rules.suite_names() if self._rules else list(named_suites())
 
     def suite(self, name: str) -> Suite:
-        """Read again only when its files have changed."""
         if self._rules and name not in self.suite_names():
             raise InputError("In a workshop, attendees cannot use a suite that the host has not offered.")
-        folder = named_suites().get(name) or Path(name).expanduser()
-        files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else folder.parent.glob("*")
-        return _read_suite(name, tuple((file, file.lstat().st_mtime_ns) for file in files))
+        return current_suite(name)
 
     def first_models(self, offered: Sequence[str]) -> list[str]:
         """A paid model is never chosen for the user."""
@@ -93,18 +95,37 @@ class Workspace:
 
     def names(self) -> dict[str, str]:
         """The experiments that this visitor may see, by id, newest first."""
-        return {
-            id: name for id, (name, owner) in self._store.listing().items() if self.visitor.may_see(owner, id)
-        }
+        return {each.id: each.name for each in self.experiments()}
 
     def experiment(self, id: str) -> Experiment:
         experiment = self._store.get(id)
-        if not self.visitor.may_see(experiment.owner, id):
+        if not self._may_see(experiment):
             raise InputError("There is no such experiment. It may have been deleted.")
         return experiment
 
     def experiments(self) -> list[Experiment]:
-        return [each for each in self._store.all() if self.visitor.may_see(each.owner, each.id)]
+        return list(filter(self._may_see, self._store.all()))
+
+    def first_experiment(self) -> str | None:
+        """The id to open when none is asked for. Nobody lands on another person's run while there is a choice."""
+        seen = self.experiments()
+        own = [each for each in seen if each.owner == self.visitor.owner]
+        nobodys = [each for each in seen if not each.owner]
+        return next((each.id for each in (*own, *nobodys, *seen)), None)
+
+    def running(self) -> list[Experiment]:
+        """This visitor's own runs that are under way."""
+        owners = {self.visitor.owner} if self._rules else {self.visitor.owner, ""}
+        return [each for each in self._store.all() if each.running and each.owner in owners]
+
+    def is_public(self, experiment: Experiment) -> bool:
+        """Whether everyone in the workshop can read it."""
+        return self.room is not None and Sharing(self.room, self._store.home).is_public(experiment)
+
+    def share(self, id: str, public: bool) -> None:
+        self._host_only("share an experiment")
+        if self.room:
+            Sharing(self.room, self._store.home).share(self.experiment(id).id, public)
 
     def results(self, experiment: Experiment) -> Results:
         return Results(self._store, experiment)
@@ -137,6 +158,8 @@ class Workspace:
         if name is None and self.visitor.owner:
             name = self._store.unused_name(shown_name(self.visitor.owner))
         experiment = create_experiment(self._store, plan, suite, access, name, self.visitor.owner)
+        if self._rules:
+            Sharing(self._rules, self._store.home).note_offered(suite.hash)
         self._worker.send("run", access, id=experiment.id, **terms)
         return experiment
 
@@ -199,6 +222,9 @@ class Workspace:
         if self._rules:
             raise InputError(f"In a workshop, only the host can {act}.")
 
+    def _may_see(self, experiment: Experiment) -> bool:
+        return self.visitor.may_change(experiment) or self.is_public(experiment)
+
     def _own(self, id: str) -> Experiment:
         experiment = self.experiment(id)
         if not self.visitor.may_change(experiment):
@@ -210,15 +236,9 @@ class Workspace:
             return self.access(), {}
         self._rules.check(plan, suite)
         # Endpoints take experiments in turn, so one each is what makes the queue fair between people.
-        mine = [id for id, (_, owner) in self._store.listing().items() if owner == self.visitor.owner]
-        if any(self._store.get(id).running for id in mine):
+        if self.running():
             raise InputError("You have a run going already. Stop it, or wait for it.")
         access, loan = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_access())
         if loan and (refusal := loan.charge(self._store, 0.0)):
             raise InputError(refusal)
         return access, {"loan": loan and asdict(loan)}
-
-
-@lru_cache(maxsize=16)
-def _read_suite(name: str, version: object) -> Suite:
-    return load_suite(name)

@@ -35,6 +35,6 @@ def _pooled(_workspace: Workspace) -> list[tuple[str, list[dict[str, str | int]]
     runs = (
         snapshot(_workspace, experiment).results
         for experiment in _workspace.experiments()
-        if experiment.owner
+        if experiment.owner and _workspace.is_public(experiment)
     )
     return [(group.title, rows) for group in pool(runs) if (rows := group.rows())]

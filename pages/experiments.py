@@ -6,21 +6,24 @@ from functools import partial
 
 import streamlit as st
 
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.exchange import export
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.html import report_html
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars
 from bakeoff.evals.workshop.room import shown_name
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import live, navigation, pickers, session
+from bakeoff.pages.parts import live, navigation, once, pickers, session
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 
 def show() -> None:
     workspace = session.workspace()
     say("Experiments", "heading")
-    if rows := [_row(experiment, bool(workspace.room)) for experiment in workspace.experiments()]:
+    once.notices("experiments")
+    if rows := [_row(workspace, experiment) for experiment in workspace.experiments()]:
         table(rows, short=True)
     if not (experiment := pickers.choose_experiment(workspace)):
         return
@@ -30,11 +33,13 @@ def show() -> None:
         _actions(workspace, experiment)
     if experiment.plan and workspace.rights.files:
         with st.expander("Send traces over OTLP"), errors_shown():
+            # Not kept, since an address can hold a password.
             endpoint = st.text_input("Endpoint", placeholder="http://localhost:6006/v1/traces")
-            if st.button(
-                "Send", disabled=not endpoint, help="Questions, documents and answers go with them."
-            ):
-                say(f"Sent {workspace.send_traces(experiment.id, endpoint):,} traces.", "info")
+            hint = "Questions, documents and answers go with them."
+            if press := once.button("Send", experiment.id, disabled=not endpoint, help=hint):
+                sent = press.do(workspace.send_traces, experiment.id, endpoint)
+                once.done("traces", f"Sent {counted(sent, 'trace')}.")
+            once.notices("traces")
         with st.expander("Settings and versions"):
             st.code(experiment.plan.to_toml(), "toml")
             st.code(
@@ -42,10 +47,15 @@ def show() -> None:
             )
 
 
-def _row(experiment: Experiment, in_workshop: bool) -> dict[str, str]:
+def _row(workspace: Workspace, experiment: Experiment) -> dict[str, str]:
+    whose = {}
+    if workspace.room:
+        whose["By"] = shown_name(experiment.owner)
+        if workspace.visitor.is_host:
+            whose["Shared with"] = "the room" if workspace.is_public(experiment) else "nobody"
     return {
         "Name": experiment.name,
-        **({"By": shown_name(experiment.owner)} if in_workshop else {}),
+        **whose,
         "Suite": experiment.suite,
         "State": experiment.state,
         "Trials": f"{experiment.done:,} of {experiment.total:,}",
@@ -84,24 +94,35 @@ def _html(workspace: Workspace, id: str) -> bytes:
 
 
 def _actions(workspace: Workspace, experiment: Experiment) -> None:
-    rename = delete = False
-    with st.container(horizontal=True, vertical_alignment="center"):
-        navigation.link("results", "Open results", experiment=experiment.id)
-        again = bool(experiment.plan) and st.button(
-            "Run again", help="The same settings and questions, as a new experiment."
-        )
+    id = experiment.id
+    again = share = rename = delete = None
+    public = workspace.is_public(experiment)
+    # A new key closes an open popover, which must never pass to another experiment.
+    with st.container(horizontal=True, vertical_alignment="center", key=f"actions-{id}"):
+        navigation.link("results", "Open results", experiment=id)
+        if experiment.plan:
+            again = once.button("Run again", id, help="The same settings and questions, as a new experiment.")
+        if workspace.room and workspace.visitor.is_host:
+            hint = "Whoever can read an experiment can read its questions and documents."
+            share = once.button("Make private" if public else "Share with the room", id, help=hint)
         if workspace.visitor.may_change(experiment):
-            with st.popover("Rename"), st.form(f"rename-{experiment.id}", border=False):
+            version = fingerprint(id, experiment.name)
+            with st.popover("Rename", key=f"renaming-{version}"), st.form(f"rename-{version}", border=False):
                 name = st.text_input("New name", experiment.name)
-                rename = st.form_submit_button("Save name")
-            with st.popover("Delete"):
-                say(f"Delete {experiment.name} and its {experiment.done:,} trials for good?")
-                delete = st.button("Delete for good", type="primary", key=f"delete-{experiment.id}")
+                rename = once.button("Save name", id, submits=True)
+            with st.popover("Delete", key=f"deleting-{id}"):
+                what = f"{experiment.name} and its {counted(experiment.done, 'trial')}"
+                say(f"Delete {what} for good?")
+                delete = once.button("Delete for good", id, type="primary")
     if again:
-        navigation.go("run", experiment=workspace.run_again(experiment.id).id)
+        navigation.go("run", experiment=again.do(workspace.run_again, id).id)
+    if share:
+        share.do(workspace.share, id, not public)
+        once.done("experiments", f"The room can {'no longer' if public else 'now'} read {experiment.name}.")
     if rename:
-        workspace.rename(experiment.id, name)
-        navigation.go("experiments", experiment=experiment.id)
+        rename.do(workspace.rename, id, name)
+        once.done("experiments", f"Renamed to {name.strip()}.")
     if delete:
-        workspace.delete(experiment.id)
-        navigation.go("experiments")
+        delete.do(workspace.delete, id)
+        st.query_params.clear()
+        once.done("experiments", f"Deleted {what}.")

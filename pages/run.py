@@ -2,12 +2,14 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.evals.analysis.results import MAIN_SCORES
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.preparing.variants import Variants
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
@@ -16,7 +18,7 @@ from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import live, navigation, pickers, plan_form, session
+from bakeoff.pages.parts import kept, live, navigation, once, pickers, plan_form, session
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -30,6 +32,11 @@ def show() -> None:
     if id := st.query_params.get("experiment"):
         _watch(workspace.experiment(id))
         return
+    with st.container():
+        for experiment in workspace.running():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                say(f"{experiment.name} is running.", "info")
+                navigation.link("run", "Watch it", experiment=experiment.id)
     form, beside = st.columns([6, 5], gap="large")
     with form:
         with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
@@ -45,49 +52,32 @@ def show() -> None:
 
 def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | None:
     kind = find_kind(suite.kind)
-    (_, offered) = pickers.models_on_offer(workspace)
+    _, offered = pickers.models_on_offer(workspace)
     first = workspace.first_models(offered)
     hint = "Choose, or type provider:name"
-    models = st.multiselect("Models", offered, first, accept_new_options=True, placeholder=hint, key="models")
-    variants = plan_form.variants_of(suite)
+    models = kept.some_of("Models", "models", offered, first, accept_new_options=True, placeholder=hint)
+    variants = Variants(workspace.choices, suite).all()
     chosen = f"architectures-{suite.kind}"
-    if added := st.session_state.pop("added_variant", None):
-        st.session_state[chosen] = list(dict.fromkeys([*st.session_state[chosen], added]))
-
-    hint = "Choose, or type file.py:name" if workspace.rights.files else "Choose"
-    labels = st.multiselect(
+    labels = kept.some_of(
         "Architectures",
+        chosen,
         [*fitting(kind.toolbox), *variants],
-        # Not seeded through session state: the browser never hears of that if a click cuts the first run short.
-        None if added else kind.default_architectures,
+        kind.default_architectures,
         accept_new_options=workspace.rights.files,
-        placeholder=hint,
-        key=chosen,
+        placeholder="Choose, or type file.py:name" if workspace.rights.files else "Choose",
     )
-    questions, replicates, judged = st.columns([2, 2, 5])
-    total = len(suite.cases)
-    settings = {
-        "limit": questions.number_input(f"Questions, of {total:,}", 1, total, min(FIRST_QUESTIONS, total)),
-        "replicates": replicates.number_input("Replicates", 1, 100, FIRST_REPLICATES),
-        "judge": judged.selectbox(
-            "Judge",
-            offered,
-            None,
-            accept_new_options=True,
-            placeholder="None: keyless reference match",
-            key="judge",
-        ),
-        "variants": {label: table for label, table in variants.items() if table and label in labels},
-    }
+    settings = _size_and_judge(suite, offered)
+    settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
     if kind.runs_code and workspace.rights.generated_code:
-        settings["allow_code"] = st.checkbox("Let code that a model wrote run on this machine")
+        label = "Let code that a model wrote run on this machine"
+        settings["allow_code"] = kept.tick(label, f"allow-code-{suite_name}")
     launch = st.container()
     with st.expander("More settings"):
-        name = st.text_input("Name", placeholder="Named after the suite").strip() or None
+        name = kept.text("Name", "run-name", placeholder="Named after the suite").strip() or None
         settings |= plan_form.more_settings(workspace, suite, models)
     with st.expander("Add a variant"), errors_shown():
-        if label := plan_form.add_variant(workspace, suite):
-            st.session_state["added_variant"] = label
+        if added := plan_form.add_variant(workspace, suite):
+            kept.put(chosen, list(dict.fromkeys([*labels, added])))
             st.rerun()
     plan = None
     with launch, errors_shown():
@@ -102,13 +92,30 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     return plan
 
 
+def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
+    questions, replicates, judged = st.columns([2, 2, 5])
+    total = len(suite.cases)
+    with questions:
+        label = f"Questions, of {total:,}"
+        limit = kept.number(label, f"questions-{suite.name}-{total}", FIRST_QUESTIONS, 1, total)
+    with replicates:
+        repeats = kept.number("Replicates", "replicates", FIRST_REPLICATES, 1, 100)
+    with judged:
+        hint = "None: keyless reference match"
+        judge = kept.one_of("Judge", "judge", offered, accept_new_options=True, placeholder=hint)
+    return {"limit": limit, "replicates": repeats, "judge": judge}
+
+
 def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
-        pressed = st.button("Run", type="primary", width=140)
+        press = once.button("Run", type="primary", width=140)
         say(counted(plan.count_trials(suite), "trial"))
-    if pressed:
+    if press:
         with errors_shown(), st.spinner("Checking the models"):
-            navigation.go("run", experiment=workspace.start(plan, suite, name).id)
+            started = press.do(workspace.start, plan, suite, name)
+            # No two experiments can have one name.
+            kept.put("run-name", "")
+            navigation.go("run", experiment=started.id)
     if cost := workspace.estimate(plan, suite):
         say(str(cost), "info")
     for warning in (*suite.warnings, *plan_warnings(plan, suite)):
@@ -122,12 +129,13 @@ def _files(workspace: Workspace, plan: Plan | None) -> None:
             "Download these settings", plan.anchored().to_toml(), "experiment.toml", on_click="ignore"
         )
     upload = st.file_uploader("An experiment's TOML file", "toml", max_upload_size=1)
-    if upload and st.button("Run this file"):
+    if upload and (press := once.button("Run this file")):
         with TemporaryDirectory() as folder:
             file = Path(folder, "experiment.toml")
             file.write_bytes(upload.getvalue())
             saved = read_plan(file, Path.cwd())
-        navigation.go("run", experiment=workspace.start(saved, load_suite(saved.suite, saved.columns)).id)
+        started = press.do(workspace.start, saved, load_suite(saved.suite, saved.columns))
+        navigation.go("run", experiment=started.id)
 
 
 def _diagrams(plan: Plan | None) -> None:

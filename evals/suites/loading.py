@@ -1,6 +1,7 @@
 """Find a suite by its name, its folder or its questions file, and read it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +73,18 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
 
 def _stem(path: Path) -> str:
     return Path(path.name.removesuffix(".gz")).stem
+
+
+def current_suite(name: str) -> Suite:
+    """Read again only when its files have changed."""
+    folder = named_suites().get(name) or Path(name).expanduser()
+    files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else folder.parent.glob("*")
+    return _read_suite(name, tuple((file, file.lstat().st_mtime_ns) for file in files))
+
+
+@lru_cache(maxsize=16)
+def _read_suite(name: str, version: object) -> Suite:
+    return load_suite(name)
 
 
 def _locate(reference: str | Path) -> Path:

@@ -11,7 +11,7 @@ from bakeoff.agents.models.access import ADDRESSES, KEYS, Access
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import bundled_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
@@ -57,12 +57,13 @@ class Visitor:
     owner: str = ""
     is_host: bool = True
 
-    def may_see(self, owner: str, experiment_id: str) -> bool:
-        """What the host ran outside the workshop stays private."""
-        return self.is_host or bool(owner) or experiment_id == SAMPLE_ID
-
     def may_change(self, experiment: Experiment) -> bool:
         return self.is_host or experiment.owner == self.owner
+
+
+def loads_python(plan: Plan) -> bool:
+    own_agent = any(plan.variant(label).architecture not in ARCHITECTURES for label in plan.architectures)
+    return own_agent or any(score not in OPTIONAL_SCORERS for score in plan.scores)
 
 
 def shown_name(owner: str) -> str:
@@ -120,8 +121,7 @@ class Room:
             "use a suite that the host has not offered": plan.suite not in self.suite_names(),
             "run generated code": plan.allow_code or kind.runs_code,
             "start MCP servers": kind.starts_programs(suite),
-            "load Python files": any(variant.architecture not in ARCHITECTURES for variant in variants)
-            or any(score not in OPTIONAL_SCORERS for score in plan.scores),
+            "load Python files": loads_python(plan),
             f"change {', '.join(HOST_OPTIONS)}": any(
                 name in variant.options for variant in variants for name in HOST_OPTIONS
             ),

@@ -12,7 +12,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.running.preflight import Finding
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import navigation
+from bakeoff.pages.parts import kept, navigation
 from bakeoff.pages.parts.text import say
 
 DEFAULT_SUITE = "workshop"
@@ -20,20 +20,25 @@ LISTED_FOR_S = 60
 _KEYS = {"OPENAI_API_KEY": "OpenAI key", "FIREWORKS_API_KEY": "Fireworks key", "TAVILY_API_KEY": "Tavily key"}
 
 
-def choose_suite(workspace: Workspace, names: Sequence[str] = ()) -> tuple[str, Suite]:
-    """The name or path as chosen, and the suite. Only the host may type a path."""
+def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "suite") -> tuple[str, Suite]:
+    """The one in the URL, else the one last chosen: its name or path, and itself. Only the host may type a path."""
     names = names or workspace.suite_names()
     asked = st.query_params.get("suite")
-    first = names.index(asked if asked in names else DEFAULT_SUITE)
+    # A link is followed once. After that, the URL follows the box.
+    if asked in names and asked != st.session_state.get(f"{key}-in-url"):
+        kept.put(key, asked)
     hint = "Choose one, or type the path of a folder or questions file." if workspace.rights.files else None
     name = str(
-        st.selectbox("Suite", names, first, accept_new_options=workspace.rights.files, help=hint, key="suite")
+        kept.one_of("Suite", key, names, DEFAULT_SUITE, accept_new_options=workspace.rights.files, help=hint)
     )
+    if asked and asked != name:
+        st.query_params["suite"] = name
+    st.session_state[f"{key}-in-url"] = asked and name
     return name, workspace.suite(name)
 
 
 def choose_experiment(workspace: Workspace) -> Experiment | None:
-    """The one in the URL, else the one last looked at, else the newest."""
+    """The one in the URL, else the one last looked at, else the visitor's newest."""
     names = workspace.names()
     if not names:
         say(
@@ -47,11 +52,11 @@ def choose_experiment(workspace: Workspace) -> Experiment | None:
         say("The experiment in that link is not here. It may have been deleted. Choose another.", "warning")
         asked = None
     elif asked not in names:
-        asked = next(iter(names))
+        asked = workspace.first_experiment()
     index = None if asked is None else list(names).index(asked)
-    chosen = st.selectbox(
-        "Experiment", list(names), index, format_func=names.__getitem__, key=f"experiment-{asked}"
-    )
+    # The browser holds a choice by its label, so a new name needs a new box.
+    key = f"experiment-{fingerprint(asked, names.get(asked or ''))}"
+    chosen = st.selectbox("Experiment", list(names), index, format_func=names.__getitem__, key=key)
     if chosen is None:
         return None
     st.session_state["experiment"] = chosen
@@ -98,17 +103,19 @@ def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -
         if name in hidden:
             continue
         value = getattr(current, name)
-        shared = dict[str, Any](label=name.replace("_", " "), key=f"{key}-{name}", help=field.description)
+        label = name.replace("_", " ")
+        # When the suite's own value changes, an earlier choice no longer stands in for it.
+        own = f"{key}-{name}-{value}"
         chosen: Any
         if get_origin(field.annotation) is Literal:
-            choices = get_args(field.annotation)
-            chosen = st.selectbox(options=choices, index=choices.index(value), **shared)
+            chosen = kept.one_of(label, own, get_args(field.annotation), value, help=field.description)
         elif isinstance(value, bool):
-            chosen = st.checkbox(value=value, **shared)
+            chosen = kept.tick(label, own, value, help=field.description)
         elif isinstance(value, str):
-            chosen = st.text_input(value=value, **shared).strip()
+            chosen = kept.text(label, own, value, help=field.description).strip()
         else:
-            chosen = st.number_input(value=value, step=1.0 if isinstance(value, float) else 1, **shared)
+            step = 1.0 if isinstance(value, float) else 1
+            chosen = kept.number(label, own, value, step=step, help=field.description)
         if chosen != value:
             changed[name] = chosen
     return changed

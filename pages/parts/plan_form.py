@@ -5,12 +5,13 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
-from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.preparing.variants import Variants
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.pickers import choose_options
 
 _NUMBERS = {
@@ -19,6 +20,13 @@ _NUMBERS = {
     "deadline_s": "Deadline, seconds",
     "concurrency": "Trials at once, for each hosted service",
     "seed": "Seed of the sample",
+}
+_WEB = {
+    "web": ("Web search", {"offline": "Offline: the suite's pages", "tavily": "Live: Tavily"}),
+    "web_rule": (
+        "Turn to the web when",
+        {"none_relevant": "no document is relevant", "any_irrelevant": "any document is irrelevant"},
+    ),
 }
 
 
@@ -29,34 +37,30 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
     with left:
         for name, label in _NUMBERS.items():
             default = Plan.model_fields[name].default
-            settings[name] = st.number_input(
-                label, value=default, step=0.1 if isinstance(default, float) else 1
-            )
-        settings["max_tokens"] = st.number_input(
-            "Output cap, tokens",
-            1,
-            value=None,
-            placeholder="Automatic",
-            help="16,384 with thinking, or less if all models are local.",
+            step = 0.1 if isinstance(default, float) else 1
+            settings[name] = kept.number(label, f"run-{name}", default, step=step)
+        hint = "16,384 with thinking, or less if all models are local."
+        settings["max_tokens"] = kept.number(
+            "Output cap, tokens", "run-max_tokens", None, 1, placeholder="Automatic", help=hint
         )
     with middle:
         if kind.searches_web:
-            searches = {"offline": "Offline: the suite's pages", "tavily": "Live: Tavily"}
-            settings["web"] = st.radio("Web search", searches, format_func=searches.__getitem__)
-            rules = {
-                "none_relevant": "no document is relevant",
-                "any_irrelevant": "any document is irrelevant",
-            }
-            settings["web_rule"] = st.radio("Turn to the web when", rules, format_func=rules.__getitem__)
-        settings["scores"] = st.multiselect(
-            "Further scores", list(OPTIONAL_SCORERS), help="They need a judge, and no reference."
+            for name, (label, options) in _WEB.items():
+                first = Plan.model_fields[name].default
+                settings[name] = kept.one_of(label, f"run-{name}", options, first, format_func=options.get)
+        settings["scores"] = kept.some_of(
+            "Further scores", "run-scores", OPTIONAL_SCORERS, help="They need a judge, and no reference."
         )
-        settings["max_cost_usd"] = st.number_input(
-            "Spending cap, US$", 0.0, value=None, format="%g", placeholder="None"
+        settings["max_cost_usd"] = kept.number(
+            "Spending cap, US$", "run-cap", None, 0.0, format="%g", placeholder="None"
         )
-        if workspace.rights.prices and (priced := st.selectbox("Give your own price for", models, None)):
+        if workspace.rights.prices and (
+            priced := kept.one_of("Give your own price for", "run-priced", models)
+        ):
             rates = {
-                name: st.number_input(f"US$ a million {name} tokens", 0.0, value=None, format="%g")
+                name: kept.number(
+                    f"US$ a million {name} tokens", f"price-{priced}-{name}", None, 0.0, format="%g"
+                )
                 for name in ("input", "output")
             }
             settings["prices"] = {} if None in rates.values() else {priced: rates}
@@ -67,40 +71,21 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
     return settings
 
 
-def variants_of(suite: Suite) -> dict[str, dict[str, Any] | None]:
-    """The columns made in this session. One that its label fully describes has no table."""
-    variants: dict[str, dict[str, Any] | None] = st.session_state.setdefault(f"variants-{suite.kind}", {})
-    return variants
-
-
 def add_variant(workspace: Workspace, suite: Suite) -> str | None:
     """The label of a new column, when one has just been added."""
     kind = find_kind(suite.kind)
     left, right = st.columns(2, gap="medium")
     with left:
-        name = st.selectbox("Based on", fitting(kind.toolbox))
-
+        fits = fitting(kind.toolbox)
+        name = kept.one_of("Based on", f"variant-of-{suite.kind}", fits, fits[0])
         options = choose_options(
             kind.options(suite, {}, suite.name), f"variant-{suite.name}", workspace.rights.fixed_options
         )
     with right:
         prompts = {}
         known = ARCHITECTURES[name].prompts(kind.toolbox)
-        if prompt := st.selectbox("Prompt to change", sorted(known), None):
-            text = st.text_area("Its new text", known[prompt].text, height=180, key=f"prompt-{prompt}")
+        if prompt := kept.one_of("Prompt to change", f"variant-prompt-{name}", sorted(known)):
+            text = kept.long_text("Its new text", f"prompt-{prompt}", known[prompt].text, height=180)
             prompts = {prompt: text} if text != known[prompt].text else {}
-        if not st.button("Add as a column"):
-            return None
-    if not options and not prompts:
-        raise InputError("Change an option or a prompt first.")
-    kind.options(suite, options, "The variant")
-    variants = variants_of(suite)
-    typed = {
-        option: str(value).lower() if isinstance(value, bool) else value for option, value in options.items()
-    }
-    label = f"{name}@" + ",".join(f"{option}={value}" for option, value in typed.items())
-    if prompt and prompts:
-        known[prompt].check_override(text)
-        label = f"{label.rstrip('@')} with {prompt} prompt {len(variants) + 1}"
-    variants[label] = {"architecture": name, "options": options, "prompts": prompts} if prompts else None
-    return label
+        press = once.button("Add as a column")
+    return press.do(Variants(workspace.choices, suite).add, name, options, prompts) if press else None

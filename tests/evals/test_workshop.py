@@ -25,7 +25,7 @@ def workspace(store):
         Room(Codes.kept_in(store.home), ("ollama:good",), ("openai:good",), 2, 3, ("island",)),
         Worker(),
     )
-    yield lambda name, **keys: Workspace(store, worker, Visitor(f"{name}#1", is_host=False), keys, room)
+    yield lambda name, **keys: Workspace(store, worker, Visitor(f"{name}#1", name == "Host"), keys, room)
     worker.close()
 
 
@@ -86,6 +86,48 @@ def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(worksp
     start(bob)
     with pytest.raises(InputError, match="a run going already"):
         start(bob)
+
+
+def test_the_hosts_run_of_a_suite_that_was_not_offered_is_private_until_shared(workspace, store):
+    write_files(store.home / "suites" / "payroll")
+    host = workspace("Host")
+    ada = workspace("Ada")
+    private = finish(host, suite="payroll")
+    offered = finish(host)
+    assert list(ada.names()) == [offered.id]
+    with pytest.raises(InputError, match="no such experiment"):
+        ada.trial(next(store.trials.each(private.id)).id)
+    with pytest.raises(InputError, match="only the host"):
+        ada.share(private.id, True)
+    host.share(private.id, True)
+    assert private.id in ada.names()
+    with pytest.raises(InputError, match="has not offered"):
+        ada.run_again(private.id)
+    host.share(private.id, False)
+    assert private.id not in ada.names()
+
+
+def test_a_stored_run_is_judged_by_what_it_holds_and_not_by_its_suites_name(workspace, store, island):
+    def stored(reference, architecture="chain"):
+        plan = make_plan(suite=reference, models=["ollama:good"], architectures=[architecture])
+        return store.create(
+            None, load_suite(reference), [], plan=plan, provenance={}, total=1, owner="Host#0"
+        ).id
+
+    secret = store.home / "suites" / "island" / "corpus" / "salaries.md"
+    secret.write_text("The keeper earns 900.")
+    stored("island")
+    secret.unlink()
+    stored(str(island))
+    stored("workshop", "private_agent.py:build")
+    public = {stored("island"), stored("workshop")}
+    assert set(workspace("Ada").names()) == public
+
+
+def test_the_rooms_runs_stay_public_when_the_host_edits_the_suite(workspace, store):
+    hers = finish(workspace("Ada"))
+    (store.home / "suites" / "island" / "corpus" / "new.md").write_text("A new page.")
+    assert hers.id in workspace("Bob").names()
 
 
 def test_a_lent_key_is_capped_for_each_and_for_all_and_own_keys_are_used_first(workspace, server):

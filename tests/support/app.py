@@ -43,8 +43,8 @@ def answers(url):
 class App:
     """`command` is completed with the port's number."""
 
-    def __init__(self, command, log, cwd=None):
-        port = free_port()
+    def __init__(self, command, log, cwd=None, port=None):
+        self.port = port = port or free_port()
         self.url, self.log = f"http://127.0.0.1:{port}", log
         with log.open("a") as out:
             environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}

@@ -53,8 +53,8 @@ def serve(executable, tmp_path, browser):
     """Starts `bakeoff ui` with these flags. The test fails if a page raised."""
     apps = []
 
-    def serve(*flags):
-        apps.append(App([executable, "ui", *flags, "--port"], tmp_path / "app.log"))
+    def serve(*flags, port=None):
+        apps.append(App([executable, "ui", *flags, "--port"], tmp_path / "app.log", port=port))
         return apps[-1]
 
     yield serve

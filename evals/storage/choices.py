@@ -1,0 +1,42 @@
+"""Small JSON values that outlast a page, a browser and a restart: what someone chose, and never a key."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.storage.errors import StoreError
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A file for each value, so that two tabs cannot undo each other and no page waits for the store's lock."""
+
+    folder: Path
+
+    @classmethod
+    def of(cls, home: Path, whose: str) -> "Choices":
+        return cls(home / "choices" / fingerprint(whose))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        with suppress(OSError, ValueError):
+            return json.loads(self._file(name).read_bytes())
+        return default
+
+    def put(self, name: str, value: Any) -> None:
+        aside = self.folder / f".{uuid4().hex}"
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            aside.write_text(json.dumps(value))
+            aside.replace(self._file(name))
+        except OSError as error:
+            raise StoreError(f"That could not be kept ({error.strerror}). Free some disk space.") from None
+
+    def forget(self, name: str) -> None:
+        self._file(name).unlink(missing_ok=True)
+
+    def _file(self, name: str) -> Path:
+        return self.folder / f"{fingerprint(name)}.json"

@@ -1,0 +1,52 @@
+"""Which experiments the whole room may read. An experiment shows its suite's questions and documents."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
+from bakeoff.evals.records.locations import bundled_suites
+from bakeoff.evals.storage.choices import Choices
+from bakeoff.evals.suites.loading import current_suite
+from bakeoff.evals.workshop.room import Room, loads_python
+
+
+@dataclass(frozen=True)
+class Sharing:
+    room: Room
+    home: Path
+
+    def is_public(self, experiment: Experiment) -> bool:
+        """The host's word, or else a run made in a workshop from nothing but what this room is offered.
+
+        It is judged from what ran, since a stored experiment does not say whether its owner was the host.
+        """
+        chosen: bool | None = self._chosen.get(f"experiment {experiment.id}")
+        if chosen is not None:
+            return chosen
+        if experiment.id == SAMPLE_ID:
+            return True
+        plan = experiment.plan
+        if not experiment.owner or not plan or loads_python(plan):
+            return False
+        return plan.suite in bundled_suites() or self._was_offered(plan.suite, experiment.suite_hash)
+
+    def share(self, experiment_id: str, public: bool) -> None:
+        self._chosen.put(f"experiment {experiment_id}", public)
+
+    def note_offered(self, suite_hash: str) -> None:
+        """So that the room's runs stay public when the host edits the suite."""
+        self._chosen.put(f"suite {suite_hash}", True)
+
+    def _was_offered(self, name: str, suite_hash: str) -> bool:
+        """The name is not enough: the host may have taken private parts out before offering it."""
+        if name in self.room.suites:
+            with suppress(InputError):
+                return self._chosen.get(f"suite {suite_hash}") or current_suite(name).hash == suite_hash
+        return False
+
+    @property
+    def _chosen(self) -> Choices:
+        # New codes make a new room, with which nothing has been shared.
+        return Choices.of(self.home, f"room {self.room.codes.join}")
