@@ -64,7 +64,7 @@ def test_upload_edit_draft_and_run(serve, page, server, store, shot):
     # The table is a canvas: walk to the second row's answer, and type over it.
     page.locator("[data-testid=stDataFrame] .dvn-scroller").click(position={"x": 80, "y": 88})
     for key in ("ArrowRight", "ArrowRight", "Enter"):
-        page.wait_for_timeout(300)
+        settle(page)
         page.keyboard.press(key)
     page.locator("#portal textarea").fill("140")
     page.keyboard.press("Enter")

@@ -6,12 +6,16 @@ import subprocess
 import time
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import httpx
 import psutil
+from playwright.sync_api import Error as BrowserError
 from playwright.sync_api import TimeoutError as BrowserTimeout
 
+PATIENCE_S = 120
 CHROMIUM_FLAGS = [
+    "--disable-gpu",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
@@ -27,7 +31,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=PATIENCE_S):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
@@ -36,8 +40,9 @@ def wait_for(condition, seconds=90):
 
 
 def answers(url):
+    # Plain HTTP, so no certificates need loading at each try.
     with suppress(httpx.TransportError):
-        return httpx.get(url)
+        return httpx.get(url, verify=False)
 
 
 class App:
@@ -76,10 +81,26 @@ class App:
         self.process.wait()
 
 
+def new_context(browser, **options):
+    """One person's browser, whose pages `settle` can watch."""
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, **options)
+    context.set_default_timeout(1000 * PATIENCE_S)
+    context.add_init_script(path=Path(__file__).with_name("settled.js"))
+    return context
+
+
+def _settled(page):
+    try:
+        return page.evaluate("document.readyState !== 'loading' && settled()")
+    except BrowserError as error:
+        if "navigation" not in error.message:
+            raise
+        return False
+
+
 def settle(page):
-    """Wait until the script has stopped running."""
-    page.wait_for_timeout(300)
-    page.locator("[data-testid=stApp]:not([data-test-script-state=notRunning])").wait_for(state="detached")
+    """Wait until the script has run for all that was done on the page, and the result is drawn."""
+    wait_for(partial(_settled, page))
 
 
 def _picked(page, label, option):
@@ -97,6 +118,7 @@ def _picked(page, label, option):
 
 def choose(page, label, *options):
     """Pick or type options in a select box or a multiselect."""
+    settle(page)
     for option in options:
         wait_for(partial(_picked, page, label, option))
         settle(page)
@@ -107,12 +129,14 @@ def choose(page, label, *options):
 
 def unfold(title):
     """Open an expander and let it finish: a click misses what is still sliding into place."""
+    settle(title.page)
     title.click()
     expander = title.locator("xpath=ancestor::details[1]")
     wait_for(lambda: expander.evaluate("it => it.open && !it.style.height && !it.getAnimations().length"))
 
 
 def fill(page, label, value):
+    settle(page)
     box = page.get_by_label(label).and_(page.locator("input, textarea")).first
     box.fill(str(value))
     box.blur()
@@ -132,10 +156,18 @@ def heatmap_values(page, score):
     return [text[:4] for text in heatmap(page, score).locator(".textpoint text").all_text_contents()]
 
 
+def _hovered(chart, point):
+    chart.page.mouse.move(0, 0)
+    settle(chart.page)
+    # Plotly lays a sheet over its points to catch the pointer.
+    point.hover(force=True)
+    settle(chart.page)
+    return chart.evaluate("it => it._hoverdata?.length")
+
+
 def click_cell(page, chart, place):
+    """Plotly gives a click to the point that it last saw under the pointer."""
     point = chart.locator(".scatterlayer .point").nth(place)
-    point.scroll_into_view_if_needed()
-    box = point.bounding_box()
-    page.mouse.move(x := box["x"] + box["width"] / 2, y := box["y"] + box["height"] / 2)
-    page.wait_for_timeout(200)
-    page.mouse.click(x, y)
+    wait_for(partial(_hovered, chart, point))
+    page.mouse.down()
+    page.mouse.up()

@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.app import CHROMIUM_FLAGS, App, settle
-
-PATIENCE_MS = 60_000
+from support.app import CHROMIUM_FLAGS, PATIENCE_S, App, new_context, settle, wait_for
 
 
 @pytest.fixture
@@ -17,7 +15,7 @@ def browser():
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if not chromium:
         pytest.skip("needs Chromium on the PATH")
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=1000 * PATIENCE_S)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         yield browser
@@ -34,8 +32,7 @@ def new_page(browser):
             outside.append(request.url)
 
     def new_page(**options):
-        context = browser.new_context(viewport={"width": 1440, "height": 900}, **options)
-        context.set_default_timeout(PATIENCE_MS)
+        context = new_context(browser, **options)
         context.on("request", note)
         return context.new_page()
 
@@ -72,9 +69,10 @@ def shot():
             page.set_viewport_size({"width": 1440, "height": height})
             settle(page)
             expect(page.locator("[data-testid=stSkeleton]")).to_have_count(0)
-            page.wait_for_timeout(1000)
-            page.screenshot(path=Path(folder, f"{name}.png"))
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            # Charts redraw for the new size in their own time.
+            wait_for(lambda: page.screenshot() == page.screenshot(path=Path(folder, f"{name}.png")))
             page.set_viewport_size({"width": 1440, "height": 900})
-            page.wait_for_timeout(500)
+            settle(page)
 
     return shot

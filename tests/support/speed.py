@@ -1,0 +1,69 @@
+"""What keeps the suite quick: tests side by side, and no work done twice that no test is about."""
+
+import gc
+import os
+import ssl
+import sys
+from functools import wraps
+from pathlib import Path
+
+import pytest
+
+# Each worker may have a browser, an app and a model in memory.
+MOST_WORKERS = 4
+SLOW_FIXTURES = {"browser", "gguf", "shared"}
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_xdist_auto_num_workers(config):
+    """One file or a few chosen tests run in this process, where they start sooner and can print."""
+    cores = yield
+    whole_folders = all(Path(config.invocation_params.dir, name).is_dir() for name in config.args)
+    return min(cores, MOST_WORKERS) if whole_folders and not config.option.keyword else 0
+
+
+def pytest_configure():
+    # Where Python is told to keep no bytecode, every app and worker would compile its libraries anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    # Collecting garbage as often as Python likes takes a fifth of the time of the imports.
+    gc.set_threshold(50_000, 20, 100)
+    _read_certificates_late()
+
+
+def pytest_collection_modifyitems(items):
+    """Files with slow tests go first, so that the workers finish together."""
+    slow = {item.path for item in items if SLOW_FIXTURES.intersection(item.fixturenames)}
+    items.sort(key=lambda item: item.path not in slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
+def _read_certificates_late():
+    """Each HTTP client parses all the root certificates, which is half of a usual test's time.
+
+    Few tests speak TLS, so the parsing is put off until a connection needs it.
+    """
+    read = ssl.SSLContext.load_verify_locations
+
+    def put_off(context, cafile=None, capath=None, cadata=None):
+        if cafile and Path(cafile).is_file():
+            context.unread = [*getattr(context, "unread", []), (cafile, capath, cadata)]
+        else:
+            read(context, cafile, capath, cadata)
+
+    def after_reading(connect):
+        @wraps(connect)
+        def read_and_connect(context, *arguments, **options):
+            for source in getattr(context, "unread", []):
+                read(context, *source)
+            context.unread = []
+            return connect(context, *arguments, **options)
+
+        return read_and_connect
+
+    ssl.SSLContext.load_verify_locations = put_off
+    ssl.SSLContext.wrap_socket = after_reading(ssl.SSLContext.wrap_socket)
+    ssl.SSLContext.wrap_bio = after_reading(ssl.SSLContext.wrap_bio)
