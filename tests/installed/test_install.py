@@ -23,7 +23,7 @@ def files_under(root):
 
 
 def installed_root():
-    script = "from bakeoff.evals.locations import ROOT; print(ROOT)"
+    script = "from bakeoff.evals.records.locations import ROOT; print(ROOT)"
     return Path(subprocess.check_output([PYTHON, "-c", script], text=True).strip())
 
 
