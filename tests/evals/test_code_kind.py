@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -16,6 +17,7 @@ from bakeoff.agents.tools.code.problems import Problem
 from bakeoff.agents.tools.code.sandbox import Program, Sandbox
 from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.suites.loading import load_suite
+from support.app import wait_for
 from support.server import call
 
 PROMPT = 'def add(a, b):\n    """Add them.\n    >>> add(2, 3)\n    5\n    """\n'
@@ -188,10 +190,15 @@ def test_cancelling_ends_the_process(protection):
     def children():
         return set(psutil.Process().children(recursive=True))
 
+    def is_python(process):
+        with suppress(psutil.NoSuchProcess):
+            return "sandbox_child.py" in str(process.cmdline()) and "bwrap" not in process.name()
+
     async def cancelled():
         before = children()
         task = asyncio.create_task(Sandbox(seconds=60).run(Program("import time; time.sleep(60)")))
-        await asyncio.sleep(0.4)
+        # The last process to start is the one that runs the program.
+        await asyncio.to_thread(wait_for, lambda: any(map(is_python, children() - before)))
         started = children() - before
         task.cancel()
         await asyncio.wait([task], timeout=20)

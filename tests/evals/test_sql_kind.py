@@ -5,6 +5,7 @@ import csv
 import runpy
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -207,10 +208,19 @@ def test_a_changed_database_is_refused_on_resume(grid, store, germans, tmp_path)
     assert not grid.stored(grid.work(experiment)) and "has changed since" in str(grid.ending)
 
 
-def test_cancelling_ends_a_query_and_the_loop_runs_meanwhile():
+def test_cancelling_ends_a_query_and_the_loop_runs_meanwhile(monkeypatch):
+    begun = threading.Event()
+    run = ReadOnlyDatabase.run
+
+    def noted(*arguments, **options):
+        begun.set()
+        return run(*arguments, **options)
+
+    monkeypatch.setattr(ReadOnlyDatabase, "run", noted)
+
     async def cancelled():
         task = asyncio.create_task(ReadOnlyDatabase(SHOP, seconds=600).query(ENDLESS))
-        await asyncio.sleep(0.05)
+        assert await asyncio.to_thread(begun.wait, 60)
         task.cancel()
         await asyncio.wait([task], timeout=20)
         return task.cancelled()
