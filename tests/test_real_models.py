@@ -61,6 +61,8 @@ def build(model, tools):
 '''
 SMALL = {"limit": 1, "temperature": 0, "max_tokens": 24, "max_calls": 8}
 
+pytestmark = pytest.mark.usefixtures("one_thread")
+
 
 @pytest.fixture(scope="module")
 def gguf(tmp_path_factory):

@@ -120,6 +120,7 @@ def test_a_bad_variant_is_refused_before_anything_runs(grid, settings, said):
         grid.create(**settings)
 
 
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize(("retriever", "least"), [("dense", 0.945), ("hybrid", 0.964)])
 def test_real_minilm_on_xquad(bakeoff, shared, retriever, least, tmp_path_factory, monkeypatch):
     # One home for both, so that the documents are embedded once.

@@ -4,14 +4,14 @@ import gc
 import os
 import ssl
 import sys
-from functools import wraps
+from functools import partialmethod, wraps
 from pathlib import Path
 
 import pytest
 
 # Each worker may have a browser, an app and a model in memory.
 MOST_WORKERS = 4
-SLOW_FIXTURES = {"browser", "gguf", "shared"}
+SLOW_FIXTURES = {"browser", "one_thread"}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -39,6 +39,16 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()
+
+
+@pytest.fixture
+def one_thread(monkeypatch):
+    """For real models. Their threads spin while they wait for each other, and other tests have the other cores."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0}, raising=False)
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    from fastembed import TextEmbedding
+
+    monkeypatch.setattr(TextEmbedding, "__init__", partialmethod(TextEmbedding.__init__, threads=1))
 
 
 def _read_certificates_late():
