@@ -26,7 +26,9 @@
     return found;
   }
 
+  // The run that the person last asked for, and whether the page is refreshing itself.
   let run = "asked";
+  let refreshing = false;
   window.WebSocket = class extends WebSocket {
     constructor(...options) {
       super(...options);
@@ -35,12 +37,14 @@
         const finished = SCRIPT_FINISHED in message && message[SCRIPT_FINISHED] !== FINISHED_EARLY_FOR_RERUN;
         if (run === "asked" && NEW_SESSION in message) run = "started";
         if (run === "started" && finished) run = "finished";
+        if (finished) refreshing = false;
       });
     }
 
     send(bytes) {
       const rerun = fields(bytes)[RERUN_SCRIPT];
-      if (rerun && !fields(rerun)[IS_AUTO_RERUN]) run = "asked";
+      if (rerun && fields(rerun)[IS_AUTO_RERUN]) refreshing = true;
+      else if (rerun) run = "asked";
       super.send(bytes);
     }
   };
@@ -61,8 +65,9 @@
     stop(timer);
   };
 
-  const idle = () =>
-    run === "finished" && !timers.size && !!document.querySelector("[data-test-script-state=notRunning]");
+  const quiet = () => !timers.size && !!document.querySelector("[data-test-script-state=notRunning]");
+  // On a slow machine, a page that refreshes itself is never quiet.
+  const idle = () => run === "finished" && (refreshing || quiet());
   const painted = () => new Promise((resolve) => requestAnimationFrame(() => start(resolve)));
   window.settled = async () => {
     // The join page and a saved report are not Streamlit's.
@@ -70,7 +75,9 @@
     if (!idle()) return false;
     // React acts on a change only after it has drawn it.
     await painted();
-    await painted();
+    const due = [...timers];
+    do await painted();
+    while (due.some((timer) => timers.has(timer)));
     return idle();
   };
 
