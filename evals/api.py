@@ -18,10 +18,11 @@ from bakeoff.evals.exchange import export
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.terminal import progress_bar
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, Verdict, decide
 from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.experiments import create_experiment, prepare_resume
+from bakeoff.evals.running.experiments import create_experiment, plan_warnings, prepare_resume
 from bakeoff.evals.running.foreground import run_here
 from bakeoff.evals.running.grid import run_trials
 from bakeoff.evals.running.job import Halt
@@ -115,6 +116,8 @@ def run(
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=2)
     experiment = context.run(create_experiment, store, plan, found, find_access(), name)
+    for warning in context.run(plan_warnings, plan, found):
+        warnings.warn(warning, stacklevel=2)
     _GIVEN[experiment.id] = given
     return context.run(_work, store, experiment.id, retry_errors=False)
 
@@ -168,4 +171,9 @@ def _work(store: Store, id: str, retry_errors: bool) -> Report:
     except BaseException as error:
         error.add_note(f"Finished trials are kept. To go on: api.resume({name!r})")
         raise
-    return Report(name)
+    report = Report(name)
+    if not job.ending:
+        found = shortfalls(store, report._results)
+        if any(each.fails for each in found):
+            warnings.warn("\n".join(each.message for each in found), stacklevel=3)
+    return report

@@ -130,6 +130,9 @@ class Workspace:
     def results(self, experiment: Experiment) -> Results:
         return Results(self._store, experiment)
 
+    def score_names(self, id: str) -> list[str]:
+        return self._store.trials.score_names(self.experiment(id).id)
+
     def agreement(self, id: str) -> dict[str, Agreement]:
         return agreement_with_people(self._store, self.experiment(id))
 
@@ -177,7 +180,7 @@ class Workspace:
     def rescore(self, id: str, changes: Rescoring) -> None:
         experiment = self._own(id)
         self._host_only("score again")
-        changes.check(self._store, experiment, self.access())
+        changes = changes.check(self._store, experiment, self.access())
         self._worker.send("rescore", self.access(), id=id, **asdict(changes))
 
     def overrule(self, trial_id: int, right: bool) -> None:

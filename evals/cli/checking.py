@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from bakeoff.evals.cli.output import Json, SetOption, done_here, print_json, print_table, say
+from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
 
@@ -52,6 +53,7 @@ def calibrate(
     from bakeoff.evals.analysis.calibration import agreement
     from bakeoff.evals.exchange.labels import read_labels
     from bakeoff.evals.preparing.calibrating import score_labels
+    from bakeoff.evals.reporting.verdict import MANY_MISSING
 
     labels = read_labels(file)
     scores = done_here(score_labels, labels=labels, judge=judge)
@@ -66,7 +68,9 @@ def calibrate(
         if found.disagreements:
             say(f"\n{len(found.disagreements)} disagreements; --json lists them all.")
             print_table(found.disagreements[:DISAGREEMENTS_SHOWN])
-    raise typer.Exit(0 if found.n else 1)
+    if unscored := [score for score in scores if score.value is None]:
+        remark(f"{len(unscored)} of {len(scores)} answers got no score. The first: {unscored[0].reason}")
+    raise typer.Exit(0 if found.n and len(unscored) < MANY_MISSING * len(scores) else 1)
 
 
 @commands.command()

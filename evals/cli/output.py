@@ -1,10 +1,12 @@
 """Printing. Results go to standard output and everything else to standard error."""
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
@@ -20,8 +22,27 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Where JSON goes, while standard output is turned aside.
+_json_out: ContextVar[TextIO] = ContextVar("json_out")
+
+
+def _keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
+    """A user's code may print as it is imported, from a child process, or as Python exits."""
+    if as_json:
+        out = sys.stdout
+        if out is sys.__stdout__:
+            # Never put back, since the process ends with the command.
+            descriptor = out.fileno()
+            out.flush()
+            out = context.with_resource(os.fdopen(os.dup(descriptor), "w"))
+            os.dup2(sys.stderr.fileno(), descriptor)
+        _json_out.set(out)
+        context.with_resource(redirect_stdout(sys.stderr))
+    return as_json
+
+
 Name = Annotated[str, typer.Argument(help="The experiment's name.")]
-Json = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON.", callback=_keep_stdout_for_json)]
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", help="An option such as retriever=hybrid or k=5.")
 ]
@@ -35,7 +56,7 @@ def say(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False), file=_json_out.get(), flush=True)
 
 
 def print_table(rows: Sequence[Mapping[str, str]]) -> None:

@@ -1,7 +1,5 @@
 """Commands that run trials or score them."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,14 +8,13 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, print_report, writing
-from bakeoff.evals.reporting.terminal import progress_bar, remark
+from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, writing
+from bakeoff.evals.cli.working import open_gate, work_and_exit
+from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
-    from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.records.plan import Plan
-    from bakeoff.evals.running.experiment_job import ExperimentJob
-    from bakeoff.evals.storage.store import Store
+    from bakeoff.evals.reporting.gates import GateSettings
 
 commands = typer.Typer()
 
@@ -34,6 +31,9 @@ StepMap = Annotated[
     list[str] | None, Option("--step", help="NODE=STEP: count your graph's node as a suite's step.")
 ]
 MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, after this many US dollars.")]
+FailUnder = Annotated[float | None, Option(min=0, max=1, help="Exit 1 if any cell scores less.")]
+Baseline = Annotated[str | None, Option(help="Exit 1 if any cell is shown to be worse than in this run.")]
+GateOn = Annotated[str | None, Option(help="The score that those two check. [default: answer]")]
 
 
 @commands.command()
@@ -78,15 +78,15 @@ def run(
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
     ] = None,
     max_cost: MaxCost = None,
-    fail_under: Annotated[float | None, Option(min=0, max=1, help="Exit 1 if any cell scores less.")] = None,
-    baseline: Annotated[
-        str | None, Option(help="Exit 1 if any cell is shown to be worse than in this run.")
-    ] = None,
+    fail_under: FailUnder = None,
+    baseline: Baseline = None,
+    gate_on: GateOn = None,
     save: Annotated[Path | None, Option(help="Write the settings to this TOML file, and do not run.")] = None,
     as_json: Json = False,
 ) -> None:
     """Run a grid of models and architectures."""
     from bakeoff.evals.records.plan import make_plan, pairs, read_plan
+    from bakeoff.evals.reporting.gates import GateSettings
 
     given: dict[str, Any] = {
         "suite": suite,
@@ -117,20 +117,26 @@ def run(
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
     settings = {name: value for name, value in given.items() if value is not None}
     plan = read_plan(file, file.parent, **settings) if file else make_plan(**settings)
+    if file:
+        # The file's paths start at its folder, and the flags' here.
+        typed = {"architectures": arch, "scores": score}
+        found = {
+            key: [_from_here(each, plan.folder) for each in value] for key, value in typed.items() if value
+        }
+        plan = make_plan(**plan.model_dump() | found)
+    gates = GateSettings(fail_under, baseline, gate_on)
     if save:
+        if name or gates != GateSettings():
+            remark("Warning: a name and gates are not saved. Give them again when you run the file.")
         with writing(save) as out:
             out.write(plan.anchored().to_toml())
         return
-    _start(plan, name, fail_under, baseline, as_json)
+    _start(plan, name, gates, as_json)
 
 
-def _start(
-    plan: "Plan", name: str | None, fail_under: float | None, baseline: str | None, as_json: bool
-) -> None:
-
-    from bakeoff.evals.analysis.results import Results
+def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool) -> None:
     from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.reporting.gates import counterpart, failed_gates
+    from bakeoff.evals.records.suite import sample
     from bakeoff.evals.running.estimate import estimate
     from bakeoff.evals.running.experiments import create_experiment, plan_warnings
     from bakeoff.evals.running.grid import run_trials
@@ -139,10 +145,8 @@ def _start(
 
     store = Store()
     suite = load_suite(plan.suite, plan.columns)
-    before = None if baseline is None else Results(store, store.named(baseline))
-    if before:
-        for cell in plan.cells():
-            counterpart(cell.key, before)
+    asked = suite.model_copy(update={"cases": tuple(sample(suite.cases, plan.limit, plan.seed))})
+    gate = open_gate(store, gates, plan, asked)
     experiment = create_experiment(store, plan, suite, find_access(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
@@ -153,10 +157,7 @@ def _start(
     ):
         if line:
             remark(str(line))
-    failures = failed_gates(_work(store, experiment.id, run_trials, as_json), fail_under, before)
-    for failure in failures:
-        remark(f"Gate failed: {failure}")
-    raise typer.Exit(1 if failures else 0)
+    work_and_exit(store, experiment.id, run_trials, as_json, gate=gate)
 
 
 @commands.command()
@@ -166,18 +167,26 @@ def resume(
         bool, Option("--retry-errors", help="Also redo what a service or judge failed.")
     ] = False,
     max_cost: MaxCost = None,
+    fail_under: FailUnder = None,
+    baseline: Baseline = None,
+    gate_on: GateOn = None,
     as_json: Json = False,
 ) -> None:
     """Run the trials that an experiment has left."""
     from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running.experiments import prepare_resume
+    from bakeoff.evals.reporting.gates import GateSettings
+    from bakeoff.evals.running.experiments import prepare_resume, runnable
     from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
 
     store = Store()
     experiment = store.named(name)
+    gates = GateSettings(fail_under, baseline, gate_on)
+    if baseline is not None and baseline.strip() == experiment.name:
+        raise InputError("An experiment cannot be its own baseline.")
+    gate = open_gate(store, gates, runnable(experiment), store.suite(experiment, documents=True))
     prepare_resume(store, experiment, find_access(), max_cost)
-    _work(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json)
+    work_and_exit(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json, gate=gate)
 
 
 @commands.command()
@@ -195,7 +204,9 @@ def stop(name: Name) -> None:
 def rescore(
     name: Name,
     judge: Annotated[str | None, Option(help="A model, or `match` for the keyless reference match.")] = None,
-    score: Scores = None,
+    score: Annotated[
+        list[str] | None, Option(help="A score that it has, a reference-free one, or file.py:function.")
+    ] = None,
     mode: Mode = None,
     step: StepMap = None,
     as_json: Json = False,
@@ -203,61 +214,28 @@ def rescore(
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running import rescoring
+    from bakeoff.evals.running.experiments import runnable
     from bakeoff.evals.storage.store import Store
 
     store = Store()
-    changes = rescoring.Rescoring(judge, score or (), _trajectory(mode, step))
     experiment = store.named(name)
-    changes.check(store, experiment, find_access())
-    _work(store, experiment.id, partial(rescoring.rescore, rescoring=changes), as_json)
+    scores = [_from_here(each, runnable(experiment).folder) for each in score or ()]
+    changes = rescoring.Rescoring(judge, scores, _trajectory(mode, step)).check(
+        store, experiment, find_access()
+    )
+    if judge and not changes.judge:
+        remark("Warning: no judge is used for these scores, so --judge changes nothing.")
+    work = partial(rescoring.rescore, rescoring=changes)
+    work_and_exit(store, experiment.id, work, as_json, rescored=sorted(changes.names()))
 
 
-def _work(
-    store: "Store", id: str, work: Callable[["ExperimentJob"], Awaitable[None]], as_json: bool
-) -> "Results":
-    """Do a job in this process, print the report, and exit unless the job finished."""
-    import signal
-    import sys
-    from contextlib import redirect_stdout
-
-    from bakeoff.agents.models.resources import Shared
-    from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.reporting.verdict import decide
-    from bakeoff.evals.running import loop
-    from bakeoff.evals.running.experiment_job import ExperimentJob
-    from bakeoff.evals.running.foreground import run_here
-
-    job = ExperimentJob(store, id, find_access(), Shared(store.home))
-    stops = (signal.SIGINT, signal.SIGTERM)
-    usual = {number: signal.signal(number, signal.default_int_handler) for number in stops}
-    try:
-        # A user's agent may print, and standard output is for the report alone.
-        with progress_bar() as show, redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
-            run_here(job, work, show, loop.run)
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-    experiment = store.get(id)
-    results = Results(store, experiment)
-    print_report(results, decide(results), as_json)
-    if job.ending:
-        remark(experiment.message)
-        if experiment.done < experiment.total:
-            remark(f"To go on: bakeoff resume {experiment.name!r}")
-        raise typer.Exit(2 if isinstance(job.ending, InputError) else 1)
-    if errors := sum(summary.statuses.get("provider_error", 0) for summary in results.cells):
-        first = next(
-            error
-            for status, error in store.trials.rows(id, ["status", "error"])
-            if status == "provider_error"
-        )
-        remark(
-            f"{errors} trials are missing: {first}\nTo retry them: bakeoff resume {experiment.name!r} --retry-errors"
-        )
-        if any(set(summary.statuses) == {"provider_error"} for summary in results.cells):
-            raise typer.Exit(1)
-    return results
+def _from_here(reference: str, folder: str) -> str:
+    """A file named on the command line is the one in the working folder, not its namesake in a plan's."""
+    where, colon, _ = reference.partition("@")[0].rpartition(":")
+    file = Path(where if where.endswith(".py") else f"{where.replace('.', '/')}.py")
+    if not colon or not file.is_file() or file.resolve() == (Path(folder) / file).resolve():
+        return reference
+    return f"{file.resolve()}{reference.removeprefix(where)}"
 
 
 def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:

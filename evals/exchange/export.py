@@ -24,7 +24,7 @@ TRIAL_COLUMNS = (
 )  # fmt: skip
 LAST_COLUMNS = (
     "cached_tokens", "reasoning_tokens", "judge_cost_usd", "wait_s", "scoring_s", "repeats", "failed_calls",
-    "unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores",
+    "unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores", "trials_left", "run_warnings",
 )  # fmt: skip
 _DERIVED = {
     "experiment",
@@ -35,6 +35,8 @@ _DERIVED = {
     "answer_score",
     "trajectory_score",
     "missing_scores",
+    "trials_left",
+    "run_warnings",
 }
 
 
@@ -47,6 +49,7 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS, "scores") if name not in _DERIVED]
 
     def rows() -> Iterator[list[object]]:
+        warnings = "\n".join(experiment.warnings)
         for row in store.trials.rows(experiment.id, stored):
             values = dict(zip(stored, row, strict=True))
             case = cases[values["case_id"]]
@@ -56,6 +59,9 @@ def _trials(store: Store, experiment: Experiment) -> Table:
             values["missing_scores"] = " | ".join(name for name, value in scores.items() if value is None)
             values |= {"experiment": experiment.name, "suite": experiment.suite, "route": case.route}
             values |= {"question": case.question, "reference": kind.reference(case)}
+            values |= {"trials_left": experiment.total - experiment.done, "run_warnings": warnings}
+            # They are long, so only the first row has them.
+            warnings = ""
             yield [values.get(column) for column in columns]
 
     return columns, rows()

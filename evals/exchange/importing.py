@@ -105,12 +105,20 @@ def import_trials(store: Store, path: Path, name: str) -> Experiment:
         elif cells.text("question") not in ("", cases[trial.case_id].question):
             raise cells.error(f"case_id {trial.case_id} has a different question in an earlier row.")
     suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=tuple(cases.values()))
+    left = max(Cells(path, row).whole("trials_left") or 0 for row in table.rows)
+    warnings = dict.fromkeys(
+        line for row in table.rows for line in row.cells.get("run_warnings", "").splitlines()
+    )
+    provenance = {
+        "conditions": [f"Imported from {path.name}, with no traces."],
+        "warnings": {f"imported {number}": warning for number, warning in enumerate(warnings, 1)},
+    }
     with store.database.write():
-        provenance = {"conditions": [f"Imported from {path.name}, with no traces."]}
-        experiment = store.create(
-            name, suite, list(cases), plan=None, provenance=provenance, total=len(trials)
-        )
+        total = len(trials) + left
+        experiment = store.create(name, suite, list(cases), plan=None, provenance=provenance, total=total)
         store.trials.add(experiment.id, trials.values())
+        if left:
+            store.update(experiment.id, state="stopped", message="It was unfinished when it was exported.")
     return store.get(experiment.id)
 
 

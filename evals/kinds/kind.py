@@ -102,6 +102,16 @@ class Kind(ABC):
         """Raise InputError if the plan cannot run. Returns any further models that the options use."""
         return []
 
+    def unread_options(self, architecture: str, options: Any) -> dict[str, str]:
+        """The options that change nothing for this architecture, given the others, each with why."""
+        if architecture == "closed_book":
+            return dict.fromkeys(self.options_model.model_fields, "closed_book uses no tools")
+        return {}
+
+    def unsent_prompts(self, options: Any) -> dict[str, str]:
+        """The prompts that these options switch off, each with why."""
+        return {}
+
     def starts_programs(self, suite: Suite) -> bool:
         """Whether the suite names a command or server of its own, which only the host may use."""
         return False

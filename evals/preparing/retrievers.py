@@ -15,7 +15,7 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.running.job import Job
 from bakeoff.evals.suites.loading import load_suite
 
-DOCUMENTS = 10
+DEPTH = 10
 
 
 def measurable(suite: Suite) -> list[tuple[str, set[str]]]:
@@ -31,14 +31,12 @@ def measurable(suite: Suite) -> list[tuple[str, set[str]]]:
 
 
 async def measure_retriever(job: Job, suite: Suite, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Scores over source documents, each ranked by its best chunk. MRR looks at the first ten."""
+    """Each measure at k is what a run gets that retrieves k passages. MRR looks at the first ten."""
     questions = measurable(suite)
     settings = find_kind(suite.kind).options(suite, options, "The retrieval settings")
     if settings.hyde:
         raise InputError("HyDE needs a chat model. Measure it in a run, with --arch chain@hyde=true.")
-    retriever = await Retriever.open(
-        suite.corpus, settings.model_copy(update={"parent": True}), job.resources
-    )
+    retriever = await Retriever.open(suite.corpus, settings, job.resources)
     values: dict[str, list[float]] = {}
     seconds = []
     for done, (question, relevant) in enumerate(questions):
@@ -46,12 +44,12 @@ async def measure_retriever(job: Job, suite: Suite, options: Mapping[str, Any]) 
         # BM25 never waits, and would hold up everything else in the worker.
         await asyncio.sleep(0)
         began = perf_counter()
-        ranked = [passage.source for passage in await retriever.search(question, max(DOCUMENTS, settings.k))]
+        ranked = [passage.source for passage in await retriever.search(question, max(DEPTH, settings.k))]
         seconds.append(perf_counter() - began)
-        deep = rank_measures(ranked, relevant, DOCUMENTS)
-        found = {f"ndcg@{DOCUMENTS}": deep["ndcg"], "mrr": deep["mrr"]}
+        deep = rank_measures(ranked[:DEPTH], relevant, DEPTH)
+        found = {f"ndcg@{DEPTH}": deep["ndcg"], "mrr": deep["mrr"]}
         for k in dict.fromkeys([3, settings.k]):
-            top = rank_measures(ranked, relevant, k)
+            top = rank_measures(ranked[:k], relevant, k)
             found |= {f"recall@{k}": top["recall"], f"precision@{k}": top["precision"]}
         for name, value in found.items():
             values.setdefault(name, []).append(min(1.0, value))

@@ -32,5 +32,20 @@ class Experiment:
     revision: int
 
     @property
+    def warnings(self) -> list[str]:
+        """Lasting notes on how far its numbers can be trusted."""
+        return [warning for warning in self.provenance.get("warnings", {}).values() if warning]
+
+    @property
+    def latest_versions(self) -> dict[str, str | None]:
+        """Of the code and the endpoints that it last ran with. The first release recorded only one of each."""
+        recorded = self.provenance
+        return (
+            {f"code of {name}": version for name, version in recorded.get("code", {}).items()}
+            | {f"endpoint of {model}": sent["endpoint"] for model, sent in recorded.get("sent", {}).items()}
+            | {fact: versions[-1][0] for fact, versions in recorded.get("versions", {}).items()}
+        )
+
+    @property
     def running(self) -> bool:
         return self.state == "running"

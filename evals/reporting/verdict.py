@@ -10,6 +10,7 @@ from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.measured import mixed_scorers
 from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
 from bakeoff.evals.scoring.answer import match_warnings
 
@@ -157,12 +158,7 @@ def _scorer_warnings(results: Results) -> list[str]:
     labels = sorted(label for label in set(scorers) if "/" in str(label))
     matched = results.trials["case_id"][scorers.isin([each for each in labels if each.startswith("match/")])]
     warnings = match_warnings(results.cases[case_id] for case_id in set(matched))
-    if len({label.rpartition("/")[0] for label in labels}) < len(labels):
-        warnings.append(
-            f"Answers were scored by different versions of one scorer ({', '.join(labels)}). "
-            "Score them again to compare like with like."
-        )
-    return warnings
+    return warnings + mixed_scorers({"answer": labels}, results.experiment.name)
 
 
 def _warnings(results: Results, score: str) -> list[str]:
@@ -184,4 +180,4 @@ def _warnings(results: Results, score: str) -> list[str]:
         )
     if score == "answer":
         warnings += _scorer_warnings(results)
-    return warnings + [warning for warning in experiment.provenance.get("warnings", {}).values() if warning]
+    return warnings + experiment.warnings

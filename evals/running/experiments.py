@@ -6,6 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from bakeoff.agents.adapters.code_version import files_version, own_version
+from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
@@ -14,6 +16,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.running.idle import idle_settings
 from bakeoff.evals.running.preflight import architectures_of, preflight
 from bakeoff.evals.scoring.answer import match_warnings
 from bakeoff.evals.storage.store import Store
@@ -34,7 +37,7 @@ def create_experiment(
     preflight(plan, suite, access)
     kind = find_kind(suite.kind)
     prompts = [each for a in architectures_of(plan).values() for each in a.prompts(kind.toolbox).values()]
-    provenance = {
+    provenance: dict[str, Any] = {
         "conditions": [*kind.conditions(suite, plan), *suite.warnings],
         "code": code_versions(plan),
         "prompts": {prompt.name: fingerprint(prompt.text)[:8] for prompt in prompts},
@@ -42,6 +45,8 @@ def create_experiment(
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "python": platform.python_version(),
     }
+    if idle := idle_settings(plan, suite):
+        provenance["warnings"] = {f"idle {number}": warning for number, warning in enumerate(idle, 1)}
     ids = [case.id for case in sample(suite.cases, plan.limit, plan.seed)]
     return store.create(
         name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
@@ -49,8 +54,9 @@ def create_experiment(
 
 
 def plan_warnings(plan: Plan, suite: Suite) -> list[str]:
-    """To be shown before a run. They are not stored, since scoring again with a judge ends them."""
-    return [] if plan.judge else match_warnings(sample(suite.cases, plan.limit, plan.seed))
+    """To be shown before a run. Those of the match are not stored, since a judge may score it again."""
+    of_match = [] if plan.judge else match_warnings(sample(suite.cases, plan.limit, plan.seed))
+    return idle_settings(plan, suite) + of_match
 
 
 def prepare_resume(
@@ -80,8 +86,9 @@ def completed(plan: Plan) -> Plan:
 
 
 def code_versions(plan: Plan) -> dict[str, Any]:
-    versions = {}
-    for architecture in architectures_of(plan).values():
-        file = getattr(architecture.module, "__file__", None)
-        versions[architecture.name] = file and fingerprint(Path(file).read_bytes().hex())[:8]
-    return versions
+    return {
+        architecture.name: own_version(architecture.name, architecture.folder)
+        if isinstance(architecture, OwnArchitecture)
+        else files_version(Path(str(architecture.module.__file__)))
+        for architecture in architectures_of(plan).values()
+    }

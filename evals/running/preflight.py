@@ -76,11 +76,14 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
     models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.models, needs_tools)
     for name in models:
         provider_of(ModelSpec.parse(name), access)
-    if plan.max_cost_usd:
-        for name in (*plan.models, *filter(None, [plan.judge])):
-            if call_cost(name, Usage(1, 1), plan.prices) is None:
-                raise InputError(f"A spending cap needs a price for {name}. Give one: --price {name}=IN,OUT.")
+    check_prices(plan, [*plan.models, *filter(None, [plan.judge])])
     return models
+
+
+def check_prices(plan: Plan, models: Iterable[str]) -> None:
+    for name in models:
+        if plan.max_cost_usd and call_cost(name, Usage(1, 1), plan.prices) is None:
+            raise InputError(f"A spending cap needs a price for {name}. Give one: --price {name}=IN,OUT.")
 
 
 def preflight(plan: Plan, suite: Suite, access: Access) -> None:

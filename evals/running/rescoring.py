@@ -2,30 +2,41 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.experiments import completed, runnable
 from bakeoff.evals.running.job import Halt
-from bakeoff.evals.running.preflight import check_models, require
-from bakeoff.evals.running.scorecard import Scorecard, chosen_scorers
-from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
-from bakeoff.evals.scoring.judge import open_judge
+from bakeoff.evals.running.planned import planned_scorers
+from bakeoff.evals.running.preflight import check_models, check_prices, require
+from bakeoff.evals.running.provenance import judge_facts, record_versions, warn_of_mixed_scorers
+from bakeoff.evals.running.scorecard import STATUS, Scorecard
+from bakeoff.evals.running.spending import Budget
+from bakeoff.evals.scoring.answer import MatchedAnswer
+from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
 from bakeoff.evals.scoring.optional import needs_judge
-from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, Scorer
 from bakeoff.evals.storage.store import Store
 
 # As a judge's name, this asks for the keyless reference match.
 KEYLESS = "match"
+_ALWAYS_GIVEN = ("answer", "trajectory")
+
+
+def built_in_scores(suite: Suite) -> list[str]:
+    """Those that every run on the suite gives, unasked."""
+    return list(dict.fromkeys([*_ALWAYS_GIVEN, *(scorer.name for scorer in find_kind(suite.kind).scorers)]))
 
 
 @dataclass(frozen=True)
@@ -33,11 +44,12 @@ class Rescoring:
     """`judge` alone scores answers again; with `scores`, it gives only those."""
 
     judge: str | None = None
+    # Any score that the experiment has, by name, or a further one as in a plan.
     scores: Sequence[str] = ()
     trajectory: dict[str, Any] = field(default_factory=dict)
 
     def names(self) -> set[str]:
-        names = {score.rpartition(":")[2] for score in self.scores}
+        names = set(map(_name, self.scores))
         names |= {"answer"} if self.judge and not self.scores else set()
         names |= {"trajectory"} if self.trajectory else set()
         if not names:
@@ -47,27 +59,42 @@ class Rescoring:
     def wants(self, scorer: Scorer) -> bool:
         """A change of judge is nothing to a kind's own answer scorer."""
         if scorer.name == "answer" and not self.scores:
-            return bool(self.judge) and isinstance(scorer, JudgedAnswer | MatchedAnswer)
+            return bool(self.judge) and isinstance(scorer, JudgedScorer | MatchedAnswer)
         return scorer.name in self.names()
 
-    def check(self, store: Store, experiment: Experiment, access: Access) -> None:
-        plan = self.applied_to(runnable(experiment))
+    def check(self, store: Store, experiment: Experiment, access: Access) -> "Rescoring":
+        """Raises if it cannot be done, or would change nothing. Returns it without a judge that it would not use."""
+        self.names()
         suite = store.suite(experiment)
-        plan.trajectory_rule(suite)
-        chosen_scorers(plan, suite)
-        if self.uses_judge(plan):
+        plan = self.applied_to(runnable(experiment), suite)
+        planned = planned_scorers(plan, suite)
+        scorers = [each for by_case in planned.values() for each in by_case.values() if self.wants(each)]
+        if self.judge and not any(isinstance(each, JudgedScorer | MatchedAnswer) for each in scorers):
+            if not self.scores and not self.trajectory:
+                raise InputError(
+                    f"No judge is used for the answers of '{experiment.name}', so nothing was changed. "
+                    "Name a score to give with --score."
+                )
+            return replace(self, judge=None).check(store, experiment, access)
+        if idle := self.names() - planned.keys():
+            raise InputError(f"No question of '{experiment.name}' can have the score {min(idle)}.")
+        if any(isinstance(each, JudgedScorer) for each in scorers):
+            check_prices(plan, [str(plan.judge)])
             require(check_models({str(plan.judge): False}, access))
+        return self
 
-    def uses_judge(self, plan: Plan) -> bool:
-        return bool(plan.judge) and any(name == "answer" or needs_judge(name) for name in self.names())
-
-    def applied_to(self, plan: Plan, *, lasting: bool = False) -> Plan:
+    def applied_to(self, plan: Plan, suite: Suite, *, lasting: bool = False) -> Plan:
         """The plan to score by now or, if `lasting`, the one that later trials are to be scored by."""
-        added = [score for score in self.scores if score != "answer"]
+        had = {_name(reference): reference for reference in plan.scores}
+        added = {
+            _name(score): had.get(score, score)
+            for score in self.scores
+            if score not in built_in_scores(suite)
+        }
         judge = None if self.judge == KEYLESS else self.judge or plan.judge
         if lasting and "answer" not in self.names():
             judge = plan.judge
-        scores = [*plan.scores, *added] if lasting else added
+        scores = (had | added if lasting else added).values()
         changes = {
             "judge": judge,
             "scores": [score for score in scores if judge or not lasting or not needs_judge(score)],
@@ -76,21 +103,46 @@ class Rescoring:
         return completed(make_plan(**plan.model_dump() | changes))
 
 
+def _name(reference: str) -> str:
+    return reference.rpartition(":")[2]
+
+
 async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
-    names = rescoring.names()
-    plan = rescoring.applied_to(job.plan)
+    names = sorted(rescoring.names())
     suite = await asyncio.to_thread(job.store.suite, job.experiment, documents=True)
-    judge = await open_judge(str(plan.judge), job.resources) if rescoring.uses_judge(plan) else None
-    scorecard = Scorecard(suite, plan, judge)
-    topic = f"rescoring {' '.join(sorted(names))}"
-    job.warn(
-        topic, f"Scoring {', '.join(sorted(names))} again did not finish, so old and new scores are mixed."
+    plan = rescoring.applied_to(job.plan, suite)
+    planned = await asyncio.to_thread(planned_scorers, plan, suite)
+    judged = any(
+        isinstance(scorer, JudgedScorer) and rescoring.wants(scorer)
+        for by_case in planned.values()
+        for scorer in by_case.values()
     )
-    await _score_each(job, suite, scorecard, lambda trial, scorer: rescoring.wants(scorer))
-    job.warn(topic, "")
-    if judge:
-        job.record_sent(judge, judge=True)
-    job.store.update(job.id, plan=rescoring.applied_to(job.plan, lasting=True))
+    judge = await open_judge(str(plan.judge), job.resources) if judged else None
+    scorecard = Scorecard(suite, plan, judge)
+    facts = judge_facts(job, filter(rescoring.wants, scorecard.scorers))
+    topic = f"rescoring {' '.join(names)}"
+    earlier = job.experiment.provenance.get("warnings", {}).get(topic, "")
+    job.warn(topic, f"Scoring {', '.join(names)} again did not finish, so old and new scores are mixed.")
+    scoring = _Pass(job, suite, scorecard, lambda trial, scorer: rescoring.wants(scorer))
+    whole = False
+    try:
+        await scoring.run()
+        whole = not scoring.refused
+    finally:
+        if whole or scoring.given:
+            record_versions(job, facts, 0 if whole else None)
+            warn_of_mixed_scorers(job)
+            if judge:
+                job.record_sent(judge, judge=True)
+            # Even after a part, so that `--score NAME` alone finishes the job.
+            job.store.update(job.id, plan=rescoring.applied_to(job.plan, suite, lasting=True))
+        if whole or not scoring.given:
+            job.warn(topic, "" if whole else earlier)
+    if scoring.refused:
+        raise Halt(
+            f"{counted(len(scoring.refused), 'score')} could not be given again, so the old ones stand. "
+            f"The first: {scoring.refused[0].reason}"
+        )
 
 
 async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:
@@ -98,33 +150,68 @@ async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard
         score = trial.scores.get(scorer.name)
         return score is not None and score.value is None and score.scorer.startswith("judge/")
 
-    await _score_each(job, suite, scorecard, unjudged)
+    scoring = _Pass(job, suite, scorecard, unjudged)
+    try:
+        await scoring.run()
+    finally:
+        if scoring.given:
+            record_versions(job, judge_facts(job, scorecard.scorers), None)
+            warn_of_mixed_scorers(job)
 
 
-async def _score_each(
-    job: ExperimentJob, suite: Suite, scorecard: Scorecard, wanted: Callable[[Trial, Scorer], bool]
-) -> None:
-    cases = {case.id: case for case in suite.cases}
-    trials = job.store.trials.each(job.id)
-    done = 0
-    cap = job.plan.max_cost_usd
-    spent = job.experiment.spent_usd
+@dataclass
+class _Pass:
+    """Once through the stored trials. A score with a value is never replaced by one without."""
 
-    async def work() -> None:
-        nonlocal done, spent
-        for stored in trials:
-            asked = partial(wanted, stored.trial)
-            if any(map(asked, scorecard.scorers)):
-                scored = await scorecard.score(cases[stored.trial.case_id], stored.trial, asked)
-                if scored.fatal:
-                    raise scored.fatal
-                job.store.trials.add_scores(stored.id, scored.trial.scores, scored.trial)
-                spent += scored.trial.judge_cost_usd or 0
-                if cap and scored.trial.judge_cost_usd and spent >= cap:
-                    raise Halt(f"Stopped at the spending cap of ${cap:g}. Raise it to go on.")
-            done += 1
-            job.report("Scoring again", done / job.experiment.done)
-            # Keyless scoring never waits, and would keep the stop button from being seen.
-            await asyncio.sleep(0)
+    job: ExperimentJob
+    suite: Suite
+    scorecard: Scorecard
+    wanted: Callable[[Trial, Scorer], bool]
+    # How many scores a scorer gave a value, and the missing ones that were not stored over a good one.
+    given: int = 0
+    refused: list[Score] = field(default_factory=list)
 
-    await together(work() for _ in range(job.plan.concurrency))
+    async def run(self) -> None:
+        job = self.job
+        cases = {case.id: case for case in self.suite.cases}
+        trials = job.store.trials.each(job.id)
+        budget = Budget(job)
+        paid = any(isinstance(scorer, JudgedScorer) for scorer in self.scorecard.scorers)
+        done = 0
+        halt = ""
+
+        async def work() -> None:
+            nonlocal done, halt
+            for stored in trials:
+                asked = partial(self.wanted, stored.trial)
+                if any(map(asked, self.scorecard.scorers)):
+                    # Those under way finish, so that what they cost is recorded.
+                    if paid and (halt := halt or budget.refusal()):
+                        return
+                    scored = await self.scorecard.score(cases[stored.trial.case_id], stored.trial, asked)
+                    job.store.trials.add_scores(
+                        stored.id, self._better(stored.trial, scored.trial), scored.trial
+                    )
+                    budget.add(scored.trial.judge_cost_usd, job.plan.judge)
+                    if scored.fatal:
+                        raise scored.fatal
+                done += 1
+                job.report("Scoring again", done / job.experiment.done)
+                # Keyless scoring never waits, and would keep the stop button from being seen.
+                await asyncio.sleep(0)
+
+        await together(work() for _ in range(job.plan.concurrency))
+        if halt:
+            raise Halt(halt)
+
+    def _better(self, old: Trial, new: Trial) -> dict[str, Score]:
+        better = {}
+        for name, score in new.scores.items():
+            had_value = name in old.scores and old.scores[name].value is not None
+            if score.value is None and had_value:
+                if score.scorer not in NOTHING_TO_JUDGE:
+                    self.refused.append(score)
+                continue
+            better[name] = score
+            self.given += score.value is not None and score.scorer != STATUS
+        return better

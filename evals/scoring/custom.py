@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, SupportsFloat
 
+from bakeoff.agents.adapters.code_version import own_version
 from bakeoff.agents.adapters.user_code import load, own_traceback
 from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
 from bakeoff.agents.runtime.isolation import isolated_within
@@ -28,6 +29,8 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
 @dataclass(frozen=True)
 class CustomScorer(Scorer):
     name: str = field()
+    # It changes with the user's code, as a bundled scorer's version does.
+    code: str | None
     function: Callable[..., Any]
     wanted: tuple[str, ...]
     deadline_s: float
@@ -48,11 +51,11 @@ class CustomScorer(Scorer):
                     f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_FACTS)}."
                 )
         wanted = tuple(each.name for each in parameters if each.name in _FACTS)
-        return cls(reference.rpartition(":")[2], function, wanted, deadline_s)
+        return cls(reference.rpartition(":")[2], own_version(reference, folder), function, wanted, deadline_s)
 
     @property
     def label(self) -> str:
-        return f"custom/{self.name}"
+        return f"custom/{self.name}/{self.code or 'unknown'}"
 
     async def score(self, case: Case, trial: Trial) -> Score:
         """A scorer that breaks or hangs leaves its score missing, with the user's traceback as the reason."""

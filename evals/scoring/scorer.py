@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 
+# In place of a scorer, on a score that is missing because the trial gave nothing to judge.
+NOTHING_TO_JUDGE = ("no claim", "no query")
+
 
 @dataclass(frozen=True)
 class Scorer(ABC):

@@ -48,6 +48,10 @@ class Trajectory(Scorer):
     name = "trajectory"
     meaning = "How often the path taken was one accepted for the question."
 
+    @property
+    def label(self) -> str:
+        return _label(self.rule)
+
     def applies(self, case: Case) -> bool:
         return bool(accepted_paths(case, self.rule) or self.rule.forbidden)
 
@@ -55,6 +59,10 @@ class Trajectory(Scorer):
         return score_trajectory(
             steps_taken(trial.spans, case, self.rule, self.steps, answered=True), case, self.rule
         )
+
+
+def _label(rule: TrajectoryRule) -> str:
+    return f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/2"
 
 
 def accepted_paths(case: Case, rule: TrajectoryRule) -> list[tuple[Step, ...]]:
@@ -101,7 +109,7 @@ def count_repeats(steps: Sequence[str], rule: TrajectoryRule) -> int:
 
 def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) -> Score | None:
     """None if the suite expects nothing of this question's path."""
-    scorer = f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/2"
+    scorer = _label(rule)
     paths = accepted_paths(case, rule)
     if not paths and not rule.forbidden:
         return None

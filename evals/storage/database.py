@@ -16,6 +16,51 @@ from bakeoff.evals.storage.encoding import encode
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.migrations import migrate
 
+_DAMAGED = (
+    "The store is damaged ({}). Put back a copy of bakeoff.sqlite, rescue it with sqlite3's .recover, "
+    "or set BAKEOFF_HOME to start afresh."
+)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        # The other subclasses are mistakes in our own SQL.
+        if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
+            raise
+        raise _store_error(error) from None
+
+
+def _store_error(error: sqlite3.DatabaseError) -> StoreError:
+    cause = getattr(error, "sqlite_errorname", "SQLITE_CORRUPT")
+    if cause.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return StoreError(_DAMAGED.format(error))
+    if cause.startswith("SQLITE_BUSY"):
+        return StoreError("Another program has the store locked. Close it, then resume.")
+    return StoreError(f"The store could not be written or read ({error}). Free some disk space, then resume.")
+
+
+class Rows:
+    """A query's rows. A damaged page shows only when it is reached, which may be at any of them."""
+
+    def __init__(self, cursor: sqlite3.Cursor) -> None:
+        self._cursor = cursor
+
+    def __iter__(self) -> Iterator[Any]:
+        with _explained():
+            # Not from the cursor itself, which would be closed with this generator, perhaps too late.
+            yield from iter(self._cursor.fetchone, None)
+
+    def fetchone(self) -> Any:
+        with _explained():
+            return self._cursor.fetchone()
+
+    def fetchall(self) -> list[Any]:
+        with _explained():
+            return self._cursor.fetchall()
+
 
 class Database:
     def __init__(self, path: Path) -> None:
@@ -41,8 +86,9 @@ class Database:
         mine: sqlite3.Connection = self._local.connection
         return mine
 
-    def read(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
-        return self._connection.execute(sql, values)
+    def read(self, sql: str, values: Sequence[Any] = ()) -> Rows:
+        with _explained():
+            return Rows(self._connection.execute(sql, values))
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -51,14 +97,10 @@ class Database:
         if connection.in_transaction:
             yield connection
             return
-        try:
+        with _explained():
             connection.execute("BEGIN IMMEDIATE")
             with connection:
                 yield connection
-        except sqlite3.OperationalError as error:
-            raise StoreError(
-                f"The store could not be written ({error}). Free some disk space, then resume."
-            ) from None
 
 
 def pack(value: Any) -> bytes:
@@ -66,4 +108,7 @@ def pack(value: Any) -> bytes:
 
 
 def unpack(packed: bytes) -> Any:
-    return json.loads(zlib.decompress(packed))
+    try:
+        return json.loads(zlib.decompress(packed))
+    except zlib.error as error:
+        raise StoreError(_DAMAGED.format(error)) from None

@@ -4,7 +4,7 @@ from bakeoff.agents.runtime.errors import KnownError
 
 
 class StoreError(KnownError):
-    """A write failed, most likely on a full disk. What was stored before it is whole."""
+    """The store is full, locked or damaged."""
 
 
 class Busy(KnownError):

@@ -13,8 +13,9 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON, SEPARATOR, Score, StoredTrial, Trial, TrialKey
-from bakeoff.evals.storage.database import Database, pack, unpack
+from bakeoff.evals.storage.database import Database, Rows, pack, unpack
 from bakeoff.evals.storage.encoding import NAMES, decode, encode
 
 _KEY = "model, architecture, case_id, replicate"
@@ -22,6 +23,24 @@ _TOKENS = NAMES[Usage]
 _PLAIN = [name for name in NAMES[Trial] if name not in ("trajectory", "scores", "usage", "spans", "evidence")]
 _WRITTEN = ["experiment_id", *_PLAIN, *_TOKENS, "trajectory", "scores", "answer_scorer", "timings"]
 _INSERT = f"INSERT INTO trials ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' * len(_WRITTEN))})"
+
+
+# The newest score of each name on each of an experiment's trials.
+_NEWEST = (
+    "SELECT max(scores.id) FROM trials JOIN scores ON trial_id = trials.id"
+    " WHERE experiment_id = ? GROUP BY trial_id, name"
+)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A cell's trials that lack a score in one way, with the first one's reason."""
+
+    cell: CellKey
+    status: str
+    scorer: str
+    trials: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -77,13 +96,34 @@ class Trials:
     def statuses(self, experiment_id: str) -> dict[TrialKey, str]:
         return {row[:4]: row[4] for row in self.rows(experiment_id, [_KEY, "status"])}
 
-    def rows(self, experiment_id: str, columns: Sequence[str]) -> sqlite3.Cursor:
+    def rows(self, experiment_id: str, columns: Sequence[str]) -> Rows:
         sql = f"SELECT {', '.join(columns)} FROM trials WHERE experiment_id = ? ORDER BY id"
         return self.database.read(sql, [experiment_id])
 
     def score_names(self, experiment_id: str) -> list[str]:
         sql = "SELECT DISTINCT key FROM trials, json_each(scores) WHERE experiment_id = ? ORDER BY key"
         return [name for (name,) in self.database.read(sql, [experiment_id])]
+
+    def scorers(self, experiment_id: str) -> dict[str, set[str]]:
+        """What gave each score's values. A person, an import and a failed agent's 0 name no scorer."""
+        sql = (
+            f"SELECT DISTINCT name, scorer FROM scores WHERE id IN ({_NEWEST})"
+            " AND value IS NOT NULL AND instr(scorer, '/')"
+        )
+        found: dict[str, set[str]] = {}
+        for name, scorer in self.database.read(sql, [experiment_id]):
+            found.setdefault(name, set()).add(scorer)
+        return found
+
+    def gaps(self, experiment_id: str, score: str) -> list[Gap]:
+        """Oldest first."""
+        rows = self.database.read(
+            "SELECT model, architecture, status, scorer, count(*), reason, min(trial_id) AS first"
+            f" FROM scores JOIN trials ON trials.id = trial_id WHERE scores.id IN ({_NEWEST})"
+            " AND name = ? AND value IS NULL GROUP BY 1, 2, 3, 4 ORDER BY first",
+            [experiment_id, score],
+        )
+        return [Gap(row[:2], *row[2:6]) for row in rows]
 
     def past_cost(self, suite: str, model: str, architecture: str) -> tuple[int, float]:
         """How many priced trials this cell has had on the suite, and their mean cost."""

@@ -9,6 +9,7 @@ from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.preparing.variants import Variants
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.running.idle import prompts_in_use
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, once
@@ -83,7 +84,7 @@ def add_variant(workspace: Workspace, suite: Suite) -> str | None:
         )
     with right:
         prompts = {}
-        known = ARCHITECTURES[name].prompts(kind.toolbox)
+        known = prompts_in_use(ARCHITECTURES[name], kind, kind.options(suite, options, "The variant"))
         if prompt := kept.one_of("Prompt to change", f"variant-prompt-{name}", sorted(known)):
             text = kept.long_text("Its new text", f"prompt-{prompt}", known[prompt].text, height=180)
             prompts = {prompt: text} if text != known[prompt].text else {}

@@ -41,8 +41,10 @@ def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
     judge = judges.selectbox(
         "With the judge", offered, None, accept_new_options=True, placeholder="As before"
     )
+    had = workspace.score_names(experiment.id)
+    offered_scores = list(dict.fromkeys(["answer", *OPTIONAL_SCORERS, *had]))
     names = scores.multiselect(
-        "Give these scores", ["answer", *OPTIONAL_SCORERS], placeholder="Answer, if a judge is chosen"
+        "Give these scores", offered_scores, placeholder="Answer, if a judge is chosen"
     )
     mode = modes.selectbox("Trajectory mode", get_args(Mode), None, placeholder="As before")
     if st.button("Score again"):

@@ -89,6 +89,18 @@ class Rag(Kind):
             raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
         return [name for name in (options.context_model, options.embedder if embeds else "") if name]
 
+    def unread_options(self, architecture: str, options: Retrieval) -> dict[str, str]:
+        unread = {"embedder": "bm25 embeds nothing"} if options.retriever == "bm25" else {}
+        return unread | super().unread_options(architecture, options)
+
+    def unsent_prompts(self, options: Retrieval) -> dict[str, str]:
+        switches = {"hyde": "hyde", "situate": "context_model"}
+        return {
+            prompt: f"the option {option} is not set"
+            for prompt, option in switches.items()
+            if not getattr(options, option)
+        }
+
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
         empty = [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
         if plan.web == "tavily":

@@ -110,6 +110,17 @@ class Tools(Kind):
             raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
         return [options.embedder] if options.select == "embedding" and options.embedder != "local" else []
 
+    def unread_options(self, architecture: str, options: ToolOptions) -> dict[str, str]:
+        # A user's own graph may select tools as the router does.
+        if architecture != "tool_router" and ":" not in architecture:
+            unread = dict.fromkeys(("select", "k", "embedder"), f"{architecture} does not select tools")
+        else:
+            unread = {"embedder": "the model selects the tools"} if options.select == "model" else {}
+        return unread | super().unread_options(architecture, options)
+
+    def unsent_prompts(self, options: ToolOptions) -> dict[str, str]:
+        return {} if options.select == "model" else {"select_tools": "the option select is not model"}
+
     def starts_programs(self, suite: Suite) -> bool:
         return "mcp" in suite.details
 

@@ -15,6 +15,10 @@ class _OfCalls(Scorer):
     suite: Suite
     rule: TrajectoryRule
 
+    @property
+    def label(self) -> str:
+        return calls.SCORER
+
     def applies(self, case: Case) -> bool:
         return single_step(case)
 

@@ -1,0 +1,83 @@
+"""Was everything that was asked for measured, and in one way? Exit codes and gates all ask here."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.wording import name_of
+from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE
+from bakeoff.evals.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    message: str
+    # If not, the results have gaps but still stand.
+    fails: bool
+
+
+def shortfalls(store: Store, results: Results, rescored: Collection[str] | None = None) -> list[Shortfall]:
+    """Of a whole run or, with `rescored`, of those scores on the trials that are stored."""
+    experiment = results.experiment
+    resume = f"bakeoff resume {shlex.quote(experiment.name)}"
+    found = []
+    asked = rescored
+    if asked is None:
+        further = experiment.plan.scores if experiment.plan else ()
+        asked = ["answer", *(reference.rpartition(":")[2] for reference in further)]
+        found += _failed_trials(store, results, f"{resume} --retry-errors")
+        if experiment.done < experiment.total:
+            ran = f"Only {experiment.done:,} of {experiment.total:,} trials have run."
+            found.append(Shortfall(f"{ran} To go on: {resume}", fails=True))
+    for score in asked:
+        gaps = [gap for gap in store.trials.gaps(experiment.id, score) if gap.scorer not in NOTHING_TO_JUDGE]
+        # Those of trials that a service failed have been told of already.
+        if own := [gap for gap in gaps if gap.status != "provider_error"]:
+            lost = f"{counted(sum(gap.trials for gap in own), 'trial')} got no {score} score."
+            found.append(Shortfall(f"{lost} The first: {own[0].reason or 'it gave None.'}", fails=False))
+        for cell in dict.fromkeys(gap.cell for gap in gaps):
+            if not results.by_case(score).get(cell):
+                found.append(Shortfall(f"{name_of(cell)} has no {score} score at all.", fails=True))
+    return found
+
+
+def _failed_trials(store: Store, results: Results, retry: str) -> list[Shortfall]:
+    errors = defaultdict(list)
+    for status, error in store.trials.rows(results.experiment.id, ["status", "error"]):
+        errors[status].append(error)
+    found = []
+    if lost := errors["provider_error"]:
+        message = f"{len(lost)} trials are missing: {lost[0]}\nTo retry them: {retry}"
+        # A suite with no references has no score to show this by.
+        empty = any(set(summary.statuses) == {"provider_error"} for summary in results.cells)
+        found.append(Shortfall(message, fails=empty))
+    if crashed := errors["agent_error"]:
+        message = f"The agent failed in {counted(len(crashed), 'trial')}. The first: {crashed[0]}"
+        found.append(Shortfall(message, fails=len(crashed) + len(lost) == len(results.trials)))
+    return found
+
+
+def family_of(label: str) -> str:
+    """Scorers of one family do the same job, so two of them in one score is a mixture.
+
+    Two families may share a score by design, as in a suite where some questions have a reference query.
+    """
+    method = label.partition("/")[0]
+    return "match" if method == "judge" else method
+
+
+def mixed_scorers(labels: Mapping[str, Collection[str]], experiment: str) -> list[str]:
+    """`labels` has the scorers of each score."""
+    return [
+        f"The {score} scores mix different scorers or versions ({', '.join(sorted(used))}). "
+        f"To score them alike: {rescore_command(experiment, score)}"
+        for score, used in sorted(labels.items())
+        if len(set(map(family_of, used))) < len(used)
+    ]
+
+
+def rescore_command(experiment: str, score: str) -> str:
+    return f"bakeoff rescore {shlex.quote(experiment)} --score {shlex.quote(score)}"
