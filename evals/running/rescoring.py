@@ -65,7 +65,7 @@ class Rescoring:
     def check(self, store: Store, experiment: Experiment, access: Access) -> "Rescoring":
         """Raises if it cannot be done, or would change nothing. Returns it without a judge that it would not use."""
         self.names()
-        suite = store.suite(experiment)
+        suite = store.suite(experiment, documents=True)
         plan = self.applied_to(runnable(experiment), suite)
         planned = planned_scorers(plan, suite)
         scorers = [each for by_case in planned.values() for each in by_case.values() if self.wants(each)]

@@ -1,0 +1,283 @@
+"""Unknown is not zero, and nothing is mixed, lost or ignored silently."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from bakeoff.evals import api
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.running.idle import idle_settings
+from bakeoff.evals.running.planned import planned_scorers
+from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.suites.loading import load_suite
+from support.ferries import no_judge, stop_after
+from support.island import competent, write_files
+from support.server import Raw, Reply, _openai
+
+AGENT = """
+from langgraph.graph import START, MessagesState, StateGraph
+def think(state):
+    from parts.words import REPLY
+    return {"messages": [("assistant", REPLY)]}
+graph = StateGraph(MessagesState).add_node(think).add_edge(START, "think").compile()
+"""
+GENERATE = "$documents Be brief. Question: $question"
+
+
+def counting(usage):
+    return lambda request: _openai(request, Reply("It is 140.")) | {"usage": usage}
+
+
+def report(bakeoff, name="it"):
+    return json.loads(bakeoff("report", name, "--json").stdout)
+
+
+def warnings_of(bakeoff, name="it"):
+    return " ".join(report(bakeoff, name)["recommendation"]["warnings"])
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [None, {"total_tokens": 110}, dict.fromkeys(["prompt_tokens", "completion_tokens", "total_tokens"])],
+)
+def test_a_cap_stops_a_run_whose_cost_is_unknown(ferries, server, store, usage):
+    server.script = counting(usage)
+    done = ferries("--name", "it", "--max-cost", 0.01, "--concurrency", 1, "--json", model="gpt-4o")
+    assert done.returncode == 1
+    assert json.loads(done.stdout)["cells"][0]["total_cost_usd"] is None
+    assert store.named("it").done == 1
+
+
+def test_a_loan_stops_on_an_unknown_cost_and_is_charged(grid, server, store):
+    server.script = counting(None)
+    loan = Loan("ann", each_usd=5, all_usd=5)
+    experiment = grid.create(models=["openai:gpt-4o"], architectures=["chain"], concurrency=1)
+    results = grid.work(experiment, allowance=lambda usd: loan.charge(store, usd))
+    assert results.experiment.done == 1
+    assert loan.spent(store)[0] > 0
+
+
+def test_a_cap_stops_scoring_again_on_an_unknown_cost(ferries, bakeoff, server):
+    ferries("--name", "it", "--max-cost", 5, "--concurrency", 1, model="gpt-4o")
+    server.script = lambda request: _openai(request, Reply("yes")) | {"usage": None}
+    assert "cost is unknown" in bakeoff("rescore", "it", "--judge", "openai:gpt-4o").stderr
+    assert "needs a price" in bakeoff("rescore", "it", "--judge", "openai:judge").stderr
+
+
+def test_scoring_again_while_the_judge_is_down_changes_nothing(ferries, bakeoff, server, store):
+    ferries("--name", "it")
+    before = report(bakeoff)
+    server.script = no_judge
+    done = bakeoff("rescore", "it", "--judge", "openai:judge")
+    assert done.returncode == 1
+    assert "scripted failure" in done.stderr
+    assert report(bakeoff)["cells"] == before["cells"]
+    assert warnings_of(bakeoff) == ""
+    assert store.named("it").plan.judge is None
+
+
+def test_a_judge_that_fails_halfway_leaves_a_warning_whose_advice_ends_it(ferries, bakeoff, server):
+    ferries("--name", "it")
+    server.script = lambda request: Raw(503) if "ferry 3?" in request.text else competent(request)
+    assert bakeoff("rescore", "it", "--judge", "openai:judge").returncode == 1
+    assert report(bakeoff)["cells"][0]["missing"] == 0
+    assert "bakeoff rescore it --score answer" in warnings_of(bakeoff)
+    server.script = competent
+    assert bakeoff("rescore", "it", "--score", "answer").returncode == 0
+    assert warnings_of(bakeoff) == ""
+
+
+def test_the_scorer_named_is_the_one_in_the_working_folder(ferries, bakeoff, store, tmp_path, monkeypatch):
+    write_files(tmp_path, {"sc.py": "def mine(): return 0.25", "other/sc.py": "def mine(): return 0.75"})
+    ferries("--name", "it", "--score", "sc.py:mine")
+    stop_after(store, "it", 4)
+    monkeypatch.chdir(tmp_path / "other")
+    bakeoff("rescore", "it", "--score", "sc.py:mine")
+    bakeoff("resume", "it")
+    assert report(bakeoff)["cells"][0]["further_scores"]["mine"]["mean"] == 0.75
+
+
+def test_a_flag_beside_a_file_in_another_folder_names_the_scorer_here(ferries, bakeoff, tmp_path):
+    write_files(tmp_path, {"sc.py": "def mine(): return 0.25", "other/sc.py": "def mine(): return 0.75"})
+    ferries("--save", "other/run.toml")
+    bakeoff("run", "other/run.toml", "--name", "it", "--score", "sc.py:mine")
+    assert report(bakeoff)["cells"][0]["further_scores"]["mine"]["mean"] == 0.25
+
+
+def test_a_judge_is_nothing_to_a_code_suite(grid, bakeoff, server, store):
+    server.script = lambda request: "pass"
+    before = grid.work(
+        grid.create("it", suite="code", architectures=["closed_book"], limit=1, allow_code=True)
+    )
+    assert "No judge is used" in bakeoff("rescore", "it", "--judge", "openai:judge").stderr
+    assert store.named("it") == before.experiment
+    assert bakeoff("rescore", "it", "--judge", "openai:judge", "--score", "answer").returncode == 0
+    assert store.named("it").plan.judge is None
+
+
+def test_a_kinds_own_score_is_given_again_by_name(grid, bakeoff, store):
+    experiment = grid.work(grid.create("it")).experiment
+    assert bakeoff("rescore", "it", "--score", "recall").returncode == 0
+    first = next(each for each in store.trials.each(experiment.id) if each.trial.case_id == "q1")
+    assert [name for name, _ in first.history].count("recall") == 2
+    assert store.named("it").plan.scores == ()
+
+
+@pytest.mark.parametrize(
+    ("suite", "settings"),
+    [("shop", {}), ("code", {"allow_code": True}), ("tools", {}), (None, {"judge": "openai:judge"})],
+)
+def test_a_scorers_label_is_what_it_stores(grid, server, store, island, suite, settings):
+    server.script = competent if suite is None else lambda request: "No."
+    results = grid.run(suite=suite or str(island), architectures=["react"], limit=2, **settings)
+    planned = planned_scorers(results.experiment.plan, store.suite(results.experiment, documents=True))
+    for name, labels in store.trials.scorers(results.experiment.id).items():
+        assert labels <= {scorer.label for scorer in planned[name].values()}
+
+
+def test_a_resume_with_nothing_changed_warns_of_nothing(ferries, bakeoff, store):
+    Path("sc.py").write_text("def mine(): return 1")
+    ferries("--name", "it", "--score", "sc.py:mine", "--judge", "openai:judge")
+    stop_after(store, "it", 4)
+    bakeoff("resume", "it")
+    assert "mix" not in warnings_of(bakeoff)
+
+
+def test_a_resume_after_editing_a_scorer_warns_until_it_is_scored_again(ferries, bakeoff, store):
+    Path("sc.py").write_text("def mine(): return 1")
+    ferries("--name", "it", "--score", "sc.py:mine")
+    stop_after(store, "it", 4)
+    Path("sc.py").write_text("def mine(): return 0")
+    bakeoff("resume", "it")
+    assert "The mine scores mix" in warnings_of(bakeoff)
+    bakeoff("rescore", "it", "--score", "mine")
+    assert "mix" not in warnings_of(bakeoff)
+
+
+def test_a_resume_after_editing_an_imported_module_records_both(ferries, bakeoff, store, tmp_path):
+    write_files(tmp_path, {"mine.py": AGENT, "parts/words.py": "REPLY = '140'"})
+    ferries("--name", "it", arch="mine.py:graph")
+    stop_after(store, "it", 4)
+    write_files(tmp_path, {"parts/words.py": "REPLY = '7'"})
+    bakeoff("resume", "it")
+    assert "code of mine.py:graph changed" in warnings_of(bakeoff)
+    assert [after for _, after in store.named("it").provenance["versions"]["code of mine.py:graph"]] == [0, 4]
+
+
+def test_a_resume_against_another_endpoint_names_both(ferries, bakeoff, server, store, monkeypatch):
+    ferries("--name", "it", "--judge", "openai:judge")
+    stop_after(store, "it", 4)
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/other/v1")
+    bakeoff("resume", "it")
+    assert f"{server.url}/v1 and {server.url}/other/v1" in warnings_of(bakeoff)
+    assert "endpoint that judged answer changed" in warnings_of(bakeoff)
+
+
+def test_an_endpoint_that_served_no_trial_is_no_mixture(ferries, bakeoff, server, monkeypatch):
+    server.script = lambda request: Raw(500)
+    ferries("--name", "it")
+    server.script = competent
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/other/v1")
+    assert bakeoff("resume", "it", "--retry-errors").returncode == 0
+    assert "mix" not in warnings_of(bakeoff)
+
+
+def test_an_unused_prompt_warns_before_the_run_and_on_the_results(bakeoff, island):
+    from bakeoff.agents.architectures.sql_graph import WRITE
+
+    settings = {
+        "suite": str(island),
+        "models": ["openai:good"],
+        "architectures": ["corrective_rag"],
+        "limit": 1,
+    }
+    Path("run.toml").write_text(make_plan(**settings, prompts={"sql_write": f"Do. {WRITE.text}"}).to_toml())
+    done = bakeoff("run", "run.toml", "--name", "it")
+    assert done.returncode == 0
+    assert "'sql_write' has no effect" in done.stderr
+    assert "'sql_write' has no effect" in warnings_of(bakeoff)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        (
+            {"architectures": ["mine.py:graph"], "prompts": {"generate": GENERATE}},
+            "unless mine.py:graph uses",
+        ),
+        ({"architectures": ["mine.py:graph"], "prompts": {"rewrite": "$question"}}, "never sends it"),
+        ({"prompts": {"hyde": "$question"}}, "the option hyde is not set"),
+        ({"architectures": ["chain", "closed_book@k=5"]}, "'k' of closed_book@k=5"),
+        ({"options": {"embedder": "openai:small"}}, "bm25 embeds nothing"),
+        ({"variants": {"terse": {"architecture": "chain"}}}, "not among the architectures"),
+        ({"prices": {"openai:god": {"input": 1, "output": 1}}}, "price of openai:god"),
+        ({"suite": "shop", "architectures": ["react"], "web": "tavily"}, "does not search the web"),
+        ({"suite": "code", "architectures": ["react"], "judge": "openai:judge"}, "uses a judge"),
+        ({"suite": "tools", "architectures": ["react@select=model"]}, "does not select tools"),
+        ({"prompts": {"hyde": "$question"}, "options": {"hyde": True}}, ""),
+        (
+            {
+                "architectures": ["chain", "closed_book"],
+                "prompts": {"generate": GENERATE},
+                "options": {"k": 5},
+            },
+            "",
+        ),
+    ],
+)
+def test_a_setting_with_no_effect_is_named(island, settings, said):
+    Path("mine.py").write_text(AGENT)
+    plan = make_plan(
+        **{"suite": str(island), "models": ["openai:good"], "architectures": ["chain"]} | settings
+    )
+    warnings = idle_settings(plan, load_suite(plan.suite))
+    assert len(warnings) == (1 if said else 0)
+    assert said in "".join(warnings)
+
+
+def test_the_api_warns_when_a_cell_has_no_score(island, server):
+    server.script = no_judge
+    with pytest.warns(UserWarning, match="no answer score at all"):
+        api.run(island, "openai:good", ["chain"], judge="openai:judge", replicates=1, retries=0)
+
+
+def test_a_stopped_run_is_still_unfinished_and_warned_of_after_export_and_import(ferries, bakeoff, store):
+    ferries("--name", "it", "--price", "openai:other=1,1")
+    stop_after(store, "it", 4)
+    bakeoff("export", "it", "-o", "copy.csv")
+    bakeoff("import", "copy.csv")
+    assert report(bakeoff, "copy")["state"] == "stopped"
+    assert "Only 4 of 12 trials" in warnings_of(bakeoff, "copy")
+    assert "price of openai:other" in warnings_of(bakeoff, "copy")
+
+
+def test_a_retriever_is_measured_as_a_run_would_use_it(grid, bakeoff, tmp_path):
+    files = {
+        "suite.toml": '[retrieval]\nretriever = "bm25"\nchunk_size = 60\nchunk_overlap = 0\n',
+        "questions.csv": "question,answer,sources\nWhen does the ferry sail?,noon,short.md\n",
+        "corpus/long.md": "\n\n".join(f"Ferry sail, ferry sail, ferry sail, part {n}." for n in range(6)),
+        "corpus/short.md": "At noon each day, weather allowing, goes the ferry.",
+    }
+    suite = write_files(tmp_path / "chunks", files)
+    (trial,) = grid.trials(suite=str(suite), architectures=["chain"])
+    assert trial.scores["recall"].value == 0
+    assert json.loads(bakeoff("retrieval", "--suite", suite, "--json").stdout)["recall@3"] == 0
+
+
+@pytest.mark.parametrize(
+    ("table", "command"), [("trials", "report"), ("trials", "export"), ("suites", "resume")]
+)
+def test_a_damaged_page_gets_a_clear_message(grid, bakeoff, store, tmp_path, monkeypatch, table, command):
+    grid.work(grid.create("it"))
+    store.database.read("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    (page,) = store.database.read("SELECT rootpage FROM sqlite_master WHERE name = ?", [table]).fetchone()
+    (size,) = store.database.read("PRAGMA page_size").fetchone()
+    damaged = bytearray(store.database.path.read_bytes())
+    damaged[(page - 1) * size : page * size] = b"\xff" * size
+    (tmp_path / "copy").mkdir()
+    (tmp_path / "copy" / "bakeoff.sqlite").write_bytes(damaged)
+    monkeypatch.setenv("BAKEOFF_HOME", str(tmp_path / "copy"))
+    done = bakeoff(command, "it")
+    assert done.returncode == 1
+    assert "The store is damaged" in done.stderr
