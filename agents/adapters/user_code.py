@@ -11,10 +11,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from langgraph.graph import StateGraph
-from langgraph.pregel import Pregel
-
-from bakeoff.agents.architectures import ARCHITECTURES, Architecture, Graph
+from bakeoff.agents.adapters.choosing import adapt
+from bakeoff.agents.architectures import ARCHITECTURES, Architecture
+from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.isolation import Exited
 from bakeoff.agents.runtime.prompts import Prompt
@@ -42,24 +41,16 @@ class OwnArchitecture(Architecture):
         return {prompt.name: prompt for prompt in (*toolbox.prompts, *own)}
 
     @property
-    def build(self) -> Callable[[Any, Any], Graph]:
-        found = load(self.name, self.folder)
-        if not (callable(found) or isinstance(found, Pregel | StateGraph)):
-            raise InputError(
-                f"{self.name} must be a LangGraph graph, or a function of (model, tools) that returns one."
-            )
+    def build(self) -> Callable[[Any, Any], Agent]:
+        make = adapt(load(self.name, self.folder), self.name)
 
-        def build(model: Any, tools: Any) -> Graph:
+        def build(model: Any, tools: Any) -> Agent:
             try:
-                graph = found if isinstance(found, Pregel | StateGraph) else found(model, tools)
-                graph = graph.compile() if isinstance(graph, StateGraph) else graph
+                return make(model, tools)
+            except InputError:
+                raise
             except Exception as error:
                 raise InputError(f"{self.name} failed:\n{own_traceback(error)}") from None
-            if not isinstance(graph, Pregel):
-                raise InputError(
-                    f"{self.name} must return a compiled LangGraph graph, not {type(graph).__name__}."
-                )
-            return graph  # type: ignore[return-value]
 
         return build
 

@@ -1,0 +1,75 @@
+"""A function, plain or async, as an Agent. It asks for what it needs by the names of its parameters."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage, convert_to_openai_messages
+
+from bakeoff.agents.adapters.answers import read_reply, text_of
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.tools.toolbox import Toolbox
+
+
+@dataclass
+class Call:
+    """One call of a function: where the values of its parameters come from."""
+
+    asked: Collection[str]
+    messages: list[BaseMessage]
+    model: ChatModel
+    tools: Toolbox
+    options: Mapping[str, Any]
+
+    @property
+    def question(self) -> str:
+        """With the earlier turns written before it, unless the function takes those another way."""
+        return current().question if {"history", "messages"} & {*self.asked} else current().asked
+
+
+# All that a function may ask for.
+ASKABLE: dict[str, Callable[[Call], Any]] = {
+    "question": lambda call: call.question,
+    "messages": lambda call: convert_to_openai_messages(call.messages),
+    "history": lambda call: convert_to_openai_messages(call.messages[:-1]),
+    "model": lambda call: call.model,
+    "tools": lambda call: call.tools,
+    "options": lambda call: call.options,
+}
+# A function that asks for none of these cannot take the row's model.
+CARRY_THE_MODEL = {"model", "base_url"}
+
+
+@dataclass(frozen=True)
+class FunctionAgent:
+    function: Callable[..., Any]
+    # Each parameter to fill, and the name in ASKABLE that fills it.
+    asks: Mapping[str, str]
+    model: ChatModel
+    tools: Toolbox
+    options: Mapping[str, Any]
+
+    async def reply(self, messages: list[BaseMessage]) -> Reply:
+        call = Call(self.asks.values(), messages, self.model, self.tools, self.options)
+        # What is entered here stays open until the function has answered.
+        async with AsyncExitStack() as _opened:
+            given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}
+            return read_reply(await _result(self.function, given))
+
+
+async def _result(function: Callable[..., Any], given: dict[str, Any]) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await function(**given)
+    result = await asyncio.to_thread(function, **given)
+    if inspect.isawaitable(result):
+        return await result
+    if isinstance(result, AsyncIterator):
+        return "".join([text_of(piece) async for piece in result])
+    if isinstance(result, Iterator):
+        return await asyncio.to_thread("".join, map(text_of, result))
+    return result
