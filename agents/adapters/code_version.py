@@ -1,47 +1,46 @@
 """A short name for the state of a user's code: their file, and the files of their own that it imports."""
 
 import ast
-import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from bakeoff.agents.adapters.user_code import IN_MEMORY, load
 from bakeoff.agents.runtime.fingerprint import fingerprint
 
+# The version of each file when it was last asked for.
+_SEEN: dict[Path, str] = {}
 
-def own_version(reference: str, folder: Path) -> str | None:
-    """Of `file.py:name` or `module:name`. None if it has no source to read."""
-    where = reference.rpartition(":")[0]
-    found = load(reference, folder)
-    if where == IN_MEMORY:
-        return _source_version(found)
+
+def own_files(where: str, folder: Path) -> list[Path]:
+    """The file or module `where`, then all that it imports. Installed libraries have versions of their own."""
+    on_path = [Path(entry) for entry in sys.path if not entry.startswith((sys.prefix, sys.base_prefix))]
+    roots = [folder, *on_path]
     if where.endswith(".py"):
         file = folder / Path(where).expanduser()
+        files = [file.resolve()]
+        roots.insert(0, file.parent)
     else:
-        file = Path(getattr(sys.modules[where], "__file__", None) or "")
-    if not file.is_file():
-        return None
-    # Installed libraries are left out, since they are large and have versions of their own.
-    on_path = [Path(entry) for entry in sys.path if not entry.startswith((sys.prefix, sys.base_prefix))]
-    files = [file.resolve()]
+        files = _files_of(where, roots)[::-1]
     for each in files:
-        for imported in _imported(each, [file.parent, folder, *on_path]):
+        for imported in _imported(each, roots):
             if imported not in files:
                 files.append(imported)
-    return files_version(*files)
+    return files
+
+
+def forget_if_edited(files: list[Path]) -> None:
+    """Python imports a module once, so a process that stays up would run old code under the new version."""
+    versions = {file: files_version(file) for file in files}
+    if any(_SEEN.get(file, version) != version for file, version in versions.items()):
+        for name, module in list(sys.modules.items()):
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if file and name != "__main__" and Path(file).resolve() in versions:
+                del sys.modules[name]
+    _SEEN.update(versions)
 
 
 def files_version(*files: Path) -> str:
     return fingerprint(*(file.read_bytes().hex() for file in files))[:8]
-
-
-def _source_version(thing: Any) -> str | None:
-    with suppress(OSError, TypeError):
-        return fingerprint(inspect.getsource(thing))[:8]
-    return None
 
 
 def _imported(file: Path, roots: list[Path]) -> Iterator[Path]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib
+import inspect
 import sys
 import traceback
 from collections.abc import Callable, Mapping
@@ -12,9 +13,11 @@ from types import ModuleType
 from typing import Any
 
 from bakeoff.agents.adapters.choosing import adapt
+from bakeoff.agents.adapters.code_version import files_version, forget_if_edited, own_files
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
 from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.isolation import Exited
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.toolbox import Toolbox
@@ -81,6 +84,18 @@ def load(reference: str, folder: Path) -> Any:
     return getattr(module, name)
 
 
+def own_version(reference: str, folder: Path) -> str | None:
+    """A short name that changes with the code behind `reference`. None if it has no source to read."""
+    where = reference.rpartition(":")[0]
+    found = load(reference, folder)
+    try:
+        if where == IN_MEMORY:
+            return fingerprint(inspect.getsource(found))[:8]
+        return files_version(*own_files(where, folder) or [Path(inspect.getfile(sys.modules[where]))])
+    except (OSError, TypeError):
+        return None
+
+
 def _import(where: str, folder: Path) -> ModuleType:
     if where == IN_MEMORY:
         module = ModuleType(where)
@@ -93,15 +108,21 @@ def _import(where: str, folder: Path) -> ModuleType:
     if neighbours not in sys.path:
         sys.path.append(neighbours)
     try:
-        return _run_file(path) if where.endswith(".py") else importlib.import_module(where)
+        files = own_files(where, folder)
+        forget_if_edited(files)
+        return (
+            _run_file(path, files_version(*files))
+            if where.endswith(".py")
+            else importlib.import_module(where)
+        )
     except (Exception, SystemExit) as error:
         raise InputError(f"{where} could not be loaded:\n{own_traceback(error)}") from None
 
 
-def _run_file(path: Path) -> ModuleType:
+def _run_file(path: Path, version: str) -> ModuleType:
     source = path.read_bytes()
     # Named by content, so that a worker that stays up runs the file as it is now.
-    name = f"bakeoff_user_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
+    name = f"bakeoff_user_{hashlib.sha256(bytes(path) + version.encode()).hexdigest()[:16]}"
     if name not in sys.modules:
         module = sys.modules[name] = ModuleType(name)
         module.__file__ = str(path)

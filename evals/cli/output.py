@@ -29,8 +29,8 @@ _json_out: ContextVar[TextIO] = ContextVar("json_out")
 def _keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
     """A user's code may print as it is imported, from a child process, or as Python exits."""
     if as_json:
-        out = sys.stdout
-        if out is sys.__stdout__:
+        out: TextIO = sys.stdout
+        if sys.stdout is sys.__stdout__:
             # Never put back, since the process ends with the command.
             descriptor = out.fileno()
             out.flush()

@@ -1,4 +1,4 @@
-"""Was everything that was asked for measured, and in one way? Exit codes and gates all ask here."""
+"""Was everything that was asked for measured, and in one way? Every exit code comes from here."""
 
 import shlex
 from collections import defaultdict

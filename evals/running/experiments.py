@@ -6,8 +6,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from bakeoff.agents.adapters.code_version import files_version, own_version
-from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.adapters.code_version import files_version
+from bakeoff.agents.adapters.user_code import OwnArchitecture, own_version
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint

@@ -21,6 +21,9 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     served = sum(status != "provider_error" for status in job.store.trials.statuses(job.id).values())
     record_versions(job, facts, served)
     warn_of_mixed_scorers(job, scorecard.scorers)
+    for score in job.store.trials.scorers(job.id).keys() - {scorer.name for scorer in scorecard.scorers}:
+        # Under the topic that scoring it again clears.
+        job.warn(f"rescoring {score}", f"Later trials have no {score} score. Score it again to cover them.")
     for runner in runners:
         job.record_sent(runner.model)
     if not served:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, SupportsFloat
 
-from bakeoff.agents.adapters.code_version import own_version
-from bakeoff.agents.adapters.user_code import load, own_traceback
+from bakeoff.agents.adapters.user_code import load, own_traceback, own_version
 from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
 from bakeoff.agents.runtime.isolation import isolated_within
 from bakeoff.evals.records.suite import Case

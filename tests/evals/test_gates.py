@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from releases import observing
 
 from support.ferries import no_judge, stop_after
 from support.island import competent
@@ -61,6 +62,22 @@ def test_the_advice_for_a_baseline_of_an_older_version_works(ferries, bakeoff, s
     assert refused.returncode == 1
     assert bakeoff(*refused.stderr.rpartition("bakeoff ")[2].split()).returncode == 0
     assert ferries("--baseline", "base", *judge).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("rag", "--suite island --arch chain --limit 3 --set k=2"),
+        ("judged", "--suite island --arch adaptive_rag --limit 2 --judge openai:judge"),
+    ],
+)
+def test_a_baseline_of_the_first_release_is_usable_once_scored_again(bakeoff, server, tmp_path, name, flags):
+    observing.unpack(Path(observing.__file__).parent / "v1", tmp_path, server.url)
+    run = ["run", "--model", "openai:good", *flags.split(), "--replicates", 1, "--baseline", name]
+    refused = bakeoff(*run)
+    assert refused.returncode == 1
+    assert bakeoff(*refused.stderr.rpartition("bakeoff ")[2].split()).returncode == 0
+    assert bakeoff(*run).returncode == 0
 
 
 def test_a_baseline_by_an_edited_scorer_is_refused(ferries):

@@ -161,8 +161,20 @@ def test_a_resume_after_editing_an_imported_module_records_both(ferries, bakeoff
     stop_after(store, "it", 4)
     write_files(tmp_path, {"parts/words.py": "REPLY = '7'"})
     bakeoff("resume", "it")
+    assert report(bakeoff)["cells"][0]["answer"]["mean"] == pytest.approx(4 / 12)
     assert "code of mine.py:graph changed" in warnings_of(bakeoff)
     assert [after for _, after in store.named("it").provenance["versions"]["code of mine.py:graph"]] == [0, 4]
+
+
+def test_a_score_that_later_trials_lack_is_warned_of(ferries, bakeoff, store):
+    again = ["rescore", "it", "--judge", "openai:judge", "--score", "answer_relevance"]
+    ferries("--name", "it")
+    stop_after(store, "it", 4)
+    bakeoff(*again)
+    bakeoff("resume", "it")
+    assert "Later trials have no answer_relevance" in warnings_of(bakeoff)
+    bakeoff(*again)
+    assert "Later trials" not in warnings_of(bakeoff)
 
 
 def test_a_resume_against_another_endpoint_names_both(ferries, bakeoff, server, store, monkeypatch):
