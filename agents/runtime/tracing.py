@@ -99,6 +99,15 @@ class Tracer(BaseCallbackHandler):
             run.output = output
             run.error = error
 
+    def tools_after(self, run_id: UUID) -> list[tuple[UUID, str, Any, str]]:
+        """The run, name, input and output of each tool call that began after this one."""
+        first = self._runs[run_id].id
+        later = [(id, run) for id, run in list(self._runs.items()) if run.kind == "tool" and run.id > first]
+        return [(id, run.name, run.input, _describe(run.output)) for id, run in later]
+
+    def forget(self, run_id: UUID) -> None:
+        del self._runs[run_id]
+
     def running_step(self) -> str:
         unfinished = [run for run in list(self._runs.values()) if run.end is None and run.kind != "model"]
         return unfinished[-1].name if unfinished else ""

@@ -1,0 +1,72 @@
+"""An agent's path, read from the tool calls that go out to it and the results that come back."""
+
+import re
+from collections.abc import Iterable
+from uuid import UUID, uuid4
+
+from bakeoff.agents.adapters.gateway.protocol import Call, Item, Result, ToolCall
+from bakeoff.agents.runtime.tracing import Tracer
+
+NO_RESULT = "The agent sent the model no result for this call."
+# The protocol has no mark for a failed call. These are the words of LangChain, openai-agents and pydantic-ai.
+_FAILED = re.compile(
+    r"\A(Error: |An error occurred while (running the tool|parsing tool))|Fix the errors and try again\.\Z"
+)
+# pydantic-ai takes a structured answer as a call to a tool of this name.
+_ANSWER_TOOL = "final_result"
+
+
+class ToolSpans:
+    """A span runs from the reply that asked for the call to the request that brings its result."""
+
+    def __init__(self, tracer: Tracer) -> None:
+        self._tracer = tracer
+        self._waiting: dict[str, tuple[UUID, ToolCall, Call]] = {}
+        # Our own spans, and those that already stand for a call.
+        self._taken: set[UUID] = set()
+
+    def open(self, calls: Iterable[ToolCall], request: Call) -> None:
+        for call in calls:
+            run_id = uuid4()
+            self._tracer.on_tool_start(
+                {"name": call.name}, call.arguments, run_id=run_id, inputs=call.parsed()
+            )
+            self._waiting[call.id] = (run_id, call, request)
+            self._taken.add(run_id)
+
+    def close(self, items: Iterable[Item]) -> None:
+        results = [item for item in items if isinstance(item, Result) and item.call_id in self._waiting]
+        self._settle({result.call_id: str(result.content) for result in results})
+
+    def close_the_rest(self) -> None:
+        self._settle(dict.fromkeys(self._waiting))
+
+    def _settle(self, results: dict[str, str | None]) -> None:
+        # By name first, so that a likeness cannot take the span of another call.
+        for by_name in (True, False):
+            for id in results.keys() & self._waiting.keys():
+                if self._traced_already(id, results[id], by_name):
+                    self._tracer.forget(self._waiting.pop(id)[0])
+        for id in results.keys() & self._waiting.keys():
+            run_id, call, request = self._waiting.pop(id)
+            result = results[id]
+            if result is None and (call.name == request.forced or call.name.startswith(_ANSWER_TOOL)):
+                self._tracer.forget(run_id)
+            elif result is None:
+                self._tracer.on_tool_error(ValueError(NO_RESULT), run_id=run_id)
+            elif call.name not in request.tools or call.parsed() is None or _FAILED.search(result):
+                self._tracer.on_tool_error(ValueError(result), run_id=run_id)
+            else:
+                self._tracer.on_tool_end(result, run_id=run_id)
+
+    def _traced_already(self, id: str, result: str | None, by_name: bool) -> bool:
+        """The suite's tools trace themselves. Under another name, one is known by its arguments or its result."""
+        ours, call, _ = self._waiting[id]
+        values = list((call.parsed() or {}).values())
+        for run_id, name, given, output in self._tracer.tools_after(ours):
+            same_input = isinstance(given, dict) and bool(values) and list(given.values()) == values
+            alike = same_input or (bool(output) and output == result)
+            if run_id not in self._taken and (name == call.name if by_name else alike):
+                self._taken.add(run_id)
+                return True
+        return False
