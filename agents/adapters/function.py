@@ -10,6 +10,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_openai_messages
 
 from bakeoff.agents.adapters.answers import read_reply, text_of
+from bakeoff.agents.adapters.gateway import Gateway, open_gateway
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.agent import Reply
 from bakeoff.agents.runtime.context import current
@@ -25,6 +26,8 @@ class Call:
     model: ChatModel
     tools: Toolbox
     options: Mapping[str, Any]
+    # Open only for a function that asks for it.
+    gateway: Gateway | None = None
 
     @property
     def question(self) -> str:
@@ -40,6 +43,8 @@ ASKABLE: dict[str, Callable[[Call], Any]] = {
     "model": lambda call: call.model,
     "tools": lambda call: call.tools,
     "options": lambda call: call.options,
+    "base_url": lambda call: call.gateway and call.gateway.base_url,
+    "api_key": lambda call: call.gateway and call.gateway.api_key,
 }
 # A function that asks for none of these cannot take the row's model.
 CARRY_THE_MODEL = {"model", "base_url"}
@@ -57,7 +62,9 @@ class FunctionAgent:
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         call = Call(self.asks.values(), messages, self.model, self.tools, self.options)
         # What is entered here stays open until the function has answered.
-        async with AsyncExitStack() as _opened:
+        async with AsyncExitStack() as opened:
+            if {"base_url", "api_key"} & {*call.asked}:
+                call.gateway = await opened.enter_async_context(open_gateway(self.model))
             given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}
             return read_reply(await _result(self.function, given))
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import TYPE_CHECKING
 from urllib.request import getproxies
 
@@ -41,8 +42,9 @@ async def open_gateway(model: "ChatModel") -> AsyncIterator[Gateway]:
 
 @on_host
 async def _open(model: "ChatModel", visit: Visit | None) -> tuple[Gateway, "Session"]:
-    # Starting the server is not the agent's time.
+    # Starting the server is not the agent's time, and importing it must not hold up the other trials.
     with current().clock.request():
+        await asyncio.to_thread(import_module, f"{__name__}.server")
         from bakeoff.agents.adapters.gateway.server import running_server
         from bakeoff.agents.adapters.gateway.session import Session
 

@@ -106,7 +106,12 @@ def _output(turn: Turn) -> Iterator[ResponseOutputMessageParam | ResponseFunctio
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    begun = response | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    begun: Json = response | {
+        "status": "in_progress",
+        "output": [],
+        "usage": None,
+        "incomplete_details": None,
+    }
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(response["output"]):

@@ -44,7 +44,9 @@ class Session:
         """What lies behind the agent's crash, if the gateway knows. Each framework wraps it in its own error."""
         if isinstance(crash, TrialEnded):
             return None
-        return TrialEnded(BAD_KEY) if BAD_KEY.partition(".")[2] in str(crash) else self.failure
+        if BAD_KEY.partition(".")[2] in str(crash):
+            return TrialEnded(BAD_KEY)
+        return self.failure or self._over_budget
 
     async def answer(self, call: Call, body: bytes) -> Turn:
         """A client that times out and asks again joins its first call, which is then paid for once."""

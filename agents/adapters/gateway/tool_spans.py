@@ -10,7 +10,8 @@ from bakeoff.agents.runtime.tracing import Tracer
 NO_RESULT = "The agent sent the model no result for this call."
 # The protocol has no mark for a failed call. These are the words of LangChain, openai-agents and pydantic-ai.
 _FAILED = re.compile(
-    r"\A(Error: |An error occurred while (running the tool|parsing tool))|Fix the errors and try again\.\Z"
+    r'\A(Error: |\{"error": ?(?!null|false|"")[^ ]|An error occurred while (running the tool|parsing tool))'
+    r"|Fix the errors and try again\.\Z"
 )
 # pydantic-ai takes a structured answer as a call to a tool of this name.
 _ANSWER_TOOL = "final_result"
