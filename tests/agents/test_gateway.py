@@ -147,6 +147,16 @@ def test_what_is_not_supported_is_refused_by_name_and_not_held_against_the_agent
     assert server.chats == []
 
 
+def test_a_refusal_that_the_agent_got_past_does_not_excuse_its_crash(run):
+    assert run(lambda client: status_of(lambda: ask(client, n=2)) / 0).status == "agent_error"
+
+
+def test_a_fault_in_the_gateway_is_missing_and_is_not_retried(run, server, monkeypatch):
+    monkeypatch.setattr(chat_api, "write", lambda turn, fields: 1 / 0)
+    assert run(ask).status == "provider_error"
+    assert len(server.chats) == 1
+
+
 def test_bad_and_oversized_requests_are_refused(run):
     bodies = ["{", "[]", "{}", '{"messages": [1]}', '{"messages": []}', " " * (17 * 2**20)]
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -85,9 +84,6 @@ def examples(server, monkeypatch):
     # Set first, so that the gateway's own setting is undone afterwards.
     monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "")
     monkeypatch.delenv("OPENAI_AGENTS_DISABLE_TRACING")
-    # Streamlit's tests put the root on the path, where our `agents` is only a namespace.
-    if not getattr(sys.modules.get("agents"), "__file__", True):
-        monkeypatch.delitem(sys.modules, "agents")
 
 
 def looks_up(request):

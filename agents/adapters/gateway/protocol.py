@@ -16,6 +16,7 @@ BAD_KEY = (
     "The gateway's key is wrong or has expired. It is good for one trial, "
     "so make the client inside your function, from the base_url and api_key that it is given."
 )
+UNSUPPORTED = "gateway does not support"
 # The row decides these, or its columns would not be running on the same model.
 _THE_ROWS = {
     *("model", "temperature", "max_tokens", "max_completion_tokens", "max_output_tokens"),
@@ -54,7 +55,7 @@ class Unsupported(ProviderError):
     """The limit is Bakeoff's, so a trial that it ends says nothing of the agent."""
 
     def __init__(self, what: str) -> None:
-        super().__init__(f"Bakeoff's gateway does not support {what}.")
+        super().__init__(f"Bakeoff's {UNSUPPORTED} {what}.")
 
 
 @dataclass(frozen=True)

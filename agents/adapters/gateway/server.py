@@ -74,6 +74,11 @@ class Server:
             session.failure = failure
             outage = isinstance(failure, ProviderError) and not isinstance(failure, Unsupported)
             return _error(OUTAGE if outage else 400, str(failure), failure.status)
+        except Exception as error:
+            # As a 500 it would be retried, and logged with whatever it quotes.
+            said = session.model.service.access.clean(f"{type(error).__name__}: {error}")
+            session.failure = ProviderError(f"Bakeoff's gateway failed. {said}")
+            return _error(OUTAGE, str(session.failure), session.failure.status)
 
 
 async def _answer(request: web.Request, session: Session) -> web.Response:

@@ -4,13 +4,23 @@ import asyncio
 import inspect
 import time
 from contextvars import copy_context
+from traceback import format_exception
 from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, SystemMessage
 from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
 
-from bakeoff.agents.adapters.gateway.protocol import BAD_KEY, BadRequest, Call, Item, Json, Turn, Unsupported
+from bakeoff.agents.adapters.gateway.protocol import (
+    BAD_KEY,
+    UNSUPPORTED,
+    BadRequest,
+    Call,
+    Item,
+    Json,
+    Turn,
+    Unsupported,
+)
 from bakeoff.agents.adapters.gateway.tool_spans import ToolSpans
 from bakeoff.agents.adapters.gateway.transcript import Transcript
 from bakeoff.agents.models.chat import ChatModel
@@ -44,8 +54,12 @@ class Session:
         """What lies behind the agent's crash, if the gateway knows. Each framework wraps it in its own error."""
         if isinstance(crash, TrialEnded):
             return None
-        if BAD_KEY.partition(".")[2] in str(crash):
+        told = "".join(format_exception(crash))
+        if BAD_KEY.partition(".")[2] in told:
             return TrialEnded(BAD_KEY)
+        if isinstance(self.failure, Unsupported) and UNSUPPORTED not in told:
+            # The agent got past that refusal, which must not excuse a crash of its own.
+            return self._over_budget
         return self.failure or self._over_budget
 
     async def answer(self, call: Call, body: bytes) -> Turn:
