@@ -1,8 +1,7 @@
-"""Real SmolLM2-135M, embedded and under real Ollama. It is too small to be right, so these check the plumbing."""
+"""Real models: the default one, and SmolLM2-135M, which is too small to be right and so checks the plumbing."""
 
 import json
 import os
-import shutil
 import subprocess
 
 import httpx
@@ -10,10 +9,18 @@ import pytest
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.models import embedded
+from bakeoff.agents.models.conversion import can_convert
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import silent
 from bakeoff.agents.tools.rag.toolbox import RagTools
-from support.app import answers, free_port, wait_for
+from bakeoff.evals.playground.transcript import Setup
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.worker.chat import Chat
+from bakeoff.evals.worker.client import Worker
+from support.app import wait_for
+from support.ollama import PROGRAM, serving
 
 REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEMPLATE = (
@@ -64,34 +71,117 @@ SMALL = {"limit": 1, "temperature": 0, "max_tokens": 24, "max_calls": 8}
 pytestmark = pytest.mark.usefixtures("one_thread")
 
 
-@pytest.fixture(scope="module")
-def gguf(tmp_path_factory):
+def fetched(repo, tmp_path_factory):
     try:
-        return embedded._fetch(REPO, tmp_path_factory.mktemp("models"), silent)
+        return embedded._fetch(repo, tmp_path_factory.mktemp("models"), silent)
     except ProviderError as error:
         pytest.skip(f"needs the model hub: {error}")
 
 
+@pytest.fixture(scope="module")
+def gguf(tmp_path_factory):
+    return fetched(REPO, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def granite(tmp_path_factory):
+    return fetched(embedded.DEFAULT_MODEL, tmp_path_factory)
+
+
+@pytest.fixture
+def default(granite, store):
+    """The default model by its own name, already converted in this test's home."""
+    (store.home / "models").mkdir()
+    os.link(granite, store.home / "models" / granite.name)
+    return f"embedded:{embedded.DEFAULT_MODEL}"
+
+
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """Other tests run beside these."""
+    monkeypatch.setenv("BAKEOFF_THREADS", "1")
+
+
 @pytest.fixture
 def ollama(gguf, tmp_path, monkeypatch):
-    if not (program := shutil.which("ollama")):
+    if not PROGRAM:
         pytest.skip("needs Ollama on the PATH")
-    monkeypatch.setenv("OLLAMA_HOST", host := f"127.0.0.1:{free_port()}")
-    environment = os.environ | {
-        "HOME": str(tmp_path),
-        "OLLAMA_MODELS": str(tmp_path / "ollama"),
-        "OLLAMA_NO_CLOUD": "1",
+    with serving(tmp_path, "tiny", f'FROM {gguf}\nTEMPLATE """{TEMPLATE}"""\n') as host:
+        monkeypatch.setenv("OLLAMA_HOST", host)
+        yield "ollama:tiny"
+
+
+def test_the_lessons_run_is_a_contest_on_the_default_model(grid, default):
+    trials = grid.trials(
+        suite="workshop", models=[default], architectures=["react", "corrective_rag"], limit=2, temperature=0
+    )
+    paths = {
+        name: [trial.trajectory for trial in trials if trial.architecture == name]
+        for name in ("react", "corrective_rag")
     }
-    (tmp_path / "Modelfile").write_text(f'FROM {gguf}\nTEMPLATE """{TEMPLATE}"""\n')
-    with subprocess.Popen(
-        [program, "serve"], env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    ) as serving:
-        try:
-            wait_for(lambda: answers(f"http://{host}"))
-            subprocess.run([program, "create", "tiny"], env=environment, check=True, capture_output=True)
-            yield "ollama:tiny"
-        finally:
-            serving.terminate()
+    assert all({"retrieve_documents", "web_search"} & set(path) for path in paths["react"])
+    assert sorted("web_search" in path for path in paths["corrective_rag"]) == [False, True]
+    assert [trial.scores["answer"].value for trial in trials] == [1] * 4
+    assert sum(trial.unreadable for trial in trials) == 0
+
+
+def test_the_default_model_drafts_questions_that_its_passages_answer(bakeoff, default):
+    assert bakeoff("suite", "draft", "workshop", "--model", default, "--count", 2).returncode == 0
+    corpus = load_suite("workshop").corpus
+    drafts = load_suite("drafts.csv").cases
+    assert [case.question[-1] for case in drafts] == ["?", "?"]
+    assert any(case.answers[0].lower() in corpus[case.sources[0]].lower() for case in drafts)
+
+
+def test_the_default_model_holds_a_conversation_in_the_playground(default, island):
+    plan = make_plan(suite=str(island), models=[default], architectures=["corrective_rag"], temperature=0)
+    chat = Chat(worker := Worker(), Setup(plan=plan, pairs=[(default, "corrective_rag")]))
+    try:
+        for question in ("How tall is the island lighthouse?", "Who does the island bakery belong to?"):
+            chat.ask(find_access(), question)
+            wait_for(lambda: chat.refresh() or not chat.busy, 300)
+    finally:
+        worker.close()
+    assert "38" in chat.rounds[0][0].trial.answer
+    assert "Ilsa Varn" in chat.rounds[1][0].trial.answer
+
+
+def test_a_trial_reuses_a_shared_opening_but_not_another_trial_of_its_question(grid, gguf):
+    settings = SMALL | {"models": [f"embedded:{gguf}"], "architectures": ["closed_book"], "max_tokens": 2}
+    replicates = grid.trials(replicates=2, **settings)
+    assert [trial.usage.cached_tokens for trial in replicates] == [0, 0]
+    questions = grid.trials(**settings | {"limit": 2})
+    assert max(trial.usage.cached_tokens for trial in questions) > 10
+
+
+def test_a_model_that_was_converted_before_keeps_its_weights(tmp_path):
+    earlier = tmp_path / "HuggingFaceTB--SmolLM2-360M-Instruct.gguf"
+    earlier.write_bytes(b"as it was")
+    assert (
+        embedded._fetch("HuggingFaceTB/SmolLM2-360M-Instruct", tmp_path, silent).read_bytes() == b"as it was"
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "converts"),
+    [
+        ({}, True),
+        ({"layer_types": ["mamba", "attention"]}, False),
+        ({"num_local_experts": 64}, False),
+        ({"vocab_size": 49152}, False),
+    ],
+)
+def test_only_plain_granite_is_converted(tmp_path, change, converts):
+    config = {"model_type": "granitemoehybrid", "vocab_size": 100352, "layer_types": ["attention"]}
+    (tmp_path / "config.json").write_text(json.dumps(config | change))
+    assert can_convert(tmp_path / "config.json") == converts
+
+
+@pytest.mark.parametrize("typed", ["0", "-1", "two", "9999"])
+def test_a_bad_thread_count_is_named(monkeypatch, typed):
+    monkeypatch.setenv("BAKEOFF_THREADS", typed)
+    with pytest.raises(ProviderError, match="BAKEOFF_THREADS"):
+        embedded._threads()
 
 
 def test_every_rag_architecture_runs_on_the_embedded_engine(grid, gguf):

@@ -35,6 +35,10 @@ class Connection:
     sent: dict[str, Any]
     close: Callable[[], Awaitable[None]]
     loading_s: Callable[[ChatResult], float] = lambda result: 0.0
+    # The call arguments that hold a reply to one of these words, where a provider can.
+    word_arguments: Callable[[Sequence[str]], dict[str, Any]] = lambda words: {}
+    # The last word on each call's arguments.
+    adjust: Callable[[dict[str, Any]], dict[str, Any]] = lambda arguments: arguments
     # Whatever must stay alive for the client to work.
     holds: object = None
     # The call arguments that avoid what the service has refused.
@@ -110,10 +114,14 @@ class ChatModel(BaseChatModel):
         history: list[BaseMessage],
         stop: list[str] | None,
         reply_schema: dict[str, Any] | None = None,
+        reply_words: Sequence[str] = (),
         **kwargs: Any,
     ) -> ChatResult:
         if reply_schema:
             kwargs |= self.connection.schema_arguments(reply_schema)
+        if reply_words:
+            kwargs |= self.connection.word_arguments(reply_words)
+        kwargs = self.connection.adjust(kwargs)
         try:
             # Not ainvoke, which would trace and count the call a second time.
             return await self.connection.client._agenerate(history, stop, **kwargs)

@@ -1,9 +1,11 @@
 """Models that run inside this process on llama.cpp, with no key and nothing else installed."""
 
+import json
 import os
 import re
 import secrets
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +17,20 @@ from bakeoff.agents.models import openai
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import THIS_MACHINE, Provider
 from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from bakeoff.agents.models.chat import Connection
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-KNOWN_MODELS = [DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-1.7B-Instruct"]
+DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
+KNOWN_MODELS = [
+    DEFAULT_MODEL,
+    *(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M", "1.7B")),
+]
 PREFERRED_QUANTISATIONS = ("q4_k_m", "q8_0", "")
+MAX_THREADS = 256
 
 
 @dataclass
@@ -31,6 +38,25 @@ class _Engine:
     server: Any
     # Other programs on the machine can reach the port.
     key: str
+    thinks: bool
+    last_question: str | None = None
+
+    def word_arguments(self, words: Sequence[str]) -> dict[str, Any]:
+        """A tiny model would explain itself at length. A thinking one must be left room to think."""
+        return (
+            {}
+            if self.thinks
+            else {"extra_body": {"grammar": f"root ::= {' | '.join(map(json.dumps, words))}"}}
+        )
+
+    def without_head_start(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """llama.cpp skips what a prompt shares with the last. No trial may gain so from another on its question."""
+        trial = current()
+        repeats = trial.calls == 1 and trial.question == self.last_question
+        self.last_question = trial.question
+        if not repeats:
+            return arguments
+        return arguments | {"extra_body": (arguments.get("extra_body") or {}) | {"cache_prompt": False}}
 
 
 class Embedded(Provider):
@@ -61,8 +87,9 @@ class Embedded(Provider):
         with self._loading:
             key = (file, settings.context_tokens)
             engine = self._engines[key] = self._engines.get(key) or _start(*key)
+        connection = openai.connect(name, f"{engine.server.listening_address}/v1", engine.key, settings)
         return replace(
-            openai.connect(name, f"{engine.server.listening_address}/v1", engine.key, settings), holds=engine
+            connection, word_arguments=engine.word_arguments, adjust=engine.without_head_start, holds=engine
         )
 
 
@@ -90,12 +117,14 @@ def _fetch(name: str, folder: Path, progress: Progress) -> Path:
             return hub.download(repo, filename, progress)
         if not conversion.can_convert(hub.download(repo, "config.json", progress)):
             raise ProviderError(
-                f"{repo} has no GGUF file and is not a SmolLM2. Name a GGUF repository.", fatal=True
+                f"{repo} has no GGUF file, and only Granite 4.0 (not its hybrids) and SmolLM2 can be converted. "
+                "Name a GGUF repository.",
+                fatal=True,
             )
-        config, tokenizer, weights = (hub.download(repo, file, progress) for file in conversion.FILES)
+        hub.download(repo, conversion.WEIGHTS, progress)
         progress(f"Converting {repo}", None)
         unfinished = converted.with_suffix(".part")
-        conversion.convert(config, tokenizer, weights, unfinished)
+        conversion.convert(lambda file: hub.download(repo, file, progress), unfinished)
         return unfinished.replace(converted)
 
 
@@ -115,6 +144,7 @@ def _published_gguf(repo: str) -> str:
 
 
 def _start(file: Path, context_tokens: int) -> _Engine:
+    import httpx
     import xllamacpp
 
     key = secrets.token_hex(16)
@@ -129,11 +159,28 @@ def _start(file: Path, context_tokens: int) -> _Engine:
     params.verbosity = -1
     # Remembering old prompts would make a second replicate look faster than the first.
     params.cache_ram_mib = 0
-    if hasattr(os, "sched_getaffinity"):
-        # In a container llama.cpp would count the host's cores.
-        threads = min(len(os.sched_getaffinity(0)), 8)
+    if threads := _threads():
         params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     try:
-        return _Engine(xllamacpp.Server(params), key)
+        server = xllamacpp.Server(params)
     except RuntimeError as error:
         raise ProviderError(f"llama.cpp could not load {file.name}: {error}", fatal=True) from None
+    about = httpx.get(
+        f"{server.listening_address}/props",
+        headers={"Authorization": f"Bearer {key}"},
+        timeout=None,
+        trust_env=False,
+    )
+    return _Engine(server, key, thinks=bool(re.search("think|reason", about.json()["chat_template"])))
+
+
+def _threads() -> int | None:
+    """None leaves it to llama.cpp. Its threads wait for each other, so on a busy machine fewer are faster."""
+    if chosen := os.environ.get("BAKEOFF_THREADS", "").strip():
+        if not chosen.isdecimal() or not 1 <= int(chosen) <= MAX_THREADS:
+            raise ProviderError(
+                f"BAKEOFF_THREADS must be from 1 to {MAX_THREADS}, not '{chosen}'.", fatal=True
+            )
+        return int(chosen)
+    # In a container llama.cpp would count the host's cores.
+    return min(len(os.sched_getaffinity(0)), 8) if hasattr(os, "sched_getaffinity") else None

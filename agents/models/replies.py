@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 Model: TypeAlias = "Runnable[LanguageModelInput, AIMessage]"
 
+# A prompt that ends with this gets a plain word for its reply. Forced into JSON, a small model leans to yes.
+YES_OR_NO = "Answer Yes or No."
+
 _THINKING = re.compile(
     r"""<(?P<end>/)?(?:\w{1,8}:)?(?:think|thinking|thoughts?|reasoning|reflection|scratchpad)>
     | \[(?P<bracket>/)?(?-i:THINK)\] | ◁(?P<triangle>/)?think▷ | <\|(?:begin|(?P<of>end))_of_thought\|>
@@ -72,6 +75,9 @@ def after_thinking(text: str) -> str:
 
 
 async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> YesNo:
+    """A prompt that does not end by asking for a plain word is held to JSON, so that any wording is readable."""
+    if prompt.rstrip().casefold().endswith(YES_OR_NO.casefold()):
+        return read_verdict((await model.ainvoke(prompt, reply_words=("Yes", "No"))).text)
     # The reason comes first, so that the verdict can follow from it.
     reason = {"reason": {"type": "string"}} if with_reason else {}
     return read_verdict(

@@ -9,7 +9,7 @@ from my_scorer import concise
 from bakeoff.evals import api
 
 here = Path(__file__).parent
-models = sys.argv[1:] or ["embedded:HuggingFaceTB/SmolLM2-360M-Instruct"]
+models = sys.argv[1:] or ["embedded:ibm-granite/granite-4.0-350m"]
 report = api.run(here / "suite", models, [build, "corrective_rag"], scores=[concise], replicates=2)
 
 print(report.summary[["model", "architecture", "answer_mean", "trajectory_mean", "concise_mean"]].to_string())

@@ -23,7 +23,7 @@ def ui(
     workshop: Annotated[bool, Option("--workshop", help="Serve a room, behind a join code.")] = False,
     address: Annotated[str, Option(help="Workshop: the address to listen on. [default: all]")] = "",
     model: Annotated[
-        list[str] | None, Option(help="Workshop: a local model to offer. [default: SmolLM2-360M]")
+        list[str] | None, Option(help="Workshop: a local model to offer. [default: granite-4.0-350m]")
     ] = None,
     suite: Annotated[list[str] | None, Option(help="Workshop: a saved suite to offer too.")] = None,
     lend: Annotated[
@@ -77,7 +77,7 @@ def _announce(room: "Room", address: str, port: int) -> None:
 def prepare(
     suite: Annotated[list[str] | None, Option(help="A suite to index. [default: the bundled ones]")] = None,
     model: Annotated[
-        list[str] | None, Option(help="A model to fetch and check. [default: SmolLM2-360M]")
+        list[str] | None, Option(help="A model to fetch and check. [default: granite-4.0-350m]")
     ] = None,
 ) -> None:
     """Download models and build indexes now, so that local runs need no network later."""

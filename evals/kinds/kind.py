@@ -14,7 +14,7 @@ from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.cell import Cell
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.scorer import Scorer
@@ -60,6 +60,10 @@ class Kind(ABC):
     default_architectures: tuple[str, ...]
     # A graph's nodes count as steps only if they are named here or in the suite's trajectory rule.
     steps: tuple[str, ...] = ()
+    # Steps that its default paths allow once. A graph is wired to those paths, so only a retry can be its detour.
+    one_try: tuple[str, ...] = ()
+    # The trajectory rule of a suite that gives none, where `one_try` applies.
+    rule = TrajectoryRule()
     # One called `answer` takes the place of the judge and the reference match, where it applies.
     scorers: tuple[type[Scorer], ...] = ()
     # The further columns of its questions file.

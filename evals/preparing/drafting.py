@@ -23,10 +23,11 @@ from bakeoff.evals.running.preflight import require_models
 MAX_DRAFTS = 100
 MODEL_WRITTEN = "model-written"
 _AT_ONCE = 4
+# Shown a sample of the JSON, a small model copies it, or fills it with the passage's title.
 _QUESTION = (
-    "Passage:\n{passage}\n\nWrite one question that this passage answers with a name, a number or a few words. "
-    "Its reader cannot see the passage, so name what you ask about. "
-    'Reply in JSON: {{"questions": ["..."]}}.'
+    "Passage:\n{passage}\n\nWrite one trivia question about a specific detail of this passage, such as a year, "
+    "a number or a person. It must be a full sentence that makes sense without the passage. "
+    'Reply in JSON, with the question in a list under "questions".'
 )
 _ANSWER = (
     "Passage:\n{passage}\n\nQuestion: {question}\n\n"

@@ -12,6 +12,7 @@ from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.settings import read_settings
@@ -36,11 +37,10 @@ def create_experiment(
     plan = completed(plan)
     preflight(plan, suite, access)
     kind = find_kind(suite.kind)
-    prompts = [each for a in architectures_of(plan).values() for each in a.prompts(kind.toolbox).values()]
     provenance: dict[str, Any] = {
         "conditions": [*kind.conditions(suite, plan), *suite.warnings],
         "code": code_versions(plan),
-        "prompts": {prompt.name: fingerprint(prompt.text)[:8] for prompt in prompts},
+        "prompts": prompt_versions(plan, kind),
         "packages": {package: version(package) for package in _PACKAGES},
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "python": platform.python_version(),
@@ -91,4 +91,14 @@ def code_versions(plan: Plan) -> dict[str, Any]:
         if isinstance(architecture, OwnArchitecture)
         else files_version(Path(str(architecture.module.__file__)))
         for architecture in architectures_of(plan).values()
+    }
+
+
+def prompt_versions(plan: Plan, kind: Kind) -> dict[str, str]:
+    """Of the built-in prompts that some column uses and does not override."""
+    return {
+        name: fingerprint(prompt.text)[:8]
+        for label, architecture in architectures_of(plan).items()
+        for name, prompt in architecture.prompts(kind.toolbox).items()
+        if name not in plan.variant(label).prompts
     }

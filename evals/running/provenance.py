@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from bakeoff.evals.reporting.measured import family_of, mixed_scorers
 from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.experiments import code_versions
+from bakeoff.evals.running.experiments import code_versions, prompt_versions
 from bakeoff.evals.running.runner import Runner
 from bakeoff.evals.running.scorecard import Scorecard
 from bakeoff.evals.scoring.judge import JudgedScorer
@@ -24,6 +24,11 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     for score in job.store.trials.scorers(job.id).keys() - {scorer.name for scorer in scorecard.scorers}:
         # Under the topic that scoring it again clears.
         job.warn(f"rescoring {score}", f"Later trials have no {score} score. Score it again to cover them.")
+    began_with = job.experiment.provenance["prompts"]
+    prompts = prompt_versions(job.plan, scorecard.kind)
+    changed = ", ".join(name for name, now in prompts.items() if began_with.get(name, now) != now)
+    if served and changed:
+        job.warn("prompts", f"A built-in prompt changed part-way through ({changed}), so trials mix two.")
     for runner in runners:
         job.record_sent(runner.model)
     if not served:

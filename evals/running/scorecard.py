@@ -63,9 +63,10 @@ class Scorecard:
         self._suite = suite
         self._plan = plan
         self.judge = judge
-        self._kind = find_kind(suite.kind)
+        self.kind = find_kind(suite.kind)
         self._rule = plan.trajectory_rule(suite)
-        given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self._kind.steps, "judge": judge}
+        given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self.kind.steps, "judge": judge}
+        given["one_try"] = self.kind.one_try if self._rule.accepted == self.kind.rule.accepted else ()
         self.scorers: list[Scorer] = []
         for scorer in chosen_scorers(plan, suite):
             if isinstance(scorer, Scorer):
@@ -108,15 +109,15 @@ class Scorecard:
         """With the steps that it took, what it chose, and the first thing that went wrong."""
         ok = trial.status == "ok"
         steps = [
-            step.name for step in steps_taken(trial.spans, case, self._rule, self._kind.steps, answered=ok)
+            step.name for step in steps_taken(trial.spans, case, self._rule, self.kind.steps, answered=ok)
         ]
         cause = trial.cause
         if trial.failed_calls and trial.status in ("ok", "agent_error"):
             cause = MalformedToolCall.cause
         elif ok:
             skipped = "a step was skipped" if skipped_a_step(steps, case, self._rule) else ""
-            cause = self._kind.cause(self._suite, case, trial) or skipped
-        choice = None if trial.status == "provider_error" else self._kind.choice(case, trial)
+            cause = self.kind.cause(self._suite, case, trial) or skipped
+        choice = None if trial.status == "provider_error" else self.kind.choice(case, trial)
         expected, chosen = choice or ("", "")
         repeats = count_repeats(steps, self._rule)
         return replace(

@@ -13,7 +13,7 @@ NOTHING_TO_JUDGE = ("no claim", "no query")
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps` and `judge`, given by name."""
+    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `one_try` and `judge`, given by name."""
 
     name = ""
     meaning = ""

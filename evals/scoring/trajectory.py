@@ -2,8 +2,9 @@
 
 import json
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -45,6 +46,8 @@ class Trajectory(Scorer):
     rule: TrajectoryRule
     # The steps of the suite's kind.
     steps: tuple[str, ...]
+    # Steps whose repeat is a detour, unless the question has paths of its own.
+    one_try: tuple[str, ...] = ()
     name = "trajectory"
     meaning = "How often the path taken was one accepted for the question."
 
@@ -56,9 +59,15 @@ class Trajectory(Scorer):
         return bool(accepted_paths(case, self.rule) or self.rule.forbidden)
 
     async def score(self, case: Case, trial: Trial) -> Score | None:
-        return score_trajectory(
-            steps_taken(trial.spans, case, self.rule, self.steps, answered=True), case, self.rule
-        )
+        steps = steps_taken(trial.spans, case, self.rule, self.steps, answered=True)
+        score = score_trajectory(steps, case, self.rule)
+        tries = Counter(step.name for step in steps if step.name in self.one_try)
+        if score and score.value and not case.paths and max(tries.values(), default=0) > 1:
+            name = max(tries, key=tries.__getitem__)
+            return replace(
+                score, value=0.0, reason=f"It needed {tries[name]} tries at {name}, which is a detour."
+            )
+        return score
 
 
 def _label(rule: TrajectoryRule) -> str:

@@ -7,7 +7,7 @@ import pytest
 from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
 from support.island import competent
-from support.server import Reply, call
+from support.server import Raw, Reply, call
 
 R, G, W, A = "retrieve_documents", "grade_documents", "web_search", "generate_answer"
 CHECKS = ("check_grounding", "check_answer")
@@ -37,18 +37,39 @@ def overriding(**replies):
 def test_a_competent_model_takes_each_route_and_scores_one(grid, architecture, index_path, web_path):
     trials = grid.trials(architectures=[architecture])
     assert [trial.trajectory for trial in trials] == [index_path] * 3 + [web_path]
-    assert {trial.scores[name].value for trial in trials for name in ("answer", "trajectory")} == {1}
+    assert {
+        trial.scores[name].value for trial in trials for name in ("answer", "trajectory", "procedure")
+    } == {1}
 
 
 @pytest.mark.parametrize(
-    ("architecture", "path", "answers"), [("chain", (R, A), [1, 1, 1, 0]), ("closed_book", (A,), [0] * 4)]
+    ("architecture", "path", "scores"), [("chain", (R, A), [1, 1, 1, 0]), ("closed_book", (A,), [0] * 4)]
 )
-def test_the_baselines_skip_steps_and_lose_for_it(grid, architecture, path, answers):
+def test_the_baselines_lose_where_they_miss_the_source(grid, architecture, path, scores):
     trials = grid.trials(architectures=[architecture])
-    assert {(trial.trajectory, trial.scores["trajectory"].value, trial.model_calls) for trial in trials} == {
-        (path, 0, 1)
-    }
-    assert [trial.scores["answer"].value for trial in trials] == answers
+    assert {(trial.trajectory, trial.model_calls) for trial in trials} == {(path, 1)}
+    assert [trial.scores["trajectory"].value for trial in trials] == scores
+    assert [trial.scores["answer"].value for trial in trials] == scores
+    assert not any("procedure" in trial.scores for trial in trials)
+
+
+def test_an_agent_that_skips_grading_loses_only_the_procedure(grid, server):
+    server.script = lambda request: "It is 38 metres." if request.results else competent(request)
+    (trial,) = grid.trials(architectures=["react@k=2"], limit=1)
+    assert (trial.scores["trajectory"].value, trial.scores["procedure"].value) == (1, 0)
+
+
+def test_a_failed_trial_loses_the_procedure_only_if_it_could_have_graded(grid, server):
+    server.script = lambda request: ""
+    chain, react = grid.trials(architectures=["chain", "react"], limit=1)
+    assert "procedure" not in chain.scores
+    assert react.scores["procedure"].value == 0
+
+
+def test_paths_of_ones_own_have_no_procedure(grid):
+    (trial,) = grid.trials(limit=1, trajectory={"accepted": {"index": [[R, A]], "web": [[W, A]]}})
+    assert trial.scores["trajectory"].value == 0
+    assert "procedure" not in trial.scores
 
 
 @pytest.mark.parametrize("architecture", ["react", "corrective_rag"])
@@ -66,6 +87,19 @@ def test_a_grader_that_always_says_yes_is_seen(grid, server):
     assert [trial.scores["grader_accuracy"].value for trial in trials] == pytest.approx([1 / 3] * 3 + [0])
     assert {trial.scores["grader_specificity"].value for trial in trials} == {0}
     assert trials[3].cause == "wrong route"
+
+
+@pytest.mark.parametrize("provider", ["openai", "fireworks", "ollama"])
+def test_the_grader_is_asked_for_a_plain_word(grid, server, provider):
+    grid.trials(models=[f"{provider}:good"], limit=1)
+    assert [request.schema for request in server.chats] == [None] * 4
+
+
+@pytest.mark.parametrize("ending", ['Reply in JSON: {"score": "yes"} or {"score": "no"}.', "Is it relevant?"])
+def test_a_grade_prompt_that_asks_for_no_plain_word_is_held_to_json(grid, server, ending):
+    (trial,) = grid.trials(limit=1, prompts={"grade": f"$document\n\nQuestion: $question\n\n{ending}"})
+    assert list(server.chats[0].schema["properties"]) == ["score"]
+    assert trial.scores["grader_accuracy"].value == 1
 
 
 def test_the_stricter_web_rule_reaches_both_architectures(grid, server):
@@ -109,7 +143,7 @@ def test_a_failed_call_does_not_count_as_its_step(grid, server):
     turns = iter([call(G), call(R, query="island"), "It is 140."])
     server.script = lambda request: next(turns)
     (trial,) = grid.trials(architectures=["react"], limit=1)
-    assert (trial.trajectory, trial.scores["trajectory"].value, trial.cause) == ((R, A), 0, "bad tool call")
+    assert (trial.trajectory, trial.scores["procedure"].value, trial.cause) == ((R, A), 0, "bad tool call")
 
 
 def test_a_looping_agent_is_stopped_at_its_budget_and_scores_zero(grid, server):
@@ -203,3 +237,13 @@ def test_an_unreadable_split_leaves_the_question_whole(grid, server):
 def test_each_architecture_can_be_drawn_and_explains_itself(name):
     assert '"__start__" ->' in to_dot(unconnected(ARCHITECTURES[name]))
     assert len(ARCHITECTURES[name].module.__doc__) > 80
+
+
+@pytest.mark.parametrize(("architecture", "warned"), [("corrective_rag", True), ("chain", False)])
+def test_a_resumed_run_says_if_a_prompt_that_it_uses_has_changed(grid, server, store, architecture, warned):
+    server.script = lambda request: Raw(500) if "Lima" in request.text else competent(request)
+    began = grid.run(architectures=[architecture]).experiment
+    earlier = began.provenance["prompts"] | {"grade": "earlier"}
+    store.update(began.id, provenance=began.provenance | {"prompts": earlier})
+    resumed = grid.work(began, retry_errors=True).experiment
+    assert ("prompt changed part-way through (grade)" in str(resumed.provenance)) == warned

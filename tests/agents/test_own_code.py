@@ -70,6 +70,7 @@ def test_a_step_map_lets_nodes_count_as_steps(grid):
     assert trials[0].trajectory == ("retrieve_documents", "grade_documents", "generate_answer")
     # The last question needs the web, which a map cannot make up for.
     assert values(trials, "trajectory") == [1, 1, 1, 0]
+    assert values(trials, "procedure") == [1, 1, 1, 0]
 
 
 def test_create_agent_scores_like_our_own_react(grid):

@@ -6,13 +6,14 @@ import subprocess
 
 from harness import BAKEOFF, scratch
 
+from bakeoff.agents.models.embedded import DEFAULT_MODEL
 from bakeoff.evals.storage.sample import SAMPLE, write_sample
 from bakeoff.evals.storage.store import Store
 
+# About six minutes on two cores.
 COMMAND = (
-    "run --suite workshop --model embedded:HuggingFaceTB/SmolLM2-135M-Instruct"
-    " --model embedded:HuggingFaceTB/SmolLM2-360M-Instruct"
-    " --arch react --arch chain --arch corrective_rag --limit 20 --replicates 2 --max-tokens 100 --max-calls 10"
+    f"run --suite workshop --model embedded:{DEFAULT_MODEL} --model embedded:HuggingFaceTB/SmolLM2-135M-Instruct"
+    " --arch react --arch chain --arch corrective_rag --limit 20 --replicates 1 --max-tokens 100 --max-calls 10"
 )
 
 if __name__ == "__main__":

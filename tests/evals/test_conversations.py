@@ -21,7 +21,7 @@ from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker
 from bakeoff.evals.worker.commands import Commands
 from support.app import wait_for
-from support.island import competent
+from support.island import competent, question_in
 from support.server import Raw, call
 
 TALL, FERRY = "How tall is the island lighthouse?", "How many ride the island ferry?"
@@ -159,7 +159,9 @@ def test_a_grid_sends_a_case_s_history_to_both_kinds_of_graph(grid, server, isla
     server.requests.clear()
     grid.trials(suite=str(file), architectures=["corrective_rag"])
     transcript = f"user: {TALL}\nassistant: It is 38 metres.\nuser: And the ferry?"
-    assert server.chats and all(transcript in request.text for request in server.chats)
+    (*grading, writing) = server.chats
+    assert transcript in writing.text
+    assert {question_in(request) for request in grading} == {"And the ferry?"}
 
 
 def test_drafts_and_a_rewritten_query_do_not_reach_the_next_turn(start, server):

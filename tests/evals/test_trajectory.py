@@ -5,7 +5,7 @@ from agentevals.trajectory.match import create_trajectory_match_evaluator
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.evals.kinds.rag.kind import RULE
+from bakeoff.evals.kinds.rag.paths import PROCEDURE, RULE
 from bakeoff.evals.records.suite import Case, Step, TrajectoryRule
 from bakeoff.evals.scoring.trajectory import count_repeats, score_trajectory
 
@@ -45,10 +45,29 @@ def score(taken, expected, **rule):
 def test_the_expectation_belongs_to_the_question(path, index, web, unrouted):
     steps = [Step(name=LETTERS[letter]) for letter in path]
     scores = [
-        score_trajectory(steps, Case(id="", question="", route=route), RULE).value
+        score_trajectory(steps, Case(id="", question="", route=route), PROCEDURE).value
         for route in ("index", "web", None)
     ]
     assert scores == [index, web, unrouted]
+
+
+@pytest.mark.parametrize(
+    ("path", "index", "web"),
+    [
+        ("ra", 1, 0),
+        ("rga", 1, 0),
+        ("rwa", 0, 1),
+        ("rgwa", 0, 1),
+        ("wa", 0, 1),
+        ("wra", 0, 0),
+        ("rgra", 0, 0),
+        ("a", 0, 0),
+    ],
+)
+def test_by_default_any_direct_path_to_the_right_source_is_accepted(path, index, web):
+    steps = [Step(name=LETTERS[letter]) for letter in path]
+    cases = [Case(id="", question="", route=route) for route in ("index", "web")]
+    assert [score_trajectory(steps, case, RULE).value for case in cases] == [index, web]
 
 
 def test_repeats_are_counted_across_neutral_steps():

@@ -45,7 +45,8 @@ def competent(request):
         right = not reference or reference[1] in request.text.partition("<answer>")[2]
         return json.dumps({"reason": "Compared them.", "score": "yes" if right else "no"})
     if "score" in request.fields:
-        return json.dumps({"score": "yes" if shown or "Answer:" in request.text else "no"})
+        verdict = "yes" if shown or "Answer:" in request.text else "no"
+        return json.dumps({"score": verdict}) if request.schema else f"{verdict.title()}."
     if "choice" in request.fields:
         return json.dumps({"choice": "web" if topic == "Lima" else "index"})
     if "questions" in request.fields:

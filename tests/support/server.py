@@ -45,14 +45,20 @@ class Request:
         return [message["content"] for message in self.messages if message.get("role") == "tool"]
 
     @property
+    def schema(self):
+        """The JSON schema that the reply is held to, if any."""
+        return (
+            self.body.get("format")
+            or self.body.get("response_format", {}).get("json_schema", {}).get("schema")
+            or self.body.get("text", {}).get("format", {}).get("schema")
+        )
+
+    @property
     def fields(self):
-        """The fields of the JSON reply that was asked for."""
-        schema = self.body.get("format") or self.body.get("response_format", {}).get("json_schema", {}).get(
-            "schema"
-        )
-        return list(
-            (schema or self.body.get("text", {}).get("format", {}).get("schema") or {}).get("properties", [])
-        )
+        """The fields of the reply that was asked for. A plain yes or no is a score."""
+        if self.schema:
+            return list(self.schema.get("properties", []))
+        return ["score"] if self.text.endswith("Answer Yes or No.") else []
 
 
 @dataclass

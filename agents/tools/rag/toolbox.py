@@ -6,7 +6,7 @@ from typing import Literal
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool, tool
 
-from bakeoff.agents.models.replies import after_thinking, ask_yes_no
+from bakeoff.agents.models.replies import YES_OR_NO, after_thinking, ask_yes_no
 from bakeoff.agents.runtime.context import current, together
 from bakeoff.agents.runtime.events import Graded, Passage, Retrieved, SearchedWeb, WroteFrom
 from bakeoff.agents.runtime.prompts import Prompt
@@ -19,10 +19,11 @@ from bakeoff.agents.tools.toolbox import Toolbox
 WebRule = Literal["none_relevant", "any_irrelevant"]
 
 TASK = "Answer the question in one short sentence. If you cannot find the answer, say that you don't know."
+# A small model turns on this wording. Measure any change with tests/benchmarks/grader.py.
 GRADE = Prompt(
     "grade",
     "Document:\n$document\n\nQuestion: $question\n\n"
-    'Is the document relevant to answering the question? Reply in JSON: {"score": "yes"} or {"score": "no"}.',
+    f"Does the document discuss what the question asks? {YES_OR_NO}",
 )
 GENERATE = Prompt("generate", f"Documents:\n$documents\n\nUse the documents. {TASK}\n\nQuestion: $question")
 HYDE = Prompt(
@@ -64,6 +65,9 @@ class RagTools(Toolbox):
 
     async def grade(self, question: str, documents: Sequence[Passage]) -> tuple[list[Passage], bool]:
         """The relevant documents, and whether the web is needed. An unreadable grade is not a yes."""
+        if question == current().asked:
+            # Shown the earlier turns too, a small grader refuses every document.
+            question = current().question
         verdicts = await together(
             ask_yes_no(self._model, GRADE(document=document.text, question=question))
             for document in documents

@@ -25,7 +25,7 @@ ROOMY_CAP = 400
 RULE = TrajectoryRule.model_validate(
     {
         "mode": "in_order",
-        "accepted": {"index": ["check_imports > run_tests > generate_answer"]},
+        "accepted": {"index": ["run_tests > generate_answer", "check_imports > run_tests > generate_answer"]},
         "neutral": ["write_code"],
     }
 )
@@ -47,6 +47,8 @@ class Code(Kind):
     options_model = CodeOptions
     default_architectures = ("react", "code_check")
     steps = ("check_imports", "run_tests", "generate_answer")
+    one_try = ("check_imports", "run_tests")
+    rule = RULE
     toolbox = CodeTools
     scorers = (HiddenTests, VisibleTests)
     runs_code = True

@@ -14,32 +14,13 @@ from bakeoff.agents.tools.rag.web import offline_search, tavily_search
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.formats.documents import SHEET_SUFFIXES, read_documents
 from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
+from bakeoff.evals.kinds.rag.paths import RULE, Procedure
 from bakeoff.evals.kinds.rag.scorers import SCORERS
 from bakeoff.evals.questions.reading import read_questions
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
-
-RULE = TrajectoryRule.model_validate(
-    {
-        "accepted": {
-            "index": ["retrieve_documents > grade_documents > generate_answer"],
-            "web": [
-                "retrieve_documents > grade_documents > web_search > generate_answer",
-                "web_search > generate_answer",
-            ],
-        },
-        "neutral": [
-            "route_question",
-            "rewrite_query",
-            "split_question",
-            "combine_answers",
-            "check_grounding",
-            "check_answer",
-        ],
-    }
-)
 
 
 class Rag(Kind):
@@ -49,7 +30,7 @@ class Rag(Kind):
     default_architectures = ("react", "corrective_rag")
     steps = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
     toolbox = RagTools
-    scorers = SCORERS
+    scorers = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
     has_documents = True
     searches_web = True

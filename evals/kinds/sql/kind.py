@@ -26,7 +26,12 @@ from bakeoff.evals.records.validation import Record, validated
 RULE = TrajectoryRule.model_validate(
     {
         "mode": "in_order",
-        "accepted": {"index": ["list_tables > show_schema > check_query > run_query > generate_answer"]},
+        "accepted": {
+            "index": [
+                "show_schema > run_query > generate_answer",
+                "list_tables > show_schema > check_query > run_query > generate_answer",
+            ]
+        },
         "neutral": ["write_query"],
     }
 )
@@ -51,6 +56,8 @@ class Sql(Kind):
     options_model = SqlOptions
     default_architectures = ("react", "sql_graph")
     steps = ("list_tables", "show_schema", "check_query", "run_query", "look_up_values", "generate_answer")
+    one_try = ("check_query", "run_query")
+    rule = RULE
     toolbox = SqlTools
     scorers = (QueryRan, SameRows, ValueStated)
     columns = ("sql", "ordered")
