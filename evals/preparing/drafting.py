@@ -31,7 +31,8 @@ _QUESTION = (
 )
 _ANSWER = (
     "Passage:\n{passage}\n\nQuestion: {question}\n\n"
-    'Answer in as few of the passage\'s own words as you can. Reply in JSON: {{"answers": ["..."]}}.'
+    "Give only the short answer, copied from the passage: a name, a number or a few words, not a sentence. "
+    'Reply in JSON, with the answer in a list under "answers".'
 )
 
 
