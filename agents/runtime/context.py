@@ -28,6 +28,8 @@ class TrialContext:
     calls: int = 0
     # By LangChain run, so that the tracer can start a model's span when the service took the call.
     requests: dict[UUID, Request] = field(default_factory=dict)
+    # Requests to this URL are traced and timed by the gateway. Whatever watches an agent's own requests must skip them.
+    gateway_url: str | None = None
     # What the tools saw, for scoring afterwards.
     evidence: list[Event] = field(default_factory=list)
     # What tools hand on to each other between an agent's calls.

@@ -187,7 +187,10 @@ def _row(experiment_id: str, trial: Trial) -> list[Any]:
     wrappers = {span.parent_id for span in trial.spans if span.kind != "model"}
     timings: dict[str, float] = {}
     for span in trial.spans:
-        if span.kind != "model" and span.id not in wrappers and not (span.kind == "tool" and span.error):
+        if span.kind == "model" and span.parent_id is None:
+            # An agent that is no graph has no node to hold this time.
+            timings["model"] = round(timings.get("model", 0.0) + span.duration_s, 6)
+        elif span.kind != "model" and span.id not in wrappers and not (span.kind == "tool" and span.error):
             timings[span.name] = round(timings.get(span.name, 0.0) + span.duration_s, 6)
     return [
         experiment_id,

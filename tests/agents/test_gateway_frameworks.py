@@ -172,6 +172,12 @@ def test_an_outage_is_missing_and_only_bakeoff_retries(grid, server, agent):
     assert len(server.chats) == 2
 
 
+def test_time_per_step_has_the_model_s_time(grid):
+    results = grid.run(architectures=[PYDANTIC_AI], limit=1)
+    (steps,) = results.step_times.values()
+    assert steps.keys() == {"model", "look_up"}
+
+
 def test_openai_agents_uploads_no_trace_even_if_the_glue_forgets(grid):
     (trial,) = grid.trials(architectures=["with_openai_agents.py:kind_of_trace"], limit=1)
     assert trial.answer == "NoOpTrace"

@@ -50,6 +50,7 @@ async def _open(model: "ChatModel", visit: Visit | None) -> tuple[Gateway, "Sess
 
         _keep_traffic_here()
         server = await running_server(HOST)
+    current().gateway_url = server.url
     session = Session(model)
     if visit:
         # The key then expires with the trial, even if the agent never returns.
