@@ -15,6 +15,7 @@ from bakeoff.evals.playground.transcript import Setup
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import PERSON, Score, StoredTrial
@@ -23,6 +24,8 @@ from bakeoff.evals.running.experiments import completed, create_experiment, prep
 from bakeoff.evals.running.job import JobStatus
 from bakeoff.evals.running.preflight import Finding, survey
 from bakeoff.evals.running.rescoring import Rescoring
+from bakeoff.evals.running.rubric_preview import answers_for
+from bakeoff.evals.running.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
@@ -182,6 +185,29 @@ class Workspace:
         self._host_only("score again")
         changes = changes.check(self._store, experiment, self.access())
         self._worker.send("rescore", self.access(), id=id, **asdict(changes))
+
+    def scorers(self, id: str) -> dict[str, set[str]]:
+        return self._store.trials.scorers(self.experiment(id).id)
+
+    def count_for_rubric(self, id: str, rubric: Rubric) -> int:
+        suite = self._store.suite(self.experiment(id))
+        return sum(map(len, answers_for(self._store, id, suite, rubric).values()))
+
+    def try_rubric(self, id: str, judge: str, rubric: dict[str, Any]) -> str:
+        """Returns the job's id."""
+        self._host_only("try a rubric")
+        return str(
+            self._worker.send("try_rubric", self.access(), id=self._own(id).id, judge=judge, rubric=rubric)
+        )
+
+    def side_by_side(self, asked: SideBySide) -> Tally:
+        self._host_only("judge side by side")
+        return tally(self._store, asked)
+
+    def judge_side_by_side(self, asked: SideBySide) -> str:
+        """Returns the job's id."""
+        self._host_only("judge side by side")
+        return str(self._worker.send("side_by_side", self.access(), **asdict(asked)))
 
     def overrule(self, trial_id: int, right: bool) -> None:
         stored = self.trial(trial_id)

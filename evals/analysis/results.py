@@ -17,6 +17,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
+from bakeoff.evals.scoring.rubric import QuestionRubric, describe_rubric
 from bakeoff.evals.scoring.scorer import Scorer, describe_scorer
 from bakeoff.evals.scoring.trajectory import Trajectory
 from bakeoff.evals.storage.store import Store
@@ -48,7 +49,13 @@ _LABELS = (
 def _meanings() -> dict[str, str]:
     """Of every score but a user's own, in the order in which they are shown."""
     of_kinds = [scorer for kind in KINDS.values() for scorer in kind.scorers]
-    scorers: list[type[Scorer]] = [MatchedAnswer, Trajectory, *OPTIONAL_SCORERS.values(), *of_kinds]
+    scorers: list[type[Scorer]] = [
+        MatchedAnswer,
+        Trajectory,
+        QuestionRubric,
+        *OPTIONAL_SCORERS.values(),
+        *of_kinds,
+    ]
     return {scorer.name: scorer.meaning for scorer in scorers}
 
 
@@ -129,6 +136,8 @@ class Results:
         """What the verdict is about: the answer, or with no references the nearest thing to it."""
         order = [
             "answer",
+            QuestionRubric.name,
+            *sorted(self.experiment.rubrics),
             "answer_relevance",
             *OPTIONAL_SCORERS,
             *sorted(set(self.scores.columns) - set(_meanings())),
@@ -152,6 +161,8 @@ class Results:
     def meaning(self, score: str) -> str:
         if score == "answer" and self.answer_scorers:
             return f"{_meanings()[score]} Scored by: {', '.join(self.answer_scorers)}."
+        if rubric := self.experiment.rubrics.get(score):
+            return describe_rubric(rubric)
         return _meanings().get(score, "")
 
     def rows(self, cell: CellKey) -> list[int]:

@@ -9,6 +9,7 @@ from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, writing
+from bakeoff.evals.cli.rubrics import JudgePrompt, Rubrics, read_prompt, read_rubrics
 from bakeoff.evals.cli.working import open_gate, work_and_exit
 from bakeoff.evals.reporting.terminal import remark
 
@@ -54,6 +55,8 @@ def run(
     ] = None,
     judge: Judge = None,
     score: Scores = None,
+    rubric: Rubrics = None,
+    judge_prompt: JudgePrompt = None,
     name: Annotated[str | None, Option(help="What to call the experiment.")] = None,
     temperature: Annotated[float | None, Option(help="[default: 0.3]")] = None,
     max_tokens: Annotated[
@@ -98,6 +101,8 @@ def run(
         "concurrency": concurrency,
         "judge": judge,
         "scores": score,
+        "rubrics": read_rubrics(rubric) or None,
+        "judge_prompt": read_prompt(judge_prompt),
         "temperature": temperature,
         "max_tokens": max_tokens,
         "max_calls": max_calls,
@@ -207,6 +212,8 @@ def rescore(
     score: Annotated[
         list[str] | None, Option(help="A score that it has, a reference-free one, or file.py:function.")
     ] = None,
+    rubric: Rubrics = None,
+    judge_prompt: JudgePrompt = None,
     mode: Mode = None,
     step: StepMap = None,
     as_json: Json = False,
@@ -220,9 +227,9 @@ def rescore(
     store = Store()
     experiment = store.named(name)
     scores = [_from_here(each, runnable(experiment).folder) for each in score or ()]
-    changes = rescoring.Rescoring(judge, scores, _trajectory(mode, step)).check(
-        store, experiment, find_access()
-    )
+    changes = rescoring.Rescoring(
+        judge, scores, _trajectory(mode, step), read_rubrics(rubric), read_prompt(judge_prompt)
+    ).check(store, experiment, find_access())
     if judge and not changes.judge:
         remark("Warning: no judge is used for these scores, so --judge changes nothing.")
     work = partial(rescoring.rescore, rescoring=changes)

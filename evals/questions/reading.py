@@ -16,7 +16,15 @@ from bakeoff.evals.formats.files import format_of, located
 from bakeoff.evals.formats.json_rows import JSON_SUFFIXES
 from bakeoff.evals.formats.tables import YAML_SUFFIXES, Row, Table, column_name, read_table
 from bakeoff.evals.questions import choices, datasets, doubts, fields, messages
-from bakeoff.evals.questions.columns import EXTRAS, HEADERS, NAMES, AmbiguousColumns, choose_columns, expand
+from bakeoff.evals.questions.columns import (
+    EXTRAS,
+    FURTHER,
+    HEADERS,
+    NAMES,
+    AmbiguousColumns,
+    choose_columns,
+    expand,
+)
 from bakeoff.evals.records.suite import UNANSWERABLE, Case
 from bakeoff.evals.records.validation import validated
 
@@ -48,7 +56,9 @@ def read_questions(
     free = [column for column in table.columns if column not in map(column_name, (*given.values(), *details))]
     options = _named(path, table, extras, "choices", choices.option_columns(free))
     passage = _named(path, table, extras, "passage", ["context"] if datasets.is_squad(table) else [])
-    rest = Table(tuple(column for column in table.columns if column not in options + passage), table.rows)
+    rubric = _named(path, table, extras, "rubric", ["rubric"] if "rubric" in free else [])
+    apart = options + passage + rubric
+    rest = Table(tuple(column for column in table.columns if column not in apart), table.rows)
     chosen = choose_columns(path, rest, given, details, options=bool(options))
     if not table.rows:
         raise InputError(f"{path} has no questions. Add one row for each under the column names.")
@@ -66,6 +76,7 @@ def read_questions(
             f"The column {unseen[0]} is not shown to the agents. If they need its texts, add them as documents, "
             f"or have that done with `--column passage={unseen[0]}`. With `--column passage=` this is not said."
         )
+    _add_further(path, table, rubric, [name for name in rest.columns if name not in chosen.values()], drafts)
     _give_ids(path, drafts)
     cases = tuple(validated(Case, draft, f"{path}, row {number}") for number, draft in drafts.items())
     return Questions(cases, (*warnings, *doubts.about_repeats(cases)), passages)
@@ -185,6 +196,30 @@ def _add_passages(table: Table, column: str, drafts: _Drafts) -> dict[str, str]:
             if UNANSWERABLE not in draft.get("tags", ()):
                 draft["sources"] = (name,)
     return passages
+
+
+def _add_further(path: Path, table: Table, rubric: list[str], further: list[str], drafts: _Drafts) -> None:
+    names = {
+        column: column.removeprefix(FURTHER if column.startswith(FURTHER) else "metadata.")
+        for column in further
+    }
+    for row in table.rows:
+        draft = drafts[row.number]
+        draft["metadata"] = {name: row.cells[column] for column, name in names.items() if row.cells[column]}
+        with located(f"{path}, row {row.number}"):
+            draft["rubric"] = [text for column in rubric for text in _criteria(row.cells[column])]
+
+
+def _criteria(text: str) -> list[str]:
+    """A JSON list, or one a line, or with bars between."""
+    listed = fields.as_list(text)
+    if listed is None:
+        listed = [part for line in text.splitlines() for part in fields.BAR.split(line)]
+    if not all(isinstance(each, str) for each in listed):
+        raise InputError(
+            "a rubric is a list of sentences. Write it so, or ignore it with `--column rubric=`."
+        )
+    return [each.strip() for each in listed if each.strip()]
 
 
 def _check_rows(path: Path, rows: Sequence[Row], chosen: Mapping[str, str], headers: Collection[str]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.tables import write_csv
-from bakeoff.evals.questions.columns import NAMES
+from bakeoff.evals.questions.columns import FURTHER, NAMES
 from bakeoff.evals.records.suite import Case
 
 
@@ -29,6 +29,8 @@ def as_row(case: Case) -> dict[str, str]:
         "history": _json(case.history) if case.history else "",
         "trajectory": _paths(case),
         **{name: _detail(name, value) for name, value in case.details.items()},
+        **({"rubric": _joined(case.rubric, unsafe="|\n\r")} if case.rubric else {}),
+        **{FURTHER + name: text for name, text in case.metadata.items()},
     }
 
 

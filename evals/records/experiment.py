@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.rubric import Rubric
 
 # The id of the recorded experiment that ships with Bakeoff.
 SAMPLE_ID = "sample"
@@ -45,6 +46,13 @@ class Experiment:
             | {f"endpoint of {model}": sent["endpoint"] for model, sent in recorded.get("sent", {}).items()}
             | {fact: versions[-1][0] for fact, versions in recorded.get("versions", {}).items()}
         )
+
+    @property
+    def rubrics(self) -> dict[str, Rubric]:
+        """Those that it was run with or later scored by, as last worded."""
+        later = self.provenance.get("rubrics", {})
+        planned = self.plan.rubrics if self.plan else {}
+        return planned | {name: Rubric.model_validate(rubric) for name, rubric in later.items()}
 
     @property
     def running(self) -> bool:

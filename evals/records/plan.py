@@ -10,6 +10,7 @@ from bakeoff.agents.models.spec import CallSettings, ModelSpec, usual_cap
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.cell import Cell, Variant
 from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.rubric import Rubric, RubricName
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
@@ -37,6 +38,10 @@ class Plan(Record):
     judge: ModelName | None = None
     # Further scores: a reference-free one by name, or the user's own as file.py:function.
     scores: Annotated[tuple[str, ...], _distinct] = ()
+    # Each is a further score, under its name.
+    rubrics: dict[RubricName, Rubric] = Field(default={}, max_length=20)
+    # What the judge is asked in place of whether the answer is correct.
+    judge_prompt: Annotated[str, AfterValidator(str.strip)] = ""
 
     temperature: float = Field(default=0.3, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
@@ -76,6 +81,11 @@ class Plan(Record):
             for model in self.models
             for label in self.architectures
         ]
+
+    @property
+    def further_scores(self) -> list[str]:
+        """The names of the scores that it asks for."""
+        return [*(reference.rpartition(":")[2] for reference in self.scores), *self.rubrics]
 
     def count_trials(self, suite: Suite) -> int:
         return min(self.limit or len(suite.cases), len(suite.cases)) * self.replicates * len(self.cells())

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.records.rubric import MAX_CRITERIA, Criterion
 from bakeoff.evals.records.validation import Record
 
 UNANSWERABLE = "unanswerable"
@@ -56,6 +57,17 @@ class Case(Record):
     paths: tuple[StepPath, ...] = ()
     # Whatever else its kind of suite needs.
     details: dict[str, Any] = {}
+    # This question's own criteria, for a judge.
+    rubric: tuple[Criterion, ...] = Field(default=(), max_length=MAX_CRITERIA)
+    # The further columns of its row. No agent sees them.
+    metadata: dict[str, str] = {}
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So that a suite with neither keeps the hash under which it was first stored."""
+        return {
+            name: value for name, value in dump(self).items() if value or name not in ("rubric", "metadata")
+        }
 
     @property
     def unanswerable(self) -> bool:

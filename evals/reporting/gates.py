@@ -15,7 +15,8 @@ from bakeoff.evals.records.suite import Case
 from bakeoff.evals.reporting.measured import mixed_scorers, rescore_command
 from bakeoff.evals.reporting.verdict import MANY_MISSING
 from bakeoff.evals.reporting.wording import name_of
-from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.scoring.rubric import QuestionRubric
+from bakeoff.evals.scoring.scorer import Scorer, is_judged
 from bakeoff.evals.storage.store import Store
 
 # With a user's own, these are the scores that look at the answer.
@@ -70,7 +71,9 @@ class Gate:
         shared = {
             case.id: scores[case.id]
             for case in self._cases
-            if case.id in scores and _same_case(case, baseline)
+            if case.id in scores
+            and _same_case(case, baseline)
+            and (self.score != QuestionRubric.name or case.rubric == baseline.cases[case.id].rubric)
         }
         if len(self._cases) - len(shared) >= MANY_MISSING * len(self._cases):
             raise GateError(
@@ -92,7 +95,11 @@ class Gate:
             command = rescore_command(name, own[self.score])
         if self.score == "trajectory" and (mode := self._plan.trajectory.get("mode")):
             command += f" --trajectory-mode {mode}"
-        if any(label.startswith("judge/") for label in then | now):
+        if self.score in self._plan.rubrics:
+            command += " --rubric THIS_RUN.toml"
+        if self.score == "answer" and (self._plan.judge_prompt or _has_own_prompt(baseline)):
+            command += f" --judge-prompt {shlex.quote(self._plan.judge_prompt)}"
+        if any(map(is_judged, then | now)):
             command += f" --judge {shlex.quote(self._plan.judge or 'match')}"
         advice = f"Score this run as the baseline was scored, or score the baseline again: {command}"
         if not baseline.experiment.plan:
@@ -159,7 +166,8 @@ def _falls(compared: Mapping[str, tuple[list[list[float]], list[list[float]]]]) 
 
 def _default_score(plan: Plan, planned: Mapping[str, Collection[str]], questions: int) -> str:
     own = sorted(reference.rpartition(":")[2] for reference in plan.scores if ":" in reference)
-    score = next((name for name in (*_OF_ANSWERS, *own) if name in planned), None)
+    rubrics = [QuestionRubric.name, *sorted(plan.rubrics)]
+    score = next((name for name in ("answer", *rubrics, *_OF_ANSWERS, *own) if name in planned), None)
     if score is None:
         raise GateError(
             "The gate cannot pass: no answer would be scored, since no question has a reference. "
@@ -171,6 +179,10 @@ def _default_score(plan: Plan, planned: Mapping[str, Collection[str]], questions
             f"Add the rest, or gate on those alone with --gate-on {score}."
         )
     return score
+
+
+def _has_own_prompt(baseline: Results) -> bool:
+    return bool(baseline.experiment.plan and baseline.experiment.plan.judge_prompt)
 
 
 def _counterpart(cell: CellKey, baseline: Results) -> CellKey:

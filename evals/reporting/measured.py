@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.wording import name_of
+from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE
 from bakeoff.evals.storage.store import Store
 
@@ -26,8 +27,8 @@ def shortfalls(store: Store, results: Results, rescored: Collection[str] | None 
     found = []
     asked = rescored
     if asked is None:
-        further = experiment.plan.scores if experiment.plan else ()
-        asked = ["answer", *(reference.rpartition(":")[2] for reference in further)]
+        further = experiment.plan.further_scores if experiment.plan else ()
+        asked = ["answer", *dict.fromkeys([*further, QuestionRubric.name])]
         found += _failed_trials(store, results, f"{resume} --retry-errors")
         if experiment.done < experiment.total:
             ran = f"Only {experiment.done:,} of {experiment.total:,} trials have run."

@@ -1,13 +1,15 @@
 """Roughly what a run will cost, before it starts."""
 
 from dataclasses import dataclass
+from statistics import fmean
 
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import call_cost, is_free
-from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.running.preflight import architectures_of
+from bakeoff.evals.scoring.coverage import Coverage, facts_in
 from bakeoff.evals.storage.store import Store
 
 # An ordinary call, for a cell that has never been run. Thinking models write far more.
@@ -54,10 +56,23 @@ def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
             agents += each * (
                 mean if past >= ENOUGH_TRIALS else architectures[cell.label].usual_calls * price
             )
-    judge = trials * (1 + JUDGE_CALLS_A_SCORE * len(plan.scores)) * (per_call.get(plan.judge or "") or 0)
+    judge = trials * _judge_calls(plan, suite) * (per_call.get(plan.judge or "") or 0)
     return Estimate(
         agents, judge, measured and agents > 0, [model for model, cost in per_call.items() if cost is None]
     )
+
+
+def _judge_calls(plan: Plan, suite: Suite) -> float:
+    """For the average trial."""
+    cases = sample(suite.cases, plan.limit, plan.seed)
+    calls = 1.0 + sum(len(rubric.criteria) for rubric in plan.rubrics.values())
+    calls += fmean(len(case.rubric) for case in cases)
+    for score in plan.scores:
+        if score == Coverage.name:
+            calls += fmean(sum(len(facts_in(text)) for text in case.answers) for case in cases)
+        else:
+            calls += JUDGE_CALLS_A_SCORE
+    return calls
 
 
 def _rough(usd: float) -> float:

@@ -13,6 +13,8 @@ from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.running.planned import planned_scorers
+from bakeoff.evals.scoring.answer import JudgedAnswer
+from bakeoff.evals.scoring.coverage import Coverage
 from bakeoff.evals.scoring.judge import JudgedScorer
 
 
@@ -80,11 +82,18 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
     if not find_kind(suite.kind).searches_web:
         for name in sorted(changed & {"web", "web_rule"}):
             yield f"The setting {name} has no effect: a {suite.kind} suite does not search the web."
+    if not plan.judge and any(case.rubric for case in suite.cases):
+        yield "The questions' rubrics have no effect: they need a judge."
     if not plan.judge and not plan.trajectory:
         return
     planned = planned_scorers(plan, suite)
     scorers = (scorer for by_case in planned.values() for scorer in by_case.values())
     if plan.judge and not any(isinstance(scorer, JudgedScorer) for scorer in scorers):
         yield f"The judge {plan.judge} has no effect: no score of this run uses a judge."
+    for name in (*plan.rubrics, *({Coverage.name} & {*plan.scores})):
+        if name not in planned:
+            yield f"The score {name} is never given: it needs a reference, and no question has one."
+    if plan.judge_prompt and not any(isinstance(s, JudgedAnswer) for s in planned.get("answer", {}).values()):
+        yield "The judge's prompt has no effect: the judge scores no answer against a reference."
     if "mode" in plan.trajectory and "trajectory" not in planned:
         yield "The trajectory mode has no effect: no question has an expected path."

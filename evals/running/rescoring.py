@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.models.access import Access
@@ -13,6 +15,7 @@ from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.running.experiment_job import ExperimentJob
@@ -21,12 +24,14 @@ from bakeoff.evals.running.job import Halt
 from bakeoff.evals.running.planned import planned_scorers
 from bakeoff.evals.running.preflight import check_models, check_prices, require
 from bakeoff.evals.running.provenance import judge_facts, record_versions, warn_of_mixed_scorers
-from bakeoff.evals.running.scorecard import STATUS, Scorecard
+from bakeoff.evals.running.scorecard import STATUS, Scorecard, require_judge
 from bakeoff.evals.running.spending import Budget
 from bakeoff.evals.scoring.answer import MatchedAnswer
+from bakeoff.evals.scoring.custom import CustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
 from bakeoff.evals.scoring.optional import needs_judge
-from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, Scorer
+from bakeoff.evals.scoring.rubric import QuestionRubric
+from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, Scorer, is_judged
 from bakeoff.evals.storage.store import Store
 
 # As a judge's name, this asks for the keyless reference match.
@@ -36,41 +41,65 @@ _ALWAYS_GIVEN = ("answer", "trajectory")
 
 def built_in_scores(suite: Suite) -> list[str]:
     """Those that every run on the suite gives, unasked."""
-    return list(dict.fromkeys([*_ALWAYS_GIVEN, *(scorer.name for scorer in find_kind(suite.kind).scorers)]))
+    names = [*_ALWAYS_GIVEN, *(scorer.name for scorer in find_kind(suite.kind).scorers)]
+    if any(case.rubric for case in suite.cases):
+        names.append(QuestionRubric.name)
+    return list(dict.fromkeys(names))
 
 
 @dataclass(frozen=True)
 class Rescoring:
-    """`judge` alone scores answers again; with `scores`, it gives only those."""
+    """`judge` alone scores answers again; with `scores` or `rubrics`, it gives only those."""
 
     judge: str | None = None
     # Any score that the experiment has, by name, or a further one as in a plan.
     scores: Sequence[str] = ()
     trajectory: dict[str, Any] = field(default_factory=dict)
+    # New or reworded, as in a plan.
+    rubrics: dict[str, Any] = field(default_factory=dict)
+    # None keeps the plan's, and an empty one goes back to the usual.
+    judge_prompt: str | None = None
+
+    @property
+    def _rejudges(self) -> bool:
+        return self.judge_prompt is not None or (bool(self.judge) and not self.scores and not self.rubrics)
+
+    def with_rubrics_of(self, experiment: Experiment) -> "Rescoring":
+        """A score that names one of the experiment's rubrics stands for its wording."""
+        had = experiment.rubrics
+        named = {name: had[name].model_dump(mode="json") for name in self.scores if name in had}
+        return replace(self, scores=[s for s in self.scores if s not in had], rubrics=named | self.rubrics)
 
     def names(self) -> set[str]:
-        names = set(map(_name, self.scores))
-        names |= {"answer"} if self.judge and not self.scores else set()
+        names = {*map(_name, self.scores), *self.rubrics}
+        names |= {"answer"} if self._rejudges else set()
         names |= {"trajectory"} if self.trajectory else set()
         if not names:
-            raise InputError("Say what to change: a judge, a score or a trajectory mode.")
+            raise InputError("Say what to change: a judge, a score, a rubric or a trajectory mode.")
         return names
 
     def wants(self, scorer: Scorer) -> bool:
         """A change of judge is nothing to a kind's own answer scorer."""
-        if scorer.name == "answer" and not self.scores:
-            return bool(self.judge) and isinstance(scorer, JudgedScorer | MatchedAnswer)
+        if scorer.name == "answer" and "answer" not in self.scores:
+            return self._rejudges and isinstance(scorer, JudgedScorer | MatchedAnswer)
         return scorer.name in self.names()
 
     def check(self, store: Store, experiment: Experiment, access: Access) -> "Rescoring":
         """Raises if it cannot be done, or would change nothing. Returns it without a judge that it would not use."""
         self.names()
         suite = store.suite(experiment, documents=True)
-        plan = self.applied_to(runnable(experiment), suite)
+        plan = self.with_rubrics_of(experiment).applied_to(runnable(experiment), suite)
         planned = planned_scorers(plan, suite)
+        # Before anything is paid for: a new score must not take the name of one of another sort.
+        others = {*store.trials.score_names(experiment.id)} - experiment.rubrics.keys()
+        own = {_name(score) for score in self.scores if ":" in score}
+        if clash := (others & self.rubrics.keys()) | (own & experiment.rubrics.keys()):
+            raise InputError(f"There is already a score called {min(clash)}. Choose another name.")
+        if QuestionRubric.name in self.scores and QuestionRubric.name in built_in_scores(suite):
+            require_judge(plan, "The score rubric")
         scorers = [each for by_case in planned.values() for each in by_case.values() if self.wants(each)]
         if self.judge and not any(isinstance(each, JudgedScorer | MatchedAnswer) for each in scorers):
-            if not self.scores and not self.trajectory:
+            if not self.scores and not self.trajectory and not self.rubrics:
                 raise InputError(
                     f"No judge is used for the answers of '{experiment.name}', so nothing was changed. "
                     "Name a score to give with --score."
@@ -95,9 +124,15 @@ class Rescoring:
         if lasting and "answer" not in self.names():
             judge = plan.judge
         scores = (had | added if lasting else added).values()
+        rubrics = self.rubrics
+        if lasting:
+            rubrics = plan.rubrics | rubrics if judge else {}
+        prompt = plan.judge_prompt if judge else ""
         changes = {
             "judge": judge,
-            "scores": [score for score in scores if judge or not lasting or not needs_judge(score)],
+            "scores": [score for score in scores if judge or not lasting or not _uses_judge(score, plan)],
+            "rubrics": rubrics,
+            "judge_prompt": prompt if self.judge_prompt is None else self.judge_prompt,
             "trajectory": plan.trajectory | self.trajectory,
         }
         return completed(make_plan(**plan.model_dump() | changes))
@@ -107,7 +142,16 @@ def _name(reference: str) -> str:
     return reference.rpartition(":")[2]
 
 
+def _uses_judge(reference: str, plan: Plan) -> bool:
+    if ":" in reference:
+        # A file that has since gone is a matter for the run that needs it.
+        with suppress(InputError):
+            return "judge" in CustomScorer.load(reference, Path(plan.folder), plan.deadline_s).wanted
+    return needs_judge(reference)
+
+
 async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
+    rescoring = rescoring.with_rubrics_of(job.experiment)
     names = sorted(rescoring.names())
     suite = await asyncio.to_thread(job.store.suite, job.experiment, documents=True)
     plan = rescoring.applied_to(job.plan, suite)
@@ -124,6 +168,8 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
     earlier = job.experiment.provenance.get("warnings", {}).get(topic, "")
     job.warn(topic, f"Scoring {', '.join(names)} again did not finish, so old and new scores are mixed.")
     scoring = _Pass(job, suite, scorecard, lambda trial, scorer: rescoring.wants(scorer))
+    # A new one is recorded now, so that its name is its own however this ends.
+    _record_rubrics(job, plan.rubrics | job.experiment.rubrics)
     whole = False
     try:
         await scoring.run()
@@ -134,6 +180,7 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
             warn_of_mixed_scorers(job)
             if judge:
                 job.record_sent(judge, judge=True)
+            _record_rubrics(job, job.experiment.rubrics | plan.rubrics)
             # Even after a part, so that `--score NAME` alone finishes the job.
             job.store.update(job.id, plan=rescoring.applied_to(job.plan, suite, lasting=True))
         if whole or not scoring.given:
@@ -145,10 +192,16 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
         )
 
 
+def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
+    """Beside the plan, which cannot hold them if it has no judge."""
+    if rubrics:
+        job.record(rubrics={name: rubric.model_dump(mode="json") for name, rubric in rubrics.items()})
+
+
 async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:
     def unjudged(trial: Trial, scorer: Scorer) -> bool:
         score = trial.scores.get(scorer.name)
-        return score is not None and score.value is None and score.scorer.startswith("judge/")
+        return score is not None and score.value is None and is_judged(score.scorer)
 
     scoring = _Pass(job, suite, scorecard, unjudged)
     try:

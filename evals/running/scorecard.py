@@ -16,9 +16,12 @@ from bakeoff.evals.records.pricing import total_cost
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
+from bakeoff.evals.scoring.coverage import Coverage
 from bakeoff.evals.scoring.custom import CustomScorer
+from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
+from bakeoff.evals.scoring.rubric import QuestionRubric, RubricScorer
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.scoring.trajectory import Trajectory, count_repeats, skipped_a_step, steps_taken
 
@@ -33,29 +36,58 @@ class Scored:
     fatal: ProviderError | None = None
 
 
-def chosen_scorers(plan: Plan, suite: Suite) -> list[type[Scorer] | Scorer]:
-    """In order of precedence: of two with one name, the first that applies to a case scores it."""
-    scorers: list[type[Scorer] | Scorer] = [
-        Trajectory,
-        *find_kind(suite.kind).scorers,
-        JudgedAnswer,
-        MatchedAnswer,
-    ]
+def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> list[type[Scorer] | Scorer]:
+    """In order of precedence: of two with one name, the first that applies to a case scores it.
+
+    With no `judge`, the user's own scores that need one are only checked.
+    """
+    kind = find_kind(suite.kind)
+    scorers: list[type[Scorer] | Scorer] = [Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer]
+    # A user's own scorer could be called coverage before there was a bundled one.
+    taken = {scorer.name for scorer in scorers} | (OPTIONAL_SCORERS.keys() - {Coverage.name})
+    taken |= OPTIONAL_SCORERS.keys() & set(plan.scores)
+
+    def claim(name: str, what: str) -> None:
+        if name in taken:
+            raise InputError(f"There is already a score called {name}. Rename the {what}.")
+        taken.add(name)
+
     for reference in plan.scores:
         if scorer := OPTIONAL_SCORERS.get(reference):
-            if needs_judge(reference) and not plan.judge:
-                raise InputError(f"The score {reference} needs a judge. Choose one, or pass --judge.")
+            if needs_judge(reference):
+                require_judge(plan, f"The score {reference}")
             scorers.append(scorer)
             continue
         if ":" not in reference:
             raise InputError(
                 f"'{reference}' is not a score. Use {', '.join(OPTIONAL_SCORERS)} or file.py:function."
             )
-        name = reference.rpartition(":")[2]
-        if name in OPTIONAL_SCORERS or any(name == scorer.name for scorer in scorers):
-            raise InputError(f"There is already a score called {name}. Rename the function.")
-        scorers.append(CustomScorer.load(reference, Path(plan.folder), plan.deadline_s))
+        claim(reference.rpartition(":")[2], "function")
+        own = CustomScorer.load(reference, Path(plan.folder), plan.deadline_s)
+        if "judge" not in own.wanted:
+            scorers.append(own)
+            continue
+        require_judge(plan, f"The score {own.name}")
+        if judge:
+            scorers.append(JudgedCustomScorer(judge, own.name, own))
+    for name, rubric in plan.rubrics.items():
+        claim(name, "rubric")
+        require_judge(plan, f"The rubric {name}")
+        if judge:
+            scorers.append(RubricScorer(judge, name, rubric, kind.reference))
+    if plan.judge_prompt:
+        require_judge(plan, "A judge's prompt")
+    if any(case.rubric for case in suite.cases):
+        if QuestionRubric.name in plan.rubrics:
+            raise InputError("The questions' rubric column gives the score called rubric. Rename the rubric.")
+        if QuestionRubric.name not in taken:
+            scorers.append(QuestionRubric)
     return scorers
+
+
+def require_judge(plan: Plan, what: str) -> None:
+    if not plan.judge:
+        raise InputError(f"{what} needs a judge. Choose one, or pass --judge.")
 
 
 class Scorecard:
@@ -66,9 +98,10 @@ class Scorecard:
         self.kind = find_kind(suite.kind)
         self._rule = plan.trajectory_rule(suite)
         given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self.kind.steps, "judge": judge}
+        given["prompt"] = plan.judge_prompt
         given["one_try"] = self.kind.one_try if self._rule.accepted == self.kind.rule.accepted else ()
         self.scorers: list[Scorer] = []
-        for scorer in chosen_scorers(plan, suite):
+        for scorer in chosen_scorers(plan, suite, judge):
             if isinstance(scorer, Scorer):
                 self.scorers.append(scorer)
             elif judge or not issubclass(scorer, JudgedScorer):

@@ -1,6 +1,7 @@
 """Is the answer right? By the judge if there is one, otherwise by the keyless reference match."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
@@ -26,7 +27,15 @@ class Answer(Scorer):
         return bool(case.answers) or case.unanswerable
 
 
+@dataclass(frozen=True)
 class JudgedAnswer(JudgedScorer, Answer):
+    # The user's own, in place of CORRECT.
+    prompt: str = ""
+
+    @property
+    def own_wording(self) -> object:
+        return self.prompt
+
     async def score(self, case: Case, trial: Trial) -> Score:
         question = with_history(case)
         if case.unanswerable:
@@ -35,7 +44,7 @@ class JudgedAnswer(JudgedScorer, Answer):
         first, *others = case.answers
         references = {"reference": first} | {f"reference_{n}": text for n, text in enumerate(others, 2)}
         criterion = CORRECT.format("any one of the references" if others else "the reference")
-        return await self.ask(criterion, question=question, **references, answer=trial.answer)
+        return await self.ask(self.prompt or criterion, question=question, **references, answer=trial.answer)
 
 
 class MatchedAnswer(Answer):

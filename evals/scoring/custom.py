@@ -22,7 +22,12 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     "answer": lambda case, trial: trial.answer,
     "trajectory": lambda case, trial: list(trial.trajectory),
     "documents": lambda case, trial: context_of(trial),
+    "history": lambda case, trial: list(case.history),
+    "metadata": lambda case, trial: dict(case.metadata),
 }
+_OFFERED = (*_FACTS, "judge")
+# A scorer written before these were offered may have a parameter of that name, with a default of its own.
+_ONLY_IF_REQUIRED = ("history", "metadata", "judge")
 
 
 @dataclass(frozen=True)
@@ -45,20 +50,24 @@ class CustomScorer(Scorer):
             if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
         ]
         for parameter in parameters:
-            if parameter.name not in _FACTS and parameter.default is parameter.empty:
+            if parameter.name not in _OFFERED and parameter.default is parameter.empty:
                 raise InputError(
-                    f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_FACTS)}."
+                    f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_OFFERED)}."
                 )
-        wanted = tuple(each.name for each in parameters if each.name in _FACTS)
+        wanted = tuple(
+            each.name
+            for each in parameters
+            if each.name in _OFFERED and (each.default is each.empty or each.name not in _ONLY_IF_REQUIRED)
+        )
         return cls(reference.rpartition(":")[2], own_version(reference, folder), function, wanted, deadline_s)
 
     @property
     def label(self) -> str:
         return f"custom/{self.name}/{self.code or 'unknown'}"
 
-    async def score(self, case: Case, trial: Trial) -> Score:
+    async def score(self, case: Case, trial: Trial, **given: Any) -> Score:
         """A scorer that breaks or hangs leaves its score missing, with the user's traceback as the reason."""
-        facts = {name: _FACTS[name](case, trial) for name in self.wanted}
+        facts = {name: _FACTS[name](case, trial) for name in self.wanted if name in _FACTS} | given
         try:
             return await isolated_within(self.deadline_s, lambda: self._call(facts), "The scorer")
         except DeadlinePassed as error:

@@ -13,7 +13,7 @@ NOTHING_TO_JUDGE = ("no claim", "no query")
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `one_try` and `judge`, given by name."""
+    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `one_try`, `judge` and `prompt`."""
 
     name = ""
     meaning = ""
@@ -40,11 +40,17 @@ class Scorer(ABC):
         return Score(None if value is None else float(value), reason, self.label, tuple(parts))
 
 
+def is_judged(label: str) -> bool:
+    return label.startswith("judge/") or "+judge/" in label
+
+
 def describe_scorer(scorer: str) -> str:
     kind, _, rest = scorer.partition("/")
+    judge, _, version = rest.rpartition("/")
+    wording = version.partition("-")[2]
     plain = {
         "match": "keyless reference match",
-        "judge": f"judge {rest.rpartition('/')[0]}",
+        "judge": f"judge {judge} with your wording {wording}" if wording else f"judge {judge}",
         "person": "a person",
     }
     return plain.get(kind, kind)

@@ -90,6 +90,14 @@ MIGRATIONS = (
         spent_usd REAL NOT NULL
     )
     """,
+    """
+    CREATE TABLE verdicts (
+        key TEXT PRIMARY KEY,
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        value REAL NOT NULL,
+        reason TEXT NOT NULL
+    )
+    """,
 )
 
 

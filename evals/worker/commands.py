@@ -21,6 +21,8 @@ from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.grid import run_trials
 from bakeoff.evals.running.job import Job, JobStatus
 from bakeoff.evals.running.rescoring import Rescoring, rescore
+from bakeoff.evals.running.rubric_preview import preview_rubric
+from bakeoff.evals.running.side_by_side import SideBySide, judge_side_by_side
 from bakeoff.evals.running.spending import unlimited
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.storage.store import Store
@@ -50,6 +52,17 @@ class Commands:
     def rescore(self, access: Access, id: str, **changes: Any) -> str:
         work = partial(rescore, rescoring=Rescoring(**changes))
         return self._start(ExperimentJob(self._store, id, access, self._shared), work)
+
+    def try_rubric(self, access: Access, **arguments: Any) -> str:
+        return self._start(Job(self._shared, access), partial(preview_rubric, store=self._store, **arguments))
+
+    def side_by_side(self, access: Access, **arguments: Any) -> str:
+        """Asked for again while it is going, it is the same job."""
+        asked = SideBySide(**arguments)
+        if asked.job_id not in self.jobs:
+            work = partial(judge_side_by_side, store=self._store, asked=asked)
+            self._start(Job(self._shared, access), work, asked.job_id)
+        return asked.job_id
 
     def measure(self, access: Access, **arguments: Any) -> str:
         return self._start(Job(self._shared, access), partial(measure_retrievers, **arguments))

@@ -50,7 +50,10 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
                 first = Plan.model_fields[name].default
                 settings[name] = kept.one_of(label, f"run-{name}", options, first, format_func=options.get)
         settings["scores"] = kept.some_of(
-            "Further scores", "run-scores", OPTIONAL_SCORERS, help="They need a judge, and no reference."
+            "Further scores",
+            "run-scores",
+            OPTIONAL_SCORERS,
+            help="They need a judge. Only coverage needs a reference.",
         )
         settings["max_cost_usd"] = kept.number(
             "Spending cap, US$", "run-cap", None, 0.0, format="%g", placeholder="None"

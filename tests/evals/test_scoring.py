@@ -43,7 +43,7 @@ def test_the_judge_gives_its_reason_and_stands_apart_from_the_trial(grid, server
         prices={"openai:poor": price, "openai:judge": price},
     )
     assert [trial.scores["answer"].value for trial in trials] == [0, 0, 1, 1]
-    assert trials[0].scores["answer"] == Score(0, "Compared them.", "judge/openai:judge/2")
+    assert trials[0].scores["answer"] == Score(0, "Compared them.", "judge/openai:judge/3")
     each = (80 * 1 + 20 * 0.5 + 10 * 10) / 1e6
     assert (trials[0].model_calls, trials[0].cost_usd, trials[0].judge_cost_usd) == pytest.approx(
         (4, 4 * each, each)
@@ -189,10 +189,10 @@ def test_scoring_again_reruns_no_agent_keeps_earlier_scores_and_respects_people(
     assert (cell["answer"]["mean"], cell["trajectory"]["mean"]) == (0.25, 1)
     assert {request.model for request in server.chats[before:]} == {"judge"}
     history = [score.scorer for name, score in store.trials.get(first.id).history if name == "answer"]
-    assert history == ["match/2", PERSON, "judge/openai:judge/2"]
+    assert history == ["match/2", PERSON, "judge/openai:judge/3"]
     assert {scorer: each.accuracy for scorer, each in agreement_with_people(store, experiment).items()} == {
         "match/2": 0,
-        "judge/openai:judge/2": 0,
+        "judge/openai:judge/3": 0,
     }
 
     report = json.loads(bakeoff("rescore", "it", "--score", "answer_relevance", "--json").stdout)

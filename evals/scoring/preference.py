@@ -1,0 +1,25 @@
+"""Is one answer better than another? Asked in both orders, since judges favour a position."""
+
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.scoring.judge import JudgedScorer, with_history
+
+USUAL_STANDARD = "It is correct, and gives the person what they asked for."
+
+
+def first_is_better(case: Case, first: str, second: str, standard: str) -> tuple[str, dict[str, str]]:
+    """The judge's question, and its material."""
+    material = {"question": with_history(case)}
+    if case.answers:
+        material["reference"] = " | ".join(case.answers)
+    question = (
+        f"What makes an answer good: {standard.strip() or USUAL_STANDARD}\n"
+        "Is the first answer better than the second? Say no if they are equally good. "
+        "Their order and their length are no reason to prefer either."
+    )
+    return question, material | {"first_answer": first, "second_answer": second}
+
+
+def verdict_key(judge: str, case: Case, first: str, second: str, standard: str) -> str:
+    """The same only where the same judge would be sent the same words."""
+    return fingerprint([judge, JudgedScorer.version, *first_is_better(case, first, second, standard)])

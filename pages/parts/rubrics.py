@@ -1,0 +1,126 @@
+"""Write a rubric, try it on a few stored answers, and score the rest with it."""
+
+import re
+from typing import Any
+
+import streamlit as st
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.validation import validated
+from bakeoff.evals.reporting.wording import title_of
+from bakeoff.evals.running.judging import describe_cost
+from bakeoff.evals.running.rescoring import Rescoring
+from bakeoff.evals.running.rubric_preview import PREVIEWED
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import kept, once, pickers
+from bakeoff.pages.parts.jobs import follow
+from bakeoff.pages.parts.text import errors_shown, marked, say
+
+_WEIGHT = re.compile(r"(.*?)\s*\(weight:? *([^)]*)\)\.?", re.IGNORECASE)
+_EXAMPLE = "It says how long a refund takes. (weight 2)\nIt invents no policy."
+
+
+def rubric_panel(workspace: Workspace, experiment: Experiment) -> None:
+    if not workspace.rights.rescoring or experiment.running:
+        return
+    with st.expander("Score with a rubric"), errors_shown():
+        left, right = st.columns([1, 2], gap="medium")
+        with left:
+            typed = kept.text("Rubric name", f"rubric-name-{experiment.id}", placeholder="support")
+            judge = choose_judge(workspace, "Rubric judge", experiment)
+        name = re.sub(r"[\s-]+", "_", typed.strip().lower())
+        with right:
+            rubric = _write(experiment, name)
+        if experiment.rubrics:
+            say(
+                f"It has: {', '.join(experiment.rubrics)}. Edit one, and all answers are scored again.",
+                "small",
+            )
+        _act(workspace, experiment, name, judge, rubric)
+
+
+def choose_judge(workspace: Workspace, label: str, experiment: Experiment) -> str | None:
+    own = experiment.plan.judge if experiment.plan else None
+    judge: str | None = kept.one_of(
+        label,
+        f"{label}-{experiment.id}",
+        pickers.models_on_offer(workspace)[1],
+        own,
+        accept_new_options=True,
+        placeholder="Choose, or type provider:name",
+    )
+    return judge
+
+
+def _write(experiment: Experiment, name: str) -> Rubric | None:
+    """Naming one that the experiment has fills an empty box with it."""
+    key = f"rubric-{experiment.id}"
+    had = experiment.rubrics.get(name)
+    if had and not kept.get(f"{key}-criteria"):
+        lines = [text if weight == 1 else f"{text} (weight {weight:g})" for text, weight in had.weighted]
+        kept.put(f"{key}-criteria", "\n".join(lines))
+        kept.put(f"{key}-reference", had.reference)
+        kept.put(f"{key}-documents", had.documents)
+    text = kept.long_text("Criteria, one a line", f"{key}-criteria", placeholder=_EXAMPLE)
+    with st.container(horizontal=True):
+        reference = kept.tick("Show the judge the reference", f"{key}-reference")
+        documents = kept.tick("Show the judge the documents", f"{key}-documents")
+    criteria = []
+    weights = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        weighted = _WEIGHT.fullmatch(line)
+        criteria.append(weighted[1] if weighted else line)
+        weights.append(weighted[2] if weighted else "1")
+    written = {"criteria": criteria, "weights": () if set(weights) == {"1"} else weights}
+    shown = {"reference": reference, "documents": documents}
+    return validated(Rubric, written | shown, "The rubric") if criteria else None
+
+
+def _act(
+    workspace: Workspace, experiment: Experiment, name: str, judge: str | None, rubric: Rubric | None
+) -> None:
+    job = f"trying-rubric-{experiment.id}"
+    written = rubric.model_dump(mode="json") if rubric else {}
+    version = fingerprint([judge, written])
+    with st.container(horizontal=True):
+        trying = once.button(f"Try on {PREVIEWED} answers", experiment.id, disabled=job in st.session_state)
+        scoring = once.button("Score all answers", experiment.id, type="primary")
+    if rubric and judge:
+        answers = workspace.count_for_rubric(experiment.id, rubric)
+        cost = describe_cost(experiment, judge, answers * len(rubric.criteria))
+        say(f"Scoring {counted(answers, 'answer')} takes {cost}. No agent is run again.", "small")
+    if (trying or scoring) and not (rubric and judge):
+        raise InputError("Choose a judge." if rubric else "Write at least one criterion.")
+    if trying:
+        st.session_state[job] = trying.do(workspace.try_rubric, experiment.id, str(judge), written)
+        st.session_state[f"{job}-version"] = version
+        st.rerun()
+    if scoring:
+        if not name:
+            raise InputError("Give the rubric a name. It becomes the name of the score.")
+        scoring.do(workspace.rescore, experiment.id, Rescoring(judge, rubrics={name: written}))
+        st.rerun()
+    status = follow(workspace, job)
+    if status and status.result:
+        st.session_state[f"{job}-result"] = st.session_state[f"{job}-version"], status.result
+    tried_version, tried = st.session_state.get(f"{job}-result", (version, []))
+    if tried_version != version:
+        say("The rubric or the judge has changed since this try.", "warning")
+    for each in tried:
+        _show_tried(name or "rubric", each)
+
+
+def _show_tried(name: str, tried: dict[str, Any]) -> None:
+    score = tried["score"]
+    value = "missing" if score["value"] is None else f"{score['value']:.2g}"
+    answer, verdict = st.container(border=True).columns(2, gap="medium")
+    with answer:
+        say(tried["question"], "small")
+        say(tried["answer"])
+    with verdict:
+        say(f"{title_of(name)} score {value}. {score['reason']}")
+        marked(score["parts"])
