@@ -9,6 +9,7 @@ from bakeoff.evals.reporting import charts
 from bakeoff.evals.reporting.wording import name_of, scores_line, title_of
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, pickers, session
+from bakeoff.pages.parts.side_by_side import side_by_side_panel, warn_of_unlike_scorers
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import say, table
 from bakeoff.pages.parts.trace_view import show_trace
@@ -29,13 +30,18 @@ def show() -> None:
     names = [name for name in a.results.score_names if name in b.results.score_names]
     if not names:
         say("These two have no score in common yet. Choose others, or wait for their trials.", "info")
+        side_by_side_panel(workspace, a, b)
         return
     score = st.selectbox("Score", names, format_func=title_of, width=320)
     pairing = pair(a, b, score)
     _headline(pairing)
-    questions, paths, failures, settings = st.tabs(
-        ["By question", "Paths", "Failures", "Settings"], on_change="rerun"
+    warn_of_unlike_scorers(workspace, a, b, score)
+    questions, paths, failures, settings, judged = st.tabs(
+        ["By question", "Paths", "Failures", "Settings", "Side by side"], on_change="rerun"
     )
+    if judged.open:
+        with judged:
+            side_by_side_panel(workspace, a, b)
     if questions.open:
         with questions:
             _questions(workspace, a, b, pairing)

@@ -147,6 +147,8 @@ def _more_settings(suite: Suite, last: Plan | None, *, judged: bool) -> dict[str
         settings["web"] = "tavily"
     if judged:
         settings["scores"] = others.multiselect(
-            "Scores", list(OPTIONAL_SCORERS), before("scores") or FIRST_SCORES
+            "Scores",
+            [name for name in OPTIONAL_SCORERS if name != "coverage"],
+            before("scores") or FIRST_SCORES,
         )
     return settings

@@ -38,6 +38,7 @@ def test_every_field_is_read(read):
             history=(("user", "Hi"),),
             paths=("a > b", "a > c"),
             details={"sql": "SELECT 1"},
+            metadata={"notes": "x"},
         ),
     )
 

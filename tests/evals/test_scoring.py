@@ -96,16 +96,15 @@ def test_reference_free_scores_run_without_references_and_mark_unsupported_sente
         return "no" if bad else "yes"
 
     server.script = script
-    results = grid.run(
-        architectures=["chain", "closed_book"], judge="openai:judge", scores=list(OPTIONAL_SCORERS)
-    )
+    names = [name for name in OPTIONAL_SCORERS if name != "coverage"]
+    results = grid.run(architectures=["chain", "closed_book"], judge="openai:judge", scores=names)
     chain, closed_book = grid.stored(results)
     assert chain.scores["groundedness"].parts == (
         ("It carries 140.", True),
         ("Dr. J. Moss built it on the moon.", False),
     )
-    assert [chain.scores[name].value for name in OPTIONAL_SCORERS] == pytest.approx([1 / 3, 0.5, 1, 1, 1])
-    assert [closed_book.scores[name].value for name in OPTIONAL_SCORERS] == [0, 0, 1, 1, None]
+    assert [chain.scores[name].value for name in names] == pytest.approx([1 / 3, 0.5, 1, 1, 1])
+    assert [closed_book.scores[name].value for name in names] == [0, 0, 1, 1, None]
     assert ("answer" in chain.scores, results.lead_score) == (False, "answer_relevance")
 
 
