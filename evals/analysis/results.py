@@ -163,7 +163,9 @@ class Results:
             return f"{_meanings()[score]} Scored by: {', '.join(self.answer_scorers)}."
         if rubric := self.experiment.rubrics.get(score):
             return describe_rubric(rubric)
-        return _meanings().get(score, "")
+        plan = self.experiment.plan
+        is_own = plan and any(reference.endswith(f":{score}") for reference in plan.scores)
+        return "" if is_own else _meanings().get(score, "")
 
     def rows(self, cell: CellKey) -> list[int]:
         return self._rows.get(cell, [])

@@ -24,9 +24,9 @@ def answers_for(store: Store, id: str, suite: Suite, rubric: Rubric) -> dict[str
     found: dict[str, list[int]] = {
         case.id: [] for case in suite.cases if not rubric.reference or reference_of(case)
     }
-    columns = ["model", "architecture", "id", "case_id", "status"]
-    for *_, trial_id, case_id, status in sorted(store.trials.rows(id, columns)):
-        if status == "ok" and case_id in found:
+    columns = ["model", "architecture", "id", "case_id", "status = 'ok' AND answer != ''"]
+    for *_, trial_id, case_id, answered in sorted(store.trials.rows(id, columns)):
+        if answered and case_id in found:
             found[case_id].append(trial_id)
     return {case_id: trials for case_id, trials in found.items() if trials}
 

@@ -176,7 +176,8 @@ def _answers(store: Store, id: str, model: str, architecture: str) -> dict[str, 
     rows = store.trials.rows(id, ["model", "architecture", "replicate", "case_id", "status", "answer"])
     first: dict[str, str | None] = {}
     for *_, case_id, status, answer in sorted(row for row in rows if row[:2] == (model, architecture)):
-        if status != "provider_error":
+        # An import may hold scores and no answers.
+        if status != "provider_error" and (answer or status != "ok"):
             first.setdefault(case_id, answer if status == "ok" else None)
     cases = store.suite(store.get(id)).cases
     return {case.id: (case, first[case.id]) for case in cases if case.id in first}

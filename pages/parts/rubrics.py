@@ -25,7 +25,12 @@ _EXAMPLE = "It says how long a refund takes. (weight 2)\nIt invents no policy."
 
 
 def rubric_panel(workspace: Workspace, experiment: Experiment) -> None:
-    if not workspace.rights.rescoring or experiment.running:
+    if not workspace.rights.rescoring:
+        return
+    if experiment.running:
+        say(
+            "A rubric can be written once this has finished. Its progress is at the top of the page.", "small"
+        )
         return
     with st.expander("Score with a rubric"), errors_shown():
         left, right = st.columns([1, 2], gap="medium")
@@ -37,7 +42,7 @@ def rubric_panel(workspace: Workspace, experiment: Experiment) -> None:
             rubric = _write(experiment, name)
         if experiment.rubrics:
             say(
-                f"It has: {', '.join(experiment.rubrics)}. Edit one, and all answers are scored again.",
+                f"It has: {', '.join(experiment.rubrics)}. Each is a score on this page, and can be edited by name.",
                 "small",
             )
         _act(workspace, experiment, name, judge, rubric)
@@ -86,7 +91,13 @@ def _act(
     job = f"trying-rubric-{experiment.id}"
     written = rubric.model_dump(mode="json") if rubric else {}
     version = fingerprint([judge, written])
-    with st.container(horizontal=True):
+    buttons = st.container(horizontal=True)
+    # Before the buttons are drawn, since a try that has ended frees the first.
+    with st.container():
+        status = follow(workspace, job)
+    if status and status.result:
+        st.session_state[f"{job}-result"] = st.session_state[f"{job}-version"], status.result
+    with buttons:
         trying = once.button(f"Try on {PREVIEWED} answers", experiment.id, disabled=job in st.session_state)
         scoring = once.button("Score all answers", experiment.id, type="primary")
     if rubric and judge:
@@ -104,9 +115,6 @@ def _act(
             raise InputError("Give the rubric a name. It becomes the name of the score.")
         scoring.do(workspace.rescore, experiment.id, Rescoring(judge, rubrics={name: written}))
         st.rerun()
-    status = follow(workspace, job)
-    if status and status.result:
-        st.session_state[f"{job}-result"] = st.session_state[f"{job}-version"], status.result
     tried_version, tried = st.session_state.get(f"{job}-result", (version, []))
     if tried_version != version:
         say("The rubric or the judge has changed since this try.", "warning")

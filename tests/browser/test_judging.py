@@ -28,6 +28,7 @@ def test_a_rubric_is_tried_and_scored_and_two_cells_are_judged_once(serve, page,
     expect(page.get_by_text("Scoring 8 answers takes 16 calls")).to_be_visible()
     press(page, "Try on 5 answers")
     expect(page.get_by_text("It met 2 of 2.").first).to_be_visible()
+    expect(page.get_by_role("button", name="Try on 5 answers")).to_be_enabled()
     shot(page, "rubric", 3000)
     press(page, "Score all answers")
     expect(page.get_by_text("It has: good_help.")).to_be_attached()
