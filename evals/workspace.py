@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.agents.models.providers import check_settings
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
@@ -16,7 +18,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.rubric import Rubric
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import add_endpoint, find_access, read_settings
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import PERSON, Score, StoredTrial
 from bakeoff.evals.running.estimate import Estimate, estimate
@@ -32,7 +34,7 @@ from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import current_suite
 from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker, status_of
-from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, shown_name
+from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, keyed, shown_name
 from bakeoff.evals.workshop.sharing import Sharing
 
 __all__ = ["Chat", "Workspace", "start_services"]
@@ -92,9 +94,22 @@ class Workspace:
         """How the providers are, and the models that this visitor can choose from."""
         if not self._rules:
             return survey(self.access())
-        keyed = [name for name in ("openai", "fireworks") if self.access().get(f"{name.upper()}_API_KEY")]
-        findings, listed = survey(self.access(), keyed)
+        findings, listed = survey(self.access(), keyed(self.access()))
         return findings, list(dict.fromkeys([*self._rules.offered, *self._rules.lent, *listed]))
+
+    def endpoints(self) -> Access:
+        """Enough to say what a provider takes, with no key."""
+        return Access(servers=read_settings().endpoints)
+
+    def checked_model(self, name: str) -> str:
+        """Raises InputError for settings that its provider cannot honour."""
+        spec = ModelSpec.parse(name)
+        check_settings(spec, spec.settings(CallSettings(max_tokens=AUTOMATIC)), self.endpoints())
+        return str(spec)
+
+    def add_endpoint(self, name: str, fields: Mapping[str, Any]) -> None:
+        self._host_only("add an endpoint")
+        add_endpoint(name, fields)
 
     def names(self) -> dict[str, str]:
         """The experiments that this visitor may see, by id, newest first."""

@@ -18,7 +18,7 @@ from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import kept, live, navigation, once, pickers, plan_form, session
+from bakeoff.pages.parts import kept, live, model_form, navigation, once, pickers, plan_form, session
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -75,6 +75,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     with st.expander("More settings"):
         name = kept.text("Name", "run-name", placeholder="Named after the suite").strip() or None
         settings |= plan_form.more_settings(workspace, suite, models)
+    model_form.own_settings(workspace, models, settings["judge"])
     with st.expander("Add a variant"), errors_shown():
         if added := plan_form.add_variant(workspace, suite):
             kept.put(chosen, list(dict.fromkeys([*labels, added])))

@@ -52,9 +52,12 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
     for name in ("FIREWORKS_BASE_URL", "TAVILY_BASE_URL", "OLLAMA_HOST", "LANGSMITH_ENDPOINT"):
         monkeypatch.setenv(name, server.url)
+    for name in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AZURE_OPENAI_ENDPOINT"):
+        monkeypatch.setenv(name, server.url)
     for name in KEYS:
         monkeypatch.setenv(name, f"secret-{name.lower()}")
-    monkeypatch.delenv("OLLAMA_NUM_PARALLEL", raising=False)
+    for name in ("OLLAMA_NUM_PARALLEL", "OPENAI_API_VERSION", "GEMINI_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     yield server
     server.close()
 

@@ -5,36 +5,107 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 
-KEYS = ("OPENAI_API_KEY", "FIREWORKS_API_KEY", "TAVILY_API_KEY", "OLLAMA_API_KEY")
-ADDRESSES = ("OPENAI_BASE_URL", "FIREWORKS_BASE_URL", "TAVILY_BASE_URL", "OLLAMA_HOST", "OLLAMA_NUM_PARALLEL")
+KEYS = (
+    "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AZURE_OPENAI_API_KEY", "FIREWORKS_API_KEY",
+    "TAVILY_API_KEY", "OLLAMA_API_KEY",
+)  # fmt: skip
+ADDRESSES = (
+    "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AZURE_OPENAI_ENDPOINT",
+    "OPENAI_API_VERSION", "FIREWORKS_BASE_URL", "TAVILY_BASE_URL", "OLLAMA_HOST", "OLLAMA_NUM_PARALLEL",
+)  # fmt: skip
+_ALSO_CALLED = {"GOOGLE_API_KEY": "GEMINI_API_KEY"}
 # Anything shorter is a placeholder, such as "none", and hiding it would mangle answers.
 SHORTEST_SECRET = 8
+# In a header's value, ${NAME} stands for that variable.
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+_SECRET = re.compile(r"auth(?!or$)|(key|token|secret|password|cookie|signature)$", re.I)
+# As extra fields, these would overrule the row, or the record of what it was sent.
+_OWN_FIELDS = {
+    "model", "messages", "input", "contents", "stream", "tools", "n", "temperature", "max_tokens",
+    "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict", "num_ctx", "reasoning_effort",
+    "think", "thinkingConfig",
+}  # fmt: skip
 
 
 class Server(BaseModel):
     """A named endpoint from the settings file."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    provider: Literal["openai", "ollama", "fireworks"] = "openai"
-    base_url: str = Field(pattern="^https?://", repr=False)
+    provider: Literal["openai", "ollama", "fireworks", "anthropic", "google", "azure"] = "openai"
+    base_url: str = Field(repr=False)
     # The name of the variable that holds its key, never the key.
-    api_key_env: str = Field(default="", pattern=r"^([A-Z][A-Z0-9_]*)?$")
+    api_key_env: str = ""
     # How many requests it works on at once, if that is limited.
     slots: int | None = Field(default=None, ge=1, le=64)
+    headers: dict[str, str] = {}
+    # Added to the body of every call.
+    extra_body: dict[str, JsonValue] = {}
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_a_url(cls, url: str) -> str:
+        if not re.match(r"https?://[^\s/]", url):
+            raise ValueError("begin it with http:// or https://, as in http://localhost:8000/v1")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_a_variable(cls, name: str) -> str:
+        if not re.fullmatch(r"([A-Z][A-Z0-9_]*)?", name):
+            raise ValueError(
+                "give the name of the variable that holds the key, such as VLLM_KEY, not the key"
+            )
+        return name
+
+    @field_validator("headers")
+    @classmethod
+    def _hold_no_secret(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w-]+", name, re.ASCII):
+                raise ValueError("a header's name is letters, digits and hyphens, as in X-Team")
+            if not re.fullmatch(r"[!-~]([ -~]*[!-~])?", value):
+                raise ValueError(f"{name} needs a value of one line, in ASCII, with no space around it")
+            secret = _SECRET.search(name) or value.lower().startswith(("bearer ", "basic ", "$"))
+            if secret and not VARIABLE.search(value):
+                raise ValueError(
+                    f"{name} holds a secret. Put that in a variable, and write ${{ITS_NAME}} here"
+                )
+        return headers
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leave_the_row_alone(cls, body: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        # Ollama and Gemini keep their settings one level down.
+        tables = [body, body.get("options"), body.get("generationConfig")]
+        for name in (name for table in tables if isinstance(table, dict) for name in table):
+            if name in _OWN_FIELDS:
+                raise ValueError(f"Bakeoff sets {name}. Settings go after the model, as in @temperature=0")
+            if re.search("api_?key|secret|password", name, re.I):
+                raise ValueError(f"{name} would be stored. Send a secret in a header, or as the key")
+        return body
+
+    @property
+    def variables(self) -> list[str]:
+        """Those that hold its secrets."""
+        in_headers = [name for value in self.headers.values() for name in VARIABLE.findall(value)]
+        return list(dict.fromkeys(filter(None, [self.api_key_env, *in_headers])))
 
 
 @dataclass(frozen=True)
 class Access:
     values: Mapping[str, str] = field(default_factory=dict, repr=False)
     servers: Mapping[str, Server] = field(default_factory=dict)
+    # What a named endpoint adds to each request. Only its provider is given these.
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def from_environment(
@@ -46,10 +117,10 @@ class Access:
         except UnicodeDecodeError:
             raise InputError(".env is not UTF-8. Save it again with that encoding.") from None
         values = {}
-        own_keys = [server.api_key_env for server in (servers or {}).values()]
+        own_keys = [name for server in (servers or {}).values() for name in server.variables]
         for source in (saved, os.environ, typed or {}):
             for name in (*KEYS, *ADDRESSES, *own_keys):
-                if value := (source.get(name) or "").strip():
+                if value := (source.get(name) or source.get(_ALSO_CALLED.get(name, name)) or "").strip():
                     values[name] = value
         return cls(values, servers or {})
 

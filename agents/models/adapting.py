@@ -17,7 +17,8 @@ _NOT_TAKEN = (
 # The call arguments that can be left out, and how services name each.
 _OPTIONAL = {
     "temperature": r"\btemperature\b",
-    "reply_schema": r"response_format|json_schema|text\.format|structured output|response mime type",
+    "reply_schema": r"response_format|json_schema|text\.format|structured output|response mime type"
+    r"|output_config\.format|output format|response_?json_?schema|JSON mode",
     # The client then uses the older name, max_tokens.
     "max_completion_tokens": r"max_completion_tokens(?!.*(too large|less than|at most))",
 }
@@ -67,13 +68,17 @@ class Adapting:
                 self.learnt[name] = self.sent[self._cap_name()] = min(value, self.sent[self._cap_name()])
             elif name not in self.learnt:
                 self.learnt[name] = None
-                self.sent["refused"] = sorted([*self.sent.get("refused", ()), name])
+                self.sent["refused"] = sorted({*self.sent.get("refused", ()), name})
                 was = self.sent.pop(name, None)
                 if name == "max_completion_tokens":
                     self.sent["max_tokens"] = was
 
     def _cap_name(self) -> str:
-        return next((name for name in _CAP_NAMES if name in self.sent), "")
+        return cap_name(self.sent)
+
+
+def cap_name(sent: Mapping[str, Any]) -> str:
+    return next((name for name in _CAP_NAMES if name in sent), "")
 
 
 def refused(reply: ErrorReply) -> list[str]:

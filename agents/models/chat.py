@@ -16,11 +16,13 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field, SkipValidation
 
-from bakeoff.agents.models.adapting import Adapting
+from bakeoff.agents.models.adapting import Adapting, cap_name
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
+from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
+from bakeoff.agents.runtime.reply_facts import shows_thinking
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,15 @@ class Connection:
 
 class ChatModel(BaseChatModel):
     label: str
+    # What was asked for. The connection has what is sent.
+    settings: SkipValidation[CallSettings] = CallSettings()
     connection: SkipValidation[Connection]
     service: SkipValidation[Service]
     loop: SkipValidation[asyncio.AbstractEventLoop]
     loop_thread: int = Field(default_factory=threading.get_ident)
     # Until a call has worked, the connection's `sent` is only what will be tried.
     answered: bool = False
+    has_thought: bool = False
     # A cached reply would make replicates agree, and streaming would run cut-off tool calls.
     cache: bool = False
     disable_streaming: bool = True
@@ -63,6 +68,24 @@ class ChatModel(BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         return LangSmithParams(ls_model_name=self.label, ls_model_type="chat")
+
+    def shortfalls(self, cap_was_chosen: bool) -> dict[str, str]:
+        """By setting, how the calls so far have differed from what was asked for. Empty text means not at all."""
+        sent = self.connection.sent
+        found = {}
+        if "temperature" in sent.get("refused", ()):
+            found["temperature"] = "takes no temperature, so it used its own."
+        if cap_was_chosen and (cap := sent.get(cap_name(sent), 0)) and cap < self.settings.max_tokens:
+            found["output cap"] = f"refused an output cap of {self.settings.max_tokens}, so it had {cap}."
+        asked = set(self.settings.reasoning.values())
+        if asked & {"off", "none"}:
+            if self.has_thought:
+                found["thinking"] = "thought although it was told not to."
+        elif self.has_thought:
+            found["thinking"] = ""
+        elif asked and self.answered:
+            found["thinking"] = "showed no thinking in any reply, so its server may ignore that setting."
+        return found
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         bound = self.connection.client.bind_tools(tools, **kwargs)
@@ -107,6 +130,8 @@ class ChatModel(BaseChatModel):
         self.answered = True
         for generation in result.generations:
             generation.message = _encodable_message(generation.message)
+            if self.settings.reasoning and shows_thinking(generation.message):
+                self.has_thought = True
         return result
 
     async def _send(

@@ -61,6 +61,8 @@ class _Engine:
 
 class Embedded(Provider):
     title = "The embedded engine"
+    efforts = ()
+    takes = ("context_tokens",)
 
     def __init__(self) -> None:
         # Weak, so that a model's memory is freed when no running experiment uses it.
@@ -73,7 +75,7 @@ class Embedded(Provider):
     def list_models(self, access: Access) -> list[str]:
         return KNOWN_MODELS
 
-    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
         if not _local_file(name) and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(/.+\.gguf)?", name):
             raise ProviderError(
                 f"{name} is neither a .gguf file here nor a hub repository (owner/name).", fatal=True

@@ -14,7 +14,8 @@ from tenacity import (
     RetryCallState,
     retry_if_exception,
     stop_after_attempt,
-    wait_exponential_jitter,
+    wait_exponential,
+    wait_random,
 )
 
 from bakeoff.agents.models.access import Access
@@ -33,7 +34,7 @@ MAX_MESSAGE = 600
 # Where a rate limit names no wait. The usual three retries outlast a limit that is counted by the minute.
 RATE_LIMIT_WAITS_S = (2, 15, 50, 60)
 
-_backoff = wait_exponential_jitter(multiplier=0.5, max=20, jitter=0.25)
+_backoff = wait_exponential(multiplier=0.5, max=20) + wait_random(0, 0.25)
 
 
 class Endpoint:

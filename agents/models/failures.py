@@ -106,7 +106,7 @@ _KNOWN = (
     ),
     _Known(
         _REFUSED_OR_500,
-        r"context[ _](length|size|window)|maximum context|prompt is too long|exceed_context"
+        r"context[ _](length|size|window)|maximum context|prompt is too long|exceed.context"
         r"|input token count.{0,30}exceeds|maximum (model|prompt) length|string_above_max_length",
         LimitReached,
         "The prompt outgrew the model's context",
@@ -114,9 +114,18 @@ _KNOWN = (
     _Known(_REFUSED, r"output limit was reached", LimitReached, "The reply was cut off at the output cap"),
     _Known(
         _REFUSED,
-        r"must be (a response to|followed by tool)|No tool (output|call) found for|roles must alternate",
+        r"must be (a response to|followed by tool)|No tool (output|call) found for|roles must alternate"
+        r"|`tool_use` ids were found without|unexpected `tool_use_id`|function (call|response) turn comes immediately",
         TrialEnded,
         "The agent sent messages in an order that the model cannot take",
+    ),
+    # The row's own setting. Left out, as a temperature is, it would make two rows one.
+    _Known(
+        _REFUSED,
+        r"(unsupported|unrecogni[sz]ed|unknown|not support)[^.]{0,40}\b(reasoning(?!_content|_details)|think|effort)"
+        r"|\b(reasoning[._ ]effort|think|effort)\S*( \S+){0,3} not supported|only works in thinking mode",
+        ModelUnavailable,
+        "This model does not take that reasoning_effort or thinking. Change it, or leave it out",
     ),
     _Known(
         _REFUSED,
@@ -136,7 +145,8 @@ _KNOWN = (
     _Known([429], r"RESOURCE_EXHAUSTED|PerMinute|retry in \d", RateLimited, _RATE_LIMIT),
     _Known(
         _ANY,
-        r"insufficient_quota|exceeded your current quota|billing_hard_limit|credit balance is too low",
+        r"insufficient_quota|exceeded your current quota|billing_hard_limit|credit balance is too low"
+        r"|reached your specified \w* ?API usage limits",
         _stop_run,
         _NO_CREDIT,
     ),

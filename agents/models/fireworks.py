@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 class Fireworks(Provider):
     title = "Fireworks"
+    key_name = "FIREWORKS_API_KEY"
+    address_name = "FIREWORKS_BASE_URL"
 
     def endpoint(self, access: Access) -> tuple[str, int | None]:
         return _url(access), None
@@ -30,8 +32,8 @@ class Fireworks(Provider):
         )
         return sorted(model["name"] for model in listing.get("models", ()))
 
-    def check(self, name: str, access: Access, needs_tools: bool) -> None:
-        body = chat_probe(name, "max_tokens", needs_tools)
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+        body = chat_probe(name, "max_tokens", needs_tools, settings)
         self.probe(f"{_url(access)}/v1/chat/completions", access, body, _login(access))
 
     def connect(
@@ -40,10 +42,18 @@ class Fireworks(Provider):
         from bakeoff.agents.models.chat import Connection
         from bakeoff.agents.models.fireworks_chat import CheckedChatFireworks
 
-        sent: dict[str, Any] = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
+        sent: dict[str, Any] = {"max_tokens": settings.max_tokens}
+        if settings.temperature is not None:
+            sent["temperature"] = settings.temperature
+        added = {
+            "extra_body": {**access.extra_body, **settings.reasoning},
+            "extra_headers": dict(access.headers),
+        }
         key = SecretStr(access.key("FIREWORKS_API_KEY"))
-        client = CheckedChatFireworks(model=name, base_url=_url(access), api_key=key, max_retries=0, **sent)
-        return Connection(client, _schema_arguments, sent, client.aclose)
+        client = CheckedChatFireworks(
+            model=name, base_url=_url(access), api_key=key, max_retries=0, model_kwargs=added, **sent
+        )
+        return Connection(client, _schema_arguments, sent | settings.reasoning, client.aclose)
 
 
 def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
@@ -51,7 +61,7 @@ def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _login(access: Access) -> dict[str, str]:
-    return {"Authorization": f"Bearer {access.key('FIREWORKS_API_KEY')}"}
+    return {"Authorization": f"Bearer {access.key('FIREWORKS_API_KEY')}", **access.headers}
 
 
 def _url(access: Access) -> str:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bakeoff.agents.models.access import Access, Server
+from bakeoff.agents.models.access import VARIABLE, Access, Server
 from bakeoff.agents.models.provider import Provider
-from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
@@ -21,33 +21,44 @@ class Named(Provider):
         self._provider = provider
 
     def _own(self, access: Access) -> Access:
-        """Only this server's address and key, so that no other key can be sent to it."""
+        """Only this server's address and secrets, so that no other key can be sent to it."""
         server = self._server
-        prefix = self._server.provider.upper()
-        # Fireworks' client will not go without a key, even to a server that wants none.
-        keyless = "none" if server.provider == "fireworks" else ""
-        return Access(
-            {
-                "OLLAMA_HOST" if server.provider == "ollama" else f"{prefix}_BASE_URL": server.base_url,
-                "OLLAMA_NUM_PARALLEL": str(server.slots or 1),
-                f"{prefix}_API_KEY": access.key(server.api_key_env) if server.api_key_env else keyless,
-            }
-        )
+        secrets = {variable: access.key(variable) for variable in server.variables}
+        # The other clients will not go without a key, even to a server that wants none.
+        keyless = "" if server.provider in ("openai", "ollama") else "none"
+        values = {
+            # No provider reads these names. They are here to be cleaned from errors.
+            **{f"secret {variable}": secret for variable, secret in secrets.items()},
+            self._provider.address_name: server.base_url,
+            self._provider.key_name: secrets.get(server.api_key_env, keyless),
+            "OLLAMA_NUM_PARALLEL": str(server.slots or 1),
+        }
+        headers = {
+            name.title(): VARIABLE.sub(lambda found: secrets[found[1]], value)
+            for name, value in server.headers.items()
+        }
+        return Access(values, headers=headers, extra_body=server.extra_body)
 
     def endpoint(self, access: Access) -> tuple[str, int | None]:
         address, slots = self._provider.endpoint(self._own(access))
         return address, self._server.slots or slots
 
+    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+        return self._provider.objection(spec, settings)
+
     def list_models(self, access: Access) -> list[str]:
         return self._provider.list_models(self._own(access))
 
-    def check(self, name: str, access: Access, needs_tools: bool) -> None:
-        self._provider.check(name, self._own(access), needs_tools)
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+        self._provider.check(name, settings, self._own(access), needs_tools)
 
     def connect(
         self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
     ) -> "Connection":
-        return self._provider.connect(name, settings, self._own(access), home, progress)
+        connection = self._provider.connect(name, settings, self._own(access), home, progress)
+        added = {"headers": sorted(self._server.headers), "extra_body": self._server.extra_body}
+        connection.sent.update({what: value for what, value in added.items() if value})
+        return connection
 
     def embeddings(self, name: str, access: Access) -> "Embeddings":
         return self._provider.embeddings(name, self._own(access))

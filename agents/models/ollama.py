@@ -16,7 +16,7 @@ from bakeoff.agents.models.provider import (
     Provider,
     is_loopback,
 )
-from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
@@ -32,6 +32,17 @@ REAL_LOAD_S = 0.5
 
 class Ollama(Provider):
     title = "Ollama"
+    key_name = "OLLAMA_API_KEY"
+    address_name = "OLLAMA_HOST"
+    efforts = ("low", "medium", "high")
+    takes = ("thinking", "context_tokens")
+
+    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+        if settings.thinking_budget or len(settings.reasoning) > 1:
+            return "Ollama takes one of thinking=on, thinking=off and a reasoning_effort"
+        if is_cloud(spec.name) and "context_tokens" in spec.own:
+            return "a cloud model's context size is fixed. Leave out context_tokens"
+        return super().objection(spec, settings)
 
     def endpoint(self, access: Access) -> tuple[str, int | None]:
         parallel = access.get("OLLAMA_NUM_PARALLEL")
@@ -47,11 +58,12 @@ class Ollama(Provider):
             ) from None
         return sorted(model.get("name") or model["model"] for model in listing.get("models", ()))
 
-    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
         """A local model is not called, since that would load it. A cloud model needs no pull."""
         if is_cloud(name):
             body = {"model": name, "messages": [{"role": "user", "content": PROBE}], "stream": False}
             body["options"] = {"num_predict": PROBE_TOKENS}
+            body |= _think(settings)
             self.probe(f"{_url(access)}/api/chat", access, body, _login(access))
             return
         try:
@@ -68,6 +80,14 @@ class Ollama(Provider):
                 f"{name} has no tool calling. Choose another model, or a graph such as corrective_rag.",
                 fatal=True,
             )
+        thinks = settings.reasoning and settings.thinking != "off"
+        if thinks and "thinking" not in shown.get("capabilities", ["thinking"]):
+            raise ProviderError(f"{name} cannot think. Leave out that setting.", fatal=True)
+        # Other models take any level as "on", so that two efforts would be one.
+        if settings.reasoning_effort and shown.get("details", {}).get("family", "gptoss") != "gptoss":
+            raise ProviderError(
+                f"{name} has no levels of effort. Use thinking=on or thinking=off.", fatal=True
+            )
 
     def connect(
         self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
@@ -76,7 +96,7 @@ class Ollama(Provider):
         from bakeoff.agents.models.ollama_chat import DirectChatOllama
 
         sent: dict[str, Any] = {
-            "temperature": settings.temperature,
+            **({} if settings.temperature is None else {"temperature": settings.temperature}),
             "num_predict": settings.max_tokens,
             "num_ctx": settings.context_tokens,
         }
@@ -85,9 +105,17 @@ class Ollama(Provider):
             base_url=_url(access), transport=transport, timeout=None, follow_redirects=True
         )
         client = DirectChatOllama(
-            model=name, base_url=_url(access), http=http, async_client_kwargs={"transport": transport}, **sent
+            model=name,
+            base_url=_url(access),
+            http=http,
+            async_client_kwargs={"transport": transport},
+            reasoning=_think(settings).get("think"),
+            extra_body=dict(access.extra_body),
+            **sent,
         )
-        return Connection(client, lambda schema: {"format": schema}, sent, http.aclose, _loading_s)
+        return Connection(
+            client, lambda schema: {"format": schema}, sent | _think(settings), http.aclose, _loading_s
+        )
 
     def embeddings(self, name: str, access: Access) -> "Embeddings":
         from langchain_ollama import OllamaEmbeddings
@@ -121,7 +149,12 @@ def is_cloud(name: str) -> bool:
 
 
 def _login(access: Access) -> dict[str, str]:
-    return {"authorization": f"Bearer {access.key('OLLAMA_API_KEY')}"} if access.get("OLLAMA_API_KEY") else {}
+    key = access.get("OLLAMA_API_KEY") and access.key("OLLAMA_API_KEY")
+    return {**({"Authorization": f"Bearer {key}"} if key else {}), **access.headers}
+
+
+def _think(settings: CallSettings) -> dict[str, Any]:
+    return {"think": settings.reasoning_effort or settings.thinking == "on"} if settings.reasoning else {}
 
 
 def _loading_s(result: "ChatResult") -> float:

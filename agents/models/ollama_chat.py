@@ -12,6 +12,7 @@ from langchain_ollama import ChatOllama
 
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
+from bakeoff.agents.models.provider import with_extra
 from bakeoff.agents.runtime.errors import MalformedToolCall
 
 # Call arguments as other providers name them, and Ollama's option for each.
@@ -20,6 +21,7 @@ _OPTIONS = {"temperature": "temperature", "max_tokens": "num_predict", "top_p": 
 
 class DirectChatOllama(ChatOllama):
     http: httpx.AsyncClient
+    extra_body: dict[str, Any]
 
     async def _agenerate(
         self,
@@ -36,7 +38,7 @@ class DirectChatOllama(ChatOllama):
                 written["tool_name"] = message.name
         # Left to itself, Ollama drops part of a long prompt, before the reply or during it.
         body |= {"stream": False, "truncate": False, "shift": False}
-        response = await self.http.post("/api/chat", json=_given(body))
+        response = await self.http.post("/api/chat", json=with_extra(_given(body), self.extra_body))
         with reading_reply():
             return _read(response.json())
 

@@ -29,6 +29,8 @@ _EMPTY_REPLY: dict[str, Any] = {"choices": [{"message": {"role": "assistant", "c
 
 class OpenAI(Provider):
     title = "OpenAI"
+    key_name = "OPENAI_API_KEY"
+    address_name = "OPENAI_BASE_URL"
 
     def endpoint(self, access: Access) -> tuple[str, int | None]:
         return _url(access), None
@@ -37,25 +39,35 @@ class OpenAI(Provider):
         listing = self.fetch(f"{_url(access)}/models", access, headers=_login(access))
         return sorted(model["id"] for model in listing.get("data") or ())
 
-    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
         url = _url(access)
         if url == OPENAI_URL:
             body = {"model": name, "input": PROBE, "max_output_tokens": PROBE_TOKENS, "store": False}
             if needs_tools:
                 body["tools"] = [{"type": "function", **PROBE_TOOL}]
+            if settings.reasoning_effort:
+                body["reasoning"] = {"effort": settings.reasoning_effort}
             self.probe(f"{url}/responses", access, body, _login(access))
         elif is_loopback(url) and OLLAMA_PORT in url:
             # A call would load the model, and push out the one that a run is using.
             self.list_models(access)
         else:
-            body = chat_probe(name, "max_completion_tokens", needs_tools)
+            body = chat_probe(name, "max_completion_tokens", needs_tools, settings)
             self.probe(f"{url}/chat/completions", access, body, _login(access))
 
     def connect(
         self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
     ) -> "Connection":
         # Newer OpenAI models take tools only on the Responses API, which other servers lack.
-        return connect(name, _url(access), _key(access), settings, responses=_url(access) == OPENAI_URL)
+        return connect(
+            name,
+            _url(access),
+            _key(access),
+            settings,
+            responses=_url(access) == OPENAI_URL,
+            default_headers=access.headers,
+            extra_body=dict(access.extra_body),
+        )
 
     def embeddings(self, name: str, access: Access) -> "Embeddings":
         from langchain_openai import OpenAIEmbeddings
@@ -65,13 +77,14 @@ class OpenAI(Provider):
             base_url=_url(access),
             api_key=SecretStr(_key(access)),
             max_retries=0,
+            default_headers=access.headers,
             # The check downloads a tokenizer, and sends token ids that other servers refuse.
             check_embedding_ctx_length=False,
         )
 
 
 def connect(
-    name: str, url: str, key: str, settings: CallSettings, *, responses: bool = False
+    name: str, url: str, key: str, settings: CallSettings, *, responses: bool = False, **added: Any
 ) -> "Connection":
     import openai
 
@@ -84,12 +97,14 @@ def connect(
         api_key=SecretStr(key),
         temperature=settings.temperature,
         max_completion_tokens=settings.max_tokens,
+        reasoning_effort=settings.reasoning_effort or None,
         max_retries=0,
         use_responses_api=responses,
         store=False if responses else None,
         include=["reasoning.encrypted_content"] if responses else None,
         # The default client dies when a second event loop uses it, and its pool is slow under load.
         http_async_client=openai.DefaultAioHttpClient(trust_env=not is_loopback(url)),
+        **{argument: value for argument, value in added.items() if value},
     )
 
     def schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
@@ -103,6 +118,7 @@ def connect(
     client._create_chat_result(_EMPTY_REPLY)
     payload = client._get_request_payload("")
     sent = {field: payload[field] for field in payload if field == "temperature" or field.startswith("max_")}
+    sent |= settings.reasoning
     sent["api"] = "responses" if responses else "chat"
     return Connection(client, schema_arguments, sent, client.root_async_client.close)
 
@@ -112,7 +128,7 @@ def _url(access: Access) -> str:
 
 
 def _login(access: Access) -> dict[str, str]:
-    return {"Authorization": f"Bearer {_key(access)}"}
+    return {"Authorization": f"Bearer {_key(access)}", **access.headers}
 
 
 def _key(access: Access) -> str:

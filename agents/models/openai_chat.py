@@ -57,6 +57,8 @@ class DirectChatOpenAI(ChatOpenAI):
         if "max_tokens" in kwargs:
             # On the Responses API the client's own cap would win over it.
             kwargs["max_completion_tokens"] = kwargs.pop("max_tokens")
+        if self.extra_body:
+            kwargs["extra_body"] = {**self.extra_body, **(kwargs.get("extra_body") or {})}
         messages = self._convert_input(input_).to_messages()
         payload = super()._get_request_payload(messages, stop=stop, **kwargs)
         if older_name:

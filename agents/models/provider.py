@@ -1,6 +1,8 @@
 """What a provider must say about itself."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +12,8 @@ from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.adapting import names_the_cap
 from bakeoff.agents.models.completions import raise_inner_error
 from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
-from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.models.row_settings import EFFORTS
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
@@ -37,6 +40,39 @@ class Provider(ABC):
     """Clients are imported inside `connect`: each takes a second, and most runs need only one."""
 
     title: str
+    # The variables that hold its key and its address.
+    key_name = ""
+    address_name = ""
+    # The extra that installs its client, and the client's module.
+    extra: tuple[str, str] | None = None
+    efforts: tuple[str, ...] = EFFORTS
+    # Which of thinking and context_tokens a row may set.
+    takes: tuple[str, ...] = ()
+
+    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+        """Why it cannot honour a row's settings, and the fix. Empty if it can, as far as is known unasked."""
+        if "context_tokens" in spec.own and "context_tokens" not in self.takes:
+            return "this server's context size cannot be set by a call. Leave out context_tokens"
+        if settings.reasoning and not self.efforts:
+            return f"{self.title.lower()} cannot set how a model thinks. Leave that out, or use Ollama"
+        if settings.thinking and "thinking" not in self.takes:
+            return (
+                "this provider takes no thinking setting. Use reasoning_effort, as in @reasoning_effort=low"
+            )
+        if settings.reasoning_effort not in ("", *self.efforts):
+            return f"{self.title} takes a reasoning_effort of {', '.join(self.efforts)}"
+        if settings.thinking_budget >= settings.max_tokens:
+            return f"thinking would use up the output cap of {settings.max_tokens}. Lower it, or raise max_tokens"
+        return ""
+
+    def require_extra(self) -> None:
+        if self.extra and not find_spec(self.extra[1]):
+            package = self.extra[1].replace("_", "-")
+            raise ProviderError(
+                f"{self.title} needs Bakeoff's `{self.extra[0]}` extra. Run `pip install {package}`, or "
+                f"`uv sync --extra {self.extra[0]}` in a checkout.",
+                fatal=True,
+            )
 
     @abstractmethod
     def endpoint(self, access: Access) -> tuple[str, int | None]:
@@ -55,7 +91,7 @@ class Provider(ABC):
         raise ProviderError(f"{self.title} cannot embed. Use local, ollama:NAME or openai:NAME.", fatal=True)
 
     @abstractmethod
-    def check(self, name: str, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
         """Raise a ProviderError that names the fix if a run on this model cannot work.
 
         It is `retryable` if the trouble may pass, and a run may then start.
@@ -64,6 +100,7 @@ class Provider(ABC):
     def probe(self, url: str, access: Access, body: dict[str, Any], headers: dict[str, str]) -> None:
         """One tiny real call. A list of models says little about a name, a key or tool calling."""
         timeout = httpx.Timeout(PROBE_TIMEOUT_S, connect=LISTING_TIMEOUT_S)
+        body = with_extra(body, access.extra_body)
         try:
             raise_inner_error(_request("POST", url, json=body, headers=headers, timeout=timeout))
         except Exception as error:
@@ -95,12 +132,18 @@ class ListingUnavailable(ProviderError):
     """The server is up and did not refuse the key. Chat may well work without a list of models."""
 
 
-def chat_probe(name: str, cap_name: str, needs_tools: bool) -> dict[str, Any]:
+def chat_probe(name: str, cap_name: str, needs_tools: bool, settings: CallSettings) -> dict[str, Any]:
     """The probe as Chat Completions takes it."""
     body = {"model": name, "messages": [{"role": "user", "content": PROBE}], cap_name: PROBE_TOKENS}
     if needs_tools:
         body["tools"] = [{"type": "function", "function": PROBE_TOOL}]
-    return body
+    return body | settings.reasoning
+
+
+def with_extra(body: dict[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """A named endpoint's extra fields join a table such as Ollama's options, and replace nothing."""
+    shared = [name for name in extra if isinstance(extra[name], dict) and isinstance(body.get(name), dict)]
+    return {**extra, **body, **{name: extra[name] | body[name] for name in shared}}
 
 
 def _request(method: str, url: str, **request: Any) -> Any:

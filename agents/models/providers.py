@@ -1,13 +1,16 @@
 """The providers by name. A new one is a file beside this and a line here."""
 
 from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.anthropic import Anthropic
+from bakeoff.agents.models.azure import Azure
 from bakeoff.agents.models.embedded import Embedded
 from bakeoff.agents.models.fireworks import Fireworks
+from bakeoff.agents.models.google import Google
 from bakeoff.agents.models.named import Named
 from bakeoff.agents.models.ollama import Ollama
 from bakeoff.agents.models.openai import OpenAI
 from bakeoff.agents.models.provider import Provider
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 
 PROVIDERS: dict[str, Provider] = {
@@ -15,6 +18,9 @@ PROVIDERS: dict[str, Provider] = {
     "ollama": Ollama(),
     "fireworks": Fireworks(),
     "openai": OpenAI(),
+    "anthropic": Anthropic(),
+    "google": Google(),
+    "azure": Azure(),
 }
 
 
@@ -29,3 +35,8 @@ def provider_of(spec: ModelSpec, access: Access) -> Provider:
     if spec.provider not in known:
         raise InputError(f"'{spec}' has an unknown provider. Begin it with one of: {', '.join(known)}.")
     return known[spec.provider]
+
+
+def check_settings(spec: ModelSpec, settings: CallSettings, access: Access) -> None:
+    if objection := provider_of(spec, access).objection(spec, settings):
+        raise InputError(f"In '{spec}', {objection}.")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.endpoint import Endpoint, Service
-from bakeoff.agents.models.providers import provider_of
+from bakeoff.agents.models.providers import check_settings, provider_of
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.progress import Progress, silent
 
@@ -63,7 +63,8 @@ class Resources:
 
     async def model(self, name: str, settings: CallSettings | None = None) -> ChatModel:
         spec = ModelSpec.parse(name)
-        chosen = settings or self.settings
+        chosen = spec.settings(settings or self.settings)
+        check_settings(spec, chosen, self.access)
 
         async def connect() -> ChatModel:
             connection = await asyncio.to_thread(
@@ -74,10 +75,13 @@ class Resources:
                 self.shared.home,
                 self.progress,
             )
+            if chosen.temperature is not None and "temperature" not in connection.sent:
+                # The client knows that this model takes none.
+                connection.sent["refused"] = ["temperature"]
             self.closers.append(connection.close)
             service = self.service_of(spec)
             loop = asyncio.get_running_loop()
-            return ChatModel(label=name, connection=connection, service=service, loop=loop)
+            return ChatModel(label=name, settings=chosen, connection=connection, service=service, loop=loop)
 
         return await self.once(("model", spec, chosen), connect)
 

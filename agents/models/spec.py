@@ -1,40 +1,88 @@
 """How a model is named and how it is asked to sample."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from bakeoff.agents.models.row_settings import ends_in_settings, read_row_settings, split_settings
 from bakeoff.agents.runtime.errors import InputError
 
-
-@dataclass(frozen=True)
-class ModelSpec:
-    provider: str
-    name: str
-
-    @classmethod
-    def parse(cls, text: str) -> "ModelSpec":
-        provider, _, name = text.partition(":")
-        if not provider.strip() or not name.strip():
-            raise InputError(f"'{text}' is not a model. Write provider:name, such as ollama:llama3.1:8b.")
-        return cls(provider.strip().lower(), name.strip())
-
-    def __str__(self) -> str:
-        return f"{self.provider}:{self.name}"
-
-
-def usual_cap(model: str, context_tokens: int) -> int:
-    """A tiny model rambles until it is cut off, while a thinking model needs room before its first word."""
-    if model.startswith("embedded:"):
-        return 200
-    if model.startswith("ollama:") and not model.endswith("cloud"):
-        # The prompt shares the context.
-        return max(2048, context_tokens // 2)
-    return 16_384
+# As an output cap: the usual one for the model.
+AUTOMATIC = 0
 
 
 @dataclass(frozen=True)
 class CallSettings:
-    temperature: float = 0.0
+    # None sends none.
+    temperature: float | None = 0.0
     max_tokens: int = 512
     context_tokens: int = 4096
     timeout_s: float = 120.0
     retries: int = 3
+    reasoning_effort: str = ""
+    # on, off or a number of tokens. Empty leaves it to the model.
+    thinking: str = ""
+
+    @property
+    def thinking_budget(self) -> int:
+        return int(self.thinking) if self.thinking.isdecimal() else 0
+
+    @property
+    def reasoning(self) -> dict[str, str]:
+        """Those of the two settings that were chosen."""
+        both = {"reasoning_effort": self.reasoning_effort, "thinking": self.thinking}
+        return {name: value for name, value in both.items() if value}
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """`provider:name@setting=value,...`. As text it has one spelling, which is the row's name everywhere."""
+
+    provider: str
+    name: str
+    own: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelSpec":
+        model, settings = split_settings(text)
+        provider, _, name = model.partition(":")
+        if not provider.strip() or not name.strip():
+            raise InputError(f"'{text}' is not a model. Write provider:name, such as ollama:llama3.1:8b.")
+        if ends_in_settings(name):
+            raise InputError(f"'{text}' has settings after two @. Write one @, and commas between them.")
+        try:
+            return cls(provider.strip().lower(), name.strip(), read_row_settings(settings))
+        except ValueError as error:
+            raise InputError(f"In '{text}', {error}.") from None
+
+    def __str__(self) -> str:
+        model = f"{self.provider}:{self.name}"
+        settings = ",".join(f"{name}={value}" for name, value in sorted(self.own.items()))
+        return f"{model}@{settings}" if settings or split_settings(model)[0] != model else model
+
+    @property
+    def plain(self) -> str:
+        """The model without its settings."""
+        return str(replace(self, own={}))
+
+    def with_settings(self, **settings: object) -> "ModelSpec":
+        written = {name: str(value) for name, value in settings.items()}
+        return self.parse(str(replace(self, own={**self.own, **written})))
+
+    def settings(self, shared: CallSettings) -> CallSettings:
+        """Its own settings over those that it shares with the other rows."""
+        own: dict[str, Any] = dict(self.own)
+        own |= {name: int(own[name]) for name in ("max_tokens", "context_tokens") if name in own}
+        if "temperature" in own:
+            own["temperature"] = None if own["temperature"] == "none" else float(own["temperature"])
+        settings = replace(shared, **own)
+        return replace(settings, max_tokens=settings.max_tokens or self._usual_cap(settings))
+
+    def _usual_cap(self, settings: CallSettings) -> int:
+        """A tiny model rambles until it is cut off, while a thinking model needs room before its first word."""
+        if self.provider == "embedded":
+            return 200
+        if self.provider == "ollama" and not self.name.endswith("cloud"):
+            # The prompt shares the context.
+            return max(2048, settings.context_tokens // 2)
+        return 16_384 + settings.thinking_budget

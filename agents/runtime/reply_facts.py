@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from bakeoff.agents.runtime.spans import BilledUsage, Usage
 
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+# Anthropic's client gives either the first, or the others.
+_CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 _WITHHELD = {"refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation"}
 
 
@@ -24,6 +26,16 @@ def refusal_of(reply: AIMessage) -> str | None:
     if reasons := _endings(reply) & _WITHHELD:
         return f"The service withheld the reply ({min(reasons)})."
     return None
+
+
+def shows_thinking(reply: BaseMessage) -> bool:
+    blocks = {block.get("type") for block in reply.content if isinstance(block, dict)}
+    return bool(
+        usage_of(reply).reasoning_tokens
+        or blocks & {"thinking", "redacted_thinking", "reasoning"}
+        or reply.additional_kwargs.keys() & {"reasoning_content", "reasoning_details"}
+        or "</think>" in reply.text
+    )
 
 
 def usage_of(reply: object) -> Usage:
@@ -45,7 +57,9 @@ def usage_of(reply: object) -> Usage:
         output_tokens=written + unlisted or (0 if _wrote_nothing(reply) else None),
         cached_tokens=_detail(counts.get("input_token_details"), "cache_read"),
         reasoning_tokens=reasoning,
-        cache_write_tokens=_detail(counts.get("input_token_details"), "cache_creation") or 0,
+        cache_write_tokens=sum(
+            _detail(counts.get("input_token_details"), name) or 0 for name in _CACHE_WRITES
+        ),
         tier=str(reply.response_metadata.get("service_tier") or ""),
     )
 

@@ -30,7 +30,8 @@ class Side:
         variant = plan.variant(label)
         recorded = experiment.provenance
         return _flat(
-            plan.model_dump(mode="json", exclude=_NOT_SETTINGS)
+            plan.model_dump(mode="json", exclude={*_NOT_SETTINGS, "default_caps"})
+            | {name: value for name, value in vars(plan.settings_of(model)).items() if value != ""}
             | found
             | variant.model_dump()
             | {

@@ -116,7 +116,7 @@ def run(
         "options": option and pairs(option),
         "columns": column and pairs(column),
         "trajectory": _trajectory(mode, step) or None,
-        "prices": price and {model: _price(text) for model, text in pairs(price).items()},
+        "prices": price and dict(map(_price, price)),
     }
     if not file and not (suite and model and arch):
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
@@ -251,7 +251,10 @@ def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
     return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
 
 
-def _price(text: str) -> dict[str, str]:
-    if not 2 <= len(rates := text.split(",")) <= 3:
+def _price(text: str) -> tuple[str, dict[str, str]]:
+    # A row's settings have = in them too.
+    model, _, written = text.rpartition("=")
+    rates = [rate.strip() for rate in written.split(",")]
+    if not model or not 2 <= len(rates) <= 3:
         raise InputError(f"'{text}' is not a price. Write MODEL=IN,OUT, in dollars a million tokens.")
-    return dict(zip(("input", "output", "cached"), rates, strict=False))
+    return model, dict(zip(("input", "output", "cached"), rates, strict=False))

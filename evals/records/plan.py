@@ -1,12 +1,13 @@
 """Everything a user chooses about an experiment. It is stored with it, and is also its TOML file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from bakeoff.agents.models.spec import CallSettings, ModelSpec, usual_cap
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.cell import Cell, Variant
 from bakeoff.evals.records.locations import named_suites
@@ -16,7 +17,13 @@ from bakeoff.evals.records.validation import Record, read_toml, validated
 
 MAX_TRIALS = 200_000
 
-ModelName = Annotated[str, AfterValidator(lambda text: str(ModelSpec.parse(text)))]
+
+def _one_spelling(name: str, info: ValidationInfo) -> str:
+    # A stored plan is JSON, and its names must stay those of its trials.
+    return name if info.mode == "json" else str(ModelSpec.parse(name))
+
+
+ModelName = Annotated[str, AfterValidator(_one_spelling)]
 _distinct = AfterValidator(lambda names: tuple(dict.fromkeys(name.strip() for name in names)))
 
 
@@ -45,6 +52,8 @@ class Plan(Record):
 
     temperature: float = Field(default=0.3, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
+    # Where max_tokens is not given, each row's cap as it was when the experiment was made.
+    default_caps: dict[ModelName, Annotated[int, Field(ge=1)]] = {}
     context_tokens: int = Field(default=4096, ge=256)
     max_calls: int = Field(default=20, ge=1, le=1000)
     deadline_s: float = Field(default=300, gt=0)
@@ -77,7 +86,7 @@ class Plan(Record):
     def cells(self) -> list[Cell]:
         """Row by row. Nothing else may assume that every model meets every architecture."""
         return [
-            Cell(model, self.call_settings, label, self.variant(label))
+            Cell(model, self.settings_of(model), label, self.variant(label))
             for model in self.models
             for label in self.architectures
         ]
@@ -110,14 +119,27 @@ class Plan(Record):
             TrajectoryRule, suite.trajectory.model_dump() | self.trajectory, "The trajectory settings"
         )
 
-    @property
-    def output_cap(self) -> int:
-        return self.max_tokens or max(usual_cap(name, self.context_tokens) for name in self.models)
+    def settings_of(self, model: str) -> CallSettings:
+        """A row's full settings. They depend on no other row."""
+        cap = self.max_tokens or self.default_caps.get(model, AUTOMATIC)
+        return ModelSpec.parse(model).settings(replace(self.call_settings, max_tokens=cap))
+
+    def with_default_caps(self, most: int | None = None) -> "Plan":
+        """The same plan, with the cap written down for each row that was given none."""
+        caps = {
+            model: self.settings_of(model).max_tokens
+            for model in self.models
+            if not self.max_tokens and "max_tokens" not in ModelSpec.parse(model).own
+        }
+        return self.model_copy(
+            update={"default_caps": {model: min(cap, most or cap) for model, cap in caps.items()}}
+        )
 
     @property
     def call_settings(self) -> CallSettings:
+        """What the models share, before their own settings."""
         return CallSettings(
-            self.temperature, self.output_cap, self.context_tokens, self.timeout_s, self.retries
+            self.temperature, self.max_tokens or AUTOMATIC, self.context_tokens, self.timeout_s, self.retries
         )
 
     def anchored(self) -> "Plan":

@@ -3,20 +3,27 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bakeoff.agents.models.row_settings import split_settings
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import BilledUsage, Usage
 from bakeoff.evals.records.plan import Price
-from bakeoff.evals.records.settings import read_settings
+from bakeoff.evals.records.settings import RESERVED, read_settings
 
-_LISTED = ("openai", "fireworks")
+_LISTED = ("openai", "fireworks", "anthropic", "google", "azure")
 _USUAL_TIERS = ("", "default", "auto", "standard", "on_demand")
 # Some models charge more for a very long prompt.
 ONE_RATE_BELOW = 30_000
 
 
+def own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
+    """The row's, else that of its model, which serves for all the model's rows."""
+    plain = split_settings(model)[0]
+    return prices.get(model) or prices.get(plain) or prices.get(f"{plain}@")
+
+
 def is_free(model: str, prices: Mapping[str, Price]) -> bool:
-    local = model.startswith(("embedded:", "ollama:")) and not model.endswith("cloud")
-    return local and model not in prices
+    local = model.startswith(("embedded:", "ollama:")) and not split_settings(model)[0].endswith("cloud")
+    return local and not own_price(model, prices)
 
 
 def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | None:
@@ -25,11 +32,11 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
     if usage.input_tokens is None or usage.output_tokens is None:
         return None
     cached = min(usage.cached_tokens or 0, usage.input_tokens)
-    if price := prices.get(model):
+    if price := own_price(model, prices):
         cached_rate = price.input if price.cached is None else price.cached
         fresh = usage.input_tokens - cached
         return (fresh * price.input + cached * cached_rate + usage.output_tokens * price.output) / 1e6
-    provider, _, name = model.partition(":")
+    provider, _, name = split_settings(model)[0].partition(":")
     seller = _seller(provider)
     if seller is None:
         return None
@@ -51,13 +58,15 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
 
 def _seller(provider: str) -> dict[str, Any] | None:
     """How the price list finds who is paid: a built-in provider by its name, a named endpoint by its host."""
-    if provider in _LISTED:
+    if provider in _LISTED and provider in RESERVED:
         return {"provider_id": provider}
     try:
         server = read_settings().endpoints.get(provider)
     except InputError:  # the file is being edited during a run
         return None
-    return {"provider_api_url": server.base_url} if server else None
+    if server:
+        return {"provider_api_url": server.base_url}
+    return {"provider_id": provider} if provider in _LISTED else None
 
 
 def _surcharges(usage: Usage) -> tuple[int, str]:

@@ -1,24 +1,34 @@
 """The user's settings file: named endpoints and prices."""
 
+import re
+import tomllib
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
+import tomlkit
+from filelock import FileLock
 from pydantic import AfterValidator, Field
 
 from bakeoff.agents.models.access import Access, Server
 from bakeoff.agents.models.providers import PROVIDERS
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.locations import home
 from bakeoff.evals.records.plan import ModelName, Price
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
+# An endpoint may have the name of any other provider, and then stands in for it: such files were valid before it came.
+RESERVED = ("embedded", "ollama", "fireworks", "openai")
 
-def _not_built_in(name: str) -> str:
-    if name in PROVIDERS:
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_-]*", name):
+        raise ValueError("a name is lower-case letters, digits, - and _, and begins with a letter")
+    if name in RESERVED:
         raise ValueError(f"{name} is a built-in provider. Give the endpoint another name")
     return name
 
 
-_EndpointName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$"), AfterValidator(_not_built_in)]
+_EndpointName = Annotated[str, AfterValidator(_check_name)]
 
 
 class Settings(Record):
@@ -29,6 +39,45 @@ class Settings(Record):
 def read_settings() -> Settings:
     path = home() / "settings.toml"
     return validated(Settings, read_toml(path), str(path)) if path.exists() else Settings()
+
+
+def add_endpoint(name: str, fields: Mapping[str, Any]) -> None:
+    """Adds its table to the file, and leaves the rest as the user wrote it."""
+    new = validated(Settings, {"endpoints": {name: fields}}, "The endpoint").endpoints[name]
+    if re.match(r"\w+://[^/]*@", new.base_url) or "?" in new.base_url:
+        raise InputError(
+            "The address would be stored, so it cannot hold a password or a query. Use a header."
+        )
+    path = (home() / "settings.toml").resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(home() / "settings.lock"):
+        before = read_settings()
+        if name in PROVIDERS or name in before.endpoints:
+            raise InputError(
+                f"There is already a provider called {name}. Choose another name, or edit {path}."
+            )
+        written = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+        document = tomlkit.parse(written)
+        try:
+            table = document.setdefault("endpoints", tomlkit.table(is_super_table=True))
+            table[name] = new.model_dump(exclude_defaults=True)
+            text = tomlkit.dumps(document)
+            whole = validated(Settings, tomllib.loads(text), str(path)).endpoints == before.endpoints | {
+                name: new
+            }
+        except (ValueError, TypeError):
+            whole = False
+        if not whole:
+            raise InputError(
+                f"That cannot be written to {path}. Leave out any null, or add it there by hand."
+            )
+        unfinished = path.with_suffix(".part")
+        try:
+            unfinished.touch(path.stat().st_mode if path.exists() else 0o600)
+            unfinished.write_bytes(re.sub("\r?\n", "\r\n" if "\r\n" in written else "\n", text).encode())
+            unfinished.replace(path)
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 def find_access(typed_keys: Mapping[str, str] | None = None) -> Access:

@@ -49,6 +49,7 @@ class ExperimentJob(Job):
             self.experiment = store.get(experiment_id)
             self.plan = runnable(self.experiment)
             self._sent = dict(self.experiment.provenance.get("sent", {}))
+            self._warned = dict(self.experiment.provenance.get("warnings", {}))
             super().__init__(shared, access, self.plan.call_settings)
             store.update(
                 self.id, state="running", message="", stop_requested=False, activity=self._activity()
@@ -79,12 +80,17 @@ class ExperimentJob(Job):
         if name in self._sent and not model.answered:
             return
         sent = {"endpoint": self.resources.address_of(model.label), **model.connection.sent}
-        if sent == self._sent.get(name):
-            return
-        self._sent[name] = sent
-        self.record(sent=self._sent)
-        if "temperature" in sent.get("refused", ()):
-            self.warn(f"temperature of {name}", f"{name} takes no temperature, so it used its own.")
+        if sent != self._sent.get(name):
+            self._sent[name] = sent
+            self.record(sent=self._sent)
+        cap_was_chosen = "max_tokens=" in model.label or bool(self.plan.max_tokens and not judge)
+        for setting, shortfall in model.shortfalls(cap_was_chosen).items():
+            topic = f"{setting} of {name}"
+            warning = shortfall and f"{name} {shortfall}"
+            # An empty one is settled: a model that has thought once need not do so again after a resume.
+            if self._warned.get(topic) not in ("", warning):
+                self._warned[topic] = warning
+                self.warn(topic, warning)
 
     def _activity(self) -> dict[str, Any]:
         steps = [[*key, tracer.running_step() or "scoring"] for key, tracer in self.running.items()]

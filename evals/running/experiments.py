@@ -3,18 +3,21 @@
 import os
 import platform
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.adapters.code_version import files_version
 from bakeoff.agents.adapters.user_code import OwnArchitecture, own_version
 from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.pricing import own_price
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.running.idle import idle_settings
@@ -41,7 +44,7 @@ def create_experiment(
         "conditions": [*kind.conditions(suite, plan), *suite.warnings],
         "code": code_versions(plan),
         "prompts": prompt_versions(plan, kind),
-        "packages": {package: version(package) for package in _PACKAGES},
+        "packages": {package: version(package) for package in (*_PACKAGES, *_extras(plan))},
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         "python": platform.python_version(),
     }
@@ -51,6 +54,13 @@ def create_experiment(
     return store.create(
         name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
     )
+
+
+def _extras(plan: Plan) -> list[str]:
+    """The optional clients that the plan uses."""
+    used = {name.partition(":")[0] for name in (*plan.models, plan.judge or "")}
+    modules = [each.extra[1] for name, each in PROVIDERS.items() if name in used and each.extra]
+    return [module.replace("_", "-") for module in modules if find_spec(module)]
 
 
 def plan_warnings(plan: Plan, suite: Suite) -> list[str]:
@@ -79,10 +89,10 @@ def runnable(experiment: Experiment) -> Plan:
 
 def completed(plan: Plan) -> Plan:
     """The plan with what it takes from its surroundings filled in, so that a resume sees the same."""
-    listed = {
-        model: price for model, price in read_settings().prices.items() if model in (*plan.models, plan.judge)
-    }
-    return plan.anchored().model_copy(update={"max_tokens": plan.output_cap, "prices": listed | plan.prices})
+    saved = read_settings().prices
+    unpriced = [model for model in (*plan.models, plan.judge) if model and not own_price(model, plan.prices)]
+    listed = {model: price for model in unpriced if (price := own_price(model, saved))}
+    return plan.anchored().with_default_caps().model_copy(update={"prices": listed | plan.prices})
 
 
 def code_versions(plan: Plan) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from bakeoff.agents.adapters.user_code import find_architecture
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture, fitting
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.provider import ListingUnavailable
-from bakeoff.agents.models.providers import provider_of, providers
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.providers import check_settings, provider_of, providers
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.runtime.spans import Usage
@@ -76,6 +76,8 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
     models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.models, needs_tools)
     for name in models:
         provider_of(ModelSpec.parse(name), access)
+    for name in plan.models:
+        check_settings(ModelSpec.parse(name), plan.settings_of(name), access)
     check_prices(plan, [*plan.models, *filter(None, [plan.judge])])
     return models
 
@@ -103,8 +105,10 @@ def require(findings: list[Finding]) -> None:
 def check_models(models: dict[str, bool], access: Access) -> list[Finding]:
     def check(name: str) -> Finding:
         spec = ModelSpec.parse(name)
+        settings = spec.settings(CallSettings(max_tokens=AUTOMATIC))
+        check_settings(spec, settings, access)
         try:
-            provider_of(spec, access).check(spec.name, access, models[name])
+            provider_of(spec, access).check(spec.name, settings, access, models[name])
         except ProviderError as error:
             return Finding(name, False, str(error), may_pass=error.retryable)
         return Finding(name, True, "Ready.")

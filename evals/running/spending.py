@@ -69,4 +69,9 @@ class Budget:
         plan = self._job.plan
         if not model or not self.lent:
             return 0.0
-        return call_cost(model, Usage(plan.context_tokens, plan.output_cap), plan.prices) or 0.0
+        # A call to a model that is no row is counted as the dearest row's would be.
+        rows = [plan.settings_of(row) for row in ([model] if model in plan.models else plan.models)]
+        return (
+            call_cost(model, Usage(plan.context_tokens, max(row.max_tokens for row in rows)), plan.prices)
+            or 0.0
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.replies import ask_yes_no
 from bakeoff.agents.models.resources import Resources
-from bakeoff.agents.models.spec import usual_cap
+from bakeoff.agents.models.spec import AUTOMATIC
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.fingerprint import fingerprint
@@ -23,8 +23,7 @@ _REPLY = (
 
 async def open_judge(name: str, resources: Resources) -> ChatModel:
     # Its own cap: a low one chosen for the agents must not cut off its verdicts.
-    cap = usual_cap(name, resources.settings.context_tokens)
-    return await resources.model(name, replace(resources.settings, temperature=0.0, max_tokens=cap))
+    return await resources.model(name, replace(resources.settings, temperature=0.0, max_tokens=AUTOMATIC))
 
 
 async def ask_judge(judge: ChatModel, criterion: str, material: Mapping[str, str]) -> Score:

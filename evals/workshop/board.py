@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.ranking import rank
 from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
@@ -11,11 +12,12 @@ from bakeoff.evals.analysis.stats import mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON
 from bakeoff.evals.reporting.wording import title_of, with_interval
+from bakeoff.evals.workshop.room import MAX_CAP
 
 # Runs are comparable when these agree, along with the suite and who scored the answers.
 _SETTINGS = (
     "temperature",
-    "output_cap",
+    "max_tokens",
     "max_calls",
     "deadline_s",
     "web",
@@ -73,14 +75,17 @@ def pool(runs: Iterable[Results]) -> list[Pool]:
         scorers = ", ".join(results.answer_scorers)
         key = fingerprint(experiment.suite_hash, scorers, [getattr(plan, name) for name in _SETTINGS])
         options = "".join(f", {name} {value}" for name, value in plan.options.items())
-        sampling = f"temperature {plan.temperature:g}, output cap {plan.output_cap}"
+        sampling = f"temperature {plan.temperature:g}, output cap {plan.max_tokens or 'automatic'}"
         title = f"{experiment.suite}: {scorers}, {sampling}{options}"
         group = pools.setdefault(key, Pool(title))
         for name, pooled in group.scores.items():
             for (model, label), cases in results.by_case(name).items():
                 # Two people can give one name to different prompts.
                 named = plan.variants.get(label)
-                cell = model, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
+                # The host's automatic cap can be above the room's, and that is another row.
+                cap = plan.default_caps.get(model, 0)
+                row = str(ModelSpec.parse(model).with_settings(max_tokens=cap)) if cap > MAX_CAP else model
+                cell = row, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
                 for case_id, values in cases.items():
                     pooled.setdefault(cell, {}).setdefault(case_id, []).extend(values)
                     group.people.setdefault(cell, set()).add(experiment.owner)

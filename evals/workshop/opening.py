@@ -7,7 +7,7 @@ from dataclasses import replace
 import psutil
 
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.locations import named_suites
@@ -15,7 +15,7 @@ from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.settings import find_access, read_settings
 from bakeoff.evals.running.preflight import check_models, require
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.workshop.room import OPEN, Codes, Room
+from bakeoff.evals.workshop.room import MAX_CAP, OPEN, Codes, Room
 
 
 def open_room(
@@ -35,6 +35,11 @@ def open_room(
         )
     if lent and not (each_usd and all_usd):
         raise InputError("Lending a key needs both --cap-each and --cap-all.")
+    for spec in map(ModelSpec.parse, (*offered, *lent)):
+        if spec.settings(CallSettings()).thinking_budget >= MAX_CAP and "max_tokens" not in spec.own:
+            raise InputError(
+                f"{spec} would think past the room's output cap of {MAX_CAP}. Give it max_tokens."
+            )
     for name in lent:
         if call_cost(name, Usage(1, 1), read_settings().prices) is None:
             raise InputError(

@@ -2,12 +2,13 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.models.access import ADDRESSES, KEYS, Access
+from bakeoff.agents.models.providers import PROVIDERS, provider_of
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
@@ -22,12 +23,12 @@ MAX_TRIALS = 400
 # The most that an attendee may ask for. They bound how long one trial can hold a shared model.
 CEILINGS = {
     "max_calls": 20,
-    "output_cap": 2048,
     "concurrency": 8,
     "deadline_s": 300,
     "timeout_s": 120,
     "retries": 3,
 }
+MAX_CAP = 2048
 # These name a model or a download, or make the host build an index.
 HOST_OPTIONS = ("embedder", "context_model", "reranker", "chunk_size", "chunk_overlap")
 # No 0, O, 1, I or L, which are misread from a projector.
@@ -110,8 +111,22 @@ class Room:
 
     def capped(self, plan: Plan) -> Plan:
         """An attendee who chose no output cap gets the room's, where the usual one is above it."""
-        cap = plan.max_tokens or min(plan.output_cap, CEILINGS["output_cap"])
-        return plan.model_copy(update={"max_tokens": cap})
+        return plan.with_default_caps(MAX_CAP)
+
+    def _above_ceilings(self, plan: Plan) -> dict[str, bool]:
+        """For the rows and the judge. What the host wrote in an offer is the host's choice."""
+        usual_context = Plan.model_fields["context_tokens"].default
+        caps = [plan.max_tokens or 0, *plan.default_caps.values()]
+        contexts = {plan.context_tokens}
+        for model in (*plan.models, *filter(None, [plan.judge])):
+            fixed = {name for offer in _covering((*self.offered, *self.lent), model) for name in offer.own}
+            own = {name: value for name, value in ModelSpec.parse(model).own.items() if name not in fixed}
+            caps += [int(own[name]) for name in ("max_tokens", "thinking") if own.get(name, "").isdecimal()]
+            contexts.add(int(own.get("context_tokens", usual_context)))
+        return {
+            "change the context size": contexts != {usual_context},
+            f"set output_cap above {MAX_CAP}": max(caps) > MAX_CAP,
+        }
 
     def check(self, plan: Plan, suite: Suite) -> None:
         """Raises InputError for anything in an attendee's plan that is the host's alone."""
@@ -125,7 +140,7 @@ class Room:
             f"change {', '.join(HOST_OPTIONS)}": any(
                 name in variant.options for variant in variants for name in HOST_OPTIONS
             ),
-            "change the context size": plan.context_tokens != Plan.model_fields["context_tokens"].default,
+            **self._above_ceilings(plan),
             f"run more than {MAX_TRIALS} trials at a time": plan.count_trials(suite) > MAX_TRIALS,
             **{f"set {name} above {most}": getattr(plan, name) > most for name, most in CEILINGS.items()},
         }
@@ -142,20 +157,33 @@ class Room:
         borrows = False
         for model in (*plan.models, *filter(None, [plan.judge])):
             provider = ModelSpec.parse(model).provider
-            key = f"{provider.upper()}_API_KEY"
-            if provider in ("openai", "fireworks") and own.get(key):
+            offered = _covering((*self.offered, *self.lent), model)
+            server = host.servers.get(provider) if offered else None
+            if not server and provider in keyed(own):
                 continue
-            if model not in (*self.offered, *self.lent):
+            if not offered:
                 raise InputError(
                     f"The host has not offered {model}. Choose a listed model, or add your own key."
                 )
-            if provider in host.servers:
-                servers[provider] = host.servers[provider]
-                key = host.servers[provider].api_key_env
-            if model in self.lent:
+            if server:
+                servers[provider] = server
+            if _covering(self.lent, model):
                 borrows = True
-                values |= {key: host.get(key)} if key else {}
+                keys = server.variables if server else [provider_of(ModelSpec.parse(model), host).key_name]
+                values |= {key: host.get(key) for key in keys if key}
         return Access(values, servers), Loan(visitor.owner, self.each_usd, self.all_usd) if borrows else None
+
+
+def keyed(access: Access) -> list[str]:
+    """The hosted providers for which it has a key. Ollama's would open the host's own server."""
+    return [name for name, each in PROVIDERS.items() if name != "ollama" and access.get(each.key_name)]
+
+
+def _covering(offers: Iterable[str], model: str) -> list[ModelSpec]:
+    """An attendee may add settings to a model that the host offers, but not change or drop the host's."""
+    row = ModelSpec.parse(model)
+    specs = map(ModelSpec.parse, offers)
+    return [offer for offer in specs if offer.plain == row.plain and offer.own.items() <= row.own.items()]
 
 
 # Set once, by `bakeoff ui --workshop`, before the app starts in the same process.

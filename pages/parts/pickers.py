@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
@@ -12,12 +13,20 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.running.preflight import Finding
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import kept, navigation
+from bakeoff.pages.parts import kept, model_form, navigation
 from bakeoff.pages.parts.text import say
 
 DEFAULT_SUITE = "workshop"
 LISTED_FOR_S = 60
-_KEYS = {"OPENAI_API_KEY": "OpenAI key", "FIREWORKS_API_KEY": "Fireworks key", "TAVILY_API_KEY": "Tavily key"}
+# Each key's label, and the variable with the address that it is sent to.
+_KEYS = {
+    "OPENAI_API_KEY": ("OpenAI key", "OPENAI_BASE_URL"),
+    "ANTHROPIC_API_KEY": ("Anthropic key", "ANTHROPIC_BASE_URL"),
+    "GOOGLE_API_KEY": ("Google key", "GOOGLE_GEMINI_BASE_URL"),
+    "AZURE_OPENAI_API_KEY": ("Azure key", "AZURE_OPENAI_ENDPOINT"),
+    "FIREWORKS_API_KEY": ("Fireworks key", "FIREWORKS_BASE_URL"),
+    "TAVILY_API_KEY": ("Tavily key", "TAVILY_BASE_URL"),
+}
 
 
 def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "suite") -> tuple[str, Suite]:
@@ -84,12 +93,19 @@ def keys_panel(workspace: Workspace) -> None:
     typed = st.session_state["typed_keys"]
     with st.popover("Keys and providers"):
         st.caption("A key typed here stays in this browser session's memory. It is never stored.")
-        for name, label in _KEYS.items():
-            typed[name] = st.text_input(
-                label, typed.get(name, ""), type="password", key=name, autocomplete="off"
-            )
-            if address := workspace.access().get(name.replace("API_KEY", "BASE_URL")):
-                say(f"It is sent to {workspace.access().clean(address)}.", "small")
+        access = workspace.access()
+        keys = {name: (label, access.get(address)) for name, (label, address) in _KEYS.items()}
+        for server in access.servers.values():
+            keys |= {name: (f"`{name}`", server.base_url) for name in server.variables if name not in keys}
+        for (name, (label, address)), column in zip(keys.items(), cycle(st.columns(2))):
+            with column:
+                typed[name] = st.text_input(
+                    label, typed.get(name, ""), type="password", key=name, autocomplete="off"
+                )
+                if address:
+                    say(f"It is sent to {access.clean(address)}.", "small")
+        if workspace.rights.files:
+            model_form.add_endpoint(workspace)
         if st.button("Check again"):
             st.session_state.pop("models_on_offer", None)
         for finding in models_on_offer(workspace)[0]:

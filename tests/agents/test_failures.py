@@ -10,13 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.models import endpoint
+from bakeoff.agents.models import endpoint, providers
 from bakeoff.agents.models.failures import ErrorReply, from_reply, service_failure
 from bakeoff.agents.runtime.errors import ModelUnavailable, ProviderError, TrialEnded
 from support.island import competent
 from support.server import Raw, Reply, call
 
 PROVIDERS = ["openai", "fireworks", "ollama"]
+ALL_PROVIDERS = [*PROVIDERS, "anthropic", "google", "azure"]
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
 
@@ -86,6 +87,31 @@ KNOWN = {
         "stop the model",
     ),
     "a proxy's page": (502, "<html>The context window of this gateway is closed</html>", "retry"),
+    "OpenAI, no such effort": (
+        400,
+        error("Unsupported value: 'reasoning_effort' does not support 'max'."),
+        "stop the model",
+    ),
+    "OpenAI, no reasoning": (
+        400,
+        error("Unrecognized request argument supplied: reasoning_effort"),
+        "stop the model",
+    ),
+    "Anthropic, no effort": (
+        400,
+        error("This model does not support the effort parameter."),
+        "stop the model",
+    ),
+    "Anthropic, overloaded": (529, error("Overloaded", type="overloaded_error"), "retry"),
+    "Anthropic, spending limit": (
+        400,
+        error("You have reached your specified API usage limits."),
+        "stop the run",
+    ),
+    "Anthropic, bad signature": (400, error("Invalid `signature` in `thinking` block"), "lose the trial"),
+    "Anthropic, no result": (400, error("`tool_use` ids were found without `tool_result` blocks"), "agent"),
+    "Gemini, no levels": (400, error("Thinking level is not supported for this model."), "stop the model"),
+    "Azure, no deployment": (404, error("It does not exist.", code="DeploymentNotFound"), "stop the model"),
     "anything else": (400, error("No."), "lose the trial"),
 }
 
@@ -181,7 +207,7 @@ def test_an_argument_that_cannot_be_sent_is_the_agents_fault(grid, server, own_a
     assert "serializable" in trial.error
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("provider", ALL_PROVIDERS)
 def test_half_an_emoji_is_scored(grid, server, provider):
     server.script = lambda request: (
         "140 \ud83d" if request.results else Reply("\ud83d", call("web_search", query="ferry \ud83d").calls)
@@ -190,7 +216,7 @@ def test_half_an_emoji_is_scored(grid, server, provider):
     assert (trial.status, trial.answer) == ("ok", "140 ?")
 
 
-@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("provider", ALL_PROVIDERS)
 @pytest.mark.parametrize("how", ["refused", "reset"])
 def test_a_lost_connection_is_not_called_slow(grid, monkeypatch, provider, how):
     def reset():
@@ -205,7 +231,7 @@ def test_a_lost_connection_is_not_called_slow(grid, monkeypatch, provider, how):
         if how == "reset":
             listener.listen()
             threading.Thread(target=reset, daemon=True).start()
-        for name in ("OPENAI_BASE_URL", "FIREWORKS_BASE_URL", "OLLAMA_HOST"):
+        for name in filter(None, (each.address_name for each in providers.PROVIDERS.values())):
             monkeypatch.setenv(name, f"http://127.0.0.1:{listener.getsockname()[1]}")
         (trial,) = grid.stored(grid.work(experiment))
     assert "cannot be reached" in trial.error

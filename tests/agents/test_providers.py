@@ -1,4 +1,4 @@
-"""The real OpenAI, Fireworks, Ollama and Tavily clients, against a local server."""
+"""Every provider's real client, and Tavily's, against a local server."""
 
 import json
 import re
@@ -14,10 +14,23 @@ from bakeoff.agents.runtime.errors import ProviderError
 from support.island import competent
 from support.server import Raw, Reply, Server
 
-PROVIDERS = ["openai", "fireworks", "ollama"]
+PROVIDERS = ["openai", "fireworks", "ollama", "anthropic", "google", "azure"]
 SERVICES = [*PROVIDERS, "tavily"]
 QUOTA = '{"error": {"message": "You exceeded your current quota", "code": "insufficient_quota"}}'
 WIFI_LOGIN = Raw(200, "<html>Welcome to the venue</html>", {"content-type": "text/html"})
+CAPS = {
+    "openai": "max_completion_tokens",
+    "fireworks": "max_tokens",
+    "ollama": "num_predict",
+    "anthropic": "max_tokens",
+    "google": "max_output_tokens",
+    "azure": "max_completion_tokens",
+}
+LOGINS = {
+    "anthropic": ("authorization", "Bearer secret-anthropic_api_key"),
+    "google": ("x-goog-api-key", "secret-google_api_key"),
+    "azure": ("api-key", "secret-azure_openai_api_key"),
+}
 
 GRADER_REPLIES = [
     ("Yes.", True),
@@ -69,11 +82,12 @@ def test_success_sends_the_settings_and_counts_the_tokens(grid, server, provider
     assert (trial.status, trial.scores["answer"].value, trial.model_calls) == ("ok", 1, 8)
     assert (trial.usage.input_tokens, trial.usage.output_tokens) == (800, 80)
     request = server.chats[0]
-    sent = request.body.get("options", request.body)
-    cap = {"openai": "max_completion_tokens", "fireworks": "max_tokens", "ollama": "num_predict"}[provider]
+    sent = request.body.get("options", request.chat)
+    cap = CAPS[provider]
     assert (sent["temperature"], sent[cap]) == (0.5, 77)
     assert results.experiment.provenance["sent"][f"{provider}:good"][cap] == 77
-    assert request.headers["authorization"] == f"Bearer secret-{provider}_api_key"
+    header, key = LOGINS.get(provider, ("authorization", f"Bearer secret-{provider}_api_key"))
+    assert request.headers[header] == key
     assert request.body.get("truncate") is (False if provider == "ollama" else None)
 
 
@@ -214,6 +228,8 @@ def test_ollama_gets_one_request_at_a_time_and_loading_is_not_latency(grid, serv
         ("openai:good", {"reply": WIFI_LOGIN}, "wifi"),
         ("fireworks:good", {"FIREWORKS_API_KEY": ""}, "FIREWORKS_API_KEY is not set"),
         ("fireworks:good", {"FIREWORKS_API_KEY": "secret with a space"}, "Copy it again"),
+        *((f"{name}:good", {"reply": Raw(401)}, "refused the key") for name in LOGINS),
+        *((f"{name}:good", {"reply": WIFI_LOGIN}, "wifi") for name in LOGINS),
         ("embedded:nowhere.gguf", {}, "neither a .gguf file"),
     ],
 )
@@ -255,9 +271,10 @@ def test_a_key_is_read_from_dotenv_as_people_save_it(tmp_path, monkeypatch):
     assert "from-the-file" not in repr(access)
 
 
-def test_a_key_that_a_server_echoes_never_reaches_the_store(grid, server, store):
+@pytest.mark.parametrize("provider", ["openai", *LOGINS])
+def test_a_key_that_a_server_echoes_never_reaches_the_store(grid, server, store, provider):
     def script(request):
-        key = request.headers["authorization"]
+        key = request.headers[LOGINS.get(provider, ["authorization"])[0]]
         return (
             Raw(400, key)
             if "Lima" in request.text
@@ -267,7 +284,7 @@ def test_a_key_that_a_server_echoes_never_reaches_the_store(grid, server, store)
         )
 
     server.script = script
-    trials = grid.trials(judge="openai:judge")
+    trials = grid.trials(models=[f"{provider}:good"], judge=f"{provider}:judge")
     assert "[key]" in trials[0].answer
     assert "secret-" not in repr(trials) + repr(store.all())
 
@@ -297,7 +314,7 @@ def test_retry_after_may_be_a_date():
     assert 90 < failure.retry_after <= 100
 
 
-@pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.parametrize("provider", ["openai", "ollama", *LOGINS])
 def test_a_server_on_this_machine_is_not_reached_through_a_proxy(grid, monkeypatch, provider):
     proxy = Server(competent)
     for name in ("http_proxy", "HTTP_PROXY"):

@@ -6,6 +6,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
@@ -166,5 +167,33 @@ def test_the_recorded_sample_opens_whole_and_stays_deleted(store):
     assert store.all() == []
 
 
+@pytest.mark.parametrize("place", ["models", "judge"])
+@pytest.mark.parametrize("setting", ["max_tokens=2049", "num_ctx=99999", "thinking=5000"])
+def test_a_rows_own_settings_keep_to_the_rooms_ceilings(workspace, place, setting):
+    model = f"ollama:good@{setting}"
+    with pytest.raises(InputError, match="attendees cannot"):
+        start(workspace("ann"), **{place: [model] if place == "models" else model})
+
+
+def test_a_lent_model_with_an_attendees_settings_is_charged_to_the_loan(workspace):
+    experiment = finish(workspace("ann"), models=["openai:good@temperature=0"], replicates=3)
+    assert "used your $2" in experiment.message
+
+
+@pytest.mark.parametrize("model", ["openai:good", "openai:good@reasoning_effort=high"])
+def test_the_settings_of_the_hosts_offer_cannot_be_dropped_or_changed(store, model):
+    room = Room(Codes.kept_in(store.home), (), ("openai:good@reasoning_effort=low",), 1, 1)
+    plan = make_plan(suite="workshop", models=[model], architectures=["chain"])
+    with pytest.raises(InputError, match="has not offered"):
+        room.pay_for(plan, Visitor("ann#1", is_host=False), {}, find_access())
+
+
+def test_only_the_host_adds_an_endpoint(workspace, server):
+    with pytest.raises(InputError, match="only the host"):
+        workspace("ann").add_endpoint("mine", {"base_url": server.url})
+
+
 def test_an_attendees_hosted_model_keeps_to_the_rooms_output_cap(workspace):
-    assert finish(workspace("ann"), models=["openai:good"], limit=1).plan.max_tokens == 2048
+    assert (
+        finish(workspace("ann"), models=["openai:good"], limit=1).plan.cells()[0].settings.max_tokens == 2048
+    )

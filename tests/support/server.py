@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from bakeoff.agents.models.provider import PROBE
+from support import anthropic_protocol, gemini_protocol
 
 MODELS = ["good", "poor", "judge", "no-tools", "gpt-4o"]
 
@@ -23,12 +24,22 @@ class Request:
     at: float = field(default_factory=time.monotonic)
 
     @property
+    def protocol(self):
+        """The module for it, unless it is close to OpenAI's."""
+        return next((each for each in (anthropic_protocol, gemini_protocol) if each.PATH in self.path), None)
+
+    @property
+    def chat(self):
+        """The body in OpenAI's terms, so that one script serves every provider."""
+        return self.protocol.as_chat(self.path, self.body) if self.protocol else self.body
+
+    @property
     def model(self):
-        return self.body.get("model")
+        return self.chat.get("model")
 
     @property
     def messages(self):
-        return self.body.get("messages") or self.body.get("input") or []
+        return self.chat.get("messages") or self.body.get("input") or []
 
     @property
     def text(self):
@@ -37,7 +48,7 @@ class Request:
 
     @property
     def tools(self):
-        return [tool.get("function", tool)["name"] for tool in self.body.get("tools") or []]
+        return [tool.get("function", tool)["name"] for tool in self.chat.get("tools") or []]
 
     @property
     def results(self):
@@ -48,7 +59,7 @@ class Request:
     def schema(self):
         """The JSON schema that the reply is held to, if any."""
         return (
-            self.body.get("format")
+            self.chat.get("format")
             or self.body.get("response_format", {}).get("json_schema", {}).get("schema")
             or self.body.get("text", {}).get("format", {}).get("schema")
         )
@@ -69,6 +80,8 @@ class Reply:
     calls: list = field(default_factory=list)
     finish: str = "stop"
     load_s: float = 0
+    # Signed thinking, in the protocols that have it.
+    thought: str = ""
 
 
 @dataclass
@@ -113,14 +126,18 @@ class Server:
 
     @property
     def chats(self):
-        return [request for request in self.requests if re.search("chat|responses", request.path)]
+        return [
+            request
+            for request in self.requests
+            if request.protocol or re.search("chat|responses", request.path)
+        ]
 
     def answer(self, request):
         if request.messages in (PROBE, [{"role": "user", "content": PROBE}]):
             self.probes.append(request)
             return _shaped(request, self.probe(request))
         self.requests.append(request)
-        if re.search("/models|/api/tags", request.path):
+        if re.search("/models|/api/tags", request.path) and not request.protocol:
             return self.listing or {
                 "data": [{"id": name} for name in MODELS],
                 "models": [{"name": name} for name in MODELS],
@@ -151,6 +168,7 @@ def _shaped(request, reply):
     if isinstance(reply, Raw | dict):
         return reply
     shape = _ollama if request.path == "/api/chat" else _responses if "responses" in request.path else _openai
+    shape = request.protocol.reply if request.protocol else shape
     return shape(request, Reply(reply) if isinstance(reply, str) else reply)
 
 

@@ -85,10 +85,11 @@ class Code(Kind):
 
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
         said = Sandbox(**suite.details).protection()
-        if plan.output_cap < ROOMY_CAP:
-            said.append(
-                f"Replies end at {plan.output_cap} tokens, which cuts longer code off. Raise max_tokens."
-            )
+        caps = {model: plan.settings_of(model).max_tokens for model in plan.models}
+        for cap in sorted({cap for cap in caps.values() if cap < ROOMY_CAP}):
+            rows = [model for model in caps if caps[model] == cap]
+            whose = "" if len(rows) == len(caps) else f" of {' and '.join(rows)}"
+            said.append(f"Replies{whose} end at {cap} tokens, which cuts longer code off. Raise max_tokens.")
         return said
 
     async def equip(self, setup: CellSetup) -> Callable[[Case], Toolbox]:

@@ -1,0 +1,158 @@
+"""Google's Gemini API, through langchain-google-genai."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import httpx
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
+from bakeoff.agents.models.failures import ErrorReply, reading_reply
+from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
+from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
+from bakeoff.agents.runtime.progress import Progress
+
+if TYPE_CHECKING:
+    from langchain_google_genai import ChatGoogleGenerativeAI
+
+    from bakeoff.agents.models.chat import Connection
+
+_MALFORMED = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
+
+
+class Google(Provider):
+    title = "Google"
+    key_name = "GOOGLE_API_KEY"
+    address_name = "GOOGLE_GEMINI_BASE_URL"
+    extra = ("google", "langchain_google_genai")
+    efforts = ("minimal", "low", "medium", "high")
+    takes = ("thinking",)
+
+    def endpoint(self, access: Access) -> tuple[str, int | None]:
+        return self._url(access), None
+
+    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+        if len(settings.reasoning) > 1:
+            return "Google takes reasoning_effort or thinking, not both. Keep one"
+        return super().objection(spec, settings)
+
+    def list_models(self, access: Access) -> list[str]:
+        headers = self._login(access)
+        self.require_extra()
+        url = f"{self._url(access)}/v1beta/models"
+        return sorted(
+            model["name"].removeprefix("models/")
+            for model in self.fetch(url, access, headers=headers, params={"pageSize": 200}).get("models", ())
+            if "generateContent" in model.get("supportedGenerationMethods", ["generateContent"])
+        )
+
+    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+        self.require_extra()
+        headers = self._login(access)
+        config: dict[str, Any] = {"maxOutputTokens": PROBE_TOKENS}
+        if settings.reasoning:
+            _client(name, settings, access.key(self.key_name))
+            config["thinkingConfig"] = _thinking(settings)
+        body = {"contents": [{"role": "user", "parts": [{"text": PROBE}]}], "generationConfig": config}
+        if needs_tools:
+            body["tools"] = [{"functionDeclarations": [PROBE_TOOL]}]
+        path = name if name.startswith(("models/", "tunedModels/")) else f"models/{name}"
+        self.probe(f"{self._url(access)}/v1beta/{path}:generateContent", access, body, headers)
+
+    def connect(
+        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+    ) -> "Connection":
+        self.require_extra()
+        from google.genai import Client
+        from google.genai.types import HttpOptions
+
+        from bakeoff.agents.models.chat import Connection
+
+        url = self._url(access)
+        key = access.key(self.key_name)
+        http = httpx.AsyncClient(trust_env=not is_loopback(url), event_hooks={"response": [_check]})
+        options = HttpOptions(
+            base_url=url,
+            headers={header.lower(): value for header, value in access.headers.items()},
+            extra_body=dict(access.extra_body) or None,
+            httpx_async_client=http,
+        )
+        client = _client(name, settings, key)
+        client.client = Client(api_key=key, vertexai=False, http_options=options)
+        sent: dict[str, Any] = {"max_output_tokens": settings.max_tokens, **_thinking(settings)}
+        if client.temperature is not None:
+            sent["temperature"] = client.temperature
+        return Connection(client, _schema_arguments, sent, http.aclose)
+
+    def _login(self, access: Access) -> dict[str, str]:
+        return {"X-Goog-Api-Key": access.key(self.key_name), **access.headers}
+
+    def _url(self, access: Access) -> str:
+        address = access.get(self.address_name, "https://generativelanguage.googleapis.com")
+        return address.rstrip("/").removesuffix("/v1beta")
+
+
+def _client(name: str, settings: CallSettings, key: str) -> "ChatGoogleGenerativeAI":
+    from langchain_core.messages import HumanMessage
+    from langchain_google_genai import ChatGoogleGenerativeAI
+    from langchain_google_genai.chat_models import _response_to_result
+
+    class CheckedChatGoogle(ChatGoogleGenerativeAI):
+        async def _agenerate(
+            self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any
+        ) -> Any:
+            if "max_tokens" in kwargs:
+                kwargs["max_output_tokens"] = kwargs.pop("max_tokens")
+            request = self._prepare_request(messages, stop=stop, **kwargs)
+            response = await self.async_client.models.generate_content(**request)
+            with reading_reply():
+                return _response_to_result(response)
+
+    client = CheckedChatGoogle(
+        model=name,
+        api_key=key,
+        vertexai=False,
+        temperature=settings.temperature,
+        max_output_tokens=settings.max_tokens,
+        # It counts the first try.
+        max_retries=1,
+        **_thinking(settings),
+    )
+    # The client drops what it knows a model not to take, with only a warning.
+    with warnings.catch_warnings(action="ignore"):
+        config = client._prepare_request([HumanMessage(PROBE)])["config"]
+    if settings.reasoning and config.thinking_config is None:
+        raise ProviderError(f"{name} cannot take this thinking setting. Use reasoning_effort.", fatal=True)
+    client.temperature = config.temperature
+    return client
+
+
+def _thinking(settings: CallSettings) -> dict[str, Any]:
+    if settings.thinking:
+        return {"thinking_budget": {"on": -1, "off": 0}.get(settings.thinking, settings.thinking_budget)}
+    return {"thinking_level": settings.reasoning_effort} if settings.reasoning_effort else {}
+
+
+def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"response_mime_type": "application/json", "response_json_schema": schema}
+
+
+async def _check(response: httpx.Response) -> None:
+    """Left to itself, the client reads a blocked prompt or a failure inside a 200 as an empty answer."""
+    await response.aread()
+    if not response.is_success:
+        raise ErrorReply(response.status_code, response.text, response.headers)
+    with reading_reply():
+        reply = response.json()
+        raise_inner_error(reply)
+        if blocked := reply.get("promptFeedback", {}).get("blockReason"):
+            raise ErrorReply(400, f"The prompt was flagged ({blocked}).")
+        if not reply.get("candidates"):
+            raise ErrorReply(UPSTREAM, "It answered 200, but with no candidates.")
+        for candidate in reply["candidates"]:
+            calls = [part.get("functionCall", {}) for part in candidate.get("content", {}).get("parts", ())]
+            readable = all(isinstance(call.get("args"), dict | None) for call in calls)
+            if candidate.get("finishReason") in _MALFORMED or not readable:
+                raise MalformedToolCall("The service could not parse the model's tool call.")

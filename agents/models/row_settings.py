@@ -1,0 +1,86 @@
+"""The settings that follow a model's name, as in `@reasoning_effort=low,temperature=0`, in one spelling."""
+
+import re
+from collections.abc import Callable
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+MAX_TOKENS = 10_000_000
+# What the providers call them.
+_OTHER_NAMES = {
+    "output_cap": "max_tokens",
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+    "num_predict": "max_tokens",
+    "num_ctx": "context_tokens",
+    "effort": "reasoning_effort",
+    "thinking_level": "reasoning_effort",
+    "think": "thinking",
+    "thinking_budget": "thinking",
+}
+_SWITCH = {"on": "on", "true": "on", "yes": "on", "off": "off", "false": "off", "no": "off", "0": "off"}
+
+
+def _tokens(text: str, least: int = 1) -> str | None:
+    number = int(text) if re.fullmatch(r"[0-9]{1,9}", text) else 0
+    return str(number) if least <= number <= MAX_TOKENS else None
+
+
+def _temperature(text: str) -> str | None:
+    if text == "none":
+        return text
+    fits = re.fullmatch(r"[0-9]+\.?[0-9]*|\.[0-9]+", text) and float(text) <= 2
+    return f"{float(text):.6f}".rstrip("0").rstrip(".") if fits else None
+
+
+# How each value is spelt, or None if it is wrong, and what it must be.
+_SETTINGS: dict[str, tuple[Callable[[str], str | None], str]] = {
+    "context_tokens": (lambda text: _tokens(text, 256), f"a whole number from 256 to {MAX_TOKENS}"),
+    "max_tokens": (_tokens, f"a whole number from 1 to {MAX_TOKENS}"),
+    "reasoning_effort": (lambda text: text if text in EFFORTS else None, f"one of {', '.join(EFFORTS)}"),
+    "temperature": (_temperature, "a number from 0 to 2, or none"),
+    "thinking": (lambda text: _SWITCH.get(text) or _tokens(text), "on, off or a number of tokens"),
+}
+
+
+def split_settings(text: str) -> tuple[str, str]:
+    """The model, and what follows its last @ if that is settings and not a version or part of a path."""
+    model, at, tail = text.strip().rpartition("@")
+    in_path = re.search(r"[/\\]|\.gguf$", tail, re.I)
+    if at and (not tail or _begins_with_setting(tail) or "=" in tail) and not in_path:
+        return model.strip(), tail
+    return text.strip(), ""
+
+
+def read_row_settings(text: str) -> dict[str, str]:
+    """In the order of their names. Raises ValueError."""
+    found: dict[str, str] = {}
+    for pair in filter(str.strip, text.split(",")):
+        written, equals, value = pair.partition("=")
+        name = _name(written)
+        if not equals:
+            raise ValueError(f"'{pair.strip()}' must be written name=value, as in temperature=0.5")
+        if name not in _SETTINGS:
+            raise ValueError(
+                f"'{written.strip()}' is not a setting. The settings are: {', '.join(_SETTINGS)}. "
+                "If it is part of the model's name, end the name with @"
+            )
+        spell, allowed = _SETTINGS[name]
+        spelt = spell(value.strip().lower())
+        if spelt is None:
+            raise ValueError(f"{name} must be {allowed}, not '{value.strip()}'")
+        if found.setdefault(name, spelt) != spelt:
+            raise ValueError(f"{name} is given twice. Keep one, or make two rows")
+    return dict(sorted(found.items()))
+
+
+def ends_in_settings(name: str) -> bool:
+    return _begins_with_setting(split_settings(name)[1])
+
+
+def _begins_with_setting(text: str) -> bool:
+    return _name(re.split("[=:,]", text)[0]) in _SETTINGS
+
+
+def _name(written: str) -> str:
+    name = re.sub(r"[-\s]", "_", written.strip().lower())
+    return _OTHER_NAMES.get(name, name)

@@ -1,0 +1,99 @@
+"""Forms for a model's own settings, and for a named endpoint."""
+
+import json
+from dataclasses import replace
+from typing import Any, get_args
+
+import streamlit as st
+
+from bakeoff.agents.models.access import Server
+from bakeoff.agents.models.providers import provider_of
+from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import kept, once
+from bakeoff.pages.parts.text import errors_shown, say
+
+# Each setting's label, and what may be typed.
+_TYPED = {
+    "temperature": ("Its temperature", "0 to 2, or none"),
+    "max_tokens": ("Its output cap", "Tokens"),
+    "thinking": ("Thinking", "on, off, or tokens"),
+    "context_tokens": ("Context size", "Tokens"),
+}
+
+
+def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> None:
+    """Changes the Run page's `models` and `judge` boxes."""
+    with st.expander("Give a model its own settings"), errors_shown():
+        judging = f"The judge, {judge}"
+        choices = [*models, judging] if judge else models
+        if not choices:
+            say("Choose a model first.", "small")
+            return
+        chosen = st.selectbox("Settings for", choices)
+        spec = ModelSpec.parse(str(judge) if chosen == judging else chosen)
+        typed = _fields(workspace, spec, chosen)
+        with st.container(horizontal=True):
+            add = chosen != judging and st.button("Add as a row")
+            change = st.button("Change the judge" if chosen == judging else "Change this row")
+        if not (add or change):
+            return
+        name = workspace.checked_model(str(replace(spec, own={}).with_settings(**typed)))
+        if chosen == judging:
+            kept.put("judge", name)
+        else:
+            rows = [*models, name] if add else [name if model == chosen else model for model in models]
+            kept.put("models", list(dict.fromkeys(rows)))
+        st.rerun()
+
+
+def _fields(workspace: Workspace, spec: ModelSpec, key: str) -> dict[str, str]:
+    """Only those that its provider takes. An empty one follows the run's settings."""
+    provider = provider_of(spec, workspace.endpoints())
+    takes = {"temperature", "max_tokens", *provider.takes, *spec.own}
+    typed = {}
+    with st.container(horizontal=True):
+        if provider.efforts:
+            effort = spec.own.get("reasoning_effort")
+            index = provider.efforts.index(effort) if effort in provider.efforts else None
+            label = "Reasoning effort"
+            typed["reasoning_effort"] = st.selectbox(
+                label, provider.efforts, index, key=f"effort-{key}", placeholder="Its own"
+            )
+        for name, (label, hint) in _TYPED.items():
+            if name in takes:
+                typed[name] = st.text_input(
+                    label, spec.own.get(name, ""), key=f"{name}-{key}", placeholder=hint
+                )
+    return {name: value for name, value in typed.items() if value and value.strip()}
+
+
+def add_endpoint(workspace: Workspace) -> None:
+    once.notices("endpoint")
+    with st.expander("Add an endpoint"), errors_shown():
+        with st.form("endpoint", border=False):
+            name = st.text_input("Endpoint's name", placeholder="vllm, for vllm:MODEL").strip().lower()
+            fields: dict[str, Any] = {
+                "base_url": st.text_input("Address", placeholder="http://localhost:8000/v1").strip(),
+                "provider": st.selectbox("Protocol", get_args(Server.model_fields["provider"].annotation)),
+                "api_key_env": st.text_input("Variable that holds its key", placeholder="VLLM_KEY").strip(),
+            }
+            headers = st.text_area("Headers, one a line", placeholder="X-Token: ${GATEWAY_TOKEN}", height=68)
+            body = st.text_input("Extra body fields, as JSON", placeholder='{"top_k": 20}')
+            press = once.button("Save endpoint", submits=True)
+        if press:
+            press.do(workspace.add_endpoint, name, fields | _added(headers, body))
+            st.session_state.pop("models_on_offer", None)
+            once.done("endpoint", f"Saved in settings.toml. Its models are {name}:NAME.")
+
+
+def _added(headers: str, body: str) -> dict[str, Any]:
+    lines = [line.partition(":") for line in headers.splitlines() if line.strip()]
+    if not all(colon for _, colon, _ in lines):
+        raise InputError("Write each header as Name: value.")
+    try:
+        extra_body = json.loads(body.strip() or "{}")
+    except ValueError as error:
+        raise InputError(f'The extra body fields must be JSON, such as {{"top_k": 20}}. {error}.') from None
+    return {"headers": {name.strip(): value.strip() for name, _, value in lines}, "extra_body": extra_body}
