@@ -102,7 +102,6 @@ KNOWN = {
         error("This model does not support the effort parameter."),
         "stop the model",
     ),
-    "Anthropic, overloaded": (529, error("Overloaded", type="overloaded_error"), "retry"),
     "Anthropic, spending limit": (
         400,
         error("You have reached your specified API usage limits."),
