@@ -59,8 +59,8 @@ def button(label: str, key: str = "", *, submits: bool = False, **look: Any) -> 
     presses: dict[str, Press] = st.session_state.setdefault("presses", {})
     # Kept, since a browser that outlasts a restart still shows the button under its last key.
     press = presses.setdefault(name, Press(kept.get(f"presses-{name}", 0)))
-    slot = st.empty()
-    draw = slot.form_submit_button if submits else slot.button
+    place = st.empty() if press.answered else st
+    draw = place.form_submit_button if submits else place.button
     if draw(label, key=f"{name}-{press.number}", **look) or (press.outcome and not press.answered):
         return press
     if press.answered:
