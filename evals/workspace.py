@@ -1,7 +1,7 @@
 """Everything that a person can ask for from a page, with a room's rules applied when there is one."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -29,11 +29,14 @@ from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.running.rubric_preview import answers_for
 from bakeoff.evals.running.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.storage.choices import Choices
+from bakeoff.evals.storage.loans import Loan, spending
 from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import current_suite
+from bakeoff.evals.suites.managing import SavedSuite
 from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker, status_of
+from bakeoff.evals.workshop.board import Pool, pool
 from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, keyed, shown_name
 from bakeoff.evals.workshop.sharing import Sharing
 
@@ -80,8 +83,8 @@ class Workspace:
         return self._rules.suite_names() if self._rules else list(named_suites())
 
     def suite(self, name: str) -> Suite:
-        if self._rules and name not in self.suite_names():
-            raise InputError("In a workshop, attendees cannot use a suite that the host has not offered.")
+        if self._rules and (refusal := self._rules.refusal(name)):
+            raise InputError(f"In a workshop, attendees cannot {refusal}.")
         return current_suite(name)
 
     def first_models(self, offered: Sequence[str]) -> list[str]:
@@ -144,6 +147,22 @@ class Workspace:
         self._host_only("share an experiment")
         if self.room:
             Sharing(self.room, self._store.home).share(self.experiment(id).id, public)
+
+    def borrowed(self) -> dict[str, float]:
+        """What each person has spent on the host's keys, by owner."""
+        self._host_only("see what others have spent")
+        return spending(self._store)
+
+    def allowance(self) -> float:
+        """What an attendee may still spend on the host's keys."""
+        assert self.room
+        mine, everyone = Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).spent(self._store)
+        return max(0.0, min(self.room.each_usd - mine, self.room.all_usd - everyone))
+
+    def board(self, read: Callable[[Experiment], Results]) -> list[Pool]:
+        """The same for everyone, since it goes on the projector."""
+        public = [each for each in self._store.all() if each.owner and self.is_public(each)]
+        return pool(self._store, map(read, public))
 
     def results(self, experiment: Experiment) -> Results:
         return Results(self._store, experiment)
@@ -249,7 +268,15 @@ class Workspace:
 
     def chat(self, setup: Setup) -> Chat:
         self._host_only("use the playground")
-        return Chat(self._worker, setup)
+        return Chat(self._worker, setup, choices=self.choices)
+
+    def last_chat(self) -> Chat | None:
+        self._host_only("use the playground")
+        return Chat.kept_in(self.choices, self._worker)
+
+    def saved_suite(self, name: str) -> SavedSuite:
+        self._host_only("change a suite")
+        return SavedSuite(name)
 
     def begin(self, work: Literal["measure", "draft"], **arguments: Any) -> str:
         """Start a job that belongs to no experiment. Returns its id."""

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from bakeoff.evals.workshop.board import pool
+from bakeoff.evals.workshop.board import Pool
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import session
+from bakeoff.pages.parts import room, session
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import say, table
 
@@ -12,29 +12,29 @@ REFRESH_S = 10
 
 
 def show() -> None:
+    workspace = session.workspace()
+    room.who_is_here(workspace)
     say("The room's board", "heading")
     say(
-        "Runs with the same suite, scorer and settings are pooled. Runs with an overruled score are left out.",
+        "Runs with the same suite, scorer and settings are pooled, and ranked by the low end of the answer's "
+        "interval. People's own marks are not counted.",
         "small",
     )
     _tables()
+    room.spending(workspace)
 
 
 @st.fragment(run_every=REFRESH_S)
 def _tables() -> None:
-    tables = _pooled(session.workspace())
-    if not tables:
+    workspace = session.workspace()
+    pools = _pooled(workspace)
+    if not pools:
         say("Nobody has a scored trial yet. Start a run on the Run page.", "info")
-    for title, rows in tables:
-        say(title, "subheading")
-        table(rows)
+    for group in pools:
+        say(group.title, "subheading")
+        table(group.rows(workspace.visitor.owner))
 
 
 @st.cache_resource(show_spinner=False, ttl=REFRESH_S / 2)
-def _pooled(_workspace: Workspace) -> list[tuple[str, list[dict[str, str | int]]]]:
-    runs = (
-        snapshot(_workspace, experiment).results
-        for experiment in _workspace.experiments()
-        if experiment.owner and _workspace.is_public(experiment)
-    )
-    return [(group.title, rows) for group in pool(runs) if (rows := group.rows())]
+def _pooled(_workspace: Workspace) -> list[Pool]:
+    return _workspace.board(lambda experiment: snapshot(_workspace, experiment).results)

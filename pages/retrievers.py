@@ -1,16 +1,15 @@
 """Compare retrievers against a suite's sources, with no chat model."""
 
-from typing import Any
-
 import streamlit as st
 
-from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.preparing.measurements import Measurements
 from bakeoff.evals.preparing.retrievers import measurable
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.wording import with_interval
-from bakeoff.pages.parts import pickers, session
-from bakeoff.pages.parts.jobs import follow
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.suites import saved
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import jobs, kept, navigation, once, pickers, session
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 RETRIEVERS = ("dense", "bm25", "hybrid")
@@ -23,29 +22,51 @@ def show() -> None:
     with form:
         name, suite = pickers.choose_suite(workspace)
         questions = measurable(suite)
-        retrievers = st.multiselect("Retrievers", RETRIEVERS, RETRIEVERS)
-        pressed = st.button("Measure", type="primary", disabled=not retrievers)
-        options = pickers.choose_options(
-            find_kind(suite.kind).options(suite, {}, name), f"measure-{name}", ("retriever", "hyde", "parent")
+        measured = Measurements(workspace.choices, suite)
+        job = f"job-{measured.key}"
+        retrievers = kept.some_of("Retrievers", "retrievers", RETRIEVERS, RETRIEVERS)
+        press = once.button(
+            "Measure", type="primary", disabled=not retrievers or jobs.under_way(workspace, job)
         )
-    rows = st.session_state.setdefault(f"measured-{suite.hash}", {})
-    job = f"measuring-{suite.hash}"
+        own = find_kind(suite.kind).options(suite, {}, name)
+        options = pickers.choose_options(own, f"measure-{name}", ("retriever", "hyde", "parent"))
     with found, errors_shown():
-        if pressed:
+        if press:
             variants = [{"retriever": retriever, **options} for retriever in retrievers]
-            st.session_state[job] = workspace.begin("measure", suite=name, variants=variants)
-        if status := follow(workspace, job):
-            rows.update(status.result or {})
-        if rows:
-            table([{"Retriever": label, **_row(found)} for label, found in rows.items()])
+            jobs.begin(workspace, press, job, "measure", suite=name, variants=variants)
+        jobs.follow(workspace, job, measured.add)
+        if rows := measured.rows():
+            table(rows)
             say(
-                f"Over {counted(len(questions), 'question')} with sources, with 95% intervals. Time is the median.",
+                f"Over {counted(len(questions), 'question')} with sources, with 95% intervals. "
+                "The best on the first measure is on top. Time is the median.",
                 "small",
             )
-        elif job not in st.session_state:
+            _use(workspace, name, suite, measured)
+        elif not jobs.under_way(workspace, job):
             say("Press Measure. Then change a setting and press it again to add rows.", "info")
 
 
-def _row(found: dict[str, Any]) -> dict[str, Any]:
-    scores = {name: with_interval(Interval(found[name], *ends)) for name, ends in found["intervals"].items()}
-    return {**scores, "ms a query": round(found["ms_per_query"], 1), "Chunks": found["chunks"]}
+def _use(workspace: Workspace, name: str, suite: Suite, measured: Measurements) -> None:
+    found = measured.all()
+    own = name in saved.saved_names()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label = st.selectbox("Use in runs", list(found))
+        target = name if own else kept.text("Name of a copy of the suite", f"copy-of-{suite.name}").strip()
+        save = once.button("Save to the suite" if own else "Save to a copy", disabled=not target)
+        clear = once.button("Clear the table")
+
+    def use() -> None:
+        if not own:
+            saved.copy_suite(target, suite)
+        workspace.saved_suite(target).set_options(found[label]["settings"])
+
+    if save:
+        save.do(use)
+        kept.put("suite", target)
+        once.done("retrievers", f"Runs of {target} now start from {label}.")
+    if clear:
+        clear.do(measured.clear)
+        st.rerun()
+    once.notices("retrievers")
+    navigation.link("run", "Run this suite", suite=name)

@@ -14,11 +14,12 @@ from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import kept, live, model_form, navigation, once, pickers, plan_form, session
+from bakeoff.pages.parts import kept, live, model_form, navigation, once, pickers, plan_form, room, session
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -32,6 +33,7 @@ def show() -> None:
     if id := st.query_params.get("experiment"):
         _watch(workspace.experiment(id))
         return
+    room.who_is_here(workspace)
     with st.container():
         for experiment in workspace.running():
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -120,7 +122,7 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
     if cost := workspace.estimate(plan, suite):
         say(str(cost), "info")
     for warning in (*suite.warnings, *plan_warnings(plan, suite)):
-        say(warning, "warning")
+        say(for_page(warning), "warning")
     say(" ".join(find_kind(suite.kind).conditions(suite, plan)), "small")
 
 

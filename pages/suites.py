@@ -3,28 +3,25 @@
 from collections.abc import Sequence
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from bakeoff.agents.tools.rag.passages import split
-from bakeoff.evals.formats.documents import read_documents
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.questions.reading import Questions, read_questions
 from bakeoff.evals.questions.writing import as_row
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.suites import saved
-from bakeoff.evals.suites.folders import gather, zipped
+from bakeoff.evals.suites.folders import zipped
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import drafts, navigation, pickers, session, uploads
+from bakeoff.pages.parts import drafts, kept, navigation, once, pickers, question_table, session, uploads
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 NEW = "New suite"
 OPEN = "Open a suite"
 CHUNKS_SHOWN = 50
-# JSON that is easily broken in a cell. It is kept as it is.
-_HIDDEN = ("history", "trajectory")
 
 
 def show() -> None:
@@ -33,90 +30,95 @@ def show() -> None:
         say("Your questions and documents", "heading")
         pickers.keys_panel(workspace)
     asked = st.query_params.get("suite")
-    first = OPEN if asked else NEW
-    key = f"doing-{asked}"
+    # The URL says which it is, so a reload or a link comes back to it.
+    if st.session_state.get("suite-open") != bool(asked) or "doing" not in st.session_state:
+        st.session_state["doing"] = OPEN if asked else NEW
     doing = st.segmented_control(
-        "Suites", [NEW, OPEN], default=first, required=True, key=key, label_visibility="collapsed"
+        "Suites", [NEW, OPEN], required=True, key="doing", label_visibility="collapsed"
     )
-    if copied := st.session_state.pop("suite_copied", None):
-        st.session_state["suite"] = copied
-    # Always there, so that a note's coming and going does not reset the widgets below it.
-    with st.container():
-        for text, tone in st.session_state.pop("suite_notes", ()):
-            say(text, tone)
+    st.session_state["suite-open"] = doing == OPEN
+    once.notices("suites")
     if doing == NEW:
+        if asked:
+            st.query_params.clear()
         _new(workspace)
     else:
-        _open(workspace, *pickers.choose_suite(workspace))
+        name = pickers.choose_suite_name(workspace)
+        if not asked:
+            st.query_params["suite"] = name
+        _open(workspace, name)
 
 
-def _done(name: str, note: str, warnings: list[str]) -> None:
-    st.session_state["suite_notes"] = [(note, "info"), *((warning, "warning") for warning in warnings)]
+def _turn_to(name: str, note: str, warnings: Sequence[str] = ()) -> None:
+    kept.put("suite", name)
     st.query_params["suite"] = name
-    st.rerun()
+    once.done("suites", note, warnings)
 
 
 def _new(workspace: Workspace) -> None:
     left, right = st.columns(2, gap="large")
-    name = left.text_input("Name").strip()
-    subject = right.text_input("What the documents are about", placeholder="Optional. The agents are told.")
     with left:
+        name = kept.text("Name", "new-suite").strip()
         file = uploads.questions_file("new-questions")
         read = uploads.read_asking(file, read_questions) if file else Questions()
-        cases: Sequence[Case] = read.cases
     with right:
+        hint = "Optional. The agents are told."
+        subject = kept.text("What the documents are about", "new-subject", placeholder=hint)
         files = uploads.document_files("new-documents")
-    if cases:
-        say(f"Read {counted(len(cases), 'question')}. The first few:", "small")
+    if read.cases:
+        say(f"Read {counted(len(read.cases), 'question')}. The first few:", "small")
         shown = ("question", "answer", "route", "sources", "tags")
-        table([{column: row[column] for column in shown} for row in map(as_row, cases[:5])])
-    if files and not file:
-        say("No questions yet? Have a model draft some", "subheading")
-        cases = drafts.review(
-            workspace, "new", partial(_texts, files), (), "Create with the ticked questions"
-        )
-        pressed = bool(cases)
-    else:
-        pressed = st.button("Create suite", type="primary", disabled=not cases)
-    if pressed and cases:
-        with errors_shown(), uploads.on_disk(files) as paths, st.spinner("Reading the documents"):
+        table([{column: row[column] for column in shown} for row in map(as_row, read.cases[:5])])
+
+    def create(cases: Sequence[Case]) -> list[str]:
+        with uploads.on_disk(files) as paths:
             warnings = saved.create_suite(name, cases, paths, subject)
-            saved.add_passages(name, read.passages)
-            drafts.forget("new")
-            _done(name, f"Saved {name}.", warnings)
+        saved.add_passages(name, read.passages)
+        return warnings
+
+    documents: dict[str, str] = {}
+    warnings = None
+    with errors_shown():
+        if files and not file:
+            documents, unread = uploads.texts(files)
+            for warning in unread:
+                say(warning, "warning")
+            say("No questions yet? Have a model draft some", "subheading")
+            warnings = drafts.review(workspace, documents, (), "Create with the ticked questions", create)
+        elif press := once.button("Create suite", type="primary", disabled=not read.cases):
+            with st.spinner("Reading the documents"):
+                warnings = press.do(create, read.cases)
+    if warnings is not None:
+        kept.put("new-suite", "")
+        kept.put("new-subject", "")
+        _turn_to(name, f"Saved {name}.", warnings)
+    drafts.elsewhere(workspace, documents)
 
 
-def _texts(files: uploads.Files) -> dict[str, str]:
-    with uploads.on_disk(files) as paths:
-        corpus = paths[0].parents[1] / "corpus"
-        for warning in gather(paths, corpus):
-            say(warning, "warning")
-        return read_documents(corpus)[0]
-
-
-def _open(workspace: Workspace, name: str, suite: Suite) -> None:
-    folder = named_suites().get(name)
+def _open(workspace: Workspace, name: str) -> None:
     own = name in saved.saved_names()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        say(f"{counted(len(suite.cases), 'question')}, {counted(len(suite.corpus), 'document')}")
-        if folder:
-            navigation.link("run", "Run this suite", suite=name)
-            st.download_button(
-                "Download",
-                partial(zipped, folder),
-                f"{name}.zip",
-                on_click="ignore",
-                icon=":material/download:",
-            )
+    with errors_shown():
+        _actions(workspace, name, own)
+    suite = workspace.suite(name)
+    say(f"{counted(len(suite.cases), 'question')}, {counted(len(suite.corpus), 'document')}")
     with st.container():
         for warning in suite.warnings:
-            say(uploads.without_flags(warning), "warning")
-    questions, chunks, adding, drafting = st.tabs(["Questions", "Chunks", "Add files", "Draft questions"])
+            say(for_page(warning), "warning")
+    questions, chunks, adding, drafting = st.tabs(
+        ["Questions", "Chunks", "Add or remove files", "Draft questions"]
+    )
+    fits = find_kind(suite.kind).fits_a_table(suite)
     with questions, errors_shown():
-        _questions(name, suite, editable=own and find_kind(suite.kind).fits_a_table(suite))
+        if own and fits:
+            question_table.edit_questions(workspace, name, suite)
+        else:
+            question_table.show_questions(suite)
         if own:
-            say(f"Editing never alters a stored experiment. The suite's folder is {folder}", "small")
-        elif find_kind(suite.kind).fits_a_table(suite):
+            say(
+                f"Editing never alters a stored experiment. The suite's folder is {saved.folder_of(name)}",
+                "small",
+            )
+        elif fits:
             _copy(suite)
     with chunks, errors_shown():
         _chunks(name, suite)
@@ -126,63 +128,49 @@ def _open(workspace: Workspace, name: str, suite: Suite) -> None:
                 say("Only a saved suite can be changed. Save a copy under Questions.", "info")
         return
     with adding, errors_shown():
-        _add(name, suite)
+        _add(workspace, name, suite)
+        _remove(workspace, name, suite)
     with drafting, errors_shown():
+        add = partial(saved.add_new_cases, name)
         if not suite.corpus:
             say("Questions are drafted from documents, and this suite has none.", "info")
-        elif kept := drafts.review(
-            workspace, f"for-{name}", lambda: suite.corpus, suite.cases, "Add the ticked questions"
-        ):
-            note = saved.add_new_cases(name, kept)
-            drafts.forget(f"for-{name}")
-            _done(name, note, [])
+        elif note := drafts.review(workspace, suite.corpus, suite.cases, "Add the ticked questions", add):
+            once.done("suites", note)
 
 
-def _questions(name: str, suite: Suite, editable: bool) -> None:
-    # While there are unsaved edits the table stays as it was, even if the suite changes elsewhere.
-    key, before = st.session_state.get("suite_table", ("", []))
-    if not (key.startswith(f"{name}/") and any(st.session_state.get(key, {}).values())):
-        key = f"{name}/{suite.hash}"
-        before = [as_row(case) for case in suite.cases]
-        st.session_state["suite_table"] = key, before
-    frame = pd.DataFrame(before, dtype=str).fillna("")
-    shown = [column for column in frame.columns if column not in _HIDDEN]
-    if not editable:
-        table([{column: row.get(column) or "" for column in shown} for row in before])
+def _actions(workspace: Workspace, name: str, own: bool) -> None:
+    """Drawn before the suite is read, so that one that cannot be read can still be deleted."""
+    if not (folder := named_suites().get(name)):
         return
-    columns = {
-        "answer": st.column_config.TextColumn(
-            help="Put a bar, with spaces around it, between right answers."
-        ),
-        "route": st.column_config.SelectboxColumn(options=["", "index", "web"]),
-    }
-    edited = st.data_editor(
-        frame,
-        hide_index=True,
-        column_order=shown,
-        column_config=columns,
-        num_rows="dynamic",
-        disabled=["id"],
-        key=key,
-    )
-    if st.button("Save changes", type="primary"):
-        after = [
-            {str(column): text for column, text in row.items()}
-            for row in edited.fillna("").to_dict("records")
-        ]
-        changed = saved.edit_questions(name, before, after)
-        del st.session_state["suite_table"]
-        _done(name, f"Saved {counted(len(changed.cases), 'question')}.", [])
+    rename = delete = None
+    # A new key closes an open popover, which must never pass to another suite.
+    with st.container(horizontal=True, vertical_alignment="center", key=f"actions-{name}"):
+        navigation.link("run", "Run this suite", suite=name)
+        icon = ":material/download:"
+        st.download_button("Download", partial(zipped, folder), f"{name}.zip", on_click="ignore", icon=icon)
+        if own:
+            with st.popover("Rename", key=f"renaming-{name}"), st.form(f"rename-{name}", border=False):
+                new_name = st.text_input("New name", name).strip()
+                rename = once.button("Save name", name, submits=True)
+            with st.popover("Delete", key=f"deleting-{name}"):
+                say(f"Delete {name}, with its questions and documents, for good? Its experiments stay.")
+                delete = once.button("Delete for good", name, type="primary")
+    if rename:
+        rename.do(workspace.saved_suite(name).rename, new_name)
+        _turn_to(new_name, f"Renamed to {new_name}.")
+    if delete:
+        delete.do(workspace.saved_suite(name).delete)
+        workspace.choices.forget(f"table-{name}")
+        _turn_to(pickers.DEFAULT_SUITE, f"Deleted {name}.")
 
 
 def _copy(suite: Suite) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Name of the copy", width=320).strip()
-        pressed = st.button("Save a copy to edit")
-    if pressed:
-        saved.copy_suite(name, suite)
-        st.session_state["suite_copied"] = name
-        _done(name, f"Saved {name}.", [])
+        name = kept.text("Name of the copy", f"copy-of-{suite.name}", width=320).strip()
+        press = once.button("Save a copy to edit")
+    if press:
+        press.do(saved.copy_suite, name, suite)
+        _turn_to(name, f"Saved {name}.")
 
 
 def _chunks(name: str, suite: Suite) -> None:
@@ -192,11 +180,15 @@ def _chunks(name: str, suite: Suite) -> None:
     kind = find_kind(suite.kind)
     own = kind.options(suite, {}, name)
     document, size, overlap = st.columns([3, 1, 1])
-    chosen = document.selectbox("Document", list(suite.corpus))
-    tried = {
-        "chunk_size": size.number_input("Chunk size, in characters", value=own.chunk_size, step=100),
-        "chunk_overlap": overlap.number_input("Overlap", value=own.chunk_overlap, step=10),
-    }
+    with document:
+        chosen = kept.one_of("Document", f"chunks-of-{name}", suite.corpus, next(iter(suite.corpus)))
+    tried = {}
+    with size:
+        tried["chunk_size"] = kept.number(
+            "Chunk size", f"size-{name}", own.chunk_size, step=100, help="In characters."
+        )
+    with overlap:
+        tried["chunk_overlap"] = kept.number("Chunk overlap", f"overlap-{name}", own.chunk_overlap, step=10)
     passages = split({chosen: suite.corpus[chosen]}, kind.options(suite, tried, "The preview"))
     more = f" The first {CHUNKS_SHOWN} are shown." if len(passages) > CHUNKS_SHOWN else ""
     say(
@@ -208,19 +200,43 @@ def _chunks(name: str, suite: Suite) -> None:
             say(passage.text)
 
 
-def _add(name: str, suite: Suite) -> None:
+def _add(workspace: Workspace, name: str, suite: Suite) -> None:
     left, right = st.columns(2, gap="large")
+    files: uploads.Files = []
+    replace = False
     # A new key empties the uploaders once the suite has changed.
     with left:
         file = uploads.questions_file(f"questions-{suite.hash}")
         read = uploads.read_asking(file, partial(saved.read_for, name)) if file else Questions()
     with right:
-        files = (
-            uploads.document_files(f"documents-{suite.hash}") if find_kind(suite.kind).has_documents else []
-        )
-    if st.button("Add to the suite", type="primary", disabled=not (read.cases if file else files)):
+        if find_kind(suite.kind).has_documents:
+            files = uploads.document_files(f"documents-{suite.hash}")
+            # Not kept, so that nothing is replaced on the strength of an old tick.
+            replace = st.checkbox("Replace documents that have the same name", key=f"replace-{suite.hash}")
+
+    def add() -> tuple[str, list[str]]:
         note = saved.add_new_cases(name, read.cases) if read.cases else ""
         saved.add_passages(name, read.passages)
-        with uploads.on_disk(files) as paths, st.spinner("Reading the documents"):
-            warnings = saved.add_documents(name, paths) if paths else []
-        _done(name, f"{note} {'Added the documents that could be read.' if files else ''}".strip(), warnings)
+        if not files:
+            return note, []
+        with uploads.on_disk(files) as paths:
+            changed, warnings = workspace.saved_suite(name).add_documents(paths, replace=replace)
+        return f"{note} {changed}".strip(), warnings
+
+    if press := once.button(
+        "Add to the suite", name, type="primary", disabled=not (read.cases if file else files)
+    ):
+        with st.spinner("Reading the documents"):
+            once.done("suites", *press.do(add))
+
+
+def _remove(workspace: Workspace, name: str, suite: Suite) -> None:
+    if not suite.corpus:
+        return
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        key = f"remove-{suite.hash}"
+        names = st.multiselect("Documents to remove", list(suite.corpus), key=key)
+        press = once.button("Remove for good", name, disabled=not names)
+    if press:
+        press.do(workspace.saved_suite(name).remove_documents, names)
+        once.done("suites", f"Removed {', '.join(names)}.")

@@ -50,14 +50,18 @@ class Ranking:
         return bool(self.comparisons) and all(comparison.beaten for comparison in self.comparisons)
 
 
-def rank(cells: Mapping[CellKey, Scores], margin: float = 0.05) -> Ranking | None:
-    """Compare the cell with the highest mean against every other; None if no cell has a score."""
+def rank(
+    cells: Mapping[CellKey, Scores], margin: float = 0.05, first: CellKey | None = None
+) -> Ranking | None:
+    """Compare `first`, or the cell with the highest mean, against every other; None if no cell has a score."""
     if not 0 <= margin <= 1:
         raise ValueError(f"The margin must be from 0 to 1, not {margin}.")
     scored = {cell: kept for cell, scores in cells.items() if (kept := answered(scores))}
     if not scored:
         return None
-    leader, *rivals = sorted(scored, key=lambda cell: (-_mean(scored[cell]), -len(scored[cell]), cell))
+    leader, *rivals = sorted(
+        scored, key=lambda cell: (cell != first, -_mean(scored[cell]), -len(scored[cell]), cell)
+    )
 
     differences: dict[CellKey, Difference] = {}
     gaps: dict[CellKey, Floats] = {}

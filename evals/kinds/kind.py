@@ -97,7 +97,8 @@ class Kind(ABC):
 
     def covers(self, suite: Suite, other: Suite) -> bool:
         """Whether it has the documents or data that `other`'s questions are about."""
-        return other.corpus.keys() <= suite.corpus.keys()
+        # A copy holds report.pdf as report.pdf.md.
+        return all(name in suite.corpus or f"{name}.md" in suite.corpus for name in other.corpus)
 
     def options(self, suite: Suite, overrides: Mapping[str, Any], where: str) -> Any:
         return validated(self.options_model, {**suite.options, **overrides}, where)

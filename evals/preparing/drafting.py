@@ -42,6 +42,10 @@ class Draft:
     passage: str
 
     @property
+    def key(self) -> str:
+        return fingerprint(self.case.question, self.case.sources, self.passage)[:16]
+
+    @property
     def doubt(self) -> str:
         answer = " ".join(self.case.answers[0].casefold().split()).rstrip(".")
         if answer not in " ".join(self.passage.casefold().split()):

@@ -25,7 +25,7 @@ def measurable(suite: Suite) -> list[tuple[str, set[str]]]:
     ]
     if not questions:
         raise InputError(
-            f"No question in {suite.name} has `sources` in its corpus, so there is nothing to measure."
+            f"No question in {suite.name} names one of its documents as a source, so there is nothing to measure."
         )
     return questions
 

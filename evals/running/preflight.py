@@ -85,7 +85,10 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
 def check_prices(plan: Plan, models: Iterable[str]) -> None:
     for name in models:
         if plan.max_cost_usd and call_cost(name, Usage(1, 1), plan.prices) is None:
-            raise InputError(f"A spending cap needs a price for {name}. Give one: --price {name}=IN,OUT.")
+            raise InputError(
+                f"A spending cap needs a price for {name}. "
+                f"Give one under More settings, or pass --price {name}=IN,OUT."
+            )
 
 
 def preflight(plan: Plan, suite: Suite, access: Access) -> None:

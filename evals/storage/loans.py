@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from bakeoff.evals.storage.store import Store
 
 
+def spending(store: Store) -> dict[str, float]:
+    """By owner, most first."""
+    return dict(store.database.read("SELECT owner, spent_usd FROM loans ORDER BY spent_usd DESC"))
+
+
 @dataclass(frozen=True)
 class Loan:
     owner: str
@@ -25,7 +30,9 @@ class Loan:
                 db.execute(sql, {"owner": self.owner, "usd": usd})
         mine, everyone = self.spent(store)
         if mine >= self.each_usd:
-            return f"You have used your ${self.each_usd:g} of the host's key. Add your own key to go on."
+            return f"You have used your ${self.each_usd:,.2f} of the host's key. Add your own key to go on."
         if everyone >= self.all_usd:
-            return f"The room has used the ${self.all_usd:g} that the host lent. Add your own key to go on."
+            return (
+                f"The room has used the ${self.all_usd:,.2f} that the host lent. Add your own key to go on."
+            )
         return ""

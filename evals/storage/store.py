@@ -14,6 +14,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records import locations
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
+from bakeoff.evals.records.names import is_name
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.storage.database import Database, pack, unpack
@@ -80,7 +81,7 @@ class Store:
 
     def check_name(self, name: str, renaming: str = "") -> str:
         name = name.strip()
-        if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        if not is_name(name, LONGEST_NAME):
             raise InputError(f"An experiment's name must be 1 to {LONGEST_NAME} characters on one line.")
         if self.database.read(
             "SELECT 1 FROM experiments WHERE name = ? AND id != ?", [name, renaming]

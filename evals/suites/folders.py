@@ -56,7 +56,7 @@ def _write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
     return names
 
 
-def gather(documents: Sequence[Path], corpus: Path) -> list[str]:
+def gather(documents: Sequence[Path], corpus: Path, *, replace: bool = False) -> list[str]:
     """Copies the readable ones among these files and folders into `corpus`, and says what became of the rest."""
     problems = []
     for path in documents:
@@ -77,9 +77,15 @@ def gather(documents: Sequence[Path], corpus: Path) -> list[str]:
                 problems.append(f"{path.name} is hidden, temporary or an empty folder, and was left out.")
             for file in list(source.rglob("*")):
                 name = unicodedata.normalize("NFC", file.relative_to(source).as_posix())
-                if name in texts and (corpus / name).exists():
+                if name not in texts:
+                    continue
+                # A copied suite has only the text of report.pdf, as report.pdf.md.
+                as_text = corpus / f"{name}.md"
+                if not replace and (corpus / name).exists():
                     problems.append(f"{name} was left out: the suite has a document of that name. Rename it.")
-                elif name in texts:
+                elif replace and as_text.exists() and not (corpus / name).exists():
+                    as_text.write_text(texts[name], "utf-8")
+                else:
                     (corpus / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(file, corpus / name)
     return problems

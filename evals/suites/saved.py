@@ -45,7 +45,7 @@ def create_suite(
     name: str, cases: Sequence[Case], documents: Sequence[Path] = (), subject: str = ""
 ) -> list[str]:
     """A new suite of questions about documents. Returns a warning for each document left out."""
-    with _locked(), _new_folder(name) as folder:
+    with locked(), _new_folder(name) as folder:
         write_settings(
             folder, {"kind": DEFAULT_KIND} | ({"subject": subject.strip()} if subject.strip() else {})
         )
@@ -55,7 +55,7 @@ def create_suite(
 
 def copy_suite(name: str, like: Suite) -> None:
     _require_table(like)
-    with _locked(), _new_folder(name) as folder:
+    with locked(), _new_folder(name) as folder:
         write_suite(folder, like, like.cases)
 
 
@@ -64,11 +64,23 @@ def add_case(suite_name: str, case: Case, like: Suite | None = None) -> Case:
     return add_cases(suite_name, [case], like)[0]
 
 
+def put_case(name: str, case: Case, like: Suite) -> tuple[Case, bool]:
+    """Adds it, or gives its answers to the case that asks the same. Also says whether it was there."""
+    known = load_suite(name).cases if name in saved_names() else ()
+    asked = case.question.split(), case.history
+    same = next((old for old in known if (old.question.split(), old.history) == asked), None)
+    if not same:
+        return add_case(name, case, like), False
+    changed = same.model_copy(update={"answers": case.answers})
+    edit_questions(name, [as_row(same)], [as_row(changed)])
+    return changed, True
+
+
 def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tuple[Case, ...]:
     folder_of(name)
     if like:
         _require_table(like)
-    with _locked():
+    with locked():
         if name not in saved_names():
             with _new_folder(name) as folder:
                 if like:
@@ -86,13 +98,13 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
 
 def read_for(name: str, file: Path, columns: Mapping[str, str]) -> Questions:
     """A file's questions, with the further columns that the saved suite's kind has."""
-    kind = read_toml(_existing(name) / "suite.toml").get("kind", DEFAULT_KIND)
+    kind = read_toml(existing(name) / "suite.toml").get("kind", DEFAULT_KIND)
     return read_questions(file, columns, find_kind(kind).columns)
 
 
 def add_new_cases(name: str, cases: Sequence[Case]) -> str:
     """Says how many were added. A question asked twice would count twice in every score."""
-    had = {(case.question, case.history) for case in load_suite(_existing(name)).cases}
+    had = {(case.question, case.history) for case in load_suite(existing(name)).cases}
     if new := [case for case in cases if (case.question, case.history) not in had]:
         add_cases(name, new)
     repeats = (
@@ -105,8 +117,8 @@ def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Su
     """Applies only what differs, so other fields, and questions added since `before` was read, are kept."""
     shown = {row["id"]: row for row in before}
     kept = {row["id"]: row for row in after if row.get("id")}
-    with _locked():
-        suite = load_suite(_existing(name))
+    with locked():
+        suite = load_suite(existing(name))
         rows = list[Row]()
         for row in map(as_row, suite.cases):
             if (id := row["id"]) not in shown:
@@ -121,31 +133,40 @@ def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Su
 
 def add_documents(name: str, documents: Sequence[Path]) -> list[str]:
     """Returns a warning for each one left out. A document already there is never replaced."""
-    with _locked():
-        folder = _existing(name)
-        return gather(documents, folder / read_toml(folder / "suite.toml").get("corpus", "corpus"))
+    with locked():
+        return gather(documents, corpus_in(existing(name)))
 
 
 def add_passages(name: str, passages: Mapping[str, str]) -> None:
     """Saves the documents that a questions file held. Each is named by its text, so none is replaced."""
-    with _locked():
-        _write_passages(_existing(name), passages)
+    with locked():
+        _write_passages(existing(name), passages)
 
 
 def _write_passages(folder: Path, passages: Mapping[str, str]) -> None:
-    corpus = folder / read_toml(folder / "suite.toml").get("corpus", "corpus")
+    corpus = corpus_in(folder)
     for name, text in passages.items():
         corpus.mkdir(exist_ok=True)
         (corpus / name).write_text(text, "utf-8")
 
 
-def _existing(name: str) -> Path:
+def existing(name: str) -> Path:
     folder = folder_of(name)
     if name not in saved_names():
         raise InputError(
             f"There is no saved suite '{name}'. There are: {', '.join(saved_names()) or 'none yet'}."
         )
     return folder
+
+
+def require_unused(name: str, but: str = "") -> None:
+    others = [other.name for other in folder_of(name).parent.iterdir() if other.name != but]
+    if name.casefold() in map(str.casefold, others):
+        raise InputError(f"There is already a suite called '{name}'. Choose another name.")
+
+
+def corpus_in(folder: Path) -> Path:
+    return folder / str(read_toml(folder / "suite.toml").get("corpus", "corpus"))
 
 
 def _require_table(suite: Suite) -> None:
@@ -169,7 +190,7 @@ def _with_unused_ids(cases: Sequence[Case], others: Sequence[Case]) -> list[Case
 
 
 @contextmanager
-def _locked() -> Iterator[None]:
+def locked() -> Iterator[None]:
     """The app's sessions and the command line may all be saving."""
     try:
         (home() / "suites").mkdir(parents=True, exist_ok=True)
@@ -184,8 +205,7 @@ def _locked() -> Iterator[None]:
 @contextmanager
 def _new_folder(name: str) -> Iterator[Path]:
     folder = folder_of(name)
-    if any(other.name.casefold() == name.casefold() for other in folder.parent.iterdir()):
-        raise InputError(f"There is already a suite called '{name}'. Choose another name.")
+    require_unused(name)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as aside:
         draft = Path(aside, name)
         draft.mkdir()

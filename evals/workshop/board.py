@@ -1,8 +1,10 @@
 """Pool the room's comparable runs. Another person's trials of a question count as further replicates."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from statistics import fmean
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.fingerprint import fingerprint
@@ -11,7 +13,10 @@ from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON
+from bakeoff.evals.reporting.page_words import label_of
 from bakeoff.evals.reporting.wording import title_of, with_interval
+from bakeoff.evals.scoring.scorer import describe_scorer
+from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.room import MAX_CAP
 
 # Runs are comparable when these agree, along with the suite and who scored the answers.
@@ -30,56 +35,69 @@ _SETTINGS = (
 
 @dataclass
 class Pool:
+    # The suite and who scored it, and then what sets it apart from other such pools.
     title: str
+    settings: dict[str, Any]
     scores: dict[str, dict[CellKey, ByCase]] = field(
         default_factory=lambda: {name: {} for name in MAIN_SCORES}
     )
     people: dict[CellKey, set[str]] = field(default_factory=dict)
 
-    def rows(self) -> list[dict[str, str | int]]:
+    def rows(self, owner: str) -> list[dict[str, str | int]]:
+        """With the rows that this person has a part in marked."""
+        return [
+            {"Architecture": f"{cell[1]} (yours)" if owner in self.people[cell] else cell[1], **row}
+            for cell, row in self._ranked.items()
+        ]
+
+    @cached_property
+    def _ranked(self) -> dict[CellKey, dict[str, str | int]]:
+        """By the low end of the answer's interval, so that one lucky trial cannot lead."""
         answers = self.scores["answer"]
-        if not (ranking := rank(answers)):
-            return []
+        intervals = {
+            name: {cell: mean_interval(list(cases.values())) for cell, cases in cells.items()}
+            for name, cells in self.scores.items()
+        }
+        shown = intervals["answer"]
+        order = sorted(shown, key=lambda cell: (-shown[cell].low, -shown[cell].mean, cell))
+        if not order or not (ranking := rank(answers, first=order[0])):
+            return {}
         standing = {
             each.rival: "behind" if each.beaten else "too close to call" for each in ranking.comparisons
         }
-        return [
-            {
+        level = [cell for cell in order if math.isclose(shown[cell].mean, shown[order[0]].mean)]
+        if len(level) > 1:
+            standing |= {cell: "tied" for cell in level if standing.get(cell) != "behind"}
+        top = "wins" if ranking.clear else "leads" if len(order) > 1 else "no rival yet"
+        return {
+            cell: {
                 "Model": cell[0],
-                "Architecture": cell[1],
-                **{
-                    title_of(name): with_interval(
-                        mean_interval(list(cells[cell].values())) if cell in cells else None
-                    )
-                    for name, cells in self.scores.items()
-                },
-                "Against the leader": standing.get(cell, "wins" if ranking.clear else "leads"),
+                "Standing": standing.get(cell, top),
+                **{title_of(name): with_interval(found.get(cell)) for name, found in intervals.items()},
                 "Questions": len(answers[cell]),
                 "Trials": sum(map(len, answers[cell].values())),
                 "People": len(self.people[cell]),
             }
-            for cell in sorted(
-                answers, key=lambda cell: (cell != ranking.leader, -fmean(map(fmean, answers[cell].values())))
-            )
-        ]
+            for cell in order
+        }
 
 
-def pool(runs: Iterable[Results]) -> list[Pool]:
-    """Largest first. A run in which someone overruled a score is left out, so nobody can mark their own."""
+def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
+    """Largest first."""
     pools: dict[str, Pool] = {}
     for results in runs:
         experiment = results.experiment
-        plan = results.experiment.plan
-        if not plan or not experiment.done or (results.trials["answer_scorer"] == PERSON).any():
+        plan = experiment.plan
+        if not plan or not experiment.done:
             continue
-        scorers = ", ".join(results.answer_scorers)
-        key = fingerprint(experiment.suite_hash, scorers, [getattr(plan, name) for name in _SETTINGS])
-        options = "".join(f", {name} {value}" for name, value in plan.options.items())
-        sampling = f"temperature {plan.temperature:g}, output cap {plan.max_tokens or 'automatic'}"
-        title = f"{experiment.suite}: {scorers}, {sampling}{options}"
-        group = pools.setdefault(key, Pool(title))
+        answers, scorers = _as_scored(store, results)
+        title = f"{experiment.suite}: {', '.join(scorers)}"
+        settings = {"suite version": experiment.suite_hash[:6]} | {
+            name: getattr(plan, name) for name in _SETTINGS
+        }
+        group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), Pool(title, settings))
         for name, pooled in group.scores.items():
-            for (model, label), cases in results.by_case(name).items():
+            for (model, label), cases in (answers if name == "answer" else results.by_case(name)).items():
                 # Two people can give one name to different prompts.
                 named = plan.variants.get(label)
                 # The host's automatic cap can be above the room's, and that is another row.
@@ -89,4 +107,43 @@ def pool(runs: Iterable[Results]) -> list[Pool]:
                 for case_id, values in cases.items():
                     pooled.setdefault(cell, {}).setdefault(case_id, []).extend(values)
                     group.people.setdefault(cell, set()).add(experiment.owner)
-    return sorted(pools.values(), key=lambda group: -sum(map(len, group.people.values())))
+    groups = [group for group in pools.values() if group.scores["answer"]]
+    titled = [replace(group, title=_full_title(group, groups)) for group in groups]
+    return sorted(titled, key=lambda group: -sum(map(len, group.people.values())))
+
+
+def _as_scored(store: Store, results: Results) -> tuple[dict[CellKey, ByCase], list[str]]:
+    """The answer scores and their scorers, with people's marks set aside, so that nobody can mark their own."""
+    trials = results.trials
+    if not (trials["answer_scorer"] == PERSON).any():
+        return results.by_case("answer"), results.answer_scorers
+    given = dict(
+        zip(trials["id"], zip(results.scores["answer"], trials["answer_scorer"], strict=True), strict=True)
+    )
+    for marked in store.trials.overruled(results.experiment.id):
+        earlier = [score for name, score in marked.history if name == "answer" and score.scorer != PERSON]
+        given[marked.id] = (earlier[-1].value, earlier[-1].scorer) if earlier else (None, "")
+    answers: dict[CellKey, ByCase] = {}
+    for id, model, label, case_id in trials[["id", "model", "architecture", "case_id"]].to_numpy():
+        if (value := given[id][0]) is not None and not math.isnan(value):
+            answers.setdefault((model, label), {}).setdefault(case_id, []).append(value)
+    used = sorted({scorer for _, scorer in given.values()} - {"", "status", PERSON})
+    return answers, list(dict.fromkeys(map(describe_scorer, used)))
+
+
+def _full_title(group: Pool, groups: list[Pool]) -> str:
+    alike = [other.settings for other in groups if other.title == group.title]
+    differing = [name for name, value in group.settings.items() if any(it[name] != value for it in alike)]
+    return " · ".join([group.title, *(_setting(name, group.settings[name]) for name in differing)])
+
+
+def _setting(name: str, value: Any) -> str:
+    if name == "prompts" and value:
+        value = fingerprint(value)[:4]
+    elif isinstance(value, dict):
+        value = ", ".join(f"{label_of(key).lower()} {each}" for key, each in value.items()) or "as usual"
+    elif value is None:
+        value = "automatic"
+    elif isinstance(value, float):
+        value = f"{value:g}"
+    return f"{label_of(name).lower()}: {str(value).replace('_', ' ')}"

@@ -9,10 +9,14 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from bakeoff.evals.records.names import is_name
 from bakeoff.evals.reporting.markup import render
-from bakeoff.evals.workshop.room import Room, Visitor
+from bakeoff.evals.workshop.room import Room, Visitor, shown_name
 
 COOKIE = "bakeoff_visitor"
+# Who last left from this browser, so that they find their runs and allowance on coming back.
+_LEFT = "bakeoff_left"
+_COOKIE_S = 2 * 86400
 LONGEST_NAME = 30
 # Wrong guesses from one address before it must wait, and the longest wait.
 FREE_GUESSES = 3
@@ -21,11 +25,16 @@ FORGIVEN_AFTER_S = 300
 _MAX_FORM_BYTES = 2000
 
 
-def visitor_from(room: Room, cookie: str | None) -> Visitor | None:
+def visitor_from(room: Room, cookie: str | None, name: str = COOKIE) -> Visitor | None:
     try:
-        return Visitor(*URLSafeSerializer(room.codes.signing).loads(cookie or ""))
+        return Visitor(*_signer(room, name).loads(cookie or ""))
     except BadSignature:
         return None
+
+
+def _signer(room: Room, name: str) -> URLSafeSerializer:
+    """One cookie must not pass for the other."""
+    return URLSafeSerializer(room.codes.signing + ("" if name == COOKIE else name))
 
 
 class Gate:
@@ -36,8 +45,11 @@ class Gate:
         self._guesses: dict[str, tuple[int, float]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or visitor_from(self._room, HTTPConnection(scope).cookies.get(COOKIE)):
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
+        elif visitor := visitor_from(self._room, HTTPConnection(scope).cookies.get(COOKIE)):
+            leaving = scope["type"] == "http" and scope["path"] == "/leave"
+            await (self._leave(Request(scope), visitor) if leaving else self._app)(scope, receive, send)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
@@ -61,18 +73,32 @@ class Gate:
             pause = min(2 ** (wrong - FREE_GUESSES + 1), LONGEST_WAIT_S) if wrong >= FREE_GUESSES else 0
             self._guesses[address] = min(wrong + 1, 20), time.monotonic() + pause
             return _form("That is not the code.", name, 401)
-        if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        if not is_name(name, LONGEST_NAME):
             return _form(f"Give a name of up to {LONGEST_NAME} characters.", "", 400)
         # Back to the link that was followed. The slashes are trimmed so that it cannot name another site.
-        path = "/" + request.url.path.lstrip("/\\")
+        path = "/" + request.url.path.lstrip("/\\").removeprefix("leave")
         response = RedirectResponse(f"{path}?{request.url.query}".rstrip("?"), 303)
-        signed = URLSafeSerializer(self._room.codes.signing).dumps(
-            [f"{name}#{secrets.token_hex(8)}", is_host]
-        )
-        response.set_cookie(COOKIE, signed, max_age=2 * 86400, httponly=True, samesite="lax")
+        visitor = visitor_from(self._room, request.cookies.get(_LEFT), _LEFT)
+        if not visitor or (shown_name(visitor.owner), visitor.is_host) != (name, is_host):
+            visitor = Visitor(f"{name}#{secrets.token_hex(8)}", is_host)
+        self._remember(response, COOKIE, visitor)
         return response
+
+    def _leave(self, request: Request, visitor: Visitor) -> Response:
+        # Only a form ends the visit, since a browser may fetch a link that nobody followed.
+        if request.method != "POST":
+            page = render("join.html", leaving=shown_name(visitor.owner))
+            return HTMLResponse(page, headers={"cache-control": "no-store"})
+        response = RedirectResponse("/", 303)
+        response.delete_cookie(COOKIE)
+        self._remember(response, _LEFT, visitor)
+        return response
+
+    def _remember(self, response: Response, name: str, visitor: Visitor) -> None:
+        signed = _signer(self._room, name).dumps([visitor.owner, visitor.is_host])
+        response.set_cookie(name, signed, max_age=_COOKIE_S, httponly=True, samesite="lax")
 
 
 def _form(message: str, name: str, status: int) -> Response:
-    page = render("join.html", message=message, name=name, longest=LONGEST_NAME)
+    page = render("join.html", leaving="", message=message, name=name, longest=LONGEST_NAME)
     return HTMLResponse(page, status, {"cache-control": "no-store"})

@@ -46,6 +46,9 @@ def open_room(
                 f"No price is known for {name}, so it cannot be capped. Add one to settings.toml."
             )
     room = Room(Codes.kept_in(store.home, renew), offered, lent, each_usd, all_usd, tuple(suites))
+    for name in suites:
+        if refusal := room.refusal(name):
+            raise InputError(f"'{name}' cannot be offered: in a workshop, attendees cannot {refusal}.")
     access = find_access()
     # Offered models are tried without the host's keys, as attendees will use them.
     keyless = room.own_access({}, access)

@@ -13,11 +13,12 @@ from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.locations import bundled_suites
+from bakeoff.evals.records.locations import bundled_suites, named_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.suites.loading import current_suite
 
 MAX_TRIALS = 400
 # The most that an attendee may ask for. They bound how long one trial can hold a shared model.
@@ -62,6 +63,13 @@ class Visitor:
         return self.is_host or experiment.owner == self.owner
 
 
+def _hosts_alone(suite: Suite) -> str:
+    kind = find_kind(suite.kind)
+    if kind.runs_code:
+        return "run generated code"
+    return "start MCP servers" if kind.starts_programs(suite) else ""
+
+
 def loads_python(plan: Plan) -> bool:
     own_agent = any(plan.variant(label).architecture not in ARCHITECTURES for label in plan.architectures)
     return own_agent or any(score not in OPTIONAL_SCORERS for score in plan.scores)
@@ -100,7 +108,17 @@ class Room:
     suites: tuple[str, ...] = ()
 
     def suite_names(self) -> list[str]:
-        return [*bundled_suites(), *self.suites]
+        """Only those that an attendee can run."""
+        return [name for name in (*bundled_suites(), *self.suites) if not self.refusal(name)]
+
+    def refusal(self, suite_name: str) -> str:
+        """What an attendee would be doing by using this suite, if they may not."""
+        if suite_name not in (*bundled_suites(), *self.suites) or suite_name not in named_suites():
+            return "use a suite that the host has not offered"
+        try:
+            return _hosts_alone(current_suite(suite_name))
+        except InputError:
+            return "use a suite that cannot be read"
 
     def own_access(self, typed: Mapping[str, str], host: Access) -> Access:
         """The host's addresses with the attendee's own keys, and none of the host's."""
@@ -130,12 +148,9 @@ class Room:
 
     def check(self, plan: Plan, suite: Suite) -> None:
         """Raises InputError for anything in an attendee's plan that is the host's alone."""
-        kind = find_kind(suite.kind)
         variants = [plan.variant(label) for label in plan.architectures]
         refused = {
-            "use a suite that the host has not offered": plan.suite not in self.suite_names(),
-            "run generated code": plan.allow_code or kind.runs_code,
-            "start MCP servers": kind.starts_programs(suite),
+            "run generated code": plan.allow_code,
             "load Python files": loads_python(plan),
             f"change {', '.join(HOST_OPTIONS)}": any(
                 name in variant.options for variant in variants for name in HOST_OPTIONS
@@ -144,7 +159,8 @@ class Room:
             f"run more than {MAX_TRIALS} trials at a time": plan.count_trials(suite) > MAX_TRIALS,
             **{f"set {name} above {most}": getattr(plan, name) > most for name, most in CEILINGS.items()},
         }
-        if what := next((what for what, asked in refused.items() if asked), None):
+        what = self.refusal(plan.suite) or _hosts_alone(suite)
+        if what := what or next((what for what, asked in refused.items() if asked), ""):
             raise InputError(f"In a workshop, attendees cannot {what}.")
 
     def pay_for(

@@ -1,72 +1,105 @@
 """Questions drafted by a model, which count only once a person has ticked them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import streamlit as st
 
 from bakeoff.evals.preparing.drafting import MAX_DRAFTS, Draft
+from bakeoff.evals.preparing.reviewing import Waiting
 from bakeoff.evals.questions.fields import BAR
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import pickers
-from bakeoff.pages.parts.jobs import follow
+from bakeoff.pages.parts import jobs, kept, once, pickers
 from bakeoff.pages.parts.text import errors_shown, say
+
+T = TypeVar("T")
+
+JOB = "drafting"
 
 
 def review(
     workspace: Workspace,
-    key: str,
-    documents: Callable[[], Mapping[str, str]],
+    documents: Mapping[str, str],
     known: Sequence[Case],
-    accept: str,
-) -> list[Case]:
-    """The ticked questions as corrected, when the button labelled `accept` is pressed."""
-    drafts: list[Draft] = st.session_state.setdefault(f"drafts-{key}", [])
+    label: str,
+    save: Callable[[list[Case]], T],
+) -> T | None:
+    """The button labelled `label` gives `save` the ticked questions, as corrected. Returns what that does."""
+    waiting = Waiting(workspace.choices)
+    drafts = waiting.of(documents)
+    _ask(workspace, documents, [*known, *(draft.case for draft in drafts)])
+    if not drafts:
+        return None
+    say("These are model-written, and are tagged so. Check each against its passage.", "info")
+    ticked = [(draft, case) for draft in drafts if (case := _check(draft))]
+
+    def accept() -> T:
+        saved = save([case for _, case in ticked])
+        waiting.discard(draft for draft, _ in ticked)
+        return saved
+
+    with st.container(horizontal=True):
+        press = once.button(label, type="primary", disabled=not ticked)
+        _discard(waiting, drafts, "shown")
+    return press.do(accept) if press else None
+
+
+def elsewhere(workspace: Workspace, documents: Mapping[str, str]) -> None:
+    """A word on the drafts that belong to other documents than these."""
+    waiting = Waiting(workspace.choices)
+    here = waiting.of(documents)
+    if others := [draft for draft in waiting.all() if draft not in here]:
+        sources = ", ".join(dict.fromkeys(draft.case.sources[0] for draft in others))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            say(
+                f"Waiting for review: {counted(len(others), 'draft')} from {sources}. "
+                "Upload the same documents, or open their suite, to go on.",
+                "small",
+            )
+            _discard(waiting, others, "elsewhere")
+
+
+def _ask(workspace: Workspace, documents: Mapping[str, str], known: Sequence[Case]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        model = st.selectbox(
-            "Model",
-            pickers.models_on_offer(workspace)[1],
-            None,
-            accept_new_options=True,
-            placeholder="Choose, or type provider:name",
-        )
-        count = st.number_input("How many", 1, MAX_DRAFTS, 10, width=140)
-        pressed = st.button("Draft", disabled=not model)
+        offered = pickers.models_on_offer(workspace)[1]
+        hint = "Choose, or type provider:name"
+        model = kept.one_of("Model", "draft-model", offered, accept_new_options=True, placeholder=hint)
+        count = kept.number("How many", "draft-count", 10, 1, MAX_DRAFTS, width=140)
+        press = once.button("Draft", disabled=not model or jobs.under_way(workspace, JOB))
     say("Passages of the documents are sent to the model, in two calls a question.", "small")
     with st.container(), errors_shown():
-        if pressed and model:
-            asked = [case.question for case in (*known, *(draft.case for draft in drafts))]
-            job = workspace.begin("draft", documents=documents(), model=model, count=count, known=asked)
-            st.session_state[f"drafting-{key}"] = job
-        status = follow(workspace, f"drafting-{key}")
-        if status and status.result:
-            new, problems = status.result
-            drafts += [Draft(Case(**each["case"]), each["passage"]) for each in new]
-            for problem in problems:
-                say(problem, "warning")
-    if not drafts:
-        return []
-    with st.form(f"review-{key}", border=False, enter_to_submit=False):
-        say("These are model-written, and are tagged so. Check each against its passage.", "info")
-        kept = [case for draft in drafts if (case := _check(draft, f"{key}-{draft.case.id}"))]
-        accepted = st.form_submit_button(accept, type="primary")
-    if accepted and not kept:
-        say("Tick the questions to keep.", "warning")
-    return kept if accepted else []
+        if press:
+            asked = [case.question for case in known]
+            jobs.begin(
+                workspace, press, JOB, "draft", documents=documents, model=model, count=count, known=asked
+            )
+        jobs.follow(workspace, JOB, Waiting(workspace.choices).add)
 
 
-def forget(key: str) -> None:
-    st.session_state.pop(f"drafts-{key}", None)
+def _discard(waiting: Waiting, drafts: list[Draft], which: str) -> None:
+    with st.popover(
+        "Discard" if which == "shown" else "Discard those", key=f"discard-{which}-{drafts[0].key}"
+    ):
+        if press := once.button(f"Discard {counted(len(drafts), 'draft')}", which):
+            press.do(waiting.discard, drafts)
+            once.done("suites", f"Discarded {counted(len(drafts), 'draft')}.")
 
 
-def _check(draft: Draft, key: str) -> Case | None:
+def _check(draft: Draft) -> Case | None:
     with st.container(border=True):
-        keep, asked, answered = st.columns([1, 7, 4], vertical_alignment="bottom")
-        kept = keep.checkbox("Keep", key=f"keep-{key}")
-        question = asked.text_input("Question", draft.case.question, key=f"question-{key}")
-        answer = answered.text_input("Answer", draft.case.answers[0], key=f"answer-{key}")
+        keep, asked, answered = st.columns([1.5, 7, 4], vertical_alignment="bottom")
+        with keep:
+            ticked = kept.tick("Keep", f"keep-{draft.key}")
+        with asked:
+            question = kept.text("Question", f"question-{draft.key}", draft.case.question)
+        with answered:
+            answer = kept.text("Answer", f"answer-{draft.key}", draft.case.answers[0])
         if draft.doubt:
             say(draft.doubt, "warning")
         say(f"From {draft.case.sources[0]}: {draft.passage}", "small")
     answers = tuple(filter(None, map(str.strip, BAR.split(answer))))
-    return draft.case.model_copy(update={"question": question.strip(), "answers": answers}) if kept else None
+    return (
+        draft.case.model_copy(update={"question": question.strip(), "answers": answers}) if ticked else None
+    )

@@ -1,27 +1,41 @@
 """Follow a job in the worker until it ends."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any, Literal
 
 import streamlit as st
 
-from bakeoff.evals.running.job import JobStatus
 from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import once
+from bakeoff.pages.parts.once import Press
 from bakeoff.pages.parts.text import say
 
 
-def follow(workspace: Workspace, key: str) -> JobStatus | None:
-    """Progress and a Stop button for the job whose id is in the session under `key`. Its status, once, at the end."""
-    if key not in st.session_state:
-        return None
-    status = workspace.job(st.session_state[key])
+def begin(
+    workspace: Workspace, press: Press, key: str, work: Literal["measure", "draft"], **arguments: Any
+) -> None:
+    """The job's id is kept under `key`, so that its result is found after a reload."""
+    press.do(lambda: workspace.choices.put(key, workspace.begin(work, **arguments)))
+    st.rerun()
+
+
+def under_way(workspace: Workspace, key: str) -> bool:
+    return workspace.choices.get(key) is not None
+
+
+def follow(workspace: Workspace, key: str, keep: Callable[[Any], Sequence[str]]) -> None:
+    """Progress and a Stop button. At the end `keep` is given the result, and returns any warnings."""
+    once.notices(key)
+    if not (id := workspace.choices.get(key)):
+        return
+    status = workspace.job(id)
     if not status.finished:
-        _progress(workspace, st.session_state[key])
-        return None
-    del st.session_state[key]
-    if status.error:
-        say(status.error, "error")
-    return status
+        _progress(workspace, id)
+        return
+    warnings = keep(status.result) if status.result else ()
+    workspace.choices.forget(key)
+    once.done(key, "", [*warnings, *filter(None, [status.error])])
 
 
 @st.fragment(run_every=0.5)

@@ -17,6 +17,7 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 
 import streamlit as st
 
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.pages.parts import kept
 from bakeoff.pages.parts.text import say
 
@@ -85,6 +86,6 @@ def notices(place: str) -> None:
             if note:
                 say(note, "info")
             for warning in warnings:
-                say(warning, "warning")
+                say(for_page(warning), "warning")
     if since is None:
         st.session_state[f"notices-{place}"] = note, warnings, time.monotonic()

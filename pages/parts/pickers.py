@@ -11,10 +11,11 @@ from pydantic import BaseModel
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.reporting.page_words import for_page, label_of
 from bakeoff.evals.running.preflight import Finding
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, model_form, navigation
-from bakeoff.pages.parts.text import say
+from bakeoff.pages.parts.text import errors_shown, say
 
 DEFAULT_SUITE = "workshop"
 LISTED_FOR_S = 60
@@ -30,12 +31,20 @@ _KEYS = {
 
 
 def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "suite") -> tuple[str, Suite]:
-    """The one in the URL, else the one last chosen: its name or path, and itself. Only the host may type a path."""
+    name = choose_suite_name(workspace, names, key)
+    return name, workspace.suite(name)
+
+
+def choose_suite_name(workspace: Workspace, names: Sequence[str] = (), key: str = "suite") -> str:
+    """The one in the URL, else the one last chosen. Only the host may type a path."""
     names = names or workspace.suite_names()
     asked = st.query_params.get("suite")
     # A link is followed once. After that, the URL follows the box.
     if asked in names and asked != st.session_state.get(f"{key}-in-url"):
         kept.put(key, asked)
+    elif asked and asked not in names and not workspace.rights.files:
+        with errors_shown():
+            workspace.suite(asked)
     hint = "Choose one, or type the path of a folder or questions file." if workspace.rights.files else None
     name = str(
         kept.one_of("Suite", key, names, DEFAULT_SUITE, accept_new_options=workspace.rights.files, help=hint)
@@ -43,7 +52,7 @@ def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "su
     if asked and asked != name:
         st.query_params["suite"] = name
     st.session_state[f"{key}-in-url"] = asked and name
-    return name, workspace.suite(name)
+    return name
 
 
 def choose_experiment(workspace: Workspace) -> Experiment | None:
@@ -109,7 +118,7 @@ def keys_panel(workspace: Workspace) -> None:
         if st.button("Check again"):
             st.session_state.pop("models_on_offer", None)
         for finding in models_on_offer(workspace)[0]:
-            say(f"{'✓' if finding.ok else '✗'} {finding.subject}: {finding.message}", "small")
+            say(f"{'✓' if finding.ok else '✗'} {finding.subject}: {for_page(finding.message)}", "small")
 
 
 def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -> dict[str, Any]:
@@ -119,7 +128,7 @@ def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -
         if name in hidden:
             continue
         value = getattr(current, name)
-        label = name.replace("_", " ")
+        label = label_of(name)
         # When the suite's own value changes, an earlier choice no longer stands in for it.
         own = f"{key}-{name}-{value}"
         chosen: Any

@@ -9,19 +9,14 @@ from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.preparing.variants import Variants
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.running.idle import prompts_in_use
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.pickers import choose_options
 
-_NUMBERS = {
-    "temperature": "Temperature",
-    "max_calls": "Model calls a trial",
-    "deadline_s": "Deadline, seconds",
-    "concurrency": "Trials at once, for each hosted service",
-    "seed": "Seed of the sample",
-}
+_NUMBERS = ("temperature", "max_calls", "deadline_s", "concurrency", "seed")
 _WEB = {
     "web": ("Web search", {"offline": "Offline: the suite's pages", "tavily": "Live: Tavily"}),
     "web_rule": (
@@ -36,13 +31,13 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
     settings = dict[str, Any]()
     left, middle, right = st.columns(3, gap="medium")
     with left:
-        for name, label in _NUMBERS.items():
+        for name in _NUMBERS:
             default = Plan.model_fields[name].default
             step = 0.1 if isinstance(default, float) else 1
-            settings[name] = kept.number(label, f"run-{name}", default, step=step)
+            settings[name] = kept.number(LABELS[name], f"run-{name}", default, step=step)
         hint = "16,384 with thinking, or less if all models are local."
         settings["max_tokens"] = kept.number(
-            "Output cap, tokens", "run-max_tokens", None, 1, placeholder="Automatic", help=hint
+            LABELS["max_tokens"], "run-max_tokens", None, 1, placeholder="Automatic", help=hint
         )
     with middle:
         if kind.searches_web:
@@ -56,7 +51,7 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
             help="They need a judge. Only coverage needs a reference.",
         )
         settings["max_cost_usd"] = kept.number(
-            "Spending cap, US$", "run-cap", None, 0.0, format="%g", placeholder="None"
+            LABELS["max_cost_usd"], "run-cap", None, 0.0, format="%g", placeholder="None"
         )
         if workspace.rights.prices and (
             priced := kept.one_of("Give your own price for", "run-priced", models)

@@ -4,7 +4,9 @@ import streamlit as st
 
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.page_words import LABELS, for_page
 from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import kept, once, pickers
 from bakeoff.pages.parts.snapshots import Snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -17,7 +19,7 @@ def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) 
     if experiment.state != "done":
         state = f"{experiment.state.capitalize()} after {experiment.done:,} of {counted(experiment.total, 'trial')}."
         say(
-            f"{state} {experiment.message.removeprefix('Stopped.')}",
+            f"{state} {for_page(experiment.message).removeprefix('Stopped.')}",
             "error" if experiment.state == "failed" else "warning",
         )
     if errors:
@@ -32,15 +34,18 @@ def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) 
         or not (left or errors or (unjudged > 0 and plan.judge))
     ):
         return
+    cap = resume = retry = None
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        cap = (
-            st.number_input("Spending cap, US$", 0.0, value=plan.max_cost_usd, format="%g", width=200)
-            if plan.max_cost_usd
-            else None
-        )
-        resume = bool(left) and st.button("Resume", type="primary")
-        retry = bool(errors or unjudged > 0) and st.button("Retry errors")
-    if resume or retry:
+        if plan.max_cost_usd:
+            key = f"cap-{experiment.id}-{plan.max_cost_usd}"
+            cap = kept.number(LABELS["max_cost_usd"], key, plan.max_cost_usd, 0.0, format="%g", width=200)
+        if left:
+            resume = once.button("Resume", experiment.id, type="primary")
+        if errors or unjudged > 0:
+            retry = once.button("Retry errors", experiment.id)
+        # A typed key does not outlast a restart, and a lent one runs out.
+        pickers.keys_panel(workspace)
+    if press := resume or retry:
         with errors_shown():
-            workspace.resume(experiment.id, retry_errors=retry, max_cost_usd=cap)
+            press.do(workspace.resume, experiment.id, retry_errors=press is retry, max_cost_usd=cap)
             st.rerun()

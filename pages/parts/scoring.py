@@ -11,7 +11,7 @@ from bakeoff.evals.running.rescoring import KEYLESS, Rescoring
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import pickers
+from bakeoff.pages.parts import once, pickers
 from bakeoff.pages.parts.text import say, table
 
 
@@ -47,6 +47,6 @@ def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
         "Give these scores", offered_scores, placeholder="Answer, if a judge is chosen"
     )
     mode = modes.selectbox("Trajectory mode", get_args(Mode), None, placeholder="As before")
-    if st.button("Score again"):
-        workspace.rescore(experiment.id, Rescoring(judge, names, {"mode": mode} if mode else {}))
+    if press := once.button("Score again", experiment.id):
+        press.do(workspace.rescore, experiment.id, Rescoring(judge, names, {"mode": mode} if mode else {}))
         st.rerun()

@@ -9,6 +9,7 @@ import streamlit as st
 
 from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.evals.reporting.markup import render
+from bakeoff.evals.reporting.page_words import for_page
 
 STYLE = """<style>
 .stMainBlockContainer { padding: 4.5rem 2.5rem 4rem }
@@ -65,4 +66,4 @@ def errors_shown() -> Iterator[None]:
     try:
         yield
     except KnownError as error:
-        say(str(error), "error")
+        say(for_page(str(error)), "error")

@@ -6,9 +6,11 @@ from pathlib import Path
 import streamlit as st
 
 from bakeoff.evals.playground.transcript import Call, Turn
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import name_of, title_of
 from bakeoff.evals.suites.saved import saved_names
 from bakeoff.evals.workspace import Chat
+from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, marked, say
 from bakeoff.pages.parts.trace_view import show_trace
 
@@ -74,7 +76,7 @@ def _outcome(chat: Chat, pair: int, turn: Turn, key: str) -> None:
     for call in turn.waiting:
         _approval(chat, pair, call)
     if turn.error:
-        say(turn.error, "error")
+        say(for_page(turn.error), "error")
     if turn.trial and turn.trial.error:
         say(f"{turn.trial.status}: {turn.trial.error}", "error")
     if turn.trial and turn.answered:
@@ -112,30 +114,31 @@ def _scores(turn: Turn) -> None:
 
 
 def _save(chat: Chat, turn: Turn, key: str) -> None:
-    with st.form(f"save-{key}", border=False):
-        answer = st.text_area(
-            "Right answer",
-            turn.trial.answer if turn.trial else "",
-            key=f"answer-{key}",
-            help="Correct it if need be. Cut it down to the fact, unless a judge will score it.",
-        )
-        like = chat.setup.plan.suite
-        saved = saved_names()
-        usual = like if like in saved else f"{Path(like).stem}-playground"
-        first = st.session_state.get(f"saved-to-{chat.id}", usual)
-        name = st.selectbox(
-            "Save in",
-            list(dict.fromkeys([first, *saved])),
-            accept_new_options=True,
-            key=f"target-{key}",
-            help="One of your suites, or a new name. A new suite gets this one's documents and tools.",
-        )
-        if st.form_submit_button("Save as a case"):
-            with errors_shown():
-                name = str(name).strip()
-                case = chat.save(turn, answer, name)
-                st.session_state[f"saved-to-{chat.id}"] = name
-                say(f"Saved in {name} as {case.id}.", "info")
+    # Empty at first, so that a wrong answer never becomes the reference by default.
+    answer = kept.long_text(
+        "Right answer",
+        f"answer-{key}",
+        placeholder="The fact alone, unless a judge will score it",
+        help="Put a bar, with spaces around it, between right answers.",
+    )
+    like = chat.setup.plan.suite
+    saved = saved_names()
+    usual = like if like in saved else f"{Path(like).stem}-playground"
+    last = kept.get(f"saved-from-{like}", usual)
+    name = st.selectbox(
+        "Save in",
+        list(dict.fromkeys([last, *saved])),
+        accept_new_options=True,
+        key=f"target-{key}-{last}",
+        help="One of your suites, or a new name. A new suite gets this one's documents and tools.",
+    )
+    if press := once.button("Save as a case", key):
+        with errors_shown():
+            name = str(name).strip()
+            case, updated = press.do(chat.save, turn, answer, name)
+            kept.put(f"saved-from-{like}", name)
+            once.done(key, f"Updated {case.id} in {name}." if updated else f"Saved in {name} as {case.id}.")
+    once.notices(key)
 
 
 def show_traces(chat: Chat, number: int) -> None:

@@ -1,6 +1,5 @@
 """Uploaded questions and documents."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
@@ -10,10 +9,12 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.documents import MAX_DOCUMENT_BYTES
+from bakeoff.evals.formats.documents import MAX_DOCUMENT_BYTES, read_documents
 from bakeoff.evals.formats.files import MB
 from bakeoff.evals.formats.tables import MAX_TABLE_BYTES
 from bakeoff.evals.questions.reading import AmbiguousColumns, Questions
+from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.suites.folders import gather
 from bakeoff.pages.parts.text import say
 
 Files = Sequence[UploadedFile]
@@ -51,6 +52,17 @@ def on_disk(files: Files) -> Iterator[list[Path]]:
         yield paths
 
 
+def texts(files: Files) -> tuple[dict[str, str], list[str]]:
+    """The documents as a suite would hold them, and warnings. Read once for each set of uploads."""
+    ids = [file.file_id for file in files]
+    if st.session_state.get("uploads-read", [None])[0] != ids:
+        with on_disk(files) as paths, TemporaryDirectory() as corpus:
+            warnings = gather(paths, Path(corpus))
+            st.session_state["uploads-read"] = ids, read_documents(Path(corpus))[0], warnings
+    _, documents, warnings = st.session_state["uploads-read"]
+    return documents, warnings
+
+
 def read_asking(file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Questions]) -> Questions:
     """No cases until the person has said which column is which, or if the file cannot be read."""
     columns: dict[str, str] = {}
@@ -62,7 +74,7 @@ def read_asking(file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Qu
             except InputError as error:
                 message = str(error).replace(str(path), path.name)
                 if not isinstance(error, AmbiguousColumns) or error.field in columns or not error.choices:
-                    say(message, "error")
+                    say(for_page(message), "error")
                     return Questions()
                 say(f"{message.partition('. Choose among')[0]}.", "small")
                 options = error.choices if error.field == "question" else (*error.choices, _NO_COLUMN)
@@ -72,10 +84,5 @@ def read_asking(file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Qu
                     return Questions()
                 columns[error.field] = "" if chosen == _NO_COLUMN else chosen
     for warning in questions.warnings:
-        say(without_flags(warning), "warning")
+        say(for_page(warning), "warning")
     return questions
-
-
-def without_flags(warning: str) -> str:
-    """A warning about a file ends with the remedy that only the command line has."""
-    return re.sub(r", or [^.]*`--column .*", ".", warning)

@@ -363,7 +363,15 @@ def test_a_turn_is_not_saved_where_its_documents_are_missing(start):
     with pytest.raises(InputError, match="other documents"):
         chat.save(turn, "38", "other")
     assert len(load_suite("other").cases) == 1
-    assert len({chat.save(each, "38", "mine").id for each in (turn, ask(chat, FERRY)[0])}) == 2
+    assert len({chat.save(each, "38", "mine")[0].id for each in (turn, ask(chat, FERRY)[0])}) == 2
+
+
+def test_a_new_suite_takes_further_turns_when_its_documents_were_renamed(start, island):
+    (island / "corpus" / "tides.html").write_text("<p>High tide is at six.</p>")
+    chat = start("chain")
+    for question in (TALL, FERRY):
+        chat.save(ask(chat, question)[0], "38", "mine")
+    assert len(load_suite("mine").cases) == 2
 
 
 def test_limits_are_refused_and_lose_nothing(start):

@@ -1,6 +1,8 @@
 """The room's rules, asked of the workspace directly: a hidden widget is not what enforces them."""
 
 import pytest
+from starlette.responses import PlainTextResponse
+from starlette.testclient import TestClient
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
@@ -11,7 +13,8 @@ from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.worker.client import Worker
-from bakeoff.evals.workshop.board import pool
+from bakeoff.evals.workshop.board import Pool
+from bakeoff.evals.workshop.gate import COOKIE, Gate, visitor_from
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from bakeoff.evals.workspace import Workspace
 from support.app import wait_for
@@ -148,12 +151,64 @@ def test_a_lent_key_is_capped_for_each_and_for_all_and_own_keys_are_used_first(w
     assert keys == ["Bearer secret-openai_api_key"] * 3 + ["Bearer her-own-key"] * 4
 
 
-def test_the_board_pools_only_comparable_runs_that_nobody_has_marked(workspace, store):
+def board(workspace):
+    return {group.title: group.rows(workspace.visitor.owner) for group in workspace.board(workspace.results)}
+
+
+def test_the_board_pools_comparable_runs_and_sets_marks_aside(workspace, store):
     for name, settings in (("Ada", {}), ("Bob", {"limit": 2}), ("Cy", {"temperature": 1}), ("Di", {})):
         last = finish(workspace(name), **settings)
-    workspace("Di").overrule(next(store.trials.each(last.id)).id, True)
-    rows = [group.rows() for group in pool(Results(store, each) for each in store.all())]
-    assert [(row["People"], row["Questions"], row["Trials"]) for (row,) in rows] == [(2, 4, 6), (1, 4, 4)]
+    before = board(workspace("Cy"))
+    workspace("Di").overrule(next(store.trials.each(last.id)).id, False)
+    assert board(workspace("Cy")) == before
+    rows = [row for (row,) in before.values()]
+    assert [(row["People"], row["Questions"], row["Trials"]) for row in rows] == [(3, 4, 10), (1, 4, 4)]
+    assert [row["Architecture"] for row in rows] == ["chain", "chain (yours)"]
+    assert [title.partition(" · ")[2] for title in before] == ["temperature: 0.3", "temperature: 1"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "standings"),
+    [
+        ({"lucky": [1], "sound": [1] * 64 + [0] * 16}, {"sound": "leads", "lucky": "too close to call"}),
+        ({"a": [1, 0, 1], "b": [1, 1, 0]}, {"a": "tied", "b": "tied"}),
+        (
+            {"lucky": [1], "bad": [0] * 40, "good": [1] * 36 + [0] * 4},
+            {"good": "leads", "lucky": "too close to call", "bad": "behind"},
+        ),
+        ({"bad": [0] * 40, "good": [1] * 40}, {"good": "wins", "bad": "behind"}),
+    ],
+)
+def test_the_board_ranks_by_evidence(scores, standings):
+    cells = {
+        ("m", name): {f"q{n}": [value] for n, value in enumerate(values)} for name, values in scores.items()
+    }
+    rows = Pool("", {}, {"answer": cells}, {cell: {"Ada"} for cell in cells}).rows("Bob")
+    assert [(row["Architecture"], row["Standing"]) for row in rows] == list(standings.items())
+
+
+def test_an_attendee_sees_their_allowance_and_the_host_the_rooms_spending(workspace):
+    ada = workspace("Ada")
+    hers = finish(ada, models=["openai:good"], limit=1)
+    finish(workspace("Bob"))
+    assert ada.allowance() == pytest.approx(1)
+    assert workspace("Host").borrowed() == pytest.approx({"Ada#1": 1})
+    assert ada.first_experiment() == hers.id
+    assert "code" not in ada.suite_names()
+
+
+@pytest.mark.parametrize("name", ["Ada", "\U0001f469\u200d\U0001f52c Ada", "علی\u200cقلی"])
+def test_someone_who_leaves_is_out_until_they_join_again_as_themselves(store, name):
+    room = Room(Codes.kept_in(store.home), ())
+    browser = TestClient(Gate(PlainTextResponse("inside"), room))
+    form = {"name": name, "code": room.codes.join}
+    assert browser.post("/", data=form).text == "inside"
+    visitor = visitor_from(room, browser.cookies[COOKIE])
+    assert store.check_name(f"{name}-1") == f"{name}-1"
+    assert "Leave Bakeoff" in browser.get("/leave").text
+    assert browser.post("/leave").status_code == 401
+    browser.post("/", data=form)
+    assert visitor_from(room, browser.cookies[COOKIE]) == visitor
 
 
 def test_the_recorded_sample_opens_whole_and_stays_deleted(store):

@@ -17,8 +17,8 @@ def open_sandbox(suite: Suite, plan: Plan) -> Sandbox:
     sandbox = Sandbox(**suite.details)
     if not plan.allow_code:
         raise InputError(
-            f"The suite {suite.name} runs code that a model writes, on this computer. To allow that, pass "
-            f"--allow-code or tick the box on the page. {' '.join(sandbox.protection())}"
+            f"The suite {suite.name} runs code that a model writes, on this computer. To allow that, tick "
+            f"the box on the Run page, or pass --allow-code. {' '.join(sandbox.protection())}"
         )
     return sandbox
 

@@ -1,0 +1,86 @@
+"""A saved suite's documents, settings and name. Stored experiments have their own copy, and never change."""
+
+import shutil
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.validation import read_toml
+from bakeoff.evals.suites.folders import gather, write_settings
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.saved import corpus_in, existing, folder_of, locked, require_unused
+
+
+@dataclass(frozen=True)
+class SavedSuite:
+    name: str
+
+    def add_documents(self, files: Sequence[Path], *, replace: bool) -> tuple[str, list[str]]:
+        """Says what changed, and warns of each file left out."""
+        with locked():
+            corpus = self._own_corpus() if replace else corpus_in(existing(self.name))
+            before = load_suite(self.name).corpus
+            warnings = gather(files, corpus, replace=replace)
+            after = load_suite(self.name).corpus
+        counts = {
+            "Added": len(after.keys() - before.keys()),
+            "Replaced": sum(after.get(name, text) != text for name, text in before.items()),
+        }
+        said = [f"{verb} {counted(count, 'document')}." for verb, count in counts.items() if count]
+        return " ".join(said) or "No document was added or changed.", warnings
+
+    def remove_documents(self, names: Sequence[str]) -> None:
+        with locked():
+            corpus = self._own_corpus()
+            files = {
+                unicodedata.normalize("NFC", file.relative_to(corpus).as_posix()): file
+                for file in corpus.rglob("*")
+            }
+            if missing := [name for name in names if name not in files]:
+                raise InputError(
+                    f"{missing[0]} is not a file among the suite's documents. Nothing was removed."
+                )
+            for name in names:
+                files[name].unlink()
+
+    def set_options(self, options: Mapping[str, Any]) -> None:
+        """They become what its runs start from."""
+        with locked():
+            folder = existing(self.name)
+            suite = load_suite(self.name)
+            kind = find_kind(suite.kind)
+            chosen = kind.options(suite, options, self.name).model_dump(exclude_defaults=True)
+            settings = read_toml(folder / "suite.toml")
+            others = {key: value for key, value in settings.get(kind.table, {}).items() if key not in options}
+            write_settings(folder, settings | {kind.table: others | chosen})
+
+    def rename(self, name: str) -> None:
+        with locked():
+            folder = existing(self.name)
+            require_unused(name, but=self.name)
+            settings = read_toml(folder / "suite.toml")
+            if "name" in settings:
+                write_settings(folder, settings | {"name": name})
+            folder.rename(folder_of(name))
+
+    def delete(self) -> None:
+        with locked():
+            folder = existing(self.name)
+            if folder.is_symlink():
+                folder.unlink()
+            else:
+                shutil.rmtree(folder)
+
+    def _own_corpus(self) -> Path:
+        folder = existing(self.name)
+        corpus = corpus_in(folder)
+        if not corpus.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                f"This suite's documents are outside it, in {corpus.resolve()}. Change them there."
+            )
+        return corpus

@@ -1,0 +1,120 @@
+"""What was chosen is still there in a new session, no button acts twice, and messages are in the page's words."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.pages.parts.once import Press
+from support.app import wait_for
+from support.island import write_files
+from support.pages import click, labelled, text_of, until_shown
+
+
+@pytest.fixture
+def form(open_page, store):
+    write_files(store.home / "suites" / "mine")
+    app = open_page("run", suite="mine")
+    return labelled(app.multiselect, "Models").set_value(["openai:good"]).run()
+
+
+def test_the_run_form_comes_back_and_runs_what_it_shows(form, open_page, store, server, tmp_path):
+    labelled(form.text_input, "OpenAI key").set_value("typed-in-the-page")
+    labelled(form.number_input, "Replicates").set_value(1)
+    labelled(form.number_input, "Output cap").set_value(99)
+    labelled(form.selectbox, "Judge").set_value("openai:judge")
+    form.number_input(key="variant-mine-k-3").set_value(1)
+    click(click(form, "Add as a column"), "Add as a column")
+
+    server.script = server.hang
+    again = open_page("run")
+    assert "12 trials" in text_of(again)
+    click(again, "Run")
+    run = store.named("mine-1")
+    assert (run.total, run.plan.judge, run.plan.max_tokens) == (12, "openai:judge", 99)
+    assert "mine-1 is running." in text_of(open_page("run"))
+    store.request_stop(run.id)
+    assert [f for f in tmp_path.rglob("*") if f.is_file() and b"typed-in-the-page" in f.read_bytes()] == []
+
+
+def test_a_cleared_box_stays_clear_and_an_idle_tab_undoes_nothing(form, open_page):
+    labelled(form.selectbox, "Judge").set_value("openai:judge").run()
+    labelled(open_page("run").selectbox, "Judge").set_value(None).run()
+    form.run()
+    assert labelled(open_page("run").selectbox, "Judge").value is None
+
+
+def test_a_refused_setting_is_named_as_on_the_page(form):
+    labelled(form.number_input, "Spending cap").set_value(0).run()
+    assert "“Spending cap, US$” must be greater than 0." in text_of(form)
+
+
+def test_overlapping_scripts_share_one_act():
+    press = Press(0)
+    acts = []
+    together = threading.Barrier(4)
+
+    def script(_):
+        together.wait()
+        return press.do(lambda: acts.append("paid") or len(acts))
+
+    with ThreadPoolExecutor(4) as scripts:
+        assert list(scripts.map(script, range(4))) == [1, 1, 1, 1]
+
+
+def test_an_act_that_failed_can_be_tried_again():
+    press = Press(0)
+    with pytest.raises(ValueError):
+        press.do(int, "one")
+    assert press.do(int, "1") == 1
+
+
+def test_a_stopped_run_resumes_with_a_key_typed_beside_it(open_page, grid, store, server, monkeypatch):
+    id = grid.create(models=["fireworks:good"]).id
+    monkeypatch.delenv("FIREWORKS_API_KEY")
+    app = open_page("experiments", experiment=id)
+    assert "is not set" in text_of(click(app, "Resume"))
+    labelled(app.text_input, "Fireworks key").set_value("typed").run()
+    click(app, "Resume")
+    wait_for(lambda: store.get(id).state == "done")
+    assert server.chats[-1].headers["authorization"] == "Bearer typed"
+
+
+def test_a_conversation_outlasts_a_reload_and_a_turn_is_saved_once(open_page, store):
+    write_files(store.home / "suites" / "mine")
+    app = open_page("playground", suite="mine")
+    labelled(app.number_input, "Pairs").set_value(1)
+    labelled(app.selectbox, "Model 1").set_value("openai:poor").run()
+    app.chat_input[0].set_value("How high is the lighthouse?").run()
+    until_shown(app, "Trace of")
+    wait_for(lambda: app.run().text_area)
+
+    app = open_page("playground")
+    assert "Type the right answer first." in text_of(click(app, "Save as a case"))
+    labelled(app.text_area, "Right answer").set_value("38")
+    assert "Saved in mine as q5." in text_of(click(app, "Save as a case"))
+    labelled(app.text_area, "Right answer").set_value("38 m | 38 metres")
+    assert "Updated q5 in mine." in text_of(click(app, "Save as a case"))
+    assert [case.answers for case in load_suite("mine").cases[4:]] == [("38 m", "38 metres")]
+    click(app, "New conversation")
+    assert labelled(open_page("playground").selectbox, "Model 1").value == "openai:poor"
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        (
+            "Ids repeat. Give each its own, or ignore it with `--column id=`.",
+            "Ids repeat. Give each its own.",
+        ),
+        ("There is none. `bakeoff list` shows them all.", "There is none."),
+        ("Tick the box, or pass --allow-code. It has no network.", "Tick the box. It has no network."),
+        ("The answer was 'git push --force'.", "The answer was 'git push --force'."),
+        ("Attendees cannot set max_calls above 20.", "Attendees cannot set “Model calls a trial” above 20."),
+        ("a.toml: max_calls: Input should be 1.", "a.toml: max_calls: Input should be 1."),
+    ],
+)
+def test_messages_lose_flags_and_field_names(message, shown):
+    assert for_page(message) == shown
