@@ -230,6 +230,11 @@ class Results:
         )
 
     @cached_property
+    def unknown_costs(self) -> int:
+        """How many trials have an agent's or a judge's cost that is not known."""
+        return int(self.trials[["cost_usd", "judge_cost_usd"]].isna().any(axis="columns").sum())
+
+    @cached_property
     def step_times(self) -> dict[CellKey, dict[str, Spread]]:
         """Seconds that a trial spent in each step, over the trials that took it."""
         timings = _parse(self._timings.tolist())

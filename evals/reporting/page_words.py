@@ -27,6 +27,9 @@ LABELS = {
 _COMMAND = re.compile(
     r"(?<![\w-])--(allow-code|arch|column|judge|max-cost|max-tokens|price|retry-errors|score|set)\b|`bakeoff "
 )
+# A whole command, in which a quoted name may hold anything.
+_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""
+_RESCORE = re.compile(rf": bakeoff rescore {_WORD} --score {_WORD}")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])")
 _FIELD = re.compile(rf"\b({'|'.join(name for name in LABELS if '_' in name)})\b(?!=)")
 _REFUSED = re.compile(r"\b([\w.:/-]+): (?:Input|String) should (match pattern '.*?'(?=[;.](?: |$)))?")
@@ -37,6 +40,7 @@ def label_of(field: str) -> str:
 
 
 def for_page(message: str) -> str:
+    message = _RESCORE.sub(", use “Score again” on the Results page.", message)
     if _COMMAND.search(message):
         message = " ".join(filter(None, map(_without_command, _SENTENCE_END.split(message))))
     if re.search(r"\.toml\b", message):

@@ -2,6 +2,7 @@
 
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.trial import Trial
 
 UNKNOWN = "–"
@@ -31,6 +32,14 @@ def dollars(usd: float | None) -> str:
     if usd < 1e-6:
         return "<$0.000001" if usd else "$0"
     return f"${usd:,.2f}" if usd >= 0.1 else f"${usd:.6f}".rstrip("0")
+
+
+def spent_so_far(known_usd: float, unknown_trials: int) -> str:
+    """Nothing for a run that is free."""
+    if not unknown_trials:
+        return f"{dollars(known_usd)} spent" if known_usd else ""
+    unknown = f"the cost of {counted(unknown_trials, 'trial')} is unknown"
+    return f"at least {dollars(known_usd)} spent; {unknown}" if known_usd else unknown
 
 
 def duration(seconds: float | None) -> str:

@@ -43,12 +43,12 @@ def _progress(workspace: Workspace, id: str) -> None:
     status = workspace.job(id)
     if status.finished:
         st.rerun()
-    progress(status.doing, status.share, partial(workspace.stop_job, id))
+    progress(id, status.doing, status.share, partial(workspace.stop_job, id))
 
 
-def progress(doing: str, share: float | None, stop: Callable[[], None] | None) -> None:
+def progress(id: str, doing: str, share: float | None, stop: Callable[[], None] | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         say(doing)
-        if stop:
-            st.button("Stop", on_click=stop)
+        if stop and (press := once.button("Stop", id)):
+            press.do(stop)
     st.progress(share or 0.0)

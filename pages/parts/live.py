@@ -8,7 +8,7 @@ import streamlit as st
 
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting import heatmaps
-from bakeoff.evals.reporting.wording import dollars, title_of
+from bakeoff.evals.reporting.wording import spent_so_far, title_of
 from bakeoff.evals.running.experiment_job import describe
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, session
@@ -33,7 +33,7 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
                 st.rerun()
             current = snapshot(workspace, now)
             if now.running:
-                _progress(workspace, now)
+                _progress(workspace, now, current)
             else:
                 unfinished(workspace, now, current)
             draw(current)
@@ -41,11 +41,12 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
     refreshed()
 
 
-def _progress(workspace: Workspace, experiment: Experiment) -> None:
+def _progress(workspace: Workspace, experiment: Experiment, current: Snapshot) -> None:
     doing, share = describe(experiment)
-    spent = f" · {dollars(experiment.spent_usd)} spent" if experiment.spent_usd else ""
+    spent = spent_so_far(experiment.spent_usd, current.results.unknown_costs)
     progress(
-        doing + spent,
+        experiment.id,
+        f"{doing} · {spent}" if spent else doing,
         share,
         partial(workspace.stop, experiment.id) if workspace.visitor.may_change(experiment) else None,
     )

@@ -30,8 +30,8 @@ def show_rounds(chat: Chat) -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 say(turns[0].case.question, "subheading")
                 detailed = latest or st.toggle("Graphs and traces", key=f"details-{key}")
-                if latest and chat.busy and st.button("Stop"):
-                    chat.stop()
+                if latest and chat.busy and (press := once.button("Stop", key)):
+                    press.do(chat.stop)
             if latest and chat.busy:
                 _live(chat, _stage(turns))
             else:
@@ -92,11 +92,11 @@ def _approval(chat: Chat, pair: int, call: Call) -> None:
         say(f"It wants to call {call.tool}.", "warning")
         arguments = st.text_area("Arguments", call.arguments, key=f"arguments-{call.id}")
         with st.container(horizontal=True):
-            approved = st.form_submit_button("Approve", type="primary")
-            refused = st.form_submit_button("Refuse")
-        if approved or refused:
+            approved = once.button("Approve", call.id, submits=True, type="primary")
+            refused = once.button("Refuse", call.id, submits=True)
+        if press := approved or refused:
             with errors_shown():
-                chat.decide(pair, call.id, arguments if approved else None)
+                press.do(chat.decide, pair, call.id, arguments if approved else None)
                 st.rerun()
 
 

@@ -1,11 +1,14 @@
 """What was chosen is still there in a new session, no button acts twice, and messages are in the page's words."""
 
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bakeoff.evals.reporting.measured import mixed_scorers
 from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.reporting.wording import spent_so_far
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.pages.parts.once import Press
 from support.app import wait_for
@@ -82,6 +85,20 @@ def test_a_stopped_run_resumes_with_a_key_typed_beside_it(open_page, grid, store
     assert server.chats[-1].headers["authorization"] == "Bearer typed"
 
 
+@pytest.mark.parametrize(
+    ("models", "shown"),
+    [
+        (["openai:gpt-4o"], r"\$[\d.]+ spent"),
+        (["openai:gpt-4o", "openai:good"], r"at least \$[\d.]+ spent; the cost of 4 trials is unknown"),
+        (["openai:good"], "the cost of 4 trials is unknown"),
+        (["ollama:good"], ""),
+    ],
+)
+def test_spending_says_what_it_leaves_out(grid, models, shown):
+    results = grid.run(models=models)
+    assert re.fullmatch(shown, spent_so_far(results.experiment.spent_usd, results.unknown_costs))
+
+
 def test_a_conversation_outlasts_a_reload_and_a_turn_is_saved_once(open_page, store):
     write_files(store.home / "suites" / "mine")
     app = open_page("playground", suite="mine")
@@ -108,6 +125,11 @@ def test_a_conversation_outlasts_a_reload_and_a_turn_is_saved_once(open_page, st
         (
             "Ids repeat. Give each its own, or ignore it with `--column id=`.",
             "Ids repeat. Give each its own.",
+        ),
+        (
+            mixed_scorers({"answer": ["match/1", "match/2"]}, "Bo's run. Two")[0],
+            "The answer scores mix different scorers or versions (match/1, match/2). "
+            "To score them alike, use “Score again” on the Results page.",
         ),
         ("There is none. `bakeoff list` shows them all.", "There is none."),
         ("Tick the box, or pass --allow-code. It has no network.", "Tick the box. It has no network."),
