@@ -10,7 +10,7 @@ from langgraph.errors import GraphRecursionError
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import LimitReached
+from bakeoff.agents.runtime.errors import Interrupted, LimitReached
 
 # Bounds a loop that never calls a model, and so never runs out of budget.
 STEPS_PER_CALL = 5
@@ -29,8 +29,26 @@ class GraphAgent:
         except GraphRecursionError:
             raise LimitReached(f"The graph was still looping after {steps} steps.") from None
         last = (state.get("messages") or [None])[-1]
-        text = state.get("answer") or (last.text if isinstance(last, AIMessage | ToolMessage) else "")
-        return Reply(str(text), from_tool=isinstance(last, ToolMessage))
+        text = _text(state.get("answer"))
+        if not text and isinstance(last, AIMessage | ToolMessage):
+            text = last.text
+        unfinished = not text or getattr(last, "tool_calls", None)
+        if unfinished and (state.get("__interrupt__") or self.graph.interrupt_before_nodes):
+            raise Interrupted("The graph stopped at an interrupt, to wait for a person, before it answered.")
+        others = [
+            key for key, value in state.items() if key != "question" and isinstance(value, str) and value
+        ]
+        if not text and others and "answer" not in self.graph.channels:
+            found = f"It is read from the state's `answer` or last message, but the text is in: {', '.join(others)}."
+            return Reply("", why_empty=found)
+        return Reply(text, from_tool=isinstance(last, ToolMessage))
+
+
+def _text(answer: object) -> str:
+    """0 and False are answers."""
+    if isinstance(answer, BaseMessage):
+        return answer.text
+    return "" if answer is None or (isinstance(answer, list | dict) and not answer) else str(answer)
 
 
 def as_agent(built: Graph | Agent) -> Agent:

@@ -14,6 +14,7 @@ from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
 from bakeoff.agents.runtime.isolation import Exited, isolated, isolated_within
+from bakeoff.agents.runtime.own_requests import watch_requests
 
 T = TypeVar("T")
 # From a model and a toolbox.
@@ -36,6 +37,7 @@ class IsolatedAgent:
 async def builder_of(architecture: Architecture, deadline_s: float) -> Builder:
     own = isinstance(architecture, OwnArchitecture)
     if own:
+        watch_requests()
         build = await set_up(
             lambda: asyncio.to_thread(lambda: architecture.build), architecture.name, deadline_s
         )

@@ -11,6 +11,8 @@ class Reply:
     text: str
     # A tool's result can stand as the reply, and may then look like a call.
     from_tool: bool = False
+    # With no text: where the adapter looked for it, and what it found instead.
+    why_empty: str = ""
 
 
 @runtime_checkable

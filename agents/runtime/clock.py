@@ -27,6 +27,8 @@ class Clock:
         self._requests: list[Request] = []
         # When another trial's code began to hold this one up, if it is doing so now.
         self.held_since: Callable[[], float | None] = lambda: None
+        # Time on the clock that may have been a stall and not the trial's own. The deadline allows for it.
+        self.unsure_s = 0.0
 
     def leave_out(self, began: float, ended: float) -> None:
         """A stall that was not the trial's doing. A call that was being served meanwhile still counts."""
@@ -35,6 +37,12 @@ class Clock:
     def count(self, began: float, ended: float) -> None:
         """Time that is the trial's own, whatever else was holding it."""
         self._requests.append(Request(began, began, ended))
+
+    def count_unsure(self, began: float, ended: float) -> None:
+        """A wait that was the trial's own, though a stall may have hidden when it really ended."""
+        before = self.at(ended)
+        self.count(began, ended)
+        self.unsure_s += self.at(ended) - before
 
     @contextmanager
     def request(self) -> Iterator[Request]:
@@ -79,7 +87,7 @@ async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who
     """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that long."""
     task = asyncio.create_task(work)
     try:
-        while (left := seconds - clock.now()) > 0:
+        while (left := seconds + clock.unsure_s - clock.now()) > 0:
             if task.done():
                 return task.result()
             await asyncio.wait([task], timeout=max(left, 0.02))

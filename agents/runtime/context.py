@@ -30,6 +30,8 @@ class TrialContext:
     requests: dict[UUID, Request] = field(default_factory=dict)
     # Requests to this URL are traced and timed by the gateway. Whatever watches an agent's own requests must skip them.
     gateway_url: str | None = None
+    # The address of each call to a model that a user's code made with a client of its own.
+    own_calls: list[str] = field(default_factory=list)
     # What the tools saw, for scoring afterwards.
     evidence: list[Event] = field(default_factory=list)
     # What tools hand on to each other between an agent's calls.

@@ -54,6 +54,18 @@ class ModelUnavailable(ProviderError):
         super().__init__(message, fatal=True)
 
 
+class Refused(TrialEnded):
+    cause = "the model refused"
+
+
+class OutOfRoom(TrialEnded):
+    cause = "cut off by the output cap"
+
+
+class Interrupted(TrialEnded):
+    cause = "waiting for a person"
+
+
 class MalformedToolCall(TrialEnded):
     """The service worked, but the tool call that the model wrote could not be parsed."""
 

@@ -82,6 +82,25 @@ class CheckedCode:
     kind: Literal["imports_checked", "tested"]
 
 
+@dataclass(frozen=True)
+class CutOff:
+    """Some of the model's replies ran into the output cap."""
+
+    replies: int
+    # Whether the last one did.
+    last: bool
+    kind: Literal["cut_off"] = "cut_off"
+
+
+@dataclass(frozen=True)
+class OwnAgent:
+    """The agent is a user's, so what it did without the suite's tools was not seen."""
+
+    # The suite's tools that it called, or offered to a model.
+    tools: tuple[str, ...]
+    kind: Literal["own_agent"] = "own_agent"
+
+
 Event = Annotated[
     Retrieved
     | SearchedWeb
@@ -92,6 +111,8 @@ Event = Annotated[
     | SelectedTools
     | CheckedQuery
     | RanQuery
-    | CheckedCode,
+    | CheckedCode
+    | CutOff
+    | OwnAgent,
     Discriminator("kind"),
 ]

@@ -57,6 +57,11 @@ async def isolated_within(seconds: float, work: Callable[[], Awaitable[T]], who:
     return await within(seconds, clock, isolated(work, clock), who)
 
 
+async def apart(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """For Bakeoff's own work, when it computes for long between its waits. It gets a thread to itself."""
+    return await isolated(lambda: asyncio.to_thread(lambda: asyncio.run(work())), Clock())
+
+
 def on_host(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
     """Marks what uses the clients, locks or futures of Bakeoff's loop. Called from a user's code, it runs there."""
 

@@ -12,13 +12,15 @@ T = TypeVar("T")
 _POOL = ThreadPoolExecutor(64, "bakeoff-tool")
 
 
-async def stoppable(work: Callable[[Event], T]) -> T:
+async def stoppable(work: Callable[[Event], T], pool: ThreadPoolExecutor = _POOL) -> T:
     """`work` must end soon after its event is set, which cancelling does."""
     stop = Event()
-    running = asyncio.wrap_future(_POOL.submit(work, stop))
+    queued = pool.submit(work, stop)
+    running = asyncio.wrap_future(queued)
     try:
         return await asyncio.shield(running)
     except asyncio.CancelledError:
         stop.set()
+        queued.cancel()
         await asyncio.gather(running, return_exceptions=True)
         raise

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from itertools import count
 from time import perf_counter
 from typing import Any, Literal
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.errors import ParentCommand
 
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.reply_facts import refusal_of, usage_of, was_cut_off
@@ -32,6 +33,8 @@ class _Run:
     end: float | None = None
     output: Any = None
     error: str = ""
+    # The tools that a model was shown.
+    offered: Any = None
 
 
 class Tracer(BaseCallbackHandler):
@@ -67,6 +70,7 @@ class Tracer(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **run: Any) -> None:
         name = (run.get("metadata") or {}).get("ls_model_name") or "model"
         self._open("model", name, messages[0], run_id, run)
+        self._runs[run_id].offered = (run.get("invocation_params") or {}).get("tools")
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **run: Any) -> None:
         arguments = run.get("inputs")
@@ -80,11 +84,15 @@ class Tracer(BaseCallbackHandler):
         self._close(run_id, first.message if isinstance(first, ChatGeneration) else first.text)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **run: Any) -> None:
-        failed = getattr(output, "status", None) == "error"
+        failed = isinstance(output, ToolMessage) and output.status == "error"
         self._close(run_id, output, error=output.text if failed else "")
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:
-        self._close(run_id, None, error=str(error) or type(error).__name__)
+        # LangGraph carries a command to a parent graph as an exception.
+        if isinstance(error, ParentCommand):
+            self._close(run_id, error.args[0])
+        else:
+            self._close(run_id, None, error=str(error) or type(error).__name__)
 
     on_llm_error = on_tool_error = on_chain_error
 
@@ -118,6 +126,26 @@ class Tracer(BaseCallbackHandler):
             run for run in list(self._runs.values()) if run.kind == "model" and run.output is not None
         ]
         return [(run.name, usage_of(run.output)) for run in answered]
+
+    def replies(self) -> list[AIMessage]:
+        outputs = [run.output for run in list(self._runs.values()) if run.kind == "model"]
+        return [output for output in outputs if isinstance(output, AIMessage)]
+
+    def missed_calls(self) -> bool:
+        """Whether the agent called a model in a way that left no span."""
+        foreign = [
+            run
+            for run_id, run in list(self._runs.items())
+            if run.kind == "model" and run_id not in self.context.requests
+        ]
+        return len(self.context.own_calls) > len(foreign)
+
+    def tools_in_reach(self) -> set[str]:
+        """The names of those that were called, or shown to a model."""
+        runs = list(self._runs.values())
+        shown = [tool for run in runs for tool in run.offered or () if isinstance(tool, dict)]
+        names = {tool.get("function", tool).get("name") for tool in shown}
+        return names | {run.name for run in runs if run.kind == "tool"}
 
     def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
         """The trace on the trial's clock. `clean` takes keys out of text."""
@@ -160,8 +188,8 @@ def _describe(value: Any) -> str:
         return "\n\n".join(map(_plain, value))
     try:
         return json.dumps(value, default=_plain, ensure_ascii=False, skipkeys=True)
-    except ValueError:  # a graph's state can refer to itself
-        return repr(value)
+    except Exception:  # a graph's state can refer to itself, or hold anything
+        return _repr(value)
 
 
 def _message_lines(message: BaseMessage) -> Iterable[str]:
@@ -169,7 +197,7 @@ def _message_lines(message: BaseMessage) -> Iterable[str]:
         yield message.text
     if isinstance(message, AIMessage):
         for call in message.tool_calls:
-            yield f"→ {call['name']}({json.dumps(call['args'], ensure_ascii=False)})"
+            yield f"→ {call['name']}({_describe(call['args'])})"
         for broken in message.invalid_tool_calls:
             yield f"→ malformed call: {broken['name']}({broken['args']})"
         if refusal := refusal_of(message):
@@ -181,7 +209,16 @@ def _message_lines(message: BaseMessage) -> Iterable[str]:
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseMessage):
         return f"[{value.type}] {_describe(value)}"
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else repr(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return _repr(value)
+
+
+def _repr(value: Any) -> str:
+    try:
+        return repr(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
 
 
 def _shorten(text: str) -> str:

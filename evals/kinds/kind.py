@@ -70,6 +70,10 @@ class Kind(ABC):
     columns: tuple[str, ...] = ()
     # The cause of a wrong answer when nothing went wrong on the way.
     last_cause = "right steps, wrong answer"
+    # Those of its causes that lead to bad tool calls, and so come before them.
+    root_causes: tuple[str, ...] = ()
+    # Those that are no fault in a trial whose answer is right.
+    causes_if_wrong: tuple[str, ...] = ()
     # If so, its options are `Retrieval` settings.
     has_documents = False
     # Whether `Plan.allow_code` and `Plan.web` mean anything to it.

@@ -2,9 +2,9 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
@@ -93,6 +93,11 @@ class Suite(Record):
     @cached_property
     def hash(self) -> str:
         return fingerprint(self.model_dump(mode="json", exclude={"warnings"}))
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copied = super().model_copy(update=update, deep=deep)
+        vars(copied).pop("hash", None)
+        return copied
 
 
 def sample(cases: Sequence[Case], limit: int | None, seed: int) -> list[Case]:

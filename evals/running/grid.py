@@ -9,10 +9,13 @@ from time import perf_counter
 from bakeoff.agents.models.endpoint import Endpoint
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import ModelUnavailable, ProviderError
+from bakeoff.agents.runtime.events import CutOff
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial, TrialKey
+from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.job import Halt
 from bakeoff.evals.running.provenance import record_setup
@@ -108,6 +111,7 @@ class _Run:
             if tracer.context.outage and tracer.context.outage.fatal:
                 raise tracer.context.outage
             scored = await self.scorecard.score(case, trial)
+            await job.store.database.wait_until_free()
         except BaseException:
             # No trial is stored, so a plain resume runs it again, but its calls were paid for.
             self.budget.charge_lost(tracer.calls())
@@ -123,9 +127,21 @@ class _Run:
         calls = [span for span in trial.spans if span.kind == "model" and not span.error]
         self.call_times.extend(span.duration_s for span in calls)
         self.foreign_models.update(architecture for span in calls if span.name != model)
+        if trial.events(CutOff):
+            self._warn_of_cut_off(trial)
         if scored.fatal:
             raise ProviderError(f"The judge failed: {scored.fatal}", fatal=True)
         return trial
+
+    def _warn_of_cut_off(self, trial: Trial) -> None:
+        counts = Counter(self.job.store.get(self.job.id).provenance.get("cut_off", {}))
+        counts[name_of((trial.model, trial.architecture))] += 1
+        self.job.record(cut_off=counts)
+        cells = "; ".join(f"{counted(count, 'trial')} of {cell}" for cell, count in counts.most_common())
+        self.job.warn(
+            "cut off",
+            f"The output cap cut off a reply in {cells}. Raise the output cap (max_tokens) and run again.",
+        )
 
     def leave_warnings(self) -> None:
         lag = self.job.lag_s

@@ -77,13 +77,16 @@ class Job:
         try:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
-            await self.resources.close()
+            await self._let_go()
         finally:
             self._finish()
         return self.ending
 
     async def _watch(self, task: "asyncio.Future[Any]") -> None:
         await asyncio.wait([task])
+
+    async def _let_go(self) -> None:
+        await self.resources.close()
 
     def _finish(self) -> None:
         self.finished = True

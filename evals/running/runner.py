@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bakeoff.agents.adapters.attempt import attempt
-from bakeoff.agents.adapters.isolated import Builder, builder_of
+from bakeoff.agents.adapters.isolated import Builder, IsolatedAgent, builder_of
 from bakeoff.agents.adapters.user_code import find_architecture
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
@@ -75,6 +75,9 @@ class Runner:
             clean=self.model.service.access.clean,
         )
         calls = tracer.calls()
+        # A user's agent that answered with no call in sight may have reached a model by any means.
+        silent = isinstance(agent, IsolatedAgent) and not calls and result.status == "ok"
+        unseen = silent or tracer.missed_calls()
         decisions = [
             event.decision for event in result.evidence if isinstance(event, Graded | Routed | SelfChecked)
         ]
@@ -84,9 +87,9 @@ class Runner:
             replicate,
             **vars(result),
             started_at=started_at,
-            model_calls=len(calls),
-            usage=Usage.total([usage for _, usage in calls]),
-            cost_usd=total_cost(calls, self.plan.prices),
+            model_calls=None if unseen else len(calls),
+            usage=Usage() if unseen else Usage.total([usage for _, usage in calls]),
+            cost_usd=None if unseen else total_cost(calls, self.plan.prices),
             failed_calls=sum(span.kind == "tool" and bool(span.error) for span in result.spans),
             unreadable=decisions.count(None),
         )

@@ -1,14 +1,20 @@
 """All of one trial's scores, and the rule for which failures count as 0 and which as missing."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
+from bakeoff.agents.adapters.isolated import set_up
+from bakeoff.agents.adapters.user_code import load
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, ProviderError
+from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, OutOfRoom, ProviderError
+from bakeoff.agents.runtime.events import CutOff
+from bakeoff.agents.runtime.isolation import apart
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plan import Plan
@@ -23,10 +29,18 @@ from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
 from bakeoff.evals.scoring.rubric import QuestionRubric, RubricScorer
 from bakeoff.evals.scoring.scorer import Scorer
-from bakeoff.evals.scoring.trajectory import Trajectory, count_repeats, skipped_a_step, steps_taken
+from bakeoff.evals.scoring.trajectory import (
+    Trajectory,
+    count_repeats,
+    path_unseen,
+    skipped_a_step,
+    steps_taken,
+)
 
 # What a failed agent's scores are given by.
 STATUS = "status"
+# Reading this many characters takes long enough to hold up other trials.
+LONG_ANSWER = 5000
 
 
 @dataclass(frozen=True)
@@ -109,12 +123,21 @@ class Scorecard:
 
     @classmethod
     async def open(cls, suite: Suite, plan: Plan, resources: Resources) -> "Scorecard":
+        for reference in plan.scores:
+            if ":" in reference:
+                loading = partial(asyncio.to_thread, load, reference, Path(plan.folder))
+                await set_up(loading, reference, plan.deadline_s)
         return cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)
 
     async def score(
         self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool] = lambda _: True
     ) -> Scored:
         """The trial then carries the scores of the `wanted` scorers alone."""
+        if len(trial.answer) < LONG_ANSWER:
+            return await self._score_all(case, trial, wanted)
+        return await apart(lambda: self._score_all(case, trial, wanted))
+
+    async def _score_all(self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool]) -> Scored:
         began = perf_counter()
         trial = self._with_path(case, trial)
         in_charge: dict[str, Scorer] = {}
@@ -128,6 +151,9 @@ class Scorecard:
             for scorer in filter(wanted, in_charge.values()):
                 if score := await _score(scorer, case, trial):
                     scores[scorer.name] = score
+        answer = (trial.scores | scores).get("answer")
+        if answer and answer.value == 1 and trial.cause in self.kind.causes_if_wrong:
+            trial = replace(trial, cause="")
         judged = [call for call in tracer.calls() if call[0] == self._plan.judge]
         trial = replace(
             trial,
@@ -144,18 +170,29 @@ class Scorecard:
         steps = [
             step.name for step in steps_taken(trial.spans, case, self._rule, self.kind.steps, answered=ok)
         ]
-        cause = trial.cause
-        if trial.failed_calls and trial.status in ("ok", "agent_error"):
-            cause = MalformedToolCall.cause
-        elif ok:
-            skipped = "a step was skipped" if skipped_a_step(steps, case, self._rule) else ""
-            cause = self.kind.cause(self._suite, case, trial) or skipped
+        cause = self._cause(case, trial, steps)
         choice = None if trial.status == "provider_error" else self.kind.choice(case, trial)
         expected, chosen = choice or ("", "")
         repeats = count_repeats(steps, self._rule)
         return replace(
             trial, trajectory=tuple(steps), repeats=repeats, cause=cause, expected=expected, chosen=chosen
         )
+
+    def _cause(self, case: Case, trial: Trial, steps: list[str]) -> str:
+        if trial.status not in ("ok", "agent_error"):
+            return trial.cause
+        if any(event.last for event in trial.events(CutOff)):
+            return OutOfRoom.cause
+        particular = self.kind.cause(self._suite, case, trial)
+        if particular in self.kind.root_causes:
+            return particular
+        if trial.failed_calls:
+            return MalformedToolCall.cause
+        if trial.status != "ok":
+            return trial.cause
+        if particular or path_unseen(trial, steps, case, self._rule, self.kind.steps):
+            return particular
+        return "a step was skipped" if skipped_a_step(steps, case, self._rule) else ""
 
 
 async def _score(scorer: Scorer, case: Case, trial: Trial) -> Score | None:

@@ -2,8 +2,15 @@
 
 from collections.abc import Sequence
 
-from bakeoff.agents.runtime.events import RanQuery, Retrieved, SearchedWeb, WroteFrom
+from bakeoff.agents.runtime.events import OwnAgent, RanQuery, Retrieved, SearchedWeb, WroteFrom
 from bakeoff.evals.records.trial import Trial
+
+UNSEEN = "The agent did not use the suite's tools for this, so what it read was not seen."
+
+
+def went_its_own_way(trial: Trial, tool: str = "") -> bool:
+    """Whether a user's agent did without the suite's tools, or this one. One that was offered them skipped them."""
+    return any(tool not in own.tools if tool else not own.tools for own in trial.events(OwnAgent))
 
 
 def context_of(trial: Trial) -> list[str]:

@@ -6,7 +6,7 @@ import sentencex
 
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import context_of
+from bakeoff.evals.scoring.evidence import UNSEEN, context_of, went_its_own_way
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
 from bakeoff.evals.scoring.keyless.refusals import declines
 
@@ -41,6 +41,8 @@ class Groundedness(JudgedScorer):
         context = "\n\n".join(context_of(trial))
         if declines(trial.answer) or not claims:
             return Score(None, "It made no claim to check.", "no claim")
+        if not context and went_its_own_way(trial):
+            return Score(None, UNSEEN, "unseen")
         if not context:
             return self.scored(0, "It had no context.", ((claim, False) for claim in claims))
         criterion = "Read as an answer to the question, is the sentence supported by the documents alone?"

@@ -2,7 +2,7 @@
 
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import context_of
+from bakeoff.evals.scoring.evidence import UNSEEN, context_of, went_its_own_way
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
 
 
@@ -11,7 +11,10 @@ class ContextRelevance(JudgedScorer):
     meaning = "The share of the answer's passages that bear on the question."
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        if not (passages := context_of(trial)):
+        passages = context_of(trial)
+        if not passages and went_its_own_way(trial):
+            return Score(None, UNSEEN, "unseen")
+        if not passages:
             return self.scored(0, "It had no context.")
         criterion = "Is the passage relevant to the question?"
         return await self.share(criterion, "passage", passages, question=with_history(case))

@@ -11,6 +11,7 @@ from typing import Any
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.evidence import went_its_own_way
 from bakeoff.evals.scoring.scorer import Scorer
 
 FINAL_STEP = "generate_answer"
@@ -60,6 +61,10 @@ class Trajectory(Scorer):
 
     async def score(self, case: Case, trial: Trial) -> Score | None:
         steps = steps_taken(trial.spans, case, self.rule, self.steps, answered=True)
+        if path_unseen(trial, [step.name for step in steps], case, self.rule, self.steps):
+            return Score(
+                None, "None of the agent's steps is one of the suite's. A step map can match them.", "unseen"
+            )
         score = score_trajectory(steps, case, self.rule)
         tries = Counter(step.name for step in steps if step.name in self.one_try)
         if score and score.value and not case.paths and max(tries.values(), default=0) > 1:
@@ -74,6 +79,20 @@ def _label(rule: TrajectoryRule) -> str:
     return f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/2"
 
 
+def path_unseen(
+    trial: Trial, taken: Sequence[str], case: Case, rule: TrajectoryRule, known: Collection[str]
+) -> bool:
+    """A user's agent that has its own names for its steps has skipped none that we can tell."""
+    if not went_its_own_way(trial) or not accepted_paths(case, rule):
+        return False
+    return not _step_names(case, rule, known).intersection(taken) - {FINAL_STEP}
+
+
+def _step_names(case: Case, rule: TrajectoryRule, known: Collection[str]) -> set[str]:
+    paths = [*case.paths, *(path for paths in rule.accepted.values() for path in paths)]
+    return {*known, *rule.neutral, *rule.forbidden, *(step.name for path in paths for step in path)}
+
+
 def accepted_paths(case: Case, rule: TrajectoryRule) -> list[tuple[Step, ...]]:
     if case.paths:
         return list(case.paths)
@@ -85,8 +104,7 @@ def steps_taken(
     spans: Sequence[Span], case: Case, rule: TrajectoryRule, known: Collection[str], answered: bool
 ) -> list[Step]:
     """Tool calls that worked, and nodes with a step's name. A failed call did not do its step."""
-    paths = [*case.paths, *(path for paths in rule.accepted.values() for path in paths)]
-    names = {*known, *rule.neutral, *rule.forbidden, *(step.name for path in paths for step in path)}
+    names = _step_names(case, rule, known)
     steps = list[Step]()
     counted = dict[int | None, str]()
     reply = None

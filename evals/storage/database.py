@@ -1,5 +1,6 @@
 """The SQLite file: one connection a thread, and transactions that take the write lock first."""
 
+import asyncio
 import json
 import sqlite3
 import threading
@@ -7,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from filelock import FileLock
@@ -16,6 +18,9 @@ from bakeoff.evals.storage.encoding import encode
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.migrations import migrate
 
+# How long a write waits for another writer.
+PATIENCE_S = 30
+_LOCKED = "Another program has the store locked. Close it, then resume."
 _DAMAGED = (
     "The store is damaged ({}). Put back a copy of bakeoff.sqlite, rescue it with sqlite3's .recover, "
     "or set BAKEOFF_HOME to start afresh."
@@ -38,7 +43,7 @@ def _store_error(error: sqlite3.DatabaseError) -> StoreError:
     if cause.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         return StoreError(_DAMAGED.format(error))
     if cause.startswith("SQLITE_BUSY"):
-        return StoreError("Another program has the store locked. Close it, then resume.")
+        return StoreError(_LOCKED)
     return StoreError(f"The store could not be written or read ({error}). Free some disk space, then resume.")
 
 
@@ -80,7 +85,9 @@ class Database:
     @property
     def _connection(self) -> sqlite3.Connection:
         if not hasattr(self._local, "connection"):
-            connection = sqlite3.connect(self.path, timeout=30, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self.path, timeout=PATIENCE_S, isolation_level=None, check_same_thread=False
+            )
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL")
             self._local.connection = connection
         mine: sqlite3.Connection = self._local.connection
@@ -89,6 +96,27 @@ class Database:
     def read(self, sql: str, values: Sequence[Any] = ()) -> Rows:
         with _explained():
             return Rows(self._connection.execute(sql, values))
+
+    def is_busy(self) -> bool:
+        """Whether another writer has the store now. Any other trouble is left for the write to report."""
+        connection = self._connection
+        connection.execute("PRAGMA busy_timeout = 0")
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+            connection.execute("ROLLBACK")
+        except sqlite3.DatabaseError as error:
+            return error.sqlite_errorname.startswith("SQLITE_BUSY")
+        finally:
+            connection.execute(f"PRAGMA busy_timeout = {PATIENCE_S * 1000}")
+        return False
+
+    async def wait_until_free(self) -> None:
+        """Before a write on an event loop, where SQLite's own wait would stop every trial."""
+        began = monotonic()
+        while self.is_busy():
+            if monotonic() - began > PATIENCE_S:
+                raise StoreError(_LOCKED)
+            await asyncio.sleep(0.02)
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:

@@ -35,6 +35,8 @@ _EVENTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "query_checked": (events.CheckedQuery, ("query", "error")),
     "queried": (events.RanQuery, ("query", "error", "empty", "result")),
     "imports_checked": (events.CheckedCode, ("error",)),
+    "cut_off": (events.CutOff, ("replies", "last")),
+    "own_agent": (events.OwnAgent, ("tools",)),
     "tested": (events.CheckedCode, ("error",)),
 }
 NAMES |= {event: (*names, "kind") for event, names in _EVENTS.values()}

@@ -9,7 +9,6 @@ import gc
 import json
 import os
 import signal
-import sys
 from typing import TextIO
 
 from bakeoff.agents.models.access import Access, Server
@@ -17,24 +16,30 @@ from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.evals.running import loop
 
 
-async def serve(replies: TextIO) -> None:
+async def serve(requests: TextIO, replies: TextIO) -> None:
     # Imported here, where the loop's settings for the garbage collector make it a fifth quicker.
     from bakeoff.evals.worker.commands import Commands
 
     gc.freeze()
     commands = Commands()
-    while line := await asyncio.to_thread(sys.stdin.readline):
-        name, values, servers, arguments = json.loads(line)
-        access = Access(values, {label: Server(**server) for label, server in servers.items()})
+    while line := await asyncio.to_thread(requests.readline):
+        access = Access()
         try:
-            reply = {"result": getattr(commands, name)(access, **arguments)}
+            name, values, servers, arguments = json.loads(line)
+            access = Access(values, {label: Server(**server) for label, server in servers.items()})
+            reply = json.dumps({"result": getattr(commands, name)(access, **arguments)})
         except KnownError as error:
-            reply = {"error": str(error)}
-        print(json.dumps(reply), file=replies, flush=True)
+            reply = json.dumps({"error": str(error)})
+        except Exception as error:  # every session's runs are in this process
+            problem = f"The worker could not do that. {type(error).__name__}: {error}"
+            reply = json.dumps({"error": access.clean(problem)})
+        print(reply, file=replies, flush=True)
     tasks = [task for _, task in commands.jobs.values()]
     for task in tasks:
         task.cancel("The app was closed.")
     await asyncio.gather(*tasks, return_exceptions=True)
+    # A download or conversion in a thread cannot be cancelled, and the loop would wait for it.
+    os._exit(0)
 
 
 def main() -> None:
@@ -43,9 +48,10 @@ def main() -> None:
     # Whatever a library or a user's agent prints must not be taken for a reply.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    loop.run(serve(replies))
-    # A download or conversion in a thread cannot be cancelled, and must not keep the process alive.
-    os._exit(0)
+    # Nor may an agent that calls input() read a command, which holds keys.
+    requests = os.fdopen(os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    loop.run(serve(requests, replies))
 
 
 if __name__ == "__main__":

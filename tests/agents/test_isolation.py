@@ -1,5 +1,10 @@
 """A user's code that blocks, never returns or exits harms only its own trial."""
 
+import asyncio
+import itertools
+import signal
+import sqlite3
+import subprocess
 import sys
 import threading
 import time
@@ -8,6 +13,14 @@ from textwrap import dedent
 from types import SimpleNamespace
 
 import pytest
+
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.code import sandbox
+from bakeoff.agents.tools.rag.toolbox import RagTools
+from bakeoff.evals.scoring.keyless import matching
+from bakeoff.evals.worker.client import Worker
 
 PRELUDE = """
 import asyncio, sys, time, signals
@@ -167,3 +180,146 @@ def test_stop_ends_code_that_never_returns(grid, store, signals, where):
         target=lambda: (signals.started.wait(60), store.update(experiment.id, stop_requested=True))
     ).start()
     assert grid.work(experiment).experiment.state == "stopped"
+
+
+def test_a_stall_does_not_time_out_or_flatter_an_agent_that_waits_on_its_own_client(grid, server, signals):
+    server.script = lambda request: (signals.started.set(), signals.go.wait(60), "It is 140.")[-1]
+    write("""
+    from openai import AsyncOpenAI
+    client = AsyncOpenAI()
+    client.chat.completions
+    async def asks(state):
+        reply = await client.chat.completions.create(model="good", messages=[{"role": "user", "content": "Hi"}])
+        return {"answer": reply.choices[0].message.content}
+    async def blocks(state):
+        while not signals.started.is_set(): await asyncio.sleep(0.01)
+        signals.go.set()
+        time.sleep(1e6)
+    asker, blocker = graph_of(asks), graph_of(blocks)
+    """)
+    (trial,) = of(
+        grid.trials(architectures=["mine.py:asker", "mine.py:blocker"], limit=1, deadline_s=4), "asker"
+    )
+    assert trial.status == "ok"
+    assert trial.latency_s is None
+
+
+def test_trials_go_on_while_another_writer_holds_the_store(grid, store, server):
+    experiment = grid.create(architectures=["chain"], concurrency=2, limit=2)
+    writer = sqlite3.connect(store.database.path, isolation_level=None, check_same_thread=False)
+    order = itertools.count()
+    waiting = threading.Event()
+    is_busy = store.database.is_busy
+    asked = itertools.count()
+
+    def busy():
+        # Only an event loop that is still turning asks again and again.
+        if (found := is_busy()) and next(asked) == 20:
+            waiting.set()
+        return found
+
+    def script(request):
+        if next(order) == 0:
+            writer.execute("BEGIN IMMEDIATE")
+        else:
+            waiting.wait(20)
+            writer.execute("ROLLBACK")
+        return "It is 140."
+
+    store.database.is_busy = busy
+    server.script = script
+    assert [trial.status for trial in grid.stored(grid.work(experiment))] == ["ok", "ok"]
+    assert waiting.is_set()
+
+
+def test_trials_go_on_while_a_long_reply_is_matched(grid, store, server, monkeypatch):
+    experiment = grid.create(architectures=["chain"])
+    server.script = lambda request: "It is 140. " * (100_000 if "How many ride" in request.text else 1)
+    match = matching.match
+
+    def slow(question, references, answer):
+        if len(answer) > 1e6:
+            until(lambda: store.get(experiment.id).done == 3)
+        return match(question, references, answer[:99])
+
+    monkeypatch.setattr(matching, "match", slow)
+    assert [trial.scores["answer"].value for trial in grid.stored(grid.work(experiment))] == [0, 1, 0, 0]
+
+
+def test_a_stall_of_our_own_loop_runs_out_no_deadline(grid, monkeypatch):
+    async def stall(self, query):
+        await asyncio.sleep(0.05)
+        time.sleep(2.5)  # noqa: ASYNC251
+        return []
+
+    monkeypatch.setattr(RagTools, "retrieve", stall)
+    (trial,) = grid.trials(architectures=["chain"], limit=1, deadline_s=2)
+    assert trial.status == "ok"
+
+
+def test_no_more_sandboxes_run_than_cores_and_the_wait_is_off_the_clock(monkeypatch):
+    running = threading.Semaphore(0)
+    go = threading.Event()
+    monkeypatch.setattr(sandbox, "why_no_bubblewrap", lambda: "not wanted")
+    monkeypatch.setattr(sandbox.Sandbox, "_run", lambda *_, **__: (running.release(), go.wait(60), "")[-1])
+
+    async def crowd():
+        tasks = [
+            asyncio.create_task(sandbox.Sandbox().run(sandbox.Program(""))) for _ in range(sandbox.CORES)
+        ]
+        with TrialContext().active() as last:
+            tasks.append(asyncio.create_task(sandbox.Sandbox().run(sandbox.Program(""))))
+        for _ in range(sandbox.CORES):
+            await asyncio.to_thread(running.acquire)
+        before = last.clock.now()
+        started = await asyncio.to_thread(running.acquire, timeout=0.2)
+        charged = last.clock.now() - before
+        go.set()
+        await asyncio.gather(*tasks)
+        return started, charged
+
+    started, charged = asyncio.run(crowd())
+    assert not started
+    assert charged == pytest.approx(0, abs=1e-6)
+
+
+def test_right_code_passes_however_many_run_at_once():
+    program = sandbox.Program("import time\nwhile time.process_time() < 0.6: pass")
+
+    async def crowd():
+        return await asyncio.gather(*(sandbox.Sandbox(seconds=1).run(program) for _ in range(8)))
+
+    assert asyncio.run(crowd()) == [""] * 8
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_process_whose_nodes_never_return(executable, island, number):
+    Path("signals.py").touch()
+    write("""
+    from concurrent.futures import ThreadPoolExecutor
+    def hang(name): open(name, "w").close(); time.sleep(1e6)
+    def pooled(state): ThreadPoolExecutor().submit(hang, "a").result()
+    async def blocking(state):
+        while not __import__("os").path.exists("a"): await asyncio.sleep(0.01)
+        hang("b")
+    one, two = graph_of(pooled), graph_of(blocking)
+    """)
+    command = [executable, "run", "--suite", island, "--model", "openai:good", "--limit", "1"]
+    process = subprocess.Popen([*command, "--arch", "mine.py:one", "--arch", "mine.py:two"])
+    try:
+        until(Path("b").exists)
+        process.send_signal(number)
+        assert process.wait(60) == 1
+    finally:
+        process.kill()
+
+
+def test_a_bad_command_does_not_end_the_worker(store):
+    worker = Worker()
+    first = worker.process
+    for command, arguments in [("run", {"nonsense": 1}), ("absent", {}), ("status", {"id": []})]:
+        with pytest.raises(InputError, match="could not do that"):
+            worker.send(command, Access(), **arguments)
+    assert worker.send("status", Access(), id="none") is None
+    assert worker.process is first
+    worker.close()

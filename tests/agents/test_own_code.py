@@ -64,7 +64,7 @@ def test_a_synchronous_loop_is_held_to_the_budget(grid, server):
 
 def test_a_step_map_lets_nodes_count_as_steps(grid):
     write(TWO_NODES)
-    assert values(grid.trials(architectures=["mine.py:build"]), "trajectory") == [0] * 4
+    assert values(grid.trials(architectures=["mine.py:build"]), "trajectory") == [None] * 4
     steps = {"look": "retrieve_documents", "sift": "grade_documents"}
     trials = grid.trials(architectures=["mine.py:build"], trajectory={"step_map": steps})
     assert trials[0].trajectory == ("retrieve_documents", "grade_documents", "generate_answer")

@@ -10,15 +10,17 @@ import site
 import subprocess
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from threading import Event
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import IO
 
+from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.isolation import on_host
 from bakeoff.agents.runtime.stoppable import stoppable
@@ -30,7 +32,11 @@ MAX_FILE = 8 * MB
 WALL_FACTOR = 3
 # Only Linux enforces a cap on address space. Elsewhere the parent's watch is the limit.
 CAPS_MEMORY = sys.platform == "linux"
+# Code that is still waiting for a processor gets this many times its limit on the clock.
+BUSY_FACTOR = 10
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
+_POOL = ThreadPoolExecutor(CORES, "bakeoff-sandbox")
 _CHILD = Path(__file__).with_name("sandbox_child.py")
 # Not a virtual environment's launcher, which on Windows would be the process that is watched and killed.
 _PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
@@ -53,7 +59,14 @@ class Sandbox:
     @on_host
     async def run(self, program: Program) -> str:
         """What went wrong, or "" if it ran to the end. Raises ProviderError if the sandbox is at fault."""
-        return await stoppable(lambda stop: self._run(program, stop, wrapped=not why_no_bubblewrap()))
+        # The wait for a core is off the trial's clock.
+        with current().clock.request() as request:
+
+            def run(stop: Event) -> str:
+                request.served = perf_counter()
+                return self._run(program, stop, wrapped=not why_no_bubblewrap())
+
+            return await stoppable(run, _POOL)
 
     def protection(self) -> list[str]:
         timed = "" if sys.platform == "win32" else f"{self.seconds} s of processor time, "
@@ -80,7 +93,7 @@ class Sandbox:
         rlimits = {"RLIMIT_CPU": self.seconds, "RLIMIT_FSIZE": MAX_FILE, "RLIMIT_CORE": 0, "RLIMIT_NPROC": 0}
         job = vars(program) | {
             "mark": mark,
-            "wall_s": self.seconds * WALL_FACTOR,
+            "wall_s": self.seconds * WALL_FACTOR * BUSY_FACTOR,
             "out_of_memory": self._out_of_memory,
             "rlimits": rlimits | ({"RLIMIT_AS": self.memory_mb * MB} if CAPS_MEMORY else {}),
         }
@@ -124,18 +137,35 @@ class Sandbox:
         """Waits for the process to end, or says which limit it broke."""
         import psutil
 
-        deadline = monotonic() + self.seconds * WALL_FACTOR
+        began = monotonic()
         while True:
             ended = process.poll() is not None
             if os.fstat(output.fileno()).st_size > MAX_OUTPUT:
                 return f"The code went over the limit of {MAX_OUTPUT // MB} MB of output."
             if ended:
                 return ""
-            if stop.wait(0.01) or monotonic() > deadline:
+            used = (monotonic() - began) / (self.seconds * WALL_FACTOR)
+            if used > BUSY_FACTOR:
+                raise ProviderError("This machine was too busy to run the code.")
+            if stop.wait(0.01) or (used > 1 and not _computing(process) and process.poll() is None):
                 return f"The code went over the limit of {self.seconds * WALL_FACTOR} s on the clock."
             with suppress(psutil.Error):
                 if not CAPS_MEMORY and psutil.Process(process.pid).memory_info().rss > self.memory_mb * MB:
                     return self._out_of_memory
+
+
+def _computing(process: "subprocess.Popen[bytes]") -> bool:
+    """If so, the limit on processor time will end it. Only Linux says so reliably."""
+    import psutil
+
+    try:
+        parent = psutil.Process(process.pid)
+        family = [parent, *parent.children(recursive=True)]
+        return sys.platform == "linux" and any(
+            each.status() in (psutil.STATUS_RUNNING, psutil.STATUS_ZOMBIE) for each in family
+        )
+    except psutil.Error as error:
+        return isinstance(error, psutil.NoSuchProcess)  # it is just ending
 
 
 @cache

@@ -36,6 +36,8 @@ RULE = TrajectoryRule.model_validate(
     }
 )
 
+NO_QUERY = "no query was run"
+
 
 class SqlOptions(Record):
     attempts: int = Field(default=3, ge=1, le=20)
@@ -58,6 +60,7 @@ class Sql(Kind):
     steps = ("list_tables", "show_schema", "check_query", "run_query", "look_up_values", "generate_answer")
     one_try = ("check_query", "run_query")
     rule = RULE
+    causes_if_wrong = (NO_QUERY,)
     toolbox = SqlTools
     scorers = (QueryRan, SameRows, ValueStated)
     columns = ("sql", "ordered")
@@ -132,7 +135,7 @@ class Sql(Kind):
         ran = trial.events(RanQuery)
         if any(event.error for event in ran) or any(event.error for event in trial.events(CheckedQuery)):
             return "a query failed"
-        return "no query was run" if not ran else "the query found nothing" if ran[-1].empty else ""
+        return NO_QUERY if not ran else "the query found nothing" if ran[-1].empty else ""
 
 
 def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: Path) -> tuple[str, ...]:

@@ -31,6 +31,8 @@ from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.trajectory import FINAL_STEP
 
+ROUTED_AWAY = "routed away from a needed tool"
+
 
 class _Table(ToolOptions):
     answers: str = ""
@@ -44,6 +46,7 @@ class Tools(Kind):
     options_model = ToolOptions
     default_architectures = ("react", "tool_router")
     steps = (FINAL_STEP,)
+    root_causes = (ROUTED_AWAY,)
     toolbox = CatalogueTools
     scorers = (RightCalls, RightTool, RightArguments)
     columns = ("calls",)
@@ -193,7 +196,7 @@ class Tools(Kind):
         ]
         ways = [{step.name for step in path} & needed(case) for path in case.paths] or [needed(case)]
         if narrowed and not any(way <= {name for names in narrowed for name in names} for way in ways):
-            return "routed away from a needed tool"
+            return ROUTED_AWAY
         if (wanted := expected(case)) is None:
             return ""
         made = calls.first_calls(trial.spans, suite.trajectory.neutral)
