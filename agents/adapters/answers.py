@@ -1,106 +1,116 @@
-"""Read the answer, and any documents beside it, from whatever an agent returned."""
+"""Read the answer, and any documents or usage beside it, from whatever an agent returned."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import is_dataclass
+from math import inf
 from typing import Any
 
-from langchain_core.documents import Document
 from langchain_core.messages import BaseMessage
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from bakeoff.agents.runtime.agent import Reply
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import TrialEnded
-from bakeoff.agents.runtime.events import Passage, Retrieved
+from bakeoff.agents.runtime.documents import passages_of
+from bakeoff.agents.runtime.events import Retrieved, WroteFrom
+from bakeoff.agents.runtime.spans import Usage
 
 ANSWER_KEYS = (
-    "answer",
-    "output",
-    "final_output",
-    "final_answer",
-    "response",
-    "result",
-    "generation",
-    "reply",
-)
-DOCUMENT_KEYS = ("documents", "source_documents", "docs", "context", "contexts", "sources")
+    "answer", "structured_response", "final_answer", "final_output", "output", "response", "result",
+    "generation", "reply",
+)  # fmt: skip
+DOCUMENT_KEYS = ("documents", "source_documents", "docs", "context", "contexts")
+_BESIDE = (*DOCUMENT_KEYS, "usage", "cost_usd")
+NAME_IT = "Name the answer's field with @answer_key=NAME."
 
 
-def read_reply(returned: Any, field: str = "") -> Reply:
-    """`field` is a dotted path to the answer, where the user has named one."""
+def read_reply(returned: Any, answer_key: str = "") -> Reply:
+    """`answer_key` is a dotted path to the answer, where the user has named one."""
     if isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], list | tuple):
         returned = {"answer": returned[0], "documents": returned[1]}
     record_documents(returned)
-    return Reply(text_of(at(returned, field) if field else _answer_in(returned)))
+    _record_usage(returned)
+    answer = follow(returned, answer_key) if answer_key else _answer_in(returned)
+    if answer is None and isinstance(returned, Mapping):
+        return Reply("", why_empty=f"Its reply has: {', '.join(map(str, returned)) or 'nothing'}. {NAME_IT}")
+    return Reply(text_of(answer))
 
 
 def _answer_in(returned: Any) -> Any:
     if isinstance(returned, str | BaseMessage):
         return returned
-    for key in ANSWER_KEYS:
-        if (found := part(returned, key)) is not None:
-            return found
-    for path in ("messages.-1", "choices.0.message"):
-        if (message := _follow(returned, path)) is not None:
-            return message if isinstance(message, BaseMessage) else part(message, "content")
-    return returned
+    for path in (*ANSWER_KEYS, "choices.0.message"):
+        if (found := follow(returned, path)) is not None:
+            return _answer_in(found) if path != "answer" and _is_wrapper(found) else found
+    last = follow(returned, "messages.-1") or follow(returned, "-1")
+    if _role(last):
+        return last if _role(last) in ("ai", "assistant", "tool") else None
+    if not isinstance(returned, Mapping) or _role(returned):
+        return returned
+    # Several fields may hold the question or a draft, which must not be scored as the answer.
+    rest = [value for key, value in returned.items() if key not in _BESIDE]
+    return rest[0] if len(rest) == 1 else None
+
+
+def _is_wrapper(value: Any) -> bool:
+    return isinstance(value, Mapping) and any(key in value for key in (*ANSWER_KEYS, "messages"))
+
+
+def _role(value: Any) -> Any:
+    return value.type if isinstance(value, BaseMessage) else follow(value, "role")
 
 
 def text_of(answer: Any) -> str:
-    """0 and False are answers. A structure with one field is that field, and any other is its JSON."""
+    """0 and False are answers. A structure is its `answer` or its only field, and otherwise its JSON."""
     if isinstance(answer, BaseMessage):
         return str(answer.text)
+    if _role(answer) == "assistant":
+        return text_of(follow(answer, "content"))
     if not (isinstance(answer, BaseModel | Mapping | list) or is_dataclass(answer)):
         return "" if answer is None else str(answer)
     plain = to_jsonable_python(answer, fallback=str)
-    if isinstance(plain, dict) and len(plain) == 1:
-        return text_of(*plain.values())
+    if isinstance(plain, dict) and ("answer" in plain or len(plain) == 1):
+        return text_of(plain["answer"] if "answer" in plain else next(iter(plain.values())))
     return json.dumps(plain, ensure_ascii=False) if plain else ""
 
 
-def part(value: Any, key: str) -> Any:
-    if isinstance(value, Mapping):
-        return value.get(key)
-    if isinstance(value, list | tuple) and key.removeprefix("-").isdecimal():
-        return value[int(key)] if -len(value) <= int(key) < len(value) else None
-    found = getattr(value, key, None)
-    return None if callable(found) else found
-
-
-def _follow(value: Any, path: str) -> Any:
+def follow(value: Any, path: str) -> Any:
+    """What is at a dotted path of keys, attributes and list positions, or None."""
     for key in path.split("."):
-        value = part(value, key)
-    return value
-
-
-def at(value: Any, path: str) -> Any:
-    if (found := _follow(value, path)) is None:
-        held = f" It has: {', '.join(map(str, value))}." if isinstance(value, Mapping) else ""
-        raise TrialEnded(
-            f"The agent's reply has nothing at '{path}'.{held} Name the answer with @answer_key=."
-        )
-    return found
+        if isinstance(value, Mapping):
+            value = value.get(key)
+        elif isinstance(value, list | tuple) and key.removeprefix("-").isdecimal():
+            value = value[int(key)] if -len(value) <= int(key) < len(value) else None
+        else:
+            value = getattr(value, key, None)
+    return None if callable(value) else value
 
 
 def record_documents(returned: Any) -> None:
+    """They are what the answer was written from, and what was retrieved if no retriever was seen."""
+    context = current()
     for key in DOCUMENT_KEYS:
-        found = part(returned, key)
-        if isinstance(found, list | tuple) and (found or key == "documents"):
-            current().record(Retrieved(current().question, passages_of(found)))
+        found = follow(returned, key)
+        if not isinstance(found, list | tuple) or any(map(_role, found)):
+            continue
+        passages = tuple(each for each in passages_of(found) if each.text or each.source)
+        if passages or (key == "documents" and not found):
+            seen = set(map(type, context.evidence))
+            events = (Retrieved(context.question, passages), WroteFrom(passages))
+            context.evidence.extend(event for event in events if type(event) not in seen)
             return
 
 
-def passages_of(documents: Sequence[Any]) -> tuple[Passage, ...]:
-    return tuple(map(_passage, documents))
+def _record_usage(returned: Any) -> None:
+    def number(*paths: str) -> Any:
+        found = (follow(returned, path) for path in paths)
+        return next((each for each in found if type(each) in (int, float) and 0 <= each < inf), None)
 
-
-def _passage(document: Any) -> Passage:
-    if isinstance(document, str):
-        return Passage("", document)
-    if isinstance(document, Document):
-        return Passage(str(document.metadata.get("source", "")), document.page_content)
-    texts = (part(document, key) for key in ("text", "page_content", "content"))
-    source = part(document, "source") or _follow(document, "metadata.source")
-    return Passage(str(source or ""), str(next(filter(None, texts), "")))
+    context = current()
+    tokens_in = number("usage.input_tokens", "usage.prompt_tokens")
+    tokens_out = number("usage.output_tokens", "usage.completion_tokens")
+    # Servers that count nothing send zeros.
+    if tokens_in and tokens_out is not None:
+        context.reported_usage = Usage(int(tokens_in), int(tokens_out))
+    context.reported_cost_usd = number("cost_usd", "usage.cost")

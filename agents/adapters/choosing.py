@@ -1,61 +1,144 @@
 """The one place that decides which adapter applies to what the user has."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
+from langchain_core.runnables import Runnable
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from bakeoff.agents.adapters.function import ASKABLE, FunctionAgent
-from bakeoff.agents.adapters.graph import GraphAgent
+from bakeoff.agents.adapters import own_graph, remote
+from bakeoff.agents.adapters.function import CARRY_THE_MODEL, FunctionAgent
+from bakeoff.agents.adapters.json_http import HttpAgent, JsonRequest
+from bakeoff.agents.adapters.options import Options
+from bakeoff.agents.adapters.row_model import LOADED, replace_loader
+from bakeoff.agents.adapters.runnable import RunnableAgent
+from bakeoff.agents.adapters.signatures import Parameters
 from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.errors import InputError
 
-# What a function's first parameter may be called, and what it is then given.
-_FIRST = {"messages": "messages"} | dict.fromkeys(
-    ("question", "query", "prompt", "text", "input", "user_input", "message", "q"), "question"
-)
+_ADD_IT = "Add a parameter of that name, or one called `options`. "
 
 
-def adapt(found: Any, name: str) -> Callable[[Any, Any], Agent]:
-    """How to make an agent of `found`, from the row's model and the suite's tools."""
+@dataclass(frozen=True)
+class Adapter:
+    # What the agent was taken to be, in words.
+    what: str
+    # From the row's model and the suite's tools.
+    make: Callable[[Any, Any], Agent | Awaitable[Agent]]
+    takes_model: bool = False
+    takes_tools: bool = False
+
+
+def adapt_url(url: str, options: Options) -> Adapter:
+    remote.refuse_secrets(url, options.given)
+    if url.lower().startswith("a2a+"):
+        return _a2a(url, options)
+    request = JsonRequest.to(url, options)
+    what = (
+        "an OpenAI-style chat URL"
+        if request.is_chat
+        else f"a URL that takes JSON with '{request.question_key}'"
+    )
+    return Adapter(what, lambda model, tools: HttpAgent(request, model.service))
+
+
+def adapt(found: Any, name: str, options: Options) -> Adapter:
+    """Raises InputError for whatever can be known to be wrong before a model is at hand."""
     if isinstance(found, Pregel | StateGraph):
-        return lambda model, tools: _built(found, name)
+        return _graph(found, name, options, lenient=False)
+    if isinstance(found, Runnable):
+        agent = RunnableAgent.of(found, name, options)
+        return Adapter(f"a runnable that takes {agent.question_key or 'text'}", lambda model, tools: agent)
     if not callable(found):
         raise InputError(
-            f"{name} must be a LangGraph graph, or a function of (model, tools) that returns one, "
-            "or a function of (question) that returns the answer."
+            f"{name} must be a LangGraph graph, a LangChain runnable or a function, not {type(found).__name__}. "
+            "Wrap it in one: `def answer(question): return ...`."
         )
-    if asks := _asks(found, name):
-        return lambda model, tools: FunctionAgent(found, asks, model, tools, {})
-    return lambda model, tools: _built(found(model, tools), name)
+    parameters = Parameters(found, name)
+    return _function(parameters, options) if parameters.answers else _builder(parameters, options)
 
 
-def _built(graph: Any, name: str) -> Agent:
-    graph = graph.compile() if isinstance(graph, StateGraph) else graph
-    if not isinstance(graph, Pregel):
-        raise InputError(f"{name} must return a compiled LangGraph graph, not {type(graph).__name__}.")
-    return GraphAgent(graph)  # type: ignore[arg-type]
+def _a2a(url: str, options: Options) -> Adapter:
+    if not find_spec("a2a"):
+        raise InputError("An A2A agent needs its SDK: pip install 'agent-bakeoff[a2a]'.")
+    from bakeoff.agents.adapters.a2a_agent import A2aAgent
+
+    server = remote.Remote.at(url[len("a2a+") :], options)
+    answer_key = options.text("answer_key")
+    options.refuse_others(url, ["answer_key", *remote.SETTINGS])
+    return Adapter("an A2A agent", lambda model, tools: A2aAgent(server, answer_key, model.service))
 
 
-def _asks(function: Callable[..., Any], name: str) -> dict[str, str]:
-    """What a function that answers asks for. One that builds an agent takes no question, and gets {}."""
-    named = {
-        key: parameter
-        for key, parameter in inspect.signature(function).parameters.items()
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-    }
-    required = [key for key, parameter in named.items() if parameter.default is parameter.empty]
-    asks = {key: key for key in named if key in ASKABLE}
-    first = next(iter(named), "")
-    if not {"question", "messages"} & {*required}:
-        if first not in _FIRST:
-            return {}
-        asks[first] = _FIRST[first]
-    if unknown := [key for key in required if key not in asks]:
+def _graph(found: Any, name: str, options: Options, *, lenient: bool) -> Adapter:
+    graph = found.compile() if isinstance(found, StateGraph) else found
+    wiring = own_graph.Wiring.of(graph, name, options)
+    # A builder's graph may declare a context that it does not use.
+    if (absent := wiring.context.absent) and (not lenient or wiring.context.given):
         raise InputError(
-            f"{name} needs '{unknown[0]}', which Bakeoff cannot give. "
-            f"Give it a default, or ask only for: {', '.join(ASKABLE)}."
+            f"The context of {name} needs '{absent[0]}'. Give it with @context.{absent[0]}=VALUE."
         )
-    return asks
+    what = f"a graph that takes '{wiring.question_key}'"
+    if wiring.takes_model:
+        what += f", and the row's model through '{wiring.loader or '+'.join(wiring.context.model_keys)}'"
+    return Adapter(what, lambda model, tools: wiring.agent(graph, model), wiring.takes_model)
+
+
+def _function(parameters: Parameters, options: Options) -> Adapter:
+    asks = parameters.asks(options)
+    fixed = parameters.from_options(options, asks)
+    answer_key = options.text("answer_key")
+    options.handed_over |= "options" in asks
+    others = [key for key in parameters.named if key not in asks]
+    options.refuse_others(parameters.name, [*others, "answer_key"], _ADD_IT)
+    by_name = "model" in asks and parameters.wants_model_name()
+    objects = {key: name for key, name in asks.items() if not (by_name and key == "model")}
+
+    def make(model: Any, tools: Any) -> Agent:
+        function = partial(parameters.caller, **fixed, **({"model": model.label} if by_name else {}))
+        return FunctionAgent(function, objects, model, tools, options, answer_key)
+
+    takes_model = bool(CARRY_THE_MODEL & {*asks.values()})
+    return Adapter(f"a function of {', '.join(asks.values())}", make, takes_model, "tools" in asks)
+
+
+def _builder(parameters: Parameters, options: Options) -> Adapter:
+    name = parameters.name
+    fills = parameters.built_from(options)
+    fixed = parameters.from_options(options, fills, but=options.of_suite)
+    options.handed_over |= bool({"options", "config"} & {*fills.values()})
+    others = [key for key in parameters.named if key not in fills]
+    options.refuse_others(name, [*others, *own_graph.SETTINGS], _ADD_IT)
+    if loader := options.text("model_loader"):
+        replace_loader(loader, name)
+
+    async def make(model: Any, tools: Any) -> Agent:
+        LOADED.set((loader, model))
+        at_hand = {"model": model, "tools": tools, "options": options, "config": {"configurable": options}}
+        if parameters.takes_two:
+            later = {key: at_hand[fill] for key, fill in fills.items() if fill == "options"}
+            built = parameters.function(model, tools, **later, **fixed)
+        else:
+            built = parameters.call(**{key: at_hand[fill] for key, fill in fills.items()}, **fixed)
+        made = _built(await built if inspect.isawaitable(built) else built, name, options).make(model, tools)
+        return await made if inspect.isawaitable(made) else made
+
+    by_setting = bool(loader) or options.given.get("model_key", "none") != "none"
+    takes_model = parameters.takes_two or "model" in fills.values() or by_setting
+    takes_tools = parameters.takes_two or "tools" in fills.values()
+    return Adapter("a function that builds an agent", make, takes_model, takes_tools)
+
+
+def _built(built: Any, name: str, options: Options) -> Adapter:
+    if isinstance(built, Pregel | StateGraph):
+        return _graph(built, name, options, lenient=True)
+    if isinstance(built, Runnable) or (callable(built) and Parameters(built, name).answers):
+        return adapt(built, name, options)
+    raise InputError(
+        f"{name} must return a compiled LangGraph graph, not {type(built).__name__}. A runnable or a function "
+        "will also do. If it answers questions itself, call its first parameter `question`."
+    )

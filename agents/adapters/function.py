@@ -58,6 +58,7 @@ class FunctionAgent:
     model: ChatModel
     tools: Toolbox
     options: Mapping[str, Any]
+    answer_key: str = ""
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         call = Call(self.asks.values(), messages, self.model, self.tools, self.options)
@@ -66,7 +67,7 @@ class FunctionAgent:
             if {"base_url", "api_key"} & {*call.asked}:
                 call.gateway = await opened.enter_async_context(open_gateway(self.model))
             given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}
-            return read_reply(await _result(self.function, given))
+            return read_reply(await _result(self.function, given), self.answer_key)
 
 
 async def _result(function: Callable[..., Any], given: dict[str, Any]) -> Any:

@@ -1,6 +1,7 @@
 """Build an architecture's agent. A user's is loaded, built and run apart from Bakeoff's own loop."""
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -45,7 +46,8 @@ async def builder_of(architecture: Architecture, deadline_s: float) -> Builder:
         build = architecture.build
 
     async def plain(model: Any, tools: Any) -> Agent:
-        return as_agent(build(model, tools))
+        built = build(model, tools)
+        return as_agent(await built if inspect.isawaitable(built) else built)
 
     async def apart(model: Any, tools: Any) -> Agent:
         return IsolatedAgent(await set_up(lambda: plain(model, tools), architecture.name, deadline_s))

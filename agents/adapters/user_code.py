@@ -5,15 +5,21 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bakeoff.agents.adapters.choosing import adapt
+from bakeoff.agents.adapters.choosing import Adapter, adapt, adapt_url
 from bakeoff.agents.adapters.code_version import files_version, forget_if_edited, own_files
+from bakeoff.agents.adapters.options import Options
+from bakeoff.agents.adapters.project import graphs_in, open_project
+from bakeoff.agents.adapters.remote import is_url
+from bakeoff.agents.adapters.sync_tools import allow_sync
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
 from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.errors import InputError
@@ -30,10 +36,22 @@ GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given")
 @dataclass(frozen=True)
 class OwnArchitecture(Architecture):
     folder: Path = Path()
+    options: Options = field(default_factory=Options, compare=False)
+
+    @property
+    def source(self) -> tuple[str, Path] | None:
+        """The reference to its Python object, and the folder that this starts from. One behind a URL has none."""
+        if is_url(self.name):
+            return None
+        where, _, name = self.name.rpartition(":")
+        if where.endswith(".json"):
+            return open_project(self.folder / Path(where).expanduser(), name)
+        return self.name, self.folder
 
     @property
     def module(self) -> ModuleType:
-        return _import(self.name.rpartition(":")[0], self.folder)
+        source = self.source
+        return _import(source[0].rpartition(":")[0], source[1]) if source else ModuleType("remote")
 
     @property
     def toolbox(self) -> type[Toolbox]:
@@ -43,24 +61,46 @@ class OwnArchitecture(Architecture):
         own = [value for value in vars(self.module).values() if isinstance(value, Prompt)]
         return {prompt.name: prompt for prompt in (*toolbox.prompts, *own)}
 
-    @property
-    def build(self) -> Callable[[Any, Any], Agent]:
-        make = adapt(load(self.name, self.folder), self.name)
+    @cached_property
+    def adapter(self) -> Adapter:
+        source = self.source
+        with self._own_errors():
+            return (
+                adapt(load(*source), self.name, self.options)
+                if source
+                else adapt_url(self.name, self.options)
+            )
 
-        def build(model: Any, tools: Any) -> Agent:
-            try:
-                return make(model, tools)
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(f"{self.name} failed:\n{own_traceback(error)}") from None
+    @property
+    def build(self) -> Callable[[Any, Any], Any]:
+        """What it returns is to be awaited."""
+        make = self.adapter.make
+
+        async def build(model: Any, tools: Any) -> Agent:
+            allow_sync(tools)
+            with self._own_errors():
+                made = make(model, tools)
+                return await made if inspect.isawaitable(made) else made
 
         return build
 
+    @contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{self.name} failed:\n{own_traceback(error)}") from None
 
-def find_architecture(name: str, folder: Path) -> Architecture:
+
+def find_architecture(name: str, folder: Path, options: Options | None = None) -> Architecture:
     if ":" in name:
-        return OwnArchitecture(name, folder=folder)
+        return OwnArchitecture(name, folder=folder, options=Options() if options is None else options)
+    if name.endswith(".json"):
+        raise InputError(
+            f"Name one of its graphs, as {name}:NAME. It has: {', '.join(graphs_in(folder / name))}."
+        )
     if name not in ARCHITECTURES:
         raise InputError(
             f"'{name}' is not an architecture. Use one of {', '.join(ARCHITECTURES)}, or file.py:name."

@@ -32,6 +32,8 @@ _OWN_FIELDS = {
     "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict", "num_ctx", "reasoning_effort",
     "think", "thinkingConfig",
 }  # fmt: skip
+# What a user's project put in the environment for its own clients.
+SET_FOR_AGENTS: dict[str, str] = {}
 
 
 class Server(BaseModel):
@@ -118,7 +120,8 @@ class Access:
             raise InputError(".env is not UTF-8. Save it again with that encoding.") from None
         values = {}
         own_keys = [name for server in (servers or {}).values() for name in server.variables]
-        for source in (saved, os.environ, typed or {}):
+        inherited = {name: value for name, value in os.environ.items() if SET_FOR_AGENTS.get(name) != value}
+        for source in (saved, inherited, typed or {}):
             for name in (*KEYS, *ADDRESSES, *own_keys):
                 if value := (source.get(name) or source.get(_ALSO_CALLED.get(name, name)) or "").strip():
                     values[name] = value

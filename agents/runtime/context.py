@@ -13,6 +13,7 @@ from langsmith import tracing_context
 from bakeoff.agents.runtime.clock import Clock, Request
 from bakeoff.agents.runtime.errors import LimitReached, ProviderError
 from bakeoff.agents.runtime.events import Event
+from bakeoff.agents.runtime.spans import Usage
 
 T = TypeVar("T")
 
@@ -38,6 +39,9 @@ class TrialContext:
     scratch: dict[str, Any] = field(default_factory=dict)
     # Kept here as well as raised, because a graph may swallow the exception.
     outage: ProviderError | None = None
+    # What a user's agent says that it spent, for when its calls cannot be seen.
+    reported_usage: Usage = field(default_factory=Usage)
+    reported_cost_usd: float | None = None
 
     @property
     def asked(self) -> str:

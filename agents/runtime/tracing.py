@@ -13,9 +13,11 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.errors import ParentCommand
+from langgraph.errors import GraphInterrupt, ParentCommand
 
 from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.documents import passages_of
+from bakeoff.agents.runtime.events import Retrieved
 from bakeoff.agents.runtime.reply_facts import refusal_of, usage_of, was_cut_off
 from bakeoff.agents.runtime.spans import Span, Usage
 
@@ -47,6 +49,7 @@ class Tracer(BaseCallbackHandler):
         self.context = context
         self._runs: dict[UUID, _Run] = {}
         self._numbers = count(1)
+        self._retrievers: set[int] = set()
         # Runs that are not spans (the graph itself, routers) pass their parent on to their children.
         self._enclosing: dict[UUID | None, int | None] = {}
 
@@ -91,10 +94,30 @@ class Tracer(BaseCallbackHandler):
         # LangGraph carries a command to a parent graph as an exception.
         if isinstance(error, ParentCommand):
             self._close(run_id, error.args[0])
+        elif isinstance(error, GraphInterrupt) and (paused := self._runs.get(run_id)):
+            # It has neither failed nor done its step, and runs again if the graph is resumed.
+            paused.kind = "node"
+            paused.name += " (paused)"
+            self._close(run_id, None)
         else:
             self._close(run_id, None, error=str(error) or type(error).__name__)
 
-    on_llm_error = on_tool_error = on_chain_error
+    on_llm_error = on_tool_error = on_retriever_error = on_chain_error
+
+    def on_retriever_start(self, serialized: Any, query: str, *, run_id: UUID, **run: Any) -> None:
+        parent = self._enclosing.get(run.get("parent_run_id"))
+        # One inside another, as under a reranker, is part of the outer one's work.
+        if parent in self._retrievers:
+            self._enclosing[run_id] = parent
+        else:
+            self._open("node", run.get("name") or "retriever", query, run_id, run)
+            self._retrievers.add(self._runs[run_id].id)
+
+    def on_retriever_end(self, documents: Any, *, run_id: UUID, **run: Any) -> None:
+        if search := self._runs.get(run_id):
+            passages = passages_of(documents)
+            self._close(run_id, passages)
+            self.context.record(Retrieved(str(search.input), passages))
 
     def _open(self, kind: Any, name: str, given: Any, run_id: UUID, run: dict[str, Any]) -> None:
         parent = self._enclosing.get(run.get("parent_run_id"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from bakeoff.evals.analysis.ranking import Scores, answered
 from bakeoff.evals.analysis.stats import NOISE, Floats, question_means, sign_flip
-from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.cell import OWN_MODEL, CellKey
 
 Factor = Literal["architecture", "model", "interaction"]
 
@@ -28,6 +28,7 @@ class Effect:
 
 def effects(cells: Mapping[CellKey, Scores]) -> tuple[Effect, ...]:
     """Each factor with two or more levels, on the questions all cells have; empty if the grid has a hole."""
+    cells = {cell: scores for cell, scores in cells.items() if cell[0] != OWN_MODEL}
     models = sorted({model for model, _ in cells})
     architectures = sorted({architecture for _, architecture in cells})
     if not cells or len(cells) < len(models) * len(architectures):

@@ -120,7 +120,9 @@ class Results:
         for row, cell in enumerate(zip(rows["model"].tolist(), rows["architecture"].tolist(), strict=True)):
             self._rows[cell].append(row)
         plan = experiment.plan
-        self.models: list[str] = list(plan.models if plan else dict.fromkeys(rows["model"]))
+        self.models: list[str] = list(
+            dict.fromkeys([cell.model for cell in plan.cells()] if plan else rows["model"])
+        )
         self.architectures: list[str] = list(
             plan.architectures if plan else dict.fromkeys(rows["architecture"])
         )

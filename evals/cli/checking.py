@@ -1,7 +1,7 @@
 """Commands that check a set-up, a scorer or a retriever."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -17,16 +17,24 @@ DISAGREEMENTS_SHOWN = 10
 @commands.command()
 def doctor(
     model: Annotated[list[str] | None, Option(help="Check this model too, for tool calling as well.")] = None,
+    arch: Annotated[
+        str | None, Option(help="Put one question to this agent, and show what was understood.")
+    ] = None,
+    suite: Annotated[str, Option(help="With --arch: the suite whose first question it gets.")] = "workshop",
     as_json: Json = False,
 ) -> None:
-    """Say what is reachable, and how to fix what is not. Exits 1 only if a --model is not ready."""
+    """Say what is reachable, and how to fix what is not. Exits 1 only if a --model or --arch is not ready."""
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running.preflight import check_models, survey
     from bakeoff.evals.storage.store import Store
 
-    access = find_access()
-    asked = check_models(dict.fromkeys(model or (), True), access)
-    findings = [*survey(access)[0], *asked]
+    if arch:
+        ready, findings = _try(arch, model, suite)
+    else:
+        access = find_access()
+        asked = check_models(dict.fromkeys(model or (), True), access)
+        findings = [*survey(access)[0], *asked]
+        ready = all(finding.ok for finding in asked)
     if as_json:
         print_json([{"subject": each.subject, "ok": each.ok, "message": each.message} for each in findings])
     else:
@@ -36,8 +44,17 @@ def doctor(
                 for each in findings
             ]
         )
-        say(f"\nResults are stored in {Store().home}.")
-    raise typer.Exit(0 if all(finding.ok for finding in asked) else 1)
+        say("\nNothing was stored." if arch else f"\nResults are stored in {Store().home}.")
+    raise typer.Exit(0 if ready else 1)
+
+
+def _try(arch: str, models: list[str] | None, suite: str) -> tuple[bool, list[Any]]:
+    from bakeoff.evals.playground.trying import try_agent
+    from bakeoff.evals.records.plan import make_plan
+    from bakeoff.evals.suites.loading import load_suite
+
+    plan = make_plan(suite=suite, models=models or [], architectures=[arch], limit=1, retries=0)
+    return done_here(try_agent, plan=plan.anchored(), suite=load_suite(suite))
 
 
 @commands.command()

@@ -43,7 +43,10 @@ def run(
     suite: Annotated[str | None, Option(help="A bundled name, a questions file or a folder.")] = None,
     model: Annotated[list[str] | None, Option(help="provider:name. Repeat for more rows.")] = None,
     arch: Annotated[
-        list[str] | None, Option(help="A name, name@option=value or file.py:name. Repeat for more.")
+        list[str] | None,
+        Option(
+            help="A name, file.py:name, langgraph.json:name or a URL, with any @option=value. Repeat for more."
+        ),
     ] = None,
     replicates: Annotated[int | None, Option(help="Times each question is asked. [default: 3]")] = None,
     limit: Annotated[
@@ -118,7 +121,7 @@ def run(
         "trajectory": _trajectory(mode, step) or None,
         "prices": price and dict(map(_price, price)),
     }
-    if not file and not (suite and model and arch):
+    if not file and not (suite and arch and (model or all(":" in each for each in arch))):
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
     settings = {name: value for name, value in given.items() if value is not None}
     plan = read_plan(file, file.parent, **settings) if file else make_plan(**settings)
@@ -142,6 +145,7 @@ def run(
 def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool) -> None:
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.records.suite import sample
+    from bakeoff.evals.running.columns import with_own_row
     from bakeoff.evals.running.estimate import estimate
     from bakeoff.evals.running.experiments import create_experiment, plan_warnings
     from bakeoff.evals.running.grid import run_trials
@@ -150,6 +154,7 @@ def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool)
 
     store = Store()
     suite = load_suite(plan.suite, plan.columns)
+    plan = with_own_row(plan, suite)
     asked = suite.model_copy(update={"cases": tuple(sample(suite.cases, plan.limit, plan.seed))})
     gate = open_gate(store, gates, plan, asked)
     experiment = create_experiment(store, plan, suite, find_access(), name)
@@ -239,7 +244,7 @@ def rescore(
 def _from_here(reference: str, folder: str) -> str:
     """A file named on the command line is the one in the working folder, not its namesake in a plan's."""
     where, colon, _ = reference.partition("@")[0].rpartition(":")
-    file = Path(where if where.endswith(".py") else f"{where.replace('.', '/')}.py")
+    file = Path(where if where.endswith((".py", ".json")) else f"{where.replace('.', '/')}.py")
     if not colon or not file.is_file() or file.resolve() == (Path(folder) / file).resolve():
         return reference
     return f"{file.resolve()}{reference.removeprefix(where)}"

@@ -12,7 +12,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.records.cell import Cell
+from bakeoff.evals.records.cell import Cell, Variant
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
@@ -106,6 +106,14 @@ class Kind(ABC):
 
     def options(self, suite: Suite, overrides: Mapping[str, Any], where: str) -> Any:
         return validated(self.options_model, {**suite.options, **overrides}, where)
+
+    def column_options(self, suite: Suite, variant: Variant, where: str) -> Any:
+        """Any option of a user's agent that is not the suite's is the agent's own."""
+        own = ":" in variant.architecture
+        names = self.options_model.model_fields
+        return self.options(
+            suite, {key: it for key, it in variant.options.items() if key in names or not own}, where
+        )
 
     def check(self, suite: Suite, plan: Plan, options: Any) -> list[str]:
         """Raise InputError if the plan cannot run. Returns any further models that the options use."""

@@ -18,6 +18,7 @@ from bakeoff.agents.tools.approval import DECIDED, Approvals
 from bakeoff.evals.playground.transcript import Call, Turn
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.running.columns import with_own_row
 from bakeoff.evals.running.preflight import preflight
 from bakeoff.evals.running.runner import Runner
 from bakeoff.evals.running.scorecard import Scorecard
@@ -44,7 +45,7 @@ class _Watcher(Tracer):
         return {run.name for run in runs}, {run.name for run in runs if run.end is None}
 
 
-class _NoSearches:
+class NoSearches:
     """A conversation is never resumed, and its resources remember its searches while it lasts."""
 
     def recall(self, query: str) -> None:
@@ -119,11 +120,11 @@ class Conversation:
         return scorer.name in self._plan.scores
 
     async def _prepare(self, case: Case) -> tuple[Runner, Scorecard, Drawing | None]:
-        plan = self._plan
         suite = await self._suite()
+        plan = await asyncio.to_thread(with_own_row, self._plan, suite)
         await asyncio.to_thread(preflight, plan, suite, self._resources.access)
         scorecard = await Scorecard.open(suite, plan, self._resources)
-        runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, _NoSearches())
+        runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, NoSearches())
         # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
         _, agent = await runner.equipped(case)
         return runner, scorecard, drawing_of(agent)

@@ -8,6 +8,8 @@ from bakeoff.evals.records.validation import Record
 
 # The model, and the architecture's label.
 CellKey = tuple[str, str]
+# The row of the agents that cannot take a row's model.
+OWN_MODEL = "its own model"
 
 
 class Variant(Record):

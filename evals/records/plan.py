@@ -1,5 +1,6 @@
 """Everything a user chooses about an experiment. It is stored with it, and is also its TOML file."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,9 +8,10 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from bakeoff.agents.adapters.remote import is_url, refuse_secrets
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.records.cell import Cell, Variant
+from bakeoff.evals.records.cell import OWN_MODEL, Cell, Variant
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.rubric import Rubric, RubricName
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
@@ -37,7 +39,7 @@ class Price(Record):
 
 class Plan(Record):
     suite: str
-    models: Annotated[tuple[ModelName, ...], _distinct] = Field(min_length=1)
+    models: Annotated[tuple[ModelName, ...], _distinct] = ()
     architectures: Annotated[tuple[str, ...], _distinct] = Field(min_length=1)
     replicates: int = Field(default=3, ge=1, le=100)
     limit: int | None = Field(default=None, ge=1)
@@ -76,12 +78,23 @@ class Plan(Record):
     max_cost_usd: float | None = Field(default=None, gt=0)
     # Where relative paths to the user's own Python files start.
     folder: str = ""
+    # The columns that cannot take a row's model, and so run once. It is worked out for each new run.
+    own_model: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
 
     @model_validator(mode="after")
     def _variants_parse(self) -> Self:
         for label in self.architectures:
-            self.variant(label)
+            variant = self.variant(label)
+            if is_url(variant.architecture):
+                refuse_secrets(variant.architecture, variant.options)
+            if not self.models and ":" not in variant.architecture:
+                raise InputError(f"models needs at least 1 item, for {label}.")
         return self
+
+    @property
+    def row_models(self) -> tuple[str, ...]:
+        """The models that some column meets."""
+        return () if set(self.architectures) <= set(self.own_model) else self.models
 
     def cells(self) -> list[Cell]:
         """Row by row. Nothing else may assume that every model meets every architecture."""
@@ -89,6 +102,11 @@ class Plan(Record):
             Cell(model, self.settings_of(model), label, self.variant(label))
             for model in self.models
             for label in self.architectures
+            if label not in self.own_model
+        ] + [
+            Cell(OWN_MODEL, self.call_settings, label, self.variant(label))
+            for label in self.architectures
+            if label in self.own_model
         ]
 
     @property
@@ -105,9 +123,12 @@ class Plan(Record):
         if own is None:
             name, at, settings = label.rpartition("@")
             inline = bool(at) and "=" in settings
-            own = Variant(
-                architecture=name if inline else label, options=pairs(settings.split(",") if inline else [])
-            )
+            texts = settings.split(",") if inline else []
+            # The value of a user's own option, such as a prompt, may hold commas and an @.
+            if own_agent := re.fullmatch(r"(.*?:.*?)@(\s*[\w.-]+\s*=.*)", label, re.DOTALL):
+                name, settings = own_agent.groups()
+                texts = re.split(r",(?=\s*[\w.-]+\s*=)", settings)
+            own = Variant(architecture=name if texts else label, options=pairs(texts))
         return Variant(
             architecture=own.architecture,
             options=self.options | own.options,

@@ -40,7 +40,7 @@ class Estimate:
 
 def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
     """None if nothing in the run is paid for."""
-    paid = [model for model in (*plan.models, plan.judge) if model and not is_free(model, plan.prices)]
+    paid = [model for model in (*plan.row_models, plan.judge) if model and not is_free(model, plan.prices)]
     if not paid:
         return None
     per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}

@@ -10,6 +10,7 @@ from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.records.cell import OWN_MODEL
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import TrialKey
 from bakeoff.evals.reporting.wording import duration
@@ -78,6 +79,8 @@ class ExperimentJob(Job):
 
     def record_sent(self, model: ChatModel, *, judge: bool = False) -> None:
         """Keeps the record true as a service refuses settings. It costs nothing while they stay the same."""
+        if model.label == OWN_MODEL:
+            return
         name = f"{model.label} (judge)" if judge and model.label in self.plan.models else model.label
         if name in self._sent and not model.answered:
             return

@@ -20,6 +20,7 @@ from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.pricing import own_price
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.running.columns import with_own_row
 from bakeoff.evals.running.idle import idle_settings
 from bakeoff.evals.running.preflight import architectures_of, preflight
 from bakeoff.evals.scoring.answer import match_warnings
@@ -37,7 +38,7 @@ def create_experiment(
     """Nothing is stored unless the plan and its services pass their checks."""
     if name is not None:
         store.check_name(name)
-    plan = completed(plan)
+    plan = with_own_row(completed(plan), suite)
     preflight(plan, suite, access)
     kind = find_kind(suite.kind)
     provenance: dict[str, Any] = {
@@ -97,7 +98,7 @@ def completed(plan: Plan) -> Plan:
 
 def code_versions(plan: Plan) -> dict[str, Any]:
     return {
-        architecture.name: own_version(architecture.name, architecture.folder)
+        architecture.name: architecture.source and own_version(*architecture.source)
         if isinstance(architecture, OwnArchitecture)
         else files_version(Path(str(architecture.module.__file__)))
         for architecture in architectures_of(plan).values()

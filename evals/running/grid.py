@@ -11,7 +11,7 @@ from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import ModelUnavailable, ProviderError
 from bakeoff.agents.runtime.events import CutOff
 from bakeoff.agents.runtime.tracing import Tracer
-from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.cell import OWN_MODEL, CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial, TrialKey
@@ -76,7 +76,7 @@ class _Run:
             await self.result_in.wait()
 
     async def _try(self, lane: Lane, key: TrialKey) -> None:
-        model = key[0]
+        model = _server_of(*key[:2])
         if model in self.given_up:
             return
         try:
@@ -94,10 +94,11 @@ class _Run:
         self.job.seconds_left = round(
             max(its.seconds_for(self.schedule.left(each)) for each, its in self.paces.items())
         )
-        failures = self.failures_in_a_row[trial.model] + 1 if trial.status == "provider_error" else 0
-        self.failures_in_a_row[trial.model] = failures
+        model = _server_of(trial.model, trial.architecture)
+        failures = self.failures_in_a_row[model] + 1 if trial.status == "provider_error" else 0
+        self.failures_in_a_row[model] = failures
         if failures >= GIVE_UP_AFTER and self.schedule.left(lane):
-            self.given_up[trial.model] = f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}"
+            self.given_up[model] = f"{GIVE_UP_AFTER} trials in a row failed. The last: {trial.error}"
 
     async def _run_and_store(self, key: TrialKey) -> Trial:
         job = self.job
@@ -144,6 +145,10 @@ class _Run:
         )
 
     def leave_warnings(self) -> None:
+        for runner in self.runners.values():
+            for name in runner.unread_options():
+                said = f"The option '{name}' of {runner.cell.label} was not seen to be read, so it may have no effect."
+                self.job.warn(f"option {name} of {runner.cell.label}", said)
         lag = self.job.lag_s
         if self.call_times and lag > max(0.002, TOLERABLE_LAG * statistics.median(self.call_times)):
             self.job.warn(
@@ -157,6 +162,11 @@ class _Run:
                 f"{', '.join(sorted(self.foreign_models))} called a model of its own, not the row's, "
                 "outside the budget and retries. Build it on the model that it is given.",
             )
+
+
+def _server_of(model: str, architecture: str) -> str:
+    """Agents that bring their own model share a row, but fail apart."""
+    return architecture if model == OWN_MODEL else model
 
 
 async def run_trials(

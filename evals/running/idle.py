@@ -1,10 +1,9 @@
 """Settings that would have no effect. They are warned of and not refused, so that a shared file still runs."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from bakeoff.agents.adapters.user_code import OwnArchitecture, find_architecture
+from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.evals.kinds import find_kind
@@ -12,6 +11,7 @@ from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.running.columns import architecture_of, takes_tools
 from bakeoff.evals.running.planned import planned_scorers
 from bakeoff.evals.scoring.answer import JudgedAnswer
 from bakeoff.evals.scoring.coverage import Coverage
@@ -51,9 +51,14 @@ def _idle_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
     """Each of a column's idle settings, with why."""
     kind = find_kind(suite.kind)
     variant = plan.variant(label)
-    architecture = find_architecture(variant.architecture, Path(plan.folder))
-    options = kind.options(suite, variant.options, f"The options of {label}")
+    architecture = architecture_of(plan, suite, label)
+    options = kind.column_options(suite, variant, f"The options of {label}")
     unread = kind.unread_options(architecture.name, options)
+    of_suite = [name for name in variant.options if name in kind.options_model.model_fields]
+    if of_suite and isinstance(architecture, OwnArchitecture) and not takes_tools(architecture):
+        given = architecture.options
+        for name in [] if given.handed_over else set(of_suite) - given.read:
+            unread[name] = f"{architecture.name} neither takes the suite's tools nor reads it"
     idle = {
         f"option '{name}'": f"has no effect: {unread[name]}." for name in variant.options if name in unread
     }
@@ -75,6 +80,8 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
     for label in plan.variants:
         if label not in plan.architectures:
             yield f"The variant '{label}' has no effect: it is not among the architectures."
+    if plan.models and not plan.row_models:
+        yield "The models have no effect: no agent of this run can take the row's model."
     for model in plan.prices:
         if model not in (*plan.models, plan.judge):
             yield f"The price of {model} has no effect: it is neither a model of this run nor its judge."

@@ -21,6 +21,7 @@ from bakeoff.evals.kinds import KINDS, find_kind
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.running.columns import architecture_of
 from bakeoff.evals.running.scorecard import chosen_scorers
 
 
@@ -51,7 +52,7 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
     if (trials := plan.count_trials(suite)) > MAX_TRIALS:
         raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
     kind = find_kind(suite.kind)
-    architectures = architectures_of(plan)
+    architectures = {label: architecture_of(plan, suite, label) for label in plan.architectures}
     for architecture in architectures.values():
         # A user's own file runs now, so that its errors come before anything is stored.
         _ = architecture.build
@@ -64,7 +65,7 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
             others = ", ".join(fitting(kind.toolbox))
             raise InputError(f"{architecture.name} does not fit a {suite.kind} suite. Use one of: {others}.")
         variant = plan.variant(label)
-        helpers += kind.check(suite, plan, kind.options(suite, variant.options, f"The options of {label}"))
+        helpers += kind.check(suite, plan, kind.column_options(suite, variant, f"The options of {label}"))
         for name, text in variant.prompts.items():
             prompts = known_prompts() | architecture.prompts(kind.toolbox)
             if name not in prompts:
@@ -73,12 +74,12 @@ def check_plan(plan: Plan, suite: Suite, access: Access) -> dict[str, bool]:
                 )
             prompts[name].check_override(text)
     needs_tools = any(architecture.needs_tool_calling for architecture in architectures.values())
-    models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.models, needs_tools)
+    models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.row_models, needs_tools)
     for name in models:
         provider_of(ModelSpec.parse(name), access)
-    for name in plan.models:
+    for name in plan.row_models:
         check_settings(ModelSpec.parse(name), plan.settings_of(name), access)
-    check_prices(plan, [*plan.models, *filter(None, [plan.judge])])
+    check_prices(plan, [*plan.row_models, *filter(None, [plan.judge])])
     return models
 
 

@@ -15,7 +15,7 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     """Call it once the runners are prepared, before their first trial."""
     code = code_versions(job.plan)
     facts = {f"code of {name}": version for name, version in code.items()}
-    facts |= {f"endpoint of {model}": job.resources.address_of(model) for model in job.plan.models}
+    facts |= {f"endpoint of {model}": job.resources.address_of(model) for model in job.plan.row_models}
     facts |= judge_facts(job, scorecard.scorers)
     # A trial that a service failed says nothing of the code or the endpoint that it ran with.
     served = sum(status != "provider_error" for status in job.store.trials.statuses(job.id).values())

@@ -46,9 +46,8 @@ class _OfRanks(_OfSources):
 
     @cached_property
     def _depths(self) -> dict[str, int]:
-        return {
-            cell.label: Retrieval(**self.suite.options | cell.variant.options).k for cell in self.plan.cells()
-        }
+        usual = Retrieval(**self.suite.options).k
+        return {cell.label: Retrieval(k=cell.variant.options.get("k", usual)).k for cell in self.plan.cells()}
 
     def applies(self, case: Case) -> bool:
         return bool(self.relevant(case))
@@ -60,6 +59,9 @@ class _OfRanks(_OfSources):
         # Several searches are merged rank by rank, so that searching often is not rewarded.
         searches = [event.passages for event in trial.events(Retrieved)]
         ranked = [passage.source for rank in zip_longest(*searches) for passage in rank if passage]
+        if ranked and not any(name in self.suite.corpus for name in ranked):
+            why = f"Nothing retrieved, such as {ranked[0]}, is the suite's. Give each its file name as `source`."
+            return self.scored(None, why)
         found = ", ".join(list(dict.fromkeys(ranked))[:k]) or "nothing"
         return self.scored(
             rank_measures(ranked, self.relevant(case), k)[self.name], f"At k = {k}, it retrieved {found}."

@@ -1,0 +1,35 @@
+"""Which of a graph's or a runnable's input keys takes the question."""
+
+from collections.abc import Collection
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+
+from bakeoff.agents.adapters.answers import ANSWER_KEYS
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import InputError
+
+QUESTION_KEYS = ("question", "input", "query", "user_input", "user_query", "prompt", "message", "text", "q")
+HISTORY_KEYS = ("history", "chat_history")
+
+
+def find_question_key(keys: Collection[str], name: str) -> str:
+    """The one that is plainly it."""
+    if usual := [key for key in ("question", "messages") if key in keys]:
+        return usual[0]
+    others = [key for key in keys if key not in (*ANSWER_KEYS, *HISTORY_KEYS)]
+    plain = [key for key in keys if key in QUESTION_KEYS] or others or ["question"]
+    if len(plain) > 1:
+        raise InputError(
+            f"It is not plain which input of {name} takes the question: {', '.join(plain)}. "
+            "Name it with @question_key=NAME."
+        )
+    return plain[0]
+
+
+def inputs_for(question_key: str, keys: Collection[str], messages: list[BaseMessage]) -> dict[str, Any]:
+    """The earlier turns go in a key of their own if there is one, and otherwise before the question."""
+    history: dict[str, Any] = {key: messages[:-1] for key in HISTORY_KEYS if key in keys}
+    question = current().question if history else current().asked
+    as_messages = {"messages": messages} if "messages" in (*keys, question_key) else {}
+    return history | {question_key: question} | as_messages

@@ -1,0 +1,181 @@
+"""A user's LangGraph graph as an Agent, with its own state keys, context, checkpointer and interrupts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command
+
+from bakeoff.agents.adapters.answers import (
+    ANSWER_KEYS,
+    NAME_IT,
+    follow,
+    read_reply,
+    record_documents,
+    text_of,
+)
+from bakeoff.agents.adapters.graph import STEPS_PER_CALL, GraphAgent
+from bakeoff.agents.adapters.graph_context import GraphContext
+from bakeoff.agents.adapters.interrupts import Person
+from bakeoff.agents.adapters.keys import find_question_key, inputs_for
+from bakeoff.agents.adapters.options import Options
+from bakeoff.agents.adapters.row_model import LOADED, STAND_IN, replace_loader
+from bakeoff.agents.architectures import Graph
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import InputError, Interrupted, LimitReached, ModelUnavailable
+
+SETTINGS = (
+    "question_key", "answer_key", "interrupts", "resume", "model_key", "model_loader",
+    "context.NAME", "configurable.NAME", "input.NAME",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """How a graph is to be asked. It is worked out, and checked, before any model is at hand."""
+
+    keys: tuple[str, ...]
+    question_key: str
+    answer_key: str
+    inputs: dict[str, Any]
+    context: GraphContext
+    configurable: dict[str, Any]
+    person: Person | None
+    loader: str
+
+    @classmethod
+    def of(cls, graph: Graph, name: str, options: Options) -> "Wiring":
+        # A graph from the functional API has no state, and is given both usual keys.
+        builder = getattr(graph, "builder", None)
+        keys = tuple(builder.schemas[builder.input_schema]) if builder else ("question", "messages")
+        outputs = tuple(builder.schemas[builder.output_schema]) if builder else ()
+        inputs = {key: options[option] for key, option in options.under("input").items()}
+        question_key = options.text("question_key")
+        answer_key = options.text("answer_key")
+        named = [(key, keys) for key in (question_key, *inputs)] + [(answer_key.partition(".")[0], outputs)]
+        for key, among in named:
+            if key and builder and key not in among:
+                raise InputError(f"The state of {name} has no key '{key}'. It has: {', '.join(among)}.")
+        question_key = question_key or find_question_key([key for key in keys if key not in inputs], name)
+        if builder and not answer_key and not {"messages", *ANSWER_KEYS} & {*outputs}:
+            answer_key = _only_output([key for key in outputs if key not in (question_key, *inputs)], name)
+        context = GraphContext.of(graph.context_schema, name, options)
+        if loader := options.text("model_loader"):
+            replace_loader(loader, name)
+        # Nothing declares these, so they are left unread, and the run warns that it could not check them.
+        configurable = {key: options.given[option] for key, option in options.under("configurable").items()}
+        person = Person.of(options)
+        options.refuse_others(name, [*context.types, *SETTINGS])
+        return cls(keys, question_key, answer_key, inputs, context, configurable, person, loader)
+
+    @property
+    def takes_model(self) -> bool:
+        return bool(self.context.model_keys or self.loader)
+
+    def agent(self, graph: Graph, model: ChatModel) -> "OwnGraph":
+        return OwnGraph(graph, self, model, self.context.values(model))
+
+
+def _only_output(keys: list[str], name: str) -> str:
+    if len(keys) != 1:
+        raise InputError(
+            f"It is not plain which key of {name} holds the answer: {', '.join(keys)}. {NAME_IT}"
+        )
+    return keys[0]
+
+
+@dataclass(frozen=True)
+class OwnGraph(GraphAgent):
+    wiring: Wiring
+    model: ChatModel
+    context: dict[str, Any]
+
+    async def reply(self, messages: list[BaseMessage]) -> Reply:
+        steps = STEPS_PER_CALL * (current().max_calls or 100) + 10
+        config: RunnableConfig = {"recursion_limit": steps, "configurable": {"thread_id": uuid4().hex}}
+        try:
+            return self._read(await self._run(messages, config))
+        except GraphRecursionError:
+            raise LimitReached(f"The graph was still looping after {steps} steps.") from None
+
+    async def _run(self, messages: list[BaseMessage], config: RunnableConfig) -> Any:
+        wiring = self.wiring
+        graph = self._blank()
+        config["configurable"] = wiring.configurable | self.context | config["configurable"]
+        context = dict(self.context) if graph.context_schema and not wiring.context.absent else None
+        given: Any = inputs_for(wiring.question_key, wiring.keys, messages) | wiring.inputs
+        LOADED.set((wiring.loader, self.model))
+        for _ in range(config["recursion_limit"]):
+            state = await self._invoke(graph, given, config, context)
+            if not wiring.person:
+                return state
+            paused = await graph.aget_state(config)
+            if paused.interrupts:
+                given = Command(
+                    resume={each.id: wiring.person.answer(each.value) for each in paused.interrupts}
+                )
+            elif paused.next and wiring.person.approves:
+                given = None
+            else:
+                return state
+        raise GraphRecursionError
+
+    async def _invoke(self, graph: Graph, given: Any, config: RunnableConfig, context: Any) -> Any:
+        try:
+            return await graph.ainvoke(given, config, context=context)
+        except Exception as error:
+            if STAND_IN not in str(error):
+                raise
+        outage = current().outage = ModelUnavailable(
+            f"The graph does not load '{self.wiring.context.model_keys[0]}' with init_chat_model. Name the function "
+            "that makes its model with @model_loader=NAME, or keep its own model with @model_key=none."
+        )
+        raise outage
+
+    def _blank(self) -> Graph:
+        """A trial starts from nothing, and leaves no thread in the database of a real checkpointer."""
+        own = self.graph.checkpointer
+        saver = InMemorySaver(serde=getattr(own, "serde", None)) if own or self.wiring.person else None
+        return self.graph.copy({"checkpointer": saver, "store": self.graph.store or InMemoryStore()})
+
+    def _read(self, state: Any) -> Reply:
+        if not isinstance(state, Mapping):
+            return read_reply(state, self.wiring.answer_key)
+        record_documents(state)
+        last = follow(state, "messages.-1")
+        if isinstance(last, dict) and last.get("role") == "assistant":
+            last = AIMessage(text_of(last))
+        first = [self.wiring.answer_key] if self.wiring.answer_key else ["answer", "structured_response"]
+        found = [follow(state, key) for key in first]
+        if not self.wiring.answer_key:
+            found += [last] if isinstance(last, AIMessage | ToolMessage) else []
+            found += [state.get(key) for key in ANSWER_KEYS]
+        text = next(filter(None, map(text_of, found)), "")
+        paused = (
+            state.get("__interrupt__")
+            or self.graph.interrupt_before_nodes
+            or self.graph.interrupt_after_nodes
+        )
+        if paused and (not text or getattr(last, "tool_calls", None)):
+            fix = (
+                ""
+                if self.wiring.person
+                else " Answer for one with @interrupts=approve or @interrupts=refuse."
+            )
+            raise Interrupted(
+                f"The graph stopped at an interrupt, to wait for a person, before it answered.{fix}"
+            )
+        if text:
+            return Reply(text, from_tool=isinstance(last, ToolMessage))
+        asked = (self.wiring.question_key, *self.wiring.inputs)
+        others = [key for key, it in state.items() if key not in asked and isinstance(it, str) and it]
+        elsewhere = others and "answer" not in self.graph.channels
+        return Reply("", why_empty=f"There is text in: {', '.join(others)}. {NAME_IT}" if elsewhere else "")

@@ -1,0 +1,119 @@
+"""What agents behind a URL share: their address, their secrets, and whose fault a failed request is."""
+
+import os
+import re
+import ssl
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+import httpx
+from dotenv import dotenv_values
+
+from bakeoff.agents.adapters.options import Options
+from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.endpoint import Service
+from bakeoff.agents.models.failures import ErrorReply
+from bakeoff.agents.runtime.errors import InputError, ModelUnavailable, ProviderError
+
+T = TypeVar("T")
+
+SETTINGS = ("api_key_env", "header.NAME")
+_GIVE_A_KEY = "Put it in a variable, and add @api_key_env=VARIABLE or @header.NAME=VARIABLE."
+_SECRET_IN_URL = re.compile(
+    r"^[^/]*//[^/@]*:[^/@]*[^/@\d][^/@]*@|[?&][\w-]*(key|token|secret|password|sig|code)=", re.I
+)
+
+
+def is_url(name: str) -> bool:
+    return bool(re.match(r"(a2a\+)?https?://", name, re.IGNORECASE))
+
+
+def refuse_secrets(url: str, options: Mapping[str, Any]) -> None:
+    """A column's label is stored and shown. These messages repeat none of it."""
+    if _SECRET_IN_URL.search(url) or "@" in url.split("/")[2]:
+        raise InputError(f"The agent's URL holds a password or key, which would be stored. {_GIVE_A_KEY}")
+    for name, value in options.items():
+        if name in ("api_key", "token", "authorization"):
+            raise InputError(f"The option {name} would be stored. {_GIVE_A_KEY}")
+        if (name == "api_key_env" or name.startswith("header.")) and not re.fullmatch(
+            r"[A-Z][A-Z0-9_]*", str(value)
+        ):
+            raise InputError(f"{name} takes the name of a variable, such as AGENT_KEY, and never its value.")
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    # Loading the certificates takes longer than many replies.
+    return httpx.create_ssl_context()
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str
+    headers: Mapping[str, str] = field(repr=False)
+    secrets: Access
+
+    @classmethod
+    def at(cls, url: str, options: Options) -> "Remote":
+        try:
+            host = httpx.URL(url).host
+        except httpx.InvalidURL:
+            host = ""
+        if not host:
+            raise InputError(
+                f"'{url}' is not a URL. Write it as http://localhost:8000/ask, with options after an @."
+            )
+        variables = {header: options.text(option) for header, option in options.under("header").items()}
+        bearer = options.text("api_key_env")
+        known = dotenv_values(".env", encoding="utf-8-sig") | dict(os.environ)
+        values = {
+            name: (known.get(name) or "").strip() for name in filter(None, [bearer, *variables.values()])
+        }
+        for name, value in values.items():
+            if not re.fullmatch(r"[ -~]+", value):
+                problem = "has an unusual character in it" if value else "is not set"
+                raise InputError(f"{name} {problem}. Put it in the environment or in .env, for {url}.")
+        headers = {header: values[name] for header, name in variables.items()}
+        if bearer:
+            headers["Authorization"] = f"Bearer {values[bearer]}"
+        _tls()
+        # A server may quote a token without the word before it.
+        tokens = {f"{name} token": value.split()[-1] for name, value in values.items()}
+        return cls(url, headers, Access(values | tokens))
+
+    async def ask(
+        self,
+        service: Service,
+        send: Callable[[httpx.AsyncClient], Awaitable[T]],
+        if_refused: str,
+        loading_s: Callable[[T], float] = lambda reply: 0.0,
+    ) -> T:
+        """With the run's timeout and retries. An outage ends the trial as a model's service's would."""
+
+        async def attempt() -> T:
+            async with httpx.AsyncClient(headers=self.headers, verify=_tls(), timeout=None) as client:
+                try:
+                    return await send(client)
+                except httpx.HTTPStatusError as error:
+                    raise self._failure(error.response, if_refused) from None
+
+        ours = replace(service, name=f"The agent at {self.url}", access=self.secrets)
+        return await ours.call(attempt, loading_s=loading_s)
+
+    def _failure(self, response: httpx.Response, if_refused: str) -> Exception:
+        status = response.status_code
+        said = f"The agent at {self.url} answered HTTP {status}."
+        quoted = f"It said: {self.secrets.clean(response.text)[:200]}"
+        if status in (401, 403):
+            return ModelUnavailable(f"{said} Check its key. {_GIVE_A_KEY}")
+        if status < 400:
+            return ModelUnavailable(
+                f"{said} Give the URL that it redirects to: {response.headers.get('location')}"
+            )
+        if status in (404, 405, 415):
+            return ModelUnavailable(f"{said} Check the URL's path. {if_refused}")
+        if status in (400, 422):
+            return ProviderError(f"{said} {if_refused} {quoted}")
+        return ErrorReply(status, self.secrets.clean(response.text), response.headers)

@@ -1,0 +1,54 @@
+"""A LangChain runnable that is no graph, such as a chain, as an Agent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable
+
+from bakeoff.agents.adapters.answers import read_reply
+from bakeoff.agents.adapters.keys import HISTORY_KEYS, find_question_key, inputs_for
+from bakeoff.agents.adapters.options import Options
+from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import InputError
+
+
+@dataclass(frozen=True)
+class RunnableAgent:
+    runnable: Runnable[Any, Any]
+    keys: tuple[str, ...]
+    # Empty for one that takes plain text.
+    question_key: str
+    answer_key: str
+    # Its other inputs, from options.
+    fixed: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, runnable: Runnable[Any, Any], name: str, options: Options) -> "RunnableAgent":
+        schema = runnable.get_input_jsonschema()
+        keys = tuple(key for key in schema.get("properties", ()) if key != "root")
+        given = {key: key for key in keys if key in options.given} | options.under("input")
+        fixed = {key: options[option] for key, option in given.items()}
+        needed = [key for key in schema.get("required", keys) if key in keys and key not in fixed]
+        question_key = options.text("question_key")
+        if keys and not question_key:
+            question_key = find_question_key(needed or keys, name)
+        if absent := [key for key in needed if key not in (question_key, "messages", *HISTORY_KEYS)]:
+            raise InputError(f"{name} also needs '{absent[0]}'. Give it with @input.{absent[0]}=VALUE.")
+        if unknown := [key for key in options.under("input") if key not in keys]:
+            raise InputError(f"{name} has no input '{unknown[0]}'. It has: {', '.join(keys) or 'only text'}.")
+        answer_key = options.text("answer_key")
+        options.refuse_others(name, ["question_key", "answer_key", "input.NAME"])
+        return cls(runnable, keys, question_key, answer_key, fixed)
+
+    async def reply(self, messages: list[BaseMessage]) -> Reply:
+        given: Any = current().asked
+        if self.question_key:
+            given = inputs_for(self.question_key, self.keys, messages) | dict(self.fixed)
+        returned = await self.runnable.ainvoke(given)
+        if isinstance(returned, Mapping) and isinstance(given, dict):
+            # Many chains hand their input back beside the answer.
+            returned = {key: it for key, it in returned.items() if key not in given or it != given[key]}
+        return read_reply(returned, self.answer_key)
