@@ -4,17 +4,21 @@ import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair
 from bakeoff.evals.analysis.stats import ALPHA
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting import charts
-from bakeoff.evals.reporting.wording import name_of, scores_line, title_of
+from bakeoff.evals.records.trial import SEPARATOR
+from bakeoff.evals.reporting import trial_page
+from bakeoff.evals.reporting.changes import change_rows, most_changed
+from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import live, navigation, pickers, session
+from bakeoff.pages.parts import kept, linked, live, navigation, pickers, session
 from bakeoff.pages.parts.side_by_side import side_by_side_panel, warn_of_unlike_scorers
-from bakeoff.pages.parts.snapshots import snapshot
+from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import say, table
 from bakeoff.pages.parts.trace_view import show_trace
 
-QUESTIONS_LISTED = 500
+PATHS_LISTED = 5
 
 
 def show() -> None:
@@ -22,86 +26,92 @@ def show() -> None:
     if not workspace.names():
         pickers.choose_experiment(workspace)
         return
-    sides = []
-    for column, letter in zip(st.columns(2, gap="medium"), "AB", strict=True):
+    looked_at = st.session_state.get("experiment")
+    first = looked_at if looked_at in workspace.names() else workspace.first_experiment()
+    # Coming back with no link finds the comparison that was last made from this experiment.
+    last = f"compare-{first}"
+    if not st.query_params:
+        st.query_params.from_dict(kept.get(last, {}))
+    _compare(workspace, first)
+    if st.query_params.to_dict() != kept.get(last):
+        kept.put(last, st.query_params.to_dict())
+
+
+def _compare(workspace: Workspace, first: str | None) -> None:
+    columns = dict(zip("AB", st.columns(2, gap="medium"), strict=True))
+    shots = {}
+    for letter, column in columns.items():
         with column:
-            sides.append(_choose_side(workspace, letter))
-    a, b = sides
-    names = [name for name in a.results.score_names if name in b.results.score_names]
-    if not names:
+            shots[letter] = _choose_experiment(workspace, letter, first)
+    names = names_in(*(shot.results for shot in shots.values()))
+    sides = {}
+    for letter, column in columns.items():
+        with column:
+            sides[letter] = _choose_cell(shots[letter], letter, names)
+    a, b = sides.values()
+    scores = {name: name for name in a.results.score_names if name in b.results.score_names}
+    if not scores:
         say("These two have no score in common yet. Choose others, or wait for their trials.", "info")
         side_by_side_panel(workspace, a, b)
         return
-    score = st.selectbox("Score", names, format_func=title_of, width=320)
+    verdict, setting = st.columns([4, 1], gap="medium")
+    with setting:
+        score = linked.one_of("Score", "score", scores, shown=title_of)
     pairing = pair(a, b, score)
-    _headline(pairing)
+    with verdict:
+        _headline(pairing, names(a.cell), names(b.cell))
     warn_of_unlike_scorers(workspace, a, b, score)
     questions, paths, failures, settings, judged = st.tabs(
-        ["By question", "Paths", "Failures", "Settings", "Side by side"], on_change="rerun"
+        ["By question", "Paths", "Failures", "Settings", "Side by side"],
+        key="view",
+        bind="query-params",
+        on_change="rerun",
     )
     if judged.open:
         with judged:
             side_by_side_panel(workspace, a, b)
-    if questions.open:
+    if questions.open and pairing.means:
         with questions:
-            _questions(workspace, a, b, pairing)
+            _questions(sides, pairing, score, names)
     if paths.open:
-        for column, letter, side in zip(paths.columns(2, gap="medium"), "AB", sides, strict=True):
-            with column:
-                say(f"{letter}: {name_of(side.cell)}", "small")
-                if taken := side.paths():
-                    live.chart(charts.flow(taken), f"flow-{letter}")
+        with paths:
+            say(live.ROUTES_KEY, "small")
+            for column, (letter, side) in zip(st.columns(2, gap="medium"), sides.items(), strict=True):
+                with column:
+                    say(f"{letter}: {names(side.cell)}", "subheading")
+                    live.routes(shots[letter], side.cell, side_by_side=False)
+                    commonest = side.paths().most_common(PATHS_LISTED)
+                    table([{"Commonest paths": SEPARATOR.join(path), "Trials": n} for path, n in commonest])
     with failures:
-        causes = a.failures(), b.failures()
-        say(
-            "Wrong answers, by the first thing that went wrong."
-            if any(causes)
-            else "Neither has a wrong answer.",
-            "small",
-        )
-        rows = [
-            {"First cause": cause, "A": causes[0][cause], "B": causes[1][cause]}
-            for cause, _ in (causes[0] + causes[1]).most_common()
-        ]
-        table(rows)
+        _failures(a, b)
     with settings:
-        rows = [
-            {"Setting": name, "A": str(old), "B": str(new)}
-            for name, (old, new) in differing_settings(a, b).items()
-        ]
-        say("The settings that differ." if rows else "Their settings are the same.", "small")
-        table(rows)
+        differing = differing_settings(a, b)
+        say("The settings that differ." if differing else "Their settings are the same.", "small")
+        table([{"Setting": name, "A": old, "B": new} for name, (old, new) in differing.items()])
 
 
-def _choose_side(workspace: Workspace, letter: str) -> Side:
+def _choose_experiment(workspace: Workspace, letter: str, first: str | None) -> Snapshot:
     names = workspace.names()
-    key = letter.lower()
-    asked = next(
-        (id for id in (st.query_params.get(key), st.session_state.get("experiment")) if id in names),
-        next(iter(names)),
-    )
-    id = st.selectbox(
-        f"Experiment {letter}", list(names), list(names).index(asked), names.__getitem__, key=f"side-{key}"
-    )
-    results = snapshot(workspace, workspace.experiment(id)).results
-    cells = [summary.cell for summary in results.cells]
-    place = st.query_params.get(f"{key}_cell", "")
-    first = min(int(place) if place.isdecimal() else "AB".index(letter), len(cells) - 1)
-    cell = st.selectbox(f"Cell {letter}", cells, first, name_of, key=f"cell-{key}-{id}")
-    st.query_params.update({key: id, f"{key}_cell": str(cells.index(cell))})
-    return Side(results, cell)
+    ids = {id: id for id in names}
+    id = linked.one_of(f"Experiment {letter}", letter.lower(), ids, first, names.__getitem__)
+    return snapshot(workspace, workspace.experiment(id))
 
 
-def _headline(pairing: Pairing) -> None:
+def _choose_cell(shot: Snapshot, letter: str, names: Names) -> Side:
+    cells = {str(place): summary.cell for place, summary in enumerate(shot.results.cells)}
+    first = str("AB".index(letter))
+    return Side(shot.results, linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", cells, first, names))
+
+
+def _headline(pairing: Pairing, a: str, b: str) -> None:
     if not (gap := pairing.difference):
         say("They share no scored question, so they cannot be compared.", "warning")
         return
-    better, worse = (sum(sign * (new - old) > 0 for old, new in pairing.means.values()) for sign in (1, -1))
-    with st.container(border=True, gap="xsmall"):
-        say(
-            "Too close to call." if gap.p_value > ALPHA else f"{'B' if gap.mean > 0 else 'A'} is better.",
-            "heading",
-        )
+    better = sum(new > old for old, new in pairing.means.values())
+    worse = sum(new < old for old, new in pairing.means.values())
+    winner = f"B is better: {b}." if gap.mean > 0 else f"A is better: {a}."
+    with st.container(key="verdict", gap="xsmall"):
+        say("Too close to call." if gap.p_value > ALPHA else winner, "heading")
         say(
             f"B minus A is {gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g}) on "
             f"{counted(len(pairing.means), 'shared question')}. B improves on {better} and regresses on {worse}."
@@ -112,37 +122,47 @@ def _headline(pairing: Pairing) -> None:
         )
 
 
-def _questions(workspace: Workspace, a: Side, b: Side, pairing: Pairing) -> None:
-    means = pairing.means
-    if not (ids := sorted(means, key=lambda id: (means[id][1] == means[id][0], means[id][1] - means[id][0]))):
-        return
-    change = {
-        id: "regressed" if new < old else "improved" if new > old else "same"
-        for id, (old, new) in means.items()
-    }
-    text = {id: a.results.cases[id].question or b.results.cases[id].question for id in ids}
-    rows = [
-        {
-            "In B": change[id],
-            "Id": id,
-            "Question": text[id],
-            "A": round(means[id][0], 2),
-            "B": round(means[id][1], 2),
-        }
-        for id in ids
-    ]
-    table(rows, short=True)
-    id = st.selectbox(
-        "Side by side", ids[:QUESTIONS_LISTED], format_func=lambda id: f"{change[id]}: {id} {text[id][:150]}"
-    )
-    for column, letter, side in zip(st.columns(2, border=True), "AB", (a, b), strict=True):
-        trials = side.results.trials.iloc[side.results.rows(side.cell)]
-        trials = trials[trials["case_id"] == id]
-        by_replicate = dict(sorted(zip(trials["replicate"], trials["id"], strict=True)))
-        with column:
-            replicate = st.selectbox(f"Replicate of {letter}", list(by_replicate), key=f"replicate-{letter}")
-            stored = workspace.trial(by_replicate[replicate])
-            say(stored.trial.answer or stored.trial.error or "(no answer was stored)")
-            say(scores_line(stored.trial), "small")
+def _questions(sides: dict[str, Side], pairing: Pairing, score: str, names: Names) -> None:
+    a, b = sides.values()
+    st.html(change_rows(a, b, pairing))
+    asked = st.query_params.get("case", "")
+    id = asked if asked in pairing.means else most_changed(pairing)[0]
+    asker = a if a.results.cases[id].question else b
+    st.html(trial_page.question(asker.results, asker.results.cases[id], id))
+    # Two rows, so that the waterfalls start level however long the answers are.
+    rows = zip(st.columns(2, gap="medium"), st.columns(2, gap="medium"), sides.items(), strict=True)
+    for above, below, (letter, side) in rows:
+        results = side.results
+        trials = results.trials.iloc[results.rows(side.cell)]
+        trials = trials[trials["case_id"] == id].sort_values("replicate")
+        found = {str(stored.trial.replicate): stored for stored in results.stored(trials["id"])}
+        if not found:
+            continue
+        with above:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                say(f"{letter}: {names(side.cell)}", "subheading")
+                replicate = linked.one_of(
+                    f"Replicate of {letter}",
+                    f"{letter.lower()}_replicate",
+                    {number: number for number in found},
+                    shown="Replicate {}".format,
+                    label_visibility="collapsed",
+                    width=140,
+                )
+            stored = found[replicate]
+            st.html(trial_page.banner(results, stored.trial, score))
+            st.html(trial_page.exhibits(results, stored.trial))
             navigation.link("trace", "Open trace", trial=stored.id)
-            show_trace(stored.trial, f"{letter}-{stored.id}")
+        with below:
+            show_trace(stored.trial, letter, find_kind(results.suite.kind), f"Steps of {letter}")
+
+
+def _failures(a: Side, b: Side) -> None:
+    of_a = a.failures()
+    of_b = b.failures()
+    causes = (of_a + of_b).most_common()
+    say(
+        "Wrong answers, by the first thing that went wrong." if causes else "Neither has a wrong answer.",
+        "small",
+    )
+    table([{"First cause": cause, "A": of_a[cause], "B": of_b[cause]} for cause, _ in causes])

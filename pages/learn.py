@@ -5,9 +5,10 @@ import inspect
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import navigation, session
+from bakeoff.pages.parts import live, navigation, session
 from bakeoff.pages.parts.snapshots import diagram, snapshot
 from bakeoff.pages.parts.text import say, table
 
@@ -42,8 +43,12 @@ def _latest(workspace: Workspace, name: str) -> None:
         )
         if labels and experiment.done:
             say(f"In its latest experiment, {experiment.name}", "subheading")
-            rows = snapshot(workspace, experiment).made(grid_rows)
-            table([row for row in rows if row["Architecture"] in labels])
+            current = snapshot(workspace, experiment)
+            table([row for row in current.made(grid_rows) if row["Architecture"] in labels])
+            cells = [summary.cell for summary in current.results.cells if summary.architecture in labels]
+            cell = st.selectbox("Paths taken by", cells, format_func=current.made(names_in), width=420)
+            say(live.ROUTES_KEY, "small")
+            live.routes(current, cell)
             navigation.link("results", "Open results", experiment=experiment.id)
             return
     say("No experiment has used it yet. Add it to a grid on the Run page.", "info")

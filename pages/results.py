@@ -1,19 +1,18 @@
-"""The verdict, the heatmaps, and where the time and money went."""
+"""The verdict, the heatmaps, the paths taken, and where the time and money went."""
 
 import streamlit as st
 
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting import charts, grids, heatmaps
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
-from bakeoff.evals.reporting.wording import name_of, title_of
-from bakeoff.pages.parts import live, navigation, pickers, scoring, session, trial_list
+from bakeoff.evals.reporting.wording import title_of
+from bakeoff.pages.parts import kept, live, pickers, scoring, session, trial_list
 from bakeoff.pages.parts.rubrics import rubric_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say, table
-
-# More columns than this leave no room for step times beside the heatmaps.
-NARROW_GRID = 3
 
 
 def show() -> None:
@@ -23,108 +22,79 @@ def show() -> None:
         experiment = pickers.choose_experiment(workspace)
     if not experiment:
         return
-    hint = "How far below the leader a cheaper or faster cell may be."
-    margin = setting.number_input("Margin", 0.0, 1.0, DEFAULT_MARGIN, 0.01, help=hint)
+    with setting:
+        hint = "How far below the leader a cheaper or faster cell may be."
+        margin = kept.number("Margin", "margin", DEFAULT_MARGIN, 0.0, 1.0, step=0.01, help=hint)
     live.watch(experiment, lambda current: _overview(current, margin))
     current = snapshot(workspace, experiment)
-    if not current.results.score_names:
+    if current.results.trials.empty:
         return
     if experiment.running:
-        say(
-            f"Below: as of {counted(len(current.results.trials), 'trial')}. It is redrawn when the run ends.",
-            "small",
-        )
-    _questions(current)
-    _details(current)
+        trials = counted(len(current.results.trials), "trial")
+        say(f"Below: as of {trials}. It is redrawn when the run ends.", "small")
+    views = {"By question": _questions, "Paths": _paths, "Time and cost": _costs}
+    if current.results.trials["expected"].any():
+        views["What was chosen"] = _choices
+    # Only the open tab is drawn, so Plotly is not fetched until a figure is asked for.
+    for tab, view in zip(
+        st.tabs(list(views), key="view", bind="query-params", on_change="rerun"), views.values(), strict=True
+    ):
+        if tab.open:
+            with tab:
+                view(current)
     rubric_panel(workspace, experiment)
     with st.expander("Scoring: agreement with people, and scoring again"), errors_shown():
         scoring.agreement_panel(workspace, experiment)
         scoring.rescore_panel(workspace, experiment)
-    trial_list.open_if_asked(workspace, current.results)
+    trial_list.open_if_asked(current)
 
 
 def _overview(current: Snapshot, margin: float) -> None:
-    results = current.results
+    lead = current.results.lead_score
     verdict = current.made(decide, margin)
-    with st.container(border=True, gap="xsmall"):
+    with st.container(key="verdict", gap="xsmall"):
         say(verdict.headline, "heading")
         for warning in verdict.warnings:
             say(warning, "warning")
         bullets(verdict.sentences)
-    scores = (
-        [results.lead_score, "trajectory"] if results.lead_score != "trajectory" else ["answer", "trajectory"]
-    )
-    narrow = len(results.architectures) <= NARROW_GRID
-    maps, times = st.columns([7, 3], gap="medium") if narrow else (st.container(), st.container())
-    with maps:
-        live.score_heatmaps(current, scores)
-        conditions = results.experiment.provenance["conditions"]
-        say(
-            " ".join(
-                ["Ranges are 95% intervals over questions. Click a cell to see its trials.", *conditions]
-            ),
-            "small",
-        )
-    if any(results.step_times.values()):
-        with times:
-            say("Time per step", "subheading")
-            figure = current.made(charts.step_times)
-            scrolls = figure.layout.height > 600
-            with st.container(height=440 if scrolls else "content", border=scrolls):
-                live.chart(figure, "step-times")
+    live.overview(current, ["answer" if lead == "trajectory" else lead, "trajectory"])
 
 
 def _questions(current: Snapshot) -> None:
     results = current.results
-    say("By question", "heading")
-    names = results.score_names
-    score = st.selectbox(
-        "Score",
-        names,
-        names.index(results.lead_score) if results.lead_score in names else 0,
-        title_of,
-        width=320,
-    )
-    main = score in (results.lead_score, "trajectory")
-    if not main:
+    if not (names := results.score_names):
+        say("No trial has a score.", "small")
+        return
+    first = results.lead_score if results.lead_score in names else names[0]
+    key = f"score-{results.experiment.id}"
+    score = kept.one_of("Score", key, names, first, format_func=title_of, width=320)
+    if score not in (results.lead_score, "trajectory"):
         live.score_heatmap(current, score)
-    questions = tuple(current.made(heatmaps.shown_questions))
-    cut = (
-        f" These are the {len(questions)} hardest of {len(results.cases):,}."
-        if len(questions) < len(results.cases)
-        else ""
-    )
-    say(f"Each cell is the mean of a question's replicates, hardest question first.{cut}", "small")
-    both = main and len(results.cells) <= 4 and "trajectory" in names
-    shown = list(dict.fromkeys([results.lead_score, "trajectory"])) if both else [score]
-    for column, name in zip(st.columns(len(shown), gap="medium"), shown, strict=True):
-        with column, st.container(height="content" if len(questions) <= 20 else 640, border=False):
-            say(title_of(name), "subheading")
-            if clicked := live.clickable(
-                current.made(heatmaps.question_heatmap, name, questions), f"questions-{name}"
-            ):
-                model, architecture = results.cells[clicked[1]].cell
-                case = questions[clicked[0]]
-                navigation.go(
-                    "results",
-                    experiment=results.experiment.id,
-                    model=model,
-                    architecture=architecture,
-                    case=case,
-                )
+    st.html(current.made(grids.question_grid, score))
 
 
-def _details(current: Snapshot) -> None:
+def _choose_cell(current: Snapshot) -> CellKey:
+    names = current.made(names_in)
+    cells = {names(summary.cell): summary.cell for summary in current.results.cells}
+    return cells[
+        kept.one_of("Cell", f"cell-{current.results.experiment.id}", cells, next(iter(cells)), width=420)
+    ]
+
+
+def _paths(current: Snapshot) -> None:
+    cell = _choose_cell(current)
+    say(live.ROUTES_KEY, "small")
+    live.routes(current, cell)
+
+
+def _costs(current: Snapshot) -> None:
     results = current.results
-    say("Quality against time and cost", "heading")
     paid = any(summary.per_trial["cost_usd"] for summary in results.cells)
-    figures = {
-        what: current.made(charts.frontier, results.lead_score, what)
-        for what in (["latency", "cost"] if paid else ["latency"])
-    }
-    for column, (what, figure) in zip(st.columns(len(figures)), figures.items(), strict=True):
+    prices = ["latency", "cost"] if paid else ["latency"]
+    for column, what in zip(st.columns(len(prices)), prices, strict=True):
         with column:
-            if figure:
+            say(f"Quality against {what}", "subheading")
+            if figure := current.made(charts.frontier, results.lead_score, what):
                 live.chart(figure, f"frontier-{what}")
             else:
                 say(f"No cell has both a score and a known {what}.", "small")
@@ -134,12 +104,14 @@ def _details(current: Snapshot) -> None:
         "pass^k is how often all k replicates of a question succeed. Counts and tokens are means a trial.",
         "small",
     )
-    if results.trials["expected"].any():
-        say("What was chosen", "heading")
-        cell = st.selectbox("Cell", [summary.cell for summary in results.cells], format_func=name_of)
-        if matrix := current.made(heatmaps.confusion_matrix, cell):
-            say(
-                f"Expected down the side, chosen across the top; at most the {heatmaps.MAX_CONFUSED} most confused.",
-                "small",
-            )
-            live.chart(matrix, "confusion")
+
+
+def _choices(current: Snapshot) -> None:
+    if matrix := current.made(heatmaps.confusion_matrix, _choose_cell(current)):
+        say(
+            f"Expected down the side, chosen across the top; at most the {heatmaps.MAX_CONFUSED} most confused.",
+            "small",
+        )
+        live.chart(matrix, "confusion")
+    else:
+        say("This cell has made no choice yet.", "small")

@@ -15,7 +15,9 @@ from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.reporting.wording import conditions_of
 from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
@@ -148,13 +150,13 @@ def _diagrams(plan: Plan | None) -> None:
     for start in range(0, len(drawn), DIAGRAMS_A_ROW):
         for column, name in zip(st.columns(DIAGRAMS_A_ROW), drawn[start:], strict=False):
             with column:
-                say(name, "subheading")
+                say(name, "label")
                 st.graphviz_chart(diagram(name))
 
 
 def _sample(recorded: Snapshot) -> None:
     with st.container(border=True):
-        say(recorded.results.experiment.provenance["conditions"][0], "small")
+        say(conditions_of(recorded.results.experiment)[0], "small")
         live.score_heatmap(recorded, "answer")
         navigation.link("results", "Open the recorded sample", experiment=SAMPLE_ID)
 
@@ -169,15 +171,10 @@ def _watch(experiment: Experiment) -> None:
     def draw(current: Snapshot) -> None:
         if experiment.state == "done":
             say(f"Finished {counted(experiment.done, 'trial')}. {current.made(decide).headline}", "info")
-        live.score_heatmaps(current, MAIN_SCORES)
+        live.overview(current, MAIN_SCORES)
+        if latest := current.made(latest_trials):
+            st.html(latest)
 
     live.watch(experiment, draw)
-    say(
-        " ".join(
-            [
-                "Click a cell to see its trials. The run goes on if you leave.",
-                *experiment.provenance["conditions"],
-            ]
-        ),
-        "small",
-    )
+    if experiment.running:
+        say("The run goes on if you leave.", "small")

@@ -6,6 +6,8 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Difference, paired_difference
 from bakeoff.evals.kinds import find_kind
@@ -42,6 +44,20 @@ class Side:
                 "machine": recorded["machine"],
             }
         )
+
+    def bundled_prompts(self) -> dict[str, str]:
+        """The text of each prompt that its variant leaves alone, if today's is the one that it ran with."""
+        experiment = self.results.experiment
+        plan = experiment.plan
+        architecture = ARCHITECTURES.get(plan.variant(self.cell[1]).architecture) if plan else None
+        used = architecture.prompts(find_kind(self.results.suite.kind).toolbox) if architecture else {}
+        versions = experiment.provenance.get("prompts", {})
+        return {
+            f"prompts.{name}": prompt.text
+            if versions.get(name) == fingerprint(prompt.text)[:8]
+            else "An earlier version of the bundled prompt."
+            for name, prompt in used.items()
+        }
 
     def paths(self) -> Counter[tuple[str, ...]]:
         """How many trials took each path, with repeats collapsed."""
@@ -92,9 +108,10 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
 def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
     old = before.settings()
     new = after.settings()
-    return {
-        name: (old.get(name, "–"), new.get(name, "–")) for name in old | new if old.get(name) != new.get(name)
-    }
+    differing = [name for name in old | new if old.get(name) != new.get(name)]
+    old = before.bundled_prompts() | old
+    new = after.bundled_prompts() | new
+    return {name: (old.get(name, "–"), new.get(name, "–")) for name in differing}
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

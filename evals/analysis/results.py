@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -10,11 +11,13 @@ import numpy as np
 import pandas as pd
 from pydantic_core import from_json
 
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.rubric import QuestionRubric, describe_rubric
@@ -101,6 +104,7 @@ class Results:
 
     def __init__(self, store: Store, experiment: Experiment) -> None:
         self.experiment = experiment
+        self._store = store
         self.suite: Suite = store.suite(experiment)
         self.cases: dict[str, Case] = {case.id: case for case in self.suite.cases}
         numbers = ["latency_s", *PER_TRIAL]
@@ -171,6 +175,14 @@ class Results:
 
     def rows(self, cell: CellKey) -> list[int]:
         return self._rows.get(cell, [])
+
+    def stored(self, ids: Iterable[int]) -> list[StoredTrial]:
+        """With their traces. One that has been retried or deleted since is left out."""
+        found = []
+        for id in ids:
+            with suppress(InputError):
+                found.append(self._store.trials.get(id))
+        return [each for each in found if each.experiment_id == self.experiment.id]
 
     def by_case(self, score: str) -> dict[CellKey, ByCase]:
         """Missing scores are left out. Replicates are in order, whichever finished first."""

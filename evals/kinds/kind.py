@@ -48,6 +48,19 @@ class CellSetup:
     searches: Memory
 
 
+@dataclass(frozen=True)
+class Exhibit:
+    """Something that a trial gave or should have given, as its trace shows it."""
+
+    title: str
+    text: str
+    # Set if the text is code.
+    language: str = ""
+    # What running it gave.
+    result: str = ""
+    error: str = ""
+
+
 class Kind(ABC):
     name: str
     # Its table in suite.toml.
@@ -74,6 +87,11 @@ class Kind(ABC):
     root_causes: tuple[str, ...] = ()
     # Those that are no fault in a trial whose answer is right.
     causes_if_wrong: tuple[str, ...] = ()
+    # For a cause that leaves no error in the trace, the steps to look at.
+    blamed_steps: Mapping[str, tuple[str, ...]] = {}
+    # The language of the code in its traces, and a pattern for how a piece of that code starts.
+    language = ""
+    code_start = ""
     # If so, its options are `Retrieval` settings.
     has_documents = False
     # Whether `Plan.allow_code` and `Plan.web` mean anything to it.
@@ -144,6 +162,10 @@ class Kind(ABC):
     def reference(self, case: Case) -> str:
         """What is expected, as shown beside an answer."""
         return " | ".join(case.answers)
+
+    def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
+        """What was scored and what it was scored against, which are shown side by side, and then anything else."""
+        return [Exhibit("Answer", trial.answer), Exhibit("Reference", self.reference(case))]
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         """The first thing that went wrong that is particular to this kind, if anything did."""

@@ -1,12 +1,7 @@
-"""Figures of time, cost and paths."""
-
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+"""Figures of time and cost."""
 
 import plotly.graph_objects as go
 
-from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting.heatmaps import axis, cell_labels, plain
 from bakeoff.evals.reporting.wording import duration
@@ -14,12 +9,9 @@ from bakeoff.evals.reporting.wording import duration
 # Okabe and Ito's colours, which stay apart under the common colour blindnesses.
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
-GREEN = "#009E73"
-RED = "#D55E00"
 GREY = "#888888"
 _MARGIN = {"l": 0, "r": 10, "t": 10, "b": 10}
 _LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
-MAX_STEPS_DRAWN = 10
 
 
 def step_times(results: Results) -> go.Figure:
@@ -122,80 +114,3 @@ def frontier(results: Results, score: str, against: str) -> go.Figure | None:
         "legend": _LEGEND,
     }
     return go.Figure(traces, layout)
-
-
-def waterfall(spans: Sequence[Span]) -> go.Figure:
-    bars = []
-    for kind, colour in (("node", BLUE), ("model", ORANGE), ("tool", GREEN), ("failed", RED)):
-        rows = [row for row, span in enumerate(spans) if ("failed" if span.error else span.kind) == kind]
-        texts = [f" {duration(spans[row].duration_s)}{_tokens(spans[row])}" for row in rows]
-        bars.append(
-            go.Bar(
-                y=rows,
-                base=[spans[row].start_s for row in rows],
-                x=[spans[row].duration_s for row in rows],
-                orientation="h",
-                width=0.7,
-                name=kind,
-                # The outline keeps an instant span visible.
-                marker={"color": colour, "line": {"color": colour, "width": 2}},
-                text=texts,
-                textposition="outside",
-                constraintext="none",
-                textfont={"size": 12},
-                hovertext=texts,
-                hoverinfo="text",
-            )
-        )
-    labels = [plain(span_title(span)[:40]) for span in spans]
-    end = max(span.start_s + span.duration_s for span in spans)
-    layout = {
-        "barmode": "overlay",
-        "yaxis": axis(labels, range=[len(spans) - 0.5, -0.5]),
-        "xaxis": {"range": [0, end * 1.35], "ticksuffix": " s", "showgrid": True, "fixedrange": True},
-        "height": 80 + 26 * len(spans),
-        "margin": _MARGIN,
-        "legend": _LEGEND,
-    }
-    return go.Figure(bars, layout)
-
-
-def span_title(span: Span) -> str:
-    return f"{span.id}. {'model call' if span.kind == 'model' else span.name}"
-
-
-def _tokens(span: Span) -> str:
-    usage = span.usage
-    return "" if usage.input_tokens is None else f" · {usage.input_tokens} → {usage.output_tokens} tokens"
-
-
-def flow(paths: Mapping[tuple[str, ...], int]) -> go.Figure:
-    """A step has a node for each place it can come in a path, so that loops unroll."""
-    links: Counter[tuple[tuple[int, str], tuple[int, str]]] = Counter()
-    visits: Counter[tuple[int, str]] = Counter()
-    for path, count in paths.items():
-        cut = ["…"] if len(path) > MAX_STEPS_DRAWN else []
-        drawn = list(enumerate(["start", *path[:MAX_STEPS_DRAWN], *cut]))
-        visits.update(dict.fromkeys(drawn, count))
-        links.update(dict.fromkeys(pairwise(drawn), count))
-    number = {node: place for place, node in enumerate(visits)}
-    sankey = go.Sankey(
-        orientation="v",
-        node={
-            "label": [f"{plain(step)} ({count})" for (_, step), count in visits.items()],
-            "color": "#56B4E9",
-            "pad": 60,
-            "thickness": 22,
-            "line": {"width": 0},
-            "align": "left",
-        },
-        link={
-            "source": [number[source] for source, _ in links],
-            "target": [number[target] for _, target in links],
-            "value": list(links.values()),
-            "color": "rgba(136,136,136,0.25)",
-        },
-        valueformat="d",
-        textfont={"shadow": "none", "color": "#111111", "size": 12},
-    )
-    return go.Figure(sankey, {"height": 40 + 62 * (1 + max(place for place, _ in visits)), "margin": _MARGIN})

@@ -4,7 +4,6 @@ import html
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 import plotly.graph_objects as go
@@ -12,13 +11,13 @@ import plotly.graph_objects as go
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.wording import name_of, with_interval
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.wording import with_interval
 
-# Not Cividis, whose grey middle looks like a missing cell.
-SCALE = "Viridis"
-# Above this the scale is light enough for dark text.
-LIGHT_FROM = 0.6
-MAX_QUESTIONS = 80
+# It darkens steadily, so it can be read in grey, and has no grey in it to look like a missing cell.
+SCALE = [[0, "rgb(247,232,190)"], [0.5, "rgb(134,200,192)"], [1, "rgb(23,92,150)"]]
+# From here the scale is dark enough for white text.
+DARK_FROM = 0.78
 MAX_CONFUSED = 25
 
 
@@ -28,16 +27,13 @@ def plain(text: str, width: int = 0) -> str:
     return "<br>".join(html.escape(line, quote=False) for line in lines)
 
 
-def short_models(models: Sequence[str]) -> dict[str, str]:
-    """A model's last name, with its provider only where that is needed to tell two apart."""
-    last = {model: model.partition(":")[2].rpartition("/")[2] or model for model in models}
-    uses = Counter(last.values())
-    return {model: name if uses[name] == 1 else model for model, name in last.items()}
+def ink(value: float) -> str:
+    return "#ffffff" if value >= DARK_FROM else "#111111"
 
 
 def cell_labels(results: Results) -> dict[CellKey, str]:
-    short = short_models(results.models)
-    return {each.cell: f"{plain(each.architecture)} · {plain(short[each.model])}" for each in results.cells}
+    names = names_in(results)
+    return {each.cell: plain(names(each.cell)) for each in results.cells}
 
 
 def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
@@ -48,7 +44,7 @@ def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
 
 def score_heatmap(results: Results, score: str) -> go.Figure:
     summaries = {summary.cell: summary for summary in results.cells}
-    short = short_models(results.models)
+    names = names_in(results)
     values = []
     texts = []
     hovers = []
@@ -62,42 +58,11 @@ def score_heatmap(results: Results, score: str) -> go.Figure:
         values.append(found.mean if found else None)
         texts.append(text + (_small(f"{missing} missing") if missing else ""))
         questions = counted(len(results.by_case(score).get(cell, ())), "question")
-        hovers.append(f"{plain(name_of(cell))}<br>{with_interval(found)} over {questions}")
-    rows = [plain(short[model], 16) for model in results.models]
-    columns = [plain(label.replace("@", " @").replace(",", ", "), 16) for label in results.architectures]
+        hovers.append(f"{plain(names(cell))}<br>{with_interval(found)} over {questions}")
+    rows = [plain(names.models[model], 16) for model in results.models]
+    labels = [names.architectures[label] for label in results.architectures]
+    columns = [plain(label.replace("@", " @").replace(",", ", "), 16) for label in labels]
     return _heatmap(rows, columns, values, texts, hovers, row_height=88 if len(rows) < 4 else 66, font=20)
-
-
-def shown_questions(results: Results) -> list[str]:
-    """Hardest first, so that the ones worth reading are kept when there are too many to draw."""
-    cells = results.by_case(results.lead_score).values()
-    means = {id: [fmean(cases[id]) for cases in cells if id in cases] for id in results.cases}
-    return sorted(means, key=lambda id: fmean(means[id]) if means[id] else 2)[:MAX_QUESTIONS]
-
-
-def question_heatmap(results: Results, score: str, questions: Sequence[str]) -> go.Figure:
-    values = []
-    texts = []
-    hovers = []
-    short = short_models(results.models)
-    for id in questions:
-        for summary in results.cells:
-            scores = results.by_case(score).get(summary.cell, {}).get(id)
-            values.append(fmean(scores) if scores else None)
-            texts.append(f"{fmean(scores):.2g}" if scores else "·")
-            each = ", ".join(f"{value:.2g}" for value in scores or ()) or "no score"
-            hovers.append(
-                f"{plain(results.cases[id].question or id, 60)}<br>{plain(name_of(summary.cell))}<br>{each}"
-            )
-    rows = [
-        plain(textwrap.shorten(f"{id[:12]} {results.cases[id].question[:200]}", 44, placeholder="…"))
-        for id in questions
-    ]
-    between = "<br>" if len(results.cells) <= 4 else " · "
-    columns = [
-        f"{plain(each.architecture[:30])}{between}{plain(short[each.model][:24])}" for each in results.cells
-    ]
-    return _heatmap(rows, columns, values, texts, hovers, row_height=26, font=12)
 
 
 def confusion_matrix(results: Results, cell: CellKey) -> go.Figure | None:
@@ -157,10 +122,8 @@ def _heatmap(
     colours = go.Heatmap(
         z=grid, name="scores", zmin=0, zmax=1, colorscale=SCALE, colorbar=colourbar, **common
     )
-    inks = [
-        "#888888" if value is None else "#111111" if value >= LIGHT_FROM else "#ffffff" for value in values
-    ]
-    # A heatmap's cells cannot be clicked, but a transparent scatter over them can.
+    inks = ["#888888" if value is None else ink(value) for value in values]
+    # A heatmap's own text has one colour, but that of a transparent scatter over it can differ by cell.
     labels = go.Scatter(
         x=[place % width for place in range(len(values))],
         y=[place // width for place in range(len(values))],
@@ -168,7 +131,6 @@ def _heatmap(
         text=texts,
         textfont={"color": inks, "size": font},
         marker={"symbol": "square", "size": row_height - 6, "color": "rgba(0,0,0,0)"},
-        unselected={"textfont": {"color": None}},
         hovertext=hovers,
         hoverinfo="text",
     )

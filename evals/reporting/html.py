@@ -5,10 +5,12 @@ from plotly.offline import get_plotlyjs
 
 from bakeoff.evals.analysis.results import MAIN_SCORES, Results
 from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting.grids import why_empty
 from bakeoff.evals.reporting.markup import render
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import Verdict
-from bakeoff.evals.reporting.wording import name_of, title_of
+from bakeoff.evals.reporting.wording import conditions_of, title_of
 
 
 def report_html(results: Results, verdict: Verdict) -> str:
@@ -22,7 +24,7 @@ def report_html(results: Results, verdict: Verdict) -> str:
     timed = charts.step_times(results) if any(results.step_times.values()) else None
     confusions = [
         (
-            f"Choices of {name_of(each.cell)}",
+            f"Choices of {names_in(results)(each.cell)}",
             "Expected down, chosen across.",
             heatmaps.confusion_matrix(results, each.cell),
         )
@@ -30,13 +32,16 @@ def report_html(results: Results, verdict: Verdict) -> str:
     ]
 
     def scores(names: list[str]) -> list[tuple[str, str, go.Figure]]:
-        return [(title_of(n), results.meaning(n), heatmaps.score_heatmap(results, n)) for n in names]
+        return [
+            (title_of(n), why_empty(results, n) or results.meaning(n), heatmaps.score_heatmap(results, n))
+            for n in names
+        ]
 
     about = [f"Suite {experiment.suite}, {experiment.done:,} trials, {experiment.created[:10]}."]
     return render(
         "report.html",
         experiment=experiment,
-        about=about + experiment.provenance.get("conditions", []),
+        about=about + conditions_of(experiment),
         verdict=verdict,
         main=scores(shown),
         tables=[grid_rows(results), detail_rows(results)],

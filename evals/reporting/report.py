@@ -5,11 +5,14 @@ from typing import Any
 
 from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.reporting.verdict import Verdict
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.verdict import Verdict, decide
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of, with_interval
 
 
 def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
+    # Its sentences name models as the rest of the JSON does.
+    verdict = decide(results, verdict.margin, verdict.score, full_names=True)
     ranking = verdict.ranking
     comparisons = [
         {
@@ -61,13 +64,14 @@ def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
 def grid_rows(results: Results) -> list[dict[str, str]]:
     """One row a cell: what a choice rests on."""
     rows = []
+    names = names_in(results)
     for summary in results.cells:
         failed = [f"{count} {status}" for status, count in summary.statuses.items() if status != "ok"]
         shown = dict.fromkeys([*MAIN_SCORES, results.lead_score])
         rows.append(
             {
-                "Model": summary.model,
-                "Architecture": summary.architecture,
+                "Model": names.models[summary.model],
+                "Architecture": names.architectures[summary.architecture],
                 **{title_of(name): with_interval(summary.scores.get(name)) for name in shown},
                 "Trials": str(summary.trials),
                 "Missing": str(summary.missing),
@@ -83,13 +87,14 @@ def grid_rows(results: Results) -> list[dict[str, str]]:
 def detail_rows(results: Results) -> list[dict[str, str]]:
     """One row a cell: how steady it is, and what it uses in a trial."""
     rows = []
+    names = names_in(results)
     for summary in results.cells:
         k = max(summary.pass_k, default=0)
         each = summary.per_trial
         rows.append(
             {
-                "Model": summary.model,
-                "Architecture": summary.architecture,
+                "Model": names.models[summary.model],
+                "Architecture": names.architectures[summary.architecture],
                 "pass^k": f"{summary.pass_k[k]:.2f} (k = {k})" if k else UNKNOWN,
                 "Replicates disagree": UNKNOWN
                 if summary.disagreement is None

@@ -11,12 +11,15 @@ from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.measured import mixed_scorers
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
 from bakeoff.evals.scoring.answer import match_warnings
 
 DEFAULT_MARGIN = 0.05
 MANY_MISSING = 0.1
 _RIVALS_NAMED = 3
+
+Namer = Callable[[CellKey], str]
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ class Verdict:
     fastest: CellKey | None = None
 
 
-def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None = None) -> Verdict:
+def decide(
+    results: Results, margin: float = DEFAULT_MARGIN, score: str | None = None, *, full_names: bool = False
+) -> Verdict:
+    name = name_of if full_names else names_in(results)
     score = score or results.lead_score
     if not 0 <= margin <= 1:
         raise InputError(f"The margin must be from 0 to 1, not {margin}.")
@@ -42,7 +48,7 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
             f"This experiment has no score called '{score}'. It has: {', '.join(results.score_names)}."
         )
     scores = results.by_case(score)
-    warnings = _warnings(results, score)
+    warnings = _warnings(results, score, name)
     if not (ranking := rank(scores, margin)):
         return Verdict(score, margin, "No trial has a score yet.", [], warnings)
     cells = {summary.cell: summary for summary in results.cells}
@@ -55,7 +61,7 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
     standing = f"ties with {counted(len(level), 'other cell')} for" if level else "has"
     standing = f"{standing} the highest" if ranking.comparisons else "has an"
     sentences = [
-        f"{name_of(leader)} {standing} {title_of(score).lower()} score: {with_interval(top)} "
+        f"{name(leader)} {standing} {title_of(score).lower()} score: {with_interval(top)} "
         f"over {counted(len(scores[leader]), 'question')}."
     ]
     if not ranking.comparisons:
@@ -68,7 +74,7 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
             ranking,
         )
     if rivals:
-        named = [f"{name_of(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
+        named = [f"{name(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
         if len(rivals) > _RIVALS_NAMED:
             named.append(counted(len(rivals) - _RIVALS_NAMED, "more cell"))
         sentences.append(f"It cannot be told apart from {', or '.join(named)}.")
@@ -81,7 +87,7 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
         )
     if beaten := [each for each in ranking.comparisons if each.beaten]:
         least = min(each.difference.mean for each in beaten if each.difference)
-        who = name_of(beaten[0].rival) if len(beaten) == 1 else f"{len(beaten)} cells"
+        who = name(beaten[0].rival) if len(beaten) == 1 else f"{len(beaten)} cells"
         sentences.append(
             f"It beats {who}, by {least:.2f}{' or more' if len(beaten) > 1 else ''} on the questions they share."
         )
@@ -89,11 +95,11 @@ def decide(results: Results, margin: float = DEFAULT_MARGIN, score: str | None =
     close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
     cheapest = _least(close, lambda summary: summary.per_trial["cost_usd"])
     fastest = _least(close, lambda summary: summary.median_s)
-    sentences += _value_for_money(close, cheapest, fastest, margin)
+    sentences += _value_for_money(close, cheapest, fastest, margin, name)
     found = effects(scores)
     if found and len(results.models) > 1 and len(results.architectures) > 1:
         sentences.append(" ".join(map(_effect, found)))
-    headline = f"{name_of(leader)} wins." if ranking.clear else "Too close to call."
+    headline = f"{name(leader)} wins." if ranking.clear else "Too close to call."
     return Verdict(
         score,
         margin,
@@ -124,7 +130,11 @@ def _least(cells: list[CellSummary], measure: Callable[[CellSummary], float | No
 
 
 def _value_for_money(
-    close: list[CellSummary], cheapest: CellSummary | None, fastest: CellSummary | None, margin: float
+    close: list[CellSummary],
+    cheapest: CellSummary | None,
+    fastest: CellSummary | None,
+    margin: float,
+    name: Namer,
 ) -> list[str]:
     if len(close) == 1:
         return [
@@ -135,10 +145,10 @@ def _value_for_money(
         said.append("Not all of their costs are known, so none is called the cheapest.")
     elif len({cell.per_trial["cost_usd"] for cell in close}) > 1:
         cost = dollars(cheapest.per_trial["cost_usd"])
-        said.append(f"Counting the leader, the cheapest is {name_of(cheapest.cell)}, at {cost} a trial.")
+        said.append(f"Counting the leader, the cheapest is {name(cheapest.cell)}, at {cost} a trial.")
     if fastest and fastest.latency_s:
         said.append(
-            f"The fastest is {name_of(fastest.cell)}, with a median of {duration(fastest.latency_s.median)}."
+            f"The fastest is {name(fastest.cell)}, with a median of {duration(fastest.latency_s.median)}."
         )
     return [" ".join(said)]
 
@@ -161,7 +171,7 @@ def _scorer_warnings(results: Results) -> list[str]:
     return warnings + mixed_scorers({"answer": labels}, results.experiment.name)
 
 
-def _warnings(results: Results, score: str) -> list[str]:
+def _warnings(results: Results, score: str, name: Namer) -> list[str]:
     experiment = results.experiment
     warnings = []
     if experiment.done < experiment.total:
@@ -175,7 +185,7 @@ def _warnings(results: Results, score: str) -> list[str]:
     }
     if gaps and gaps[worst := max(gaps, key=lambda cell: gaps[cell])] >= MANY_MISSING:
         warnings.append(
-            f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name_of(worst)}. "
+            f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name(worst)}. "
             "They are left out, and if they were the hard ones this verdict is wrong."
         )
     if score == "answer":

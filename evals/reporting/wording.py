@@ -1,14 +1,18 @@
 """Numbers and names as people read them."""
 
+import re
+
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.experiment import Experiment
 
 UNKNOWN = "–"
 
 
 def name_of(cell: CellKey) -> str:
+    """In full, for what a program or a log keeps. People are shown `Names`."""
     return f"{cell[1]} on {cell[0]}"
 
 
@@ -20,10 +24,9 @@ def with_interval(interval: Interval | None) -> str:
     return f"{interval.mean:.2f} ({interval.low:.2f}–{interval.high:.2f})" if interval else UNKNOWN
 
 
-def scores_line(trial: Trial) -> str:
-    values = {name: trial.scores[name].value for name in ("answer", "trajectory") if name in trial.scores}
-    shown = [f"{name} {'missing' if value is None else f'{value:.2g}'}" for name, value in values.items()]
-    return " · ".join([trial.status, *shown])
+def conditions_of(experiment: Experiment) -> list[str]:
+    """A recorded sample also keeps the command that made it, which is no caption."""
+    return [re.sub(r": bakeoff run .*", ".", each) for each in experiment.provenance.get("conditions", [])]
 
 
 def dollars(usd: float | None) -> str:

@@ -32,8 +32,8 @@ def describe(experiment: Experiment) -> tuple[str, float | None]:
     if activity.get("doing"):
         return with_wait(activity["doing"], wait), activity["share"]
     left = f", about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
-    counted = f"{experiment.done:,} of {experiment.total:,} trials{left}"
-    return with_wait(counted, wait), experiment.done / experiment.total
+    done, total = activity.get("retried") or (experiment.done, experiment.total)
+    return with_wait(f"{done:,} of {total:,} trials{left}", wait), done / total
 
 
 class ExperimentJob(Job):
@@ -44,6 +44,9 @@ class ExperimentJob(Job):
         self.id = experiment_id
         self.running: dict[TrialKey, Tracer] = {}
         self.seconds_left: float | None = None
+        # A retried trial replaces a stored one, so the experiment's own count would stand still.
+        self.to_retry = 0
+        self.finished = 0
         # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
         self._watched_s = 0.0
         self._late_squared = 0.0
@@ -104,6 +107,7 @@ class ExperimentJob(Job):
             "share": self.share,
             "steps": steps,
             "seconds_left": self.seconds_left,
+            "retried": [self.finished, self.to_retry] if self.to_retry else None,
             "wait": self.wait,
         }
 

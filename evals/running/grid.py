@@ -91,6 +91,7 @@ class _Run:
         self.schedule.record(trial)
         pace = self.paces[lane]
         pace.done += 1
+        self.job.finished += 1
         self.job.seconds_left = round(
             max(its.seconds_for(self.schedule.left(each)) for each, its in self.paces.items())
         )
@@ -208,6 +209,7 @@ async def run_trials(
     order = schedule(plan, list(cases), list(lanes), finished)
     paces = {lane: _Pace() for lane in lanes}
     run = _Run(job, cases, runners, scorecard, order, paces, Budget(job, allowance))
+    job.to_retry = sum(map(order.left, lanes)) if len(finished) < len(statuses) else 0
     job.report("", None)
     try:
         await together(

@@ -6,12 +6,14 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.reporting import heatmaps
-from bakeoff.evals.reporting.wording import spent_so_far, title_of
+from bakeoff.evals.reporting import grids
+from bakeoff.evals.reporting.paths import route_graphs
+from bakeoff.evals.reporting.wording import conditions_of, spent_so_far
 from bakeoff.evals.running.experiment_job import describe
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import navigation, session
+from bakeoff.pages.parts import session
 from bakeoff.pages.parts.jobs import progress
 from bakeoff.pages.parts.resuming import unfinished
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
@@ -19,6 +21,12 @@ from bakeoff.pages.parts.text import errors_shown, say
 
 REFRESH_S = 2
 STEPS_SHOWN = 3
+# More columns than this leave no room for two heatmaps side by side.
+NARROW_GRID = 3
+ROUTES_KEY = (
+    "Each number is the share of trials that took that edge. A dashed edge is a decision, "
+    "and a square box is a tool called inside a node."
+)
 
 
 def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
@@ -60,37 +68,36 @@ def chart(figure: go.Figure, key: str) -> None:
     st.plotly_chart(figure, key=key, config={"displayModeBar": False})
 
 
-def clickable(figure: go.Figure, key: str) -> tuple[int, int] | None:
-    """The row and column of the heatmap cell that was just clicked."""
-    # A new key after each click clears the selection, so that the same cell can be clicked again.
-    clicks = st.session_state.get(f"{key}-clicks", 0)
-    widget = f"{key}-{clicks}"
-
-    def note() -> None:
-        if points := st.session_state[widget].selection.points:
-            st.session_state[f"{key}-clicked"] = int(points[0]["y"]), int(points[0]["x"])
-            st.session_state[f"{key}-clicks"] = clicks + 1
-
-    st.plotly_chart(
-        figure, key=widget, on_select=note, selection_mode="points", config={"displayModeBar": False}
-    )
-    clicked: tuple[int, int] | None = st.session_state.pop(f"{key}-clicked", None)
-    return clicked
-
-
 def score_heatmap(current: Snapshot, score: str) -> None:
     """A click opens the cell's trials on the Results page."""
+    st.html(current.made(grids.score_grid, score))
+
+
+def overview(current: Snapshot, scores: Sequence[str]) -> None:
+    """The heatmaps, with the time per step beside them."""
     results = current.results
-    say(f"{title_of(score)} score", "subheading")
-    clicked = clickable(current.made(heatmaps.score_heatmap, score), f"heatmap-{score}")
-    say(results.meaning(score), "small")
-    if clicked:
-        model = results.models[clicked[0]]
-        architecture = results.architectures[clicked[1]]
-        navigation.go("results", experiment=results.experiment.id, model=model, architecture=architecture)
+    with st.container(key="overview"):
+        maps, times = st.columns([5, 2], gap="medium")
+        with maps:
+            side_by_side = len(results.architectures) <= NARROW_GRID
+            places = st.columns(len(scores), gap="medium") if side_by_side else [st.container()] * len(scores)
+            for place, score in zip(places, scores, strict=True):
+                with place:
+                    score_heatmap(current, score)
+            hint = "Ranges are 95% intervals over questions. Click a cell to see its trials."
+            say(" ".join([hint, *conditions_of(results.experiment)]), "small")
+        # The box scrolls, not its contents, so that a refresh leaves it where it was.
+        with times, st.container(key="step-times" if side_by_side else "step-times-tall"):
+            st.html(current.made(grids.step_bars))
 
 
-def score_heatmaps(current: Snapshot, scores: Sequence[str]) -> None:
-    for column, score in zip(st.columns(len(scores), gap="medium"), scores, strict=True):
-        with column:
-            score_heatmap(current, score)
+def routes(current: Snapshot, cell: CellKey, *, side_by_side: bool = True) -> None:
+    """A cell's graph for each route, with the share of trials that took each edge."""
+    if not (graphs := current.made(route_graphs, cell)):
+        say("This cell has no traces to draw.", "small")
+        return
+    places = st.columns(len(graphs), gap="medium") if side_by_side else [st.container()] * len(graphs)
+    for place, graph in zip(places, graphs, strict=True):
+        with place:
+            say(graph.title, "label")
+            st.graphviz_chart(graph.dot)

@@ -7,34 +7,38 @@ from typing import NoReturn
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from bakeoff.evals.reporting.markup import FOLDER, render
 from bakeoff.pages.parts import session
-from bakeoff.pages.parts.text import STYLE, errors_shown
+from bakeoff.pages.parts.text import errors_shown
 
-PAGES = (
-    "run",
-    "results",
-    "trace",
-    "compare",
-    "experiments",
-    "board",
-    "playground",
-    "suites",
-    "retrievers",
-    "learn",
-)
+GROUPS = {
+    "Run": ("run", "playground"),
+    "Read": ("results", "trace", "compare", "experiments", "board"),
+    "Prepare": ("suites", "retrievers"),
+    "Learn": ("learn",),
+}
+PAGES = tuple(name for names in GROUPS.values() for name in names)
+_STYLE = f"<style>{(FOLDER / 'pages.css').read_text('utf-8')}</style>"
+_LINKS = f"<script>{(FOLDER / 'links.js').read_text('utf-8')}</script>"
 # These read or write the server's files, or run outside the room's limits.
 HOST_ONLY = ("playground", "suites", "retrievers")
 
 
 def show_page() -> None:
     st.set_page_config("Bakeoff", layout="wide")
-    st.html(STYLE)
+    st.html(_STYLE)
+    st.html(_LINKS, unsafe_allow_javascript=True)
     with errors_shown():
         workspace = session.workspace()
         hidden = [] if workspace.rights.files else [*HOST_ONLY]
         if not workspace.room:
             hidden.append("board")
-        st.navigation([_page(name) for name in PAGES if name not in hidden], position="top").run()
+        # Streamlit's own bar would fold each group into a menu, and hide all of them on a phone.
+        page = st.navigation([_page(name) for name in PAGES if name not in hidden], position="hidden")
+        groups = {group: [name for name in names if name not in hidden] for group, names in GROUPS.items()}
+        st.set_page_config(f"{page.title} · Bakeoff")
+        st.html(render("navigation.html", groups=groups, home=PAGES[0], current=page.title.lower()))
+        page.run()
 
 
 def go(name: str, **query: str | int) -> NoReturn:

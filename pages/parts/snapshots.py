@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 import plotly.graph_objects as go
 import streamlit as st
 
-from bakeoff.agents.adapters.diagram import to_dot, unconnected
-from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.adapters.diagram import bundled, to_dot
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.workspace import Workspace
 
@@ -68,4 +67,4 @@ def snapshot(workspace: Workspace, experiment: Experiment) -> Snapshot:
 
 @st.cache_resource(show_spinner=False)
 def diagram(name: str) -> str:
-    return to_dot(unconnected(ARCHITECTURES[name]))
+    return to_dot(bundled(name))

@@ -11,27 +11,9 @@ from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.page_words import for_page
 
-STYLE = """<style>
-.stMainBlockContainer { padding: 4.5rem 2.5rem 4rem }
-.bakeoff { white-space: pre-wrap; overflow-wrap: anywhere; margin: 0 }
-.bakeoff.heading { font-size: 1.6rem; font-weight: 600; line-height: 1.25; padding: 0 }
-.bakeoff.subheading { font-size: 1.2rem; font-weight: 600; padding: 0 }
-.bakeoff.small { font-size: .875rem; opacity: .75 }
-.bakeoff.info, .bakeoff.warning, .bakeoff.error { padding: .6rem 1rem; border-radius: .5rem }
-.bakeoff.info { background: rgba(86, 180, 233, .16) }
-.bakeoff.warning { background: rgba(230, 159, 0, .2) }
-.bakeoff.error { background: rgba(213, 94, 0, .2) }
-.bakeoff mark { background: rgba(213, 94, 0, .3); color: inherit; text-decoration: underline wavy }
-.bakeoff li { margin: 0 0 .1rem 1.2rem }
-div.bakeoff { max-height: 32rem; overflow: auto; white-space: normal; overflow-wrap: normal }
-div.bakeoff.short { max-height: 17rem }
-.bakeoff table { width: 100%; border-collapse: collapse; font-size: .9rem }
-.bakeoff th, .bakeoff td { padding: .3rem .6rem; text-align: left; border-bottom: 1px solid #8884 }
-</style>"""
-
 MAX_ROWS = 500
 
-Tone = Literal["plain", "heading", "subheading", "small", "info", "warning", "error"]
+Tone = Literal["plain", "heading", "subheading", "label", "small", "info", "warning", "error"]
 
 
 def say(text: str, tone: Tone = "plain") -> None:

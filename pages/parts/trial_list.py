@@ -4,47 +4,38 @@ import math
 
 import streamlit as st
 
-from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.wording import duration, name_of, scores_line
-from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import navigation
-from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.outcomes import trial_rows, worst_first
+from bakeoff.evals.reporting.wording import title_of
+from bakeoff.pages.parts import linked
+from bakeoff.pages.parts.snapshots import Snapshot
+from bakeoff.pages.parts.text import say
 
-A_PAGE = 8
+A_PAGE = 20
+_ASKED_BY = ("model", "architecture", "case", "by", "page")
 
 
-def open_if_asked(workspace: Workspace, results: Results) -> None:
+def open_if_asked(current: Snapshot) -> None:
     if "model" in st.query_params and "architecture" in st.query_params:
-        _dialog(workspace, results)
+        _dialog(current)
 
 
 def _close() -> None:
-    st.query_params.from_dict({"experiment": st.query_params["experiment"]})
+    st.query_params.from_dict(
+        {name: st.query_params[name] for name in st.query_params if name not in _ASKED_BY}
+    )
 
 
 @st.dialog("Trials", width="large", on_dismiss=_close)
-def _dialog(workspace: Workspace, results: Results) -> None:
+def _dialog(current: Snapshot) -> None:
+    results = current.results
     cell = (st.query_params["model"], st.query_params["architecture"])
-    case = st.query_params.get("case")
-    trials = results.trials.iloc[results.rows(cell)]
-    trials = trials[trials["case_id"] == case] if case else trials
-    if results.lead_score in results.scores:
-        trials = trials.assign(score=results.scores[results.lead_score].loc[trials.index])
-        trials = trials.sort_values(["score", "case_id", "replicate"], na_position="first")
-    say(f"{name_of(cell)}: {counted(len(trials), 'trial')}, lowest score first.")
-    pages = math.ceil(len(trials) / A_PAGE)
-    page = st.number_input(f"Page, of {pages}", 1, pages, width=160) if pages > 1 else 1
-    for id in trials["id"].iloc[(page - 1) * A_PAGE : page * A_PAGE]:
-        with errors_shown(), st.container(border=True, horizontal=True, vertical_alignment="center"):
-            trial = workspace.trial(id).trial
-            with st.container(gap=None):
-                say(
-                    f"{trial.case_id}, replicate {trial.replicate}: {results.cases[trial.case_id].question[:200]}"
-                )
-                say(
-                    f"{(trial.answer or trial.error)[:200]}\n{scores_line(trial)} · {duration(trial.latency_s)}",
-                    "small",
-                )
-            if st.button("Open trace", key=f"trace-{id}"):
-                navigation.go("trace", trial=id)
+    asked = st.query_params.get("by", "")
+    score = asked if asked in results.score_names else results.lead_score
+    ids = worst_first(results, cell, score, st.query_params.get("case"))
+    name = current.made(names_in)(cell)
+    say(f"{name}: {counted(len(ids), 'trial')}, lowest {title_of(score).lower()} score first.")
+    pages = {str(number): number for number in range(1, math.ceil(len(ids) / A_PAGE) + 1)}
+    page = linked.one_of(f"Page, of {len(pages)}", "page", pages, width=160) if len(pages) > 1 else 1
+    st.html(current.made(trial_rows, tuple(ids[(page - 1) * A_PAGE : page * A_PAGE]), score))

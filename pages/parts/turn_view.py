@@ -7,7 +7,8 @@ import streamlit as st
 
 from bakeoff.evals.playground.transcript import Call, Turn
 from bakeoff.evals.reporting.page_words import for_page
-from bakeoff.evals.reporting.wording import name_of, title_of
+from bakeoff.evals.reporting.names import Names
+from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.suites.saved import saved_names
 from bakeoff.evals.workspace import Chat
 from bakeoff.pages.parts import kept, once
@@ -63,7 +64,7 @@ def _live(chat: Chat, drawn: list[object]) -> None:
 
 def _graphs(chat: Chat, turns: list[Turn], *, drawn: bool) -> None:
     for pair, turn in _side_by_side(turns):
-        say(name_of(chat.setup.pairs[pair]), "small")
+        say(Names(chat.setup.pairs)(chat.setup.pairs[pair]), "small")
         if drawn and turn.dot:
             st.graphviz_chart(turn.dot)
         if turn.doing:
@@ -149,7 +150,7 @@ def show_traces(chat: Chat, number: int) -> None:
         columns = st.columns(min(TRACES_A_ROW, len(turns)), gap="medium")
         for column, (pair, trial) in zip(columns, traced[start:], strict=False):
             with column:
-                say(f"Trace of {name_of(chat.setup.pairs[pair])}", "small")
+                say(f"Trace of {Names(chat.setup.pairs)(chat.setup.pairs[pair])}", "small")
                 if turns[pair].decided:
                     say("Time spent waiting for you is left out, as queueing.", "small")
                 show_trace(trial, f"{key}-{pair}")

@@ -58,11 +58,17 @@ def test_run_watch_open_a_trace_and_download(serve, page, new_page, island, serv
     shot(page, "results", 2000)
 
     click_cell(page, heatmap(page, "answer"), 3)
-    expect(page.get_by_role("dialog")).to_contain_text("corrective_rag on openai:poor: 8 trials")
+    expect(page.get_by_role("dialog")).to_contain_text("corrective_rag on poor: 8 trials")
     shot(page, "trials")
-    press(page, "Open trace")
-    expect(page.get_by_text("Reference: 38 metres")).to_be_visible()
-    expect(page.locator(".js-plotly-plot")).to_contain_text("100 → 10 tokens")
+    page.get_by_role("dialog").get_by_role("link").first.click()
+    expect(page.locator(".card", has_text="Reference")).to_contain_text("38 metres")
+    expect(page.locator(".waterfall details[open]")).to_contain_text("100 → 10 tokens")
+    page.locator(".waterfall .track").first.click()
+    expect(page.locator(".waterfall details[open] blockquote").first).to_contain_text("lighthouse.md")
+    page.go_back()
+    expect(page.get_by_role("dialog")).to_contain_text("8 trials")
+    page.go_forward()
+    expect(page.locator(".banner")).to_contain_text("Wrong: right context, wrong answer")
     shot(page, "trace", 1200)
     trace = page.url.removeprefix(app.url)
 
@@ -95,8 +101,8 @@ def test_run_watch_open_a_trace_and_download(serve, page, new_page, island, serv
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_be_hidden()
     shot(page, "results-dark")
-    click_cell(page, page.locator("[class*=st-key-questions-answer] .js-plotly-plot"), 0)
-    expect(page.get_by_role("dialog")).to_contain_text("react on openai:good: 2 trials")
+    click_cell(page, page.locator(".questions"), 0)
+    expect(page.get_by_role("dialog")).to_contain_text("react on good: 2 trials")
 
 
 def test_keys_stop_resume_retry_rename_and_delete(serve, page, island, server, store, monkeypatch, tmp_path):

@@ -44,7 +44,7 @@ def test_two_turns_with_an_approval_and_a_saved_case(serve, page, island, server
     first, second = (page.locator(f".st-key-round-{number}") for number in (0, 1))
     expect(first.locator("p.info")).to_have_text(["It is 38 metres.", "It is 7."])
     expect(first.get_by_text("Doubtful: Groundedness 0")).to_have_count(1)
-    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    expect(page.locator(".waterfall")).to_have_count(2)
     shot(page, "playground-answers", 1700)
 
     page.get_by_text("Pause before each tool call").click()

@@ -30,16 +30,17 @@ def test_verdict_compare_and_overrule_with_two_cells(serve, page, grid, uneven, 
         models=["openai:m0"], architectures=["corrective_rag", "closed_book"], replicates=2
     ).experiment.id
     page.goto(f"{serve().url}/results")
-    expect(page.get_by_text("corrective_rag on openai:m0 wins.")).to_be_visible()
+    expect(page.get_by_text("corrective_rag on m0 wins.")).to_be_visible()
     shot(page, "verdict-2")
 
     page.get_by_role("link", name="Compare").click()
-    expect(page.get_by_text("A is better.")).to_be_visible()
+    expect(page.get_by_text("A is better: corrective_rag on m0.")).to_be_visible()
     expect(page.get_by_text("B improves on 0 and regresses on 12")).to_be_visible()
-    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    expect(page.locator(".waterfall")).to_have_count(2)
     shot(page, "compare-2", 1700)
     page.get_by_role("tab", name="Paths").click()
-    expect(page.locator(".sankey").first).to_contain_text("web_search (4)")
+    expect(page.get_by_text("Questions for the web: 4 trials").first).to_be_visible()
+    expect(page.locator(".edge", has_text="grade_documents->web_search").nth(1)).to_contain_text("100%")
     shot(page, "compare-paths")
     page.get_by_role("tab", name="Failures").click()
     expect(page.get_by_role("cell", name="a step was skipped")).to_be_attached()
@@ -78,10 +79,10 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     assert heatmap_values(page, "answer") == [f"{cell.scores['answer'].mean:.2f}" for cell in results.cells]
     shot(page, "verdict-24", 2700)
     page.get_by_role("link", name="Compare").click()
-    choose(page, "Cell B", "self_rag on openai:some-model-1")
+    choose(page, "Cell B", "self_rag on some-model-1")
     page.reload()
     page.get_by_role("tab", name="Paths").click()
-    expect(page.get_by_text("B: self_rag on openai:some-model-1")).to_be_visible()
+    expect(page.get_by_text("B: self_rag on some-model-1")).to_be_visible()
     shot(page, "compare-24", 1100)
 
     page.goto(f"{app.url}/learn?architecture=self_rag")

@@ -120,7 +120,7 @@ def test_markdown_html_and_formulas_stay_text_everywhere(serve, page, grid, serv
     stays_text()
     click_cell(page, heatmap(page, "answer"), 0)
     expect(page.get_by_role("dialog")).to_contain_text(NASTY)
-    press(page, "Open trace")
+    page.get_by_role("dialog").get_by_role("link").first.click()
     expect(page.get_by_text("Path taken")).to_be_visible()
     stays_text()
     page.get_by_role("link", name="Compare").click()

@@ -105,6 +105,12 @@ def page(url):
     app.run()
     assert not app.exception
     chosen = [f"{box.label}: {box.options[box.index]}" for box in app.selectbox if box.index is not None]
+    # A box shows a cell by its short name, and the recording has the cell itself.
+    chosen += [
+        f"{box.label}: {box.value[1]} on {box.value[0]}"
+        for box in app.selectbox
+        if isinstance(box.value, tuple)
+    ]
     return "\n".join([*(html.proto.body for html in app.get("html")), *chosen])
 
 

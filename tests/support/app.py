@@ -148,26 +148,14 @@ def press(page, name):
 
 
 def heatmap(page, score):
-    return page.locator(f"[class*=st-key-heatmap-{score}-] .js-plotly-plot").first
+    return page.locator(f".heat[data-score={score}] table").first
 
 
 def heatmap_values(page, score):
     """As a person reads them: the large number in each cell, row by row."""
-    return [text[:4] for text in heatmap(page, score).locator(".textpoint text").all_text_contents()]
-
-
-def _hovered(chart, point):
-    chart.page.mouse.move(0, 0)
-    settle(chart.page)
-    # Plotly lays a sheet over its points to catch the pointer.
-    point.hover(force=True)
-    settle(chart.page)
-    return chart.evaluate("it => it._hoverdata?.length")
+    return heatmap(page, score).locator(".tile b").all_text_contents()
 
 
 def click_cell(page, chart, place):
-    """Plotly gives a click to the point that it last saw under the pointer."""
-    point = chart.locator(".scatterlayer .point").nth(place)
-    wait_for(partial(_hovered, chart, point))
-    page.mouse.down()
-    page.mouse.up()
+    """Near its corner, where a click is most easily given to a neighbour."""
+    chart.locator(".tile").nth(place).click(position={"x": 1, "y": 1})

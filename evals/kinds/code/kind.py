@@ -13,7 +13,7 @@ from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.formats.json_rows import has_keys
 from bakeoff.evals.kinds.code.reading import read_problems
 from bakeoff.evals.kinds.code.scorers import HiddenTests, VisibleTests, open_sandbox, problem_of
-from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
+from bakeoff.evals.kinds.kind import CellSetup, Exhibit, Kind, Source
 from bakeoff.evals.questions.doubts import about_repeats
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
@@ -52,6 +52,8 @@ class Code(Kind):
     toolbox = CodeTools
     scorers = (HiddenTests, VisibleTests)
     runs_code = True
+    language = "python"
+    code_start = r"\s*(def \w+\(|class \w+[(:]|import \w|from [\w.]+ import |assert )"
 
     def recognises(self, questions: Path) -> bool:
         is_humaneval = has_keys(questions, r'"prompt"\s*:', r'"entry_point"\s*:')
@@ -100,6 +102,12 @@ class Code(Kind):
 
     def reference(self, case: Case) -> str:
         return f"{case.details['entry_point']} passes the hidden tests."
+
+    def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
+        return [
+            Exhibit("Scored code", problem_of(case).code_in(trial.answer), self.language),
+            Exhibit("Hidden tests that it must pass", case.details["test"].strip(), self.language),
+        ]
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         causes = {"imports_checked": "bad syntax or import", "tested": "a visible test failed"}

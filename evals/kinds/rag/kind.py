@@ -33,6 +33,11 @@ class Rag(Kind):
     toolbox = RagTools
     scorers = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
+    blamed_steps = {
+        "retrieval missed the source": ("retrieve_documents", "web_search"),
+        "the grader dropped the source": ("grade_documents",),
+        "wrong route": ("grade_documents",),
+    }
     has_documents = True
     searches_web = True
 

@@ -13,7 +13,7 @@ from bakeoff.agents.runtime.events import CheckedQuery, RanQuery
 from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
 from bakeoff.agents.tools.sql.toolbox import SqlTools
 from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
+from bakeoff.evals.kinds.kind import CellSetup, Exhibit, Kind, Source
 from bakeoff.evals.kinds.sql.files import digest_of, find_database, open_database
 from bakeoff.evals.kinds.sql.scorers import ORDERED, QueryRan, SameRows, ValueStated, expected_rows
 from bakeoff.evals.questions.reading import read_questions
@@ -64,6 +64,9 @@ class Sql(Kind):
     toolbox = SqlTools
     scorers = (QueryRan, SameRows, ValueStated)
     columns = ("sql", "ordered")
+    blamed_steps = {"the query found nothing": ("run_query",)}
+    language = "sql"
+    code_start = r"\s*(SELECT|WITH|CREATE)\s|\s*(?is:select\s.*\sfrom\s)"
 
     def read(self, source: Source) -> Suite:
         table = validated(_Table, source.table, f"{source.toml} [sql]")
@@ -130,6 +133,21 @@ class Sql(Kind):
 
     def reference(self, case: Case) -> str:
         return str(case.details.get("sql") or super().reference(case))
+
+    def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
+        answer, reference = super().exhibits(case, trial)
+        ran = trial.events(RanQuery)
+        tried = (ran or trial.events(CheckedQuery))[-1:]
+        query = Exhibit(
+            "Scored query" if "sql" in case.details else "Last query",
+            tried[0].query if tried else query_in(trial.answer),
+            self.language,
+            result=ran[-1].result if ran else "",
+            error=tried[0].error if tried else "",
+        )
+        if "sql" not in case.details:
+            return [answer, reference, query]
+        return [query, Exhibit("Reference query", reference.text, self.language), answer]
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         ran = trial.events(RanQuery)

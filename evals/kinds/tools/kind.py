@@ -11,7 +11,7 @@ from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition
 from bakeoff.agents.tools.catalogue.mcp_server import McpServer, connect
 from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools, Likeness, embed_tools
 from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.kinds.kind import CellSetup, Kind, Source
+from bakeoff.evals.kinds.kind import CellSetup, Exhibit, Kind, Source
 from bakeoff.evals.kinds.tools import calls, tool_files
 from bakeoff.evals.kinds.tools.scorers import RightArguments, RightCalls, RightTool
 from bakeoff.evals.kinds.tools.tool_sets import (
@@ -181,6 +181,13 @@ class Tools(Kind):
         shown = (f"{call.name}({json.dumps(call.arguments, ensure_ascii=False)})" for call in wanted)
         return " + ".join(shown) or "No call."
 
+    def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
+        answer, reference = super().exhibits(case, trial)
+        if (wanted := expected(case)) is None:
+            return [answer, reference]
+        made = calls.first_calls(trial.spans, set(NEUTRAL) - needed(case))
+        return [Exhibit("Calls made", _written(made)), Exhibit("Calls expected", _written(wanted)), answer]
+
     def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
         if (wanted := expected(case)) is None:
             return None
@@ -230,3 +237,11 @@ async def _tools(setup: CellSetup) -> Sequence[Definition]:
     tools = await connect(server, details["folder"], setup.resources)
     tool_files.require_distinct([SEARCH_RESULT, *(tool.name for tool in tools)], server.address)
     return tools
+
+
+def _written(made: Sequence[calls.Call]) -> str:
+    """As a trace writes calls. One that failed has no arguments to score."""
+    return "\n".join(
+        f"→ {name}({'failed' if arguments is None else json.dumps(arguments, ensure_ascii=False)})"
+        for name, arguments in made
+    )

@@ -1,0 +1,34 @@
+"""Choices that live in the URL, so that a link, a reload and the Back button all bring them back."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from bakeoff.agents.runtime.fingerprint import fingerprint
+
+T = TypeVar("T")
+
+
+def one_of(
+    label: str,
+    name: str,
+    options: Mapping[str, T],
+    first: str | None = None,
+    shown: Callable[[T], str] = str,
+    **look: Any,
+) -> T:
+    """`options` are by what stands for each in the URL, under `name`."""
+    codes = list(options)
+    values = list(options.values())
+    code = next(each for each in (st.query_params.get(name), first, codes[0]) if each in options)
+    # A box holds on to its own value, so one that must follow the URL needs a new key.
+    key = f"{name}-{fingerprint(code, [shown(value) for value in values])}"
+
+    def note() -> None:
+        st.query_params[name] = codes[values.index(st.session_state[key])]
+
+    st.selectbox(label, values, codes.index(code), shown, key=key, on_change=note, **look)
+    if st.query_params.get(name) != code:
+        st.query_params[name] = code
+    return options[code]
