@@ -12,6 +12,7 @@ from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
 from bakeoff.evals.exchange import export
 from bakeoff.evals.playground.transcript import Setup
 from bakeoff.evals.records.experiment import Experiment
@@ -30,6 +31,7 @@ from bakeoff.evals.running.rubric_preview import answers_for
 from bakeoff.evals.running.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.storage.loans import Loan, spending
+from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import current_suite
@@ -250,6 +252,26 @@ class Workspace:
             raise InputError("This trial gave no answer, so there is nothing to label.")
         label = Score(float(right), f"Marked {'right' if right else 'wrong'} by a person.", PERSON)
         self._store.trials.add_scores(trial_id, {"answer": label})
+
+    def review(self, id: str) -> Turn:
+        """Whoever can see an experiment can help to mark it."""
+        return Sample(self._store, self.experiment(id)).turn(self._reviewer)
+
+    def mark(self, id: str, item: str, label: float | None) -> None:
+        self._marks(id).add(item, label, self._reviewer)
+
+    def undo_mark(self, id: str, mark: int) -> None:
+        self._marks(id).undo(mark, self._reviewer)
+
+    def review_skipped(self, id: str) -> None:
+        self._marks(id).forget_skips(self._reviewer)
+
+    def _marks(self, id: str) -> Marks:
+        return Marks(self._store.database, self.experiment(id).id)
+
+    @property
+    def _reviewer(self) -> str:
+        return self.visitor.owner or login_name()
 
     def stop(self, id: str) -> None:
         self._store.request_stop(self._own(id).id)

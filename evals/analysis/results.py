@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic_core import from_json
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.cell import CellKey
@@ -131,6 +132,7 @@ class Results:
             plan.architectures if plan else dict.fromkeys(rows["architecture"])
         )
         self._by_case: dict[str, dict[CellKey, ByCase]] = {}
+        self.reviewed = Reviewed(store, experiment, self.lead_score)
 
     @cached_property
     def score_names(self) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from bakeoff.evals.analysis.ranking import Ranking, rank
 from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.names import names_in
@@ -14,25 +15,19 @@ def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
     # Its sentences name models as the rest of the JSON does.
     verdict = decide(results, verdict.margin, verdict.score, full_names=True)
     ranking = verdict.ranking
-    comparisons = [
-        {
-            "leader": _named(ranking.leader),
-            **asdict(comparison),
-            "rival": _named(comparison.rival),
-        }
-        for comparison in (ranking.comparisons if ranking else ())
-        if ranking
-    ]
+    plain = rank(results.by_case(verdict.score), verdict.margin) if verdict.corrected else ranking
     return {
         "experiment": results.experiment.name,
         "suite": results.experiment.suite,
         "state": results.experiment.state,
         "answer_scorers": results.answer_scorers,
         "cells": [_cell_json(summary, results) for summary in results.cells],
-        "comparisons": comparisons,
+        "comparisons": _comparisons(plain, results if verdict.score == "answer" else None),
+        "corrected_comparisons": _comparisons(ranking if verdict.corrected else None),
         "effects": [asdict(effect) for effect in verdict.effects],
         "recommendation": {
             "score": verdict.score,
+            "corrected": verdict.corrected,
             "margin": verdict.margin,
             "leader": _named(ranking.leader if ranking else None),
             "winner": _named(ranking.leader if ranking and ranking.clear else None),
@@ -44,6 +39,19 @@ def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
     }
 
 
+def _comparisons(ranking: Ranking | None, results: Results | None = None) -> list[dict[str, Any]]:
+    """With `results`, each also has the same pair's difference as corrected by its marks."""
+    if not ranking:
+        return []
+    rows = []
+    for each in ranking.comparisons:
+        row = {"leader": _named(ranking.leader), **asdict(each), "rival": _named(each.rival)}
+        if results and (corrected := results.reviewed.difference(ranking.leader, each.rival)):
+            row["corrected"] = asdict(corrected)
+        rows.append(row)
+    return rows
+
+
 def _named(cell: CellKey | None) -> dict[str, str] | None:
     return {"model": cell[0], "architecture": cell[1]} if cell else None
 
@@ -52,6 +60,8 @@ def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
     values = asdict(summary)
     scores = values.pop("scores")
     empty = dict.fromkeys(("mean", "low", "high"))
+    if corrected := results.reviewed.cells.get(summary.cell):
+        scores["answer"] = scores.get("answer", empty) | {"corrected": asdict(corrected)}
     return values | {
         **{name: scores.get(name, empty) for name in MAIN_SCORES},
         "further_scores": {
@@ -63,6 +73,7 @@ def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
 
 def grid_rows(results: Results) -> list[dict[str, str]]:
     """One row a cell: what a choice rests on."""
+    corrected = results.reviewed.cells
     rows = []
     names = names_in(results)
     for summary in results.cells:
@@ -73,6 +84,7 @@ def grid_rows(results: Results) -> list[dict[str, str]]:
                 "Model": names.models[summary.model],
                 "Architecture": names.architectures[summary.architecture],
                 **{title_of(name): with_interval(summary.scores.get(name)) for name in shown},
+                **({"Corrected answer": with_interval(corrected.get(summary.cell))} if corrected else {}),
                 "Trials": str(summary.trials),
                 "Missing": str(summary.missing),
                 "Failures": ", ".join(failed) or UNKNOWN,

@@ -10,6 +10,7 @@ from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.checked import check_sentences, unmarked_warnings
 from bakeoff.evals.reporting.measured import mixed_scorers
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
@@ -34,13 +35,17 @@ class Verdict:
     # Among the leader and the cells shown to be within the margin of it.
     cheapest: CellKey | None = None
     fastest: CellKey | None = None
+    # Whether it rests on scores corrected by people's marks.
+    corrected: bool = False
 
 
 def decide(
     results: Results, margin: float = DEFAULT_MARGIN, score: str | None = None, *, full_names: bool = False
 ) -> Verdict:
     name = name_of if full_names else names_in(results)
-    score = score or results.lead_score
+    reviewed = results.reviewed
+    score = score or ("answer" if reviewed.ready else results.lead_score)
+    corrected = score == "answer" and reviewed.ready
     if not 0 <= margin <= 1:
         raise InputError(f"The margin must be from 0 to 1, not {margin}.")
     if score not in (*results.score_names, "answer"):
@@ -49,29 +54,39 @@ def decide(
         )
     scores = results.by_case(score)
     warnings = _warnings(results, score, name)
-    if not (ranking := rank(scores, margin)):
-        return Verdict(score, margin, "No trial has a score yet.", [], warnings)
+    plain = rank(scores, margin)
+    ranking = reviewed.rank(margin) if corrected else plain
+    checked = (
+        check_sentences(results, plain, ranking if corrected else None, name) if score == "answer" else []
+    )
+    if not ranking:
+        return Verdict(score, margin, "No trial has a score yet.", checked, warnings)
     cells = {summary.cell: summary for summary in results.cells}
     leader = ranking.leader
     rivals = [each for each in ranking.comparisons if not each.beaten]
-    top = cells[leader].scores[score]
-    level = [
-        each for each in ranking.comparisons if abs(cells[each.rival].scores[score].mean - top.mean) < 1e-9
-    ]
+    shown = (
+        reviewed.cells
+        if corrected
+        else {cell: each.scores[score] for cell, each in cells.items() if score in each.scores}
+    )
+    top = shown[leader]
+    questions = reviewed.questions(leader) if corrected else len(scores[leader])
+    level = [each for each in ranking.comparisons if abs(shown[each.rival].mean - top.mean) < 1e-9]
     standing = f"ties with {counted(len(level), 'other cell')} for" if level else "has"
     standing = f"{standing} the highest" if ranking.comparisons else "has an"
     sentences = [
         f"{name(leader)} {standing} {title_of(score).lower()} score: {with_interval(top)} "
-        f"over {counted(len(scores[leader]), 'question')}."
+        f"over {counted(questions, 'question')}."
     ]
     if not ranking.comparisons:
         return Verdict(
             score,
             margin,
             "Only one cell has scores, so there is nothing to compare.",
-            sentences,
+            sentences + checked,
             warnings,
             ranking,
+            corrected=corrected,
         )
     if rivals:
         named = [f"{name(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
@@ -97,19 +112,20 @@ def decide(
     fastest = _least(close, lambda summary: summary.median_s)
     sentences += _value_for_money(close, cheapest, fastest, margin, name)
     found = effects(scores)
-    if found and len(results.models) > 1 and len(results.architectures) > 1:
+    if found and not corrected and len(results.models) > 1 and len(results.architectures) > 1:
         sentences.append(" ".join(map(_effect, found)))
     headline = f"{name(leader)} wins." if ranking.clear else "Too close to call."
     return Verdict(
         score,
         margin,
         headline,
-        sentences,
+        sentences + checked,
         warnings,
         ranking,
         found,
         cheapest.cell if cheapest else None,
         fastest.cell if fastest else None,
+        corrected,
     )
 
 
@@ -117,7 +133,12 @@ def _to_settle(comparison: Comparison) -> str:
     if not comparison.difference:
         return "they share no scored question"
     if not comparison.more_questions:
-        return "no gap on shared questions"
+        gap = comparison.difference.mean
+        return (
+            f"more marks or questions may settle a gap of {gap:.2f}"
+            if gap > 0
+            else "no gap on shared questions"
+        )
     # The estimate is rough, and more digits would claim otherwise.
     more = counted(int(float(f"{comparison.more_questions:.2g}")), "more question")
     return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"
@@ -189,5 +210,5 @@ def _warnings(results: Results, score: str, name: Namer) -> list[str]:
             "They are left out, and if they were the hard ones this verdict is wrong."
         )
     if score == "answer":
-        warnings += _scorer_warnings(results)
+        warnings += _scorer_warnings(results) + unmarked_warnings(results)
     return warnings + experiment.warnings

@@ -98,6 +98,25 @@ MIGRATIONS = (
         reason TEXT NOT NULL
     )
     """,
+    """
+    CREATE TABLE drawn (
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        item TEXT NOT NULL,
+        holder TEXT NOT NULL DEFAULT '',
+        held_until REAL NOT NULL DEFAULT 0,
+        PRIMARY KEY (experiment_id, item)
+    );
+    CREATE TABLE marks (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        item TEXT NOT NULL,
+        label REAL,
+        reviewer TEXT NOT NULL,
+        sheet TEXT NOT NULL,
+        created TEXT NOT NULL,
+        UNIQUE (experiment_id, item, reviewer)
+    )
+    """,
 )
 
 

@@ -115,6 +115,23 @@ class Trials:
             found.setdefault(name, set()).add(scorer)
         return found
 
+    def unaided(self, experiment_id: str, score: str) -> dict[int, float]:
+        """By trial, the latest value that a scorer gave, whether or not a person has overruled it."""
+        rows = self.database.read(
+            "SELECT trial_id, value, max(scores.id) FROM trials JOIN scores ON trial_id = trials.id"
+            " WHERE experiment_id = ? AND name = ? AND scorer != ? GROUP BY trial_id",
+            [experiment_id, score, PERSON],
+        )
+        return {id: value for id, value, _ in rows if value is not None}
+
+    def scored_cases(self, experiment_id: str) -> set[str]:
+        """The questions whose answers a scorer was meant to score, whether or not it could."""
+        sql = (
+            "SELECT DISTINCT case_id FROM trials JOIN scores ON trial_id = trials.id"
+            " WHERE experiment_id = ? AND name = 'answer' AND scorer != ?"
+        )
+        return {case_id for (case_id,) in self.database.read(sql, [experiment_id, PERSON])}
+
     def gaps(self, experiment_id: str, score: str) -> list[Gap]:
         """Oldest first."""
         rows = self.database.read(

@@ -13,7 +13,7 @@ from bakeoff.pages.parts.text import errors_shown
 
 GROUPS = {
     "Run": ("run", "playground"),
-    "Read": ("results", "trace", "compare", "experiments", "board"),
+    "Read": ("results", "trace", "compare", "review", "experiments", "board"),
     "Prepare": ("suites", "retrievers"),
     "Learn": ("learn",),
 }

@@ -1,0 +1,137 @@
+"""Which answers people are asked to mark, and in what order. See docs/review.md."""
+
+import getpass
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.storage.marks import Mark, Marks
+from bakeoff.evals.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Item:
+    """One answer to one question, whoever gave it. It says nothing of a cell or a score."""
+
+    id: str
+    case: Case
+    reference: str
+    answer: str
+
+
+@dataclass(frozen=True)
+class Attempt:
+    trial_id: int
+    cell: CellKey
+    # Empty where there is nothing to mark, as when the agent failed.
+    answer: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What one reviewer sees."""
+
+    item: Item | None
+    last: Mark | None
+    skipped: int
+    marked: int
+    # Questions that are marked in full, and answers that nobody has marked.
+    questions: int
+    left: int
+
+
+def login_name() -> str:
+    """The reviewer, outside a workshop."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+class Sample:
+    """Every answered question, in a random order that more trials and new scores leave as it was."""
+
+    def __init__(self, store: Store, experiment: Experiment) -> None:
+        self._store = store
+        self._experiment = experiment
+        self.marks = Marks(store.database, experiment.id)
+        columns = ["id", "model", "architecture", "case_id", "status", "answer"]
+        rows = store.trials.rows(experiment.id, columns).fetchall()
+        scored = store.trials.scored_cases(experiment.id)
+        attempts: dict[str, list[Attempt]] = {}
+        for id, model, architecture, case_id, status, answer in rows:
+            # The corrected score is about the same questions as the scorer's, if there is one.
+            if status != "provider_error" and (case_id in scored or not scored):
+                failed = status != "ok"
+                attempt = Attempt(id, (model, architecture), "" if failed else answer.strip(), failed)
+                attempts.setdefault(case_id, []).append(attempt)
+        self.questions = {case_id: attempts[case_id] for case_id in sorted(attempts, key=self.item_id)}
+
+    def item_id(self, case_id: str, answer: str = "") -> str:
+        text = json.dumps([self._experiment.id, case_id, answer])
+        # The letter stops a spreadsheet from reading it as a number.
+        return f"r{hashlib.sha256(text.encode()).hexdigest()[:14]}"
+
+    @cached_property
+    def items(self) -> dict[str, list[Item]]:
+        """By question. Within one, the order is random too, so that it cannot give a cell away."""
+        suite = self._store.suite(self._experiment)
+        kind = find_kind(suite.kind)
+        cases = {case.id: case for case in suite.cases}
+        found = {}
+        for case_id, attempts in self.questions.items():
+            answers = {self.item_id(case_id, each.answer): each.answer for each in attempts if each.answer}
+            case = cases[case_id]
+            found[case_id] = [Item(id, case, kind.reference(case), answers[id]) for id in sorted(answers)]
+        return found
+
+    def unmarked(self) -> Iterator[list[Item]]:
+        """Each question's answers that still need a mark."""
+        labels = self.marks.labels()
+        return filter(
+            None, ([item for item in items if item.id not in labels] for items in self.items.values())
+        )
+
+    def draw(self, size: int) -> list[Item]:
+        """The next answers to mark: at least `size` if there are so many, since a question is never split."""
+        drawn: list[Item] = []
+        for items in self.unmarked():
+            if len(drawn) >= size:
+                break
+            drawn += items
+        self.marks.draw(item.id for item in drawn)
+        return drawn
+
+    def turn(self, reviewer: str) -> Turn:
+        """Holds the next answer for this person, so that nobody else is given it meanwhile."""
+        asked = [items for items in self.items.values() if items]
+        with self._store.database.write():
+            marks = self.marks.all()
+            own = [mark for mark in marks if mark.reviewer == reviewer and not mark.sheet]
+            skipped = {mark.item for mark in own if mark.label is None}
+            unmarked = list(self.unmarked())
+            waiting = [item for items in unmarked for item in items]
+            holders = self.marks.holders()
+            free = [
+                item
+                for item in waiting
+                if item.id not in skipped and holders.get(item.id, reviewer) == reviewer
+            ]
+            item = next((item for item in free if item.id in holders), free[0] if free else None)
+            if item:
+                self.marks.hold(item.id, reviewer)
+        return Turn(
+            item,
+            last=own[-1] if own else None,
+            skipped=sum(item.id in skipped for item in waiting),
+            marked=sum(map(len, asked)) - len(waiting),
+            questions=len(asked) - len(unmarked),
+            left=len(waiting),
+        )

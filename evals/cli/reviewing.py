@@ -1,0 +1,69 @@
+"""The command that has people check the scorer in a spreadsheet."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bakeoff.evals.cli.output import Name, writing
+from bakeoff.evals.reporting.terminal import remark
+
+commands = typer.Typer()
+
+
+@commands.command()
+def review(
+    name: Name,
+    size: Annotated[
+        int | None, Option("--sample", min=1, help="Write about this many answers to mark.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The file for --sample. [default: standard output]")
+    ] = None,
+    labels: Annotated[Path | None, Option(help="Read the marks in this file, skipping blanks.")] = None,
+    by: Annotated[str | None, Option(help="Who made the marks. [default: your login name]")] = None,
+) -> None:
+    """Write a random sample of answers for people to mark, or read their marks back."""
+    import sys
+    from contextlib import nullcontext
+
+    from bakeoff.agents.runtime.errors import InputError
+    from bakeoff.evals.analysis.sampling import Sample, login_name
+    from bakeoff.evals.exchange.export import ENCODING
+    from bakeoff.evals.exchange.labels import MAX_LABELS
+    from bakeoff.evals.exchange.review_sheet import holds_marks, read_sheet, write_sheet
+    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.storage.store import Store
+
+    if (size is None) == (labels is None) or (labels and output) or (size and by):
+        raise InputError("Give either --sample N with -o FILE.csv, or --labels FILE.csv with --by NAME.")
+    store = Store()
+    sample = Sample(store, store.named(name))
+    if not any(sample.items.values()):
+        raise InputError(f"'{name}' has no answers to mark.")
+    if labels:
+        read = read_sheet(sample, labels, by or login_name())
+        remark(f"Stored {counted(read.new, 'mark')}; {read.known:,} already stored, {read.blank:,} blank.")
+        if read.altered:
+            remark(
+                f"Warning: the answer's text has changed in {counted(len(read.altered), 'row')}, first in row "
+                f"{read.altered[0]}. Each mark went to the answer as it was written out."
+            )
+    elif size:
+        if size > MAX_LABELS // 2:
+            raise InputError(f"A sheet holds at most {MAX_LABELS // 2:,} answers.")
+        if output and output.suffix.lower() != ".csv":
+            raise InputError(f"The sheet is a CSV file. Name it {output.with_suffix('.csv').name}.")
+        if output and holds_marks(sample, output):
+            raise InputError(
+                f"{output} has marks that are not stored. Read it with --labels, or choose another file."
+            )
+        if not (items := sample.draw(size)):
+            raise InputError(f"Every answer in '{name}' is marked already.")
+        with writing(output, ENCODING) if output else nullcontext(sys.stdout) as out:
+            write_sheet(out, items)
+        questions = counted(len({item.case.id for item in items}), "question")
+        remark(
+            f"{counted(len(items), 'answer')} to {questions}. From the top, label each 1 if right or 0 if wrong."
+        )

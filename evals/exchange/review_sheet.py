@@ -1,0 +1,104 @@
+"""A random sample of answers as a spreadsheet to mark, and the marks read back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.sampling import Item, Sample
+from bakeoff.evals.exchange.importing import WORDS, Cells
+from bakeoff.evals.exchange.labels import COLUMNS, MAX_LABELS
+from bakeoff.evals.formats.files import clean
+from bakeoff.evals.formats.tables import read_table, write_csv
+
+_LABELS = (
+    WORDS
+    | dict.fromkeys(("1", "1.0", "1,0", "1.00", "1,00", "100%", "y", "right", "✓", "✔"), 1.0)
+    | dict.fromkeys(("0", "0.0", "0,0", "0.00", "0,00", "0%", "n", "wrong", "✗", "✘"), 0.0)
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    new: int
+    known: int
+    blank: int
+    # Rows whose answer no longer reads as it was written.
+    altered: list[int]
+
+
+def write_sheet(out: TextIO, items: Sequence[Item]) -> None:
+    columns = [*COLUMNS, "id"]
+    rows = [[item.case.question, item.reference, item.answer, "", item.id] for item in items]
+    if any(item.case.history for item in items):
+        columns.insert(0, "history")
+        for row, item in zip(rows, items, strict=True):
+            row.insert(0, "\n".join(f"{role}: {text}" for role, text in item.case.history))
+    write_csv(out, columns, rows)
+
+
+def holds_marks(sample: Sample, path: Path) -> bool:
+    """Whether writing over this file would lose someone's work."""
+    try:
+        rows = read_table(path, COLUMNS, MAX_LABELS).rows
+    except InputError:
+        return False
+    stored = sample.marks.labels()
+    return any(row.cells.get("label") and row.cells.get("id") not in stored for row in rows)
+
+
+def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
+    """All of the file's marks are stored, or none."""
+    table = read_table(path, [*COLUMNS, "id"], MAX_LABELS)
+    if "label" not in table.columns or not (
+        "id" in table.columns or {"question", "answer"} <= {*table.columns}
+    ):
+        raise InputError(f"{path} needs the columns label and id, as `bakeoff review --sample` wrote them.")
+    drawn = sample.marks.drawn()
+    items = {item.id: item for each in sample.items.values() for item in each if item.id in drawn}
+    by_text: dict[tuple[str, ...], list[Item]] = {}
+    for item in items.values():
+        by_text.setdefault(_text(item.case.question, item.answer), []).append(item)
+    labels: dict[str, float] = {}
+    altered = []
+    filled = [Cells(path, row) for row in table.rows if row.cells["label"].strip()]
+    for cells in filled:
+        if (label := _LABELS.get(cells.text("label").strip().lower().rstrip("."))) is None:
+            raise cells.error(
+                f"label is '{cells.text('label')}'. Write 1 or yes, 0 or no, or leave it empty."
+            )
+        alike = by_text.get(_text(cells.text("question"), cells.text("answer")), [])
+        item = _identify(cells, items, alike)
+        if "answer" in table.columns and _text(cells.text("answer")) != _text(item.answer):
+            altered.append(cells.row.number)
+        if labels.setdefault(item.id, label) != label:
+            raise cells.error("an earlier row gives the same answer the opposite label. Keep one of them.")
+    with sample.marks.database.write():
+        stored = sample.marks.labels()
+        new = {id: label for id, label in labels.items() if stored.get(id) != label}
+        for id, label in new.items():
+            sample.marks.add(id, label, reviewer, path.name)
+    return Reading(len(new), len(labels) - len(new), len(table.rows) - len(filled), altered)
+
+
+def _identify(cells: Cells, items: dict[str, Item], alike: Sequence[Item]) -> Item:
+    """By its id, since spreadsheets turn text into dates and numbers. Failing that, by its text."""
+    if item := items.get(cells.text("id").lower()):
+        if alike and item not in alike:
+            raise cells.error(
+                "its id belongs to another row's answer, as if some columns were sorted without the others. "
+                "If each label is beside the right answer, delete the id column."
+            )
+        return item
+    if len(alike) == 1 and not cells.text("id"):
+        return alike[0]
+    if alike and not cells.text("id"):
+        raise cells.error("several sampled answers read like this one. Put its id back.")
+    raise cells.error(
+        "this answer was not sampled from this experiment. Check the experiment's name, and keep the id column."
+    )
+
+
+def _text(*texts: str) -> tuple[str, ...]:
+    return tuple(" ".join(clean(text).split()) for text in texts)

@@ -1,0 +1,47 @@
+"""What the verdict says about people's check of the scorer."""
+
+from collections.abc import Callable
+
+from bakeoff.evals.analysis.ranking import Ranking
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+
+
+def check_sentences(
+    results: Results, plain: Ranking | None, corrected: Ranking | None, name: Callable[[CellKey], str]
+) -> list[str]:
+    """`plain` is by the scorer alone, and `corrected` is given if the verdict rests on it."""
+    reviewed = results.reviewed
+    if corrected:
+        said = f"Scores are corrected by people's marks on {counted(reviewed.marked, 'random answer')}."
+        return [" ".join([said, *_change(plain, corrected, name)])] if plain else [said]
+    if reviewed.labels:
+        return [
+            f"The scores are not yet corrected: that takes marks on {ENOUGH_QUESTIONS} questions in every cell, "
+            f"and one has {reviewed.fewest}."
+        ]
+    if any(str(scorer).startswith(("match/", "judge/")) for scorer in set(results.trials["answer_scorer"])):
+        return ["The scorer is unchecked: review a sample of answers to correct for its mistakes."]
+    return []
+
+
+def unmarked_warnings(results: Results) -> list[str]:
+    if not (count := results.reviewed.unmarked):
+        return []
+    return [
+        f"The reviewed sample lacks marks on {counted(count, 'answer')}, skipped or added since. "
+        "The corrected ranges allow for any mark there, so marking them will narrow the ranges."
+    ]
+
+
+def _change(plain: Ranking, corrected: Ranking, name: Callable[[CellKey], str]) -> list[str]:
+    if plain.leader != corrected.leader:
+        return [f"That changes the order: by the scorer alone, {name(plain.leader)} came first."]
+    for before, after in zip(plain.comparisons, corrected.comparisons, strict=False):
+        if before.rival != after.rival:
+            return [f"That changes the order: {name(after.rival)} moves ahead of {name(before.rival)}."]
+    if plain.clear and not corrected.clear:
+        return ["By the scorer alone it would win; more marks may confirm that."]
+    return []

@@ -1,0 +1,89 @@
+"""Mark a random sample of answers, blind to the cell that gave each and to the scorer's verdict."""
+
+import streamlit as st
+
+from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
+from bakeoff.evals.analysis.sampling import Item, Turn
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import navigation, pickers, session
+from bakeoff.pages.parts.text import errors_shown, say
+
+CHOICES = (("Right", "Y", 1.0), ("Wrong", "N", 0.0), ("Skip", "S", None))
+WIDTH = 860
+
+
+def show() -> None:
+    workspace = session.workspace()
+    with st.container(width=WIDTH):
+        if experiment := pickers.choose_experiment(workspace):
+            _queue(workspace, experiment.id)
+
+
+@st.fragment
+def _queue(workspace: Workspace, id: str) -> None:
+    with errors_shown():
+        turn = workspace.review(id)
+        if not turn.marked and not turn.left:
+            say("This experiment has no answers to mark.", "info")
+            return
+        # Above the text, so that they stay under the thumb however long an answer is.
+        _buttons(workspace, id, turn)
+        if turn.item:
+            _item(turn.item)
+        elif not turn.left:
+            say("Every answer is marked.", "info")
+        elif turn.left > turn.skipped:
+            say("Other people have the last answers on their screens.", "info")
+            st.button("Look again")
+        _progress(turn)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            navigation.link("results", "See the verdict", experiment=id)
+            if turn.skipped:
+                st.button(f"Return to {turn.skipped} skipped", on_click=workspace.review_skipped, args=(id,))
+
+
+def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
+    """Each key names what it acts on, so that a second press can never mark an answer not yet seen."""
+    item = turn.item.id if turn.item else ""
+    last = turn.last.id if turn.last else 0
+    with st.container(horizontal=True, gap="xsmall"):
+        for label, shortcut, value in CHOICES:
+            st.button(
+                label,
+                f"{label}-{item}",
+                on_click=workspace.mark,
+                args=(id, item, value),
+                disabled=not item,
+                shortcut=shortcut,
+                width="stretch",
+            )
+        st.button(
+            "Undo",
+            f"undo-{last}",
+            on_click=workspace.undo_mark,
+            args=(id, last),
+            disabled=not last,
+            shortcut="U",
+            width="stretch",
+        )
+
+
+def _item(item: Item) -> None:
+    for role, text in item.case.history:
+        say(f"{role}: {text}", "small")
+    say(item.case.question or item.case.id, "subheading" if len(item.case.question) < 200 else "plain")
+    if item.reference:
+        say(f"Reference: {item.reference}")
+    with st.container(border=True, key="answer"):
+        say(item.answer)
+
+
+def _progress(turn: Turn) -> None:
+    said = f"{counted(turn.marked, 'answer')} marked, {counted(turn.questions, 'question')} finished."
+    if turn.left and turn.questions < ENOUGH_QUESTIONS:
+        said += f" From {ENOUGH_QUESTIONS} questions on, your marks correct the scores."
+    if turn.last:
+        word = next(label for label, _, value in CHOICES if value == turn.last.label)
+        said += f" Your last: {word.lower()}."
+    say(said, "small")
