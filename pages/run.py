@@ -14,8 +14,8 @@ from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.outcomes import latest_trials
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.wording import conditions_of
 from bakeoff.evals.running.experiments import plan_warnings

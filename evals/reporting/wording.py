@@ -4,9 +4,8 @@ import re
 
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plurals import counted
 
 UNKNOWN = "–"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from bakeoff.evals.playground.transcript import Call, Turn
-from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.names import Names
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.suites.saved import saved_names
 from bakeoff.evals.workspace import Chat
