@@ -12,7 +12,7 @@ from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import Plan, Price, make_plan
 from bakeoff.evals.records.pricing import call_cost
-from bakeoff.evals.reporting.heatmaps import short_models
+from bakeoff.evals.reporting.names import short_models
 from support.server import Raw, Reply
 
 ONE = {"architectures": ["closed_book"], "limit": 1}
