@@ -12,7 +12,7 @@ from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import Plan, Price, make_plan
 from bakeoff.evals.records.pricing import call_cost
-from bakeoff.evals.reporting.names import short_models
+from bakeoff.evals.reporting.names import Names
 from support.server import Raw, Reply
 
 ONE = {"architectures": ["closed_book"], "limit": 1}
@@ -175,4 +175,4 @@ def test_the_command_line_prices_a_row(bakeoff, island, store):
 
 def test_rows_of_one_model_have_short_names_of_their_own():
     rows = ["openai:a/m", "openai:a/m@reasoning_effort=low", "openai:a/m@reasoning_effort=high"]
-    assert len(set(short_models(rows).values())) == 3
+    assert len(set(Names((row, "chain") for row in rows).models.values())) == 3
