@@ -31,7 +31,7 @@ class Outcome:
 def of_score(name: str, score: Score | None) -> Outcome:
     if not score or score.value is None:
         return Outcome("missing", f"{title_of(name)} not scored", reason=score.reason if score else "")
-    tone = {1: "right", 0: "wrong"}.get(score.value, "partly")
+    tone = {1.0: "right", 0.0: "wrong"}.get(score.value, "partly")
     words = {"right": "Right", "wrong": "Wrong", "partly": "Partly right"}
     title = words[tone] if name == "answer" else f"{title_of(name)} {score.value:.2g}"
     return Outcome(tone, title, reason=score.reason)

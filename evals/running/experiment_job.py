@@ -46,7 +46,7 @@ class ExperimentJob(Job):
         self.seconds_left: float | None = None
         # A retried trial replaces a stored one, so the experiment's own count would stand still.
         self.to_retry = 0
-        self.finished = 0
+        self.trials_run = 0
         # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
         self._watched_s = 0.0
         self._late_squared = 0.0
@@ -107,7 +107,7 @@ class ExperimentJob(Job):
             "share": self.share,
             "steps": steps,
             "seconds_left": self.seconds_left,
-            "retried": [self.finished, self.to_retry] if self.to_retry else None,
+            "retried": [self.trials_run, self.to_retry] if self.to_retry else None,
             "wait": self.wait,
         }
 

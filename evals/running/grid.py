@@ -91,7 +91,7 @@ class _Run:
         self.schedule.record(trial)
         pace = self.paces[lane]
         pace.done += 1
-        self.job.finished += 1
+        self.job.trials_run += 1
         self.job.seconds_left = round(
             max(its.seconds_for(self.schedule.left(each)) for each, its in self.paces.items())
         )

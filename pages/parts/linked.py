@@ -21,7 +21,8 @@ def one_of(
     """`options` are by what stands for each in the URL, under `name`."""
     codes = list(options)
     values = list(options.values())
-    code = next(each for each in (st.query_params.get(name), first, codes[0]) if each in options)
+    wanted = (st.query_params.get(name), first)
+    code = next((each for each in wanted if each is not None and each in options), codes[0])
     # A box holds on to its own value, so one that must follow the URL needs a new key.
     key = f"{name}-{fingerprint(code, [shown(value) for value in values])}"
 

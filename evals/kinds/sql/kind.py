@@ -137,7 +137,8 @@ class Sql(Kind):
     def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
         answer, reference = super().exhibits(case, trial)
         ran = trial.events(RanQuery)
-        tried = (ran or trial.events(CheckedQuery))[-1:]
+        checked = trial.events(CheckedQuery)
+        tried = ran[-1:] or checked[-1:]
         query = Exhibit(
             "Scored query" if "sql" in case.details else "Last query",
             tried[0].query if tried else query_in(trial.answer),
