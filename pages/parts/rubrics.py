@@ -17,7 +17,7 @@ from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.running.rubric_preview import PREVIEWED
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, once, pickers
-from bakeoff.pages.parts.jobs import follow
+from bakeoff.pages.parts.jobs import follow, under_way
 from bakeoff.pages.parts.text import errors_shown, marked, say
 
 _WEIGHT = re.compile(r"(.*?)\s*\(weight:? *([^)]*)\)\.?", re.IGNORECASE)
@@ -91,15 +91,19 @@ def _act(
     job = f"trying-rubric-{experiment.id}"
     written = rubric.model_dump(mode="json") if rubric else {}
     version = fingerprint([judge, written])
-    buttons = st.container(horizontal=True)
-    # Before the buttons are drawn, since a try that has ended frees the first.
-    with st.container():
-        status = follow(workspace, job)
-    if status and status.result:
-        st.session_state[f"{job}-result"] = st.session_state[f"{job}-version"], status.result
-    with buttons:
-        trying = once.button(f"Try on {PREVIEWED} answers", experiment.id, disabled=job in st.session_state)
+
+    def keep(tried: list[dict[str, Any]]) -> list[str]:
+        workspace.choices.put(f"{job}-result", [workspace.choices.get(f"{job}-version"), tried])
+        return []
+
+    def begin() -> None:
+        workspace.choices.put(job, workspace.try_rubric(experiment.id, str(judge), written))
+        workspace.choices.put(f"{job}-version", version)
+
+    with st.container(horizontal=True):
+        trying = once.button(f"Try on {PREVIEWED} answers", experiment.id, disabled=under_way(workspace, job))
         scoring = once.button("Score all answers", experiment.id, type="primary")
+    follow(workspace, job, keep)
     if rubric and judge:
         answers = workspace.count_for_rubric(experiment.id, rubric)
         cost = describe_cost(experiment, judge, answers * len(rubric.criteria))
@@ -107,15 +111,14 @@ def _act(
     if (trying or scoring) and not (rubric and judge):
         raise InputError("Choose a judge." if rubric else "Write at least one criterion.")
     if trying:
-        st.session_state[job] = trying.do(workspace.try_rubric, experiment.id, str(judge), written)
-        st.session_state[f"{job}-version"] = version
+        trying.do(begin)
         st.rerun()
     if scoring:
         if not name:
             raise InputError("Give the rubric a name. It becomes the name of the score.")
         scoring.do(workspace.rescore, experiment.id, Rescoring(judge, rubrics={name: written}))
         st.rerun()
-    tried_version, tried = st.session_state.get(f"{job}-result", (version, []))
+    tried_version, tried = workspace.choices.get(f"{job}-result", (version, []))
     if tried_version != version:
         say("The rubric or the judge has changed since this try.", "warning")
     for each in tried:

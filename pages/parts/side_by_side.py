@@ -10,7 +10,7 @@ from bakeoff.evals.running.side_by_side import SideBySide, Tally
 from bakeoff.evals.scoring.preference import USUAL_STANDARD
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, once
-from bakeoff.pages.parts.jobs import follow
+from bakeoff.pages.parts.jobs import follow, under_way
 from bakeoff.pages.parts.rubrics import choose_judge
 from bakeoff.pages.parts.text import errors_shown, say, table
 
@@ -33,18 +33,16 @@ def side_by_side_panel(workspace: Workspace, a: Side, b: Side) -> None:
     with errors_shown():
         asked = SideBySide((paying.id, *a.cell), (b.results.experiment.id, *b.cell), judge, standard.strip())
         job = f"side-by-side-{asked.job_id}"
-        # After a reload, the job is still going.
-        if not workspace.job(asked.job_id).finished:
-            st.session_state[job] = asked.job_id
-        follow(workspace, job)
-        if job in st.session_state:
+        # Its verdicts are in the store, so there is no result to keep.
+        follow(workspace, job, lambda _: ())
+        if under_way(workspace, job):
             return
         tally = workspace.side_by_side(asked)
         if tally.calls_left:
             press = once.button("Judge side by side", type="primary")
             say(f"That takes {describe_cost(paying, judge, tally.calls_left)}. Verdicts are kept.", "small")
             if press:
-                st.session_state[job] = press.do(workspace.judge_side_by_side, asked)
+                press.do(lambda: workspace.choices.put(job, workspace.judge_side_by_side(asked)))
                 st.rerun()
         if not tally.outcomes and not tally.waiting:
             say("They have answered no question in common.", "warning")
