@@ -1,11 +1,14 @@
-"""Each architecture's idea, diagram, source and latest results."""
+"""Each architecture's idea, diagram, source and latest results, and each kind's own lesson."""
 
 import inspect
 
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.evals.kinds import KINDS
+from bakeoff.evals.kinds.pictures import Lesson
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, session
@@ -14,14 +17,19 @@ from bakeoff.pages.parts.text import say, table
 
 
 def show() -> None:
+    lessons = {name: lesson for name, kind in KINDS.items() if (lesson := kind.lesson())}
     name = st.pills(
-        "Architecture",
-        list(ARCHITECTURES),
+        "Architecture or subject",
+        [*ARCHITECTURES, *lessons],
         default="react",
         required=True,
         key="architecture",
         bind="query-params",
     )
+    if name in lessons:
+        _lesson(name, lessons[name])
+        _latest_on_suite(session.workspace(), name)
+        return
     module = ARCHITECTURES[name].module
     idea, source = st.columns([2, 3], gap="large")
     with idea:
@@ -31,6 +39,31 @@ def show() -> None:
         st.caption("A dashed arrow is a decision.")
     source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560)
     _latest(session.workspace(), name)
+
+
+def _lesson(name: str, lesson: Lesson) -> None:
+    idea, example = st.columns([2, 3], gap="large")
+    with idea:
+        say(name, "heading")
+        for paragraph in lesson.idea.split("\n\n"):
+            say(" ".join(paragraph.split()))
+        if lesson.command:
+            st.code(lesson.command, "bash", wrap_lines=True)
+    example.code(lesson.example, lesson.language or None, height=560, wrap_lines=not lesson.language)
+
+
+def _latest_on_suite(workspace: Workspace, suite: str) -> None:
+    for experiment in map(workspace.experiment, workspace.names()):
+        if experiment.plan and experiment.done and experiment.suite == suite:
+            say(f"In its latest experiment, {experiment.name}", "subheading")
+            current = snapshot(workspace, experiment)
+            table(current.made(grid_rows))
+            for title in current.made(pictures_of):
+                say(title, "subheading")
+                st.html(current.made(picture_html, title))
+            navigation.link("results", "Open results", experiment=experiment.id)
+            return
+    say("No experiment has used it yet. Choose its suite on the Run page.", "info")
 
 
 def _latest(workspace: Workspace, name: str) -> None:

@@ -1,11 +1,14 @@
 """The verdict, the heatmaps, the paths taken, and where the time and money went."""
 
+from functools import partial
+
 import streamlit as st
 
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts, grids, heatmaps
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
 from bakeoff.evals.reporting.wording import title_of
@@ -33,6 +36,7 @@ def show() -> None:
         trials = counted(len(current.results.trials), "trial")
         say(f"Below: as of {trials}. It is redrawn when the run ends.", "small")
     views = {"By question": _questions, "Paths": _paths, "Time and cost": _costs}
+    views = {title: partial(_picture, title) for title in current.made(pictures_of)} | views
     if current.results.trials["expected"].any():
         views["What was chosen"] = _choices
     # Only the open tab is drawn, so Plotly is not fetched until a figure is asked for.
@@ -58,6 +62,10 @@ def _overview(current: Snapshot, margin: float) -> None:
             say(warning, "warning")
         bullets(verdict.sentences)
     live.overview(current, ["answer" if lead == "trajectory" else lead, "trajectory"])
+
+
+def _picture(title: str, current: Snapshot) -> None:
+    st.html(current.made(picture_html, title))
 
 
 def _questions(current: Snapshot) -> None:

@@ -18,7 +18,7 @@ from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.records.trial import StoredTrial
+from bakeoff.evals.records.trial import Score, StoredTrial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.rubric import QuestionRubric, describe_rubric
@@ -185,6 +185,10 @@ class Results:
             with suppress(InputError):
                 found.append(self._store.trials.get(id))
         return [each for each in found if each.experiment_id == self.experiment.id]
+
+    def scores_with_parts(self, score: str) -> dict[int, Score]:
+        """By trial id. No trace is read."""
+        return self._store.trials.in_force(self.experiment.id, score)
 
     def by_case(self, score: str) -> dict[CellKey, ByCase]:
         """Missing scores are left out. Replicates are in order, whichever finished first."""

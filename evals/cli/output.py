@@ -74,12 +74,17 @@ def print_table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def print_report(results: "Results", verdict: "Verdict", as_json: bool) -> None:
+    from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
 
     if as_json:
         print_json(report_json(results, verdict))
         return
     print_table(grid_rows(results))
+    for title, picture in pictures_of(results).items():
+        if rows := picture_rows(results, picture):
+            say(f"\n{title}. {picture.meaning}")
+            print_table(rows)
     scorers = ", ".join(results.answer_scorers) or "nothing yet"
     say(f"\nRanges are 95% intervals over questions. Answers scored by: {scorers}.\n\n{verdict.headline}")
     for line in (*verdict.sentences, *(f"Warning: {warning}" for warning in verdict.warnings)):

@@ -12,6 +12,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.evals.kinds.pictures import Lesson, Picture
 from bakeoff.evals.records.cell import Cell, Variant
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
@@ -173,4 +174,12 @@ class Kind(ABC):
 
     def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
         """The label expected and the label chosen, where that makes a confusion matrix."""
+        return None
+
+    def pictures(self, suite: Suite) -> list[Picture]:
+        """Its own views of the results. Each is a tab on Results, and is in the reports."""
+        return []
+
+    def lesson(self) -> Lesson | None:
+        """Its place on Learn, if it teaches something that no architecture does."""
         return None

@@ -30,11 +30,11 @@ class _Tile:
 
     @property
     def style(self) -> str:
-        return "" if self.value is None else _colours(round(self.value, 2))
+        return "" if self.value is None else colours(round(self.value, 2))
 
 
 @cache
-def _colours(value: float) -> str:
+def colours(value: float) -> str:
     return f"background:{sample_colorscale(SCALE, value)[0].replace(' ', '')};color:{ink(value)}"
 
 

@@ -8,6 +8,7 @@ from bakeoff.evals.reporting import charts, heatmaps
 from bakeoff.evals.reporting.grids import why_empty
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import conditions_of, title_of
@@ -44,6 +45,7 @@ def report_html(results: Results, verdict: Verdict) -> str:
         about=about + conditions_of(experiment),
         verdict=verdict,
         main=scores(shown),
+        pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
         tables=[grid_rows(results), detail_rows(results)],
         further=[[*trade_offs, ("Time per step", "", timed)], scores(further), confusions],
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",

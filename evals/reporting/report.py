@@ -7,6 +7,7 @@ from bakeoff.evals.analysis.ranking import Ranking, rank
 from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.pictures import pictures_json
 from bakeoff.evals.reporting.verdict import Verdict, decide
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of, with_interval
 
@@ -25,6 +26,7 @@ def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
         "comparisons": _comparisons(plain, results if verdict.score == "answer" else None),
         "corrected_comparisons": _comparisons(ranking if verdict.corrected else None),
         "effects": [asdict(effect) for effect in verdict.effects],
+        "pictures": pictures_json(results),
         "recommendation": {
             "score": verdict.score,
             "corrected": verdict.corrected,

@@ -115,6 +115,18 @@ class Trials:
             found.setdefault(name, set()).add(scorer)
         return found
 
+    def in_force(self, experiment_id: str, score: str) -> dict[int, Score]:
+        """By trial, with its parts but not its reason."""
+        rows = self.database.read(
+            "SELECT trial_id, value, scorer, parts FROM trials JOIN scores ON trial_id = trials.id"
+            " WHERE experiment_id = ? AND name = ? ORDER BY scorer = ?, scores.id",
+            [experiment_id, score, PERSON],
+        )
+        return {
+            id: Score(value, "", scorer, tuple(map(tuple, json.loads(parts))))
+            for id, value, scorer, parts in rows
+        }
+
     def unaided(self, experiment_id: str, score: str) -> dict[int, float]:
         """By trial, the latest value that a scorer gave, whether or not a person has overruled it."""
         rows = self.database.read(

@@ -4,6 +4,7 @@ from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import RagTools
 from bakeoff.evals.kinds.kind import Kind
+from bakeoff.evals.kinds.pictures import Picture
 from bakeoff.evals.records.suite import Case, Suite
 
 
@@ -30,3 +31,10 @@ class Glossary(Kind):
         retriever = await Retriever.open(setup.suite.corpus, setup.options, setup.resources)
         tools = RagTools(setup.model, retriever, retriever.search, setup.plan.web_rule, "terms")
         return lambda case: tools
+
+    def pictures(self, suite):
+        def points(case, score):
+            return [("Terms", case.id[0], score.value)]
+
+        initials = tuple(sorted({case.id[0] for case in suite.cases}))
+        return [Picture("By initial", "Right answers.", "answer", ("Terms",), initials, points)]

@@ -36,7 +36,9 @@ def test_a_kind_reuses_corrective_rag(bakeoff, monkeypatch):
     monkeypatch.setitem(KINDS, Glossary.name, Glossary())
     Path("island.terms").write_text("lighthouse: 38 metres\nferry: 140")
     run = ["run", "--suite", "island.terms", "--model", "openai:good", "--replicates", 1, "--json", "--arch"]
-    (cell,) = json.loads(bakeoff(*run, "corrective_rag").stdout)["cells"]
+    report = json.loads(bakeoff(*run, "corrective_rag").stdout)
+    (cell,) = report["cells"]
+    assert {tile["column"]: tile["mean"] for tile in report["pictures"]["By initial"]} == {"f": 1, "l": 1}
     assert cell["answer"]["mean"] == 1
     assert cell["trials"] == 2
     assert "does not fit a glossary suite" in bakeoff(*run, "sql_graph").stderr

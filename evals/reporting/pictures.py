@@ -1,0 +1,110 @@
+"""A kind's own pictures: as tiles, for a page and the HTML report, and as rows, for a terminal and JSON."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import Interval, mean_interval
+from bakeoff.evals.kinds import KINDS
+from bakeoff.evals.kinds.pictures import Picture
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.grids import colours, trials_address
+from bakeoff.evals.reporting.markup import render
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+
+
+@dataclass
+class Tile:
+    # By question, one value a replicate.
+    values: dict[str, list[float]] = field(default_factory=dict)
+    # How many trials are missing, or had one of the picture's causes.
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def interval(self) -> Interval | None:
+        return mean_interval(list(self.values.values())) if self.values else None
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{count} {what}" for what, count in sorted(self.counts.items())]
+
+
+Tiles = dict[CellKey, dict[tuple[str, str], Tile]]
+
+
+def pictures_of(results: Results) -> dict[str, Picture]:
+    """By title. An imported experiment has none, since its questions have lost their details."""
+    kind = KINDS.get(results.suite.kind)
+    if not kind or not results.experiment.plan:
+        return {}
+    return {each.title: each for each in kind.pictures(results.suite) if each.score in results.score_names}
+
+
+def tiles_of(results: Results, picture: Picture) -> Tiles:
+    scores = results.scores_with_parts(picture.score)
+    tiles: Tiles = {summary.cell: defaultdict(Tile) for summary in results.cells}
+    columns = results.trials[["id", "model", "architecture", "case_id", "cause"]]
+    for id, model, architecture, case_id, cause in columns.itertuples(index=False):
+        if id not in scores:
+            continue
+        placed = defaultdict(list)
+        for row, column, value in picture.points(results.cases[case_id], scores[id]):
+            placed[row, column].append(value)
+        for place, values in placed.items():
+            tile = tiles[model, architecture][place]
+            known = [value for value in values if value is not None]
+            if known:
+                tile.values.setdefault(case_id, []).append(fmean(known))
+            if cause in picture.causes:
+                tile.counts[cause] += 1
+            elif not known:
+                tile.counts["missing"] += 1
+    return tiles
+
+
+def picture_html(results: Results, title: str, linked: bool = True) -> str:
+    picture = pictures_of(results)[title]
+    return render(
+        "picture.html",
+        picture=picture,
+        tiles=tiles_of(results, picture),
+        names=names_in(results),
+        colours=colours,
+        link=lambda cell: trials_address(results, cell, by=picture.score) if linked else "",
+    )
+
+
+def picture_rows(results: Results, picture: Picture) -> list[dict[str, str]]:
+    names = names_in(results)
+    return [
+        {"Cell": names(cell), "": row, **{name: _words(tiles.get((row, name))) for name in picture.columns}}
+        for cell, tiles in tiles_of(results, picture).items()
+        for row in picture.rows
+        if any((row, name) in tiles for name in picture.columns)
+    ]
+
+
+def pictures_json(results: Results) -> dict[str, list[dict[str, Any]]]:
+    return {
+        title: [
+            {"model": model, "architecture": architecture, "row": row, "column": column}
+            | (vars(tile.interval) if tile.interval else dict.fromkeys(("mean", "low", "high")))
+            | {"questions": len(tile.values), "counts": dict(tile.counts)}
+            for (model, architecture), tiles in tiles_of(results, picture).items()
+            for row in picture.rows
+            for column in picture.columns
+            if (tile := tiles.get((row, column)))
+        ]
+        for title, picture in pictures_of(results).items()
+    }
+
+
+def _words(tile: Tile | None) -> str:
+    if not tile:
+        return UNKNOWN
+    scored = f"{with_interval(tile.interval)} over {counted(len(tile.values), 'question')}"
+    return ", ".join([scored, *tile.notes] if tile.values else tile.notes)
