@@ -1,7 +1,7 @@
 """An experiment's trials, summed up cell by cell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,8 @@ import pandas as pd
 from pydantic_core import from_json
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.race import Standing
+from bakeoff.evals.analysis.raced import race_of
 from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.kinds import KINDS
@@ -61,6 +63,21 @@ def _meanings() -> dict[str, str]:
         *of_kinds,
     ]
     return {scorer.name: scorer.meaning for scorer in scorers}
+
+
+def lead_score(names: Collection[str], rubrics: Iterable[str]) -> str:
+    """Which of the scores that a run has is the one to decide by."""
+    order = [
+        "answer",
+        QuestionRubric.name,
+        *sorted(rubrics),
+        "answer_relevance",
+        *OPTIONAL_SCORERS,
+        *sorted(set(names) - set(_meanings())),
+        *_meanings(),
+    ]
+    # Even if all of it is missing: falling back then would pass off another score as the answer's.
+    return next((name for name in order if name in names), "answer")
 
 
 @dataclass(frozen=True)
@@ -142,17 +159,18 @@ class Results:
     @cached_property
     def lead_score(self) -> str:
         """What the verdict is about: the answer, or with no references the nearest thing to it."""
-        order = [
-            "answer",
-            QuestionRubric.name,
-            *sorted(self.experiment.rubrics),
-            "answer_relevance",
-            *OPTIONAL_SCORERS,
-            *sorted(set(self.scores.columns) - set(_meanings())),
-            *self.score_names,
-        ]
-        # Even if all of it is missing: falling back then would pass off another score as the answer's.
-        return next((name for name in order if name in self.scores), "answer")
+        return lead_score(list(self.scores.columns), self.experiment.rubrics)
+
+    @cached_property
+    def race(self) -> Standing[CellKey] | None:
+        """Where a race stands on the lead score, or None if the run is not one."""
+        plan = self.experiment.plan
+        if not plan or not plan.race:
+            return None
+        keys = zip(*(self.trials[name].tolist() for name in _LABELS[1:5]), strict=True)
+        outcomes = zip(self.trials["status"].tolist(), self._given, strict=True)
+        race = race_of(plan, list(self.cases), self.lead_score, dict(zip(keys, outcomes, strict=True)))
+        return race.standing()
 
     @cached_property
     def answer_scorers(self) -> list[str]:

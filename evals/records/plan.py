@@ -18,6 +18,7 @@ from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
 MAX_TRIALS = 200_000
+RACE_MARGIN = 0.05
 
 
 def _one_spelling(name: str, info: ValidationInfo) -> str:
@@ -44,6 +45,9 @@ class Plan(Record):
     replicates: int = Field(default=3, ge=1, le=100)
     limit: int | None = Field(default=None, ge=1)
     seed: int = 0
+    # Drop cells as the evidence rules them out, and end once one is shown to be within `margin` of the best.
+    race: bool = Field(default=False, exclude_if=lambda race: not race)
+    margin: float = Field(default=RACE_MARGIN, ge=0, lt=1, exclude_if=lambda margin: margin == RACE_MARGIN)
     judge: ModelName | None = None
     # Further scores: a reference-free one by name, or the user's own as file.py:function.
     scores: Annotated[tuple[str, ...], _distinct] = ()
