@@ -51,6 +51,8 @@ class Standing(Generic[C]):
     # Those that have run, and those of the full grid.
     trials: int
     full_grid: int
+    # The most that the race may still run. With none left it is over, whether or not the pick is shown.
+    left: int
 
     @property
     def shown(self) -> bool:
@@ -143,6 +145,7 @@ class Race(Generic[C]):
             beaten=tuple(self._cells[row] for row, beaten in zip(rivals, beats, strict=True) if beaten),
             trials=int(self._ran.sum()),
             full_grid=self._ran.size,
+            left=int((~self._ran[alive]).sum()) if len(alive) > 1 or not rivals else 0,
         )
 
     def _leads(self) -> tuple[Floats, Floats]:
@@ -209,6 +212,12 @@ def wealth(gains: Floats) -> Floats:
     # Far beyond any threshold either way, and short of overflow.
     grown: Floats = np.exp(logs.clip(-100, 100)).mean(axis=0)
     return grown
+
+
+def fewest_questions(cells: int, margin: float) -> int:
+    """To drop a cell that gets all of them wrong, where another gets all right."""
+    flawless = wealth(np.full(100, (1 + margin) / (1 - margin)))
+    return int(np.argmax(flawless >= (cells - 1) / (ALPHA * _share(1)))) + 1
 
 
 def _share(replicates: int) -> float:

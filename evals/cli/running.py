@@ -53,6 +53,12 @@ def run(
         int | None, Option(help="Use a seeded sample of this many questions, over routes.")
     ] = None,
     seed: Annotated[int | None, Option(help="Which sample. [default: 0]")] = None,
+    race: Annotated[
+        bool | None, Option(help="Drop cells as they are ruled out, and end once a pick is shown.")
+    ] = None,
+    margin: Annotated[
+        float | None, Option(help="How far below the best a race's pick may be. [default: 0.05]")
+    ] = None,
     concurrency: Annotated[
         int | None, Option(help="Trials at once on each hosted endpoint. [default: 8]")
     ] = None,
@@ -101,6 +107,8 @@ def run(
         "replicates": replicates,
         "limit": limit,
         "seed": seed,
+        "race": race,
+        "margin": margin,
         "concurrency": concurrency,
         "judge": judge,
         "scores": score,
@@ -160,7 +168,7 @@ def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool)
     experiment = create_experiment(store, plan, suite, find_access(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
-        f"Running {experiment.name}: {experiment.total:,} trials.",
+        f"Running {experiment.name}: {'a race of at most ' if plan.race else ''}{experiment.total:,} trials.",
         *experiment.provenance["conditions"],
         *(f"Warning: {warning}" for warning in plan_warnings(plan, suite)),
         cost,

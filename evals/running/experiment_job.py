@@ -31,9 +31,10 @@ def describe(experiment: Experiment) -> tuple[str, float | None]:
     wait = activity.get("wait", "")
     if activity.get("doing"):
         return with_wait(activity["doing"], wait), activity["share"]
-    left = f", about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
+    most = "at most " if experiment.plan and experiment.plan.race else ""
+    left = f", {most}about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
     done, total = activity.get("retried") or (experiment.done, experiment.total)
-    return with_wait(f"{done:,} of {total:,} trials{left}", wait), done / total
+    return with_wait(f"{done:,} of {most}{total:,} trials{left}", wait), done / total
 
 
 class ExperimentJob(Job):

@@ -19,6 +19,7 @@ from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.job import Halt
 from bakeoff.evals.running.provenance import record_setup
+from bakeoff.evals.running.racing import RaceSchedule
 from bakeoff.evals.running.rescoring import rejudge_missing
 from bakeoff.evals.running.runner import Runner
 from bakeoff.evals.running.schedule import FullGrid, Lane, MakeSchedule, Schedule
@@ -57,35 +58,50 @@ class _Run:
     failures_in_a_row: Counter[str] = field(default_factory=Counter)
     # Why each model that is given no more trials was given up. The others carry on.
     given_up: dict[str, str] = field(default_factory=dict)
-    result_in: asyncio.Event = field(default_factory=asyncio.Event)
+    workers: int = 0
+    # How many of them have found nothing to do since the schedule last changed.
+    idle: int = 0
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def work(self, lane: Lane, endpoint: Endpoint, delay_s: float) -> None:
         await asyncio.sleep(delay_s)
-        while self.schedule.left(lane):
-            # First come, first served, so experiments that share an endpoint take turns.
-            async with endpoint.trials:
-                # Trials under way finish: what they have spent is spent.
-                self.halt = self.halt or self.budget.refusal()
-                if self.halt:
-                    return
-                if key := self.schedule.take(lane):
-                    await self._try(lane, key)
-                    continue
-            if not self.job.running:
-                return
-            await self.result_in.wait()
+        # Another lane's result can give this one more to do, so the workers all end together.
+        while self.idle < self.workers:
+            if await self._run_next(lane, endpoint):
+                continue
+            self.idle += 1
+            if self.idle < self.workers:
+                await self.changed.wait()
+        self.changed.set()
+
+    async def _run_next(self, lane: Lane, endpoint: Endpoint) -> bool:
+        if self.halt or not self.schedule.left(lane):
+            return False
+        # First come, first served, so experiments that share an endpoint take turns.
+        async with endpoint.trials:
+            # Trials under way finish: what they have spent is spent.
+            self.halt = self.halt or self.budget.refusal()
+            key = None if self.halt else self.schedule.take(lane)
+            if key:
+                self._wake()
+                await self._try(lane, key)
+                self._wake()
+        return key is not None
+
+    def _wake(self) -> None:
+        self.idle = 0
+        self.changed.set()
+        self.changed.clear()
 
     async def _try(self, lane: Lane, key: TrialKey) -> None:
         model = _server_of(*key[:2])
-        if model in self.given_up:
-            return
-        try:
-            self._note(lane, await self._run_and_store(key))
-        except ModelUnavailable as error:
-            self.given_up[model] = str(error)
-        finally:
-            self.result_in.set()
-            self.result_in.clear()
+        if model not in self.given_up:
+            try:
+                self._note(lane, await self._run_and_store(key))
+                return
+            except ModelUnavailable as error:
+                self.given_up[model] = str(error)
+        self.schedule.abandon(key)
 
     def _note(self, lane: Lane, trial: Trial) -> None:
         self.schedule.record(trial)
@@ -177,6 +193,7 @@ async def run_trials(
     allowance: Allowance = unlimited,
     schedule: MakeSchedule = FullGrid,
 ) -> None:
+    """`schedule` orders the trials, unless the plan is a race."""
     store = job.store
     plan = job.plan
     began = perf_counter()
@@ -187,7 +204,9 @@ async def run_trials(
     # A loan is metered by the trial, so it cannot pay for judging again.
     if retry_errors and plan.judge and allowance is unlimited:
         await rejudge_missing(job, suite, scorecard)
-    if len(finished) == job.experiment.total:
+    cases = {case.id: case for case in suite.cases}
+    race = RaceSchedule(job, list(cases)) if plan.race else None
+    if race.over if race else len(finished) == job.experiment.total:
         return
 
     runners = {}
@@ -202,21 +221,22 @@ async def run_trials(
     record_setup(job, runners.values(), scorecard)
     job.record(setup_s=round(perf_counter() - began, 2))
 
-    cases = {case.id: case for case in suite.cases}
     lanes = {
         Lane(tuple(cells), local=bool(endpoint.slots)): endpoint for endpoint, cells in by_endpoint.items()
     }
-    order = schedule(plan, list(cases), list(lanes), finished)
+    order = race or schedule(plan, list(cases), list(lanes), finished)
     paces = {lane: _Pace() for lane in lanes}
     run = _Run(job, cases, runners, scorecard, order, paces, Budget(job, allowance))
-    job.to_retry = sum(map(order.left, lanes)) if len(finished) < len(statuses) else 0
+    job.to_retry = sum(map(order.left, lanes)) if len(finished) < len(statuses) and not race else 0
     job.report("", None)
+    workers = [
+        (lane, endpoint, number * STAGGER_S)
+        for lane, endpoint in lanes.items()
+        for number in range(min(plan.concurrency, endpoint.slots or plan.concurrency))
+    ]
+    run.workers = len(workers)
     try:
-        await together(
-            run.work(lane, endpoint, number * STAGGER_S)
-            for lane, endpoint in lanes.items()
-            for number in range(min(plan.concurrency, endpoint.slots or plan.concurrency))
-        )
+        await together(run.work(*worker) for worker in workers)
     finally:
         run.leave_warnings()
     if any(map(order.left, lanes)):

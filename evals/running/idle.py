@@ -6,6 +6,7 @@ from typing import Any
 from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.evals.analysis.race import fewest_questions
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.cell import Variant
@@ -86,6 +87,10 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
         if model not in (*plan.models, plan.judge):
             yield f"The price of {model} has no effect: it is neither a model of this run nor its judge."
     changed = {name for name, field in Plan.model_fields.items() if getattr(plan, name) != field.default}
+    if "margin" in changed and not plan.race:
+        yield "The margin has no effect: this run is not a race."
+    if plan.race:
+        yield from _of_a_race(plan, suite)
     if not find_kind(suite.kind).searches_web:
         for name in sorted(changed & {"web", "web_rule"}):
             yield f"The setting {name} has no effect: a {suite.kind} suite does not search the web."
@@ -104,3 +109,15 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
         yield "The judge's prompt has no effect: the judge scores no answer against a reference."
     if "mode" in plan.trajectory and "trajectory" not in planned:
         yield "The trajectory mode has no effect: no question has an expected path."
+
+
+def _of_a_race(plan: Plan, suite: Suite) -> Iterator[str]:
+    cells = len(plan.cells())
+    questions = min(plan.limit or len(suite.cases), len(suite.cases))
+    if cells == 1:
+        yield "The race has no effect: there is only one cell."
+    elif questions < (fewest := fewest_questions(cells, plan.margin)):
+        yield (
+            f"The race has no effect: with {cells} cells it takes at least {fewest} questions to drop one, "
+            f"and this run has {questions}."
+        )

@@ -29,6 +29,9 @@ class Schedule(Protocol):
     def record(self, trial: Trial) -> None:
         """Told each result once it is stored."""
 
+    def abandon(self, key: TrialKey) -> None:
+        """Told of a trial that was taken and will not be run, since its model was given up."""
+
     def left(self, lane: Lane) -> int:
         """How many more trials the lane is expected to be given."""
 
@@ -50,6 +53,9 @@ class FullGrid:
 
     def record(self, trial: Trial) -> None:
         """No result changes what is run."""
+
+    def abandon(self, key: TrialKey) -> None:
+        """No cell waits for another."""
 
     def left(self, lane: Lane) -> int:
         return len(self._waiting[lane])

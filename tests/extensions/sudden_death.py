@@ -18,5 +18,8 @@ class SuddenDeath:
         if not trial.scores["answer"].value:
             self.waiting[cell].clear()
 
+    def abandon(self, key):
+        self.waiting[key[:2]].clear()
+
     def left(self, lane):
         return sum(len(self.waiting[cell]) for cell in lane.cells)
