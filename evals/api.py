@@ -13,8 +13,10 @@ from plotly.graph_objects import Figure
 from bakeoff.agents.adapters.user_code import GIVEN, IN_MEMORY
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.evals.analysis.race import Standing
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.exchange import export
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.reporting import charts, heatmaps
@@ -61,6 +63,11 @@ class Report:
     def steps(self) -> pd.DataFrame:
         """One row for each node, model call and tool call."""
         return self._table("steps")
+
+    @property
+    def race(self) -> Standing[CellKey] | None:
+        """The cells still in contention, those dropped, the pick and what was saved. None unless it is a race."""
+        return self._results.race
 
     def verdict(self, margin: float = DEFAULT_MARGIN, score: str | None = None) -> Verdict:
         return decide(self._results, margin, score)

@@ -70,7 +70,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
         accept_new_options=workspace.rights.files,
         placeholder="Choose, or type file.py:name" if workspace.rights.files else "Choose",
     )
-    settings = _size_and_judge(suite, offered)
+    settings = _size_and_judge(suite, offered) | plan_form.race_choice()
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
     if kind.runs_code and workspace.rights.generated_code:
         label = "Let code that a model wrote run on this machine"
@@ -114,7 +114,7 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
 def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         press = once.button("Run", type="primary", width=140)
-        say(counted(plan.count_trials(suite), "trial"))
+        say(f"{'At most ' if plan.race else ''}{counted(plan.count_trials(suite), 'trial')}")
     if press:
         with errors_shown(), st.spinner("Checking the models"):
             started = press.do(workspace.start, plan, suite, name)

@@ -135,7 +135,7 @@ class Race(Generic[C]):
                 dropped[self._cells[row]] = Dropped(self._cells[by], questions, replicates, behind)
         pick = alive[0]
         rivals = [row for row in order if row != pick]
-        beats = self._shown_at(pick, rivals, 0.0, len(order) * len(rivals)).any(axis=1)
+        beats = self._beats(pick, rivals)
         return Standing(
             margin=self.margin,
             alive=tuple(self._cells[row] for row in alive),
@@ -189,6 +189,11 @@ class Race(Generic[C]):
             self._covers[row, asked] = found.any(axis=1)
             self._stale[row, asked] = False
         return self._covers[row, rivals]
+
+    def _beats(self, row: int, rivals: list[int]) -> NDArray[np.bool_]:
+        # Among equal cells, any pair's bet could be won by luck, in either direction.
+        pairs = len(self._cells) * (len(self._cells) - 1)
+        return self._shown_at(row, rivals, 0.0, pairs)[:, 0] > 0
 
     def _shown_at(self, row: int, rivals: list[int], margin: float, bets: int) -> NDArray[np.int_]:
         """For each rival, the replicates and questions after which the bet was won, or two zeros."""

@@ -12,6 +12,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.heatmaps import SCALE, ink
 from bakeoff.evals.reporting.markup import address, render
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.racing import drop_note, drop_reason, progress_of
 from bakeoff.evals.reporting.wording import with_interval
 
 MAX_QUESTIONS = 80
@@ -27,6 +28,7 @@ class _Tile:
     notes: list[str]
     hint: str = ""
     link: str = ""
+    dropped: str = ""
 
     @property
     def style(self) -> str:
@@ -80,7 +82,18 @@ def _cell_tile(results: Results, score: str, cell: CellKey) -> _Tile:
         notes.append(f"{missing} missing")
     questions = counted(len(results.by_case(score).get(cell, ())), "question")
     hint = f"{with_interval(found)} over {questions}"
-    return _Tile(found.mean if found else None, notes, hint, trials_address(results, cell, by=score))
+    if dropped := drop_note(results, cell):
+        hint += f". {drop_reason(results, cell, names_in(results))}"
+    link = trials_address(results, cell, by=score)
+    return _Tile(found.mean if found else None, notes, hint, link, dropped)
+
+
+def race_log(results: Results) -> str:
+    """Who is left in a race, and why each of the others is out, the latest first."""
+    names = names_in(results)
+    dropped = results.race.dropped if results.race else {}
+    reasons = [(names(cell), drop_reason(results, cell, names)) for cell in dropped]
+    return render("race_log.html", progress=progress_of(results), reasons=reasons)
 
 
 def trials_address(results: Results, cell: CellKey, **more: str) -> str:

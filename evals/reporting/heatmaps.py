@@ -12,6 +12,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.racing import drop_note, drop_reason
 from bakeoff.evals.reporting.wording import with_interval
 
 # It darkens steadily, so it can be read in grey, and has no grey in it to look like a missing cell.
@@ -56,9 +57,11 @@ def score_heatmap(results: Results, score: str) -> go.Figure:
         else:
             text = _small("no score" if results.rows(cell) else "not run")
         values.append(found.mean if found else None)
-        texts.append(text + (_small(f"{missing} missing") if missing else ""))
+        notes = [f"{missing} missing" if missing else "", drop_note(results, cell)]
+        texts.append(text + (_small(", ".join(filter(None, notes))) if any(notes) else ""))
         questions = counted(len(results.by_case(score).get(cell, ())), "question")
-        hovers.append(f"{plain(names(cell))}<br>{with_interval(found)} over {questions}")
+        lines = [names(cell), f"{with_interval(found)} over {questions}", drop_reason(results, cell, names)]
+        hovers.append("<br>".join(plain(line) for line in lines if line))
     rows = [plain(names.models[model], 16) for model in results.models]
     labels = [names.architectures[label] for label in results.architectures]
     columns = [plain(label.replace("@", " @").replace(",", ", "), 16) for label in labels]

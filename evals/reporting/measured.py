@@ -30,9 +30,15 @@ def shortfalls(store: Store, results: Results, rescored: Collection[str] | None 
         further = experiment.plan.further_scores if experiment.plan else ()
         asked = ["answer", *dict.fromkeys([*further, QuestionRubric.name])]
         found += _failed_trials(store, results, f"{resume} --retry-errors")
-        if experiment.done < experiment.total:
+        # A dropped cell's trials were never asked for. New scores can bring it back, and then they are.
+        if (race := results.race) and race.left:
+            undecided = f"The race is not over: {counted(race.trials, 'trial')} ran, and up to {race.left:,} are left."
+            found.append(Shortfall(f"{undecided} To go on: {resume}", fails=True))
+        elif not race and experiment.done < experiment.total:
             ran = f"Only {experiment.done:,} of {experiment.total:,} trials have run."
             found.append(Shortfall(f"{ran} To go on: {resume}", fails=True))
+    elif results.race and results.race.left and experiment.state == "done":
+        found.append(Shortfall(f"The new scores reopen the race. To go on: {resume}", fails=False))
     for score in asked:
         gaps = [gap for gap in store.trials.gaps(experiment.id, score) if gap.scorer not in NOTHING_TO_JUDGE]
         # Those of trials that a service failed have been told of already.

@@ -84,6 +84,8 @@ def overview(current: Snapshot, scores: Sequence[str]) -> None:
             for place, score in zip(places, scores, strict=True):
                 with place:
                     score_heatmap(current, score)
+            if results.race:
+                st.html(current.made(grids.race_log))
             hint = "Ranges are 95% intervals over questions. Click a cell to see its trials."
             say(" ".join([hint, *conditions_of(results.experiment)]), "small")
         # The box scrolls, not its contents, so that a refresh leaves it where it was.

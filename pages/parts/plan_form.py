@@ -7,7 +7,7 @@ import streamlit as st
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.preparing.variants import Variants
-from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plan import RACE_MARGIN, Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.running.idle import prompts_in_use
@@ -24,6 +24,16 @@ _WEB = {
         {"none_relevant": "no document is relevant", "any_irrelevant": "any document is irrelevant"},
     ),
 }
+
+
+def race_choice() -> dict[str, Any]:
+    hint = "Cells stop as the evidence rules them out, so a decision takes far fewer trials. Give it many questions."
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if not kept.tick("Race: stop once a pick is shown", "run-race", help=hint):
+            return {}
+        hint = "How far below the best cell the pick may be. A smaller margin takes more trials."
+        margin = kept.number("Margin", "run-margin", RACE_MARGIN, 0.0, 0.5, step=0.01, help=hint, width=160)
+    return {"race": True, "margin": round(margin, 6)}
 
 
 def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict[str, Any]:

@@ -14,6 +14,9 @@ from bakeoff.pages.parts.text import errors_shown, say
 def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) -> None:
     results = current.results
     left = experiment.total - experiment.done
+    if results.race and results.race.left and not left:
+        left = results.race.left
+        say("The scores have changed since the race ended, and it is open again.", "warning")
     errors = sum(summary.statuses.get("provider_error", 0) for summary in results.cells)
     unjudged = sum(summary.missing for summary in results.cells) - errors
     if experiment.state != "done":

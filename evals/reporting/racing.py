@@ -1,0 +1,62 @@
+"""A race in words: why a cell was dropped, and what that saved."""
+
+from collections.abc import Callable
+
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.wording import dollars
+
+
+def drop_note(results: Results, cell: CellKey) -> str:
+    """Short enough for a heatmap's tile. Nothing for a cell that was not dropped."""
+    dropped = results.race and results.race.dropped.get(cell)
+    return f"out after {dropped.questions:,}" if dropped else ""
+
+
+def drop_reason(results: Results, cell: CellKey, name: Callable[[CellKey], str]) -> str:
+    race = results.race
+    if not race or cell not in race.dropped:
+        return ""
+    dropped = race.dropped[cell]
+    after = counted(dropped.questions, "question")
+    if dropped.replicates > 1:
+        after += f" × {dropped.replicates} replicates"
+    if dropped.behind >= 0.005:
+        gap = f"{dropped.behind:.2f} behind {name(dropped.by)}"
+    elif dropped.behind > -0.005:
+        gap = f"level with {name(dropped.by)}"
+    else:
+        gap = f"{-dropped.behind:.2f} ahead of {name(dropped.by)}"
+    shown = f"not to be more than {race.margin:g} better" if race.margin else "to be worse"
+    return f"Out after {after}: {gap}, and shown {shown}."
+
+
+def progress_of(results: Results) -> str:
+    """Who is left or, at the end, what was saved. Nothing unless the run is a race."""
+    race = results.race
+    if not race:
+        return ""
+    if race.left or results.experiment.running:
+        return f"Still in the race: {len(race.alive)} of {counted(len(results.cells), 'cell')}."
+    if not race.saved:
+        return f"The race took all of the full grid's {counted(race.full_grid, 'trial')}."
+    usd = _saved_usd(results)
+    return (
+        f"The race took {race.trials:,} of the full grid's {race.full_grid:,} trials, "
+        f"and saved {race.saved * 100 // race.full_grid}% of them{f', or about {dollars(usd)}' if usd else ''}."
+    )
+
+
+def _saved_usd(results: Results) -> float | None:
+    """Each cell's trials that did not run, at its own mean cost. None if any such cost is unknown."""
+    plan = results.experiment.plan
+    each = len(results.cases) * (plan.replicates if plan else 1)
+    total = 0.0
+    for summary in results.cells:
+        agent = summary.per_trial["cost_usd"]
+        judge = summary.per_trial["judge_cost_usd"]
+        if agent is None or judge is None:
+            return None
+        total += (each - summary.trials) * (agent + judge)
+    return float(f"{total:.2g}")

@@ -1,0 +1,72 @@
+"""Races on scores whose truth is known, and a suite whose scripted models have set rates of success."""
+
+import re
+import zlib
+
+import numpy as np
+
+from bakeoff.evals.analysis.race import Race
+from support.island import write_files
+
+
+def draw_table(rng, truths, questions, replicates=1, correlation=0.0):
+    """Passes and fails by cell, replicate and question. The cells find unrelated questions hard."""
+    shape = (len(truths), replicates, questions)
+    usual = rng.random((len(truths), 1, questions))
+    luck = np.where(rng.random(shape) < correlation**0.5, usual, rng.random(shape))
+    return (luck < np.reshape(truths, (-1, 1, 1))).astype(float)
+
+
+def play(table, margin=0.05):
+    """Each cell in contention takes the next question, those that are behind first. NaN is a missing score."""
+    cells, replicates, questions = table.shape
+    race = Race(range(cells), map(str, range(questions)), replicates, margin)
+    taken = [0] * cells
+    while len(alive := race.alive()) > 1:
+        step = min(taken[cell] for cell in alive)
+        if step == replicates * questions:
+            break
+        replicate, question = divmod(step, questions)
+        for cell in [cell for cell in alive if taken[cell] == step]:
+            score = table[cell, replicate, question]
+            race.record(cell, str(question), replicate + 1, None if np.isnan(score) else score)
+            taken[cell] += 1
+    return race.standing()
+
+
+class WholeTable(Race):
+    """Every trial at once. What is shown stays shown, so no way of stopping or extending could show more."""
+
+    def __init__(self, table, margin=0.05):
+        cells, replicates, questions = table.shape
+        super().__init__(range(cells), map(str, range(questions)), replicates, margin)
+        self._scores = table
+        self._depths[:] = questions
+        self._stale[:] = True
+        self._best_first = np.argsort(-np.nanmean(table, axis=(1, 2))).tolist()
+
+    def ever_shown(self):
+        return [cell for cell in self._best_first if self._covers_all(cell, self._best_first)]
+
+    def ever_a_winner(self):
+        return any(self._beats_all(cell) for cell in self._best_first)
+
+    def _beats_all(self, cell):
+        rivals = [other for other in self._best_first if other != cell]
+        return all(self._beats(cell, [rival]).all() for rival in rivals)
+
+
+def write_suite(folder, questions):
+    rows = "".join(f"q{n},What is the word for riddle {n}?,heron\n" for n in range(questions))
+    files = {"questions.csv": f"id,question,answer\n{rows}", "corpus/riddles.md": "Riddles have words."}
+    return write_files(folder, files | {"suite.toml": '[retrieval]\nretriever = "bm25"\n'})
+
+
+def riddle_in(request):
+    return int(re.search(r"riddle (\d+)", request.text)[1])
+
+
+def by_rate(request):
+    """The model `m70` is right on about 70% of riddles, always the same ones."""
+    luck = zlib.crc32(str(riddle_in(request)).encode()) % 100
+    return "It is heron." if luck < int(re.search(r"\d+", request.model)[0]) else "It is otter."
