@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.formats.tables import Row, read_table
+from bakeoff.evals.formats.tables import Row, Table, read_table
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.suite import Case, Suite
@@ -71,20 +71,22 @@ class Cells:
         return value
 
 
-def import_trials(store: Store, path: Path, name: str) -> Experiment:
+def import_trials(store: Store, path: Path, name: str, table: Table | None = None) -> Experiment:
     """All of the file is stored, or none of it."""
     store.check_name(name)
-    table = read_table(path, REQUIRED, MAX_TRIALS)
+    table = table or read_table(path, REQUIRED, MAX_TRIALS)
     if lacking := [column for column in REQUIRED if column not in table.columns]:
         raise InputError(
-            f"{path} has no column called {', '.join(lacking)}. It needs {', '.join(REQUIRED)} and a score."
+            f"{path} has no column called {', '.join(lacking)}. It needs {', '.join(REQUIRED)} and a score, "
+            "or else question and answer."
         )
     scores = {column.removesuffix("_score"): column for column in table.columns if column.endswith("_score")}
     if "score" in table.columns:
         scores["score" if "answer" in scores else "answer"] = "score"
     if not scores:
         raise InputError(
-            f"{path} has no scores. Name a column answer_score, score, or anything ending in _score."
+            f"{path} has no scores. Name a column answer_score, score, or anything ending in _score. "
+            "To score its answers here, give it the columns question and answer."
         )
     if not table.rows:
         raise InputError(f"{path} has no trials.")

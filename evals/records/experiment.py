@@ -55,5 +55,19 @@ class Experiment:
         return planned | {name: Rubric.model_validate(rubric) for name, rubric in later.items()}
 
     @property
+    def logged(self) -> bool:
+        """Whether it holds answers from a log, which can be scored here though they were not run here."""
+        return "logs" in self.provenance
+
+    @property
+    def scoring_plan(self) -> Plan | None:
+        """What it is scored by. Of a log's, only the judge and the scores mean anything."""
+        if not self.logged:
+            return self.plan
+        if kept := self.provenance.get("scoring"):
+            return Plan.model_validate_json(kept)
+        return Plan(suite=self.suite, architectures=("log:answers",))
+
+    @property
     def running(self) -> bool:
         return self.state == "running"

@@ -14,7 +14,7 @@ from bakeoff.evals.records.cell import OWN_MODEL
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import TrialKey
 from bakeoff.evals.reporting.wording import duration
-from bakeoff.evals.running.experiments import runnable
+from bakeoff.evals.running.experiments import scorable
 from bakeoff.evals.running.job import Halt, Job, JobStatus, with_wait
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.store import Store
@@ -54,7 +54,7 @@ class ExperimentJob(Job):
         self._lease = store.lease(experiment_id)
         try:
             self.experiment = store.get(experiment_id)
-            self.plan = runnable(self.experiment)
+            self.plan = scorable(self.experiment)
             self._sent = dict(self.experiment.provenance.get("sent", {}))
             self._warned = dict(self.experiment.provenance.get("warnings", {}))
             super().__init__(shared, access, self.plan.call_settings)

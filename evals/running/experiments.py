@@ -82,7 +82,13 @@ def prepare_resume(
         store.update(experiment.id, plan=plan)
 
 
+def scorable(experiment: Experiment) -> Plan:
+    return experiment.scoring_plan or runnable(experiment)
+
+
 def runnable(experiment: Experiment) -> Plan:
+    if experiment.logged:
+        raise InputError(f"'{experiment.name}' holds logged answers. It can be scored, but has no agent to run.")
     if experiment.plan is None:
         raise InputError(f"'{experiment.name}' was imported, so it has no settings or traces to work from.")
     return experiment.plan

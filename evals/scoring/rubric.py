@@ -7,7 +7,7 @@ from bakeoff.agents.runtime.context import together
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import context_of
+from bakeoff.evals.scoring.evidence import context_of, went_its_own_way
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
 
 
@@ -50,7 +50,7 @@ class RubricScorer(_Criteria):
             material["reference"] = self.reference_of(case)
         if self.rubric.documents:
             documents = context_of(trial)
-            if not documents and not trial.spans:
+            if not documents and (not trial.spans or went_its_own_way(trial)):
                 return self.scored(None, "The rubric needs the documents, and none were recorded.")
             material["documents"] = "\n\n".join(documents) or "(it read none)"
         return await self.share_met(self.rubric.weighted, **material, answer=trial.answer)

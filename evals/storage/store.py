@@ -49,12 +49,8 @@ class Store:
     ) -> Experiment:
         """The suite is copied in, so that editing its files can never change the experiment."""
         id = id or secrets.token_hex(6)
-        documents = {"corpus", "web"}
         with self.database.write() as db:
-            if not db.execute("SELECT 1 FROM suites WHERE hash = ?", [suite.hash]).fetchone():
-                head = suite.model_dump(mode="json", exclude=documents)
-                rest = suite.model_dump(include=documents)
-                db.execute("INSERT INTO suites VALUES (?, ?, ?)", [suite.hash, pack(head), pack(rest)])
+            self._keep(suite)
             values = {
                 "id": id,
                 "name": self.unused_name(suite.name) if name is None else self.check_name(name),
@@ -72,6 +68,21 @@ class Store:
                 f"INSERT INTO experiments ({', '.join(values)}) VALUES (:{', :'.join(values)})", values
             )
         return self.get(id)
+
+    def replace_suite(self, id: str, suite: Suite) -> None:
+        """For an experiment that grows by questions."""
+        with self.database.write() as db:
+            self._keep(suite)
+            self.update(id, suite_hash=suite.hash, case_ids=json.dumps([case.id for case in suite.cases]))
+            db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
+
+    def _keep(self, suite: Suite) -> None:
+        documents = {"corpus", "web"}
+        with self.database.write() as db:
+            if not db.execute("SELECT 1 FROM suites WHERE hash = ?", [suite.hash]).fetchone():
+                head = suite.model_dump(mode="json", exclude=documents)
+                rest = suite.model_dump(include=documents)
+                db.execute("INSERT INTO suites VALUES (?, ?, ?)", [suite.hash, pack(head), pack(rest)])
 
     def unused_name(self, stem: str) -> str:
         taken = {name for (name,) in self.database.read("SELECT name FROM experiments")}

@@ -58,7 +58,7 @@ class Trials:
                     [experiment_id, *trial.key],
                 ).rowcount
                 id = db.execute(_INSERT, _row(experiment_id, trial)).lastrowid
-                if trial.spans:
+                if trial.spans or trial.evidence:
                     db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack([trial.spans, trial.evidence])])
                 _insert_scores(db, id, trial.scores)
                 added += 1 - replaced
@@ -135,6 +135,20 @@ class Trials:
             [experiment_id, score, PERSON],
         )
         return {id: value for id, value, _ in rows if value is not None}
+
+    def last_score(self, experiment_id: str) -> int:
+        """Any score that is given later has a higher id."""
+        sql = "SELECT max(scores.id) FROM trials JOIN scores ON trial_id = trials.id WHERE experiment_id = ?"
+        return int(self.database.read(sql, [experiment_id]).fetchone()[0] or 0)
+
+    def scored_since(self, experiment_id: str, score: str, after: int) -> dict[int, str]:
+        """By trial, what gave its latest score, if that has a value and an id above `after`."""
+        rows = self.database.read(
+            "SELECT trial_id, scorer, value, max(scores.id) FROM trials JOIN scores ON trial_id = trials.id"
+            " WHERE experiment_id = ? AND name = ? AND scorer != ? GROUP BY trial_id",
+            [experiment_id, score, PERSON],
+        )
+        return {trial: scorer for trial, scorer, value, id in rows if value is not None and id > after}
 
     def scored_cases(self, experiment_id: str) -> set[str]:
         """The questions whose answers a scorer was meant to score, whether or not it could."""

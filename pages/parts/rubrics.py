@@ -49,7 +49,8 @@ def rubric_panel(workspace: Workspace, experiment: Experiment) -> None:
 
 
 def choose_judge(workspace: Workspace, label: str, experiment: Experiment) -> str | None:
-    own = experiment.plan.judge if experiment.plan else None
+    plan = experiment.scoring_plan
+    own = plan.judge if plan else None
     judge: str | None = kept.one_of(
         label,
         f"{label}-{experiment.id}",

@@ -32,7 +32,7 @@ def agreement_panel(workspace: Workspace, experiment: Experiment) -> None:
 
 
 def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
-    if not workspace.rights.rescoring or not experiment.plan or experiment.running:
+    if not workspace.rights.rescoring or not experiment.scoring_plan or experiment.running:
         return
     say("Score again", "subheading")
     say("No agent is run again. Earlier scores are kept in each trace, and people's labels stand.", "small")

@@ -1,0 +1,60 @@
+"""Commands that bring a file in, and take a log's failures out."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bakeoff.evals.cli.output import Name
+from bakeoff.evals.reporting.terminal import remark
+
+commands = typer.Typer()
+
+
+@commands.command("import")
+def import_file(
+    file: Annotated[Path, typer.Argument(help="A table, a chat log, LangSmith runs or OTLP JSON.")],
+    name: Annotated[str | None, Option(help="What to call it. [default: the file's name]")] = None,
+    append: Annotated[bool, Option("--append", help="Add it to the logged answers called --name.")] = False,
+    column: Annotated[list[str] | None, Option(help="Where a field is, as answer=response.")] = None,
+    model: Annotated[str, Option(help="The model of every answer, whatever the log says.")] = "",
+    architecture: Annotated[str, Option("--arch", help="The same for the architecture.")] = "",
+) -> None:
+    """Store logged answers to score and review, or a table of scored trials, as an experiment."""
+    import shlex
+
+    from bakeoff.agents.runtime.errors import InputError
+    from bakeoff.evals.exchange.logs import reading
+    from bakeoff.evals.records.plan import pairs
+    from bakeoff.evals.storage.store import Store
+
+    if append and name is None:
+        raise InputError("Say which experiment to add it to, with --name.")
+    store = Store()
+    asked = reading.Importing(
+        file.stem if name is None else name, append, pairs(column or []), model, architecture
+    )
+    imported = reading.import_file(store, file, asked)
+    remark(" ".join(imported.notes))
+    for warning in imported.warnings:
+        remark(f"Warning: {warning}")
+    if imported.experiment.logged and not append:
+        referenced = any(case.answers for case in store.suite(imported.experiment).cases)
+        how = "--judge match" if referenced else '--judge MODEL --rubric NAME="criterion"'
+        remark(f"Nothing is scored yet. To score it: bakeoff rescore {shlex.quote(imported.experiment.name)} {how}")
+
+
+@commands.command()
+def failures(
+    name: Name,
+    suite: Annotated[str, Option(help="The saved suite to add them to. It is made if need be.")],
+    score: Annotated[str | None, Option(help="The score to go by. [default: the verdict's]")] = None,
+    under: Annotated[float, Option(help="A score below this is a failure.")] = 1.0,
+) -> None:
+    """Save the questions on which logged answers failed, as cases of a suite."""
+    from bakeoff.evals.exchange.logs.failures import save_failures
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    remark(save_failures(store, store.named(name), suite, score, under))

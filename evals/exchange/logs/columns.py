@@ -1,0 +1,109 @@
+"""Which of a log's columns holds what."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, QUESTIONS
+from bakeoff.evals.formats.tables import Table, column_name
+from bakeoff.evals.questions.columns import AmbiguousColumns
+
+CHATS = ("messages", "conversations", "conversation")
+# An API's reply, flattened. It is read as messages.
+REPLIES = ("choices", "candidates", "response.output", "response.content")
+NAMES = {
+    "question": (*QUESTIONS, "questions", "inputs", "user", *CHATS, "contents"),
+    "answer": (*ANSWERS, "answers", "outputs", "outputs.messages", "assistant", *REPLIES),
+    # Never an output, and never the answer.
+    "reference": (
+        "reference", "references", "reference_answer", "reference_output", "reference_outputs", "ground_truth",
+        "ground_truths", "expected", "expected_answer", "expected_output", "correct_answer", "gold",
+        "gold_answer", "ideal",
+    ),
+    "model": ("model", "model_name"),
+    "architecture": ("architecture",),
+    "case_id": ("case_id", "question_id", "example_id"),
+    "history": HISTORIES,
+    "documents": DOCUMENTS,
+    "steps": ("steps", "trajectory"),
+    "tags": ("tags",),
+    "rubric": ("rubric",),
+    "status": ("status",),
+    "error": ("error", "error.message", "error_message"),
+    "time": ("timestamp", "started_at", "start_time", "created_at", "created", "time", "date"),
+    "latency_s": ("latency_s",),
+    "latency_ms": ("latency_ms", "duration_ms"),
+    "input_tokens": ("input_tokens", "prompt_tokens", "usage.input_tokens", "usage.prompt_tokens"),
+    "output_tokens": ("output_tokens", "completion_tokens", "usage.output_tokens", "usage.completion_tokens"),
+    "cost_usd": ("cost_usd",),
+}  # fmt: skip
+_ASKED = ("inputs.", "input.", "request.", "request.body.", "body.")
+_SAID = ("outputs.", "output.", "response.", "response.body.")
+_GROUPS = {"question": _ASKED, "answer": _SAID, "reference": _ASKED}
+_SPELLINGS = {
+    field: [
+        group + name for group in ("", *_GROUPS.get(field, (*_ASKED, *_SAID, "metadata."))) for name in names
+    ]
+    for field, names in NAMES.items()
+}
+HEADERS = frozenset({*_SPELLINGS["question"], *_SPELLINGS["answer"], "role", "content", "run_type"})
+
+
+def check_fields(path: Path, given: Mapping[str, str]) -> None:
+    if unknown := [field for field in given if field not in NAMES]:
+        raise InputError(f"{path}: {unknown[0]!r} is not one of a log's fields: {', '.join(NAMES)}.")
+
+
+def has_questions(table: Table) -> bool:
+    return any(column in HEADERS for column in table.columns)
+
+
+def choose_columns(path: Path, table: Table, given: Mapping[str, str]) -> dict[str, list[str]]:
+    """Each field's columns. A row's value is in the first that it fills."""
+    chosen = {field: [column_name(name)] if name.strip() else [] for field, name in given.items()}
+    for field, columns in chosen.items():
+        if columns and columns[0] not in table.columns:
+            raise _ask(path, field, table.columns, f"there is no column {given[field]!r} for the {field}")
+    filled = {column for row in table.rows for column, text in row.cells.items() if text}
+    for field in [field for field in NAMES if field not in chosen]:
+        free = [column for column in table.columns if not any(column in each for each in chosen.values())]
+        found = [column for column in _SPELLINGS[field] if column in free]
+        if field == "reference":
+            found += [column for column in free if column.startswith("reference_outputs.")]
+        if field in ("question", "answer", "reference"):
+            found = _only_one(path, field, [column for column in found if column in filled] or found[:1])
+        chosen[field] = found
+    free = [column for column in table.columns if not any(column in each for each in chosen.values())]
+    if not chosen["question"]:
+        raise _ask(path, "question", free, "no column is called question")
+    if not chosen["answer"] and not is_chat(chosen):
+        raise _ask(path, "answer", free, "no column is called answer")
+    if chosen["answer"] and chosen["answer"] in (chosen["reference"], chosen["question"]):
+        raise InputError(
+            f"{path}: the column {chosen['answer'][0]} is the logged answer, so it cannot also be the reference "
+            "or the question."
+        )
+    return chosen
+
+
+def is_chat(chosen: Mapping[str, Sequence[str]]) -> bool:
+    return chosen["question"][0].rpartition(".")[2] in (*CHATS, "contents")
+
+
+def _only_one(path: Path, field: str, found: list[str]) -> list[str]:
+    # Beside a plainer name, these are who asked and how it went.
+    found = [column for column in found if column not in ("user", "assistant", "result")] or found
+    if field == "question" and field in found:
+        return [field]
+    # Beside a response, `answer` is as often what was expected.
+    if len(found) > 1:
+        raise _ask(path, field, found, f"more than one column could be the {field}")
+    return found
+
+
+def _ask(path: Path, field: str, choices: Sequence[str], problem: str) -> AmbiguousColumns:
+    return AmbiguousColumns(
+        f"{path}: {problem}. Choose among {', '.join(choices) or 'its columns'} with `--column {field}=NAME`.",
+        field,
+        tuple(choices),
+    )

@@ -1,0 +1,98 @@
+"""Import a file of answers, and save a log's failures as cases."""
+
+from pathlib import PureWindowsPath
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.exchange.logs.reading import Importing
+from bakeoff.evals.exchange.logs.storing import Imported
+from bakeoff.evals.formats.files import MB
+from bakeoff.evals.formats.tables import MAX_TABLE_BYTES
+from bakeoff.evals.questions.columns import AmbiguousColumns
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.reporting.wording import title_of
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import kept, once
+from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.uploads import on_disk
+
+_NONE = "There is none"
+
+
+def import_panel(workspace: Workspace) -> None:
+    if not workspace.rights.files:
+        return
+    # A new key empties the panel and closes it.
+    uploads = st.session_state.setdefault("imports", 0)
+    with st.expander("Import logged answers or scored trials", key=f"import-{uploads}"), errors_shown():
+        file = st.file_uploader(
+            "A table, a chat log, LangSmith runs or OTLP JSON",
+            key=f"log-{uploads}",
+            max_upload_size=MAX_TABLE_BYTES // MB,
+        )
+        if not file:
+            return
+        logs = {each.name for each in workspace.experiments() if each.logged}
+        left, right = st.columns(2)
+        target = right.selectbox("Add it to", sorted(logs), None, placeholder="A new experiment", disabled=not logs)
+        name = left.text_input("Name", PureWindowsPath(file.name).stem, disabled=bool(target))
+        columns = _answers_so_far(file)
+        if press := once.button("Import", file.file_id, type="primary"):
+            asked = Importing(target or name, bool(target), columns)
+            try:
+                imported = press.do(_import, workspace, file, asked)
+            except AmbiguousColumns as error:
+                _ask(file, error)
+                return
+            st.session_state["imports"] += 1
+            st.query_params["experiment"] = imported.experiment.id
+            then = ["Score or review it on Results."] if imported.experiment.logged else []
+            once.done("experiments", " ".join([*imported.notes, *then]), imported.warnings)
+
+
+def _import(workspace: Workspace, file: UploadedFile, asked: Importing) -> Imported:
+    with on_disk([file]) as (path,):
+        try:
+            return workspace.import_file(path, asked)
+        except InputError as error:
+            error.args = (str(error).replace(str(path), path.name),)
+            raise
+
+
+def _ask(file: UploadedFile, error: AmbiguousColumns) -> None:
+    asked = st.session_state.setdefault(f"asked-{file.file_id}", {})
+    if not error.choices:
+        raise error
+    asked[error.field] = str(error).partition(". Choose among")[0], error.choices
+    st.rerun()
+
+
+def _answers_so_far(file: UploadedFile) -> dict[str, str]:
+    columns = {}
+    for field, (problem, choices) in st.session_state.get(f"asked-{file.file_id}", {}).items():
+        say(f"{problem}.", "warning")
+        options = (*choices, _NONE) if field == "reference" else choices
+        if chosen := st.selectbox(f"Which holds the {field}?", options, None, key=f"{file.file_id}-{field}"):
+            columns[field] = "" if chosen == _NONE else chosen
+    return columns
+
+
+def failures_panel(workspace: Workspace, experiment: Experiment) -> None:
+    if not experiment.logged or not workspace.rights.files or experiment.running:
+        return
+    with st.expander("Save the failures as cases"), errors_shown():
+        say("Questions whose answer failed, scored low or was marked wrong. No answer becomes a reference.", "small")
+        key = f"failures-{experiment.id}"
+        suites, scores, limits = st.columns(3)
+        with suites:
+            suite = kept.text("Suite to add them to", f"{key}-suite", placeholder="failures").strip()
+        with scores:
+            names = workspace.score_names(experiment.id)
+            score = kept.one_of("By the score", f"{key}-score", names, None, format_func=title_of, placeholder="The verdict's")
+        with limits:
+            under = kept.number("Lower than", f"{key}-under", 1.0, 0.01, 1.0, step=0.05)
+        if press := once.button("Save the failures", experiment.id):
+            once.done(key, press.do(workspace.save_failures, experiment.id, suite or "failures", score, under))
+        once.notices(key)
