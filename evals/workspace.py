@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from bakeoff.agents.models.access import Access
@@ -14,6 +15,9 @@ from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
 from bakeoff.evals.exchange import export
+from bakeoff.evals.exchange.logs.failures import save_failures
+from bakeoff.evals.exchange.logs.reading import Importing, import_file
+from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.playground.transcript import Setup
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
@@ -221,6 +225,14 @@ class Workspace:
         self._host_only("score again")
         changes = changes.check(self._store, experiment, self.access())
         self._worker.send("rescore", self.access(), id=id, **asdict(changes))
+
+    def import_file(self, path: Path, asked: Importing) -> Imported:
+        self._host_only("import a file")
+        return import_file(self._store, path, asked)
+
+    def save_failures(self, id: str, suite: str, score: str | None, under: float) -> str:
+        self._host_only("change a suite")
+        return save_failures(self._store, self.experiment(id), suite, score, under)
 
     def scorers(self, id: str) -> dict[str, set[str]]:
         return self._store.trials.scorers(self.experiment(id).id)

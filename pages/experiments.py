@@ -16,6 +16,7 @@ from bakeoff.evals.reporting.wording import UNKNOWN, dollars
 from bakeoff.evals.workshop.room import shown_name
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, once, pickers, session
+from bakeoff.pages.parts.logs import import_panel
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 
@@ -23,6 +24,7 @@ def show() -> None:
     workspace = session.workspace()
     say("Experiments", "heading")
     once.notices("experiments")
+    import_panel(workspace)
     if rows := [_row(workspace, experiment) for experiment in workspace.experiments()]:
         table(rows, short=True)
     if not (experiment := pickers.choose_experiment(workspace)):

@@ -13,6 +13,7 @@ from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.pages.parts import kept, live, pickers, scoring, session, trial_list
+from bakeoff.pages.parts.logs import failures_panel
 from bakeoff.pages.parts.rubrics import rubric_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say, table
@@ -47,6 +48,7 @@ def show() -> None:
             with tab:
                 view(current)
     rubric_panel(workspace, experiment)
+    failures_panel(workspace, experiment)
     with st.expander("Scoring: agreement with people, and scoring again"), errors_shown():
         scoring.agreement_panel(workspace, experiment)
         scoring.rescore_panel(workspace, experiment)

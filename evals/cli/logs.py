@@ -42,7 +42,9 @@ def import_file(
     if imported.experiment.logged and not append:
         referenced = any(case.answers for case in store.suite(imported.experiment).cases)
         how = "--judge match" if referenced else '--judge MODEL --rubric NAME="criterion"'
-        remark(f"Nothing is scored yet. To score it: bakeoff rescore {shlex.quote(imported.experiment.name)} {how}")
+        remark(
+            f"Nothing is scored yet. To score it: bakeoff rescore {shlex.quote(imported.experiment.name)} {how}"
+        )
 
 
 @commands.command()

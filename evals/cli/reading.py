@@ -85,16 +85,3 @@ def export(
     experiment = store.named(name)
     with writing(output, export.ENCODING) if output else nullcontext(sys.stdout) as out:
         export.export(store, experiment, table, out)
-
-
-@commands.command("import")
-def import_file(
-    file: Annotated[Path, typer.Argument(help="Needs model, architecture, case_id, replicate and a score.")],
-    name: Annotated[str | None, Option(help="What to call it. [default: the file's name]")] = None,
-) -> None:
-    """Store a trials CSV, ours or another tool's, as an experiment."""
-    from bakeoff.evals.exchange.importing import import_trials
-    from bakeoff.evals.storage.store import Store
-
-    experiment = import_trials(Store(), file, file.stem if name is None else name)
-    remark(f"Imported {experiment.done:,} trials as {experiment.name}.")

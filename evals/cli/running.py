@@ -229,23 +229,40 @@ def rescore(
     judge_prompt: JudgePrompt = None,
     mode: Mode = None,
     step: StepMap = None,
+    afresh: Annotated[
+        bool, Option("--afresh", help="Pay for verdicts that an earlier try has stored.")
+    ] = False,
+    max_cost: Annotated[
+        float | None, Option(help="Stop once the experiment has spent this many dollars.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.running import rescoring
-    from bakeoff.evals.running.experiments import runnable
+    from bakeoff.evals.running.experiment_job import ExperimentJob
+    from bakeoff.evals.running.experiments import scorable
     from bakeoff.evals.storage.store import Store
 
     store = Store()
     experiment = store.named(name)
-    scores = [_from_here(each, runnable(experiment).folder) for each in score or ()]
+    scores = [_from_here(each, scorable(experiment).folder) for each in score or ()]
     changes = rescoring.Rescoring(
-        judge, scores, _trajectory(mode, step), read_rubrics(rubric), read_prompt(judge_prompt)
+        judge,
+        scores,
+        _trajectory(mode, step),
+        read_rubrics(rubric),
+        read_prompt(judge_prompt),
+        afresh,
+        max_cost,
     ).check(store, experiment, find_access())
     if judge and not changes.judge:
         remark("Warning: no judge is used for these scores, so --judge changes nothing.")
-    work = partial(rescoring.rescore, rescoring=changes)
+
+    async def work(job: ExperimentJob) -> None:
+        if kept := await rescoring.rescore(job, changes):
+            remark(f"This judge had given {kept:,} of the scores already. To ask it again, pass --afresh.")
+
     work_and_exit(store, experiment.id, work, as_json, rescored=sorted(changes.names()))
 
 

@@ -79,6 +79,7 @@ EXTRAS = ("choices", "passage", "rubric", "separator")
 FURTHER = "meta."
 # Columns which show that a file holds a run's results, so that its `answer` is a model's.
 _RESULTS = {"contexts", "retrieved_contexts", "user_input", "architecture"}
+_TRACED = {"run_type", "dotted_order", "parent_run_id"}
 
 
 class AmbiguousColumns(InputError):
@@ -138,7 +139,15 @@ def choose_columns(
         and {"contexts", "retrieved_contexts"} & {*unknown}
     ):
         raise _ask(path, "answer", ["answer", *unknown], "in a Ragas export, answer is what a model said")
+    if "answer" not in given and _TRACED & {*table.columns} and is_output(chosen.get("answer", "")):
+        problem = f"in a log of runs, {chosen['answer']} is what a model said"
+        raise _ask(path, "answer", [chosen["answer"], *unknown], problem)
     return {field: column for field, column in chosen.items() if column}
+
+
+def is_output(column: str) -> bool:
+    """Whether a log, as well as a suite, might call its answers so."""
+    return column in ("answer", "answers") or column.startswith("output")
 
 
 def _given(path: Path, table: Table, given: Mapping[str, str], details: Collection[str]) -> dict[str, str]:

@@ -17,6 +17,10 @@ _CODE = re.compile(
     r"|(grep|sort|uniq|wc|head|tail|awk|sed|xargs|cut|tr|tee|less|jq|sh|bash)( .*)?|.* --?[a-z].*|.*[`\n].*",
     re.DOTALL,
 )
+_LOGGED = (
+    "model", "model_name", "architecture", "trace_id", "run_id", "request_id", "session_id", "conversation_id",
+    "thread_id", "timestamp", "latency", "latency_s", "latency_ms", "prompt_tokens", "input_tokens",
+)  # fmt: skip
 # Some sentences have a semicolon, so one here and there says nothing.
 _JOINED_SHARE = 0.1
 
@@ -44,6 +48,17 @@ def about_answers(cells: Mapping[int, str]) -> list[str]:
             "If any one part is right, put ` | ` between them, or read the file with `--column 'separator=;'`."
         )
     return warnings
+
+
+def about_logs(columns: Sequence[str], answer: str) -> list[str]:
+    """`answer` is the column that was taken for the references, unasked."""
+    signs = [column for column in columns if column.rpartition(".")[2] in _LOGGED]
+    if not signs:
+        return []
+    return [
+        f"This looks like a log, since it has the column {signs[0]}, and what {answer} says was taken for the "
+        "right answer. If a model said it, nobody may have checked it. To score such answers, use `bakeoff import`."
+    ]
 
 
 def _is_one_answer(parts: Sequence[str]) -> bool:

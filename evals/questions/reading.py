@@ -24,6 +24,7 @@ from bakeoff.evals.questions.columns import (
     AmbiguousColumns,
     choose_columns,
     expand,
+    is_output,
 )
 from bakeoff.evals.records.suite import UNANSWERABLE, Case
 from bakeoff.evals.records.validation import validated
@@ -67,6 +68,10 @@ def read_questions(
     # What Bakeoff wrote has been interpreted once already, and must read back as it was saved.
     literal = table.columns[: len(NAMES)] == tuple(NAMES)
     drafts, warnings = _drafts(path, table, chosen, extras.get("separator"), literal=literal)
+    said = chosen.get("answer", chosen["question"])
+    unasked = "answer" not in given and not literal and (is_output(said) or "answer" not in chosen)
+    if unasked and any(draft.get("answers") for draft in drafts.values()):
+        warnings += doubts.about_logs(table.columns, said)
     if options:
         warnings += _add_options(path, table, options, drafts)
     passages = _add_passages(table, passage[0], drafts) if passage else {}

@@ -16,6 +16,9 @@ from bakeoff.evals.reporting.racing import drop_note, drop_reason, progress_of
 from bakeoff.evals.reporting.wording import with_interval
 
 MAX_QUESTIONS = 80
+_UNSCORED_LOG = (
+    "These logged answers are not scored yet. Score them with a rubric or a judge, or review a sample."
+)
 _NEVER_SCORED = {
     "answer": "No answer is scored, because these questions have no reference answers.",
     "trajectory": "No path is scored, because the suite expects no particular path for these questions.",
@@ -64,7 +67,9 @@ def why_empty(results: Results, score: str) -> str:
         return ""
     if results.trials.empty:
         return "No trial has finished yet."
-    if not results.experiment.plan:
+    if results.experiment.logged and score not in results.score_names:
+        return "Logged answers have no such score." if results.score_names else _UNSCORED_LOG
+    if not results.experiment.scoring_plan:
         return "The imported file has no values for this score."
     if score not in results.score_names:
         return _NEVER_SCORED.get(score, "This score applies to none of these questions.")

@@ -57,7 +57,13 @@ def route_graphs(results: Results, cell: CellKey) -> list[RouteGraph]:
     graphs = []
     for route, all_ids in sorted(ids.items()):
         sample = all_ids[:: math.ceil(len(all_ids) / MAX_TRACES)]
-        if not (traced := [stored.trial for stored in results.stored(sample) if results.experiment.plan]):
+        if not (
+            traced := [
+                stored.trial
+                for stored in results.stored(sample)
+                if results.experiment.plan or stored.trial.spans
+            ]
+        ):
             continue
         edges = Counter(edge for trial in traced for edge in dict.fromkeys(edges_taken(trial, declared)))
         calls = Counter(edge for trial in traced for edge in dict.fromkeys(tools_called(trial)))

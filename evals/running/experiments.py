@@ -88,7 +88,9 @@ def scorable(experiment: Experiment) -> Plan:
 
 def runnable(experiment: Experiment) -> Plan:
     if experiment.logged:
-        raise InputError(f"'{experiment.name}' holds logged answers. It can be scored, but has no agent to run.")
+        raise InputError(
+            f"'{experiment.name}' holds logged answers. It can be scored, but has no agent to run."
+        )
     if experiment.plan is None:
         raise InputError(f"'{experiment.name}' was imported, so it has no settings or traces to work from.")
     return experiment.plan

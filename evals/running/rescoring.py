@@ -1,15 +1,13 @@
 """Score stored trials again, with no agent rerun. The earlier scores are kept."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.models.access import Access
-from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
@@ -17,21 +15,21 @@ from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.experiments import completed, runnable
+from bakeoff.evals.running.experiments import completed, scorable
 from bakeoff.evals.running.job import Halt
 from bakeoff.evals.running.planned import planned_scorers
 from bakeoff.evals.running.preflight import check_models, check_prices, require
 from bakeoff.evals.running.provenance import judge_facts, record_versions, warn_of_mixed_scorers
-from bakeoff.evals.running.scorecard import STATUS, Scorecard, require_judge
-from bakeoff.evals.running.spending import Budget
+from bakeoff.evals.running.scorecard import Scorecard, require_judge
+from bakeoff.evals.running.scoring_pass import Pass, already_judged
 from bakeoff.evals.scoring.answer import MatchedAnswer
 from bakeoff.evals.scoring.custom import CustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
 from bakeoff.evals.scoring.optional import needs_judge
 from bakeoff.evals.scoring.rubric import QuestionRubric
-from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, Scorer, is_judged
+from bakeoff.evals.scoring.scorer import Scorer, is_judged
 from bakeoff.evals.storage.store import Store
 
 # As a judge's name, this asks for the keyless reference match.
@@ -59,6 +57,10 @@ class Rescoring:
     rubrics: dict[str, Any] = field(default_factory=dict)
     # None keeps the plan's, and an empty one goes back to the usual.
     judge_prompt: str | None = None
+    # Ask the judge even for what an earlier try of the same scoring has stored.
+    afresh: bool = False
+    # A new cap on all that the experiment has spent.
+    max_cost_usd: float | None = None
 
     @property
     def _rejudges(self) -> bool:
@@ -88,7 +90,7 @@ class Rescoring:
         """Raises if it cannot be done, or would change nothing. Returns it without a judge that it would not use."""
         self.names()
         suite = store.suite(experiment, documents=True)
-        plan = self.with_rubrics_of(experiment).applied_to(runnable(experiment), suite)
+        plan = self.with_rubrics_of(experiment).applied_to(scorable(experiment), suite)
         planned = planned_scorers(plan, suite)
         # Before anything is paid for: a new score must not take the name of one of another sort.
         others = {*store.trials.score_names(experiment.id)} - experiment.rubrics.keys()
@@ -102,7 +104,7 @@ class Rescoring:
             if not self.scores and not self.trajectory and not self.rubrics:
                 raise InputError(
                     f"No judge is used for the answers of '{experiment.name}', so nothing was changed. "
-                    "Name a score to give with --score."
+                    "It takes references. Name a score to give with --score, or write a rubric."
                 )
             return replace(self, judge=None).check(store, experiment, access)
         if idle := self.names() - planned.keys():
@@ -134,6 +136,7 @@ class Rescoring:
             "rubrics": rubrics,
             "judge_prompt": prompt if self.judge_prompt is None else self.judge_prompt,
             "trajectory": plan.trajectory | self.trajectory,
+            "max_cost_usd": plan.max_cost_usd if self.max_cost_usd is None else self.max_cost_usd,
         }
         return completed(make_plan(**plan.model_dump() | changes))
 
@@ -150,7 +153,8 @@ def _uses_judge(reference: str, plan: Plan) -> bool:
     return needs_judge(reference)
 
 
-async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
+async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
+    """Returns how many of the judge's scores an earlier try had stored."""
     rescoring = rescoring.with_rubrics_of(job.experiment)
     names = sorted(rescoring.names())
     suite = await asyncio.to_thread(job.store.suite, job.experiment, documents=True)
@@ -166,8 +170,21 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
     facts = judge_facts(job, filter(rescoring.wants, scorecard.scorers))
     topic = f"rescoring {' '.join(names)}"
     earlier = job.experiment.provenance.get("warnings", {}).get(topic, "")
-    job.warn(topic, f"Scoring {', '.join(names)} again did not finish, so old and new scores are mixed.")
-    scoring = _Pass(job, suite, scorecard, lambda trial, scorer: rescoring.wants(scorer))
+    fresh = not {*names} & {*job.store.trials.score_names(job.id)}
+    effect = (
+        "did not finish, so only some answers are scored"
+        if fresh
+        else "again did not finish, so old and new scores are mixed"
+    )
+    job.warn(topic, f"Scoring {', '.join(names)} {effect}.")
+    job.plan = job.plan.model_copy(update={"max_cost_usd": plan.max_cost_usd})
+    had = already_judged(job, filter(rescoring.wants, scorecard.scorers), afresh=rescoring.afresh)
+    scoring = Pass(
+        job,
+        suite,
+        scorecard,
+        lambda stored, scorer: rescoring.wants(scorer) and (stored.id, scorer.name) not in had,
+    )
     # A new one is recorded now, so that its name is its own however this ends.
     _record_rubrics(job, plan.rubrics | job.experiment.rubrics)
     whole = False
@@ -182,14 +199,32 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> None:
                 job.record_sent(judge, judge=True)
             _record_rubrics(job, job.experiment.rubrics | plan.rubrics)
             # Even after a part, so that `--score NAME` alone finishes the job.
-            job.store.update(job.id, plan=rescoring.applied_to(job.plan, suite, lasting=True))
+            _record_plan(job, rescoring.applied_to(job.plan, suite, lasting=True))
         if whole or not scoring.given:
             job.warn(topic, "" if whole else earlier)
+        if whole:
+            _settle_warnings(job, names)
     if scoring.refused:
         raise Halt(
             f"{counted(len(scoring.refused), 'score')} could not be given again, so the old ones stand. "
             f"The first: {scoring.refused[0].reason}"
         )
+    return len(had)
+
+
+def _record_plan(job: ExperimentJob, plan: Plan) -> None:
+    if job.experiment.logged:
+        job.record(scoring=plan.model_dump_json())
+    else:
+        job.store.update(job.id, plan=plan)
+
+
+def _settle_warnings(job: ExperimentJob, names: Sequence[str]) -> None:
+    """An earlier try may have been of fewer scores than this one."""
+    for topic, warning in job.store.get(job.id).provenance.get("warnings", {}).items():
+        act, *scores = topic.split()
+        if warning and act == "rescoring" and {*scores} <= {*names}:
+            job.warn(topic, "")
 
 
 def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
@@ -199,72 +234,14 @@ def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
 
 
 async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:
-    def unjudged(trial: Trial, scorer: Scorer) -> bool:
-        score = trial.scores.get(scorer.name)
+    def unjudged(stored: StoredTrial, scorer: Scorer) -> bool:
+        score = stored.trial.scores.get(scorer.name)
         return score is not None and score.value is None and is_judged(score.scorer)
 
-    scoring = _Pass(job, suite, scorecard, unjudged)
+    scoring = Pass(job, suite, scorecard, unjudged)
     try:
         await scoring.run()
     finally:
         if scoring.given:
             record_versions(job, judge_facts(job, scorecard.scorers), None)
             warn_of_mixed_scorers(job)
-
-
-@dataclass
-class _Pass:
-    """Once through the stored trials. A score with a value is never replaced by one without."""
-
-    job: ExperimentJob
-    suite: Suite
-    scorecard: Scorecard
-    wanted: Callable[[Trial, Scorer], bool]
-    # How many scores a scorer gave a value, and the missing ones that were not stored over a good one.
-    given: int = 0
-    refused: list[Score] = field(default_factory=list)
-
-    async def run(self) -> None:
-        job = self.job
-        cases = {case.id: case for case in self.suite.cases}
-        trials = job.store.trials.each(job.id)
-        budget = Budget(job)
-        paid = any(isinstance(scorer, JudgedScorer) for scorer in self.scorecard.scorers)
-        done = 0
-        halt = ""
-
-        async def work() -> None:
-            nonlocal done, halt
-            for stored in trials:
-                asked = partial(self.wanted, stored.trial)
-                if any(map(asked, self.scorecard.scorers)):
-                    # Those under way finish, so that what they cost is recorded.
-                    if paid and (halt := halt or budget.refusal()):
-                        return
-                    scored = await self.scorecard.score(cases[stored.trial.case_id], stored.trial, asked)
-                    job.store.trials.add_scores(
-                        stored.id, self._better(stored.trial, scored.trial), scored.trial
-                    )
-                    budget.add(scored.trial.judge_cost_usd, job.plan.judge)
-                    if scored.fatal:
-                        raise scored.fatal
-                done += 1
-                job.report("Scoring again", done / job.experiment.done)
-                # Keyless scoring never waits, and would keep the stop button from being seen.
-                await asyncio.sleep(0)
-
-        await together(work() for _ in range(job.plan.concurrency))
-        if halt:
-            raise Halt(halt)
-
-    def _better(self, old: Trial, new: Trial) -> dict[str, Score]:
-        better = {}
-        for name, score in new.scores.items():
-            had_value = name in old.scores and old.scores[name].value is not None
-            if score.value is None and had_value:
-                if score.scorer not in NOTHING_TO_JUDGE:
-                    self.refused.append(score)
-                continue
-            better[name] = score
-            self.given += score.value is not None and score.scorer != STATUS
-        return better

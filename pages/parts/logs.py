@@ -36,7 +36,9 @@ def import_panel(workspace: Workspace) -> None:
             return
         logs = {each.name for each in workspace.experiments() if each.logged}
         left, right = st.columns(2)
-        target = right.selectbox("Add it to", sorted(logs), None, placeholder="A new experiment", disabled=not logs)
+        target = right.selectbox(
+            "Add it to", sorted(logs), None, placeholder="A new experiment", disabled=not logs
+        )
         name = left.text_input("Name", PureWindowsPath(file.name).stem, disabled=bool(target))
         columns = _answers_so_far(file)
         if press := once.button("Import", file.file_id, type="primary"):
@@ -83,16 +85,23 @@ def failures_panel(workspace: Workspace, experiment: Experiment) -> None:
     if not experiment.logged or not workspace.rights.files or experiment.running:
         return
     with st.expander("Save the failures as cases"), errors_shown():
-        say("Questions whose answer failed, scored low or was marked wrong. No answer becomes a reference.", "small")
+        say(
+            "Questions whose answer failed, scored low or was marked wrong. No answer becomes a reference.",
+            "small",
+        )
         key = f"failures-{experiment.id}"
         suites, scores, limits = st.columns(3)
         with suites:
             suite = kept.text("Suite to add them to", f"{key}-suite", placeholder="failures").strip()
         with scores:
             names = workspace.score_names(experiment.id)
-            score = kept.one_of("By the score", f"{key}-score", names, None, format_func=title_of, placeholder="The verdict's")
+            score = kept.one_of(
+                "By the score", f"{key}-score", names, None, format_func=title_of, placeholder="The verdict's"
+            )
         with limits:
             under = kept.number("Lower than", f"{key}-under", 1.0, 0.01, 1.0, step=0.05)
         if press := once.button("Save the failures", experiment.id):
-            once.done(key, press.do(workspace.save_failures, experiment.id, suite or "failures", score, under))
+            once.done(
+                key, press.do(workspace.save_failures, experiment.id, suite or "failures", score, under)
+            )
         once.notices(key)

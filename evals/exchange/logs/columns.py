@@ -67,7 +67,7 @@ def choose_columns(path: Path, table: Table, given: Mapping[str, str]) -> dict[s
     filled = {column for row in table.rows for column, text in row.cells.items() if text}
     for field in [field for field in NAMES if field not in chosen]:
         free = [column for column in table.columns if not any(column in each for each in chosen.values())]
-        found = [column for column in _SPELLINGS[field] if column in free]
+        found = [column for column in dict.fromkeys(_SPELLINGS[field]) if column in free]
         if field == "reference":
             found += [column for column in free if column.startswith("reference_outputs.")]
         if field in ("question", "answer", "reference"):

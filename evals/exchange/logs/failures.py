@@ -44,7 +44,9 @@ def save_failures(store: Store, experiment: Experiment, suite: str, score: str |
     """Into a saved suite, which is made if need be. Says what was saved."""
     cases = failed_cases(store, experiment, score, under)
     if not cases:
-        raise InputError(f"No answer in '{experiment.name}' is known to have failed. Score or review it first.")
+        raise InputError(
+            f"No answer in '{experiment.name}' is known to have failed. Score or review it first."
+        )
     # The log's further columns may hold its output, or who asked.
     cases = [case.model_copy(update={"metadata": {}}) for case in cases]
     if suite in saved_names():

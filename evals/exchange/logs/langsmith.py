@@ -32,6 +32,8 @@ def calls_of(place: str, run: Any, above: str = "") -> Iterator[Call]:
     kind: Any = _KINDS.get(run_type) or ("agent" if not parent else "step" if is_node else "other")
     outputs = parsed(run.get("outputs"))
     found = dig(outputs, "documents") or dig(outputs, "output")
+    # The service adds the totals. A run saved before it was sent has only this.
+    usage = dig(metadata, "usage_metadata") or dig(outputs, "usage_metadata")
     given = {
         "architecture": dig(metadata, "architecture") or (name if kind == "agent" else ""),
         "case_id": run.get("reference_example_id"),
@@ -53,7 +55,9 @@ def calls_of(place: str, run: Any, above: str = "") -> Iterator[Call]:
             or dig(extra, "invocation_params", "model")
             or dig(extra, "invocation_params", "model_name")
         ),
-        tokens(run.get("prompt_tokens"), run.get("completion_tokens")),
+        tokens(run.get("prompt_tokens"), run.get("completion_tokens"))
+        if run.get("prompt_tokens")
+        else tokens(dig(usage, "input_tokens"), dig(usage, "output_tokens")),
         # It writes 0 for a model whose price it does not know.
         amount(run.get("total_cost")) or None,
         passages_in(found) if kind == "retriever" else (),

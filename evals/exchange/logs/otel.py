@@ -40,7 +40,9 @@ def calls_of(place: str, request: Any) -> Iterator[Call]:
 
 def _call(place: str, span: dict[str, Any], service: str) -> Call:
     attributes = _pairs(_items(span, "attributes"))
-    events = {as_text(each.get("name")): _pairs(_items(each, "attributes")) for each in _items(span, "events")}
+    events = {
+        as_text(each.get("name")): _pairs(_items(each, "attributes")) for each in _items(span, "events")
+    }
     attributes = events.get("gen_ai.client.inference.operation.details", {}) | attributes
 
     def first(*keys: str) -> Any:
@@ -49,13 +51,14 @@ def _call(place: str, span: dict[str, Any], service: str) -> Call:
     def side(newest: tuple[str, ...], listed: tuple[str, str], role: str, way: str) -> Any:
         messages = [_message(each, role) for prefix in listed for each in _listed(attributes, prefix)]
         plain = first(f"{way}.value", f"traceloop.entity.{way}", listed[1])
-        return parsed(first(*newest) or messages or plain)
+        # On a graph's span, OpenInference lists only the first message.
+        return parsed(first(*newest) or ((messages or plain) if kind == "model" else (plain or messages)))
 
     trace = as_text(_field(span, "traceId"))
     parent = as_text(_field(span, "parentSpanId")).strip("0")
     name = as_text(first("gen_ai.tool.name", "tool.name") or span.get("name"))
     model = as_text(first("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"))
-    kind: Any = _KINDS.get(as_text(first(*_KIND_KEYS)).lower(), "model" if model else "other")
+    kind: Any = _KINDS.get(as_text(first(*_KIND_KEYS)).lower() or ("llm" if model else ""), "other")
     inputs = side(_INPUTS, ("llm.input_messages", "gen_ai.prompt"), "user", "input")
     if kind == "aside":
         kind = "other"
@@ -69,7 +72,7 @@ def _call(place: str, span: dict[str, Any], service: str) -> Call:
     given = {
         "architecture": first("gen_ai.agent.name", "agent.name")
         or ("" if service.startswith("unknown_service") else service),
-        "model": model if kind == "agent" else "",
+        "model": model if first("gen_ai.operation.name") == "invoke_agent" else "",
         "case_id": first("bakeoff.case_id"),
         "status": status if status in STATUSES else "",
     }
@@ -88,7 +91,9 @@ def _call(place: str, span: dict[str, Any], service: str) -> Call:
         model,
         tokens(
             first("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-            first("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+            first(
+                "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
+            ),
         ),
         amount(first("bakeoff.cost_usd", "llm.cost.total")),
         passages_in(documents),
@@ -107,7 +112,9 @@ def _error(span: dict[str, Any], attributes: dict[str, Any], exception: dict[str
 def _message(flat: dict[str, Any], role: str) -> dict[str, Any]:
     fields = {key.removeprefix("message."): value for key, value in flat.items()}
     parts = [each.get("message_content.text") for each in _listed(fields, "contents")]
-    calls = [each.get("tool_call.function.name") or each.get("name") for each in _listed(fields, "tool_calls")]
+    calls = [
+        each.get("tool_call.function.name") or each.get("name") for each in _listed(fields, "tool_calls")
+    ]
     return {
         "role": fields.get("role") or role,
         "content": fields.get("content") or parts,

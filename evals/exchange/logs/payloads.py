@@ -18,7 +18,14 @@ ANSWERS = (
     "actual_output", "model_answer", "model_output", "assistant_message", "prediction", "result",
 )  # fmt: skip
 HISTORIES = ("history", "chat_history")
-DOCUMENTS = ("documents", "retrieved_contexts", "contexts", "retrieval_context", "source_documents", "context")
+DOCUMENTS = (
+    "documents",
+    "retrieved_contexts",
+    "contexts",
+    "retrieval_context",
+    "source_documents",
+    "context",
+)
 _MESSAGE_LISTS = ("messages", "choices", "generations", "candidates", "contents")
 _ROLES = {
     **dict.fromkeys(("user", "human", "customer"), "user"),
@@ -82,7 +89,9 @@ def _messages(value: Any) -> Iterator[Message]:
         case {"messages": inner} | {"contents": inner}:
             yield from _messages(inner)
         # The others are further tries at the same reply.
-        case {"choices": [one, *_]} | {"candidates": [one, *_]} | {"generations": [[one, *_], *_] | [one, *_]}:
+        case (
+            {"choices": [one, *_]} | {"candidates": [one, *_]} | {"generations": [[one, *_], *_] | [one, *_]}
+        ):
             found = messages_in(one)
             yield from found or _message("assistant", one if isinstance(one, dict) else {})
 
@@ -92,8 +101,9 @@ def _message(role: str, body: dict[str, Any]) -> Iterator[Message]:
         (body[key] for key in ("content", "parts", "value", "text", "refusal", "output") if body.get(key)), []
     )
     texts = []
-    listed = body.get("tool_calls") or dig(body, "additional_kwargs", "tool_calls")
-    calls = [dig(call, "function", "name") or dig(call, "name") for call in parsed(listed) or ()]
+    listed = parsed(body.get("tool_calls") or dig(body, "additional_kwargs", "tool_calls"))
+    listed = listed if isinstance(listed, list) else []
+    calls = [dig(call, "function", "name") or dig(call, "name") for call in listed if isinstance(call, dict)]
     role = _ROLES.get(role.lower(), "")
     for part in content if isinstance(content, list) else [content]:
         match part:
@@ -184,7 +194,9 @@ def passages_in(value: Any) -> tuple[Passage, ...]:
         text = body
         source = None
         if isinstance(body, dict):
-            text = next((body[key] for key in ("page_content", "pageContent", "content", "text") if key in body), "")
+            text = next(
+                (body[key] for key in ("page_content", "pageContent", "content", "text") if key in body), ""
+            )
             source = dig(parsed(body.get("metadata")), "source") or body.get("source") or body.get("id")
         if as_text(text):
             found.append(Passage(as_text(source) or f"document {number}", as_text(text)))

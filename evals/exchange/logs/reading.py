@@ -50,7 +50,9 @@ def import_file(store: Store, path: Path, asked: Importing) -> Imported:
         found = _read(path, asked.columns)
         if isinstance(found, Table) and _is_trials(found, asked):
             experiment = importing.import_trials(store, path, asked.name, found)
-            return Imported(experiment, [f"Imported {counted(experiment.done, 'trial')} as {experiment.name}."], [])
+            return Imported(
+                experiment, [f"Imported {counted(experiment.done, 'trial')} as {experiment.name}."], []
+            )
         log = read_rows(path, found, asked.columns) if isinstance(found, Table) else found
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be read.") from None
@@ -66,7 +68,9 @@ def _is_trials(table: Table, asked: Importing) -> bool:
     if asked != Importing(asked.name):
         return False
     scores = [column for column in table.columns if column == "score" or column.endswith("_score")]
-    scored = "missing_scores" in table.columns or any(row.cells[name] for row in table.rows for name in scores)
+    scored = "missing_scores" in table.columns or any(
+        row.cells[name] for row in table.rows for name in scores
+    )
     if scored and {*importing.REQUIRED} <= {*table.columns}:
         return True
     return not has_questions(table) and bool(scores or {*importing.REQUIRED} & {*table.columns})
@@ -95,9 +99,13 @@ def _read(path: Path, columns: Mapping[str, str]) -> Table | Log:
     if not (langsmith.is_run(first) or otel.is_otlp(first)):
         return records_table(path, records, headers, MAX_TRIALS, listed=len(records) != 1)
     if others := sorted(columns.keys() - {"question", "answer"}):
-        raise InputError(f"{path} holds traces, in which only the question and answer can be named, not {others[0]}.")
+        raise InputError(
+            f"{path} holds traces, in which only the question and answer can be named, not {others[0]}."
+        )
     reader = langsmith if langsmith.is_run(first) else otel
-    calls = chain.from_iterable(reader.calls_of(f"{path}, row {number}", record) for number, record in records)
+    calls = chain.from_iterable(
+        reader.calls_of(f"{path}, row {number}", record) for number, record in records
+    )
     log = read_traces(calls, columns)
     log.notes.append(f"It was read as {'LangSmith runs' if reader is langsmith else 'OTLP traces'}.")
     return log

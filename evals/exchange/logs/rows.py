@@ -48,7 +48,9 @@ def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
             for field, columns in chosen.items()
         }
         entry = _entry(Cells(path, Row(row.number, cells)))
-        entry = replace(entry, metadata={column: row.cells[column] for column in further if row.cells[column]})
+        entry = replace(
+            entry, metadata={column: row.cells[column] for column in further if row.cells[column]}
+        )
         messages = messages_in(parsed(entry.question))
         if chosen["answer"]:
             _add_reply(log, entry, messages, chosen["answer"][0].endswith(REPLIES))
@@ -78,7 +80,11 @@ def _conversations(table: Table) -> Table:
     kept = [column for column in ("model", "architecture") if column in table.columns]
     for group in groups.values():
         messages = [
-            {"role": cells["role"], "content": _parts(cells["content"]), "tool_calls": cells.get("tool_calls")}
+            {
+                "role": cells["role"],
+                "content": _parts(cells["content"]),
+                "tool_calls": cells.get("tool_calls"),
+            }
             for cells in (row.cells for row in group)
         ]
         shared = {name: " + ".join(sorted({row.cells[name] for row in group} - {""})) for name in kept}
@@ -104,7 +110,9 @@ def _entry(cells: Cells) -> Entry:
     with located(place):
         history = messages_in(parsed(cells.text("history")))
         if cells.text("history") not in ("", "[]") and not history:
-            raise InputError('the history is not a conversation. Write [["user", "Hi"], ["assistant", "Hello"]].')
+            raise InputError(
+                'the history is not a conversation. Write [["user", "Hi"], ["assistant", "Hello"]].'
+            )
         passages = passages_in(parsed(cells.text("documents")))
         return Entry(
             place,
@@ -168,7 +176,9 @@ def _add_reply(log: Log, entry: Entry, messages: Sequence[Message], in_parts: bo
         log.entries.append(replace(entry, answer=answer))
 
 
-def _add_conversation(log: Log, row: Entry, messages: Sequence[Message], seen: set[tuple[object, ...]]) -> None:
+def _add_conversation(
+    log: Log, row: Entry, messages: Sequence[Message], seen: set[tuple[object, ...]]
+) -> None:
     turns = list(_turns(messages))
     log.left_out["with no question"] += not turns
     for at, end in turns:

@@ -50,7 +50,9 @@ def store_log(store: Store, log: Log, file: str, name: str, *, append: bool) -> 
             added, notes = _add(store, experiment, log.entries, file, warnings)
         finally:
             lease.release()
-    said = f"{'Added' if append else 'Imported'} {counted(added, 'answer')} {'to' if append else 'as'} {name}."
+    said = (
+        f"{'Added' if append else 'Imported'} {counted(added, 'answer')} {'to' if append else 'as'} {name}."
+    )
     if known := len(log.entries) - added:
         said += f" It had the other {known:,} already."
     return Imported(store.get(experiment.id), [said, *log.notes, *notes], warnings)
@@ -65,7 +67,9 @@ def _add(
     prints = _prints(entries)
     earlier = experiment.provenance["logs"]
     # A log that has grown begins with what was read from it before.
-    start = max((each["answers"] for each in earlier if prints.get(each["answers"]) == each["print"]), default=0)
+    start = max(
+        (each["answers"] for each in earlier if prints.get(each["answers"]) == each["print"]), default=0
+    )
     questions = _Questions(suite.cases)
     entries = _with_names(entries, {row[:2] for row in stored})
     shared = _shared_columns(entries)
@@ -84,11 +88,15 @@ def _add(
         return 0, []
     total = len(stored) + len(trials)
     if total > MAX_TRIALS:
-        raise InputError(f"An experiment holds at most {MAX_TRIALS:,} answers. Import {file} under a new name.")
+        raise InputError(
+            f"An experiment holds at most {MAX_TRIALS:,} answers. Import {file} under a new name."
+        )
     lasting = experiment.provenance.get("warnings", {}) | {f"log {len(earlier)}": " ".join(warnings)}
     for score in store.trials.score_names(experiment.id):
         # Under the topic that scoring it again clears.
-        lasting[f"rescoring {score}"] = f"Answers added later have no {score} score. Score it again to cover them."
+        lasting[f"rescoring {score}"] = (
+            f"Answers added later have no {score} score. Score it again to cover them."
+        )
     logs = [*earlier, {"file": file, "answers": len(entries), "print": prints[len(entries)]}]
     files = logs[0]["file"] + (f" and {counted(len(earlier), 'later file')}" if earlier else "")
     facts = {"logs": logs, "warnings": lasting, "conditions": [f"Logged answers, from {files}."]}
@@ -114,11 +122,14 @@ def _with_names(entries: Sequence[Entry], cells: set[tuple[str, str]]) -> list[E
     """A failure often names no model. In a cell of its own it would flatter the model that it was meant for."""
     entries = [replace(entry, architecture=entry.architecture or NO_ARCHITECTURE) for entry in entries]
     models = defaultdict(set)
-    for model, architecture in {(entry.model, entry.architecture) for entry in entries if entry.model} or cells:
+    named = {
+        (entry.model or NO_MODEL, entry.architecture) for entry in entries if entry.answer or entry.model
+    }
+    for model, architecture in named or cells:
         models[architecture].add(model)
     only = {architecture: min(names) for architecture, names in models.items() if len(names) == 1}
     return [
-        entry if entry.model else replace(entry, model=NO_MODEL if entry.answer else only.get(entry.architecture, NO_MODEL))
+        entry if entry.model else replace(entry, model=only.get(entry.architecture, NO_MODEL))
         for entry in entries
     ]
 
@@ -208,7 +219,9 @@ def without_keys(entry: Entry, clean: Callable[[str], str]) -> Entry:
         history=tuple((role, clean(text)) for role, text in entry.history),
         metadata={name: clean(text) for name, text in entry.metadata.items()},
         retrieved=tuple(
-            Retrieved(clean(each.query), tuple(Passage(clean(it.source), clean(it.text)) for it in each.passages))
+            Retrieved(
+                clean(each.query), tuple(Passage(clean(it.source), clean(it.text)) for it in each.passages)
+            )
             for each in entry.retrieved
         ),
         spans=tuple(

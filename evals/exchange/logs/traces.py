@@ -115,7 +115,13 @@ def _turns(roots: Sequence[Call], key: str) -> list[_Turn]:
         question = question_in(call.inputs, key)
         if not question[0]:
             # Its own input was recorded and not understood, so an inner prompt must not pass for the question.
-            if isinstance(call.inputs, dict) and call.inputs and call.outputs and call.kind == "agent" and not key:
+            if (
+                isinstance(call.inputs, dict)
+                and call.inputs
+                and call.outputs
+                and call.kind == "agent"
+                and not key
+            ):
                 raise _ask_for_question(call)
             for child in call.children:
                 visit(child)
@@ -178,7 +184,7 @@ def _entry(turn: _Turn, columns: Mapping[str, str]) -> Entry | str:
         first.given.get("architecture", ""),
         first.given.get("case_id", ""),
         retrieved=_retrieved(calls, last),
-        steps=tuple(call.name for call in calls if _is_step(call)),
+        steps=tuple(name for call in turn.calls for name in _steps(call)),
         spans=_spans([call for call in calls if call not in inner], start or 0),
         started_at=start,
         latency_s=round(last.end - start, 6) if start and last.end and last.end >= start else None,
@@ -200,11 +206,12 @@ def _retrieved(calls: Sequence[Call], last: Call) -> tuple[Retrieved, ...]:
     return tuple(found) or ((Retrieved("", given),) if given else ())
 
 
-def _is_step(call: Call) -> bool:
-    """Of a node, the tool that it calls and that tool's retriever, only the innermost."""
-    if call.kind not in ("step", "tool", "retriever") or call.error:
-        return False
-    return not any(each.kind in ("tool", "retriever") for child in call.children for each in child.walk())
+def _steps(call: Call) -> list[str]:
+    """The outermost tools and retrievers that worked, and the nodes that called none."""
+    if call.kind in ("tool", "retriever"):
+        return [] if call.error else [call.name]
+    inner = [name for child in call.children for name in _steps(child)]
+    return inner or ([call.name] if call.kind == "step" and not call.error else [])
 
 
 def _spans(calls: Sequence[Call], began: float) -> tuple[Span, ...]:
