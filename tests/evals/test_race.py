@@ -103,10 +103,10 @@ def test_a_new_cell_reopens_a_race_without_bringing_back_the_dropped():
 
 def test_a_dropped_cell_comes_back_when_its_better_falls():
     table = steady(1, 0, 1, questions=60)
-    table[0, 0, 12:] = 0
-    table[2, 0, :12:3] = 0
-    places = [place for place in np.ndindex(table.shape) if place[0] != 1 or place[2] < 12]
-    assert race_on(table[:, :, :12]).standing().dropped[1].by == 0
+    table[0, 0, 8:] = 0
+    table[2, 0, :8:2] = 0
+    places = [place for place in np.ndindex(table.shape) if place[0] != 1 or place[2] < 8]
+    assert race_on(table[:, :, :8]).standing().dropped[1].by == 0
     assert race_on(table, places).alive() == [2, 1]
 
 
