@@ -45,7 +45,9 @@ class Architecture:
         used = list(self.module.PROMPTS)
         if self.toolbox is Toolbox:
             used += toolbox.prompts if self.needs_tool_calling else toolbox.task_prompts
-        return {prompt.name: prompt for prompt in used}
+        # A toolbox may word a step's prompt in its own way.
+        reworded = {prompt.name: prompt for prompt in toolbox.prompts}
+        return {prompt.name: reworded.get(prompt.name, prompt) for prompt in used}
 
 
 ARCHITECTURES = {
@@ -62,6 +64,7 @@ ARCHITECTURES = {
         Architecture("code_check", usual_calls=2),
         Architecture("tool_router", needs_tool_calling=True, usual_calls=3),
         Architecture("supervisor", needs_tool_calling=True, usual_calls=6),
+        Architecture("storm"),
     )
 }
 

@@ -39,6 +39,7 @@ _CONDITIONS = {"none_relevant": "no document is relevant", "any_irrelevant": "an
 
 class RagTools(Toolbox):
     task = TASK
+    generate_prompt = GENERATE
     prompts = (PROCEDURE, HYDE, SITUATE, GRADE, GENERATE)
     pausable = {"retrieve": ("retrieve_documents", list), "search_web": ("web_search", list)}
 
@@ -93,8 +94,12 @@ class RagTools(Toolbox):
 
     async def generate(self, question: str, documents: Sequence[Passage]) -> str:
         current().record(WroteFrom(tuple(documents)))
-        reply = await self._model.ainvoke(GENERATE(documents=numbered(documents), question=question))
-        return after_thinking(reply.text)
+        prompt = self.generate_prompt(documents=self.listed(documents), question=question)
+        return after_thinking((await self._model.ainvoke(prompt)).text)
+
+    def listed(self, passages: Sequence[Passage]) -> str:
+        """As a model is shown them."""
+        return numbered(passages)
 
 
 def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
@@ -108,7 +113,7 @@ def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
         new = [passage for passage in found if passage not in in_hand()]
         in_hand().extend(new)
         # Sending them again would only fill the context.
-        return "Nothing new: you already have these documents." if found and not new else numbered(new)
+        return "Nothing new: you already have these documents." if found and not new else steps.listed(new)
 
     @tool(description=f"Search the document index, which covers {subject}.")
     async def retrieve_documents(query: str) -> str:

@@ -30,7 +30,7 @@ class Rag(Kind):
     options_model = Retrieval
     default_architectures = ("react", "corrective_rag")
     steps = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
-    toolbox = RagTools
+    toolbox: type[RagTools] = RagTools
     scorers = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
     blamed_steps = {
@@ -43,7 +43,7 @@ class Rag(Kind):
 
     def read(self, source: Source) -> Suite:
         validated(Retrieval, source.table, f"{source.toml} [retrieval]")
-        questions = read_questions(source.questions, source.columns)
+        questions = read_questions(source.questions, source.columns, self.columns)
         (corpus, skipped) = read_documents(source.corpus)
         (web, skipped_web) = read_documents(source.web)
         keys = _answer_keys(corpus, questions.cases)
@@ -108,7 +108,7 @@ class Rag(Kind):
         else:
             web = await resources.once("web", lambda: offline_search(suite.web, resources))
         retriever = await Retriever.open(suite.corpus, setup.options, resources)
-        tools = RagTools(setup.model, retriever, web, setup.plan.web_rule, suite.subject)
+        tools = self.toolbox(setup.model, retriever, web, setup.plan.web_rule, suite.subject)
         return lambda case: tools
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:

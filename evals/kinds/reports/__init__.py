@@ -1,0 +1,1 @@
+"""Reports with citations, written from documents."""

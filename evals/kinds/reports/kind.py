@@ -1,0 +1,48 @@
+"""Topics to write a report on, from documents, with a citation for each sentence."""
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.tools.rag.reports import ReportTools
+from bakeoff.evals.kinds.kind import Exhibit, Source
+from bakeoff.evals.kinds.rag.kind import Rag
+from bakeoff.evals.kinds.reports.facts import COLUMN, MAX_FACTS, facts_of
+from bakeoff.evals.kinds.reports.scorers import SCORERS, sources_read
+from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.scoring.evidence import went_its_own_way
+
+MISSED = "retrieval missed a source"
+
+
+class Reports(Rag):
+    name = "reports"
+    toolbox = ReportTools
+    default_architectures = ("storm", "react", "chain")
+    steps = (*Rag.steps, "write_outline", "choose_viewpoints", "ask_questions", "write_sections")
+    scorers = SCORERS
+    columns = (COLUMN,)
+    last_cause = "right context, facts left out"
+    causes_if_wrong = (MISSED,)
+    blamed_steps = {MISSED: ("retrieve_documents",)}
+
+    def read(self, source: Source) -> Suite:
+        suite = super().read(source)
+        for case in suite.cases:
+            if not 1 <= len(facts_of(case)) <= MAX_FACTS:
+                raise InputError(
+                    f"{source.questions}: {case.id} has {len(facts_of(case))} facts. "
+                    f"Give it 1 to {MAX_FACTS} in the column {COLUMN}, one a line."
+                )
+        # No one order of steps is the right way to research a report.
+        return suite.model_copy(update={"kind": self.name, "trajectory": TrajectoryRule()})
+
+    def reference(self, case: Case) -> str:
+        return "\n".join(fact.text for fact in facts_of(case))
+
+    def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
+        return [Exhibit("Report", trial.answer), Exhibit("Expected facts", self.reference(case))]
+
+    def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
+        read = sources_read(trial)
+        if not read and went_its_own_way(trial, "retrieve_documents"):
+            return ""
+        return MISSED if (set(case.sources) & suite.corpus.keys()) - read.keys() else ""
