@@ -10,6 +10,8 @@ from bakeoff.evals.scoring.answer import Answer
 from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.keyless import matching
+from bakeoff.evals.scoring.keyless.mentions import Question
+from bakeoff.evals.scoring.keyless.normalising import Token, tokenise
 from bakeoff.evals.scoring.scorer import Scorer
 
 STATES = (
@@ -51,15 +53,20 @@ class MatchedFacts(_Facts):
     version = matching.VERSION
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        # Without the citations, since a file's name states no fact.
-        said = dict.fromkeys(sentence.text for sentence in read_report(trial.answer))
-        parts = [(fact.text, any(_states(text, fact, case) for text in said)) for fact in facts_of(case)]
+        # Neither a heading nor a cited file's name states a fact.
+        body = {sentence.text for sentence in read_report(trial.answer) if not sentence.is_heading}
+        said = list(map(tokenise, body))
+        asked = Question(case.question)
+        parts = [(fact.text, _is_stated(fact, asked, said)) for fact in facts_of(case)]
         stated = sum(found for _, found in parts)
         return self.scored(stated / len(parts), f"It states {stated} of {len(parts)} facts.", parts)
 
 
-def _states(sentence: str, fact: Fact, case: Case) -> bool:
-    return all(matching.match(case.question, key, sentence).correct for key in fact.keys)
+def _is_stated(fact: Fact, asked: Question, sentences: list[list[Token]]) -> bool:
+    for key in fact.keys:
+        forms = list(filter(None, map(tokenise, key)))
+        sentences = [said for said in sentences if any(matching.affirms(asked, form, said) for form in forms)]
+    return bool(sentences)
 
 
 class RealCitations(Scorer):

@@ -61,6 +61,11 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
     return _stated(Question(question), references, text)
 
 
+def affirms(asked: Question, reference: Tokens, said: Tokens) -> bool:
+    """For a sentence of prose, where a list is no hedge: does it mention the reference, and not deny it?"""
+    return any(not _denied(asked, reference, said, span) for span in mentions.find(asked, reference, said))
+
+
 def too_long(references: Sequence[str]) -> bool:
     """Is every reference prose, which a right answer would put in other words and so fail?"""
 
