@@ -62,7 +62,7 @@ def _meanings() -> dict[str, str]:
         *OPTIONAL_SCORERS.values(),
         *of_kinds,
     ]
-    return {scorer.name: scorer.meaning for scorer in scorers}
+    return {scorer.name: scorer.meaning for scorer in scorers} | {Answer.name: Answer.meaning}
 
 
 def lead_score(names: Collection[str], rubrics: Iterable[str]) -> str:
@@ -186,7 +186,10 @@ class Results:
 
     def meaning(self, score: str) -> str:
         if score == "answer" and self.answer_scorers:
-            return f"{_meanings()[score]} Scored by: {', '.join(self.answer_scorers)}."
+            # Kinds share this name, and each means its own thing by it.
+            scorers = KINDS[self.suite.kind].scorers if self.suite.kind in KINDS else ()
+            meaning = next((scorer.meaning for scorer in scorers if scorer.name == score), Answer.meaning)
+            return f"{meaning} Scored by: {', '.join(self.answer_scorers)}."
         if rubric := self.experiment.rubrics.get(score):
             return describe_rubric(rubric)
         plan = self.experiment.plan

@@ -119,7 +119,7 @@ def test_a_real_document_that_was_never_retrieved_is_a_false_citation(grid):
         ("It carries 140 [ferry.md]. It carries 900 [ferry.md].", 1, 1, 0.5),
         ("It carries 140 [ferry.md, bakery.md].", 0.5, 1, 0.5),
         ("It carries 140 [1].", 0, 0, 0),
-        ("[ferry.md]", 0, 0, 0),
+        ("[ferry.md]", 1, 0, 0),
     ],
 )
 def test_the_citation_scores(grid, server, report, real, cited, supported):

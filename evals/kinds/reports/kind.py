@@ -3,6 +3,7 @@
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.rag.reports import ReportTools
 from bakeoff.evals.kinds.kind import Exhibit, Source
+from bakeoff.evals.kinds.pictures import Lesson
 from bakeoff.evals.kinds.rag.kind import Rag
 from bakeoff.evals.kinds.reports.facts import COLUMN, MAX_FACTS, facts_of
 from bakeoff.evals.kinds.reports.scorers import SCORERS, sources_read
@@ -11,6 +12,32 @@ from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.scoring.evidence import went_its_own_way
 
 MISSED = "retrieval missed a source"
+IDEA = """A report has no one right answer, so it is scored by the share of expected facts that it states.
+
+Its citations are checked apart from that. Was the source really retrieved? Does each sentence have one?
+Does the source say what the sentence says? A report that cites nothing scores 0 on all three.
+
+storm plans and searches many times, and chain searches once. Give chain more documents to see whether the
+planning earns its cost."""
+EXAMPLE = """Request
+  Write a report on the seabirds of the Ombrey Isles.
+
+Expected facts
+  There are *3,200* pairs of ashen skirls.
+  There are *760* pairs of crested skirls.
+
+Retrieved
+  ashen-skirl.md
+
+Report
+  The ashen skirl has 3,200 pairs [ashen-skirl.md].
+  The crested skirl has 900 pairs [crested-skirl.md].
+  Both are noisy.
+
+Scores
+  answer            1 of 2 facts
+  real_citations    1 of 2 citations
+  cited_sentences   1 of 3 sentences"""
 
 
 class Reports(Rag):
@@ -46,3 +73,7 @@ class Reports(Rag):
         if not read and went_its_own_way(trial, "retrieve_documents"):
             return ""
         return MISSED if (set(case.sources) & suite.corpus.keys()) - read.keys() else ""
+
+    def lesson(self) -> Lesson:
+        command = "bakeoff run --suite reports --model MODEL --arch storm --arch chain --arch chain@k=8"
+        return Lesson(IDEA, EXAMPLE, command=command)

@@ -96,7 +96,7 @@ class CitedSentences(Scorer):
 
     async def score(self, case: Case, trial: Trial) -> Score:
         read = sources_read(trial)
-        body = [sentence for sentence in read_report(trial.answer, read) if not sentence.is_heading]
+        body = [each for each in read_report(trial.answer, read) if each.text and not each.is_heading]
         if not any(sentence.cites for sentence in body):
             return self.scored(0, "No sentence has a citation.")
         if _unseen(trial):
