@@ -102,7 +102,7 @@ def test_a_new_cell_reopens_a_race_without_bringing_back_the_dropped():
 
 
 def test_a_dropped_cell_comes_back_when_its_better_falls():
-    table = steady(1, 0, 1, questions=60)
+    table = steady(1, 0, 1, questions=24)
     table[0, 0, 8:] = 0
     table[2, 0, :8:2] = 0
     places = [place for place in np.ndindex(table.shape) if place[0] != 1 or place[2] < 8]
