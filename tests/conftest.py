@@ -24,7 +24,7 @@ from bakeoff.evals.suites.loading import load_suite
 from support.island import competent, write_files
 from support.server import Server
 
-pytest_plugins = ["support.browser", "support.pages", "support.ferries"]
+pytest_plugins = ["support.browser", "support.pages", "support.ferries", "support.tickets"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

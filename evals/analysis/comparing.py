@@ -1,6 +1,7 @@
 """Two cells side by side, from one experiment or two."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
@@ -12,9 +13,18 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Difference, paired_difference
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import SEPARATOR
 
 _NOT_SETTINGS = {"models", "architectures", "variants", "options", "prompts", "folder"}
+
+
+def last_cause(experiment: Experiment, suite: Suite) -> str:
+    """What a wrong answer is put down to when nothing went wrong on the way."""
+    if experiment.plan:
+        return find_kind(suite.kind).last_cause
+    return str(experiment.provenance.get("last_cause") or "not recorded")
 
 
 @dataclass(frozen=True)
@@ -71,17 +81,16 @@ class Side:
             for path, status in zip(taken["trajectory"], taken["status"], strict=True)
         )
 
-    def failures(self) -> Counter[str]:
-        """Wrong answers by the first thing that went wrong."""
+    def failures(self, questions: Collection[str] | None = None) -> Counter[str]:
+        """Wrong answers, to those questions or to all, by the first thing that went wrong."""
         if "answer" not in self.results.scores:
             return Counter()
         rows = self.results.rows(self.cell)
         wrong = self.results.trials.iloc[rows][self.results.scores["answer"].iloc[rows] < 1]
-        fallback = find_kind(self.results.suite.kind).last_cause
-        return Counter(
-            cause or (fallback if self.results.experiment.plan else "not recorded")
-            for cause in wrong["cause"]
-        )
+        if questions is not None:
+            wrong = wrong[wrong["case_id"].isin(list(questions))]
+        fallback = last_cause(self.results.experiment, self.results.suite)
+        return Counter(cause or fallback for cause in wrong["cause"])
 
 
 @dataclass(frozen=True)

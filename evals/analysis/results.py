@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -19,6 +19,7 @@ from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, 
 from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.slices import Slice, slices_of
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, StoredTrial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
@@ -120,20 +121,28 @@ class CellSummary:
 class Results:
     """A snapshot, safe to share between sessions. Each part is worked out when first asked for."""
 
-    def __init__(self, store: Store, experiment: Experiment) -> None:
+    def __init__(self, store: Store, experiment: Experiment, only: Slice | None = None) -> None:
         self.experiment = experiment
         self._store = store
+        self.slice = only
         self.suite: Suite = store.suite(experiment)
+        if only:
+            self.suite = self.suite.model_copy(update={"cases": tuple(filter(only.holds, self.suite.cases))})
         self.cases: dict[str, Case] = {case.id: case for case in self.suite.cases}
         numbers = ["latency_s", *PER_TRIAL]
         columns = [*_LABELS, *numbers, "scores", "timings"]
         rows = pd.DataFrame(
             store.trials.rows(experiment.id, columns).fetchall(), columns=columns, dtype=object
         )
-        # One row a trial, in each of these three.
-        self.trials = rows[[*_LABELS, *numbers]].astype(dict.fromkeys(numbers, float))
         # Most scores are 0 or 1, so many trials share one set of them, which is read once.
         which, distinct = pd.factorize(rows["scores"])
+        if only:
+            # A score that the slice lacks keeps its column, so that no other takes its place as the lead.
+            inside = rows["case_id"].isin(self.cases).to_numpy()
+            rows = rows[inside].reset_index(drop=True)
+            which = which[inside]
+        # One row a trial, in each of these three.
+        self.trials = rows[[*_LABELS, *numbers]].astype(dict.fromkeys(numbers, float))
         given = _parse(distinct)
         self._given = [given[place] for place in which.tolist()]
         self.scores = pd.DataFrame(given, dtype=float).take(which).set_axis(rows.index)
@@ -149,7 +158,22 @@ class Results:
             plan.architectures if plan else dict.fromkeys(rows["architecture"])
         )
         self._by_case: dict[str, dict[CellKey, ByCase]] = {}
-        self.reviewed = Reviewed(store, experiment, self.lead_score)
+        self.reviewed = Reviewed(store, experiment, self.lead_score, self.cases)
+
+    @cached_property
+    def slices(self) -> dict[Slice, list[str]]:
+        return slices_of(self.suite.cases)
+
+    def sliced(self, only: Slice) -> "Results":
+        """The trials of those questions alone. Every view of them carries a warning that says so."""
+        asked = sum(map(only.holds, self.suite.cases))
+        warning = (
+            f"This is only {only}: {asked:,} of the {len(self.cases):,} questions. "
+            "Look at enough slices, and one will show a winner by chance."
+        )
+        recorded = self.experiment.provenance
+        provenance = recorded | {"warnings": {"slice": warning} | recorded.get("warnings", {})}
+        return Results(self._store, replace(self.experiment, provenance=provenance), only)
 
     @cached_property
     def score_names(self) -> list[str]:
@@ -165,7 +189,8 @@ class Results:
     def race(self) -> Standing[CellKey] | None:
         """Where a race stands on the lead score, or None if the run is not one."""
         plan = self.experiment.plan
-        if not plan or not plan.race:
+        # What a race shows, it shows of all the questions.
+        if not plan or not plan.race or self.slice:
             return None
         keys = zip(*(self.trials[name].tolist() for name in _LABELS[1:5]), strict=True)
         outcomes = zip(self.trials["status"].tolist(), self._given, strict=True)

@@ -1,7 +1,7 @@
 """An experiment's scores as corrected by its random marks. See docs/statistics.md."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -38,7 +38,7 @@ class _Question:
 class Reviewed:
     """`lead_score` predicts the marks. Any score would be valid, and a better one gives narrower intervals."""
 
-    def __init__(self, store: Store, experiment: Experiment, lead_score: str) -> None:
+    def __init__(self, store: Store, experiment: Experiment, lead_score: str, asked: Container[str]) -> None:
         self.cells: dict[CellKey, Corrected] = {}
         self._questions: dict[CellKey, dict[str, _Question]] = {}
         # Answers in the sample that have a mark, and that lack one.
@@ -49,7 +49,10 @@ class Reviewed:
         self.ready = False
         self.labels = Marks(store.database, experiment.id).labels()
         if self.labels:
-            self._read(Sample(store, experiment), store.trials.unaided(experiment.id, lead_score))
+            sample = Sample(store, experiment)
+            # A slice of a random order is in random order too.
+            sample.questions = {id: attempts for id, attempts in sample.questions.items() if id in asked}
+            self._read(sample, store.trials.unaided(experiment.id, lead_score))
 
     def _read(self, sample: Sample, scores: Mapping[int, float]) -> None:
         items = {

@@ -46,6 +46,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON.", callback=
 SetOption = Annotated[
     list[str] | None, typer.Option("--set", help="An option such as retriever=hybrid or k=5.")
 ]
+SliceOption = Annotated[
+    str | None,
+    typer.Option(
+        "--slice", metavar="COLUMN=VALUE", help="Only these questions, as in tag=hard or route=web."
+    ),
+]
 Columns = Annotated[
     list[str] | None, typer.Option("--column", help="FIELD=NAME, where a file's columns are ambiguous.")
 ]
@@ -73,12 +79,16 @@ def print_table(rows: Sequence[Mapping[str, str]]) -> None:
     Console(width=shutil.get_terminal_size().columns if sys.stdout.isatty() else 400).print(table)
 
 
-def print_report(results: "Results", verdict: "Verdict", as_json: bool) -> None:
+def print_report(
+    results: "Results", verdict: "Verdict", as_json: bool, more: Mapping[str, Any] | None = None
+) -> None:
+    """`more` are further keys for the JSON."""
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
+    from bakeoff.evals.reporting.slices import reversals_told, slicing_json
 
     if as_json:
-        print_json(report_json(results, verdict))
+        print_json({**report_json(results, verdict), **slicing_json(results, verdict), **(more or {})})
         return
     print_table(grid_rows(results))
     for title, picture in pictures_of(results).items():
@@ -89,16 +99,19 @@ def print_report(results: "Results", verdict: "Verdict", as_json: bool) -> None:
     say(f"\nRanges are 95% intervals over questions. Answers scored by: {scorers}.\n\n{verdict.headline}")
     for line in (*verdict.sentences, *(f"Warning: {warning}" for warning in verdict.warnings)):
         say(f"- {line}")
+    for line in reversals_told(results, verdict):
+        say(f"- {line}")
 
 
 @contextmanager
-def writing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+def writing(path: Path, encoding: str = "utf-8", *, quietly: bool = False) -> Iterator[TextIO]:
     try:
         with path.open("w", encoding=encoding, newline="") as out:
             yield out
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    remark(f"Wrote {path}.")
+    if not quietly:
+        remark(f"Wrote {path}.")
 
 
 def done_here(work: Callable[..., Awaitable[T]], **arguments: Any) -> T:

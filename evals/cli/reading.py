@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import Json, Name, print_json, print_report, print_table, writing
+from bakeoff.evals.cli.output import (
+    Json,
+    Name,
+    SliceOption,
+    print_json,
+    print_report,
+    print_table,
+    say,
+    writing,
+)
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -39,6 +48,10 @@ def report(
     name: Name,
     margin: Annotated[float, Option(help="How far below the leader is still good enough.")] = 0.05,
     score: Annotated[str | None, Option(help="The score to decide by. [default: answer]")] = None,
+    only: SliceOption = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Add the scores by tag, route or a further column.")
+    ] = None,
     html: Annotated[bool, Option("--html", help="Write one self-contained page.")] = False,
     path: Annotated[Path | None, typer.Argument(help="Where --html writes. [default: NAME.html]")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The same as PATH.")] = None,
@@ -49,6 +62,8 @@ def report(
 
     from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.records.slices import find_slice
+    from bakeoff.evals.reporting.slices import slice_rows, slices_json
     from bakeoff.evals.reporting.verdict import decide
     from bakeoff.evals.storage.store import Store
 
@@ -56,14 +71,20 @@ def report(
         raise InputError("A file is written only with --html.")
     store = Store()
     results = Results(store, store.named(name))
+    if only is not None:
+        results = results.sliced(find_slice(only, results.suite.cases))
     verdict = decide(results, margin, score)
+    sliced = {} if by is None else {"slices": slices_json(results, verdict.score, by)}
     if html:
         from bakeoff.evals.reporting.html import report_html
 
         with writing(output or path or Path(re.sub(r"[^\w.-]", "_", name) + ".html")) as out:
             out.write(report_html(results, verdict))
     if as_json or not html:
-        print_report(results, verdict, as_json)
+        print_report(results, verdict, as_json, sliced)
+    if by is not None and not (as_json or html):
+        say(f"\nThe {verdict.score} score by {by}:")
+        print_table(slice_rows(results, verdict.score, by))
 
 
 @commands.command()

@@ -8,14 +8,14 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.gating import NO_GATES, GateFlags, with_gates
 from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, writing
 from bakeoff.evals.cli.rubrics import JudgePrompt, Rubrics, read_prompt, read_rubrics
-from bakeoff.evals.cli.working import open_gate, work_and_exit
+from bakeoff.evals.cli.working import work_and_exit
 from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.records.plan import Plan
-    from bakeoff.evals.reporting.gates import GateSettings
 
 commands = typer.Typer()
 
@@ -32,12 +32,10 @@ StepMap = Annotated[
     list[str] | None, Option("--step", help="NODE=STEP: count your graph's node as a suite's step.")
 ]
 MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, after this many US dollars.")]
-FailUnder = Annotated[float | None, Option(min=0, max=1, help="Exit 1 if any cell scores less.")]
-Baseline = Annotated[str | None, Option(help="Exit 1 if any cell is shown to be worse than in this run.")]
-GateOn = Annotated[str | None, Option(help="The score that those two check. [default: answer]")]
 
 
 @commands.command()
+@with_gates
 def run(
     file: Annotated[Path | None, typer.Argument(help="An experiment's TOML file. Flags override it.")] = None,
     suite: Annotated[str | None, Option(help="A bundled name, a questions file or a folder.")] = None,
@@ -90,15 +88,12 @@ def run(
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
     ] = None,
     max_cost: MaxCost = None,
-    fail_under: FailUnder = None,
-    baseline: Baseline = None,
-    gate_on: GateOn = None,
+    gates: GateFlags = NO_GATES,
     save: Annotated[Path | None, Option(help="Write the settings to this TOML file, and do not run.")] = None,
     as_json: Json = False,
 ) -> None:
     """Run a grid of models and architectures."""
     from bakeoff.evals.records.plan import make_plan, pairs, read_plan
-    from bakeoff.evals.reporting.gates import GateSettings
 
     given: dict[str, Any] = {
         "suite": suite,
@@ -140,9 +135,8 @@ def run(
             key: [_from_here(each, plan.folder) for each in value] for key, value in typed.items() if value
         }
         plan = make_plan(**plan.model_dump() | found)
-    gates = GateSettings(fail_under, baseline, gate_on)
     if save:
-        if name or gates != GateSettings():
+        if name or gates != NO_GATES:
             remark("Warning: a name and gates are not saved. Give them again when you run the file.")
         with writing(save) as out:
             out.write(plan.anchored().to_toml())
@@ -150,7 +144,7 @@ def run(
     _start(plan, name, gates, as_json)
 
 
-def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool) -> None:
+def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> None:
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.records.suite import sample
     from bakeoff.evals.running.columns import with_own_row
@@ -164,7 +158,7 @@ def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool)
     suite = load_suite(plan.suite, plan.columns)
     plan = with_own_row(plan, suite)
     asked = suite.model_copy(update={"cases": tuple(sample(suite.cases, plan.limit, plan.seed))})
-    gate = open_gate(store, gates, plan, asked)
+    gate = gates.open(store, plan, asked, suite)
     experiment = create_experiment(store, plan, suite, find_access(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
@@ -179,30 +173,28 @@ def _start(plan: "Plan", name: str | None, gates: "GateSettings", as_json: bool)
 
 
 @commands.command()
+@with_gates
 def resume(
     name: Name,
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Also redo what a service or judge failed.")
     ] = False,
     max_cost: MaxCost = None,
-    fail_under: FailUnder = None,
-    baseline: Baseline = None,
-    gate_on: GateOn = None,
+    gates: GateFlags = NO_GATES,
     as_json: Json = False,
 ) -> None:
     """Run the trials that an experiment has left."""
     from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.reporting.gates import GateSettings
     from bakeoff.evals.running.experiments import prepare_resume, runnable
     from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
 
     store = Store()
     experiment = store.named(name)
-    gates = GateSettings(fail_under, baseline, gate_on)
-    if baseline is not None and baseline.strip() == experiment.name:
+    if gates.baseline is not None and gates.baseline.strip() == experiment.name:
         raise InputError("An experiment cannot be its own baseline.")
-    gate = open_gate(store, gates, runnable(experiment), store.suite(experiment, documents=True))
+    asked = store.suite(experiment, documents=True)
+    gate = gates.open(store, runnable(experiment), asked, store.suite(experiment, whole=True))
     prepare_resume(store, experiment, find_access(), max_cost)
     work_and_exit(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json, gate=gate)
 

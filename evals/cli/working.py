@@ -9,27 +9,15 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.gating import MEASURED, OpenGate
 from bakeoff.evals.cli.output import print_report
 from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
-    from bakeoff.evals.records.plan import Plan
-    from bakeoff.evals.records.suite import Suite
-    from bakeoff.evals.reporting.gates import Gate, GateSettings
     from bakeoff.evals.running.experiment_job import ExperimentJob
     from bakeoff.evals.storage.store import Store
 
 Work = Callable[["ExperimentJob"], Awaitable[None]]
-
-
-def open_gate(store: "Store", settings: "GateSettings", plan: "Plan", suite: "Suite") -> "Gate | None":
-    """`suite` has only the questions that are asked."""
-    from bakeoff.evals.reporting.gates import Gate, GateSettings
-    from bakeoff.evals.running.planned import planned_scorers
-
-    if settings == GateSettings():
-        return None
-    return Gate(store, settings, plan, suite.cases, planned_scorers(plan, suite))
 
 
 def work_and_exit(
@@ -38,30 +26,33 @@ def work_and_exit(
     work: Work,
     as_json: bool,
     *,
-    gate: "Gate | None" = None,
+    gate: OpenGate | None = None,
     rescored: Collection[str] | None = None,
 ) -> NoReturn:
     """Print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
     from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.reporting.checks import Check, check_json
     from bakeoff.evals.reporting.measured import shortfalls
     from bakeoff.evals.reporting.verdict import decide
 
     ending = _do(store, id, work)
     results = Results(store, store.get(id))
-    print_report(results, decide(results), as_json)
-    if ending:
-        remark(results.experiment.message)
+    verdict = decide(results)
+    gate = gate or OpenGate()
+    checks = gate.check(store, results, verdict)
+    print_report(results, verdict, as_json, {"gates": list(map(check_json, checks))} if checks else {})
     found = shortfalls(store, results, rescored)
-    for shortfall in found:
-        remark(shortfall.message)
-    for note in gate.notes(results) if gate else ():
-        remark(f"Warning: {note}")
-    failures = gate.failures(results) if gate else []
-    for failure in failures:
-        remark(f"Gate failed: {failure}")
+    told = [results.experiment.message] if ending else []
+    told += [shortfall.message for shortfall in found]
+    for message in told:
+        remark(message)
+    whole = not ending and not any(shortfall.fails for shortfall in found)
+    ran = f"{counted(results.experiment.done, 'trial')} ran."
+    gate.tell(results, verdict, checks, Check(MEASURED, None, whole, " ".join([ran, *told])))
     if isinstance(ending, InputError):
         raise typer.Exit(2)
-    raise typer.Exit(1 if ending or failures or any(shortfall.fails for shortfall in found) else 0)
+    raise typer.Exit(0 if whole and all(check.passed is not False for check in checks) else 1)
 
 
 def _do(store: "Store", id: str, work: Work) -> BaseException | None:

@@ -1,12 +1,13 @@
 """CSV files of trials, steps and the summary. Trials and steps stream, whatever their number."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import TextIO
 
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.analysis.comparing import last_cause
 from bakeoff.evals.analysis.results import MAIN_SCORES, PER_TRIAL, Results
+from bakeoff.evals.exchange import explanations
 from bakeoff.evals.formats.tables import write_csv
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
@@ -46,14 +47,19 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     cases = {case.id: case for case in suite.cases}
     further = [name for name in store.trials.score_names(experiment.id) if name not in MAIN_SCORES]
     columns = [*TRIAL_COLUMNS, *(f"{name}_score" for name in further), *LAST_COLUMNS]
-    stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS, "scores") if name not in _DERIVED]
+    columns += explanations.columns_for([*MAIN_SCORES, *further], suite.cases)
+    stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS) if name not in _DERIVED]
+    fallback = last_cause(experiment, suite)
 
     def rows() -> Iterator[list[object]]:
         warnings = "\n".join(experiment.warnings)
-        for row in store.trials.rows(experiment.id, stored):
-            values = dict(zip(stored, row, strict=True))
+        for row, explained in store.trials.explained(experiment.id, stored):
+            values = explanations.of_scores(explained) | dict(zip(stored, row, strict=True))
             case = cases[values["case_id"]]
-            scores = json.loads(values["scores"])
+            values |= explanations.of_case(case)
+            scores = {name: score.value for name, score in explained.items()}
+            if scores.get("answer") not in (None, 1):
+                values[explanations.WHY_WRONG] = values["cause"] or fallback
             values |= {f"{name}_score": value for name, value in scores.items()}
             # An empty cell alone cannot say whether a score is missing or does not apply.
             values["missing_scores"] = " | ".join(name for name, value in scores.items() if value is None)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.exchange import explanations
 from bakeoff.evals.formats.tables import Row, Table, read_table
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
+from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import AGENT_FAILURES, STATUSES, Score, Trial, TrialKey
 from bakeoff.evals.storage.store import Store
@@ -81,6 +83,7 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
             "or else question and answer."
         )
     scores = {column.removesuffix("_score"): column for column in table.columns if column.endswith("_score")}
+    scores = {name: column for name, column in scores.items() if not name.startswith(FURTHER)}
     if "score" in table.columns:
         scores["score" if "answer" in scores else "answer"] = "score"
     if not scores:
@@ -103,7 +106,7 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
         if trials.setdefault(trial.key, trial) is not trial:
             raise cells.error("an earlier row has the same model, architecture, case_id and replicate.")
         if trial.case_id not in cases:
-            cases[trial.case_id] = _case(cells)
+            cases[trial.case_id] = explanations.read_case(_case(cells), row.cells)
         elif cells.text("question") not in ("", cases[trial.case_id].question):
             raise cells.error(f"case_id {trial.case_id} has a different question in an earlier row.")
     suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=tuple(cases.values()))
@@ -114,6 +117,7 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
     provenance = {
         "conditions": [f"Imported from {path.name}, with no traces."],
         "warnings": {f"imported {number}": warning for number, warning in enumerate(warnings, 1)},
+        "last_cause": explanations.read_last_cause(table.rows),
     }
     with store.database.write():
         total = len(trials) + left
@@ -152,6 +156,7 @@ def _trial(cells: Cells, columns: dict[str, str]) -> Trial:
             scores[name] = Score(
                 value, "Imported.", (name == "answer" and cells.text("answer_scorer")) or "imported"
             )
+            scores[name] = explanations.read_score(name, scores[name], cells.row.cells)
     return Trial(
         cells.text("model"),
         cells.text("architecture"),

@@ -75,8 +75,6 @@ _CHATS = ("messages", "conversations")
 HEADERS = frozenset({*_CHATS} | _SPELLINGS["id"] | _SPELLINGS["question"] | _SPELLINGS["answer"])
 # What else `[columns]` may say: three columns that are read apart, and the mark between answers.
 EXTRAS = ("choices", "passage", "rubric", "separator")
-# Before a further column's name in a saved file, so that it is never read back as an answer or an option.
-FURTHER = "meta."
 # Columns which show that a file holds a run's results, so that its `answer` is a model's.
 _RESULTS = {"contexts", "retrieved_contexts", "user_input", "architecture"}
 _TRACED = {"run_type", "dotted_order", "parent_run_id"}

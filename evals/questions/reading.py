@@ -18,7 +18,6 @@ from bakeoff.evals.formats.tables import YAML_SUFFIXES, Row, Table, column_name,
 from bakeoff.evals.questions import choices, datasets, doubts, fields, messages
 from bakeoff.evals.questions.columns import (
     EXTRAS,
-    FURTHER,
     HEADERS,
     NAMES,
     AmbiguousColumns,
@@ -26,6 +25,7 @@ from bakeoff.evals.questions.columns import (
     expand,
     is_output,
 )
+from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import UNANSWERABLE, Case
 from bakeoff.evals.records.validation import validated
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.formats.tables import write_csv
-from bakeoff.evals.questions.columns import FURTHER, NAMES
+from bakeoff.evals.questions.columns import NAMES
+from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
 
 

@@ -1,37 +1,52 @@
 """The checks that a CI run can fail. One passes only on what was measured, whatever the missing scores were."""
 
-import shlex
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
-from statistics import fmean
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from bakeoff.agents.runtime.errors import InputError, KnownError
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import ByCase, Results
-from bakeoff.evals.analysis.stats import ALPHA, holm, paired_difference
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.suite import Case
-from bakeoff.evals.reporting.measured import mixed_scorers, rescore_command
-from bakeoff.evals.reporting.verdict import MANY_MISSING
+from bakeoff.evals.records.slices import Slice, find_slice
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.reporting import checks
+from bakeoff.evals.reporting.baseline import Baseline, GateError
+from bakeoff.evals.reporting.checks import Check, Measured
+from bakeoff.evals.reporting.measured import mixed_scorers
+from bakeoff.evals.reporting.verdict import MANY_MISSING, Verdict
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
-from bakeoff.evals.scoring.scorer import Scorer, is_judged
-from bakeoff.evals.storage.store import Store
+from bakeoff.evals.scoring.scorer import Scorer
 
 # With a user's own, these are the scores that look at the answer.
 _OF_ANSWERS = ("answer", "answer_relevance", "groundedness")
 
 
-class GateError(KnownError):
-    """A gate could never pass, so the run is not started."""
-
-
 @dataclass(frozen=True)
 class GateSettings:
-    fail_under: float | None = None
+    # The least mean, by score. The gate's own score is under "".
+    fail_under: Mapping[str, float] = field(default_factory=dict)
+    must_pass: Sequence[str] = ()
     baseline: str | None = None
     score: str | None = None
+    max_trial_cost: float | None = None
+    max_p95: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.score is not None and not self.needs_score:
+            raise InputError("--gate-on needs --baseline, --must-pass or a --fail-under that names no score.")
+        if not all(0 <= least <= 1 for least in self.fail_under.values()):
+            raise InputError("--fail-under must be from 0 to 1.")
+        for flag, limit in (("--max-trial-cost", self.max_trial_cost), ("--max-p95", self.max_p95)):
+            if limit is not None and not 0 <= limit < math.inf:
+                raise InputError(f"{flag} must be a number, 0 or more.")
+
+    @property
+    def needs_score(self) -> bool:
+        return "" in self.fail_under or bool(self.must_pass) or self.baseline is not None
 
 
 class Gate:
@@ -39,132 +54,109 @@ class Gate:
 
     def __init__(
         self,
-        store: Store,
         settings: GateSettings,
         plan: Plan,
-        cases: Collection[Case],
+        suite: Suite,
+        unasked: Collection[Case],
         planned: Mapping[str, Mapping[str, Scorer]],
+        baseline: Baseline | None,
     ) -> None:
-        if settings.fail_under is None and settings.baseline is None:
-            raise InputError("--gate-on needs --fail-under or --baseline.")
-        if settings.fail_under is not None and not 0 <= settings.fail_under <= 1:
-            raise InputError("--fail-under must be from 0 to 1.")
-        self._store = store
-        self._plan = plan
-        self._fail_under = settings.fail_under
-        self.baseline = None if settings.baseline is None else Results(store, store.named(settings.baseline))
-        self.score = settings.score or _default_score(plan, planned, len(cases))
-        if self.score not in planned:
+        """`suite` has the questions that are asked, and `unasked` those that a limit leaves out."""
+        if plan.race and (settings.must_pass or baseline):
             raise InputError(
-                f"This run gives no score called '{self.score}'. It gives: {', '.join(planned)}."
+                "--must-pass and --baseline need every question, and a race may end early. "
+                "Race first, then gate a plain run of its pick."
             )
-        self._cases = [case for case in cases if case.id in planned[self.score]]
+        self._settings = settings
+        self._plan = plan
+        self._planned = planned
+        self._baseline = baseline
+        self._score = settings.score or ""
+        if settings.needs_score and not self._score:
+            self._score = _default_score(plan, planned)
+            if "" in settings.fail_under or baseline:
+                _require_most(self._score, len(planned[self._score]), len(suite.cases))
+        self._least = [(score or self._score, least) for score, least in settings.fail_under.items()]
+        self._scores = list(filter(None, dict.fromkeys([self._score, *settings.fail_under])))
+        for score in self._scores:
+            if score not in planned:
+                raise InputError(f"This run gives no score called '{score}'. It gives: {', '.join(planned)}.")
+        self._must_pass = dict(self._tagged(text, suite.cases, unasked) for text in settings.must_pass)
         self._before: dict[CellKey, ByCase] = {}
-        if self.baseline:
-            self._before = {cell.key: self._shared(cell.key, self.baseline) for cell in plan.cells()}
-            self._require_alike(self.baseline, planned[self.score])
+        if baseline:
+            cases = [case for case in suite.cases if case.id in planned[self._score]]
+            for cell in plan.cells():
+                self._before[cell.key] = baseline.shared(cell.key, self._score, cases, suite.kind)
+            baseline.require_alike(plan, self._score, planned[self._score])
 
-    def _shared(self, cell: CellKey, baseline: Results) -> ByCase:
-        """The baseline's scores for this run's questions."""
-        counterpart = _counterpart(cell, baseline)
-        scores = baseline.by_case(self.score).get(counterpart, {})
-        shared = {
-            case.id: scores[case.id]
-            for case in self._cases
-            if case.id in scores
-            and _same_case(case, baseline)
-            and (self.score != QuestionRubric.name or case.rubric == baseline.cases[case.id].rubric)
-        }
-        if len(self._cases) - len(shared) >= MANY_MISSING * len(self._cases):
+    def _tagged(
+        self, text: str, asked: Collection[Case], unasked: Collection[Case]
+    ) -> tuple[Slice, list[str]]:
+        try:
+            part = find_slice(text, [*asked, *unasked])
+        except InputError as error:
+            raise GateError(f"The gate cannot pass. {error}") from None
+        ids = [case.id for case in asked if part.holds(case)]
+        if left_out := sum(map(part.holds, unasked)):
             raise GateError(
-                f"The baseline '{baseline.experiment.name}' cannot support the check: {name_of(counterpart)} has "
-                f"{self.score} scores for {len(shared)} of this run's {counted(len(self._cases), 'question')}. "
-                "Finish it, or make a new one with the same questions and references."
+                f"The gate cannot pass: the limit leaves out {left_out:,} of the "
+                f"{counted(left_out + len(ids), 'question')} with {part}. Run with no limit."
             )
-        return shared
+        if unscored := [id for id in ids if id not in self._planned[self._score]]:
+            raise GateError(
+                f"The gate cannot pass: {counted(len(unscored), 'question')} with {part} would get no "
+                f"{self._score} score, such as {unscored[0]}. Add references, or name another score with --gate-on."
+            )
+        return part, ids
 
-    def _require_alike(self, baseline: Results, scorers: Mapping[str, Scorer]) -> None:
-        name = baseline.experiment.name
-        then = self._store.trials.scorers(baseline.experiment.id).get(self.score, set())
-        now = {scorer.label for scorer in scorers.values()}
-        if then <= now or not then:
-            return
-        command = rescore_command(name, self.score)
-        own = {reference.rpartition(":")[2]: reference for reference in self._plan.scores}
-        if self.score in own:
-            command = rescore_command(name, own[self.score])
-        if self.score == "trajectory" and (mode := self._plan.trajectory.get("mode")):
-            command += f" --trajectory-mode {mode}"
-        if self.score in self._plan.rubrics:
-            command += " --rubric THIS_RUN.toml"
-        if self.score == "answer" and (self._plan.judge_prompt or _has_own_prompt(baseline)):
-            command += f" --judge-prompt {shlex.quote(self._plan.judge_prompt)}"
-        if any(map(is_judged, then | now)):
-            command += f" --judge {shlex.quote(self._plan.judge or 'match')}"
-        advice = f"Score this run as the baseline was scored, or score the baseline again: {command}"
-        if not baseline.experiment.plan:
-            advice = "It was imported, so score the original again and export that, or make a new baseline."
-        raise GateError(
-            f"The scorers differ: the baseline '{name}' has {self.score} scores by {', '.join(sorted(then))}, "
-            f"and this run's are by {', '.join(sorted(now))}. {advice}"
-        )
+    def notes(self, results: Results) -> list[str]:
+        return list(self._baseline.notes(results, self._score)) if self._baseline else []
 
-    def notes(self, results: Results) -> Iterator[str]:
-        """What else differs from the baseline. It may be the very change under test, so it fails nothing."""
-        if not self.baseline:
-            return
-        before = self.baseline.experiment
-        if not self._store.trials.scorers(before.id).get(self.score) and not before.plan:
-            yield f"The baseline does not say what gave its {self.score} scores, so they may not be comparable."
-        then = before.latest_versions
-        for fact, version in results.experiment.latest_versions.items():
-            if then.get(fact, version) != version:
-                yield f"The {fact} differs from the baseline's: {then[fact]} then, {version} now."
-        for warning in before.warnings:
-            yield f"Of the baseline: {warning}"
+    def check(
+        self, results: Results, scorers: Mapping[str, Collection[str]], verdict: Verdict
+    ) -> list[Check]:
+        """`scorers` says what gave each score's values."""
+        gated = {score: scorers.get(score, ()) for score in self._scores}
+        found = [
+            Check("scorers", None, False, each) for each in mixed_scorers(gated, results.experiment.name)
+        ]
+        wanted = dict.fromkeys(results.cases, self._plan.replicates)
+        cells = [Measured(results, cell.key, wanted) for cell in self._plan.cells()]
+        if race := results.race:
+            left = [race.pick] if race.shown else race.alive
+            found += [
+                Check(
+                    "race", each.cell, None, f"{name_of(each.cell)} is out of the race, so it is not checked."
+                )
+                for each in cells
+                if each.cell not in left
+            ]
+            cells = [_as_raced(results, each.cell) for each in cells if each.cell in left]
+        for cell in cells:
+            found += self._of_cell(cell)
+        if self._baseline:
+            found += checks.against_baseline(
+                cells, self._score, self._planned[self._score], self._baseline, self._before
+            )
+        return found
 
-    def failures(self, results: Results) -> list[str]:
-        experiment = results.experiment
-        labels = self._store.trials.scorers(experiment.id).get(self.score, set())
-        failures = mixed_scorers({self.score: labels}, experiment.name)
-        compared = {}
-        for cell in self._plan.cells():
-            name = name_of(cell.key)
-            scores = results.by_case(self.score).get(cell.key, {})
-            wanted = len(self._cases) * self._plan.replicates
-            missing = wanted - sum(len(scores.get(case.id, ())) for case in self._cases)
-            if missing >= MANY_MISSING * wanted:
-                failures.append(f"{name} has too few scores to pass: {missing} of {wanted} are missing.")
-                continue
-            if missing:
-                name += f", with {counted(missing, 'missing score')} at the worst,"
-            worst = {
-                case.id: [*scores.get(case.id, ()), *[0.0] * self._plan.replicates][: self._plan.replicates]
-                for case in self._cases
-            }
-            mean = fmean(map(fmean, worst.values()))
-            if self._fail_under is not None and mean < self._fail_under - 1e-9:
-                failures.append(f"{name} scored {mean:.3f} on {self.score}, under {self._fail_under:g}.")
-            if before := self._before.get(cell.key):
-                compared[name] = ([worst[id] for id in before], list(before.values()))
-        return failures + list(_falls(compared))
+    def _of_cell(self, cell: Measured) -> Iterator[Check]:
+        for score, least in self._least:
+            yield checks.at_least(cell, score, self._planned[score], least)
+        for part, ids in self._must_pass.items():
+            yield checks.all_pass(cell, self._score, part, ids)
+        if self._settings.max_trial_cost is not None:
+            yield checks.cost_at_most(cell, self._settings.max_trial_cost)
+        if self._settings.max_p95 is not None:
+            yield checks.p95_at_most(cell, self._settings.max_p95)
 
 
-def _falls(compared: Mapping[str, tuple[list[list[float]], list[list[float]]]]) -> Iterator[str]:
-    """`compared` has each cell's scores now and in the baseline, question by question."""
-    differences = [paired_difference(now, then) for now, then in compared.values()]
-    adjusted = holm([difference.p_value for difference in differences])
-    for (name, (_, then)), difference, p_value in zip(compared.items(), differences, adjusted, strict=True):
-        if difference.mean > -1e-9:
-            continue
-        fall = f"{name} is {-difference.mean:.2f} below the baseline"
-        if p_value <= ALPHA:
-            yield f"{fall} (p = {p_value:.2g})."
-        elif paired_difference([[0.0]] * len(then), then).p_value * len(compared) > ALPHA:
-            yield f"{fall}, and with {counted(len(then), 'question')} not even a fall to 0 could be told from chance."
+def _as_raced(results: Results, cell: CellKey) -> Measured:
+    """A race wants only the trials that it asked for."""
+    return Measured(results, cell, Counter(results.trials["case_id"].iloc[results.rows(cell)]))
 
 
-def _default_score(plan: Plan, planned: Mapping[str, Collection[str]], questions: int) -> str:
+def _default_score(plan: Plan, planned: Collection[str]) -> str:
     own = sorted(reference.rpartition(":")[2] for reference in plan.scores if ":" in reference)
     rubrics = [QuestionRubric.name, *sorted(plan.rubrics)]
     score = next((name for name in ("answer", *rubrics, *_OF_ANSWERS, *own) if name in planned), None)
@@ -173,29 +165,12 @@ def _default_score(plan: Plan, planned: Mapping[str, Collection[str]], questions
             "The gate cannot pass: no answer would be scored, since no question has a reference. "
             "Add references or a --score, or name another score with --gate-on."
         )
-    if questions - len(planned[score]) >= MANY_MISSING * questions:
-        raise GateError(
-            f"The gate cannot pass: only {len(planned[score])} of {questions} questions have a reference. "
-            f"Add the rest, or gate on those alone with --gate-on {score}."
-        )
     return score
 
 
-def _has_own_prompt(baseline: Results) -> bool:
-    return bool(baseline.experiment.plan and baseline.experiment.plan.judge_prompt)
-
-
-def _counterpart(cell: CellKey, baseline: Results) -> CellKey:
-    """The same cell in the baseline or, if it has only one, that."""
-    cells = [summary.cell for summary in baseline.cells]
-    if cell not in cells and len(cells) > 1:
-        raise InputError(f"The baseline '{baseline.experiment.name}' has no {name_of(cell)} to compare with.")
-    return cell if cell in cells else cells[0]
-
-
-def _same_case(case: Case, baseline: Results) -> bool:
-    """Two suites can use one id for different questions. An import may not say what its questions were."""
-    then = baseline.cases[case.id]
-    if then.question.strip() not in ("", case.question.strip()):
-        return False
-    return not baseline.experiment.plan or set(then.answers) == set(case.answers)
+def _require_most(score: str, scored: int, questions: int) -> None:
+    if questions - scored >= MANY_MISSING * questions:
+        raise GateError(
+            f"The gate cannot pass: only {scored} of {questions} questions have a reference. "
+            f"Add the rest, or gate on those alone with --gate-on {score}."
+        )

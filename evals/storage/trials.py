@@ -100,6 +100,20 @@ class Trials:
         sql = f"SELECT {', '.join(columns)} FROM trials WHERE experiment_id = ? ORDER BY id"
         return self.database.read(sql, [experiment_id])
 
+    def explained(
+        self, experiment_id: str, columns: Sequence[str]
+    ) -> Iterator[tuple[Sequence[Any], dict[str, Score]]]:
+        """As `rows`, each with its scores in force. They have no parts."""
+        history = (
+            "(SELECT json_group_array(json_array(scores.id, name, reason, scorer)) FROM scores"
+            " WHERE trial_id = trials.id)"
+        )
+        for *row, scores, given in self.rows(experiment_id, [*columns, "scores", history]):
+            # SQLite's JSON would round the values.
+            values = json.loads(scores)
+            told = _in_force((name, Score(values[name], *why)) for _, name, *why in sorted(json.loads(given)))
+            yield row, {name: told[name] for name in values}
+
     def score_names(self, experiment_id: str) -> list[str]:
         sql = "SELECT DISTINCT key FROM trials, json_each(scores) WHERE experiment_id = ? ORDER BY key"
         return [name for (name,) in self.database.read(sql, [experiment_id])]

@@ -164,7 +164,9 @@ def test_what_was_borrowed_still_counts(home, store, key, expected):
 
 @each_release
 def test_every_command_and_flag_is_there(release):
-    assert breaks(recorded(release, "commands"), observing.commands()) == []
+    found = breaks(recorded(release, "commands"), observing.commands())
+    # A second plain --fail-under still overrides the first.
+    assert [each for each in found if not each.endswith("/--fail-under/repeats was False and is True")] == []
 
 
 @each_in("python")

@@ -13,11 +13,17 @@ from bakeoff.evals.formats.tables import read_table
 from bakeoff.evals.kinds.code.mbpp import from_mbpp
 from bakeoff.evals.questions import fields
 from bakeoff.evals.questions.reading import MAX_QUESTIONS
+from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.validation import validated
 
 REQUIRED = ("task_id", "prompt", "entry_point", "test")
 OPTIONAL = ("visible_test", "tags", "trajectory")
+# What else HumanEval and MBPP hold. These are parts of a problem, and not further columns to keep.
+_OF_DATA_SETS = (
+    "canonical_solution", "text", "code", "test_list", "test_imports", "test_setup_code", "challenge_test_list",
+    "source_file",
+)  # fmt: skip
 
 
 def read_problems(path: Path, given: Mapping[str, str]) -> tuple[Case, ...]:
@@ -32,11 +38,16 @@ def read_problems(path: Path, given: Mapping[str, str]) -> tuple[Case, ...]:
                 values |= from_mbpp(row.cells)
             if values["task_id"] in cases:
                 raise InputError(f"the task_id {values['task_id']!r} is already used. Give each its own.")
-            cases[values["task_id"]] = _case(values)
+            further = {
+                name.removeprefix(FURTHER): text
+                for name, text in row.cells.items()
+                if text and name not in (*columns.values(), *_OF_DATA_SETS)
+            }
+            cases[values["task_id"]] = _case(values, further)
     return tuple(cases.values())
 
 
-def _case(values: Mapping[str, str]) -> Case:
+def _case(values: Mapping[str, str], further: Mapping[str, str]) -> Case:
     """A test that no code could pass, or any code would, is refused here and not scored."""
     if missing := [field for field in REQUIRED if not values[field]]:
         raise InputError(f"{missing[0]} is missing. Each problem needs {', '.join(REQUIRED)}.")
@@ -56,6 +67,7 @@ def _case(values: Mapping[str, str]) -> Case:
         "tags": fields.tags(values["tags"]),
         "paths": fields.paths(values["trajectory"]),
         "details": {"entry_point": name, "test": values["test"], "visible_test": visible},
+        "metadata": further,
     }
     return validated(Case, draft, "the problem")
 

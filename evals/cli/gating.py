@@ -1,0 +1,193 @@
+"""The gates' flags, for any command that runs trials, and the files that report on them."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from bakeoff.agents.runtime.errors import InputError, KnownError
+from bakeoff.evals.cli.output import writing
+from bakeoff.evals.reporting.terminal import remark
+
+if TYPE_CHECKING:
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.records.plan import Plan
+    from bakeoff.evals.records.suite import Suite
+    from bakeoff.evals.reporting.baseline import Baseline
+    from bakeoff.evals.reporting.checks import Check
+    from bakeoff.evals.reporting.gates import Gate, GateSettings
+    from bakeoff.evals.reporting.verdict import Verdict
+    from bakeoff.evals.storage.store import Store
+
+# The check that every run has: it finished, and measured what it was asked to.
+MEASURED = "measured"
+
+
+@dataclass(frozen=True)
+class GateFlags:
+    fail_under: Annotated[
+        list[str] | None,
+        Option(metavar="[SCORE=]VALUE", help="Exit 1 if any cell scores less. Repeat for more scores."),
+    ] = None
+    must_pass: Annotated[
+        list[str] | None,
+        Option(metavar="TAG", help="Exit 1 unless every trial with this tag, or COLUMN=VALUE, scores 1."),
+    ] = None
+    baseline: Annotated[
+        str | None,
+        Option(
+            help="Exit 1 if any cell is shown to be worse than in this run, or this exported trials file."
+        ),
+    ] = None
+    gate_on: Annotated[str | None, Option(help="The score that those three check. [default: answer]")] = None
+    max_trial_cost: Annotated[
+        float | None,
+        Option(metavar="USD", help="Exit 1 if any cell's mean cost a trial is more, or unknown."),
+    ] = None
+    max_p95: Annotated[
+        float | None, Option(metavar="SECONDS", help="Exit 1 if any cell's p95 latency is more, or unknown.")
+    ] = None
+    junit: Annotated[Path | None, Option(help="Write the checks to this file, as JUnit XML.")] = None
+    markdown: Annotated[Path | None, Option(help="Write a summary for a pull request to this file.")] = None
+
+    def settings(self) -> "GateSettings":
+        from bakeoff.evals.reporting.gates import GateSettings
+
+        least = dict(map(_threshold, self.fail_under or ()))
+        return GateSettings(
+            least, tuple(self.must_pass or ()), self.baseline, self.gate_on, self.max_trial_cost, self.max_p95
+        )
+
+    def open(self, store: "Store", plan: "Plan", asked: "Suite", whole: "Suite") -> "OpenGate":
+        """`asked` has only the questions that are run."""
+        from bakeoff.evals.reporting.gates import Gate, GateSettings
+        from bakeoff.evals.running.planned import planned_scorers
+
+        if (settings := self.settings()) == GateSettings():
+            return OpenGate(self)
+        ids = {case.id for case in asked.cases}
+        unasked = [case for case in whole.cases if case.id not in ids]
+        baseline = None if self.baseline is None else _baseline(store, self.baseline)
+        return OpenGate(self, Gate(settings, plan, asked, unasked, planned_scorers(plan, asked), baseline))
+
+    def report_failure(self, message: str) -> None:
+        """For a run that has no results."""
+        from bakeoff.evals.reporting.checks import Check
+        from bakeoff.evals.reporting.gate_files import junit, markdown
+
+        for path, written in ((self.junit, junit), (self.markdown, markdown)):
+            # A pipe or a terminal cannot be written over later.
+            if path and (path.is_file() or path.is_dir() or not path.exists()):
+                with writing(path, quietly=True) as out:
+                    out.write(written("Bakeoff", [Check(MEASURED, None, False, message)]))
+
+
+NO_GATES = GateFlags()
+
+
+@dataclass(frozen=True)
+class OpenGate:
+    flags: GateFlags = NO_GATES
+    gate: "Gate | None" = None
+
+    def check(self, store: "Store", results: "Results", verdict: "Verdict") -> list["Check"]:
+        if not self.gate:
+            return []
+        return self.gate.check(results, store.trials.scorers(results.experiment.id), verdict)
+
+    def tell(
+        self, results: "Results", verdict: "Verdict", checks: Sequence["Check"], measured: "Check"
+    ) -> None:
+        """Print the checks, and write the files that were asked for."""
+        from bakeoff.evals.reporting.gate_files import junit, markdown
+        from bakeoff.evals.reporting.report import grid_rows
+        from bakeoff.evals.reporting.slices import reversals_told
+
+        notes = self.gate.notes(results) if self.gate else []
+        for note in notes:
+            remark(f"Warning: {note}")
+        # Failures come last, where a log is read first.
+        for check in sorted(checks, key=lambda check: check.passed is False):
+            remark(f"Gate {check.outcome}: {check.message}")
+        title = results.experiment.name
+        if self.flags.junit:
+            with writing(self.flags.junit) as out:
+                out.write(junit(title, [measured, *checks]))
+        if self.flags.markdown:
+            warnings = [f"Warning: {each}" for each in (*verdict.warnings, *notes)]
+            said = [verdict.headline, *reversals_told(results, verdict), *warnings]
+            with writing(self.flags.markdown) as out:
+                out.write(markdown(title, [measured, *checks], said, grid_rows(results)))
+
+
+def with_gates(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the gates' flags in place of its `gates` argument, which is then made from them."""
+    flags = inspect.signature(GateFlags).parameters
+
+    @wraps(command)
+    def gated(**given: Any) -> None:
+        gates = GateFlags(**{name: given.pop(name) for name in flags})
+        if given.get("save") or not (gates.junit or gates.markdown):
+            command(**given, gates=gates)
+            return
+        _require_apart(gates, given.get("file"))
+        # Then no crash can leave an earlier run's pass in place, and a bad path is known before paying.
+        gates.report_failure("The run did not finish.")
+        try:
+            command(**given, gates=gates)
+        except KnownError as error:
+            gates.report_failure(str(error))
+            raise
+
+    parameters = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        parameters += flags.values() if name == "gates" else [parameter]
+    gated.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gated.__annotations__ = {each.name: each.annotation for each in parameters}
+    return gated
+
+
+def _require_apart(gates: GateFlags, settings: Path | None) -> None:
+    named = [Path(each).resolve() for each in (gates.junit, gates.markdown, gates.baseline, settings) if each]
+    if len(set(named)) < len(named):
+        raise InputError("--junit and --markdown each need a file of their own, which the run does not read.")
+
+
+def _threshold(text: str) -> tuple[str, float]:
+    score, equals, value = text.rpartition("=")
+    try:
+        if score.strip() or not equals:
+            return score.strip(), float(value)
+    except ValueError:
+        pass
+    raise InputError(
+        f"--fail-under is '{text}'. Write a number from 0 to 1, or SCORE=VALUE as in answer=0.8."
+    )
+
+
+def _baseline(store: "Store", name: str) -> "Baseline":
+    """A stored experiment or, if none has that name, a file, which is read and never stored."""
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.exchange.importing import import_trials
+    from bakeoff.evals.reporting.baseline import Baseline
+    from bakeoff.evals.storage.store import Store
+
+    def read(source: Store, called: str) -> Baseline:
+        experiment = source.named(called)
+        return Baseline(name.strip(), Results(source, experiment), source.trials.scorers(experiment.id))
+
+    if any(name.strip() == stored for stored, _ in store.listing().values()):
+        return read(store, name)
+    if not Path(name).is_file():
+        raise InputError(
+            f"There is no experiment called '{name}', and no such file. `bakeoff list` shows the experiments, "
+            "and `bakeoff export` writes one as a file."
+        )
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        aside = Store(Path(folder))
+        return read(aside, import_trials(aside, Path(name), "baseline").name)

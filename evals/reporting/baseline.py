@@ -1,0 +1,106 @@
+"""The earlier run that a gate compares with, and whether it can support the check."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+from bakeoff.agents.runtime.errors import InputError, KnownError
+from bakeoff.evals.analysis.results import ByCase, Results
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.reporting.measured import rescore_command
+from bakeoff.evals.reporting.verdict import MANY_MISSING
+from bakeoff.evals.reporting.wording import name_of
+from bakeoff.evals.scoring.rubric import QuestionRubric
+from bakeoff.evals.scoring.scorer import Scorer, is_judged
+
+
+class GateError(KnownError):
+    """A gate could never pass, so the run is not started."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    # An experiment's name, or a file's path.
+    name: str
+    results: Results
+    # What gave each score's values, where that is known.
+    scorers: Mapping[str, set[str]]
+
+    def counterpart(self, cell: CellKey) -> CellKey:
+        """The same cell or, if there is only one, that."""
+        cells = [summary.cell for summary in self.results.cells]
+        if cell not in cells and len(cells) > 1:
+            raise InputError(f"The baseline '{self.name}' has no {name_of(cell)} to compare with.")
+        return cell if cell in cells else cells[0]
+
+    def shared(self, cell: CellKey, score: str, cases: Sequence[Case], kind: str) -> ByCase:
+        """Its scores for this run's questions."""
+        counterpart = self.counterpart(cell)
+        scores = self.results.by_case(score).get(counterpart, {})
+        shared = {
+            case.id: scores[case.id] for case in cases if case.id in scores and self._asked(case, score, kind)
+        }
+        if len(cases) - len(shared) >= MANY_MISSING * len(cases):
+            raise GateError(
+                f"The baseline '{self.name}' cannot support the check: {name_of(counterpart)} has "
+                f"{score} scores for {len(shared)} of this run's {counted(len(cases), 'question')}. "
+                "Finish it, or make a new one with the same questions and references."
+            )
+        return shared
+
+    def _asked(self, case: Case, score: str, kind: str) -> bool:
+        """Two suites can use one id for different questions. An import may not say what its questions were."""
+        then = self.results.cases[case.id]
+        if then.question.strip() not in ("", case.question.strip()):
+            return False
+        if self.results.experiment.plan:
+            same_rubric = score != QuestionRubric.name or case.rubric == then.rubric
+            return same_rubric and set(then.answers) == set(case.answers)
+        # Only our own exports name their scorers, and write references as we do.
+        return not self.scorers or _parts(" | ".join(then.answers)) == _parts(find_kind(kind).reference(case))
+
+    def require_alike(self, plan: Plan, score: str, scorers: Mapping[str, Scorer]) -> None:
+        then = self.scorers.get(score, set())
+        now = {scorer.label for scorer in scorers.values()}
+        if then <= now or not then:
+            return
+        own = {reference.rpartition(":")[2]: reference for reference in plan.scores}
+        before = self.results.experiment.plan
+        command = rescore_command(self.name, own.get(score, score))
+        if score == "trajectory" and (mode := plan.trajectory.get("mode")):
+            command += f" --trajectory-mode {mode}"
+        if score in plan.rubrics:
+            command += " --rubric THIS_RUN.toml"
+        if score == "answer" and (plan.judge_prompt or (before and before.judge_prompt)):
+            command += f" --judge-prompt {shlex.quote(plan.judge_prompt)}"
+        if any(map(is_judged, then | now)):
+            command += f" --judge {shlex.quote(plan.judge or 'match')}"
+        advice = f"Score this run as the baseline was scored, or score the baseline again: {command}"
+        if not before:
+            advice = "It was imported, so score the original again and export that, or make a new baseline."
+        raise GateError(
+            f"The scorers differ: the baseline '{self.name}' has {score} scores by {', '.join(sorted(then))}, "
+            f"and this run's are by {', '.join(sorted(now))}. {advice}"
+        )
+
+    def notes(self, results: Results, score: str) -> Iterator[str]:
+        """What else differs. It may be the very change under test, so it fails nothing."""
+        before = self.results.experiment
+        if not self.scorers.get(score) and not before.plan:
+            yield f"The baseline does not say what gave its {score} scores, so they may not be comparable."
+        then = before.latest_versions
+        for fact, version in results.experiment.latest_versions.items():
+            if then.get(fact, version) != version:
+                yield f"The {fact} differs from the baseline's: {then[fact]} then, {version} now."
+        for warning in before.warnings:
+            yield f"Of the baseline: {warning}"
+
+
+def _parts(reference: str) -> set[str]:
+    """A table's reader trims and composes its cells."""
+    return {" ".join(normalize("NFC", part).split()) for part in reference.split(" | ")}

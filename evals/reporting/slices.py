@@ -1,0 +1,113 @@
+"""Slices as rows, sentences and JSON."""
+
+from dataclasses import asdict
+from typing import Any
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.slices import Reversal, reversals
+from bakeoff.evals.analysis.stats import Interval, mean_interval
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.slices import Slice, every_slice, find_column
+from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.verdict import Verdict
+from bakeoff.evals.reporting.wording import with_interval
+
+MAX_SLICES = 200
+REVERSALS_TOLD = 3
+
+
+def slices_by(results: Results, column: str | None) -> dict[Slice, list[str]]:
+    """Every value of one column or, with none named, the slices that are worth offering."""
+    if column is None:
+        return dict(list(results.slices.items())[:MAX_SLICES])
+    cases = results.suite.cases
+    column = find_column(column, cases)
+    found = {part: ids for part, ids in every_slice(cases).items() if part.column == column}
+    if len(found) > MAX_SLICES:
+        raise InputError(
+            f"{column} has {len(found):,} values, and at most {MAX_SLICES} can be listed. "
+            f"Look at one with --slice {column}=VALUE."
+        )
+    return found
+
+
+def scores_in(results: Results, score: str, ids: list[str]) -> dict[CellKey, tuple[Interval | None, int]]:
+    """Each cell's score on those questions, and how many of them it has a score for."""
+    found = {}
+    for summary in results.cells:
+        scores = results.by_case(score).get(summary.cell, {})
+        scored = [scores[id] for id in ids if id in scores]
+        found[summary.cell] = mean_interval(scored) if scored else None, len(scored)
+    return found
+
+
+def slice_rows(results: Results, score: str, column: str | None = None) -> list[dict[str, str]]:
+    names = names_in(results)
+    rows = []
+    for part, ids in slices_by(results, column).items():
+        row = {"Slice": str(part), "Questions": f"{len(ids):,}"}
+        for cell, (interval, scored) in scores_in(results, score, ids).items():
+            fewer = f" on {scored:,}" if 0 < scored < len(ids) else ""
+            row[names(cell)] = with_interval(interval) + fewer
+        rows.append(row)
+    return rows
+
+
+def slices_json(results: Results, score: str, column: str) -> list[dict[str, Any]]:
+    empty = dict.fromkeys(("mean", "low", "high"))
+    return [
+        {
+            **part._asdict(),
+            "questions": len(ids),
+            "cells": [
+                _cell(cell) | {"questions": scored} | (asdict(interval) if interval else empty)
+                for cell, (interval, scored) in scores_in(results, score, ids).items()
+            ],
+        }
+        for part, ids in slices_by(results, column).items()
+    ]
+
+
+def reversals_in(results: Results, verdict: Verdict) -> list[Reversal]:
+    """None within a slice, since the allowance for their number does not cover slices of slices."""
+    if not verdict.ranking or results.slice or not results.slices:
+        return []
+    return reversals(results.by_case(verdict.score), verdict.ranking.leader, results.slices)
+
+
+def reversals_told(results: Results, verdict: Verdict) -> list[str]:
+    return reversal_sentences(reversals_in(results, verdict), names_in(results))
+
+
+def slicing_json(results: Results, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "slice": results.slice._asdict() if results.slice else None,
+        "reversals": list(map(reversal_json, reversals_in(results, verdict))),
+    }
+
+
+def reversal_json(reversal: Reversal) -> dict[str, Any]:
+    cells = {"leader": _cell(reversal.leader), "rival": _cell(reversal.rival)}
+    return asdict(reversal) | {"slice": reversal.slice._asdict()} | cells
+
+
+def reversal_sentences(found: list[Reversal], names: Names) -> list[str]:
+    """One for each of the surest few slices."""
+    first: dict[Slice, Reversal] = {}
+    for each in found:
+        first.setdefault(each.slice, each)
+    said = [
+        f"The order reverses for {each.slice}: {names(each.rival)} beats {names(each.leader)} by "
+        f"{each.difference.mean:.2f} on those {each.questions:,} questions, and is {each.elsewhere:.2f} behind "
+        f"on the rest (p = {each.adjusted_p:.2g}, allowing for {counted(each.slices_tested, 'slice')})."
+        for each in list(first.values())[:REVERSALS_TOLD]
+    ]
+    if others := list(first)[REVERSALS_TOLD:]:
+        said.append(f"It also reverses for {', '.join(map(str, others))}.")
+    return said
+
+
+def _cell(cell: CellKey) -> dict[str, Any]:
+    return {"model": cell[0], "architecture": cell[1]}
