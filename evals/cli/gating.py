@@ -45,11 +45,11 @@ class GateFlags:
         ),
     ] = None
     gate_on: Annotated[str | None, Option(help="The score that those three check. [default: answer]")] = None
-    max_trial_cost: Annotated[
+    cost_under: Annotated[
         float | None,
         Option(metavar="USD", help="Exit 1 if any cell's mean cost a trial is more, or unknown."),
     ] = None
-    max_p95: Annotated[
+    p95_under: Annotated[
         float | None, Option(metavar="SECONDS", help="Exit 1 if any cell's p95 latency is more, or unknown.")
     ] = None
     junit: Annotated[Path | None, Option(help="Write the checks to this file, as JUnit XML.")] = None
@@ -60,7 +60,7 @@ class GateFlags:
 
         least = dict(map(_threshold, self.fail_under or ()))
         return GateSettings(
-            least, tuple(self.must_pass or ()), self.baseline, self.gate_on, self.max_trial_cost, self.max_p95
+            least, tuple(self.must_pass or ()), self.baseline, self.gate_on, self.cost_under, self.p95_under
         )
 
     def open(self, store: "Store", plan: "Plan", asked: "Suite", whole: "Suite") -> "OpenGate":

@@ -101,7 +101,7 @@ def all_pass(cell: Measured, score: str, part: Slice, ids: Sequence[str]) -> Che
 
 
 def cost_at_most(cell: Measured, most: float) -> Check:
-    gate = "max-trial-cost"
+    gate = "cost-under"
     costs = cell.served("cost_usd")
     wanted = sum(cell.wanted.values())
     if failed := cell.too_few(gate, wanted - len(costs), wanted, "trials"):
@@ -122,7 +122,7 @@ def cost_at_most(cell: Measured, most: float) -> Check:
 
 
 def p95_at_most(cell: Measured, most: float) -> Check:
-    gate = "max-p95"
+    gate = "p95-under"
     known = [seconds for seconds in cell.served("latency_s") if not math.isnan(seconds)]
     wanted = sum(cell.wanted.values())
     unknown = wanted - len(known)

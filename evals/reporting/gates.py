@@ -32,15 +32,15 @@ class GateSettings:
     must_pass: Sequence[str] = ()
     baseline: str | None = None
     score: str | None = None
-    max_trial_cost: float | None = None
-    max_p95: float | None = None
+    cost_under: float | None = None
+    p95_under: float | None = None
 
     def __post_init__(self) -> None:
         if self.score is not None and not self.needs_score:
             raise InputError("--gate-on needs --baseline, --must-pass or a --fail-under that names no score.")
         if not all(0 <= least <= 1 for least in self.fail_under.values()):
             raise InputError("--fail-under must be from 0 to 1.")
-        for flag, limit in (("--max-trial-cost", self.max_trial_cost), ("--max-p95", self.max_p95)):
+        for flag, limit in (("--cost-under", self.cost_under), ("--p95-under", self.p95_under)):
             if limit is not None and not 0 <= limit < math.inf:
                 raise InputError(f"{flag} must be a number, 0 or more.")
 
@@ -145,10 +145,10 @@ class Gate:
             yield checks.at_least(cell, score, self._planned[score], least)
         for part, ids in self._must_pass.items():
             yield checks.all_pass(cell, self._score, part, ids)
-        if self._settings.max_trial_cost is not None:
-            yield checks.cost_at_most(cell, self._settings.max_trial_cost)
-        if self._settings.max_p95 is not None:
-            yield checks.p95_at_most(cell, self._settings.max_p95)
+        if self._settings.cost_under is not None:
+            yield checks.cost_at_most(cell, self._settings.cost_under)
+        if self._settings.p95_under is not None:
+            yield checks.p95_at_most(cell, self._settings.p95_under)
 
 
 def _as_raced(results: Results, cell: CellKey) -> Measured:

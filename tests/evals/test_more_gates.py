@@ -51,8 +51,8 @@ def test_each_named_score_is_checked_and_a_pass_says_what_it_compared(ferries):
         "--fail-under =0.5",
         "--fail-under answer=80",
         "--fail-under nothing=0.5",
-        "--max-p95 nan",
-        "--max-trial-cost -1",
+        "--p95-under nan",
+        "--cost-under -1",
         "--baseline nowhere.csv",
         "--junit no/folder/out.xml",
         "--junit out --markdown out",
@@ -103,17 +103,17 @@ def test_limits_on_cost_and_time(ferries, bakeoff, store):
     def code(*flags):
         return bakeoff("resume", "it", *flags).returncode
 
-    assert code("--max-trial-cost", 0.002, "--max-p95", 11.5) == 0
-    assert code("--max-trial-cost", 0.0019) == 1
-    assert code("--max-p95", 11.4) == 1
+    assert code("--cost-under", 0.002, "--p95-under", 11.5) == 0
+    assert code("--cost-under", 0.0019) == 1
+    assert code("--p95-under", 11.4) == 1
     with store.database.write() as db:
         db.execute("UPDATE trials SET cost_usd = NULL, latency_s = NULL WHERE id = 1")
-    assert code("--max-trial-cost", 100) == 1
-    assert code("--max-p95", 100) == 1
+    assert code("--cost-under", 100) == 1
+    assert code("--p95-under", 100) == 1
 
 
 def test_an_unpriced_model_fails_a_limit_on_cost(ferries):
-    done = ferries("--max-trial-cost", 100, "--limit", 1)
+    done = ferries("--cost-under", 100, "--limit", 1)
     assert done.returncode == 1
     assert "unknown cost" in done.stderr
 
