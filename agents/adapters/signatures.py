@@ -111,7 +111,7 @@ class Parameters:
         return self.call if by_place else self.function
 
     def call(self, **given: Any) -> Any:
-        bound = inspect.BoundArguments(self._signature, given)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._signature, given)
         return self.function(*bound.args, **bound.kwargs)
 
     def _type_of(self, key: str) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import httpx
+from pydantic import SecretStr
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
@@ -112,12 +113,12 @@ def _client(name: str, settings: CallSettings, key: str) -> "ChatGoogleGenerativ
 
     client = CheckedChatGoogle(
         model=name,
-        api_key=key,
+        api_key=SecretStr(key),
         vertexai=False,
         temperature=settings.temperature,
-        max_output_tokens=settings.max_tokens,
+        max_tokens=settings.max_tokens,
         # It counts the first try.
-        max_retries=1,
+        retries=1,
         **_thinking(settings),
     )
     # The client drops what it knows a model not to take, with only a warning.
