@@ -1,6 +1,7 @@
 """Read the answer, and any documents or usage beside it, from whatever an agent returned."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import is_dataclass
 from math import inf
@@ -22,6 +23,8 @@ ANSWER_KEYS = (
 )  # fmt: skip
 DOCUMENT_KEYS = ("documents", "source_documents", "docs", "context", "contexts")
 _BESIDE = (*DOCUMENT_KEYS, "usage", "cost_usd")
+# How Python prints an object that has no text of its own.
+_ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+>")
 NAME_IT = "Name the answer's field with @answer_key=NAME."
 
 
@@ -34,13 +37,17 @@ def read_reply(returned: Any, answer_key: str = "") -> Reply:
     answer = follow(returned, answer_key) if answer_key else _answer_in(returned)
     if answer is None and isinstance(returned, Mapping):
         return Reply("", why_empty=f"Its reply has: {', '.join(map(str, returned)) or 'nothing'}. {NAME_IT}")
-    return Reply(text_of(answer))
+    text = text_of(answer)
+    if not isinstance(answer, str) and _ADDRESS.fullmatch(text):
+        return Reply("", why_empty=f"It returned a {type(answer).__name__}, which is not text. {NAME_IT}")
+    return Reply(text)
 
 
 def _answer_in(returned: Any) -> Any:
     if isinstance(returned, str | BaseMessage):
         return returned
-    for path in (*ANSWER_KEYS, "choices.0.message"):
+    # A reply of OpenAI's Responses API has an `output` too, which is not its text.
+    for path in ("output_text", *ANSWER_KEYS, "choices.0.message"):
         if (found := follow(returned, path)) is not None:
             return _answer_in(found) if path != "answer" and _is_wrapper(found) else found
     last = follow(returned, "messages.-1") or follow(returned, "-1")
@@ -84,7 +91,8 @@ def follow(value: Any, path: str) -> Any:
             value = value[int(key)] if -len(value) <= int(key) < len(value) else None
         else:
             value = getattr(value, key, None)
-    return None if callable(value) else value
+    # LangChain's text, which StrOutputParser returns, can be called.
+    return None if callable(value) and not isinstance(value, str) else value
 
 
 def record_documents(returned: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, convert_to_messages
 
+from bakeoff.agents.adapters.graph import GraphAgent
 from bakeoff.agents.adapters.isolated import IsolatedAgent
 from bakeoff.agents.adapters.user_code import own_traceback
 from bakeoff.agents.models.failures import service_failure
@@ -62,7 +63,7 @@ async def attempt(
     if any(cut_off):
         context.record(CutOff(sum(cut_off), cut_off[-1]))
     if isinstance(agent, IsolatedAgent):
-        context.record(OwnAgent(tuple(sorted(tracer.tools_in_reach().intersection(tool_names)))))
+        context.record(_reach_of(agent.agent, tracer, set(tool_names)))
     spoilt = context.clock.unsure_s > max(UNSURE_S, UNSURE_SHARE * latency)
     return Attempt(
         status=ending.status if ending else "ok",
@@ -74,6 +75,13 @@ async def attempt(
         evidence=_cleaned(tuple(context.evidence), clean),
         cause=ending.cause if ending else "",
     )
+
+
+def _reach_of(agent: Agent, tracer: Tracer, of_suite: set[str]) -> OwnAgent:
+    tools = tracer.tools_in_reach()
+    nodes = agent.graph.nodes if isinstance(agent, GraphAgent) else ()
+    own = (tools - of_suite) | {node for node in nodes if not node.startswith("__")}
+    return OwnAgent(tuple(sorted(tools & of_suite)), tuple(sorted(own)))
 
 
 def _cleaned(value: Any, clean: Callable[[str], str]) -> Any:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -14,9 +15,11 @@ from langgraph.pregel import Pregel
 from bakeoff.agents.adapters import own_graph, remote
 from bakeoff.agents.adapters.function import CARRY_THE_MODEL, FunctionAgent
 from bakeoff.agents.adapters.json_http import HttpAgent, JsonRequest
+from bakeoff.agents.adapters.opened import OpenedAgent
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.row_model import LOADED, replace_loader
 from bakeoff.agents.adapters.runnable import RunnableAgent
+from bakeoff.agents.adapters.secrets import refuse_secrets
 from bakeoff.agents.adapters.signatures import Parameters
 from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.errors import InputError
@@ -35,7 +38,7 @@ class Adapter:
 
 
 def adapt_url(url: str, options: Options) -> Adapter:
-    remote.refuse_secrets(url, options.given)
+    refuse_secrets(url, options.given)
     if url.lower().startswith("a2a+"):
         return _a2a(url, options)
     request = JsonRequest.to(url, options)
@@ -57,7 +60,8 @@ def adapt(found: Any, name: str, options: Options) -> Adapter:
     if not callable(found):
         raise InputError(
             f"{name} must be a LangGraph graph, a LangChain runnable or a function, not {type(found).__name__}. "
-            "Wrap it in one: `def answer(question): return ...`."
+            "Name its method, as in file.py:bot.ask, or wrap it in a function. With "
+            "`def answer(question, base_url, api_key)`, any framework can use the row's model."
         )
     parameters = Parameters(found, name)
     return _function(parameters, options) if parameters.answers else _builder(parameters, options)
@@ -74,9 +78,9 @@ def _a2a(url: str, options: Options) -> Adapter:
     return Adapter("an A2A agent", lambda model, tools: A2aAgent(server, answer_key, model.service))
 
 
-def _graph(found: Any, name: str, options: Options, *, lenient: bool) -> Adapter:
+def _graph(found: Any, name: str, options: Options, *, lenient: bool, has_row: bool = True) -> Adapter:
     graph = found.compile() if isinstance(found, StateGraph) else found
-    wiring = own_graph.Wiring.of(graph, name, options)
+    wiring = own_graph.Wiring.of(graph, name, options, has_row=has_row)
     # A builder's graph may declare a context that it does not use.
     if (absent := wiring.context.absent) and (not lenient or wiring.context.given):
         raise InputError(
@@ -116,26 +120,35 @@ def _builder(parameters: Parameters, options: Options) -> Adapter:
     if loader := options.text("model_loader"):
         replace_loader(loader, name)
 
-    async def make(model: Any, tools: Any) -> Agent:
+    by_setting = bool(loader) or options.given.get("model_key", "none") != "none"
+    takes_model = parameters.takes_two or "model" in fills.values() or by_setting
+    takes_tools = parameters.takes_two or "tools" in fills.values()
+
+    def build(model: Any, tools: Any) -> Any:
         LOADED.set((loader, model))
         at_hand = {"model": model, "tools": tools, "options": options, "config": {"configurable": options}}
         if parameters.takes_two:
             later = {key: at_hand[fill] for key, fill in fills.items() if fill == "options"}
-            built = parameters.function(model, tools, **later, **fixed)
-        else:
-            built = parameters.call(**{key: at_hand[fill] for key, fill in fills.items()}, **fixed)
-        made = _built(await built if inspect.isawaitable(built) else built, name, options).make(model, tools)
+            return parameters.function(model, tools, **later, **fixed)
+        return parameters.call(**{key: at_hand[fill] for key, fill in fills.items()}, **fixed)
+
+    async def adapted(built: Any, model: Any, tools: Any) -> Agent:
+        made = _built(built, name, options, has_row=takes_model).make(model, tools)
         return await made if inspect.isawaitable(made) else made
 
-    by_setting = bool(loader) or options.given.get("model_key", "none") != "none"
-    takes_model = parameters.takes_two or "model" in fills.values() or by_setting
-    takes_tools = parameters.takes_two or "tools" in fills.values()
+    async def make(model: Any, tools: Any) -> Agent:
+        built = build(model, tools)
+        if isinstance(built, AbstractContextManager | AbstractAsyncContextManager):
+            agent = OpenedAgent(partial(build, model, tools), partial(adapted, model=model, tools=tools))
+            return await agent.checked()
+        return await adapted(await built if inspect.isawaitable(built) else built, model, tools)
+
     return Adapter("a function that builds an agent", make, takes_model, takes_tools)
 
 
-def _built(built: Any, name: str, options: Options) -> Adapter:
+def _built(built: Any, name: str, options: Options, *, has_row: bool) -> Adapter:
     if isinstance(built, Pregel | StateGraph):
-        return _graph(built, name, options, lenient=True)
+        return _graph(built, name, options, lenient=True, has_row=has_row)
     if isinstance(built, Runnable) or (callable(built) and Parameters(built, name).answers):
         return adapt(built, name, options)
     raise InputError(

@@ -23,14 +23,14 @@ class GraphContext:
     model_keys: list[str]
 
     @classmethod
-    def of(cls, schema: Any, name: str, options: Options) -> "GraphContext":
+    def of(cls, schema: Any, name: str, options: Options, *, has_row: bool) -> "GraphContext":
         types = _types(schema)
         # The suite's own options keep their meaning, and reach a field of their name as well.
         wanted = {key: key for key in types if key in options.given} | options.under("context")
         named = options.text("model_key")
         if named:
             model_keys = [] if named == "none" else named.split("+")
-        elif "model_loader" in options.given:
+        elif "model_loader" in options.given or not has_row:
             model_keys = []
         else:
             model_keys = [key for key in _MODEL_KEYS if key in types and key not in wanted][:1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_origin
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -52,7 +52,8 @@ class Wiring:
     loader: str
 
     @classmethod
-    def of(cls, graph: Graph, name: str, options: Options) -> "Wiring":
+    def of(cls, graph: Graph, name: str, options: Options, *, has_row: bool = True) -> "Wiring":
+        """Without `has_row`, it is already known to run on its own model."""
         # A graph from the functional API has no state, and is given both usual keys.
         builder = getattr(graph, "builder", None)
         keys = tuple(builder.schemas[builder.input_schema]) if builder else ("question", "messages")
@@ -67,7 +68,7 @@ class Wiring:
         question_key = question_key or find_question_key([key for key in keys if key not in inputs], name)
         if builder and not answer_key and not {"messages", *ANSWER_KEYS} & {*outputs}:
             answer_key = _only_output([key for key in outputs if key not in (question_key, *inputs)], name)
-        context = GraphContext.of(graph.context_schema, name, options)
+        context = GraphContext.of(graph.context_schema, name, options, has_row=has_row)
         if loader := options.text("model_loader"):
             replace_loader(loader, name)
         # Nothing declares these, so they are left unread, and the run warns that it could not check them.
@@ -92,6 +93,10 @@ def _only_output(keys: list[str], name: str) -> str:
     return keys[0]
 
 
+def _origin(annotation: Any) -> Any:
+    return get_origin(annotation) or annotation
+
+
 @dataclass(frozen=True)
 class OwnGraph(GraphAgent):
     wiring: Wiring
@@ -112,6 +117,9 @@ class OwnGraph(GraphAgent):
         config["configurable"] = wiring.configurable | self.context | config["configurable"]
         context = dict(self.context) if graph.context_schema and not wiring.context.absent else None
         given: Any = inputs_for(wiring.question_key, wiring.keys, messages) | wiring.inputs
+        if not hasattr(graph, "builder"):
+            # An entrypoint says what it takes in the type of its parameter.
+            given = {str: current().asked, list: messages}.get(_origin(graph.InputType), given)
         LOADED.set((wiring.loader, self.model))
         for _ in range(config["recursion_limit"]):
             state = await self._invoke(graph, given, config, context)

@@ -6,12 +6,13 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
 from dotenv import dotenv_values
 
 from bakeoff.agents.adapters.options import Options
+from bakeoff.agents.adapters.secrets import GIVE_A_KEY
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply
@@ -20,27 +21,6 @@ from bakeoff.agents.runtime.errors import InputError, ModelUnavailable, Provider
 T = TypeVar("T")
 
 SETTINGS = ("api_key_env", "header.NAME")
-_GIVE_A_KEY = "Put it in a variable, and add @api_key_env=VARIABLE or @header.NAME=VARIABLE."
-_SECRET_IN_URL = re.compile(
-    r"^[^/]*//[^/@]*:[^/@]*[^/@\d][^/@]*@|[?&][\w-]*(key|token|secret|password|sig|code)=", re.I
-)
-
-
-def is_url(name: str) -> bool:
-    return bool(re.match(r"(a2a\+)?https?://", name, re.IGNORECASE))
-
-
-def refuse_secrets(url: str, options: Mapping[str, Any]) -> None:
-    """A column's label is stored and shown. These messages repeat none of it."""
-    if _SECRET_IN_URL.search(url) or "@" in url.split("/")[2]:
-        raise InputError(f"The agent's URL holds a password or key, which would be stored. {_GIVE_A_KEY}")
-    for name, value in options.items():
-        if name in ("api_key", "token", "authorization"):
-            raise InputError(f"The option {name} would be stored. {_GIVE_A_KEY}")
-        if (name == "api_key_env" or name.startswith("header.")) and not re.fullmatch(
-            r"[A-Z][A-Z0-9_]*", str(value)
-        ):
-            raise InputError(f"{name} takes the name of a variable, such as AGENT_KEY, and never its value.")
 
 
 @cache
@@ -107,7 +87,7 @@ class Remote:
         said = f"The agent at {self.url} answered HTTP {status}."
         quoted = f"It said: {self.secrets.clean(response.text)[:200]}"
         if status in (401, 403):
-            return ModelUnavailable(f"{said} Check its key. {_GIVE_A_KEY}")
+            return ModelUnavailable(f"{said} Check its key. {GIVE_A_KEY}")
         if status < 400:
             return ModelUnavailable(
                 f"{said} Give the URL that it redirects to: {response.headers.get('location')}"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
@@ -24,10 +25,11 @@ class RunnableAgent:
     answer_key: str
     # Its other inputs, from options.
     fixed: Mapping[str, Any]
+    configurable: Mapping[str, Any]
 
     @classmethod
     def of(cls, runnable: Runnable[Any, Any], name: str, options: Options) -> "RunnableAgent":
-        schema = runnable.get_input_jsonschema()
+        schema = _input_schema(runnable)
         keys = tuple(key for key in schema.get("properties", ()) if key != "root")
         given = {key: key for key in keys if key in options.given} | options.under("input")
         fixed = {key: options[option] for key, option in given.items()}
@@ -40,15 +42,30 @@ class RunnableAgent:
         if unknown := [key for key in options.under("input") if key not in keys]:
             raise InputError(f"{name} has no input '{unknown[0]}'. It has: {', '.join(keys) or 'only text'}.")
         answer_key = options.text("answer_key")
-        options.refuse_others(name, ["question_key", "answer_key", "input.NAME"])
-        return cls(runnable, keys, question_key, answer_key, fixed)
+        declared = {spec.id for spec in runnable.config_specs}
+        # One that nothing declares is left unread, and the run warns that it could not check it.
+        configurable = {
+            key: options[option] if key in declared else options.given[option]
+            for key, option in options.under("configurable").items()
+        }
+        options.refuse_others(name, ["question_key", "answer_key", "input.NAME", "configurable.NAME"])
+        return cls(runnable, keys, question_key, answer_key, fixed, configurable)
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         given: Any = current().asked
         if self.question_key:
             given = inputs_for(self.question_key, self.keys, messages) | dict(self.fixed)
-        returned = await self.runnable.ainvoke(given)
+        # One that keeps a history starts each trial with none.
+        fresh = dict.fromkeys(("session_id", "thread_id"), uuid4().hex)
+        returned = await self.runnable.ainvoke(given, {"configurable": fresh | dict(self.configurable)})
         if isinstance(returned, Mapping) and isinstance(given, dict):
             # Many chains hand their input back beside the answer.
             returned = {key: it for key, it in returned.items() if key not in given or it != given[key]}
         return read_reply(returned, self.answer_key)
+
+
+def _input_schema(runnable: Runnable[Any, Any]) -> dict[str, Any]:
+    """A graph inside a wrapper, such as `with_retry`, gives its state only as a reference."""
+    schema = runnable.get_input_jsonschema()
+    found: dict[str, Any] = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema)
+    return found

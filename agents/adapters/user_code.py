@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,7 +19,7 @@ from bakeoff.agents.adapters.choosing import Adapter, adapt, adapt_url
 from bakeoff.agents.adapters.code_version import files_version, forget_if_edited, own_files
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.project import graphs_in, open_project
-from bakeoff.agents.adapters.remote import is_url
+from bakeoff.agents.adapters.secrets import is_url
 from bakeoff.agents.adapters.sync_tools import allow_sync
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
 from bakeoff.agents.runtime.agent import Agent
@@ -119,9 +120,10 @@ def load(reference: str, folder: Path) -> Any:
             f"{name} was defined in a script or notebook, and is not stored. "
             f"Pass it again from there, to `api.run` or as `api.resume(NAME, {name})`."
         )
-    if not hasattr(module, name):
-        raise InputError(f"{where} has nothing called '{name}'.")
-    return getattr(module, name)
+    try:
+        return attrgetter(name)(module)
+    except AttributeError:
+        raise InputError(f"{where} has nothing called '{name}'.") from None
 
 
 def own_version(reference: str, folder: Path) -> str | None:

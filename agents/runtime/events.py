@@ -98,6 +98,8 @@ class OwnAgent:
 
     # The suite's tools that it called, or offered to a model.
     tools: tuple[str, ...]
+    # Its own tools and nodes, whether or not it used them.
+    steps: tuple[str, ...] = ()
     kind: Literal["own_agent"] = "own_agent"
 
 

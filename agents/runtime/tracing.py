@@ -50,6 +50,8 @@ class Tracer(BaseCallbackHandler):
         self._runs: dict[UUID, _Run] = {}
         self._numbers = count(1)
         self._retrievers: set[int] = set()
+        # A LangChain client's calls on their way to the gateway, with the span that each was made in.
+        self._relayed: dict[UUID, int | None] = {}
         # Runs that are not spans (the graph itself, routers) pass their parent on to their children.
         self._enclosing: dict[UUID | None, int | None] = {}
 
@@ -71,8 +73,15 @@ class Tracer(BaseCallbackHandler):
             self._enclosing[run_id] = self._enclosing.get(run.get("parent_run_id"))
 
     def on_chat_model_start(self, serialized: Any, messages: Any, *, run_id: UUID, **run: Any) -> None:
+        gateway = self.context.gateway_url
+        if gateway and gateway in str(serialized):
+            # The gateway makes the real call, which would otherwise be counted twice.
+            self._relayed[run_id] = self._enclosing.get(run.get("parent_run_id"))
+            return
         name = (run.get("metadata") or {}).get("ls_model_name") or "model"
         self._open("model", name, messages[0], run_id, run)
+        if not run.get("parent_run_id") and (waiting := list(self._relayed)):
+            self._runs[run_id].parent_id = self._relayed.pop(waiting[0], None)
         self._runs[run_id].offered = (run.get("invocation_params") or {}).get("tools")
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **run: Any) -> None:
@@ -125,6 +134,7 @@ class Tracer(BaseCallbackHandler):
         self._runs[run_id] = _Run(number, parent, kind, name, given, perf_counter())
 
     def _close(self, run_id: UUID, output: Any, error: str = "") -> None:
+        self._relayed.pop(run_id, None)
         if run := self._runs.get(run_id):
             run.end = perf_counter()
             run.output = output
@@ -168,7 +178,7 @@ class Tracer(BaseCallbackHandler):
         runs = list(self._runs.values())
         shown = [tool for run in runs for tool in run.offered or () if isinstance(tool, dict)]
         names = {tool.get("function", tool).get("name") for tool in shown}
-        return names | {run.name for run in runs if run.kind == "tool"}
+        return set(filter(None, names)) | {run.name for run in runs if run.kind == "tool"}
 
     def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
         """The trace on the trial's clock. `clean` takes keys out of text."""

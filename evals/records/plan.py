@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from bakeoff.agents.adapters.remote import is_url, refuse_secrets
+from bakeoff.agents.adapters.secrets import is_url, refuse_secrets
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.cell import OWN_MODEL, Cell, Variant
@@ -87,18 +87,22 @@ class Plan(Record):
 
     @model_validator(mode="after")
     def _variants_parse(self) -> Self:
-        for label in self.architectures:
+        for label in (*self.architectures, *self.variants):
             variant = self.variant(label)
-            if is_url(variant.architecture):
+            if ":" in variant.architecture:
                 refuse_secrets(variant.architecture, variant.options)
-            if not self.models and ":" not in variant.architecture:
+            elif not self.models and label in self.architectures:
                 raise InputError(f"models needs at least 1 item, for {label}.")
         return self
 
     @property
     def row_models(self) -> tuple[str, ...]:
         """The models that some column meets."""
-        return () if set(self.architectures) <= set(self.own_model) else self.models
+        return () if all(map(self._runs_once, self.architectures)) else self.models
+
+    def _runs_once(self, label: str) -> bool:
+        """Before a run no file has been loaded, but a URL is known not to take the row's model."""
+        return label in self.own_model or not self.models or is_url(self.variant(label).architecture)
 
     def cells(self) -> list[Cell]:
         """Row by row. Nothing else may assume that every model meets every architecture."""
@@ -106,11 +110,11 @@ class Plan(Record):
             Cell(model, self.settings_of(model), label, self.variant(label))
             for model in self.models
             for label in self.architectures
-            if label not in self.own_model
+            if not self._runs_once(label)
         ] + [
             Cell(OWN_MODEL, self.call_settings, label, self.variant(label))
             for label in self.architectures
-            if label in self.own_model
+            if self._runs_once(label)
         ]
 
     @property

@@ -144,7 +144,8 @@ class _Run:
             job.record_sent(self.scorecard.judge, judge=True)
         calls = [span for span in trial.spans if span.kind == "model" and not span.error]
         self.call_times.extend(span.duration_s for span in calls)
-        self.foreign_models.update(architecture for span in calls if span.name != model)
+        if model != OWN_MODEL and (tracer.context.own_calls or any(span.name != model for span in calls)):
+            self.foreign_models.add(architecture)
         if trial.events(CutOff):
             self._warn_of_cut_off(trial)
         if scored.fatal:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from typing import Any
 
+from bakeoff.agents.runtime.events import OwnAgent
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
@@ -85,7 +86,9 @@ def path_unseen(
     """A user's agent that has its own names for its steps has skipped none that we can tell."""
     if not went_its_own_way(trial) or not accepted_paths(case, rule):
         return False
-    return not _step_names(case, rule, known).intersection(taken) - {FINAL_STEP}
+    # One that had such a step and left it out did skip it.
+    had = [rule.step_map.get(name, name) for own in trial.events(OwnAgent) for name in own.steps]
+    return not _step_names(case, rule, known).intersection([*taken, *had]) - {FINAL_STEP}
 
 
 def _step_names(case: Case, rule: TrajectoryRule, known: Collection[str]) -> set[str]:

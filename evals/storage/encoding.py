@@ -36,7 +36,7 @@ _EVENTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "queried": (events.RanQuery, ("query", "error", "empty", "result")),
     "imports_checked": (events.CheckedCode, ("error",)),
     "cut_off": (events.CutOff, ("replies", "last")),
-    "own_agent": (events.OwnAgent, ("tools",)),
+    "own_agent": (events.OwnAgent, ("tools", "steps")),
     "tested": (events.CheckedCode, ("error",)),
 }
 NAMES |= {event: (*names, "kind") for event, names in _EVENTS.values()}
@@ -49,6 +49,7 @@ _NESTED: dict[str, Callable[[Any], Any]] = {
     "scores": lambda scores: {name: decode(Score, score) for name, score in scores.items()},
     "parts": lambda parts: tuple(map(tuple, parts)),
     "trajectory": tuple,
+    "steps": tuple,
     "tools": lambda tools: None if tools is None else tuple(tools),
 }
 

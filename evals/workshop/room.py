@@ -151,7 +151,7 @@ class Room:
         variants = [plan.variant(label) for label in plan.architectures]
         refused = {
             "run generated code": plan.allow_code,
-            "load Python files": loads_python(plan),
+            "load Python files or call an agent by its URL": loads_python(plan),
             f"change {', '.join(HOST_OPTIONS)}": any(
                 name in variant.options for variant in variants for name in HOST_OPTIONS
             ),

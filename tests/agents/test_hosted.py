@@ -44,13 +44,15 @@ def test_what_the_service_refuses_is_left_out_or_lowered(grid, server, name):
         cap = next(chat[field] for field in chat if field.startswith("max_"))
         if chat.get("temperature") is not None:
             return Raw(400, "`temperature` is deprecated for this model.")
-        if request.fields:
+        if request.schema:
             return Raw(400, "This model does not support structured output.")
-        return Raw(400, "max_tokens is too large") if cap > 8192 else "Yes."
+        return Raw(400, "max_tokens is too large") if cap > 8192 else '{"reason": "Same.", "score": "yes"}'
 
     server.script = script
-    (trial,) = grid.trials(models=[f"{name}:good"], limit=1)
-    assert (trial.status, trial.unreadable) == ("ok", 0)
+    (trial,) = grid.trials(models=[f"{name}:good"], judge=f"{name}:judge", **ONE)
+    assert trial.status == "ok"
+    assert any(chat.schema for chat in server.chats)
+    assert trial.scores["answer"].value == 1
 
 
 @pytest.mark.parametrize("model", ["anthropic:claude-haiku-4-5", "google:gemini-2.5-pro", "azure:gpt-4.1"])
