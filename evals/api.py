@@ -153,9 +153,10 @@ def _references(things: Any, given: dict[str, Any]) -> list[str]:
             continue
         own_name = getattr(thing, "__name__", None) or getattr(thing, "name", "")
         name, thing = thing if isinstance(thing, tuple) and len(thing) == 2 else (own_name, thing)
-        if not str(name).replace("-", "_").isidentifier() or given.setdefault(name, thing) is not thing:
+        name, at, options = str(name).partition("@")
+        if not name.replace("-", "_").isidentifier() or given.setdefault(name, thing) is not thing:
             raise InputError(f"{thing!r} needs a name of its own, in one word. Pass it as [('a_name', it)].")
-        references.append(f"{IN_MEMORY}:{name}")
+        references.append(f"{IN_MEMORY}:{name}{at}{options}")
     return references
 
 

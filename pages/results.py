@@ -12,7 +12,7 @@ from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.pages.parts import kept, live, pickers, scoring, session, trial_list
+from bakeoff.pages.parts import kept, live, pickers, scoring, session, step_map, trial_list
 from bakeoff.pages.parts.logs import failures_panel
 from bakeoff.pages.parts.rubrics import rubric_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
@@ -36,6 +36,7 @@ def show() -> None:
     if experiment.running:
         trials = counted(len(current.results.trials), "trial")
         say(f"Below: as of {trials}. It is redrawn when the run ends.", "small")
+    step_map.offer(workspace, current)
     views = {"By question": _questions, "Paths": _paths, "Time and cost": _costs}
     views = {title: partial(_picture, title) for title in current.made(pictures_of)} | views
     if current.results.trials["expected"].any():

@@ -62,14 +62,8 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     models = kept.some_of("Models", "models", offered, first, accept_new_options=True, placeholder=hint)
     variants = Variants(workspace.choices, suite).all()
     chosen = f"architectures-{suite.kind}"
-    labels = kept.some_of(
-        "Architectures",
-        chosen,
-        [*fitting(kind.toolbox), *variants],
-        kind.default_architectures,
-        accept_new_options=workspace.rights.files,
-        placeholder="Choose, or type file.py:name" if workspace.rights.files else "Choose",
-    )
+    offered_labels = [*fitting(kind.toolbox), *variants]
+    labels = pickers.choose_architectures(workspace, chosen, offered_labels, kind.default_architectures)
     settings = _size_and_judge(suite, offered) | plan_form.race_choice()
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
     if kind.runs_code and workspace.rights.generated_code:
@@ -86,7 +80,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
             st.rerun()
     plan = None
     with launch, errors_shown():
-        if models and labels:
+        if labels and (models or all(":" in label for label in labels)):
             plan = make_plan(suite=suite_name, models=models, architectures=labels, **settings)
             _launch(workspace, plan, suite, name)
         else:
@@ -114,7 +108,8 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
 def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         press = once.button("Run", type="primary", width=140)
-        say(f"{'At most ' if plan.race else ''}{counted(plan.count_trials(suite), 'trial')}")
+        at_most = "At most " if plan.race or plan.may_shrink else ""
+        say(at_most + counted(plan.count_trials(suite), "trial"))
     if press:
         with errors_shown(), st.spinner("Checking the models"):
             started = press.do(workspace.start, plan, suite, name)

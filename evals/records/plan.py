@@ -100,6 +100,12 @@ class Plan(Record):
         """The models that some column meets."""
         return () if all(map(self._runs_once, self.architectures)) else self.models
 
+    @property
+    def may_shrink(self) -> bool:
+        """Before a run: whether a file that has not been loaded could turn out to need one row, and not all."""
+        unloaded = (self.variant(cell.label).architecture for cell in self.cells() if cell.model != OWN_MODEL)
+        return len(self.models) > 1 and any(":" in name for name in unloaded)
+
     def _runs_once(self, label: str) -> bool:
         """Before a run no file has been loaded, but a URL is known not to take the row's model."""
         return label in self.own_model or not self.models or is_url(self.variant(label).architecture)

@@ -88,10 +88,10 @@ def path_unseen(
         return False
     # One that had such a step and left it out did skip it.
     had = [rule.step_map.get(name, name) for own in trial.events(OwnAgent) for name in own.steps]
-    return not _step_names(case, rule, known).intersection([*taken, *had]) - {FINAL_STEP}
+    return not step_names(case, rule, known).intersection([*taken, *had]) - {FINAL_STEP}
 
 
-def _step_names(case: Case, rule: TrajectoryRule, known: Collection[str]) -> set[str]:
+def step_names(case: Case, rule: TrajectoryRule, known: Collection[str]) -> set[str]:
     paths = [*case.paths, *(path for paths in rule.accepted.values() for path in paths)]
     return {*known, *rule.neutral, *rule.forbidden, *(step.name for path in paths for step in path)}
 
@@ -107,7 +107,7 @@ def steps_taken(
     spans: Sequence[Span], case: Case, rule: TrajectoryRule, known: Collection[str], answered: bool
 ) -> list[Step]:
     """Tool calls that worked, and nodes with a step's name. A failed call did not do its step."""
-    names = _step_names(case, rule, known)
+    names = step_names(case, rule, known)
     steps = list[Step]()
     counted = dict[int | None, str]()
     reply = None

@@ -2,14 +2,17 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import cycle
 from typing import Any, Literal, get_args, get_origin
 
 import streamlit as st
 from pydantic import BaseModel
 
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import for_page, label_of
 from bakeoff.evals.running.preflight import Finding
@@ -53,6 +56,39 @@ def choose_suite_name(workspace: Workspace, names: Sequence[str] = (), key: str 
         st.query_params["suite"] = name
     st.session_state[f"{key}-in-url"] = asked and name
     return name
+
+
+def choose_architectures(
+    workspace: Workspace, key: str, offered: Sequence[str], first: Sequence[str]
+) -> list[str]:
+    """Only the host may type a file or a URL."""
+    typing = workspace.rights.files
+    labels = kept.some_of(
+        "Architectures",
+        key,
+        offered,
+        first,
+        accept_new_options=typing,
+        placeholder="Choose, or type file.py:name or a URL" if typing else "Choose",
+        on_change=partial(_drop_refused, key, offered),
+    )
+    # Always there, so that the message does not move the widgets below it.
+    with st.container():
+        if refusal := st.session_state.get(f"{key}-refused"):
+            say(for_page(refusal), "error")
+    return labels
+
+
+def _drop_refused(key: str, offered: Sequence[str]) -> None:
+    """Before the box's value is kept on disk, since what was typed may hold a key."""
+    st.session_state.pop(f"{key}-refused", None)
+    for label in st.session_state[key]:
+        try:
+            if ":" in label and label not in offered:
+                make_plan(suite=DEFAULT_SUITE, models=["any:any"], architectures=[label])
+        except InputError as error:
+            st.session_state[key] = [each for each in st.session_state[key] if each != label]
+            st.session_state[f"{key}-refused"] = str(error)
 
 
 def choose_experiment(workspace: Workspace) -> Experiment | None:

@@ -14,6 +14,7 @@ EXAMPLES = re.findall(
 )
 PYDANTIC_AI = "with_pydantic_ai.py:answer"
 OPENAI_AGENTS = "with_openai_agents.py:answer"
+LANGCHAIN = "with_sdk.py:through_langchain"
 MORE = {
     "with_pydantic_ai.py": """
 from pydantic import BaseModel
@@ -59,6 +60,18 @@ async def with_the_suite(question, tools, base_url, api_key):
     offered = [Tool(retrieve, name="retrieve_documents"), Tool(retrieve, name="search"), look_up]
     return (await Agent(model_at(base_url, api_key), tools=offered).run(question)).output
 """,
+    "with_sdk.py": """
+def through_langchain(messages, base_url, api_key):
+    from langchain.agents import create_agent
+    from langchain_openai import ChatOpenAI
+
+    def look_up(topic: str) -> str:
+        "Look up a fact."
+        return "140"
+
+    model = ChatOpenAI(model="any", base_url=base_url, api_key=api_key)
+    return create_agent(model, [look_up]).invoke({"messages": messages})
+""",
     "with_openai_agents.py": """
 from agents.tracing import get_trace_provider
 
@@ -97,11 +110,11 @@ def steps(trial):
 
 
 @pytest.mark.parametrize(
-    "agent", [PYDANTIC_AI, OPENAI_AGENTS, "with_sdk.py:answer", "with_sdk.py:answer_async"]
+    "agent", [PYDANTIC_AI, OPENAI_AGENTS, "with_sdk.py:answer", "with_sdk.py:answer_async", LANGCHAIN]
 )
 def test_each_row_reaches_its_model_and_the_tokens_are_the_server_s(grid, server, agent):
-    models = ["fireworks:judge", "ollama:poor", "openai:good"]
-    trials = grid.trials(architectures=[agent], models=models, limit=2)
+    models = ["fireworks:judge", "ollama:poor", "openai:good", "anthropic:a", "google:b", "azure:c"]
+    trials = grid.trials(architectures=[agent], models=models, limit=1)
     assert {(trial.model, trial.answer or trial.error) for trial in trials} == {
         (model, f"{model.partition(':')[2]} says 140.") for model in models
     }
@@ -130,6 +143,23 @@ def test_the_path_is_read_from_the_calls_that_pass_through(grid, agent):
     assert trial.cost_usd > 0
 
 
+def test_a_langchain_client_s_call_is_one_span_inside_its_node(grid):
+    results = grid.run(architectures=[LANGCHAIN], limit=1)
+    (trial,) = grid.stored(results)
+    names = {span.id: span.name for span in trial.spans}
+    assert [names[span.parent_id] for span in trial.spans if span.kind == "model"] == ["model", "model"]
+    assert "model of its own" not in str(results.experiment.warnings)
+
+
+@pytest.mark.parametrize("model", ["anthropic:good@thinking=2000", "google:gemini-3-pro@thinking=on"])
+def test_signed_thinking_goes_back_though_the_framework_never_sees_it(grid, server, model):
+    thinking = Reply(calls=[("look_up", {"topic": "ferry"})], thought="Hm.")
+    server.script = lambda request: "140" if request.results else thinking
+    (trial,) = grid.trials(architectures=[PYDANTIC_AI], models=[model], limit=1)
+    assert (trial.answer or trial.error) == "140"
+    assert "c2lnbmVk" in json.dumps(server.chats[1].body)
+
+
 @pytest.mark.parametrize("name", ["retrieve_documents", "search"])
 def test_a_suite_s_tool_is_counted_once_under_any_name(grid, server, name):
     both = Reply(calls=[("look_up", {"topic": "boats"}), (name, {"query": "ferry"})])
@@ -147,7 +177,7 @@ def test_a_call_that_the_framework_refuses_is_a_failed_call(grid, server, agent,
     assert trial.failed_calls == 1, trial.spans
 
 
-@pytest.mark.parametrize("model", ["openai:good", "ollama:good", "fireworks:good"])
+@pytest.mark.parametrize("model", ["openai:good", "ollama:good", "fireworks:good", "anthropic:a", "google:b"])
 def test_a_structured_answer_is_no_step(grid, server, model):
     server.script = lambda request: '{"people": 140}' if request.fields else call("final_result", people=140)
     agents = ["with_pydantic_ai.py:by_tool", "with_pydantic_ai.py:by_schema"]

@@ -8,6 +8,7 @@ import pytest
 from bakeoff.agents.models import endpoint, provider
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.evals.records.locations import ROOT
 from bakeoff.evals.records.settings import add_endpoint, find_access, read_settings
 from bakeoff.evals.running.preflight import survey
 from support.island import competent
@@ -146,6 +147,12 @@ def test_an_endpoint_gets_its_headers_and_fields_and_no_other_key(grid, server, 
     assert (
         "gateway-token" not in repr(trials) + repr(store.all()) + (store.home / "settings.toml").read_text()
     )
+
+
+def test_the_endpoints_in_the_docs_are_valid(store):
+    example = (ROOT / "docs/models.md").read_text("utf-8").partition("```toml")[2].partition("```")[0]
+    (store.home / "settings.toml").write_text(example)
+    assert read_settings().endpoints["vllm"].variables == ["VLLM_KEY", "GATEWAY_TOKEN"]
 
 
 def test_an_endpoint_from_before_a_provider_of_its_name_stands_in_for_it(grid, server, store):

@@ -47,12 +47,18 @@ def finish(workspace, **settings):
     return workspace.experiment(id)
 
 
-def test_what_an_attendee_may_not_run(workspace, island, store):
+def test_what_an_attendee_may_not_run(workspace, island, store, server):
+    workspace("Host").add_endpoint("gpu", {"base_url": server.url})
     for settings, said in [
         ({"suite": str(island)}, "has not offered"),
         ({"suite": "code", "architectures": ["closed_book"], "allow_code": True}, "generated code"),
         ({"architectures": ["agent.py:build"]}, "Python files"),
         ({"architectures": ["x"], "variants": {"x": {"architecture": "os:system"}}}, "Python files"),
+        ({"architectures": ["p/langgraph.json:agent"]}, "Python files"),
+        ({"architectures": [f"{server.url}/v1"], "models": []}, "by its URL"),
+        ({"architectures": [f"a2a+{server.url}"]}, "by its URL"),
+        ({"architectures": ["chain"], "variants": {"chain": {"architecture": server.url}}}, "by its URL"),
+        ({"models": ["gpu:good"]}, "has not offered"),
         ({"scores": ["score.py:it"]}, "Python files"),
         ({"architectures": ["chain@context_model=openai:gpt-4o"]}, "context_model"),
         ({"models": ["openai:gpt-4o"]}, "has not offered"),
@@ -64,6 +70,7 @@ def test_what_an_attendee_may_not_run(workspace, island, store):
         with pytest.raises(InputError, match=said):
             start(workspace("Ada"), **settings)
     assert store.all() == []
+    assert server.requests + server.probes == []
     assert not any("KEY" in name for name in workspace("Ada").access().values)
 
 

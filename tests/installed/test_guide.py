@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 from bakeoff.evals import api
-from bakeoff.evals.records.settings import read_settings
 
 GUIDE = Path(__file__).parents[2] / "docs" / "your-agent.md"
 BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", GUIDE.read_text("utf-8"), re.DOTALL | re.MULTILINE)
@@ -33,14 +32,13 @@ def test_the_main_example_is_at_most_15_lines():
     assert len(next(code for language, code in BLOCKS if language == "python").splitlines()) <= 15
 
 
-def test_every_block_of_the_guide_works(server, store):
+def test_every_block_of_the_guide_works(server):
     server.script, printed = repeats_its_documents, []
     for language, code in BLOCKS:
         if language == "bash":
             printed += map(shell, code.splitlines())
         else:
-            folder = store.home if language == "toml" else Path()
-            (folder / re.match(r"# (\S+)\n", code)[1]).write_text(code, "utf-8")
+            Path(re.match(r"# (\S+)\n", code)[1]).write_text(code, "utf-8")
 
     assert re.search(r"agent\.py:build.*1\.00.*1\.00", printed[1])
     mapped = api.load("mapped").summary
@@ -50,4 +48,6 @@ def test_every_block_of_the_guide_works(server, store):
     assert scripted.trials["concise_score"].notna().sum() == 12
     assert scripted.verdict().headline in printed[-1]
     assert "agent.py:build" in Path("trajectory.html").read_text("utf-8")
-    assert read_settings().endpoints["vllm"].api_key_env == "VLLM_API_KEY"
+    styles = api.load("styles").summary["architecture"].tolist()
+    assert styles == ["styled.py:answer", "styled.py:answer@style=Be brief."]
+    assert sum(chat.text.startswith("Be brief.") for chat in server.chats) == 6
