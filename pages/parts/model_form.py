@@ -70,7 +70,6 @@ def _fields(workspace: Workspace, spec: ModelSpec, key: str) -> dict[str, str]:
 
 
 def add_endpoint(workspace: Workspace) -> None:
-    once.notices("endpoint")
     with st.expander("Add an endpoint"), errors_shown():
         with st.form("endpoint", border=False):
             name = st.text_input("Endpoint's name", placeholder="vllm, for vllm:MODEL").strip().lower()
@@ -82,6 +81,8 @@ def add_endpoint(workspace: Workspace) -> None:
             headers = st.text_area("Headers, one a line", placeholder="X-Token: ${GATEWAY_TOKEN}", height=68)
             body = st.text_input("Extra body fields, as JSON", placeholder='{"top_k": 20}')
             press = once.button("Save endpoint", submits=True)
+        # Under the button, since the top of the form has scrolled out of sight by then.
+        once.notices("endpoint")
         if press:
             press.do(workspace.add_endpoint, name, fields | _added(headers, body))
             st.session_state.pop("models_on_offer", None)
