@@ -41,6 +41,7 @@ _LABELLED = re.compile(
 )
 _CLOSING = re.compile(r"(?:\n|[.!?] )[*\s]{0,9}(not )?(yes|no|correct|incorrect)[*.!]*\Z")
 _REMARK = re.compile(r"\b(?:answer|it) is (not )?(correct|incorrect|wrong)\b")
+_AFTERTHOUGHT = re.compile(r"(?:[,:-]|\bso) \**(not )?(yes|no)[*.!]*\Z")
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def _read_prose(text: str) -> set[bool]:
     found = [_OPENING.match(text), *_LABELLED.finditer(text), _CLOSING.search(text)]
     said = [each for each in found if each and each[2] in _YES | _NO]
     # A remark is no verdict, but it can contradict one: "True, it names Paris, but the answer is wrong".
-    remarks = _REMARK.finditer(text) if said else ()
+    remarks = [*_REMARK.finditer(text), *_AFTERTHOUGHT.finditer(text)] if said else ()
     return {(each[2] in _YES) != bool(each[1]) for each in (*said, *remarks)}
 
 

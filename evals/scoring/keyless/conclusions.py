@@ -1,19 +1,28 @@
 """Find what a reply finally answers, apart from the working that led there."""
 
+import json
 import re
 from collections.abc import Callable
 
+from bakeoff.agents.models.replies import after_thinking
 from bakeoff.evals.scoring.keyless.mentions import Question
-from bakeoff.evals.scoring.keyless.normalising import Token, tokenise
+from bakeoff.evals.scoring.keyless.normalising import Token, fold, tokenise
 
 _MARKER = re.compile(
     r"""(?:(?<!\bif\ the\ )(?<!wrong\ )(?<!incorrect\ )(?<!common\ )\banswer(?:\ to\ (?:the|this|your)\ question)?
         |\b(?:correct|right|best)\ (?:option|choice))
         (?:[*"]{0,2}\ ?[:=]|\ (?:is|would\ be|must\ be|should\ be)\b:?|(?<=final\ answer)\*{0,2}\n)
         (?!\ (?:based|found|from|in\ the|supported|taken|derived|given|not|correct)\b)
-    | \\boxed(?=\{) | \#{4}(?=\ ?[-$]?[\d,.]+[ \t]*$) | <answer>""",
+    | \\boxed(?=\{) | \#{4}(?=\ ?[-$]?[\d,.]+[ \t]*$) | <answer>
+    # A reply that corrects itself.
+    | \b(?:(?:wait|actually|sorry),?\ no|no,\ wait)[,.:!] | \bcorrection: | \bI\ (?:meant|was\ wrong)\b
+    | \b(?:sorry|actually|no),\ I\ mean\b | \bbut\ it(?:\ is|'s|\ was)\ (?:actually|in\ fact)\b""",
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
+_AFTER_ANSWER = re.compile(
+    r"</answer>|\n\W{0,4}(?:explanation|reason(?:ing)?|rationale)\W{0,2}:", re.IGNORECASE
+)
+_ANSWER_FIELDS = ("final_answer", "finalanswer", "final answer", "answer")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b[DM][rs]\.)(?<!\bMrs\.)[ \t]+|\n")
 CONCLUDES = re.compile(r"^\W*(?:so|therefore|thus|hence|in conclusion|that leaves)\b", re.IGNORECASE)
 _ARITHMETIC = re.compile(
@@ -45,6 +54,20 @@ _NARROWINGS: list[Callable[[str], str]] = [
 ]
 
 
+def final_text(reply: str) -> str:
+    """A reply without its thinking. Of a JSON object with an answer among its fields, that answer alone."""
+    text = after_thinking(reply)
+    try:
+        found = json.loads(text.strip("`").removeprefix("json"), parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        found = None
+    fields = {name.lower(): value for name, value in found.items()} if isinstance(found, dict) else {}
+    if name := next((name for name in _ANSWER_FIELDS if name in fields), None):
+        value = "unknown" if fields[name] is None else fields[name]
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return fold(text) or text
+
+
 def sentences(text: str) -> list[str]:
     return [part for part in _SENTENCE_END.split(text) if any(map(str.isalnum, part))]
 
@@ -52,7 +75,7 @@ def sentences(text: str) -> list[str]:
 def marked(text: str) -> str:
     """What follows the last "The answer is", or the like. Empty if there is none."""
     ends = [found.end() for found in _MARKER.finditer(text)]
-    rest = text[ends[-1] :] if ends else ""
+    rest = _AFTER_ANSWER.split(text[ends[-1] :])[0] if ends else ""
     return rest if any(map(str.isalnum, rest)) else ""
 
 

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bakeoff.agents.models.replies import after_thinking
 from bakeoff.evals.scoring.keyless import conclusions, mentions, refusals
 from bakeoff.evals.scoring.keyless.mentions import Question
 from bakeoff.evals.scoring.keyless.normalising import Tokens, fold, joined, tokenise, vocabulary
@@ -24,6 +23,10 @@ _HARMLESS = vocabulary("only just far until")
 _MAYBE = "maybe perhaps possibly probably alternatively either might could"
 _SIGNS = {"or": "|", "and": "&", "to": "-", "between": "b"} | dict.fromkeys(_MAYBE.split(), "?")
 _TOOL_CALL = re.compile(r'<tool_call>|"name"\s*:\s*"[^"]{1,80}"\s*,\s*"(?:arguments|parameters)"\s*:')
+# Lone letters, digits and signs, such as x + 1 or O(n log n).
+_FORMULA = re.compile(
+    r"(?=.*[a-z])(?=.*\w ?[+^*(] ?\w|.*[a-z] - \w)(?:(?:log|sqrt|[A-Za-z])(?![A-Za-z])|[-+*/^()=\d ])+"
+)
 _LONG = 25  # words in a reference beyond which a right answer is unlikely to repeat it
 
 
@@ -35,12 +38,12 @@ class Match:
 
 def match(question: str, references: Sequence[str], answer: str) -> Match:
     """Say whether the answer states any one of the references."""
-    text = _final(answer)
+    text = conclusions.final_text(answer)
     references = [reference.strip() for reference in references if reference.strip()]
     if not references:
         return Match(False, "There is no reference to compare the answer with.")
     for reference in references:
-        if text and text.casefold() == _final(reference).casefold():
+        if text and text.casefold() == conclusions.final_text(reference).casefold():
             return Match(True, f'The answer is "{reference}".')
     if not text:
         return Match(False, "The answer is empty.")
@@ -96,6 +99,8 @@ def _stated(asked: Question, references: Sequence[str], text: str) -> Match:
     said = outcome or tokenise(final or text)
     fault = None
     for reference, form in forms:
+        if _FORMULA.fullmatch(reference) and not _has_formula(final or text, reference):
+            continue
         for span in mentions.find(asked, form, said):
             if not (problem := _problem(asked, form, accepted, said, span, bool(outcome or final))):
                 return Match(True, f'The answer states "{reference}".')
@@ -106,10 +111,10 @@ def _stated(asked: Question, references: Sequence[str], text: str) -> Match:
     return Match(False, fault or f'{subject} does not state "{references[0]}"{others}.{advice}')
 
 
-def _final(answer: str) -> str:
-    """Leave out a reasoning model's thinking, finished or not."""
-    text = after_thinking(answer)
-    return fold(text) or text
+def _has_formula(text: str, formula: str) -> bool:
+    """Signs carry a formula's meaning, so it must be there as written, and not as part of a longer one."""
+    spaced = r"[\s{}\\^*]{0,4}".join(map(re.escape, re.sub(r"[ ^*]", "", formula)))
+    return bool(re.search(rf"(?<![\w^+/]){spaced}(?!\w| ?[-+*/^] ?\w)", text, re.IGNORECASE))
 
 
 def _spellings(asked: Question, reference: str) -> Iterator[str]:
@@ -156,7 +161,7 @@ def _someone_else(
 def _denied(asked: Question, form: Tokens, said: Tokens, span: range) -> bool:
     if any(token.word in _NEGATORS for token in form):
         return False
-    if any(said[i].word in _NEGATORS and asked.lacks(said[i]) for i in span):
+    if len(span) > 1 and any(said[i].word in _NEGATORS and asked.lacks(said[i]) for i in span):
         return True
     echo = "not" in asked.keys  # "Who did not sign?" invites a harmless "not"
     for i in range(span.start - 1, max(span.start - _REACH, 0) - 1, -1):

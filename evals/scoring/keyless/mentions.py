@@ -6,6 +6,7 @@ from functools import cache
 
 from nicknames import NickNamer
 
+from bakeoff.evals.scoring.keyless import quantities
 from bakeoff.evals.scoring.keyless.normalising import MONTHS, Token, Tokens, joined, tokenise, vocabulary
 
 _TITLES = vocabulary(
@@ -14,8 +15,7 @@ _TITLES = vocabulary(
 )
 _KINDS = vocabulary("mount mountain river lake county city island company corporation inc ltd junior")
 _QUALIFIERS = vocabulary("north south east west new upper lower")  # West Virginia is not Virginia
-_BOUNDS = dict.fromkeys(vocabulary("before under less fewer below atmost within"), -1)
-_BOUNDS |= dict.fromkeys(vocabulary("after over more above atleast"), 1)
+_POLAR = {"yes": True, "true": True, "no": False, "false": False}
 _PERSON = vocabulary("who whom whose person man woman author actor actress player singer scientist architect")
 
 
@@ -55,10 +55,12 @@ def is_name(reference: Tokens) -> bool:
 def find(asked: Question, reference: Tokens, said: Tokens) -> Iterator[range]:
     """Yield the stretches of the answer that mention the reference."""
     terms = [token for token in reference if token.content] or list(reference)
-    if len(reference) == 1 and terms[0].word in ("yes", "no"):  # later in a reply, "no" is an ordinary word
-        opening = [i for i, token in enumerate(said[:4]) if token.word == terms[0].word]
-        yield from (range(i, i + 1) for i in opening if not (joined(said, i + 1) and said[i + 1].content))
-        return
+    if len(reference) == 1 and terms[0].word in _POLAR:
+        opening = _yes_or_no(said)
+        if len({_POLAR[said[i].word] for i in opening}) == 1:
+            yield from (range(i, i + 1) for i in opening if _POLAR[said[i].word] == _POLAR[terms[0].word])
+        if opening or terms[0].word in ("yes", "no"):
+            return
     yield from (span for span in _spelled_out(terms, said) if not _altered(asked, reference, said, span))
     commas = [i for i, term in enumerate(terms) if i and "," in term.gap]
     listed = bool(commas) or any(token.word in ("and", "or") for token in reference)
@@ -71,6 +73,13 @@ def find(asked: Question, reference: Tokens, said: Tokens) -> Iterator[range]:
         yield from (span for span in spans if not any(t.capital for t in said[span.stop : span.stop + 1]))
     elif terms[0].word < "\u0e00":  # in scripts without spaces the order of the characters is the word
         yield from _reworded(asked, reference, said, listed)
+
+
+def _yes_or_no(said: Tokens) -> list[int]:
+    """Where a reply opens with either. Later on, or before a noun, "no" is an ordinary word."""
+    alone = [i for i in range(min(len(said), 12)) if not (joined(said, i + 1) and said[i + 1].content)]
+    places = [i for i in alone if said[i].word in _POLAR and (i < 4 or not joined(said, i))]
+    return [i for i in places if not any("." in token.gap for token in said[places[0] + 1 : i + 1])]
 
 
 def _same(wanted: Token, given: Token) -> bool:
@@ -110,24 +119,44 @@ def _altered(asked: Question, reference: Tokens, said: Tokens, span: range) -> b
     after = said[span.stop] if joined(said, span.stop) else None
     if before and is_name(reference) and before.word in _QUALIFIERS and before.capital == first.capital:
         return asked.lacks(before)
-    if not last.number or last.date:
+    if not any(said[i].number and not said[i].date for i in span):
         return False
     if last.ordinal and asked.wants_amount and not any(token.ordinal for token in reference):
         return True
     if last.word == "one" and len(span) == 1 and after and after.word == "of":
         return True
-    if len({sign for token in (*reference, first) for sign in token.gap if sign in "$£€"}) > 1:
+    if "version" in asked.keys and "." in last.word and last.word not in (t.word for t in reference):
+        return True  # 3.10 is not 3.1
+    return _other_unit(asked, reference, said, span) or _other_side(asked, reference, said, span)
+
+
+def _other_unit(asked: Question, reference: Tokens, said: Tokens, span: range) -> bool:
+    mention = quantities.with_units(said, span)
+    wanted = quantities.units(reference)
+    given = quantities.units(mention)
+    if not wanted and mention[-1].unit:
+        wanted = asked.units
+    if given and not given & wanted and (wanted or "bc" in given):
         return True
-    units = {t.unit for t in reference if t.unit} or asked.units
-    if after and after.unit and after.unit not in units and (units or after.unit == "bc"):
+    rates = [quantities.rates(reference), quantities.rates(mention)]
+    return all(rates) and not rates[0] & rates[1]
+
+
+def _other_side(asked: Question, reference: Tokens, said: Tokens, span: range) -> bool:
+    """Is a bound or a change reversed, or a bound put on an exact number?"""
+    lead = said[max(span.start - 2, 0) : span.start] if joined(said, span.start) else ()
+    around = [*lead, *said[span.start : span.stop + 2]]
+    if quantities.movement(reference) * quantities.movement(around) < 0:
         return True
-    wanted = sum(_BOUNDS.get(token.word, 0) for token in reference)
-    given = sum(_BOUNDS.get(token.word, 0) for token in said[max(span.start - 2, 0) : span.stop])
-    lead = said[max(span.start - 2, 0) : span.start] if before else ()
-    beyond = [t.word for t in lead] in (["more", "than"], ["less", "than"], ["fewer", "than"])
-    beyond = beyond and not any(t.word in _BOUNDS for t in asked.tokens)
-    shifted = before is not None and before.word in ("before", "after") and before.key not in asked.keys
-    return wanted * given < 0 or ((shifted or beyond) and not wanted)
+    if wanted := quantities.bound(reference):
+        return wanted * quantities.bound([*lead, *said[span.start : span.stop]]) < 0
+    if not said[span[-1]].number:
+        return False  # "after 30 days" is how a right answer gives a limit
+    words = [token.word for token in lead]
+    if words[-1:] in (["before"], ["after"]):
+        return lead[-1].key not in asked.keys
+    invited = any(token.word in quantities.BOUNDS for token in asked.tokens)
+    return words[1:] == ["than"] and words[0] in quantities.BOUNDS and not invited
 
 
 def _abbreviated(terms: Tokens, said: Tokens) -> Iterator[range]:

@@ -46,7 +46,10 @@ _UNIT_SPELLINGS = """metre meter m, kilometre kilometer km, centimetre centimete
     nanometre nanometer nm, mile mi, foot feet ft, inch inches, yard yd, gram g, kilogram kilo kg,
     milligram mg, pound lb, tonne ton, litre liter, millilitre milliliter ml, second sec, minute min, hour hr,
     day, week, month, year yr, century centuries, percent, dollar usd, euro eur, celsius, fahrenheit, mph,
-    kph kmh, bc bce, ad ce, am, pm"""
+    kph kmh, bc bce, ad ce, am, pm, millisecond ms, microgram mcg, ounce oz, gallon, pint, cup, teaspoon tsp,
+    tablespoon tbsp, acre, hectare, cent, yen, rupee, byte, kilobyte kb, megabyte mb, gigabyte gb, terabyte tb,
+    watt, kilowatt kw, megawatt mw, gigawatt gw, volt, amp ampere, hertz hz, kilohertz khz, megahertz mhz,
+    gigahertz ghz"""
 _UNITS = {w + s: g.split()[0] for g in _UNIT_SPELLINGS.split(",") for w in g.split() for s in ("", "s")}
 _SAME = {"st": "saint", "mt": "mount", "no": "not", "never": "not", "non": "not", "jr": "junior"}
 _SAME |= {"over": "more", "under": "less", "fewer": "less"}
@@ -54,6 +57,7 @@ _SAME |= {"over": "more", "under": "less", "fewer": "less"}
 _Rule = tuple[str, str | Callable[[re.Match[str]], str]]
 _RULES: list[_Rule] = [
     (r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)|(?<=\S) ?\[\d{1,2}\]", ""),  # bullets and citations
+    (r"~~[^~\n]{1,200}~~", " "),  # struck out
     (r"\{,\}|,\\!", ","),  # LaTeX
     (r"\\d?frac\{(\d{1,9})\}\{(\d{1,9})\}", r"\1/\2"),
     (r"\\(?:text|textbf|mathrm|mathbf|boxed)\b|\\(?=[$%])", ""),
@@ -77,6 +81,13 @@ _RULES: list[_Rule] = [
 _DIGIT_RULES: list[_Rule] = [
     (r"(?<![\w)])-([$£€])(?=\d)", r"\1-"),
     (r"(?<=\d)k\b", " thousand"),
+    (r"(?<=\d) s\b", " seconds"),
+    (
+        r"(?<!\d )\b(min|max)(?:imum|\.)? (?=\W?\d)",
+        lambda m: "atleast " if m[1].lower() == "min" else "atmost ",
+    ),
+    (r"(?<![^\s(])(?<!\d )([<>]) ?(?=[$£€]?\d)", lambda m: "less than " if m[1] == "<" else "more than "),
+    (r"(?<![\d,.])(\d[\d,.]{0,20})\+(?! ?[\d(])", r"atleast \1"),
     (r"(?<=\d)(?: ?mn|(?-i:M))\b", " million"),
     (r"(?<=\d)(?: ?bn|(?-i:B))\b", " billion"),
     (r"([$£€][\d.,]{1,9}) ?([mb])\b", lambda m: f"{m[1]} {m[2].lower()}illion"),
@@ -94,6 +105,7 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
     r"(?P<number>(?:(?<![\w.])(?<!\d )-)?(?:\d+(?:,\d{3}(?!\d))*(?:[.:/]\d+)*|(?<![\w.])\.\d+))"
     r"(?P<suffix>(?:st|nd|rd|th|s)\b)?"
+    r"|(?<![\w+-])(?-i:AB|[A-FO])[-+](?![\w+-]| ?\d| [A-Z]\b)"  # a grade or a blood group
     rf"|[{_UNSPACED}]|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+(?:\+\+|#)?",
     re.IGNORECASE,
 )
@@ -122,7 +134,7 @@ Tokens = Sequence[Token]
 
 def joined(tokens: Tokens, i: int) -> bool:
     """Does token i follow another with no punctuation that parts them?"""
-    return 0 < i < len(tokens) and not tokens[i].gap.strip("-'\"`*_$£€°")
+    return 0 < i < len(tokens) and not tokens[i].gap.strip("-'\"`*_$£€¥₹°")
 
 
 def fold(text: str) -> str:

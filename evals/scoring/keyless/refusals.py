@@ -2,8 +2,8 @@
 
 import re
 
-from bakeoff.agents.models.replies import after_thinking
-from bakeoff.evals.scoring.keyless.normalising import fold, tokenise
+from bakeoff.evals.scoring.keyless.conclusions import final_text
+from bakeoff.evals.scoring.keyless.normalising import tokenise
 
 _CLAUSE = re.compile(
     r"((?<=\w\w)(?<!\b(?:dr|mr|ms|st|mt))[.!?]\s|[;\n]|\b(?:but|however|although|though)\b"
@@ -17,14 +17,15 @@ _SOURCE = (
 )
 REFUSAL = re.compile(
     rf"""\b(?:i|we)\b.{{0,15}}(?:not|n't)\ (?:\w+\ )?(?:know|sure|certain|aware|have|find|see|help|provide)\b
-    | \b(?:can\ ?not|can't|could\ not|couldn't|unable\ to|not\ able\ to|impossible\ to|not\ possible\ to
-        |no\ way\ to)\ (?:\w+\ ){{0,2}}(?:tell|say|answer|determine|find|found|confirm|know|verify|assess|locate)
+    | \b(?:can\ ?not|can't|could\ not|couldn't|unable\ to|(?:not|\w+n't)\ (?:been\ )?able\ to|impossible\ to
+        |not\ possible\ to|no\ way\ to)\ (?:\w+\ ){{0,2}}
+        (?:tell|say|answer|determine|find|found|confirm|know|verify|assess|locate)
     | (?:\bnot|n't)\ (?:\w+ly\ |been\ )?
         (?:say|stated?|mention(?:ed)?|specify|specified|known?|sure|provided|answerable)\b(?!\ (?:for|as)\b)
     | \b{_SOURCE}\b.{{0,40}}(?:not|n't)\ (?:\w+ly\ |(?:seem|appear)\ to\ )?
         (?:contain|include|provide|give|cover|address|answer|indicate|have|list|tell|available
         |discuss|explain|describe|go\ into)
-    | (?:\bnot|n't|\bnothing)\b.{{0,20}}\ in\ (?:\w+\ ){{0,3}}{_SOURCE}\b
+    | (?:\bnot|n't|\bnothing|\bno\ such)\b.{{0,20}}\ in\ (?:\w+\ ){{0,3}}{_SOURCE}\b
     | \b(?:no|not\ enough|n't\ enough|insufficient|lacks?)\ (?:\w+\ )?
         (?:information|mention|idea|data|details?|records?|answer|context|documents?|results?)\b
     | (?:\bnot|n't)\ (?:\w+ly\ )?(?:covered|addressed|discussed|documented|described|explained)
@@ -64,7 +65,7 @@ _RUN_ON = re.compile(r"(?:(?<!\d)[,:]|[(—]| -+ )(?=\s*(?:(?:it|they|your|yet|j
 def declines(answer: str) -> bool:
     """Say whether the answer says that it cannot tell, without going on to guess."""
     refused = False
-    for clause in _CLAUSE.split(fold(after_thinking(answer)).lower())[::2]:
+    for clause in _CLAUSE.split(final_text(answer).lower())[::2]:
         clause = re.sub(r"\b(?:according to|based on) [^,]{0,60}?(?:,|$|(?= it ))", "", clause)
         if refusal := REFUSAL.search(clause):
             refused = True
