@@ -16,6 +16,7 @@ from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
 from bakeoff.agents.runtime.isolation import Exited, isolated, isolated_within
 from bakeoff.agents.runtime.own_requests import watch_requests
+from bakeoff.agents.runtime.own_threads import follow_threads
 
 T = TypeVar("T")
 # From a model and a toolbox.
@@ -39,6 +40,7 @@ async def builder_of(architecture: Architecture, deadline_s: float) -> Builder:
     own = isinstance(architecture, OwnArchitecture)
     if own:
         watch_requests()
+        follow_threads()
         build = await set_up(
             lambda: asyncio.to_thread(lambda: architecture.build), architecture.name, deadline_s
         )

@@ -79,6 +79,10 @@ def current() -> TrialContext:
     return _current.get() or TrialContext()
 
 
+def in_trial() -> bool:
+    return _current.get() is not None
+
+
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:
     """Like `asyncio.gather`, but a failure cancels the rest, so no call outlives its trial."""
     tasks = [asyncio.ensure_future(item) for item in work]

@@ -132,6 +132,9 @@ class GuestLoop(_PlatformLoop):
 
         return super().call_at(when, ring, context=context)
 
+    def stop(self) -> None:
+        """One trial's code cannot stop the loop that the others run on."""
+
     def blocked_since(self, visit: Visit) -> float | None:
         """When another visit's code took the loop, if it has it now."""
         step = self._step

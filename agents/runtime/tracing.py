@@ -171,7 +171,9 @@ class Tracer(BaseCallbackHandler):
             for run_id, run in list(self._runs.items())
             if run.kind == "model" and run_id not in self.context.requests
         ]
-        return len(self.context.own_calls) > len(foreign)
+        traced = sum(run.kind == "model" for run in list(self._runs.values()))
+        # The budget also counts a call to the row's model that was made with its callbacks taken off.
+        return len(self.context.own_calls) > len(foreign) or self.context.calls > traced
 
     def tools_in_reach(self) -> set[str]:
         """The names of those that were called, or shown to a model."""
