@@ -65,11 +65,11 @@ def test_a_call_from_a_pool_spends_the_budget(trials):
 
 
 async def by_urllib(model):
-    urllib.request.urlopen(url(), json.dumps(BODY).encode()).close()
+    (await asyncio.to_thread(urllib.request.urlopen, url(), json.dumps(BODY).encode())).close()
 
 
 async def by_urllib3(model):
-    urllib3.request("POST", url(), json=BODY)
+    await asyncio.to_thread(urllib3.request, "POST", url(), json=BODY)
 
 
 async def by_aiohttp(model):
