@@ -22,7 +22,7 @@ from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_err
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
-from bakeoff.agents.runtime.reply_facts import shows_thinking
+from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking
 
 
 @dataclass(frozen=True)
@@ -122,13 +122,14 @@ class ChatModel(BaseChatModel):
                 call.adapt,
             )
         except MalformedToolCall as error:
-            broken = invalid_tool_call(name="unknown", args="", id=uuid4().hex, error=str(error))
-            result = ChatResult(
-                generations=[ChatGeneration(message=AIMessage("", invalid_tool_calls=[broken]))]
-            )
+            result = ChatResult(generations=[ChatGeneration(message=_with_broken_call(AIMessage(""), error))])
         call.remember()
         self.answered = True
         for generation in result.generations:
+            facts = {**(generation.generation_info or {}), **generation.message.response_metadata}
+            if lost_its_call(AIMessage("", response_metadata=facts)):
+                # The reply is kept, since its tokens are billed.
+                generation.message = _with_broken_call(generation.message, "The service could not parse it.")
             generation.message = _encodable_message(generation.message)
             if self.settings.reasoning and shows_thinking(generation.message):
                 self.has_thought = True
@@ -158,6 +159,11 @@ class ChatModel(BaseChatModel):
             raise TrialEnded(
                 f"The agent's call to the model could not be made. {type(error).__name__}: {error}"
             ) from None
+
+
+def _with_broken_call(message: BaseMessage, error: object) -> BaseMessage:
+    broken = invalid_tool_call(name="unknown", args="", id=uuid4().hex, error=str(error))
+    return message.model_copy(update={"tool_calls": [], "invalid_tool_calls": [broken]})
 
 
 def _is_web_page(error: Exception) -> bool:

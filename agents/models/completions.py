@@ -5,7 +5,6 @@ from typing import Any
 from uuid import uuid4
 
 from bakeoff.agents.models.failures import ErrorReply, NotAReply
-from bakeoff.agents.runtime.errors import MalformedToolCall
 
 # An error inside a 200 that gives no status of its own is taken as a failure upstream, which may pass.
 UPSTREAM = 502
@@ -31,8 +30,8 @@ def checked_completion(reply: Any) -> dict[str, Any]:
         raise_inner_error(choice)
         ending = choice.get("finish_reason")
         if "malformed_function_call" in f"{ending} {choice.get('native_finish_reason')}".lower():
-            raise MalformedToolCall("The service could not parse the model's tool call.")
-        if ending in _FAILED:
+            choice["finish_reason"] = "malformed_function_call"
+        elif ending in _FAILED:
             raise ErrorReply(UPSTREAM, f"It answered 200, but with the finish reason '{ending}'.")
         # Gemini leaves the message out when thinking has used up the cap.
         choice["message"] = {**(choice.get("message") or {}), "role": "assistant"}
@@ -65,5 +64,5 @@ def _arguments(given: Any) -> str:
     if parsed is None:
         return "{}"
     if not isinstance(parsed, dict):
-        raise MalformedToolCall(f"The tool call's arguments are not an object: {text}")
+        return f"not an object: {text}"
     return text

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
     from bakeoff.agents.models.chat import Connection
 
-_MALFORMED = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
-
 
 class Google(Provider):
     title = "Google"
@@ -155,5 +153,5 @@ async def _check(response: httpx.Response) -> None:
         for candidate in reply["candidates"]:
             calls = [part.get("functionCall", {}) for part in candidate.get("content", {}).get("parts", ())]
             readable = all(isinstance(call.get("args"), dict | None) for call in calls)
-            if candidate.get("finishReason") in _MALFORMED or not readable:
+            if not readable:
                 raise MalformedToolCall("The service could not parse the model's tool call.")

@@ -6,14 +6,13 @@ from uuid import uuid4
 import httpx
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.messages.ai import UsageMetadata
-from langchain_core.messages.tool import ToolCall, tool_call
+from langchain_core.messages.tool import invalid_tool_call, tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_ollama import ChatOllama
 
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
 from bakeoff.agents.models.provider import with_extra
-from bakeoff.agents.runtime.errors import MalformedToolCall
 
 # Call arguments as other providers name them, and Ollama's option for each.
 _OPTIONS = {"temperature": "temperature", "max_tokens": "num_predict", "top_p": "top_p", "seed": "seed"}
@@ -52,9 +51,11 @@ def _read(reply: Any) -> ChatResult:
     written = reply.pop("message")
     if not reply.get("done") or reply.get("done_reason") in ("load", "unload", "error"):
         raise ErrorReply(UPSTREAM, "It answered 200, but had not finished the reply.")
+    calls = [_call(call) for call in written.get("tool_calls") or ()]
     message = AIMessage(
         written.get("content") or "",
-        tool_calls=[_call(call) for call in written.get("tool_calls") or ()],
+        tool_calls=[call for call in calls if call["type"] == "tool_call"],
+        invalid_tool_calls=[call for call in calls if call["type"] != "tool_call"],
         # ChatOllama sends it back from here.
         additional_kwargs=_given({"reasoning_content": written.get("thinking")}),
     )
@@ -68,9 +69,10 @@ def _read(reply: Any) -> ChatResult:
     return ChatResult(generations=[ChatGeneration(message=message, generation_info=facts)])
 
 
-def _call(call: dict[str, Any]) -> ToolCall:
+def _call(call: dict[str, Any]) -> Any:
     function = call["function"]
     arguments = function.get("arguments")
+    id = call.get("id") or str(uuid4())
     if not isinstance(arguments, dict | None):
-        raise MalformedToolCall(f"The tool call's arguments are not an object: {function}")
-    return tool_call(name=function["name"], args=arguments or {}, id=call.get("id") or str(uuid4()))
+        return invalid_tool_call(name=function["name"], args=str(arguments), id=id, error="Not an object.")
+    return tool_call(name=function["name"], args=arguments or {}, id=id)

@@ -10,12 +10,18 @@ from bakeoff.agents.runtime.spans import BilledUsage, Usage
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
 # Anthropic's client gives either the first, or the others.
 _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
+_UNPARSED = {"malformed_function_call", "unexpected_tool_call"}
 _WITHHELD = {"refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation"}
 
 
 def was_cut_off(reply: AIMessage) -> bool:
     """Whether the model ran out of room, which a thinking model can do before its first word."""
     return bool(_endings(reply) & _CUT_OFF)
+
+
+def lost_its_call(reply: AIMessage) -> bool:
+    """Whether the model wrote a tool call that its service could not parse, and so left out."""
+    return bool(_endings(reply) & _UNPARSED)
 
 
 def refusal_of(reply: AIMessage) -> str | None:

@@ -198,6 +198,20 @@ def test_a_call_that_cannot_be_parsed_is_handed_back_to_the_agent(grid, server, 
     assert "malformed" in server.chats[1].results[0]
 
 
+@pytest.mark.parametrize(
+    ("provider", "broken"),
+    [
+        *((provider, Reply(calls=[("web_search", [1])])) for provider in PROVIDERS),
+        *((provider, Reply(finish="MALFORMED_FUNCTION_CALL")) for provider in ("openai", "google")),
+    ],
+)
+def test_a_call_that_cannot_be_parsed_is_still_billed(grid, server, provider, broken):
+    server.script = lambda request: "140" if request.results else broken
+    (trial,) = grid.trials(models=[f"{provider}:good"], architectures=["react"], limit=1)
+    assert trial.failed_calls == 1
+    assert trial.usage.input_tokens == 200
+
+
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_an_argument_that_cannot_be_sent_is_the_agents_fault(grid, server, own_agent, provider):
     agent = own_agent("(await model.ainvoke('Hello', seed=object())).text")
