@@ -22,7 +22,6 @@ from bakeoff.evals.records.pricing import total_cost
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
-from bakeoff.evals.scoring.coverage import Coverage
 from bakeoff.evals.scoring.custom import CustomScorer
 from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
@@ -56,9 +55,11 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
     With no `judge`, the user's own scores that need one are only checked.
     """
     kind = find_kind(suite.kind)
-    scorers: list[type[Scorer] | Scorer] = [Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer]
-    # A user's own scorer could be called coverage before there was a bundled one.
-    taken = {scorer.name for scorer in scorers} | (OPTIONAL_SCORERS.keys() - {Coverage.name})
+    own_names = {reference.rpartition(":")[2] for reference in plan.scores if ":" in reference}
+    usual = (Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer)
+    scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
+    taken = {scorer.name for scorer in scorers}
+    taken |= {name for name, scorer in OPTIONAL_SCORERS.items() if not scorer.gives_way}
     taken |= OPTIONAL_SCORERS.keys() & set(plan.scores)
 
     def claim(name: str, what: str) -> None:

@@ -20,6 +20,7 @@ def facts_in(reference: str) -> list[str]:
 
 class Coverage(JudgedScorer):
     name = "coverage"
+    gives_way = True
     meaning = "The share of the reference's facts that the answer states."
 
     def applies(self, case: Case) -> bool:

@@ -203,3 +203,9 @@ def test_a_named_endpoint_with_no_key_set_names_its_own_variable(grid, store, se
     with pytest.raises(ProviderError, match="ONE_KEY is not set"):
         grid.create(models=["one:good"])
     assert server.requests == []
+
+
+def test_a_users_scorer_keeps_a_name_that_a_bundled_score_took_later(grid, tmp_path):
+    (tmp_path / "older.py").write_text("def procedure(answer): return 0.25")
+    (trial,) = grid.trials(scores=["older.py:procedure"], limit=1)
+    assert trial.scores["procedure"].value == 0.25
