@@ -7,7 +7,7 @@ import streamlit as st
 
 from bakeoff.agents.tools.rag.passages import split
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.questions.reading import Questions, read_questions
+from bakeoff.evals.questions.reading import Questions
 from bakeoff.evals.questions.writing import as_row
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plurals import counted
@@ -60,7 +60,7 @@ def _new(workspace: Workspace) -> None:
     with left:
         name = kept.text("Name", "new-suite").strip()
         file = uploads.questions_file("new-questions")
-        read = uploads.read_asking(file, read_questions) if file else Questions()
+        read = uploads.read_asking(file, saved.read_new) if file else Questions()
     with right:
         hint = "Optional. The agents are told."
         subject = kept.text("What the documents are about", "new-subject", placeholder=hint)

@@ -69,15 +69,17 @@ def create(
     copy: Annotated[str | None, Option(help="Copy this suite instead.")] = None,
 ) -> None:
     """Save a suite under a name, from a questions file and documents."""
-    from bakeoff.evals.questions.reading import read_questions
+    from bakeoff.evals.kinds import DEFAULT_KIND
     from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites import saved
-    from bakeoff.evals.suites.loading import load_suite
+    from bakeoff.evals.suites.loading import kind_by_shape, load_suite
 
     if copy and not (questions or documents or subject):
         saved.copy_suite(name, load_suite(copy, pairs(column or [])))
+    elif questions and not (copy or documents or subject) and kind_by_shape(questions) != DEFAULT_KIND:
+        _warn(saved.create_as_it_is(name, questions, pairs(column or [])).warnings)
     elif questions and not copy:
-        read = read_questions(questions, pairs(column or []))
+        read = saved.read_new(questions, pairs(column or []))
         _warn([*read.warnings, *saved.create_suite(name, read.cases, documents or [], subject)])
         saved.add_passages(name, read.passages)
     else:

@@ -14,6 +14,9 @@ _REPEATED_CHARACTERS = 300
 _HIDING = re.compile(r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _SHOWING = re.compile(r"(?<![\w-])(display|visibility)\s*:", re.IGNORECASE)
 
+# MathML whose parts would otherwise run together, so that a half read as 12.
+_FORMULAS = {"mfrac": "{}/{}", "msup": "{}^{}", "msub": "{}_{}", "msubsup": "{}_{}^{}", "mroot": "{}^(1/{})"}
+
 
 def html_text(markup: str) -> str:
     # It warns of text that looks like XML or a file name.
@@ -21,6 +24,7 @@ def html_text(markup: str) -> str:
         page = BeautifulSoup(markup, "lxml")
     for unseen in [*_hidden(page), *page.find_all(["script", "style", "template", "noscript", "svg"])]:
         unseen.extract()
+    _write_formulas(page)
     # Blocks that markdownify does not know, whose words would run together.
     for block in page.find_all(["title", "header", "footer", "nav", "main", "aside", "address", "summary"]):
         block.name = "div"
@@ -61,6 +65,17 @@ def _hidden(page: BeautifulSoup) -> list[Tag]:
     hidden += [*page.find_all(style=_HIDING), *page.select("[hidden]:not([hidden=until-found])")]
     # A page that hides all of itself is waiting for a script.
     return [tag for tag in hidden if tag.name not in ("html", "body")]
+
+
+def _write_formulas(page: BeautifulSoup) -> None:
+    for source in page.select("math annotation, math annotation-xml"):
+        source.extract()
+    for formula in reversed(page.find_all([*_FORMULAS, "msqrt"])):
+        parts = [part.get_text(strip=True) for part in formula.find_all(recursive=False)]
+        if formula.name == "msqrt":
+            formula.string = f"√({''.join(parts)})"
+        elif len(parts) == _FORMULAS[formula.name].count("{}"):
+            formula.string = _FORMULAS[formula.name].format(*(p if p.isalnum() else f"({p})" for p in parts))
 
 
 def _repeat_spanning_cells(page: BeautifulSoup, rows: Sequence[Tag]) -> None:

@@ -64,3 +64,14 @@ def passage_name(title: str, text: str) -> str:
     """From the text, so that two files that share a passage give it one name."""
     stem = re.sub(r"\W+", "_", title)[:50].strip("_") or "passage"
     return f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.txt"
+
+
+def with_instruction(table: Table) -> Table:
+    """In Alpaca's shape, the question is an instruction and the input that it is about."""
+    if not {"instruction", "input"} <= {*table.columns} or "question" in table.columns:
+        return table
+    rows = [
+        Row(row.number, {**row.cells, "input": f"{row.cells['instruction']}\n\n{row.cells['input']}".strip()})
+        for row in table.rows
+    ]
+    return Table(tuple(column for column in table.columns if column != "instruction"), rows)

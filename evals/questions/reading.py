@@ -54,6 +54,7 @@ def read_questions(
     extras = {name: value for name, value in (columns or {}).items() if name in EXTRAS}
     headers = HEADERS | {column_name(name) for name in (*given.values(), *details) if name}
     table = datasets.one_question_a_row(path, expand(read_table(path, headers, MAX_QUESTIONS)), MAX_QUESTIONS)
+    table = table if given else datasets.with_instruction(table)
     free = [column for column in table.columns if column not in map(column_name, (*given.values(), *details))]
     options = _named(path, table, extras, "choices", choices.option_columns(free))
     passage = _named(path, table, extras, "passage", ["context"] if datasets.is_squad(table) else [])

@@ -38,8 +38,7 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     file = validated(_SuiteFile, settings, str(toml))
     named_file = path.is_file() and path != toml
     questions = path if named_file else _questions_in(folder, file.questions)
-    guessed = next((kind.name for kind in KINDS.values() if kind.recognises(questions)), DEFAULT_KIND)
-    kind = find_kind(file.kind or guessed)
+    kind = find_kind(file.kind or kind_by_shape(questions))
     for setting in {"corpus", "web"} & file.model_fields_set:
         if not (folder / getattr(file, setting)).is_dir():
             raise InputError(f"{toml}: {setting} names a folder that is not there: {getattr(file, setting)}.")
@@ -69,6 +68,11 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
             f"{toml}: [trajectory.accepted] has no paths for the route '{lost.pop()}'. Add them."
         )
     return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})
+
+
+def kind_by_shape(questions: Path) -> str:
+    """Some public data sets have a shape that one kind knows."""
+    return next((kind.name for kind in KINDS.values() if kind.recognises(questions)), DEFAULT_KIND)
 
 
 def _stem(path: Path) -> str:

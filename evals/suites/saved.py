@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.validation import read_toml
 from bakeoff.evals.suites.folders import gather, write_settings, write_suite
-from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.loading import kind_by_shape, load_suite
 
 Row = Mapping[str, str]
 
@@ -51,6 +51,34 @@ def create_suite(
         )
         write_questions(folder / "questions.csv", cases)
         return gather(documents, folder / "corpus")
+
+
+def create_as_it_is(name: str, file: Path, columns: Mapping[str, str]) -> Suite:
+    """For a file in a shape that its kind knows, such as MBPP's, which no table of questions could hold."""
+    suite = load_suite(file, columns)
+    with locked(), _new_folder(name, questions=file.name) as folder:
+        shutil.copyfile(file, folder / file.name)
+        write_settings(folder, {"kind": suite.kind, "questions": file.name, "columns": dict(columns)})
+        if _reads_as(folder) != (suite.cases, suite.details, suite.options):
+            raise InputError(f"{file.name} depends on files beside it. Run it where it is: --suite {file}")
+    return suite
+
+
+def _reads_as(folder: Path) -> object:
+    with suppress(InputError):
+        suite = load_suite(folder)
+        return suite.cases, suite.details, suite.options
+    return None
+
+
+def read_new(file: Path, columns: Mapping[str, str]) -> Questions:
+    """The questions for `create_suite`."""
+    if (kind := kind_by_shape(file)) != DEFAULT_KIND:
+        raise InputError(
+            f"{file.name} is a {kind} suite, which takes no documents and is saved as it is: "
+            f"bakeoff suite create NAME --questions {file.name}"
+        )
+    return read_questions(file, columns)
 
 
 def copy_suite(name: str, like: Suite) -> None:
@@ -203,14 +231,14 @@ def locked() -> Iterator[None]:
 
 
 @contextmanager
-def _new_folder(name: str) -> Iterator[Path]:
+def _new_folder(name: str, questions: str = "questions.csv") -> Iterator[Path]:
     folder = folder_of(name)
     require_unused(name)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as aside:
         draft = Path(aside, name)
         draft.mkdir()
         yield draft
-        _read_back(draft / "questions.csv", {})
+        _read_back(draft / questions, {})
         draft.rename(folder)
 
 

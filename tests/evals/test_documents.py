@@ -266,6 +266,12 @@ def test_what_a_page_hides_is_left_out(read, page):
     assert read("a.html", page) == "seen"
 
 
+def test_a_formula_in_a_page_keeps_its_shape(read):
+    square = "<msup><mi>x</mi><mn>2</mn></msup>"
+    fraction = f"<mfrac><mn>1</mn><msqrt>{square}<mo>+</mo><mn>3</mn></msqrt></mfrac>"
+    assert read("a.html", f"<math>{fraction}<annotation>tex</annotation></math>") == "1/(√(x^2+3))"
+
+
 @pytest.mark.parametrize(
     ("first", "second", "text"),
     [

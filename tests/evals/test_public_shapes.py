@@ -237,6 +237,25 @@ def test_mbpp_is_a_code_suite_whose_later_asserts_are_hidden(file, grid, server,
         assert trial.scores["answer"].value == score
 
 
+def test_suite_create_saves_a_code_file_as_it_is(file, bakeoff):
+    path = file({"task_id": 1, "text": "Double it.", "test_list": ["assert double(2) == 4"]}, "mbpp.jsonl")
+    assert bakeoff("suite", "create", "sums", "--questions", path).returncode == 0
+    assert load_suite("sums").cases == load_suite(path).cases
+    refused = bakeoff("suite", "create", "more", "--questions", path, "--documents", path)
+    assert "is a code suite" in refused.stderr
+
+
+def test_suite_create_saves_no_file_without_the_settings_beside_it(file, bakeoff):
+    path = file({"task_id": 1, "text": "Double it.", "test_list": ["assert double(2) == 4"]}, "mbpp.jsonl")
+    (path.parent / "suite.toml").write_text("[code]\nseconds = 9")
+    assert "depends on files beside it" in bakeoff("suite", "create", "sums", "--questions", path).stderr
+
+
+def test_an_instruction_is_asked_with_its_input(read):
+    rows = "instruction,input,output\nTranslate.,cat,chat\nName a fish.,,cod"
+    assert [case.question for case in read(rows, "alpaca.csv").cases] == ["Translate.\n\ncat", "Name a fish."]
+
+
 PROMPTFOO = """
 prompts: ["Answer: {{question}}"]
 providers: [{id: "openai:x"}]
