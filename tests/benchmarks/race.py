@@ -76,11 +76,12 @@ def picks():
 
 def bad_picks(runs, truths, questions, replicates, correlation, lose):
     rng = np.random.default_rng([1, len(truths), replicates])
+    outside = [cell for cell, truth in enumerate(truths) if truth < BEST - 0.05]
     bad = 0
     for _ in range(runs):
         table = draw_table(rng, truths, questions, replicates, correlation)
         table[lose(rng, table)] = np.nan
-        bad += any(truths[cell] < BEST - 0.05 for cell in WholeTable(table).ever_shown())
+        bad += WholeTable(table).ever_shown(outside)
     return bad / runs
 
 
@@ -98,7 +99,7 @@ def winners():
     return {"a winner among equal cells in at most 7% of runs": max(rates) <= 0.07}
 
 
-def savings(runs=40):
+def savings(runs=20):
     print(
         "Share of the grid used (and of picks shown) by 12 cells from 0.30 to 0.85, at 68, 200 and 500 questions"
     )

@@ -33,7 +33,7 @@ def test_a_fair_bet_keeps_its_stake_on_average():
 def test_a_cell_just_outside_the_margin_is_seldom_shown_however_often_one_looks(cells):
     rng = np.random.default_rng(cells)
     tables = (draw_table(rng, [0.8] + [0.7499] * (cells - 1), 500, 2, 0.9) for _ in range(300))
-    assert fmean(any(WholeTable(table).ever_shown()) for table in tables) <= 0.05
+    assert fmean(WholeTable(table).ever_shown(range(1, cells)) for table in tables) <= 0.05
 
 
 def test_equal_cells_seldom_have_a_winner():

@@ -45,8 +45,8 @@ class WholeTable(Race):
         self._stale[:] = True
         self._best_first = np.argsort(-np.nanmean(table, axis=(1, 2))).tolist()
 
-    def ever_shown(self):
-        return [cell for cell in self._best_first if self._covers_all(cell, self._best_first)]
+    def ever_shown(self, cells):
+        return any(self._covers_all(cell, self._best_first) for cell in cells)
 
     def ever_a_winner(self):
         return any(self._beats_all(cell) for cell in self._best_first)

@@ -1,0 +1,39 @@
+"""A race, from the choice on Run to cells dropping out as one watches."""
+
+import threading
+
+from playwright.sync_api import expect
+
+from bakeoff.evals.storage.choices import Choices
+from support.app import fill, heatmap, press
+from support.racing import by_rate, write_suite
+
+
+def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server, store, shot):
+    write_suite(store.home / "suites" / "riddles", 100)
+    seen = threading.Event()
+
+    def held_halfway(request):
+        if len(server.chats) > 45:
+            seen.wait(600)
+        return by_rate(request)
+
+    server.script = held_halfway
+    chosen = Choices.of(store.home, "visitor ")
+    chosen.put("models", ["openai:m0", "openai:m85", "openai:m100"])
+    chosen.put("architectures-rag", ["closed_book"])
+    page.goto(f"{serve().url}/run?suite=riddles")
+    fill(page, "Questions", 100)
+    page.get_by_text("Race: stop once a pick is shown").click()
+    expect(page.get_by_text("At most 600 trials")).to_be_visible()
+    shot(page, "race-form")
+    press(page, "Run")
+
+    expect(heatmap(page, "answer")).to_contain_text("out after 7")
+    expect(page.get_by_text("Still in the race: 2 of 3 cells.")).to_be_visible()
+    expect(page.get_by_text("Out after 7 questions: 1.00 behind")).to_be_visible()
+    shot(page, "race-live")
+    seen.set()
+    expect(page.get_by_text("of the full grid's 600 trials").first).to_be_visible()
+    expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+    shot(page, "race-over")
