@@ -1,16 +1,21 @@
 """Mark a random sample of answers, blind to the cell that gave each and to the scorer's verdict."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
+from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.sampling import Item, Turn
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.workshop.room import shown_name
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, pickers, session
-from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.text import bullets, errors_shown, say
 
 CHOICES = (("Right", "Y", 1.0), ("Wrong", "N", 0.0), ("Skip", "S", None))
 WIDTH = 860
+NAMED = 8
 
 
 def show() -> None:
@@ -23,6 +28,8 @@ def show() -> None:
 @st.fragment
 def _queue(workspace: Workspace, id: str) -> None:
     with errors_shown():
+        if error := st.session_state.pop("review-error", ""):
+            say(error, "error")
         turn = workspace.review(id)
         if not turn.marked and not turn.left:
             say("This experiment has no answers to mark.", "info")
@@ -40,7 +47,17 @@ def _queue(workspace: Workspace, id: str) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             navigation.link("results", "See the verdict", experiment=id)
             if turn.skipped:
-                st.button(f"Return to {turn.skipped} skipped", on_click=workspace.review_skipped, args=(id,))
+                st.button(
+                    f"Return to {turn.skipped} skipped", on_click=_do, args=(workspace.review_skipped, id)
+                )
+
+
+def _do(act: Callable[..., None], *arguments: object) -> None:
+    """A callback runs before the page does, so its error is kept for the page to show."""
+    try:
+        act(*arguments)
+    except KnownError as error:
+        st.session_state["review-error"] = f"That was not stored. {error}"
 
 
 def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
@@ -52,8 +69,8 @@ def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
             st.button(
                 label,
                 f"{label}-{item}",
-                on_click=workspace.mark,
-                args=(id, item, value),
+                on_click=_do,
+                args=(workspace.mark, id, item, value),
                 disabled=not item,
                 shortcut=shortcut,
                 width="stretch",
@@ -61,8 +78,8 @@ def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
         st.button(
             "Undo",
             f"undo-{last}",
-            on_click=workspace.undo_mark,
-            args=(id, last),
+            on_click=_do,
+            args=(workspace.undo_mark, id, last),
             disabled=not last,
             shortcut="U",
             width="stretch",
@@ -75,6 +92,9 @@ def _item(item: Item) -> None:
     say(item.case.question or item.case.id, "subheading" if len(item.case.question) < 200 else "plain")
     if item.reference:
         say(f"Reference: {item.reference}")
+    if item.case.rubric:
+        say("A right answer meets all of these:", "small")
+        bullets(item.case.rubric)
     with st.container(border=True, key="answer"):
         say(item.answer)
 
@@ -87,3 +107,6 @@ def _progress(turn: Turn) -> None:
         word = next(label for label, _, value in CHOICES if value == turn.last.label)
         said += f" Your last: {word.lower()}."
     say(said, "small")
+    if len(turn.reviewers) > 1:
+        who = [f"{shown_name(name)} {count:,}" for name, count in turn.reviewers.most_common(NAMED)]
+        say(f"Marked by {', '.join(who)}{' and others' if len(turn.reviewers) > NAMED else ''}.", "small")

@@ -3,6 +3,7 @@
 import getpass
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +46,8 @@ class Turn:
     # Questions that are marked in full, and answers that nobody has marked.
     questions: int
     left: int
+    # How many marks each person has made.
+    reviewers: Counter[str]
 
 
 def login_name() -> str:
@@ -134,4 +137,5 @@ class Sample:
             marked=sum(map(len, asked)) - len(waiting),
             questions=len(asked) - len(unmarked),
             left=len(waiting),
+            reviewers=Counter(mark.reviewer for mark in marks if mark.label is not None),
         )

@@ -1,5 +1,6 @@
 """A random sample of answers as a spreadsheet to mark, and the marks read back."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,10 @@ class Reading:
 def write_sheet(out: TextIO, items: Sequence[Item]) -> None:
     columns = [*COLUMNS, "id"]
     rows = [[item.case.question, item.reference, item.answer, "", item.id] for item in items]
+    if any(item.case.rubric for item in items):
+        columns.insert(2, "rubric")
+        for row, item in zip(rows, items, strict=True):
+            row.insert(2, "\n".join(item.case.rubric))
     if any(item.case.history for item in items):
         columns.insert(0, "history")
         for row, item in zip(rows, items, strict=True):
@@ -45,7 +50,12 @@ def holds_marks(sample: Sample, path: Path) -> bool:
     except InputError:
         return False
     stored = sample.marks.labels()
-    return any(row.cells.get("label") and row.cells.get("id") not in stored for row in rows)
+    filled = [row.cells for row in rows if row.cells.get("label")]
+    return any(stored.get(cells.get("id", ""), math.nan) != _label(cells["label"]) for cells in filled)
+
+
+def _label(text: str) -> float | None:
+    return _LABELS.get(text.strip().lower().rstrip("."))
 
 
 def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
@@ -64,7 +74,7 @@ def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
     altered = []
     filled = [Cells(path, row) for row in table.rows if row.cells["label"].strip()]
     for cells in filled:
-        if (label := _LABELS.get(cells.text("label").strip().lower().rstrip("."))) is None:
+        if (label := _label(cells.text("label"))) is None:
             raise cells.error(
                 f"label is '{cells.text('label')}'. Write 1 or yes, 0 or no, or leave it empty."
             )
