@@ -1,4 +1,4 @@
-"""An experiment's scores as corrected by its random marks. See docs/statistics.md."""
+"""An experiment's scores as corrected by its random marks. See docs/review.md."""
 
 import math
 from collections.abc import Container, Mapping, Sequence

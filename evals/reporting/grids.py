@@ -68,7 +68,8 @@ def why_empty(results: Results, score: str) -> str:
     if results.trials.empty:
         return "No trial has finished yet."
     if results.experiment.logged and score not in results.score_names:
-        return "Logged answers have no such score." if results.score_names else _UNSCORED_LOG
+        unscored = score == "answer" and not results.score_names
+        return _UNSCORED_LOG if unscored else "Logged answers have no such score."
     if not results.experiment.scoring_plan:
         return "The imported file has no values for this score."
     if score not in results.score_names:
@@ -83,6 +84,8 @@ def _cell_tile(results: Results, score: str, cell: CellKey) -> _Tile:
         return _Tile(None, ["waiting" if results.experiment.running else "not run"])
     found = next(summary for summary in results.cells if summary.cell == cell).scores.get(score)
     notes = [f"{found.low:.2f}–{found.high:.2f}" if found else "no score"]
+    if score == "answer" and results.reviewed.ready and (corrected := results.reviewed.cells.get(cell)):
+        notes.append(f"corrected {corrected.mean:.2f}")
     if missing := results.missing(score, cell):
         notes.append(f"{missing} missing")
     questions = counted(len(results.by_case(score).get(cell, ())), "question")

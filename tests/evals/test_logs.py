@@ -75,6 +75,7 @@ def test_a_table_keeps_its_names_and_is_scored_against_its_references(bakeoff, r
         ("question,answer,case_id\nq,a,1\nr,a,1", {}, "row 3: case_id 1 has a different question"),
         ("question,answer,reference\nq,a,1\nq,b,2", {}, "row 3: this question has a different reference"),
         ("question,answer,status\nq,a,open", {}, "row 2: status is 'open'"),
+        ("role,content\nuser,q\nsupervisor,a", {}, "'supervisor' is not a known role"),
         ("question,answer\n", {}, "has no answers"),
         ("question,answer\nq,a", {"colour": "answer"}, "not one of a log's fields"),
     ],

@@ -146,6 +146,18 @@ def test_leaving_the_wrong_answers_blank_cannot_flatter_a_cell(bakeoff, run):
     assert "lacks marks" in found["recommendation"]["warnings"][0]
 
 
+def test_a_sheet_with_a_changed_mark_is_not_written_over(bakeoff, run):
+    rows = filled(sheet(bakeoff, 4))
+    send(bakeoff, rows)
+    text = Path("sheet.csv").read_text("cp1252")
+    Path("sheet.csv").write_text(text.replace("Yes", "No", 1), "cp1252")
+    assert "not stored" in bakeoff("review", "run", "--sample", 4, "-o", "sheet.csv").stderr
+
+
+def test_the_heatmap_gives_the_corrected_score_that_the_verdict_uses(store, run):
+    assert "corrected 1.00" in score_grid(mark(store, run, 80), "answer")
+
+
 def test_identical_answers_are_asked_once_and_failures_never(store):
     given = [Trial(model, "chain", "q0", n, answer="Same") for model in "ab" for n in (1, 2)]
     run = create(store, [*given, Trial("c", "chain", "q0", 1, status="timeout", answer="Half")])
@@ -205,7 +217,8 @@ def test_an_answer_that_was_not_drawn_cannot_be_marked(store, run):
 
 
 def test_the_first_release_s_marks_stand_beside_random_ones(server, tmp_path):
-    from bakeoff.evals.storage.store import Store
+    from bakeoff.evals.reporting.grids import score_grid
+from bakeoff.evals.storage.store import Store
 
     observing.unpack(Path(observing.__file__).parent / "v1", tmp_path, server.url)
     store = Store()

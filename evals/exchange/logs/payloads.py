@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage
 from bakeoff.evals.exchange.logs.entries import MAX_HISTORY
 from bakeoff.evals.formats.json_rows import DECODER, as_text
@@ -104,7 +105,7 @@ def _message(role: str, body: dict[str, Any]) -> Iterator[Message]:
     listed = parsed(body.get("tool_calls") or dig(body, "additional_kwargs", "tool_calls"))
     listed = listed if isinstance(listed, list) else []
     calls = [dig(call, "function", "name") or dig(call, "name") for call in listed if isinstance(call, dict)]
-    role = _ROLES.get(role.lower(), "")
+    role = _ROLES.get(role.strip().lower(), "")
     for part in content if isinstance(content, list) else [content]:
         match part:
             case {"type": "tool_use" | "tool_call", "name": name} | {"functionCall": {"name": name}}:
@@ -121,6 +122,14 @@ def _message(role: str, body: dict[str, Any]) -> Iterator[Message]:
     if role:
         text = "\n".join(filter(None, map(as_text, texts)))
         yield Message(role, text, tuple(as_text(name) or "tool" for name in calls))
+
+
+def check_roles(value: Any) -> None:
+    """Passing over one message could give its reply to another question."""
+    for message in value if isinstance(value, list) else ():
+        role = as_text(dig(message, "role") or dig(message, "from"))
+        if role and role.lower() not in _ROLES:
+            raise InputError(f"{role[:60]!r} is not a known role. Write user, assistant, system or tool.")
 
 
 def spoken(messages: Sequence[Message]) -> tuple[Turn, ...]:

@@ -16,6 +16,7 @@ from bakeoff.evals.exchange.logs.entries import MAX_HISTORY, Entry, Log, moment,
 from bakeoff.evals.exchange.logs.payloads import (
     Message,
     answer_in,
+    check_roles,
     last_turn,
     messages_in,
     parsed,
@@ -41,6 +42,7 @@ def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
     chosen = choose_columns(path, table, given)
     further = [column for column in table.columns if not any(column in each for each in chosen.values())]
     log = Log()
+    untimed = 0
     seen: set[tuple[object, ...]] = set()
     for row in table.rows:
         cells = {
@@ -51,7 +53,12 @@ def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
         entry = replace(
             entry, metadata={column: row.cells[column] for column in further if row.cells[column]}
         )
-        messages = messages_in(parsed(entry.question))
+        if cells["time"] and entry.started_at is None:
+            untimed = untimed or row.number
+        asked = parsed(entry.question)
+        with located(entry.place):
+            check_roles(asked if is_chat(chosen) else None)
+        messages = messages_in(asked)
         if chosen["answer"]:
             _add_reply(log, entry, messages, chosen["answer"][0].endswith(REPLIES))
         else:
@@ -63,6 +70,10 @@ def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
         log.notes.append(f"The questions are in {names['question']}, and the answers in {names['answer']}.")
     if "reference" in names:
         log.notes.append(f"The references are in {names['reference']}.")
+    if untimed:
+        log.notes.append(
+            f"The time in row {untimed} is not like 2026-03-01T10:00, so an overlap with another file may go unseen."
+        )
     if scores := [column for column in further if column == "score" or column.endswith("_score")]:
         log.notes.append(
             f"The column {scores[0]} was not read as a score. That takes model, architecture, case_id and replicate."
