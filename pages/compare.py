@@ -2,18 +2,17 @@
 
 import streamlit as st
 
-from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair
-from bakeoff.evals.analysis.stats import ALPHA
+from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair, unlike_scorers
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.trial import SEPARATOR
-from bakeoff.evals.reporting import trial_page
+from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.changes import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.slices import reversal_sentences
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import kept, linked, live, navigation, pickers, session
-from bakeoff.pages.parts.side_by_side import side_by_side_panel, warn_of_unlike_scorers
+from bakeoff.pages.parts import kept, linked, live, navigation, pickers, session, slicing
+from bakeoff.pages.parts.side_by_side import side_by_side_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import say, table
 from bakeoff.pages.parts.trace_view import show_trace
@@ -57,10 +56,16 @@ def _compare(workspace: Workspace, first: str | None) -> None:
     verdict, setting = st.columns([4, 1], gap="medium")
     with setting:
         score = linked.one_of("Score", "score", scores, shown=title_of)
+        only = slicing.choose((part for part in a.results.slices if part in b.results.slices), "stretch")
+    shots = {letter: shot.sliced(only) for letter, shot in shots.items()}
+    sides = {letter: Side(shots[letter].results, side.cell) for letter, side in sides.items()}
+    a, b = sides.values()
     pairing = pair(a, b, score)
     with verdict:
-        _headline(pairing, names(a.cell), names(b.cell))
-    warn_of_unlike_scorers(workspace, a, b, score)
+        _headline(a, b, pairing, score, names)
+    scorers = [workspace.scorers(side.results.experiment.id).get(score, ()) for side in (a, b)]
+    for warning in (*unlike_scorers(score, *scorers), *losses.doubts(a, b, pairing)):
+        say(warning, "warning")
     questions, paths, failures, settings, judged = st.tabs(
         ["By question", "Paths", "Failures", "Settings", "Side by side"],
         key="view",
@@ -69,6 +74,8 @@ def _compare(workspace: Workspace, first: str | None) -> None:
     )
     if judged.open:
         with judged:
+            if only:
+                say(f"The judge sees every question, not only {only}.", "small")
             side_by_side_panel(workspace, a, b)
     if questions.open and pairing.means:
         with questions:
@@ -83,7 +90,7 @@ def _compare(workspace: Workspace, first: str | None) -> None:
                     commonest = side.paths().most_common(PATHS_LISTED)
                     table([{"Commonest paths": SEPARATOR.join(path), "Trials": n} for path, n in commonest])
     with failures:
-        _failures(a, b)
+        _failures(a, b, pairing)
     with settings:
         differing = differing_settings(a, b)
         say("The settings that differ." if differing else "Their settings are the same.", "small")
@@ -103,23 +110,22 @@ def _choose_cell(shot: Snapshot, letter: str, names: Names) -> Side:
     return Side(shot.results, linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", cells, first, names))
 
 
-def _headline(pairing: Pairing, a: str, b: str) -> None:
-    if not (gap := pairing.difference):
-        say("They share no scored question, so they cannot be compared.", "warning")
+def _headline(a: Side, b: Side, pairing: Pairing, score: str, names: Names) -> None:
+    headline = losses.headline(pairing, names(a.cell), names(b.cell))
+    if not pairing.difference:
+        say(headline, "warning")
         return
-    better = sum(new > old for old, new in pairing.means.values())
-    worse = sum(new < old for old, new in pairing.means.values())
-    winner = f"B is better: {b}." if gap.mean > 0 else f"A is better: {a}."
+    caveat = "This treats the pair as your only comparison. The verdict on Results allows for all of them."
+    if only := a.results.slice:
+        caveat = f"This is only {only}. Look at enough slices, and one will show a winner by chance."
     with st.container(key="verdict", gap="xsmall"):
-        say("Too close to call." if gap.p_value > ALPHA else winner, "heading")
-        say(
-            f"B minus A is {gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g}) on "
-            f"{counted(len(pairing.means), 'shared question')}. B improves on {better} and regresses on {worse}."
-        )
-        say(
-            "This treats the pair as your only comparison. The verdict on Results allows for all of them.",
-            "small",
-        )
+        say(headline, "heading")
+        say(losses.gap_sentence(pairing))
+        for sentence in reversal_sentences(
+            losses.reversals_between(a, b, pairing, score), lambda cell: cell[1]
+        ):
+            say(sentence)
+        say(caveat, "small")
 
 
 def _questions(sides: dict[str, Side], pairing: Pairing, score: str, names: Names) -> None:
@@ -157,12 +163,8 @@ def _questions(sides: dict[str, Side], pairing: Pairing, score: str, names: Name
             show_trace(stored.trial, letter, find_kind(results.suite.kind), f"Steps of {letter}")
 
 
-def _failures(a: Side, b: Side) -> None:
-    of_a = a.failures()
-    of_b = b.failures()
-    causes = (of_a + of_b).most_common()
-    say(
-        "Wrong answers, by the first thing that went wrong." if causes else "Neither has a wrong answer.",
-        "small",
-    )
-    table([{"First cause": cause, "A": of_a[cause], "B": of_b[cause]} for cause, _ in causes])
+def _failures(a: Side, b: Side, pairing: Pairing) -> None:
+    causes = losses.causes(a, b, pairing)
+    about = "Wrong answers to the shared questions, by the first thing that went wrong."
+    say(about if causes else "Neither has a wrong answer to a shared question.", "small")
+    table([{"First cause": cause, "A": of_a, "B": of_b} for cause, of_a, of_b in causes])

@@ -17,6 +17,7 @@ from bakeoff.evals.workshop.room import shown_name
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, once, pickers, session
 from bakeoff.pages.parts.logs import import_panel
+from bakeoff.pages.parts.over_time import over_time_panel
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 
@@ -33,6 +34,8 @@ def show() -> None:
     _downloads(workspace, experiment)
     with errors_shown():
         _actions(workspace, experiment)
+    with errors_shown():
+        over_time_panel(workspace, experiment)
     if experiment.plan and workspace.rights.files:
         with st.expander("Send traces over OTLP"), errors_shown():
             # Not kept, since an address can hold a password.

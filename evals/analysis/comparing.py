@@ -14,6 +14,7 @@ from bakeoff.evals.analysis.stats import Difference, paired_difference
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.slices import Slice
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import SEPARATOR
 
@@ -31,6 +32,9 @@ def last_cause(experiment: Experiment, suite: Suite) -> str:
 class Side:
     results: Results
     cell: CellKey
+
+    def sliced(self, only: Slice) -> "Side":
+        return Side(self.results.sliced(only), self.cell)
 
     def settings(self) -> dict[str, Any]:
         experiment = self.results.experiment
@@ -112,6 +116,16 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
     ]
     difference = paired_difference([new[id] for id in shared], [old[id] for id in shared]) if shared else None
     return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference)
+
+
+def unlike_scorers(score: str, of_a: Collection[str], of_b: Collection[str]) -> list[str]:
+    """A warning, if the two sides are known to have been scored differently."""
+    if not of_a or not of_b or set(of_a) == set(of_b):
+        return []
+    return [
+        f"A's {score} scores are by {', '.join(sorted(of_a))}, and B's by {', '.join(sorted(of_b))}. "
+        "Another judge, rubric or prompt may explain the difference. Score them alike first."
+    ]
 
 
 def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:

@@ -6,7 +6,17 @@ import sys
 import typer
 
 from bakeoff.agents.runtime.errors import InputError, KnownError
-from bakeoff.evals.cli import checking, connecting, logs, reading, reviewing, running, serving, suites
+from bakeoff.evals.cli import (
+    checking,
+    comparing,
+    connecting,
+    logs,
+    reading,
+    reviewing,
+    running,
+    serving,
+    suites,
+)
 from bakeoff.evals.reporting.terminal import printable
 
 app = typer.Typer(
@@ -17,7 +27,7 @@ app = typer.Typer(
     # These would print local variables, keys among them.
     pretty_exceptions_enable=False,
 )
-for module in (serving, running, reading, logs, reviewing, suites, checking, connecting):
+for module in (serving, running, reading, comparing, logs, reviewing, suites, checking, connecting):
     app.add_typer(module.commands)
 
 

@@ -1,5 +1,6 @@
 """Slices as rows, sentences and JSON."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -10,7 +11,7 @@ from bakeoff.evals.analysis.stats import Interval, mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, every_slice, find_column
-from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import with_interval
 
@@ -93,7 +94,7 @@ def reversal_json(reversal: Reversal) -> dict[str, Any]:
     return asdict(reversal) | {"slice": reversal.slice._asdict()} | cells
 
 
-def reversal_sentences(found: list[Reversal], names: Names) -> list[str]:
+def reversal_sentences(found: list[Reversal], names: Callable[[CellKey], str]) -> list[str]:
     """One for each of the surest few slices."""
     first: dict[Slice, Reversal] = {}
     for each in found:

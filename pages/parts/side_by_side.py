@@ -50,16 +50,6 @@ def side_by_side_panel(workspace: Workspace, a: Side, b: Side) -> None:
             _show(tally)
 
 
-def warn_of_unlike_scorers(workspace: Workspace, a: Side, b: Side, score: str) -> None:
-    first, second = (workspace.scorers(side.results.experiment.id).get(score) for side in (a, b))
-    if first and second and first != second:
-        say(
-            f"A's {score} scores are by {', '.join(sorted(first))}, and B's by {', '.join(sorted(second))}. "
-            "Another judge, rubric or prompt may explain the difference. Score them alike first.",
-            "warning",
-        )
-
-
 def _show(tally: Tally) -> None:
     gap = tally.difference
     with st.container(border=True, gap="xsmall"):

@@ -3,14 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Hashable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import plotly.graph_objects as go
 import streamlit as st
 
 from bakeoff.agents.adapters.diagram import bundled, to_dot
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.slices import Slice
 from bakeoff.evals.workspace import Workspace
 
 T = TypeVar("T")
@@ -21,9 +23,9 @@ KEPT = 128
 
 
 class Snapshot:
-    def __init__(self, workspace: Workspace, experiment: Experiment) -> None:
+    def __init__(self, read: Callable[[], Results]) -> None:
         began = time.monotonic()
-        self.results = workspace.results(experiment)
+        self.results = read()
         # A large experiment is read again less often, so that watching it cannot take over the server.
         self.fresh_until = began + max(FRESH_S, 20 * (time.monotonic() - began))
         self._made: dict[Hashable, Any] = {}
@@ -39,6 +41,13 @@ class Snapshot:
                     new.to_dict = cache(new.to_dict)
             made: T = self._made[make, arguments]
             return made
+
+    def sliced(self, only: Slice | None) -> "Snapshot":
+        return self.made(_sliced, only) if only else self
+
+
+def _sliced(results: Results, only: Slice) -> Snapshot:
+    return Snapshot(partial(results.sliced, only))
 
 
 class _Latest:
@@ -61,7 +70,7 @@ def snapshot(workspace: Workspace, experiment: Experiment) -> Snapshot:
             experiment.state,
         )
         if not old or not (unchanged or (experiment.running and time.monotonic() < old.fresh_until)):
-            latest.snapshot = old = Snapshot(workspace, experiment)
+            latest.snapshot = old = Snapshot(partial(workspace.results, experiment))
         return old
 
 

@@ -35,7 +35,8 @@ def _dialog(current: Snapshot) -> None:
     score = asked if asked in results.score_names else results.lead_score
     ids = worst_first(results, cell, score, st.query_params.get("case"))
     name = current.made(names_in)(cell)
-    say(f"{name}: {counted(len(ids), 'trial')}, lowest {title_of(score).lower()} score first.")
+    within = f" with {results.slice}" if results.slice else ""
+    say(f"{name}: {counted(len(ids), 'trial')}{within}, lowest {title_of(score).lower()} score first.")
     pages = {str(number): number for number in range(1, math.ceil(len(ids) / A_PAGE) + 1)}
     page = linked.one_of(f"Page, of {len(pages)}", "page", pages, width=160) if len(pages) > 1 else 1
     st.html(current.made(trial_rows, tuple(ids[(page - 1) * A_PAGE : page * A_PAGE]), score))

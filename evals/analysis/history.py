@@ -1,0 +1,96 @@
+"""One cell's score from run to run. Two runs are joined only if they measured the same thing."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.comparing import Side, differing_settings
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.scoring.trajectory import Trajectory
+
+MAX_RUNS = 30
+# What a score rests on. Tags and further columns change no score, but for the one tag that does.
+_ASKED = {"question", "answers", "route", "sources", "history", "paths", "details", "rubric"}
+
+
+@dataclass(frozen=True)
+class Point:
+    experiment: Experiment
+    score: Interval
+    questions: int
+    missing: int
+    # Why it cannot be set beside the chosen run. Empty if it can.
+    unlike: tuple[str, ...]
+    # The settings that differ from the point before.
+    changed: tuple[str, ...]
+
+
+def related(chosen: Experiment, cell: CellKey, newest_first: Iterable[Experiment]) -> list[Experiment]:
+    """The latest runs of its suite that may have the cell, oldest first. The chosen one is always among them."""
+    found = [
+        each
+        for each in newest_first
+        if each.suite == chosen.suite
+        and (not each.plan or cell in [planned.key for planned in each.plan.cells()])
+    ]
+    others = [each.id for each in found if each.id != chosen.id][: MAX_RUNS - 1]
+    kept = [each for each in reversed(found) if each.id in (chosen.id, *others)]
+    return sorted(kept, key=lambda each: each.created)
+
+
+def history(
+    chosen: Results,
+    cell: CellKey,
+    score: str,
+    runs: Iterable[Results],
+    scorers: Callable[[str], Mapping[str, Collection[str]]],
+) -> list[Point]:
+    """`scorers` gives, for an experiment's id, what gave each score's values."""
+    asked = _questions(chosen, cell, score)
+    scored_by = set(scorers(chosen.experiment.id).get(score, ()))
+    points = []
+    before = None
+    for results in runs:
+        if not (interval := results.interval(score, cell)):
+            continue
+        unlike = []
+        if results.experiment.id != chosen.experiment.id:
+            theirs = set(scorers(results.experiment.id).get(score, ()))
+            if _questions(results, cell, score) != asked:
+                unlike.append("other questions or references")
+            if theirs and scored_by and theirs != scored_by:
+                unlike.append("another scorer")
+            elif not (_known(results, theirs) and _known(chosen, scored_by)):
+                unlike.append("an unknown scorer")
+        side = Side(results, cell)
+        comparable = before and before.results.experiment.plan and results.experiment.plan
+        changed = tuple(differing_settings(before, side)) if before and comparable else ()
+        questions = len(results.by_case(score)[cell])
+        points.append(
+            Point(
+                results.experiment, interval, questions, results.missing(score, cell), tuple(unlike), changed
+            )
+        )
+        before = side
+    return points
+
+
+def _known(results: Results, scorers: Collection[str]) -> bool:
+    """A run of our own in which the agent always failed names no scorer, and would score 0 by any."""
+    return bool(scorers or results.experiment.plan)
+
+
+def _questions(results: Results, cell: CellKey, score: str) -> list[str]:
+    """Those that the cell has a score for."""
+    cases = (results.cases[id] for id in results.by_case(score).get(cell, ()))
+    asked = sorted(
+        fingerprint(case.question or case.id, case.unanswerable, case.model_dump(mode="json", include=_ASKED))
+        for case in cases
+    )
+    # The accepted paths are this score's references.
+    if score == Trajectory.name and (plan := results.experiment.plan):
+        asked.append(plan.trajectory_rule(results.suite).model_dump_json())
+    return asked

@@ -1,0 +1,154 @@
+"""Why one cell loses to another: the causes, and the questions with both answers and their reasons."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from bakeoff.evals.analysis.comparing import Pairing, Side, pair
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.slices import Reversal, reversals
+from bakeoff.evals.analysis.stats import ALPHA, NOISE
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.markup import render
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.outcomes import outcome
+from bakeoff.evals.reporting.verdict import Verdict
+
+# In the HTML report.
+CELLS_EXPLAINED = 24
+QUESTIONS_A_CELL = 5
+
+
+@dataclass(frozen=True)
+class Answered:
+    # The mean of the question's replicates. The rest is of one of them.
+    score: float
+    replicate: int
+    answer: str
+    cause: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Change:
+    case_id: str
+    question: str
+    reference: str
+    a: Answered
+    b: Answered
+
+
+def lost_by(letter: str, pairing: Pairing) -> list[str]:
+    """The questions on which A, or B, scores less than the other, by the most first."""
+    sign = 1 if letter == "A" else -1
+    losses = {id: sign * (b - a) for id, (a, b) in pairing.means.items()}
+    return sorted((id for id in losses if losses[id] > NOISE), key=lambda id: -losses[id])
+
+
+def changes(a: Side, b: Side, pairing: Pairing, score: str, ids: Collection[str]) -> list[Change]:
+    """Each has the loser's worst replicate and the winner's best, since others may not differ at all."""
+    found = []
+    for id in ids:
+        of_a, of_b = pairing.means[id]
+        first = _answered(a, id, score, of_a, worst=of_a < of_b)
+        second = _answered(b, id, score, of_b, worst=of_b < of_a)
+        asker = a.results if a.results.cases[id].question else b.results
+        case = asker.cases[id]
+        if first and second:
+            found.append(
+                Change(id, case.question, find_kind(asker.suite.kind).reference(case), first, second)
+            )
+    return found
+
+
+def _answered(side: Side, id: str, score: str, mean: float, *, worst: bool) -> Answered | None:
+    results = side.results
+    trials = results.trials.iloc[results.rows(side.cell)]
+    rows = trials[trials["case_id"] == id].sort_values("replicate").index
+    scores = results.scores[score].loc[rows].dropna().sort_values(ascending=worst, kind="stable")
+    for stored in results.stored(results.trials["id"].loc[scores.index[:1]]):
+        trial = stored.trial
+        told = outcome(results, trial, score)
+        cause = told.cause or (trial.cause if score == "answer" and told.tone != "right" else "")
+        return Answered(mean, trial.replicate, trial.answer, cause, told.reason)
+    return None
+
+
+def causes(a: Side, b: Side, pairing: Pairing) -> list[tuple[str, int, int]]:
+    """Wrong answers of each, on the questions that they share, so that neither counts more for running longer."""
+    of_a = a.failures(pairing.means)
+    of_b = b.failures(pairing.means)
+    return [(cause, of_a[cause], of_b[cause]) for cause, _ in (of_a + of_b).most_common()]
+
+
+def headline(pairing: Pairing, a: str, b: str) -> str:
+    if not (gap := pairing.difference):
+        return "They share no scored question, so they cannot be compared."
+    if gap.p_value > ALPHA:
+        return "Too close to call."
+    return f"B is better: {b}." if gap.mean > 0 else f"A is better: {a}."
+
+
+def gap_sentence(pairing: Pairing) -> str:
+    if not (gap := pairing.difference):
+        return ""
+    return (
+        f"B minus A is {gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g}) on "
+        f"{counted(len(pairing.means), 'shared question')}. B improves on {len(lost_by('A', pairing))} "
+        f"and regresses on {len(lost_by('B', pairing))}."
+    )
+
+
+def doubts(a: Side, b: Side, pairing: Pairing) -> list[str]:
+    """What would make the difference mean something other than it seems to."""
+    found = []
+    if a.results.experiment.plan and b.results.experiment.plan:
+        reference = find_kind(a.results.suite.kind).reference
+        theirs = find_kind(b.results.suite.kind).reference
+        other = sum(reference(a.results.cases[id]) != theirs(b.results.cases[id]) for id in pairing.means)
+        if other:
+            found.append(f"The references differ for {counted(other, 'shared question')}.")
+    for letter, side in zip("AB", (a, b), strict=True):
+        if side.results.race:
+            found.append(
+                f"{letter} ran in a race, which stops on its results, so the range and p are only rough."
+            )
+            break
+    return found
+
+
+def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Reversal]:
+    """Their cells are ("", "A") and ("", "B"), since two experiments can have the same one."""
+    if not pairing.difference or a.results.slice:
+        return []
+    cells = {
+        ("", letter): {id: side.results.by_case(score)[side.cell][id] for id in pairing.means}
+        for letter, side in zip("AB", (a, b), strict=True)
+    }
+    leader = "B" if pairing.difference.mean > 0 else "A"
+    return reversals(cells, ("", leader), a.results.slices or b.results.slices)
+
+
+def losses_html(results: Results, verdict: Verdict) -> str:
+    """Each cell against the leader."""
+    if not (ranking := verdict.ranking):
+        return ""
+    names = names_in(results)
+    leader = Side(results, ranking.leader)
+    rivals = []
+    for comparison in ranking.comparisons[:CELLS_EXPLAINED]:
+        rival = Side(results, comparison.rival)
+        pairing = pair(leader, rival, verdict.score)
+        if lost := lost_by("B", pairing):
+            rivals.append(
+                {
+                    "name": names(rival.cell),
+                    "lost": len(lost),
+                    "won": len(lost_by("A", pairing)),
+                    "shared": len(pairing.means),
+                    "causes": causes(leader, rival, pairing) if verdict.score == "answer" else [],
+                    "changes": changes(leader, rival, pairing, verdict.score, lost[:QUESTIONS_A_CELL]),
+                }
+            )
+    left_out = len(ranking.comparisons[CELLS_EXPLAINED:])
+    return render("losses.html", leader=names(leader.cell), rivals=rivals, left_out=left_out)

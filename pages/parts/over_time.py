@@ -1,0 +1,57 @@
+"""One cell's score over the runs of a suite."""
+
+import streamlit as st
+
+from bakeoff.evals.analysis.history import MAX_RUNS, history, related
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.reporting.history import history_chart, history_rows
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.wording import title_of
+from bakeoff.evals.workspace import Workspace
+from bakeoff.pages.parts import kept, live
+from bakeoff.pages.parts.snapshots import snapshot
+from bakeoff.pages.parts.text import say, table
+
+
+def over_time_panel(workspace: Workspace, experiment: Experiment) -> None:
+    panel = st.expander("A cell over time", key="over-time", on_change="rerun")
+    # It reads every run of the suite, so only when asked.
+    if panel.open:
+        with panel:
+            _over_time(workspace, experiment)
+
+
+def _over_time(workspace: Workspace, experiment: Experiment) -> None:
+    results = snapshot(workspace, experiment).results
+    if not results.score_names:
+        say("No trial has a score yet.", "small")
+        return
+    names = names_in(results)
+    cells = {names(summary.cell): summary.cell for summary in results.cells}
+    with st.container(horizontal=True):
+        cell = cells[kept.one_of("Cell", f"cell-{experiment.id}", cells, next(iter(cells)), width=420)]
+        score = kept.one_of(
+            "Score",
+            f"score-{experiment.id}",
+            results.score_names,
+            results.lead_score,
+            format_func=title_of,
+            width=240,
+        )
+    runs = related(experiment, cell, workspace.experiments())
+    points = history(
+        results, cell, score, (snapshot(workspace, each).results for each in runs), workspace.scorers
+    )
+    if len(points) < 2:
+        say(
+            f"This needs two runs of {experiment.suite} in which the cell has that score. Try Run again.",
+            "small",
+        )
+        return
+    live.chart(history_chart(points, score), "over-time-chart")
+    say(
+        f"Up to {MAX_RUNS} runs of {experiment.suite}, oldest first, with 95% intervals. The line joins only those "
+        f"with the questions and scorer of {experiment.name}.",
+        "small",
+    )
+    table(history_rows(points))

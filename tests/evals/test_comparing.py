@@ -1,0 +1,103 @@
+"""Why a cell loses, on the command line and in the HTML report, and a cell from run to run."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from bakeoff.evals.analysis.history import history, related
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.reporting.history import history_chart
+from support.tickets import imported, ticket_rows
+
+
+@pytest.fixture
+def compare(tickets, bakeoff):
+    return lambda *flags: json.loads(bakeoff("compare", "tickets", *flags, "--json").stdout)
+
+
+def test_the_best_cell_is_set_against_the_next(compare):
+    found = compare("--limit", 2)
+    assert [found[side]["architecture"] for side in "ab"] == ["big", "small"]
+    assert found["difference"]["mean"] == pytest.approx((14 - 41) / 60)
+    assert found["b"]["causes"] == {"wrong route": 41}
+    assert found["b"]["questions_lost"] == 41
+    assert len(found["b"]["losses"]) == 2
+    assert [(each["slice"]["value"], each["rival"]) for each in found["reversals"]] == [("French", "b")]
+
+
+def test_a_loss_is_shown_with_both_answers_and_reasons(tickets, bakeoff):
+    printed = bakeoff("compare", "tickets", "--b", "big", "--limit", 1).stdout
+    assert "B is better: big on m." in printed
+    assert "A 0.00: Hull, says small\n            (wrong route: It names another town.)" in printed
+    assert "B 1.00: Leeds\n            (It names Leeds.)" in printed
+
+
+def test_a_slice_keeps_the_cells_and_narrows_the_questions(compare):
+    found = compare("--slice", "language=French")
+    assert found["a"]["causes"] == {"wrong route": 14}
+    assert found["difference"]["mean"] == 1
+
+
+def test_causes_are_counted_on_shared_questions_only(compare, store):
+    imported(store, "short", list(ticket_rows())[:10])
+    found = compare("short")
+    assert found["b"]["architecture"] == "big"
+    assert found["a"]["causes"] == {"wrong route": 5}
+
+
+def test_the_replicate_shown_is_one_that_lost(compare, store):
+    right = [row for row in ticket_rows() if row["case_id"] == "t20" and row["architecture"] == "big"]
+    imported(store, "flaky", [*right, right[0] | {"replicate": 1, "answer": "York", "answer_score": 0}])
+    (loss,) = compare("flaky")["b"]["losses"]
+    assert loss["b"]["answer"] == "York"
+    assert loss["b"]["score"] == 0.5
+
+
+def test_another_scorer_is_told(tickets, bakeoff, store):
+    for name in ("match/1", "match/2"):
+        imported(store, name[-1], (row | {"answer_scorer": name} for row in ticket_rows()))
+    assert "Score them alike first" in bakeoff("compare", "1", "2").stdout
+
+
+@pytest.mark.parametrize(
+    "flags", ["--a huge", "--a big --b big", "--score speed", "--slice tag=calm", "nothing"]
+)
+def test_bad_input_is_refused(tickets, bakeoff, flags):
+    assert bakeoff("compare", "tickets", *flags.split()).returncode == 2
+
+
+def test_the_html_report_says_why_and_keeps_text_as_text(tickets, bakeoff):
+    bakeoff("report", "tickets", "--html")
+    page = Path("tickets.html").read_text("utf-8")
+    assert "<b>small on m</b> does worse on 41 of 60 shared questions, and better on 14." in page
+    assert "It names another town." in page
+    assert "Where is parcel &lt;b&gt;14&lt;/b&gt;?" in page
+    assert "The order reverses for language=French" in page
+    assert "<td>tag=urgent</td>" in page
+
+
+def test_the_line_joins_only_runs_with_the_same_questions_and_scorer(store):
+    rows = [row | {"answer_scorer": "match/1"} for row in ticket_rows()]
+    runs = {
+        "first": rows,
+        "fewer": rows[:20],
+        "reworded": [row | {"reference": "York"} for row in rows],
+        "judged": [row | {"answer_scorer": "judge/j/1"} for row in rows],
+        "unsigned": list(ticket_rows()),
+        "elsewhere": [row | {"suite": "other"} for row in rows],
+        "retagged": [row | {"tags": "new"} for row in rows],
+    }
+    chosen = [imported(store, name, each) for name, each in runs.items()][-1]
+    cell = ("m", "big")
+    found = [Results(store, each) for each in related(chosen.experiment, cell, store.all())]
+    points = history(chosen, cell, "answer", found, store.trials.scorers)
+    assert [(point.experiment.name, *point.unlike) for point in points] == [
+        ("first",),
+        ("fewer", "other questions or references"),
+        ("reworded", "other questions or references"),
+        ("judged", "another scorer"),
+        ("unsigned", "an unknown scorer"),
+        ("retagged",),
+    ]
+    assert [trace.x for trace in history_chart(points, "answer").data if "lines" in trace.mode] == [(0, 5)]

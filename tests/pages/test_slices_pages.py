@@ -1,0 +1,28 @@
+"""A slice in the URL narrows every part of a page."""
+
+from support.pages import labelled, text_of
+
+
+def test_results_points_out_a_reversal_and_narrows_to_it(tickets, open_page):
+    app = open_page("results", experiment=tickets.experiment.id)
+    assert "The order reverses for language=French" in text_of(app)
+    narrowed = text_of(labelled(app.selectbox, "Questions").select("language=French").run())
+    assert "only language=French: 14 of the 60 questions" in narrowed
+    assert "parcel <b>13<" in narrowed
+    assert "parcel <b>14<" not in narrowed
+
+
+def test_the_trial_list_keeps_to_the_slice(tickets, open_page):
+    link = {"experiment": tickets.experiment.id, "model": "m", "architecture": "big", "slice": "tag=urgent"}
+    assert "big on m: 20 trials with tag=urgent" in text_of(open_page("results", **link))
+
+
+def test_compare_keeps_to_the_slice(tickets, open_page):
+    id = tickets.experiment.id
+    assert "on 14 shared questions" in text_of(open_page("compare", a=id, b=id, slice="language=French"))
+
+
+def test_a_slice_of_another_suite_is_let_go(tickets, open_page):
+    assert "This is only" not in text_of(
+        open_page("results", experiment=tickets.experiment.id, slice="tag=gone")
+    )
