@@ -14,6 +14,7 @@ from bakeoff.agents.adapters.user_code import GIVEN, IN_MEMORY
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.race import Standing
+from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.exchange import export
 from bakeoff.evals.records.cell import CellKey
@@ -22,7 +23,7 @@ from bakeoff.evals.records.settings import find_access
 from bakeoff.evals.reporting import charts, heatmaps
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.terminal import progress_bar
-from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, Verdict, decide
+from bakeoff.evals.reporting.verdict import Verdict, decide
 from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.experiments import create_experiment, plan_warnings, prepare_resume
 from bakeoff.evals.running.foreground import run_here
@@ -69,8 +70,16 @@ class Report:
         """The cells still in contention, those dropped, the pick and what was saved. None unless it is a race."""
         return self._results.race
 
-    def verdict(self, margin: float = DEFAULT_MARGIN, score: str | None = None) -> Verdict:
-        return decide(self._results, margin, score)
+    def verdict(
+        self,
+        margin: float | None = None,
+        score: str | None = None,
+        *,
+        cost_under: float | None = None,
+        time_under: float | None = None,
+    ) -> Verdict:
+        """The limits are in US dollars a trial, and in seconds for the median trial."""
+        return decide(self._results, margin, score, Limits(cost_under, time_under))
 
     def heatmap(self, score: str | None = None) -> Figure:
         return heatmaps.score_heatmap(self._results, self.verdict(score=score).score)

@@ -4,32 +4,30 @@ from functools import partial
 
 import streamlit as st
 
+from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts, grids, heatmaps
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
-from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, decide
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.pages.parts import kept, live, pickers, scoring, session, step_map, trial_list
+from bakeoff.pages.parts import decision, kept, live, pickers, scoring, session, step_map, trial_list
 from bakeoff.pages.parts.logs import failures_panel
 from bakeoff.pages.parts.rubrics import rubric_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
-from bakeoff.pages.parts.text import bullets, errors_shown, say, table
+from bakeoff.pages.parts.text import errors_shown, say, table
 
 
 def show() -> None:
     workspace = session.workspace()
-    picker, setting = st.columns([4, 1])
-    with picker:
-        experiment = pickers.choose_experiment(workspace)
-    if not experiment:
-        return
-    with setting:
-        hint = "How far below the leader a cheaper or faster cell may be."
-        margin = kept.number("Margin", "margin", DEFAULT_MARGIN, 0.0, 1.0, step=0.01, help=hint)
-    live.watch(experiment, lambda current: _overview(current, margin))
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.container():
+            experiment = pickers.choose_experiment(workspace)
+        if not experiment:
+            return
+        margin, limits = decision.choose_terms(experiment)
+    live.watch(experiment, lambda current: _overview(current, margin, limits))
     current = snapshot(workspace, experiment)
     if current.results.trials.empty:
         return
@@ -56,14 +54,9 @@ def show() -> None:
     trial_list.open_if_asked(current)
 
 
-def _overview(current: Snapshot, margin: float) -> None:
+def _overview(current: Snapshot, margin: float, limits: Limits) -> None:
     lead = current.results.lead_score
-    verdict = current.made(decide, margin)
-    with st.container(key="verdict", gap="xsmall"):
-        say(verdict.headline, "heading")
-        for warning in verdict.warnings:
-            say(warning, "warning")
-        bullets(verdict.sentences)
+    decision.show(current, margin, limits)
     live.overview(current, ["answer" if lead == "trajectory" else lead, "trajectory"])
 
 

@@ -16,12 +16,11 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.page_words import for_page
-from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.wording import conditions_of
 from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import kept, live, model_form, navigation, once, pickers, plan_form, room, session
+from bakeoff.pages.parts import decision, kept, live, model_form, navigation, once, pickers, plan_form, room, session
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -165,7 +164,8 @@ def _watch(experiment: Experiment) -> None:
 
     def draw(current: Snapshot) -> None:
         if experiment.state == "done":
-            say(f"Finished {counted(experiment.done, 'trial')}. {current.made(decide).headline}", "info")
+            say(f"Finished {counted(experiment.done, 'trial')}.", "small")
+            decision.show(current, *decision.chosen_terms(experiment))
         live.overview(current, MAIN_SCORES)
         if latest := current.made(latest_trials):
             st.html(latest)

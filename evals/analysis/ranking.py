@@ -1,7 +1,7 @@
 """Which cell leads, and what can be said about each of its rivals. See docs/statistics.md."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,21 +9,28 @@ from scipy.special import ndtri
 
 from bakeoff.evals.analysis.stats import (
     ALPHA,
+    NOISE,
     Difference,
     Floats,
+    at_most,
     holm,
     paired_difference,
-    question_gaps,
     question_means,
-    upper_limit,
 )
 from bakeoff.evals.records.cell import CellKey
 
 Scores = Mapping[str, Sequence[float]]
 """Question id to that question's replicate scores."""
 
+Within = Callable[[CellKey, CellKey], bool]
+"""Whether the first cell is shown to lead the second by no more than the margin."""
 
+# What all the looks after the first may add, together, to the chance of a false claim.
+LATER_LOOKS = 0.02
 _POWER = 0.8
+# For a run that has no results yet: how often two cells' answers differ, and how alike replicates are.
+_USUAL_DISAGREEMENT = 0.25
+_USUAL_CORRELATION = 0.5
 
 
 @dataclass(frozen=True)
@@ -50,8 +57,47 @@ class Ranking:
         return bool(self.comparisons) and all(comparison.beaten for comparison in self.comparisons)
 
 
+def level_at(look: int) -> float:
+    """The level of a run's claims once it has been extended `look - 1` times: 5%, 1%, 0.33%, 0.17% and so on."""
+    return ALPHA if look == 1 else LATER_LOOKS / (look * (look - 1))
+
+
+class Means:
+    """Each cell's mean on each question, so that any pair is quick to compare."""
+
+    def __init__(self, cells: Mapping[CellKey, Scores]) -> None:
+        places = {id: place for place, id in enumerate(sorted(set().union(*cells.values())))}
+        self._rows: dict[CellKey, Floats] = {}
+        self.overall: dict[CellKey, float] = {}
+        for cell, scores in cells.items():
+            if kept := answered(scores):
+                means = question_means(list(kept.values()))
+                self._rows[cell] = np.full(len(places), np.nan)
+                self._rows[cell][[places[id] for id in kept]] = means
+                # Rounded so that floating-point noise never breaks a tie.
+                self.overall[cell] = round(math.fsum(means.tolist()) / len(means), 12)
+
+    def gaps(self, a: CellKey, b: CellKey) -> Floats:
+        """`a` minus `b`, on the questions both have."""
+        gaps = self._rows[a] - self._rows[b]
+        gaps = gaps[~np.isnan(gaps)]
+        return np.where(np.abs(gaps) > NOISE, gaps, 0.0)
+
+    def within(self, margin: float, level: float) -> Within:
+        def shown(a: CellKey, b: CellKey) -> bool:
+            gaps = self.gaps(a, b)
+            # A wrong claim needs some cell to pass against the truly best, so the rivals are family enough.
+            return len(gaps) > 0 and at_most(gaps, margin, level / 2 / (len(self._rows) - 1))
+
+        return shown
+
+
 def rank(
-    cells: Mapping[CellKey, Scores], margin: float = 0.05, first: CellKey | None = None
+    cells: Mapping[CellKey, Scores],
+    margin: float = 0.05,
+    first: CellKey | None = None,
+    level: float = ALPHA,
+    means: Means | None = None,
 ) -> Ranking | None:
     """Compare `first`, or the cell with the highest mean, against every other; None if no cell has a score."""
     if not 0 <= margin <= 1:
@@ -59,9 +105,12 @@ def rank(
     scored = {cell: kept for cell, scores in cells.items() if (kept := answered(scores))}
     if not scored:
         return None
+    means = means or Means(scored)
+    overall = means.overall
     leader, *rivals = sorted(
-        scored, key=lambda cell: (cell != first, -_mean(scored[cell]), -len(scored[cell]), cell)
+        scored, key=lambda cell: (cell != first, -overall[cell], -len(scored[cell]), cell)
     )
+    within = means.within(margin, level)
 
     differences: dict[CellKey, Difference] = {}
     gaps: dict[CellKey, Floats] = {}
@@ -69,7 +118,7 @@ def rank(
         if shared := sorted(scored[leader].keys() & scored[rival].keys()):
             a, b = ([scored[cell][question] for question in shared] for cell in (leader, rival))
             differences[rival] = paired_difference(a, b)
-            gaps[rival] = question_gaps(a, b)
+            gaps[rival] = means.gaps(leader, rival)
 
     # Any cell could have come first, so the family is every pair. Those not tested count as p = 1.
     pairs = math.comb(len(scored), 2)
@@ -81,17 +130,15 @@ def rank(
             return Comparison(rival, 0, None, 1.0, beaten=False, within_margin=False, more_questions=None)
         difference = differences[rival]
         behind = difference.mean > 0
-        beaten = behind and adjusted[rival] <= ALPHA
-        # Picking the leader inflates its gaps, which works against this claim: the rivals are family enough.
-        worst_gap = max(difference.high, upper_limit(gaps[rival], ALPHA / 2 / len(rivals)))
+        beaten = behind and adjusted[rival] <= level
         return Comparison(
             rival=rival,
             questions=len(gaps[rival]),
             difference=difference,
             adjusted_p=adjusted[rival],
             beaten=beaten,
-            within_margin=worst_gap <= margin,
-            more_questions=_more_questions(gaps[rival], ALPHA / pairs) if behind and not beaten else None,
+            within_margin=difference.high <= margin and within(leader, rival),
+            more_questions=_more_questions(gaps[rival], level / pairs) if behind and not beaten else None,
         )
 
     return Ranking(leader, tuple(compare(rival) for rival in rivals))
@@ -102,9 +149,36 @@ def answered(scores: Scores) -> Scores:
     return {question: replicates for question, replicates in scores.items() if len(replicates)}
 
 
-def _mean(scores: Scores) -> float:
-    # Rounded so that floating-point noise never breaks a tie.
-    return round(math.fsum(question_means(list(scores.values()))) / len(scores), 12)
+def as_good(cells: Sequence[CellKey], within: Within, ranking: Ranking | None = None) -> list[CellKey]:
+    """Those shown to be within the margin of every other, since the leader may not be the truly best.
+
+    It is quickest with the best first. A rival that `ranking` has as beaten does not count against its leader.
+    """
+    beaten = {(each.rival, ranking.leader) for each in ranking.comparisons if each.beaten} if ranking else ()
+    return [
+        cell
+        for cell in cells
+        if all(other == cell or (other, cell) in beaten or within(other, cell) for other in cells)
+    ]
+
+
+def fewest_questions(cells: int, level: float = ALPHA) -> int:
+    """With fewer, not even a cell that is ahead on every one can win."""
+    return math.ceil(math.log2(2 * math.comb(cells, 2) / level))
+
+
+def visible_gap(questions: int, cells: int, replicates: int, level: float = ALPHA) -> float | None:
+    """Roughly the least true gap that a run of this size shows four times in five; None if there is none."""
+    if questions < fewest_questions(cells, level):
+        return None
+    kept = _USUAL_CORRELATION + (1 - _USUAL_CORRELATION) / replicates
+    gaps = np.arange(1, 101) / 100
+    # Cells cannot be far apart and still agree on most questions.
+    variance = kept * (np.maximum(_USUAL_DISAGREEMENT, gaps) - gaps**2)
+    critical = -ndtri(level / math.comb(cells, 2) / 2)
+    spread = critical * np.sqrt(variance + gaps**2) + ndtri(_POWER) * np.sqrt(variance)
+    shown = gaps[(gaps - 1 / replicates / questions) * math.sqrt(questions) >= spread]
+    return float(shown[0]) if len(shown) else 1.0
 
 
 def _more_questions(gaps: Floats, alpha: float) -> int:

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 
 from bakeoff.evals.analysis.correction import Marked, corrected_difference, corrected_interval, largest_gap
-from bakeoff.evals.analysis.ranking import Comparison, Ranking
+from bakeoff.evals.analysis.ranking import Comparison, Ranking, Within
 from bakeoff.evals.analysis.sampling import Attempt, Sample
 from bakeoff.evals.analysis.stats import ALPHA, Difference, Interval, holm
 from bakeoff.evals.records.cell import CellKey
@@ -142,7 +142,14 @@ class Reviewed:
         pair = self._paired(a, b)
         return corrected_difference(*pair) if pair else None
 
-    def rank(self, margin: float) -> Ranking | None:
+    def within(self, margin: float, level: float) -> Within:
+        def shown(a: CellKey, b: CellKey) -> bool:
+            pair = self._paired(a, b)
+            return pair is not None and largest_gap(*pair, level / (len(self.cells) - 1)) <= margin
+
+        return shown
+
+    def rank(self, margin: float, level: float = ALPHA) -> Ranking | None:
         """By the rules of `ranking.rank`."""
         if not self.cells:
             return None
@@ -155,8 +162,8 @@ class Reviewed:
         adjusted = holm([gap.p_value if gap else 1.0 for gap in gaps] + untested)
         comparisons = []
         for rival, pair, gap, p_value in zip(rivals, pairs, gaps, adjusted, strict=False):
-            worst = max(gap.high, largest_gap(*pair, ALPHA / len(rivals))) if pair and gap else math.inf
-            beaten = gap is not None and gap.mean > 0 and p_value <= ALPHA
+            worst = max(gap.high, largest_gap(*pair, level / len(rivals))) if pair and gap else math.inf
+            beaten = gap is not None and gap.mean > 0 and p_value <= level
             questions = len(pair[0].scores) if pair else 0
             comparisons.append(Comparison(rival, questions, gap, p_value, beaten, worst <= margin, None))
         return Ranking(leader, tuple(comparisons))

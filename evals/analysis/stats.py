@@ -164,6 +164,16 @@ def upper_limit(gaps: Floats, alpha: float) -> float:
     return mean + k / (1 + k) / high
 
 
+def at_most(gaps: Floats, limit: float, alpha: float) -> bool:
+    """Whether `upper_limit` is no more than `limit`, from one step of its search."""
+    mean = float(gaps.mean())
+    if limit >= 1 or mean >= limit:
+        return limit >= 1
+    k = float(ndtri(alpha)) ** 2 / len(gaps)
+    needed = k / (1 + k) / (limit - mean)
+    return needed * (1 - mean) < 1 and bool((1 / (1 - needed * (gaps - mean))).mean() <= 1 + k)
+
+
 def _scored(cases: Cases) -> Cases:
     scored = [scores for scores in cases if len(scores)]
     if not scored:

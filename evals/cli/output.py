@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
@@ -80,27 +81,40 @@ def print_table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def print_report(
-    results: "Results", verdict: "Verdict", as_json: bool, more: Mapping[str, Any] | None = None
+    results: "Results",
+    verdict: "Verdict",
+    as_json: bool,
+    more: Mapping[str, Any] | None = None,
+    details: bool = False,
 ) -> None:
     """`more` are further keys for the JSON."""
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
     from bakeoff.evals.reporting.slices import reversals_told, slicing_json
+    from bakeoff.evals.reporting.standings import caption, text_rows
 
     if as_json:
         print_json({**report_json(results, verdict), **slicing_json(results, verdict), **(more or {})})
         return
-    print_table(grid_rows(results))
+    say(f"{verdict.headline}\n")
+    if rows := text_rows(results, verdict):
+        print_table(rows)
+    scorers = ", ".join(results.answer_scorers) or "nothing yet"
+    say(f"\n{caption(verdict)} Answers scored by: {scorers}.")
+    for warning in verdict.warnings:
+        say(f"Warning: {warning}")
+    for line in reversals_told(results, verdict):
+        say(line)
     for title, picture in pictures_of(results).items():
         if rows := picture_rows(results, picture):
             say(f"\n{title}. {picture.meaning}")
             print_table(rows)
-    scorers = ", ".join(results.answer_scorers) or "nothing yet"
-    say(f"\nRanges are 95% intervals over questions. Answers scored by: {scorers}.\n\n{verdict.headline}")
-    for line in (*verdict.sentences, *(f"Warning: {warning}" for warning in verdict.warnings)):
-        say(f"- {line}")
-    for line in reversals_told(results, verdict):
-        say(f"- {line}")
+    if details:
+        say("")
+        print_table(grid_rows(results))
+        say("\n".join(["", *(f"- {line}" for line in verdict.sentences)]))
+    else:
+        say(f"For every score and the reasons: bakeoff report {shlex.quote(results.experiment.name)} --details")
 
 
 @contextmanager

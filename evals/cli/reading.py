@@ -46,21 +46,29 @@ def list_experiments(as_json: Json = False) -> None:
 @commands.command()
 def report(
     name: Name,
-    margin: Annotated[float, Option(help="How far below the leader is still good enough.")] = 0.05,
+    margin: Annotated[float | None, Option(help="How far below the best is still good enough. [default: 0.05, or a race's own]")] = None,
     score: Annotated[str | None, Option(help="The score to decide by. [default: answer]")] = None,
     only: SliceOption = None,
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Add the scores by tag, route or a further column.")
     ] = None,
+    cost_under: Annotated[
+        float | None, Option(help="Pick only a cell that costs at most this many US dollars a trial.")
+    ] = None,
+    time_under: Annotated[
+        float | None, Option(help="Pick only a cell whose median trial takes at most this many seconds.")
+    ] = None,
+    details: Annotated[bool, Option("--details", help="Also print every score and the reasons.")] = False,
     html: Annotated[bool, Option("--html", help="Write one self-contained page.")] = False,
     path: Annotated[Path | None, typer.Argument(help="Where --html writes. [default: NAME.html]")] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="The same as PATH.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Print the grid and the verdict."""
+    """Print the pick and the ranked cells."""
     import re
 
     from bakeoff.agents.runtime.errors import InputError
+    from bakeoff.evals.analysis.picking import Limits
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.records.slices import find_slice
     from bakeoff.evals.reporting.slices import slice_rows, slices_json
@@ -73,7 +81,7 @@ def report(
     results = Results(store, store.named(name))
     if only is not None:
         results = results.sliced(find_slice(only, results.suite.cases))
-    verdict = decide(results, margin, score)
+    verdict = decide(results, margin, score, Limits(cost_under, time_under))
     sliced = {} if by is None else {"slices": slices_json(results, verdict.score, by)}
     if html:
         from bakeoff.evals.reporting.html import report_html
@@ -81,7 +89,7 @@ def report(
         with writing(output or path or Path(re.sub(r"[^\w.-]", "_", name) + ".html")) as out:
             out.write(report_html(results, verdict))
     if as_json or not html:
-        print_report(results, verdict, as_json, sliced)
+        print_report(results, verdict, as_json, sliced, details)
     if by is not None and not (as_json or html):
         say(f"\nThe {verdict.score} score by {by}:")
         print_table(slice_rows(results, verdict.score, by))

@@ -69,5 +69,10 @@ class Experiment:
         return Plan(suite=self.suite, architectures=("log:answers",))
 
     @property
+    def looks(self) -> int:
+        """How many times it could have been decided: once, and once more for each time that it was extended."""
+        return int(self.provenance.get("looks", 1))
+
+    @property
     def running(self) -> bool:
         return self.state == "running"

@@ -10,6 +10,7 @@ from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
+from bakeoff.evals.reporting.standings import verdict_html
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import conditions_of, title_of
 
@@ -43,7 +44,7 @@ def report_html(results: Results, verdict: Verdict) -> str:
         "report.html",
         experiment=experiment,
         about=about + conditions_of(experiment),
-        verdict=verdict,
+        verdict=verdict_html(results, verdict, whole=True),
         main=scores(shown),
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
         tables=[grid_rows(results), detail_rows(results)],

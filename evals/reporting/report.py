@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from bakeoff.evals.analysis.ranking import Ranking, rank
+from bakeoff.evals.analysis.picking import Pick
+from bakeoff.evals.analysis.ranking import Ranking
 from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.names import names_in
@@ -14,16 +15,15 @@ from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of
 
 def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
     # Its sentences name models as the rest of the JSON does.
-    verdict = decide(results, verdict.margin, verdict.score, full_names=True)
+    verdict = decide(results, verdict.margin, verdict.score, verdict.limits, full_names=True)
     ranking = verdict.ranking
-    plain = rank(results.by_case(verdict.score), verdict.margin) if verdict.corrected else ranking
     return {
         "experiment": results.experiment.name,
         "suite": results.experiment.suite,
         "state": results.experiment.state,
         "answer_scorers": results.answer_scorers,
         "cells": [_cell_json(summary, results) for summary in results.cells],
-        "comparisons": _comparisons(plain, results if verdict.score == "answer" else None),
+        "comparisons": _comparisons(verdict.plain, results if verdict.score == "answer" else None),
         "corrected_comparisons": _comparisons(ranking if verdict.corrected else None),
         "effects": [asdict(effect) for effect in verdict.effects],
         "pictures": pictures_json(results),
@@ -33,6 +33,9 @@ def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
             "margin": verdict.margin,
             "leader": _named(ranking.leader if ranking else None),
             "winner": _named(ranking.leader if ranking and ranking.clear else None),
+            "pick": _pick_json(verdict.pick),
+            "limits": asdict(verdict.limits),
+            "looks": results.experiment.looks,
             "cheapest": _named(verdict.cheapest),
             "fastest": _named(verdict.fastest),
             "text": " ".join([verdict.headline, *verdict.sentences]),
@@ -56,6 +59,13 @@ def _comparisons(ranking: Ranking | None, results: Results | None = None) -> lis
 
 def _named(cell: CellKey | None) -> dict[str, str] | None:
     return {"model": cell[0], "architecture": cell[1]} if cell else None
+
+
+def _pick_json(pick: Pick | None) -> dict[str, Any] | None:
+    if not pick:
+        return None
+    model, architecture = pick.cell
+    return {"model": model, "architecture": architecture, "shown": pick.shown}
 
 
 def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:

@@ -1,26 +1,25 @@
-"""What the results do and do not show, in plain sentences."""
+"""What to ship, in one sentence, and what the results do and do not show."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.effects import Effect, effects
-from bakeoff.evals.analysis.ranking import Comparison, Ranking, rank
+from bakeoff.evals.analysis.picking import Limits, Pick, choose
+from bakeoff.evals.analysis.ranking import Means, Ranking, as_good, level_at, rank
 from bakeoff.evals.analysis.results import CellSummary, Results
-from bakeoff.evals.analysis.stats import ALPHA
+from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.checked import check_sentences, unmarked_warnings
-from bakeoff.evals.reporting.measured import mixed_scorers
+from bakeoff.evals.reporting import details
+from bakeoff.evals.reporting.checked import check_sentences
+from bakeoff.evals.reporting.details import MANY_MISSING
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
-from bakeoff.evals.scoring.answer import match_warnings
+from bakeoff.evals.reporting.wording import name_of
+
+__all__ = ["DEFAULT_MARGIN", "MANY_MISSING", "Verdict", "decide"]
 
 DEFAULT_MARGIN = 0.05
-MANY_MISSING = 0.1
-_RIVALS_NAMED = 3
-
-Namer = Callable[[CellKey], str]
+NO_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
@@ -35,14 +34,26 @@ class Verdict:
     # Among the leader and the cells shown to be within the margin of it.
     cheapest: CellKey | None = None
     fastest: CellKey | None = None
-    # Whether it rests on scores corrected by people's marks.
+    # Whether it rests on scores corrected by people's marks. `plain` never does.
     corrected: bool = False
+    plain: Ranking | None = None
+    # None only when no trial has a score.
+    pick: Pick | None = None
+    limits: Limits = NO_LIMITS
+    # The scores that it rests on, best first.
+    intervals: Mapping[CellKey, Interval] = field(default_factory=dict)
 
 
 def decide(
-    results: Results, margin: float = DEFAULT_MARGIN, score: str | None = None, *, full_names: bool = False
+    results: Results,
+    margin: float = DEFAULT_MARGIN,
+    score: str | None = None,
+    limits: Limits = NO_LIMITS,
+    *,
+    full_names: bool = False,
 ) -> Verdict:
     name = name_of if full_names else names_in(results)
+    experiment = results.experiment
     reviewed = results.reviewed
     score = score or ("answer" if reviewed.ready else results.lead_score)
     corrected = score == "answer" and reviewed.ready
@@ -52,73 +63,53 @@ def decide(
         raise InputError(
             f"This experiment has no score called '{score}'. It has: {', '.join(results.score_names)}."
         )
+    level = level_at(experiment.looks)
     scores = results.by_case(score)
-    warnings = _warnings(results, score, name)
-    plain = rank(scores, margin)
-    ranking = reviewed.rank(margin) if corrected else plain
+    means = Means(scores)
+    warnings = details.warnings_of(results, score, name)
+    plain = rank(scores, margin, level=level, means=means)
+    ranking = reviewed.rank(margin, level) if corrected else plain
     checked = (
         check_sentences(results, plain, ranking if corrected else None, name) if score == "answer" else []
     )
     if not ranking:
-        return Verdict(score, margin, "No trial has a score yet.", checked, warnings)
+        return Verdict(score, margin, "No trial has a score yet.", checked, warnings, limits=limits)
+
     cells = {summary.cell: summary for summary in results.cells}
     leader = ranking.leader
-    rivals = [each for each in ranking.comparisons if not each.beaten]
-    shown = (
-        reviewed.cells
-        if corrected
-        else {cell: each.scores[score] for cell, each in cells.items() if score in each.scores}
-    )
-    top = shown[leader]
-    questions = reviewed.questions(leader) if corrected else len(scores[leader])
-    level = [each for each in ranking.comparisons if abs(shown[each.rival].mean - top.mean) < 1e-9]
-    standing = f"ties with {counted(len(level), 'other cell')} for" if level else "has"
-    standing = f"{standing} the highest" if ranking.comparisons else "has an"
-    sentences = [
-        f"{name(leader)} {standing} {title_of(score).lower()} score: {with_interval(top)} "
-        f"over {counted(questions, 'question')}."
-    ]
-    if not ranking.comparisons:
-        return Verdict(
-            score,
-            margin,
-            "Only one cell has scores, so there is nothing to compare.",
-            sentences + checked,
-            warnings,
-            ranking,
-            corrected=corrected,
-        )
-    if rivals:
-        named = [f"{name(each.rival)} ({_to_settle(each)})" for each in rivals[:_RIVALS_NAMED]]
-        if len(rivals) > _RIVALS_NAMED:
-            named.append(counted(len(rivals) - _RIVALS_NAMED, "more cell"))
-        sentences.append(f"It cannot be told apart from {', or '.join(named)}.")
-    if any(
-        each.difference and each.difference.mean > 0 and each.difference.p_value <= ALPHA for each in rivals
-    ):
-        sentences.append(
-            f"Some of these gaps would count between two cells, but among {len(ranking.comparisons) + 1} "
-            "chance makes larger ones. Run the best few on new questions."
-        )
-    if beaten := [each for each in ranking.comparisons if each.beaten]:
-        least = min(each.difference.mean for each in beaten if each.difference)
-        who = name(beaten[0].rival) if len(beaten) == 1 else f"{len(beaten)} cells"
-        sentences.append(
-            f"It beats {who}, by {least:.2f}{' or more' if len(beaten) > 1 else ''} on the questions they share."
-        )
+    intervals: dict[CellKey, Interval] = {
+        cell: reviewed.cells[cell] if corrected else cells[cell].scores[score]
+        for cell in (leader, *(each.rival for each in ranking.comparisons))
+    }
+    # Whoever watches a grid could stop it at a lucky moment, and a cell with no score could be the best.
+    unfinished = experiment.done < experiment.total
+    complete = not unfinished and len(intervals) == len(cells) > 1
 
-    close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
-    cheapest = _least(close, lambda summary: summary.per_trial["cost_usd"])
-    fastest = _least(close, lambda summary: summary.median_s)
-    sentences += _value_for_money(close, cheapest, fastest, margin, name)
-    found = effects(scores)
-    if found and not corrected and len(results.models) > 1 and len(results.architectures) > 1:
-        sentences.append(" ".join(map(_effect, found)))
-    headline = f"{name(leader)} wins." if ranking.clear else "Too close to call."
+    def shown_among(allowed: Sequence[CellKey]) -> list[CellKey]:
+        within = (reviewed if corrected else means).within(margin, level)
+        return as_good(allowed, within, ranking) if complete else []
+
+    pick = choose({cell: each.mean for cell, each in intervals.items()}, cells, limits, shown_among)
+
+    questions = reviewed.questions(leader) if corrected else len(scores[leader])
+    sentences = [details.of_leader(ranking, intervals, score, questions, name)]
+    cheapest = fastest = None
+    found: tuple[Effect, ...] = ()
+    if ranking.comparisons:
+        sentences += details.of_rivals(ranking, level, name)
+        close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
+        cheapest = details.least(close, lambda summary: summary.per_trial["cost_usd"])
+        fastest = details.least(close, lambda summary: summary.median_s)
+        sentences += details.value_for_money(close, cheapest, fastest, margin, name)
+        found = effects(scores)
+        if found and not corrected and len(results.models) > 1 and len(results.architectures) > 1:
+            sentences.append(" ".join(details.of_effect(effect, level) for effect in found))
+        if experiment.looks > 1:
+            sentences.append(details.of_looks(experiment.looks, level))
     return Verdict(
         score,
         margin,
-        headline,
+        _headline(name(pick.cell), pick, ranking, cells, margin, limits, unfinished),
         sentences + checked,
         warnings,
         ranking,
@@ -126,89 +117,54 @@ def decide(
         cheapest.cell if cheapest else None,
         fastest.cell if fastest else None,
         corrected,
+        plain,
+        pick,
+        limits,
+        intervals,
     )
 
 
-def _to_settle(comparison: Comparison) -> str:
-    if not comparison.difference:
-        return "they share no scored question"
-    if not comparison.more_questions:
-        gap = comparison.difference.mean
-        return (
-            f"more marks or questions may settle a gap of {gap:.2f}"
-            if gap > 0
-            else "no gap on shared questions"
-        )
-    # The estimate is rough, and more digits would claim otherwise.
-    more = counted(int(float(f"{comparison.more_questions:.2g}")), "more question")
-    return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"
-
-
-def _least(cells: list[CellSummary], measure: Callable[[CellSummary], float | None]) -> CellSummary | None:
-    """None if any is unknown, since that one might be the least."""
-    known = [(value, place) for place, cell in enumerate(cells) if (value := measure(cell)) is not None]
-    return cells[min(known)[1]] if len(known) == len(cells) else None
-
-
-def _value_for_money(
-    close: list[CellSummary],
-    cheapest: CellSummary | None,
-    fastest: CellSummary | None,
+def _headline(
+    who: str,
+    pick: Pick,
+    ranking: Ranking,
+    cells: Mapping[CellKey, CellSummary],
     margin: float,
-    name: Namer,
-) -> list[str]:
-    if len(close) == 1:
-        return [
-            f"No other cell is shown to be within {margin:g} of it, so none is a safe cheaper or faster choice."
-        ]
-    said = [f"{counted(len(close) - 1, 'other cell')} can be shown to be within {margin:g} of it."]
-    if not cheapest:
-        said.append("Not all of their costs are known, so none is called the cheapest.")
-    elif len({cell.per_trial["cost_usd"] for cell in close}) > 1:
-        cost = dollars(cheapest.per_trial["cost_usd"])
-        said.append(f"Counting the leader, the cheapest is {name(cheapest.cell)}, at {cost} a trial.")
-    if fastest and fastest.latency_s:
-        said.append(
-            f"The fastest is {name(fastest.cell)}, with a median of {duration(fastest.latency_s.median)}."
-        )
-    return [" ".join(said)]
+    limits: Limits,
+    unfinished: bool,
+) -> str:
+    allowed = sum(not limits.objection(summary) for summary in cells.values())
+    under = " under your limits" if allowed < len(cells) else ""
+    if not pick.within_limits:
+        return f"No cell is known to meet your limits; without them, the best guess is {who}."
+    if not ranking.comparisons:
+        return f"Only {who} has scores, so there is nothing to compare."
+    if not pick.shown:
+        if unfinished:
+            return f"The best guess so far{under} is {who}."
+        if len(ranking.comparisons) + 1 < len(cells):
+            return f"Not every cell has a score, so {who} is only the best guess{under}."
+        return f"Too close to call: the best guess{under} is {who}."
+    if ranking.clear and pick.cell == ranking.leader:
+        return f"{who} wins: it is shown to beat every other cell."
+    if allowed == 1:
+        return f"Use {who}: it is the only cell shown to meet your limits."
+    near = f"shown to be within {margin:g} of the best{under}"
+    if merit := _merit([cells[cell] for cell in pick.good]):
+        return f"Use {who}: of the cells {near}, it is {merit}."
+    return f"Use {who}: it is {near}."
 
 
-def _effect(effect: Effect) -> str:
-    shown = effect.p_value <= ALPHA
-    p = "p < 0.001" if effect.p_value < 0.001 else f"p = {effect.p_value:.2g}"
-    if effect.factor == "interaction":
-        how = "depends" if shown else "is not shown to depend"
-        return f"The architecture's effect {how} on the model ({p})."
-    how = "matters" if shown else "is not shown to matter"
-    return f"The {effect.factor} {how} (a spread of {effect.size:.2f}, {p})."
-
-
-def _scorer_warnings(results: Results) -> list[str]:
-    scorers = results.trials["answer_scorer"]
-    labels = sorted(label for label in set(scorers) if "/" in str(label))
-    matched = results.trials["case_id"][scorers.isin([each for each in labels if each.startswith("match/")])]
-    warnings = match_warnings(results.cases[case_id] for case_id in set(matched))
-    return warnings + mixed_scorers({"answer": labels}, results.experiment.name)
-
-
-def _warnings(results: Results, score: str, name: Namer) -> list[str]:
-    experiment = results.experiment
-    warnings = []
-    if experiment.done < experiment.total:
-        warnings.append(
-            f"Only {experiment.done:,} of {experiment.total:,} trials have run, so this may change."
-        )
-    gaps = {
-        summary.cell: results.missing(score, summary.cell) / summary.trials
-        for summary in results.cells
-        if summary.trials
-    }
-    if gaps and gaps[worst := max(gaps, key=lambda cell: gaps[cell])] >= MANY_MISSING:
-        warnings.append(
-            f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name(worst)}. "
-            "They are left out, and if they were the hard ones this verdict is wrong."
-        )
-    if score == "answer":
-        warnings += _scorer_warnings(results) + unmarked_warnings(results)
-    return warnings + experiment.warnings
+def _merit(good: Sequence[CellSummary]) -> str:
+    """What put the first of them first."""
+    pick, *others = good
+    cost = pick.per_trial["cost_usd"]
+    costs = [each.per_trial["cost_usd"] for each in others]
+    if not others:
+        return ""
+    if cost is not None and None in costs:
+        return "the cheapest with a known cost"
+    if any(other != cost for other in costs):
+        return "the cheapest"
+    times = [each.median_s for each in others]
+    return "the fastest" if None not in times and any(other != pick.median_s for other in times) else ""

@@ -18,7 +18,7 @@ GROUPS = {
     "Learn": ("learn",),
 }
 PAGES = tuple(name for names in GROUPS.values() for name in names)
-_STYLE = f"<style>{(FOLDER / 'pages.css').read_text('utf-8')}</style>"
+_STYLE = f"<style>{''.join(file.read_text('utf-8') for file in sorted(FOLDER.glob('*.css')))}</style>"
 _LINKS = f"<script>{(FOLDER / 'links.js').read_text('utf-8')}</script>"
 # These read or write the server's files, or run outside the room's limits.
 HOST_ONLY = ("playground", "suites", "retrievers")

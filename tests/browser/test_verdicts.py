@@ -30,7 +30,7 @@ def test_verdict_compare_and_overrule_with_two_cells(serve, page, grid, uneven, 
         models=["openai:m0"], architectures=["corrective_rag", "closed_book"], replicates=2
     ).experiment.id
     page.goto(f"{serve().url}/results")
-    expect(page.get_by_text("corrective_rag on m0 wins.")).to_be_visible()
+    expect(page.get_by_text("corrective_rag on m0 wins:")).to_be_visible()
     shot(page, "verdict-2")
 
     page.get_by_role("link", name="Compare").click()
@@ -73,8 +73,8 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     results = grid.work(grid.create("wide", models=models, architectures=architectures, prices=prices))
     app = serve()
     page.goto(f"{app.url}/results")
-    expect(page.get_by_text("Too close to call.")).to_be_visible()
-    expect(page.get_by_text(re.compile("The model matters"))).to_be_visible()
+    expect(page.get_by_text("Too close to call: the best guess is")).to_be_visible()
+    expect(page.get_by_text(re.compile("The model matters"))).to_be_attached()
     expect(heatmap(page, "answer")).to_contain_text("0.00")
     assert heatmap_values(page, "answer") == [f"{cell.scores['answer'].mean:.2f}" for cell in results.cells]
     shot(page, "verdict-24", 2700)
