@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,29 +22,33 @@ from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.playground.transcript import Setup
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
-from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.settings import add_endpoint, find_access, read_settings
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import PERSON, Score, StoredTrial
+from bakeoff.evals.running import extending
 from bakeoff.evals.running.estimate import Estimate, estimate
 from bakeoff.evals.running.experiments import completed, create_experiment, prepare_resume, runnable
+from bakeoff.evals.running.extending import Extended, Extension, Questions
 from bakeoff.evals.running.job import JobStatus
 from bakeoff.evals.running.preflight import Finding, survey
 from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.running.rubric_preview import answers_for
+from bakeoff.evals.running.settling import Settling, settling
 from bakeoff.evals.running.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.storage.loans import Loan, spending
 from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.sample import add_sample
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.suites.loading import current_suite
+from bakeoff.evals.suites.loading import current_suite, load_suite
 from bakeoff.evals.suites.managing import SavedSuite
 from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker, status_of
 from bakeoff.evals.workshop.board import Pool, pool
 from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, keyed, shown_name
+from bakeoff.evals.workshop.room import MAX_TRIALS as ATTENDEE_TRIALS
 from bakeoff.evals.workshop.sharing import Sharing
 
 __all__ = ["Chat", "Workspace", "start_services"]
@@ -219,6 +224,44 @@ class Workspace:
         access, terms = self._admit(runnable(experiment), self._store.suite(experiment))
         prepare_resume(self._store, experiment, access, max_cost_usd)
         self._worker.send("run", access, id=id, retry_errors=retry_errors, **terms)
+
+    def questions_for(self, id: str) -> Questions:
+        """Those that an experiment could be extended to."""
+        experiment = self._own(id)
+        plan = runnable(experiment)
+        current = None
+        with suppress(InputError):
+            # Only a file that the host names has columns of its own.
+            own_columns = plan.columns and not self._rules
+            current = load_suite(plan.suite, plan.columns) if own_columns else self.suite(plan.suite)
+        return extending.questions_for(self._store, experiment, current)
+
+    def settling(self, results: Results, questions: Questions, margin: float) -> Settling:
+        most = ATTENDEE_TRIALS if self._rules else MAX_TRIALS
+        return settling(results, questions, margin, most)
+
+    def preview_extension(self, results: Results, asked: Extension) -> tuple[Extended, Estimate | None]:
+        """Raises InputError for one that the room would refuse."""
+        new = self._extended(results, asked)
+        return new, estimate(self._store, completed(new.plan), new.suite, new.trials)
+
+    def extend(self, id: str, asked: Extension) -> None:
+        results = self.results(self._own(id))
+        new = self._extended(results, asked)
+        access, terms = self._admit(new.plan, new.suite)
+        extending.extend(self._store, extending.with_own_columns(results, new), access)
+        if self._rules and new.suite.hash != results.experiment.suite_hash:
+            Sharing(self._rules, self._store.home).note_offered(new.suite.hash)
+        self._worker.send("run", access, id=id, **terms)
+
+    def _extended(self, results: Results, asked: Extension) -> Extended:
+        if asked.prices:
+            self._host_only("set prices")
+        new = extending.extended(results, self.questions_for(results.experiment.id), asked)
+        if self._rules:
+            new = replace(new, plan=self._rules.capped(new.plan))
+            self._rules.check(new.plan, new.suite)
+        return new
 
     def rescore(self, id: str, changes: Rescoring) -> None:
         experiment = self._own(id)

@@ -17,10 +17,22 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import conditions_of
+from bakeoff.evals.running.estimate import reach
 from bakeoff.evals.running.experiments import plan_warnings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import decision, kept, live, model_form, navigation, once, pickers, plan_form, room, session
+from bakeoff.pages.parts import (
+    decision,
+    kept,
+    live,
+    model_form,
+    navigation,
+    once,
+    pickers,
+    plan_form,
+    room,
+    session,
+)
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -109,6 +121,7 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
         press = once.button("Run", type="primary", width=140)
         at_most = "At most " if plan.race or plan.may_shrink else ""
         say(at_most + counted(plan.count_trials(suite), "trial"))
+        say(reach(plan, suite), "small")
     if press:
         with errors_shown(), st.spinner("Checking the models"):
             started = press.do(workspace.start, plan, suite, name)

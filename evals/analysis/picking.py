@@ -1,7 +1,7 @@
 """Which cell to ship, and whether that is shown or a best guess. See docs/statistics.md."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from bakeoff.agents.runtime.errors import InputError
@@ -47,6 +47,7 @@ def choose(
     summaries: Mapping[CellKey, CellSummary],
     limits: Limits,
     shown_among: Callable[[Sequence[CellKey]], Sequence[CellKey]],
+    dropped: Collection[CellKey] = (),
 ) -> Pick:
     """`means` has the cells that may be picked, best first, and `shown_among` says which of some are as good."""
 
@@ -59,5 +60,6 @@ def choose(
     if good := sorted(shown_among(allowed), key=thrift):
         return Pick(good[0], True, tuple(good))
     field = allowed or list(means)
-    tied = [cell for cell in field if abs(means[cell] - means[field[0]]) < 1e-9]
-    return Pick(min(tied, key=thrift), False, within_limits=bool(allowed))
+    first = field[0]
+    tied = [cell for cell in field if cell not in dropped and abs(means[cell] - means[first]) < 1e-9]
+    return Pick(min([first, *tied], key=thrift), False, within_limits=bool(allowed))

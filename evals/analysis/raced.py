@@ -12,9 +12,13 @@ Outcome = tuple[str, Mapping[str, float | None]]
 
 
 def race_of(
-    plan: Plan, case_ids: Sequence[str], score: str, outcomes: Mapping[TrialKey, Outcome]
+    plan: Plan,
+    case_ids: Sequence[str],
+    score: str,
+    outcomes: Mapping[TrialKey, Outcome],
+    cells: Sequence[CellKey] | None = None,
 ) -> Race[CellKey]:
-    race = Race([cell.key for cell in plan.cells()], case_ids, plan.replicates, plan.margin)
+    race = Race(cells or [cell.key for cell in plan.cells()], case_ids, plan.replicates, plan.margin)
     for (model, architecture, case_id, replicate), (_, scores) in outcomes.items():
         race.record((model, architecture), case_id, replicate, scores.get(score))
     for case_id in unscored(score, outcomes):

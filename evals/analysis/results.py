@@ -1,7 +1,7 @@
 """An experiment's trials, summed up cell by cell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic_core import from_json
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.analysis.race import Standing
+from bakeoff.evals.analysis.race import Race, Standing
 from bakeoff.evals.analysis.raced import race_of
 from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
@@ -192,10 +192,23 @@ class Results:
         # What a race shows, it shows of all the questions.
         if not plan or not plan.race or self.slice:
             return None
+        return self.as_race(self.lead_score, plan.margin).standing()
+
+    def as_race(
+        self,
+        score: str,
+        margin: float,
+        cells: Sequence[CellKey] | None = None,
+        case_ids: Sequence[str] | None = None,
+    ) -> Race[CellKey]:
+        """The trials as a race would read them, among all the cells and questions unless others are given."""
+        assert self.experiment.plan
+        # A race's bets need a margin below 1, and what is shown for a smaller margin holds for a larger.
+        plan = self.experiment.plan.model_copy(update={"margin": min(margin, 0.99)})
         keys = zip(*(self.trials[name].tolist() for name in _LABELS[1:5]), strict=True)
         outcomes = zip(self.trials["status"].tolist(), self._given, strict=True)
-        race = race_of(plan, list(self.cases), self.lead_score, dict(zip(keys, outcomes, strict=True)))
-        return race.standing()
+        kept = {key: each for key, each in zip(keys, outcomes, strict=True) if not cells or key[:2] in cells}
+        return race_of(plan, case_ids or list(self.cases), score, kept, cells)
 
     @cached_property
     def answer_scorers(self) -> list[str]:

@@ -10,6 +10,7 @@ from bakeoff.evals.cli import (
     checking,
     comparing,
     connecting,
+    extending,
     logs,
     reading,
     reviewing,
@@ -27,7 +28,7 @@ app = typer.Typer(
     # These would print local variables, keys among them.
     pretty_exceptions_enable=False,
 )
-for module in (serving, running, reading, comparing, logs, reviewing, suites, checking, connecting):
+for module in (serving, running, extending, reading, comparing, logs, reviewing, suites, checking, connecting):
     app.add_typer(module.commands)
 
 

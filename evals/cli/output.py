@@ -105,6 +105,14 @@ def print_report(
         say(f"Warning: {warning}")
     for line in reversals_told(results, verdict):
         say(line)
+    name = shlex.quote(results.experiment.name)
+    if (
+        verdict.open
+        and results.experiment.plan
+        and results.experiment.state == "done"
+        and not verdict.corrected
+    ):
+        say(f"To go on with the cells in contention: bakeoff extend {name} --settle")
     for title, picture in pictures_of(results).items():
         if rows := picture_rows(results, picture):
             say(f"\n{title}. {picture.meaning}")
@@ -114,7 +122,7 @@ def print_report(
         print_table(grid_rows(results))
         say("\n".join(["", *(f"- {line}" for line in verdict.sentences)]))
     else:
-        say(f"For every score and the reasons: bakeoff report {shlex.quote(results.experiment.name)} --details")
+        say(f"For every score and the reasons: bakeoff report {name} --details")
 
 
 @contextmanager

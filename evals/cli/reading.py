@@ -46,7 +46,10 @@ def list_experiments(as_json: Json = False) -> None:
 @commands.command()
 def report(
     name: Name,
-    margin: Annotated[float | None, Option(help="How far below the best is still good enough. [default: 0.05, or a race's own]")] = None,
+    margin: Annotated[
+        float | None,
+        Option(help="How far below the best is still good enough. [default: 0.05, or a race's own]"),
+    ] = None,
     score: Annotated[str | None, Option(help="The score to decide by. [default: answer]")] = None,
     only: SliceOption = None,
     by: Annotated[

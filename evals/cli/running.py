@@ -122,7 +122,7 @@ def run(
         "options": option and pairs(option),
         "columns": column and pairs(column),
         "trajectory": _trajectory(mode, step) or None,
-        "prices": price and dict(map(_price, price)),
+        "prices": price and dict(map(read_price, price)),
     }
     if not file and not (suite and arch and (model or all(":" in each for each in arch))):
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
@@ -132,7 +132,7 @@ def run(
         # The file's paths start at its folder, and the flags' here.
         typed = {"architectures": arch, "scores": score}
         found = {
-            key: [_from_here(each, plan.folder) for each in value] for key, value in typed.items() if value
+            key: [from_here(each, plan.folder) for each in value] for key, value in typed.items() if value
         }
         plan = make_plan(**plan.model_dump() | found)
     if save:
@@ -148,7 +148,7 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
     from bakeoff.evals.records.settings import find_access
     from bakeoff.evals.records.suite import sample
     from bakeoff.evals.running.columns import with_own_row
-    from bakeoff.evals.running.estimate import estimate
+    from bakeoff.evals.running.estimate import estimate, reach
     from bakeoff.evals.running.experiments import create_experiment, plan_warnings
     from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
@@ -165,6 +165,7 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
         f"Running {experiment.name}: {'a race of at most ' if plan.race else ''}{experiment.total:,} trials.",
         *experiment.provenance["conditions"],
         *(f"Warning: {warning}" for warning in plan_warnings(plan, suite)),
+        reach(plan, suite),
         cost,
     ):
         if line:
@@ -238,7 +239,7 @@ def rescore(
 
     store = Store()
     experiment = store.named(name)
-    scores = [_from_here(each, scorable(experiment).folder) for each in score or ()]
+    scores = [from_here(each, scorable(experiment).folder) for each in score or ()]
     changes = rescoring.Rescoring(
         judge,
         scores,
@@ -258,7 +259,7 @@ def rescore(
     work_and_exit(store, experiment.id, work, as_json, rescored=sorted(changes.names()))
 
 
-def _from_here(reference: str, folder: str) -> str:
+def from_here(reference: str, folder: str) -> str:
     """A file named on the command line is the one in the working folder, not its namesake in a plan's."""
     where, colon, _ = reference.partition("@")[0].rpartition(":")
     file = Path(where if where.endswith((".py", ".json")) else f"{where.replace('.', '/')}.py")
@@ -273,7 +274,7 @@ def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
     return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
 
 
-def _price(text: str) -> tuple[str, dict[str, str]]:
+def read_price(text: str) -> tuple[str, dict[str, str]]:
     # A row's settings have = in them too.
     model, _, written = text.rpartition("=")
     rates = [rate.strip() for rate in written.split(",")]

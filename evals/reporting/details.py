@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from bakeoff.evals.analysis.effects import Effect
+from bakeoff.evals.analysis.race import Standing
 from bakeoff.evals.analysis.ranking import Comparison, Ranking
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import Interval
@@ -54,6 +55,21 @@ def of_rivals(ranking: Ranking, level: float, name: Namer) -> list[str]:
             f"It beats {who}, by {least:.2f}{' or more' if len(beaten) > 1 else ''} on the questions they share."
         )
     return sentences
+
+
+def of_race(race: Standing[CellKey], name: Namer) -> list[str]:
+    sentences = [
+        f"{name(cell)} was dropped after {counted(why.questions, 'question')}, "
+        f"once {name(why.by)} was shown to be better or within {race.margin:g} of it."
+        for cell, why in race.dropped.items()
+    ]
+    if not race.shown and len(race.alive) > 1:
+        sentences.insert(0, f"{len(race.alive)} cells are still in contention.")
+    return [
+        *sentences,
+        "The standings come from the race's own test, which holds however often it looks. The scores do not allow "
+        "for when a cell stopped, and cover different numbers of questions.",
+    ]
 
 
 def of_looks(looks: int, level: float) -> str:

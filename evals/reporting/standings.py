@@ -62,6 +62,8 @@ def _standing(summary: CellSummary, verdict: Verdict) -> tuple[str, str]:
         return "pick, shown" if pick.shown else "best guess", "pick"
     if cell in pick.good:
         return f"within {verdict.margin:g}", "good"
+    if verdict.race and (dropped := verdict.race.dropped.get(cell)):
+        return f"dropped after {dropped.questions:,}", "out"
     if any(each.rival == cell and each.beaten for each in verdict.ranking.comparisons):
         return "beaten", "out"
     return "in contention", "open"

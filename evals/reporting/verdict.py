@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.effects import Effect, effects
+from bakeoff.evals.analysis.evidence import Evidence
 from bakeoff.evals.analysis.picking import Limits, Pick, choose
-from bakeoff.evals.analysis.ranking import Means, Ranking, as_good, level_at, rank
+from bakeoff.evals.analysis.race import Standing
+from bakeoff.evals.analysis.ranking import Ranking
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting import details
 from bakeoff.evals.reporting.checked import check_sentences
 from bakeoff.evals.reporting.details import MANY_MISSING
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import name_of
 
-__all__ = ["DEFAULT_MARGIN", "MANY_MISSING", "Verdict", "decide"]
+__all__ = ["DEFAULT_MARGIN", "MANY_MISSING", "Verdict", "decide", "usual_margin"]
 
 DEFAULT_MARGIN = 0.05
 NO_LIMITS = Limits()
@@ -42,74 +45,75 @@ class Verdict:
     limits: Limits = NO_LIMITS
     # The scores that it rests on, best first.
     intervals: Mapping[CellKey, Interval] = field(default_factory=dict)
+    race: Standing[CellKey] | None = None
+
+    @property
+    def open(self) -> bool:
+        """There are cells to choose between, and the pick is only a best guess."""
+        return len(self.intervals) > 1 and self.pick is not None and not self.pick.shown
+
+
+def usual_margin(experiment: Experiment) -> float:
+    return experiment.plan.margin if experiment.plan and experiment.plan.race else DEFAULT_MARGIN
 
 
 def decide(
     results: Results,
-    margin: float = DEFAULT_MARGIN,
+    margin: float | None = None,
     score: str | None = None,
     limits: Limits = NO_LIMITS,
     *,
     full_names: bool = False,
 ) -> Verdict:
     name = name_of if full_names else names_in(results)
-    experiment = results.experiment
-    reviewed = results.reviewed
-    score = score or ("answer" if reviewed.ready else results.lead_score)
-    corrected = score == "answer" and reviewed.ready
+    margin = usual_margin(results.experiment) if margin is None else margin
+    score = score or ("answer" if results.reviewed.ready else results.lead_score)
     if not 0 <= margin <= 1:
         raise InputError(f"The margin must be from 0 to 1, not {margin}.")
     if score not in (*results.score_names, "answer"):
         raise InputError(
             f"This experiment has no score called '{score}'. It has: {', '.join(results.score_names)}."
         )
-    level = level_at(experiment.looks)
-    scores = results.by_case(score)
-    means = Means(scores)
+    evidence = Evidence(results, score, margin)
+    ranking = evidence.ranking
+    race = evidence.race
+    corrected = evidence.corrected
     warnings = details.warnings_of(results, score, name)
-    plain = rank(scores, margin, level=level, means=means)
-    ranking = reviewed.rank(margin, level) if corrected else plain
-    checked = (
-        check_sentences(results, plain, ranking if corrected else None, name) if score == "answer" else []
-    )
+    checked = []
+    if score == "answer":
+        checked = check_sentences(results, evidence.plain, ranking if corrected else None, name)
     if not ranking:
         return Verdict(score, margin, "No trial has a score yet.", checked, warnings, limits=limits)
 
     cells = {summary.cell: summary for summary in results.cells}
+    intervals = evidence.intervals
+    means = {cell: each.mean for cell, each in intervals.items()}
+    pick = choose(means, cells, limits, evidence.shown_among, race.dropped if race else ())
     leader = ranking.leader
-    intervals: dict[CellKey, Interval] = {
-        cell: reviewed.cells[cell] if corrected else cells[cell].scores[score]
-        for cell in (leader, *(each.rival for each in ranking.comparisons))
-    }
-    # Whoever watches a grid could stop it at a lucky moment, and a cell with no score could be the best.
-    unfinished = experiment.done < experiment.total
-    complete = not unfinished and len(intervals) == len(cells) > 1
-
-    def shown_among(allowed: Sequence[CellKey]) -> list[CellKey]:
-        within = (reviewed if corrected else means).within(margin, level)
-        return as_good(allowed, within, ranking) if complete else []
-
-    pick = choose({cell: each.mean for cell, each in intervals.items()}, cells, limits, shown_among)
-
-    questions = reviewed.questions(leader) if corrected else len(scores[leader])
-    sentences = [details.of_leader(ranking, intervals, score, questions, name)]
+    questions = results.reviewed.questions(leader) if corrected else len(results.by_case(score)[leader])
+    close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
     cheapest = fastest = None
-    found: tuple[Effect, ...] = ()
     if ranking.comparisons:
-        sentences += details.of_rivals(ranking, level, name)
-        close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
         cheapest = details.least(close, lambda summary: summary.per_trial["cost_usd"])
         fastest = details.least(close, lambda summary: summary.median_s)
+    # A race leaves few questions that every cell has, and chooses them by their results.
+    found = effects(results.by_case(score)) if ranking.comparisons and not race else ()
+
+    if race:
+        sentences = details.of_race(race, name)
+    else:
+        sentences = [details.of_leader(ranking, intervals, score, questions, name)]
+    if ranking.comparisons and not race:
+        sentences += details.of_rivals(ranking, evidence.level, name)
         sentences += details.value_for_money(close, cheapest, fastest, margin, name)
-        found = effects(scores)
         if found and not corrected and len(results.models) > 1 and len(results.architectures) > 1:
-            sentences.append(" ".join(details.of_effect(effect, level) for effect in found))
-        if experiment.looks > 1:
-            sentences.append(details.of_looks(experiment.looks, level))
+            sentences.append(" ".join(details.of_effect(effect, evidence.level) for effect in found))
+        if results.experiment.looks > 1:
+            sentences.append(details.of_looks(results.experiment.looks, evidence.level))
     return Verdict(
         score,
         margin,
-        _headline(name(pick.cell), pick, ranking, cells, margin, limits, unfinished),
+        _headline(results, name(pick.cell), pick, ranking, margin, limits),
         sentences + checked,
         warnings,
         ranking,
@@ -117,22 +121,16 @@ def decide(
         cheapest.cell if cheapest else None,
         fastest.cell if fastest else None,
         corrected,
-        plain,
+        evidence.plain,
         pick,
         limits,
         intervals,
+        race,
     )
 
 
-def _headline(
-    who: str,
-    pick: Pick,
-    ranking: Ranking,
-    cells: Mapping[CellKey, CellSummary],
-    margin: float,
-    limits: Limits,
-    unfinished: bool,
-) -> str:
+def _headline(results: Results, who: str, pick: Pick, ranking: Ranking, margin: float, limits: Limits) -> str:
+    cells = {summary.cell: summary for summary in results.cells}
     allowed = sum(not limits.objection(summary) for summary in cells.values())
     under = " under your limits" if allowed < len(cells) else ""
     if not pick.within_limits:
@@ -140,7 +138,7 @@ def _headline(
     if not ranking.comparisons:
         return f"Only {who} has scores, so there is nothing to compare."
     if not pick.shown:
-        if unfinished:
+        if results.experiment.done < results.experiment.total:
             return f"The best guess so far{under} is {who}."
         if len(ranking.comparisons) + 1 < len(cells):
             return f"Not every cell has a score, so {who} is only the best guess{under}."

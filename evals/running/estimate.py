@@ -1,10 +1,14 @@
-"""Roughly what a run will cost, before it starts."""
+"""Roughly what a run will cost, and what gap it can show, before it starts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_gap
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, is_free
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.reporting.wording import dollars
@@ -38,19 +42,28 @@ class Estimate:
         )
 
 
-def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
-    """None if nothing in the run is paid for."""
-    paid = [model for model in (*plan.row_models, plan.judge) if model and not is_free(model, plan.prices)]
+def estimate(
+    store: Store, plan: Plan, suite: Suite, to_run: Mapping[CellKey, int] | None = None
+) -> Estimate | None:
+    """None if nothing in the run is paid for. `to_run` has each cell's trials, where they are not the whole plan's."""
+    rows = [
+        model
+        for model in plan.row_models
+        if to_run is None or any(to_run[key] for key in to_run if key[0] == model)
+    ]
+    paid = [model for model in (*rows, plan.judge) if model and not is_free(model, plan.prices)]
     if not paid:
         return None
     per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
-    trials = plan.count_trials(suite)
-    each = trials / len(plan.cells())
+    if to_run is None:
+        to_run = {cell.key: plan.count_trials(suite) // len(plan.cells()) for cell in plan.cells()}
+    trials = sum(to_run.values())
     agents = 0.0
     measured = True
     architectures = architectures_of(plan)
     for cell in plan.cells():
-        if price := per_call.get(cell.model):
+        each = to_run.get(cell.key)
+        if each and (price := per_call.get(cell.model)):
             past, mean = store.trials.past_cost(suite.name, *cell.key)
             measured &= past >= ENOUGH_TRIALS
             agents += each * (
@@ -60,6 +73,22 @@ def estimate(store: Store, plan: Plan, suite: Suite) -> Estimate | None:
     return Estimate(
         agents, judge, measured and agents > 0, [model for model, cost in per_call.items() if cost is None]
     )
+
+
+def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
+    """Nothing, for one cell."""
+    cells = len(plan.cells())
+    if cells < 2:
+        return ""
+    questions = min(plan.limit or len(suite.cases), len(suite.cases))
+    level = level_at(look)
+    gap = visible_gap(questions, cells, plan.replicates, level)
+    size = counted(questions, "question")
+    if gap is None:
+        fewest = fewest_questions(cells, level)
+        return f"With {size}, no cell can be shown to win: {cells} cells need at least {fewest}."
+    rough = round(gap * 20) / 20 if gap > 0.2 else gap
+    return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be shown to win."
 
 
 def _judge_calls(plan: Plan, suite: Suite) -> float:

@@ -40,6 +40,14 @@ def create_experiment(
         store.check_name(name)
     plan = with_own_row(completed(plan), suite)
     preflight(plan, suite, access)
+    provenance = provenance_of(plan, suite)
+    ids = [case.id for case in sample(suite.cases, plan.limit, plan.seed)]
+    return store.create(
+        name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
+    )
+
+
+def provenance_of(plan: Plan, suite: Suite) -> dict[str, Any]:
     kind = find_kind(suite.kind)
     provenance: dict[str, Any] = {
         "conditions": [*kind.conditions(suite, plan), *suite.warnings],
@@ -51,10 +59,7 @@ def create_experiment(
     }
     if idle := idle_settings(plan, suite):
         provenance["warnings"] = {f"idle {number}": warning for number, warning in enumerate(idle, 1)}
-    ids = [case.id for case in sample(suite.cases, plan.limit, plan.seed)]
-    return store.create(
-        name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
-    )
+    return provenance
 
 
 def _extras(plan: Plan) -> list[str]:

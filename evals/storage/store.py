@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -69,11 +70,11 @@ class Store:
             )
         return self.get(id)
 
-    def replace_suite(self, id: str, suite: Suite) -> None:
-        """For an experiment that grows by questions."""
+    def use_questions(self, id: str, suite: Suite, case_ids: Sequence[str]) -> None:
+        """The suite must still have every question that a stored trial was asked."""
         with self.database.write() as db:
             self._keep(suite)
-            self.update(id, suite_hash=suite.hash, case_ids=json.dumps([case.id for case in suite.cases]))
+            self.update(id, suite_hash=suite.hash, case_ids=json.dumps(list(case_ids)))
             db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
 
     def _keep(self, suite: Suite) -> None:

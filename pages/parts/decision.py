@@ -6,8 +6,8 @@ from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.standings import verdict_html
-from bakeoff.evals.reporting.verdict import DEFAULT_MARGIN, Verdict, decide
-from bakeoff.pages.parts import kept
+from bakeoff.evals.reporting.verdict import Verdict, decide, usual_margin
+from bakeoff.pages.parts import extending, kept, session
 from bakeoff.pages.parts.snapshots import Snapshot
 
 
@@ -15,7 +15,7 @@ def choose_terms(experiment: Experiment) -> tuple[float, Limits]:
     margin, cost, time = _keys(experiment)
     with st.popover("Limits"):
         hint = "How far below the best a cheaper or faster cell may be."
-        chosen = kept.number("Margin", margin, DEFAULT_MARGIN, 0.0, 1.0, step=0.01, help=hint)
+        chosen = kept.number("Margin", margin, usual_margin(experiment), 0.0, 1.0, step=0.01, help=hint)
         return chosen, Limits(
             kept.number("Most a trial may cost, US$", cost, None, 0.0, format="%g", placeholder="No limit"),
             kept.number("Longest median time, seconds", time, None, 0.0, format="%g", placeholder="No limit"),
@@ -25,7 +25,7 @@ def choose_terms(experiment: Experiment) -> tuple[float, Limits]:
 def chosen_terms(experiment: Experiment) -> tuple[float, Limits]:
     """As last set on Results, so that two pages never give two verdicts."""
     margin, cost, time = _keys(experiment)
-    return kept.get(margin, DEFAULT_MARGIN), Limits(kept.get(cost), kept.get(time))
+    return kept.get(margin, usual_margin(experiment)), Limits(kept.get(cost), kept.get(time))
 
 
 def _keys(experiment: Experiment) -> list[str]:
@@ -34,8 +34,9 @@ def _keys(experiment: Experiment) -> list[str]:
 
 
 def show(current: Snapshot, margin: float, limits: Limits) -> None:
-    _, html = current.made(_drawn, margin, limits)
+    verdict, html = current.made(_drawn, margin, limits)
     st.html(html)
+    extending.offer(session.workspace(), current.results, verdict)
 
 
 def _drawn(results: Results, margin: float, limits: Limits) -> tuple[Verdict, str]:

@@ -1,0 +1,94 @@
+"""The test that a run's claims rest on: a grid's, a race's, or one on scores corrected by people's marks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bakeoff.evals.analysis.race import Standing
+from bakeoff.evals.analysis.ranking import Means, Ranking, as_good, level_at, rank
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.records.cell import CellKey
+
+
+class Evidence:
+    def __init__(self, results: Results, score: str, margin: float) -> None:
+        self._results = results
+        self._score = score
+        self._margin = margin
+        self.corrected = score == "answer" and results.reviewed.ready
+        self.race = self._race_among(None) if results.race else None
+        # A race chose when to stop, which is a look of its own for the marks' test.
+        self.level = level_at(results.experiment.looks + bool(self.race))
+        scores = results.by_case(score)
+        self._means = Means(scores)
+        self.plain = rank(scores, margin, self.race.pick if self.race else None, self.level, self._means)
+        if self.plain and self.race:
+            self.plain = _as_raced(self.plain, self.race)
+        self.ranking = results.reviewed.rank(margin, self.level) if self.corrected else self.plain
+        if self.ranking and self.race and self.corrected:
+            self.ranking = _confirmed(self.ranking, self.race)
+
+    @property
+    def intervals(self) -> dict[CellKey, Interval]:
+        """Best first."""
+        if not self.ranking:
+            return {}
+        order = [self.ranking.leader, *(each.rival for each in self.ranking.comparisons)]
+        if self.corrected:
+            return {cell: self._results.reviewed.cells[cell] for cell in order}
+        scores = {summary.cell: summary.scores for summary in self._results.cells}
+        return {cell: scores[cell][self._score] for cell in order}
+
+    def shown_among(self, cells: Sequence[CellKey]) -> Sequence[CellKey]:
+        """Which of these are shown to be within the margin of the best of them."""
+        results = self._results
+        # A cell with no score could be the best.
+        if not self.ranking or not 1 < len(self.ranking.comparisons) + 1 == len(results.cells):
+            return []
+        if not self.race:
+            # Whoever watches a grid could stop it at a lucky moment.
+            return self._tested(cells) if results.experiment.done >= results.experiment.total else []
+        if len(cells) < 2:
+            return cells
+        raced = (self.race if len(cells) == len(results.cells) else self._race_among(cells)).good_enough
+        return [cell for cell in self._tested(cells) if cell in raced] if self.corrected else raced
+
+    def _tested(self, cells: Sequence[CellKey]) -> list[CellKey]:
+        scores = self._results.reviewed if self.corrected else self._means
+        return as_good(cells, scores.within(self._margin, self.level), self.ranking)
+
+    def _race_among(self, cells: Sequence[CellKey] | None) -> Standing[CellKey]:
+        results = self._results
+        race = results.race
+        if race and cells is None and (self._score, self._margin) == (results.lead_score, race.margin):
+            return race
+        # Its test holds wherever the run stopped, so it can be read for another score or margin.
+        return results.as_race(self._score, self._margin, cells).standing()
+
+
+def _as_raced(ranking: Ranking, race: Standing[CellKey]) -> Ranking:
+    """A test made for a fixed number of questions says nothing valid of a race."""
+    places = {cell: place for place, cell in enumerate([*race.alive, *race.dropped])}
+    comparisons = [
+        replace(
+            each,
+            beaten=each.rival in race.beaten,
+            within_margin=each.rival in race.good_enough,
+            more_questions=None,
+        )
+        for each in sorted(ranking.comparisons, key=lambda each: places[each.rival])
+    ]
+    return Ranking(ranking.leader, tuple(comparisons))
+
+
+def _confirmed(ranking: Ranking, race: Standing[CellKey]) -> Ranking:
+    """The race went by the scorer alone, so a claim needs both it and the marks."""
+    comparisons = [
+        replace(
+            each,
+            beaten=each.beaten and ranking.leader == race.pick and each.rival in race.beaten,
+            within_margin=each.within_margin and each.rival in race.good_enough,
+        )
+        for each in ranking.comparisons
+    ]
+    return Ranking(ranking.leader, tuple(comparisons))

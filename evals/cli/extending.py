@@ -1,0 +1,88 @@
+"""The command that grows a stored experiment."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.output import Json, Name
+from bakeoff.evals.cli.running import MaxCost, from_here, read_price
+from bakeoff.evals.cli.working import work_and_exit
+from bakeoff.evals.reporting.terminal import remark
+
+commands = typer.Typer()
+
+
+@commands.command()
+def extend(
+    name: Name,
+    model: Annotated[list[str] | None, Option(help="A row to add. Repeat for more.")] = None,
+    arch: Annotated[list[str] | None, Option(help="A column to add. Repeat for more.")] = None,
+    limit: Annotated[int | None, Option(help="How many questions to have in all.")] = None,
+    replicates: Annotated[int | None, Option(help="How many replicates to have in all.")] = None,
+    settle: Annotated[
+        bool, Option("--settle", help="Race the cells in contention on unused questions.")
+    ] = False,
+    margin: Annotated[
+        float | None, Option(help="With --settle, how far below the best the pick may be. [default: 0.05]")
+    ] = None,
+    price: Annotated[
+        list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
+    ] = None,
+    max_cost: MaxCost = None,
+    as_json: Json = False,
+) -> None:
+    """Add models, architectures, questions or replicates, and run only the new trials."""
+    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.reporting.verdict import decide
+    from bakeoff.evals.running import extending
+    from bakeoff.evals.running.estimate import estimate
+    from bakeoff.evals.running.experiments import runnable
+    from bakeoff.evals.running.grid import run_trials
+    from bakeoff.evals.running.settling import settling
+    from bakeoff.evals.storage.store import Store
+    from bakeoff.evals.suites.loading import load_suite
+
+    if margin is not None and not (settle and 0 <= margin < 1):
+        raise InputError("--margin goes with --settle, and must be at least 0 and below 1.")
+    store = Store()
+    experiment = store.named(name)
+    plan = runnable(experiment)
+    current = None
+    with suppress(InputError):
+        current = load_suite(plan.suite, plan.columns)
+    questions = extending.questions_for(store, experiment, current)
+    results = Results(store, experiment)
+    asked = extending.Extension(
+        tuple(model or ()),
+        tuple(from_here(each, plan.folder) for each in arch or ()),
+        limit,
+        replicates,
+        max_cost,
+        dict(map(read_price, price or ())),
+    )
+    if settle:
+        asked = replace(asked, race_margin=plan.margin if margin is None else margin)
+    if settle and not (model or arch):
+        verdict = decide(results, asked.race_margin)
+        if verdict.pick and verdict.pick.shown:
+            raise InputError(f"It is settled already. {verdict.headline}")
+        way = settling(results, questions, verdict.margin)
+        if not way.extension and not replicates:
+            raise InputError(" ".join([way.doubt, *questions.notes, "Add questions, and try again."]))
+        if way.doubt:
+            remark(f"Warning: {way.doubt}")
+        if way.extension and limit is None:
+            asked = replace(asked, limit=way.extension.limit)
+    new = extending.with_own_columns(results, extending.extended(results, questions, asked))
+    extending.extend(store, new, find_access())
+    remark(f"Extending {experiment.name}: {new}")
+    for note in new.notes:
+        remark(f"Warning: {note}")
+    if cost := estimate(store, new.plan, new.suite, new.trials):
+        remark(str(cost))
+    work_and_exit(store, experiment.id, run_trials, as_json)
