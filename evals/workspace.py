@@ -46,12 +46,13 @@ from bakeoff.evals.suites.loading import current_suite, load_suite
 from bakeoff.evals.suites.managing import SavedSuite
 from bakeoff.evals.worker.chat import Chat
 from bakeoff.evals.worker.client import Worker, status_of
+from bakeoff.evals.worker.improver import Improver
 from bakeoff.evals.workshop.board import Pool, pool
 from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, keyed, shown_name
 from bakeoff.evals.workshop.room import MAX_TRIALS as ATTENDEE_TRIALS
 from bakeoff.evals.workshop.sharing import Sharing
 
-__all__ = ["Chat", "Workspace", "start_services"]
+__all__ = ["Chat", "Improver", "Workspace", "start_services"]
 
 
 def start_services() -> tuple[Store, Worker]:
@@ -350,6 +351,10 @@ class Workspace:
     def last_chat(self) -> Chat | None:
         self._host_only("use the playground")
         return Chat.kept_in(self.choices, self._worker)
+
+    def improver(self, id: str) -> Improver:
+        self._host_only("improve a prompt")
+        return Improver(self._store, self._worker, self.access(), self.choices, self.experiment(id))
 
     def saved_suite(self, name: str) -> SavedSuite:
         self._host_only("change a suite")

@@ -5,6 +5,7 @@ import inspect
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.evals.improving.lesson import LESSON
 from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.kinds.pictures import Lesson
 from bakeoff.evals.reporting.names import names_in
@@ -18,6 +19,7 @@ from bakeoff.pages.parts.text import say, table
 
 def show() -> None:
     lessons = {name: lesson for name, kind in KINDS.items() if (lesson := kind.lesson())}
+    lessons["improve"] = LESSON
     name = st.pills(
         "Architecture or subject",
         [*ARCHITECTURES, *lessons],
@@ -28,7 +30,8 @@ def show() -> None:
     )
     if name in lessons:
         _lesson(name, lessons[name])
-        _latest_on_suite(session.workspace(), name)
+        if name in KINDS:
+            _latest_on_suite(session.workspace(), name)
         return
     module = ARCHITECTURES[name].module
     idea, source = st.columns([2, 3], gap="large")

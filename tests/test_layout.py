@@ -20,7 +20,7 @@ evals.cli evals.api
 evals.workspace
 evals.workshop
 evals.worker
-evals.playground evals.preparing
+evals.playground evals.preparing evals.improving
 evals.running
 evals.reporting evals.exchange
 evals.analysis

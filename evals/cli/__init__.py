@@ -11,6 +11,7 @@ from bakeoff.evals.cli import (
     comparing,
     connecting,
     extending,
+    improving,
     logs,
     reading,
     reviewing,
@@ -28,7 +29,7 @@ app = typer.Typer(
     # These would print local variables, keys among them.
     pretty_exceptions_enable=False,
 )
-for module in (serving, running, extending, reading, comparing, logs, reviewing, suites, checking, connecting):
+for module in (serving, running, extending, reading, comparing, logs, reviewing, improving, suites, checking, connecting):
     app.add_typer(module.commands)
 
 

@@ -4,7 +4,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import redirect_stdout, suppress
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import typer
 
@@ -15,8 +15,10 @@ from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.running.experiment_job import ExperimentJob
+    from bakeoff.evals.running.job import Job
     from bakeoff.evals.storage.store import Store
 
+J = TypeVar("J", bound="Job")
 Work = Callable[["ExperimentJob"], Awaitable[None]]
 
 
@@ -59,11 +61,15 @@ def _do(store: "Store", id: str, work: Work) -> BaseException | None:
     """Returns what ended the job early, if anything did."""
     from bakeoff.agents.models.resources import Shared
     from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running import loop
     from bakeoff.evals.running.experiment_job import ExperimentJob
+
+    return do_until_stopped(ExperimentJob(store, id, find_access(), Shared(store.home)), work)
+
+
+def do_until_stopped(job: J, work: Callable[[J], Awaitable[None]]) -> BaseException | None:
+    from bakeoff.evals.running import loop
     from bakeoff.evals.running.foreground import run_here
 
-    job = ExperimentJob(store, id, find_access(), Shared(store.home))
     stops = (signal.SIGINT, signal.SIGTERM)
     usual = {number: signal.signal(number, signal.default_int_handler) for number in stops}
     try:

@@ -6,6 +6,7 @@ from typing import Any
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.storage.choices import Choices
 
@@ -37,3 +38,7 @@ class Variants:
             label = next((old for old, same in variants.items() if same == table), new)
         self.choices.put(f"variants-{self.suite.kind}", variants | {label: table})
         return label
+
+    def keep(self, label: str, variant: Variant) -> None:
+        """One that has run already, and so needs no checking."""
+        self.choices.put(f"variants-{self.suite.kind}", self.all() | {label: variant.model_dump(mode="json")})

@@ -117,6 +117,13 @@ MIGRATIONS = (
         UNIQUE (experiment_id, item, reviewer)
     )
     """,
+    """
+    CREATE TABLE improvements (
+        id TEXT PRIMARY KEY,
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        record TEXT NOT NULL
+    )
+    """,
 )
 
 

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.resources import Shared
+from bakeoff.evals.improving.job import ImproveJob
 from bakeoff.evals.playground import sessions
 from bakeoff.evals.playground.sessions import Session, TurnJob
 from bakeoff.evals.playground.transcript import Setup
@@ -63,6 +64,9 @@ class Commands:
             work = partial(judge_side_by_side, store=self._store, asked=asked)
             self._start(Job(self._shared, access), work, asked.job_id)
         return asked.job_id
+
+    def improve(self, access: Access, id: str) -> str:
+        return self._start(ImproveJob(self._store, id, access, self._shared), ImproveJob.improve, id)
 
     def measure(self, access: Access, **arguments: Any) -> str:
         return self._start(Job(self._shared, access), partial(measure_retrievers, **arguments))

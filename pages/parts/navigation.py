@@ -12,7 +12,7 @@ from bakeoff.pages.parts import session
 from bakeoff.pages.parts.text import errors_shown
 
 GROUPS = {
-    "Run": ("run", "playground"),
+    "Run": ("run", "playground", "improve"),
     "Read": ("results", "trace", "compare", "review", "experiments", "board"),
     "Prepare": ("suites", "retrievers"),
     "Learn": ("learn",),
@@ -21,7 +21,7 @@ PAGES = tuple(name for names in GROUPS.values() for name in names)
 _STYLE = f"<style>{''.join(file.read_text('utf-8') for file in sorted(FOLDER.glob('*.css')))}</style>"
 _LINKS = f"<script>{(FOLDER / 'links.js').read_text('utf-8')}</script>"
 # These read or write the server's files, or run outside the room's limits.
-HOST_ONLY = ("playground", "suites", "retrievers")
+HOST_ONLY = ("playground", "improve", "suites", "retrievers")
 
 
 def show_page() -> None:

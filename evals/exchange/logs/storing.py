@@ -100,7 +100,8 @@ def _add(
     logs = [*earlier, {"file": file, "answers": len(entries), "print": prints[len(entries)]}]
     files = logs[0]["file"] + (f" and {counted(len(earlier), 'later file')}" if earlier else "")
     facts = {"logs": logs, "warnings": lasting, "conditions": [f"Logged answers, from {files}."]}
-    store.replace_suite(experiment.id, Suite(name=suite.name, cases=tuple(questions.cases.values())))
+    grown = Suite(name=suite.name, cases=tuple(questions.cases.values()))
+    store.use_questions(experiment.id, grown, [case.id for case in grown.cases])
     store.trials.add(experiment.id, trials)
     store.update(experiment.id, total=total, provenance=experiment.provenance | facts)
     failed = sum(trial.status not in ("ok", "provider_error") for trial in trials)

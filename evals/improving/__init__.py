@@ -1,0 +1,1 @@
+"""Improve one of a cell's prompts from its failures. See docs/improve.md."""

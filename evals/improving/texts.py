@@ -1,0 +1,58 @@
+"""The texts of a cell that can be improved, and what a new one must keep of the old."""
+
+import re
+from dataclasses import dataclass
+from string import Template
+
+from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.running.columns import architecture_of, takes_tools
+from bakeoff.evals.running.idle import prompts_in_use
+
+LONGEST = 8000
+# Options that say how an agent is reached, and not what it is told.
+_WIRING = re.compile(r".*_(key|env|loader)|header\..*|(.*[._])?model(_name)?|interrupts|resume")
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    is_option: bool = False
+
+    @property
+    def placeholders(self) -> list[str]:
+        """An option may be filled in by a user's own code, in either form."""
+        braces = re.findall(r"(?<!\$)\{[A-Za-z_]\w*\}", self.text) if self.is_option else []
+        return [*(f"${name}" for name in Template(self.text).get_identifiers()), *dict.fromkeys(braces)]
+
+    def fitted(self, proposal: str) -> str | None:
+        """The proposal with any placeholder that it forgot put in front. None if it cannot be used."""
+        used = Text(proposal, self.is_option).placeholders
+        if not proposal or len(proposal) > LONGEST or set(used) - set(self.placeholders):
+            return None
+        forgotten = [each for each in self.placeholders if each not in used]
+        return "\n\n".join([*(f"{each.strip('${}').capitalize()}:\n{each}" for each in forgotten), proposal])
+
+
+def texts_of(plan: Plan, suite: Suite, label: str) -> dict[str, Text]:
+    """By name, as the column has them now. It loads a user's code."""
+    kind = find_kind(suite.kind)
+    variant = plan.variant(label)
+    architecture = architecture_of(plan, suite, label)
+    prompts = prompts_in_use(architecture, kind, kind.column_options(suite, variant, label))
+    texts = {
+        name: Text(variant.prompts.get(name, prompt.text))
+        for name, prompt in prompts.items()
+        if takes_tools(architecture) or prompt not in kind.toolbox.prompts
+    }
+    if not isinstance(architecture, OwnArchitecture):
+        return texts
+    options = {
+        name: Text(value, is_option=True)
+        for name, value in variant.options.items()
+        if isinstance(value, str) and name not in kind.options_model.model_fields
+        if not _WIRING.fullmatch(name)
+    }
+    return options | {name: text for name, text in texts.items() if name not in options}
