@@ -69,7 +69,7 @@ def test_a_good_text_is_found_confirmed_saved_and_run(grid, improve, bakeoff, se
     assert server.chats == []
 
     ran = json.loads(bakeoff("run", "better.toml", "--limit", 1, "--json").stdout)
-    assert [cell["scores"]["answer"]["mean"] for cell in ran["cells"]] == [0, 1]
+    assert [cell["answer"]["mean"] for cell in ran["cells"]] == [0, 1]
 
 
 def test_no_held_out_question_reaches_the_teacher_however_often_it_is_asked(grid, improve, server, store):
