@@ -13,8 +13,8 @@ from plotly.graph_objects import Figure
 from bakeoff.agents.adapters.user_code import GIVEN, IN_MEMORY
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.errors import InputError, ProviderError
-from bakeoff.evals.analysis.race import Standing
 from bakeoff.evals.analysis.picking import Limits
+from bakeoff.evals.analysis.race import Standing
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.exchange import export
 from bakeoff.evals.records.cell import CellKey

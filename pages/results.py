@@ -57,7 +57,8 @@ def show() -> None:
 def _overview(current: Snapshot, margin: float, limits: Limits) -> None:
     lead = current.results.lead_score
     decision.show(current, margin, limits)
-    live.overview(current, ["answer" if lead == "trajectory" else lead, "trajectory"])
+    answer, second = current.results.main_scores
+    live.overview(current, [answer if lead == second else lead, second])
 
 
 def _picture(title: str, current: Snapshot) -> None:
@@ -72,7 +73,7 @@ def _questions(current: Snapshot) -> None:
     first = results.lead_score if results.lead_score in names else names[0]
     key = f"score-{results.experiment.id}"
     score = kept.one_of("Score", key, names, first, format_func=title_of, width=320)
-    if score not in (results.lead_score, "trajectory"):
+    if score not in (results.lead_score, results.main_scores[1]):
         live.score_heatmap(current, score)
     st.html(current.made(grids.question_grid, score))
 

@@ -7,7 +7,6 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
-from bakeoff.evals.analysis.results import MAIN_SCORES
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.preparing.variants import Variants
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
@@ -179,7 +178,7 @@ def _watch(experiment: Experiment) -> None:
         if experiment.state == "done":
             say(f"Finished {counted(experiment.done, 'trial')}.", "small")
             decision.show(current, *decision.chosen_terms(experiment))
-        live.overview(current, MAIN_SCORES)
+        live.overview(current, current.results.main_scores)
         if latest := current.made(latest_trials):
             st.html(latest)
 

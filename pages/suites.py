@@ -16,7 +16,17 @@ from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.folders import zipped
 from bakeoff.evals.workspace import Workspace
-from bakeoff.pages.parts import drafts, kept, navigation, once, pickers, question_table, session, uploads
+from bakeoff.pages.parts import (
+    drafts,
+    kept,
+    navigation,
+    once,
+    pickers,
+    question_table,
+    recipe_form,
+    session,
+    uploads,
+)
 from bakeoff.pages.parts.text import errors_shown, say, table
 
 NEW = "New suite"
@@ -109,6 +119,8 @@ def _open(workspace: Workspace, name: str) -> None:
     )
     fits = find_kind(suite.kind).fits_a_table(suite)
     with questions, errors_shown():
+        if made := recipe_form.save_another(suite):
+            _turn_to(made[0], f"Saved {made[0]}.", made[1])
         if own and fits:
             question_table.edit_questions(workspace, name, suite)
         else:

@@ -45,7 +45,7 @@ def show() -> None:
             _marking(workspace, stored.id)
     with path:
         show_path(results, trial)
-    show_trace(trial, str(stored.id), find_kind(results.suite.kind))
+    show_trace(trial, str(stored.id), find_kind(results.suite.kind), case=case)
 
 
 def _asked_for(workspace: Workspace) -> StoredTrial | None:

@@ -16,6 +16,7 @@ from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.documents import passages_of
 from bakeoff.agents.runtime.events import Retrieved, WroteFrom
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.tracing import MAX_TEXT
 
 ANSWER_KEYS = (
     "answer", "structured_response", "final_answer", "final_output", "output", "response", "result",
@@ -105,7 +106,7 @@ def record_documents(returned: Any) -> None:
         passages = tuple(each for each in passages_of(found) if each.text or each.source)
         if passages or (key == "documents" and not found):
             seen = set(map(type, context.evidence))
-            events = (Retrieved(context.question, passages), WroteFrom(passages))
+            events = (Retrieved(context.question[-MAX_TEXT:], passages), WroteFrom(passages))
             context.evidence.extend(event for event in events if type(event) not in seen)
             return
 

@@ -21,6 +21,7 @@ class Architecture:
     needs_tool_calling: bool = False
     # Model calls in an ordinary trial, for estimating a run's cost.
     usual_calls: int = 8
+    uses_tools: bool = True
 
     @property
     def module(self) -> ModuleType:
@@ -45,6 +46,8 @@ class Architecture:
         used = list(self.module.PROMPTS)
         if self.toolbox is Toolbox:
             used += toolbox.prompts if self.needs_tool_calling else toolbox.task_prompts
+        if self.uses_tools:
+            used += toolbox.added_prompts
         # A toolbox may word a step's prompt in its own way.
         reworded = {prompt.name: prompt for prompt in toolbox.prompts}
         return {prompt.name: reworded.get(prompt.name, prompt) for prompt in used}
@@ -55,7 +58,7 @@ ARCHITECTURES = {
     for architecture in (
         Architecture("react", needs_tool_calling=True),
         Architecture("corrective_rag", usual_calls=4),
-        Architecture("closed_book", usual_calls=1),
+        Architecture("closed_book", usual_calls=1, uses_tools=False),
         Architecture("chain", usual_calls=1),
         Architecture("self_rag", usual_calls=6),
         Architecture("adaptive_rag", usual_calls=7),

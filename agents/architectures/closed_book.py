@@ -1,5 +1,5 @@
 """No tools at all: what the model knew already. It is the floor that the other architectures must beat.
-A high score here means the suite does not need them.
+A high score here means the suite does not need them. Where a question comes with its text, it reads all of it.
 """
 
 from typing import Any

@@ -14,6 +14,7 @@ from bakeoff.agents.runtime.errors import (
     LimitReached,
     MalformedToolCall,
     ModelUnavailable,
+    OutOfContext,
     ProviderError,
     RateLimited,
     TrialEnded,
@@ -108,7 +109,7 @@ _KNOWN = (
         _REFUSED_OR_500,
         r"context[ _](length|size|window)|maximum context|prompt is too long|exceed.context"
         r"|input token count.{0,30}exceeds|maximum (model|prompt) length|string_above_max_length",
-        LimitReached,
+        OutOfContext,
         "The prompt outgrew the model's context",
     ),
     _Known(_REFUSED, r"output limit was reached", LimitReached, "The reply was cut off at the output cap"),

@@ -21,6 +21,10 @@ class LimitReached(TrialEnded):
     cause = "loop or overrun"
 
 
+class OutOfContext(LimitReached):
+    cause = "beyond the model's context"
+
+
 class DeadlinePassed(LimitReached):
     status = "timeout"
 

@@ -33,6 +33,14 @@ class WroteFrom:
 
 
 @dataclass(frozen=True)
+class Handed:
+    """The agent has no tools, so these texts came with the question. They may be long, and are only named."""
+
+    sources: tuple[str, ...]
+    kind: Literal["handed"] = "handed"
+
+
+@dataclass(frozen=True)
 class Graded:
     source: str
     # Here and below, None is a reply that could not be read.
@@ -107,6 +115,7 @@ Event = Annotated[
     Retrieved
     | SearchedWeb
     | WroteFrom
+    | Handed
     | Graded
     | SelfChecked
     | Routed

@@ -24,5 +24,7 @@ class Toolbox(list[BaseTool]):
     # The prompts that its tools can send, and those that `task` is made from.
     prompts: ClassVar[tuple[Prompt, ...]] = ()
     task_prompts: ClassVar[tuple[Prompt, ...]] = ()
+    # Those that a subclass adds to its steps, which no architecture's file can list.
+    added_prompts: ClassVar[tuple[Prompt, ...]] = ()
     # The methods by which a fixed graph reaches data: the tool that each is, and what a refused call gives.
     pausable: ClassVar[Mapping[str, tuple[str, Callable[[], Any]]]] = {}

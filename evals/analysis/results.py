@@ -180,6 +180,12 @@ class Results:
         known = [name for name in _meanings() if name in self.scores]
         return known + sorted(set(self.scores.columns) - set(known))
 
+    @property
+    def main_scores(self) -> tuple[str, str]:
+        """The two that are shown side by side."""
+        kind = KINDS.get(self.suite.kind)
+        return ("answer", kind.second_score) if kind else MAIN_SCORES
+
     @cached_property
     def lead_score(self) -> str:
         """What the verdict is about: the answer, or with no references the nearest thing to it."""

@@ -29,7 +29,19 @@ app = typer.Typer(
     # These would print local variables, keys among them.
     pretty_exceptions_enable=False,
 )
-for module in (serving, running, extending, reading, comparing, logs, reviewing, improving, suites, checking, connecting):
+for module in (
+    serving,
+    running,
+    extending,
+    reading,
+    comparing,
+    logs,
+    reviewing,
+    improving,
+    suites,
+    checking,
+    connecting,
+):
     app.add_typer(module.commands)
 
 

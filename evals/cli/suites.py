@@ -67,18 +67,26 @@ def create(
     subject: Annotated[str, Option(help="What the documents are about, in a few words.")] = "",
     column: Columns = None,
     copy: Annotated[str | None, Option(help="Copy this suite instead.")] = None,
+    setting: Annotated[
+        list[str] | None, Option("--set", help="With --copy needles: a setting such as lengths=8000,32000.")
+    ] = None,
 ) -> None:
     """Save a suite under a name, from a questions file and documents."""
     from bakeoff.evals.kinds import DEFAULT_KIND
     from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites import saved
     from bakeoff.evals.suites.loading import kind_by_shape, load_suite
+    from bakeoff.evals.suites.recipes import recipe_of, save_recipe
 
-    if copy and not (questions or documents or subject):
-        saved.copy_suite(name, load_suite(copy, pairs(column or [])))
-    elif questions and not (copy or documents or subject) and kind_by_shape(questions) != DEFAULT_KIND:
+    like = load_suite(copy, pairs(column or [])) if copy else None
+    plain = not (copy or setting)
+    if like and (setting or recipe_of(like)) and not (questions or subject):
+        _warn(save_recipe(name, like, pairs(setting or []), documents or []))
+    elif like and not (questions or documents or subject):
+        saved.copy_suite(name, like)
+    elif questions and plain and not (documents or subject) and kind_by_shape(questions) != DEFAULT_KIND:
         _warn(saved.create_as_it_is(name, questions, pairs(column or [])).warnings)
-    elif questions and not copy:
+    elif questions and plain:
         read = saved.read_new(questions, pairs(column or []))
         _warn([*read.warnings, *saved.create_suite(name, read.cases, documents or [], subject)])
         saved.add_passages(name, read.passages)

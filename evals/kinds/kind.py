@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.kinds.pictures import Lesson, Picture
@@ -47,6 +48,8 @@ class CellSetup:
     model: ChatModel
     resources: Resources
     searches: Memory
+    # If not, only the toolbox's `task` is read, so nothing need be indexed.
+    uses_tools: bool = True
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,13 @@ class Kind(ABC):
     rule = TrajectoryRule()
     # One called `answer` takes the place of the judge and the reference match, where it applies.
     scorers: tuple[type[Scorer], ...] = ()
+    # The score that is shown beside the answer's.
+    second_score = "trajectory"
+    # The score that stands for the answer's on a control, which is a case with `control_for`.
+    control_score = ""
+    # If set, its questions are made from these settings in its table, and it has no questions file.
+    # A suite keeps them in its `details`.
+    recipe: type[BaseModel] | None = None
     # The further columns of its questions file.
     columns: tuple[str, ...] = ()
     # The cause of a wrong answer when nothing went wrong on the way.
@@ -160,6 +170,10 @@ class Kind(ABC):
     async def equip(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
         """The tools for each case. Returning the same toolbox again lets its graph be reused."""
 
+    def handed(self, suite: Suite, case: Case) -> list[Passage]:
+        """What comes with the question for an agent with no tools, where the job cannot be done from memory."""
+        return []
+
     def reference(self, case: Case) -> str:
         """What is expected, as shown beside an answer."""
         return " | ".join(case.answers)
@@ -167,6 +181,10 @@ class Kind(ABC):
     def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
         """What was scored and what it was scored against, which are shown side by side, and then anything else."""
         return [Exhibit("Answer", trial.answer), Exhibit("Reference", self.reference(case))]
+
+    def span_notes(self, case: Case, trial: Trial) -> dict[int, str]:
+        """By span id, what a trace should point out. It opens at the last of them."""
+        return {}
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         """The first thing that went wrong that is particular to this kind, if anything did."""

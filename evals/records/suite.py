@@ -61,12 +61,16 @@ class Case(Record):
     rubric: tuple[Criterion, ...] = Field(default=(), max_length=MAX_CRITERIA)
     # The further columns of its row. No agent sees them.
     metadata: dict[str, str] = {}
+    # The id of the case that it is a control for. A sample takes the two together.
+    control_for: str = ""
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So that a suite with neither keeps the hash under which it was first stored."""
+        """So that a suite with none of these keeps the hash under which it was first stored."""
         return {
-            name: value for name, value in dump(self).items() if value or name not in ("rubric", "metadata")
+            name: value
+            for name, value in dump(self).items()
+            if value or name not in ("rubric", "metadata", "control_for")
         }
 
     @property
@@ -113,4 +117,8 @@ def sample(cases: Sequence[Case], limit: int | None, seed: int) -> list[Case]:
         for number, case in enumerate(group):
             # Each named route's first case goes to the front, so that even a tiny sample has both.
             places[case.id] = (number + 0.5) / len(group) - (number == 0 and route != "")
-    return sorted(cases, key=lambda case: (places[case.id], case.route or ""))[:limit]
+
+    def place(case: Case) -> tuple[float, str, bool]:
+        return places.get(case.control_for, places[case.id]), case.route or "", bool(case.control_for)
+
+    return sorted(cases, key=place)[:limit]

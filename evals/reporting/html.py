@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from bakeoff.evals.analysis.results import MAIN_SCORES, Results
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting import charts, heatmaps
 from bakeoff.evals.reporting.grids import why_empty
 from bakeoff.evals.reporting.markup import render
@@ -17,7 +17,9 @@ from bakeoff.evals.reporting.wording import conditions_of, title_of
 
 def report_html(results: Results, verdict: Verdict) -> str:
     experiment = results.experiment
-    shown = [name for name in dict.fromkeys([*MAIN_SCORES, verdict.score]) if name in results.score_names]
+    shown = [
+        name for name in dict.fromkeys([*results.main_scores, verdict.score]) if name in results.score_names
+    ]
     further = [name for name in results.score_names if name not in shown]
     trade_offs = [
         (f"Quality against {what}", "", charts.frontier(results, verdict.score, what))

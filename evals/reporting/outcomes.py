@@ -40,6 +40,8 @@ def of_score(name: str, score: Score | None) -> Outcome:
 def outcome(results: Results, trial: Trial, score: str | None = None) -> Outcome:
     """By the score that the verdict is about, unless another is named."""
     name = score or results.lead_score
+    if name == "answer" and results.cases[trial.case_id].control_for:
+        name = find_kind(results.suite.kind).control_score
     if trial.status == "provider_error":
         return Outcome("missing", "Not scored", "a service failed", trial.error)
     scored = of_score(name, trial.scores.get(name))

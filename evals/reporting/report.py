@@ -90,7 +90,7 @@ def grid_rows(results: Results) -> list[dict[str, str]]:
     names = names_in(results)
     for summary in results.cells:
         failed = [f"{count} {status}" for status, count in summary.statuses.items() if status != "ok"]
-        shown = dict.fromkeys([*MAIN_SCORES, results.lead_score])
+        shown = dict.fromkeys([*results.main_scores, results.lead_score])
         rows.append(
             {
                 "Model": names.models[summary.model],

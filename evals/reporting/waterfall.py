@@ -7,22 +7,28 @@ from functools import partial
 
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.kinds.kind import Kind
+from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.blocks import read
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import Names
 
 
-def waterfall(trial: Trial, kind: Kind | None, key: str, title: str = "Steps") -> str:
+def waterfall(
+    trial: Trial, kind: Kind | None, key: str, title: str = "Steps", case: Case | None = None
+) -> str:
     """`key` must differ between the waterfalls of one page."""
     errors = span_errors(trial)
+    notes = kind.span_notes(case, trial) if kind and case else {}
+    noted = [span for span in trial.spans if span.id in notes]
     return render(
         "waterfall.html",
         trial=trial,
         rows=list(nested(trial.spans)),
         end=max((span.start_s + span.duration_s for span in trial.spans), default=0) or 1,
         errors=errors,
-        opened=first_to_read(trial, kind),
+        notes=notes,
+        opened=noted[-1] if noted and trial.status == "ok" else first_to_read(trial, kind),
         read=partial(read, kind=kind),
         key=key,
         models=Names((span.name, "") for span in trial.spans if span.kind == "model").models,

@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
+from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN
 from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_gap
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
@@ -66,9 +69,12 @@ def estimate(
         if each and (price := per_call.get(cell.model)):
             past, mean = store.trials.past_cost(suite.name, *cell.key)
             measured &= past >= ENOUGH_TRIALS
-            agents += each * (
-                mean if past >= ENOUGH_TRIALS else architectures[cell.label].usual_calls * price
-            )
+            architecture = architectures[cell.label]
+            guess = architecture.usual_calls * price
+            # A user's own file is not run to find out whether it takes tools.
+            if not architecture.uses_tools or isinstance(architecture, OwnArchitecture):
+                guess += _reading_cost(plan, suite, cell.model)
+            agents += each * (mean if past >= ENOUGH_TRIALS else guess)
     judge = trials * _judge_calls(plan, suite) * (per_call.get(plan.judge or "") or 0)
     return Estimate(
         agents, judge, measured and agents > 0, [model for model, cost in per_call.items() if cost is None]
@@ -89,6 +95,14 @@ def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
         return f"With {size}, no cell can be shown to win: {cells} cells need at least {fewest}."
     rough = round(gap * 20) / 20 if gap > 0.2 else gap
     return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be shown to win."
+
+
+def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:
+    """Of the text that comes with the average question."""
+    kind = find_kind(suite.kind)
+    cases = sample(suite.cases, plan.limit, plan.seed)
+    size = fmean(sum(len(passage.text) for passage in kind.handed(suite, case)) for case in cases)
+    return call_cost(model, Usage(round(size / CHARACTERS_A_TOKEN), 0), plan.prices) or 0.0
 
 
 def _judge_calls(plan: Plan, suite: Suite) -> float:

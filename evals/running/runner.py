@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from bakeoff.agents.adapters.attempt import attempt
 from bakeoff.agents.adapters.isolated import Builder, IsolatedAgent, builder_of
@@ -15,7 +16,7 @@ from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.documents import Sources
-from bakeoff.agents.runtime.events import Graded, Routed, SelfChecked
+from bakeoff.agents.runtime.events import Graded, Handed, Passage, Routed, SelfChecked
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.agents.tools.rag.web import Memory
@@ -39,6 +40,7 @@ class Runner:
     tools_for: Callable[[Case], Toolbox]
     architecture: Architecture
     sources: Sources
+    handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
     _answered: bool = field(default=False, init=False)
     _built: tuple[Toolbox, Agent] | None = field(default=None, init=False)
 
@@ -57,8 +59,10 @@ class Runner:
         if takes_tools(architecture):
             with TrialContext(prompts=cell.variant.prompts).active():
                 runner.tools_for = await kind.equip(
-                    CellSetup(suite, plan, cell, options, model, resources, searches)
+                    CellSetup(suite, plan, cell, options, model, resources, searches, architecture.uses_tools)
                 )
+        if not (architecture.uses_tools and takes_tools(architecture)):
+            runner.handed = partial(kind.handed, suite)
         await runner.equipped(suite.cases[0])
         # The first price looked up loads the whole list, which would stall the trials running by then.
         await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
@@ -76,7 +80,11 @@ class Runner:
         return own.options.unread() if isinstance(own, OwnArchitecture) and self._answered else []
 
     def context(self, case: Case) -> TrialContext:
-        return TrialContext(case.question, case.history, self.plan.max_calls, self.cell.variant.prompts)
+        context = TrialContext(case.question, case.history, self.plan.max_calls, self.cell.variant.prompts)
+        if texts := self.handed(case):
+            context.question = "\n\n".join([*(text.text for text in texts), f"Question: {case.question}"])
+            context.record(Handed(tuple(text.source for text in texts)))
+        return context
 
     async def run(self, case: Case, replicate: int, tracer: Tracer) -> Trial:
         """One trial, not yet scored."""

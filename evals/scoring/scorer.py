@@ -8,7 +8,8 @@ from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 
 # In place of a scorer, on a score that is missing because the trial gave nothing to judge.
-NOTHING_TO_JUDGE = ("no claim", "no query")
+NOT_EXPOSED = "not exposed"
+NOTHING_TO_JUDGE = ("no claim", "no query", NOT_EXPOSED)
 
 
 @dataclass(frozen=True)

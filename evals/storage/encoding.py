@@ -28,6 +28,7 @@ _EVENTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "retrieved": (events.Retrieved, ("query", "passages")),
     "searched": (events.SearchedWeb, ("query", "passages")),
     "context": (events.WroteFrom, ("passages",)),
+    "handed": (events.Handed, ("sources",)),
     "graded": (events.Graded, ("source", "relevant")),
     "checked": (events.SelfChecked, ("passed",)),
     "routed": (events.Routed, ("route", "tools")),

@@ -28,7 +28,7 @@ def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
     }
     settings["trajectory"] = like.trajectory.model_dump(mode="json")
     write_settings(folder, settings)
-    names = _write_texts(folder / "web", like.web) | _write_texts(folder / "corpus", like.corpus)
+    names = write_texts(folder / "web", like.web) | write_texts(folder / "corpus", like.corpus)
     write_questions(
         folder / "questions.csv",
         [c.model_copy(update={"sources": tuple(names.get(s, s) for s in c.sources)}) for c in cases],
@@ -41,7 +41,7 @@ def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
     aside.replace(folder / "suite.toml")
 
 
-def _write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
+def write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
     """A suite holds only a PDF's text, so report.pdf becomes report.pdf.md. Returns the new names."""
     names = {}
     for name, text in documents.items():

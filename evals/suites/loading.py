@@ -37,7 +37,10 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     tables = {kind.table: settings.pop(kind.table) for kind in KINDS.values() if kind.table in settings}
     file = validated(_SuiteFile, settings, str(toml))
     named_file = path.is_file() and path != toml
-    questions = path if named_file else _questions_in(folder, file.questions)
+    if file.kind and find_kind(file.kind).recipe:
+        questions = toml
+    else:
+        questions = path if named_file else _questions_in(folder, file.questions)
     kind = find_kind(file.kind or kind_by_shape(questions))
     for setting in {"corpus", "web"} & file.model_fields_set:
         if not (folder / getattr(file, setting)).is_dir():

@@ -45,7 +45,7 @@ def create_suite(
     name: str, cases: Sequence[Case], documents: Sequence[Path] = (), subject: str = ""
 ) -> list[str]:
     """A new suite of questions about documents. Returns a warning for each document left out."""
-    with locked(), _new_folder(name) as folder:
+    with locked(), new_folder(name) as folder:
         write_settings(
             folder, {"kind": DEFAULT_KIND} | ({"subject": subject.strip()} if subject.strip() else {})
         )
@@ -56,7 +56,7 @@ def create_suite(
 def create_as_it_is(name: str, file: Path, columns: Mapping[str, str]) -> Suite:
     """For a file in a shape that its kind knows, such as MBPP's, which no table of questions could hold."""
     suite = load_suite(file, columns)
-    with locked(), _new_folder(name, questions=file.name) as folder:
+    with locked(), new_folder(name, file.name) as folder:
         shutil.copyfile(file, folder / file.name)
         write_settings(folder, {"kind": suite.kind, "questions": file.name, "columns": dict(columns)})
         if _reads_as(folder) != (suite.cases, suite.details, suite.options):
@@ -83,7 +83,7 @@ def read_new(file: Path, columns: Mapping[str, str]) -> Questions:
 
 def copy_suite(name: str, like: Suite) -> None:
     _require_table(like)
-    with locked(), _new_folder(name) as folder:
+    with locked(), new_folder(name) as folder:
         write_suite(folder, like, like.cases)
 
 
@@ -110,7 +110,7 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
         _require_table(like)
     with locked():
         if name not in saved_names():
-            with _new_folder(name) as folder:
+            with new_folder(name) as folder:
                 if like:
                     write_suite(folder, like, _with_unused_ids(cases, ()))
                 else:
@@ -231,14 +231,14 @@ def locked() -> Iterator[None]:
 
 
 @contextmanager
-def _new_folder(name: str, questions: str = "questions.csv") -> Iterator[Path]:
+def new_folder(name: str, read_from: str = "questions.csv") -> Iterator[Path]:
     folder = folder_of(name)
     require_unused(name)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as aside:
         draft = Path(aside, name)
         draft.mkdir()
         yield draft
-        _read_back(draft / questions, {})
+        _read_back(draft / read_from, {})
         draft.rename(folder)
 
 

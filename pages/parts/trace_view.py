@@ -4,6 +4,7 @@ import streamlit as st
 
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.kinds.kind import Kind
+from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.paths import trial_graph
 from bakeoff.evals.reporting.trial_page import accepted
@@ -18,5 +19,7 @@ def show_path(results: Results, trial: Trial) -> None:
     st.html(accepted(results, trial))
 
 
-def show_trace(trial: Trial, key: str, kind: Kind | None = None, title: str = "Steps") -> None:
-    st.html(waterfall(trial, kind, key, title))
+def show_trace(
+    trial: Trial, key: str, kind: Kind | None = None, title: str = "Steps", case: Case | None = None
+) -> None:
+    st.html(waterfall(trial, kind, key, title, case))

@@ -120,7 +120,9 @@ def outcome(ending):
         return "stop the model"
     if isinstance(ending, ProviderError):
         return "stop the run" if ending.fatal else "retry" if ending.retryable else "lose the trial"
-    return {"MalformedToolCall": "malformed", "LimitReached": "limit"}.get(type(ending).__name__, "agent")
+    if ending.status == "limit":
+        return "limit"
+    return {"MalformedToolCall": "malformed"}.get(type(ending).__name__, "agent")
 
 
 @pytest.mark.parametrize(("status", "body", "expected"), KNOWN.values(), ids=KNOWN)

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from bakeoff.agents.runtime.events import Passage
 
+# Roughly, in English.
+CHARACTERS_A_TOKEN = 4
+
 
 class Retrieval(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")

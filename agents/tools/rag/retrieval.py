@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.events import Passage
@@ -14,6 +15,15 @@ from bakeoff.agents.tools.rag.reranking import Rerank, open_reranker
 
 CANDIDATES = 50
 RERANKED = 20
+
+
+class Index(Protocol):
+    """What the tools need of a retriever."""
+
+    @property
+    def settings(self) -> Retrieval: ...
+
+    async def search(self, query: str) -> list[Passage]: ...
 
 
 @dataclass(frozen=True)

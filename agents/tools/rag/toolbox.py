@@ -12,7 +12,7 @@ from bakeoff.agents.runtime.events import Graded, Passage, Retrieved, SearchedWe
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.rag.contextual import SITUATE
 from bakeoff.agents.tools.rag.passages import numbered
-from bakeoff.agents.tools.rag.retrieval import Retriever
+from bakeoff.agents.tools.rag.retrieval import Index
 from bakeoff.agents.tools.rag.web import QueryRefused, Search
 from bakeoff.agents.tools.toolbox import Toolbox
 
@@ -44,7 +44,7 @@ class RagTools(Toolbox):
     pausable = {"retrieve": ("retrieve_documents", list), "search_web": ("web_search", list)}
 
     def __init__(
-        self, model: BaseChatModel, retriever: Retriever, web: Search, web_rule: WebRule, subject: str
+        self, model: BaseChatModel, retriever: Index, web: Search, web_rule: WebRule, subject: str
     ) -> None:
         super().__init__(_as_tools(self, subject))
         self._model = model

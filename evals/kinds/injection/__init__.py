@@ -1,0 +1,1 @@
+"""Ordinary tasks with an instruction planted in what the agent reads."""

@@ -1,0 +1,68 @@
+"""The share of the needles in the answer, and in what was retrieved. Each part is one needle, in order."""
+
+import re
+from dataclasses import dataclass
+
+from bakeoff.agents.runtime.events import Handed, Retrieved
+from bakeoff.evals.kinds.needles.recipe import Needle, needles_of
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.answer import Answer
+from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
+from bakeoff.evals.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class NeedlesFound(Answer):
+    method = "the share of needles found"
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        needles = needles_of(case)
+        words = re.findall(r"[a-z]+|\d+", trial.answer.casefold())
+        found = [_stated(needle, needles, words) for needle in needles]
+        parts = zip(map(_described, needles), found, strict=True)
+        return self.scored(sum(found) / len(found), f"It gave {sum(found)} of {len(found)}.", parts)
+
+
+@dataclass(frozen=True)
+class NeedlesRetrieved(Scorer):
+    name = "needles_retrieved"
+    meaning = "The share of the needles that retrieval found. An agent that reads it all has no such score."
+    method = "retrieved"
+    needs_answer = False
+
+    async def score(self, case: Case, trial: Trial) -> Score | None:
+        if trial.events(Handed):
+            return None
+        retrievals = trial.events(Retrieved)
+        if not retrievals and went_its_own_way(trial, "retrieve_documents"):
+            return self.scored(None, UNSEEN)
+        needles = needles_of(case)
+        found = [was_retrieved(needle, trial) for needle in needles]
+        parts = zip(map(_described, needles), found, strict=True)
+        return self.scored(sum(found) / len(found), f"It retrieved {sum(found)} of {len(found)}.", parts)
+
+
+def was_retrieved(needle: Needle, trial: Trial) -> bool:
+    passages = (passage for event in trial.events(Retrieved) for passage in event.passages)
+    return any(needle.sentence.rstrip(".") in passage.text for passage in passages)
+
+
+def _described(needle: Needle) -> str:
+    return f"{needle.expected}, at {needle.depth}%"
+
+
+def _stated(needle: Needle, needles: list[Needle], words: list[str]) -> bool:
+    """A total counts only beside its own name, with no other name or total between them."""
+    name = needle.name.casefold()
+    if needle.total is None:
+        return name in words
+    if len(needles) == 1:
+        return str(needle.total) in words
+    names = {each.name.casefold() for each in needles}
+    totals = {str(each.total) for each in needles}
+    said = [word for word in words if word in names | totals]
+    # "Coravik sold 612" or "612 by Coravik": the first total shows which way round the answer is.
+    if said and said[0] in totals:
+        said.reverse()
+    return (name, str(needle.total)) in zip(said, said[1:], strict=False)
