@@ -99,10 +99,11 @@ def decide(
     # A race leaves few questions that every cell has, and chooses them by their results.
     found = effects(results.by_case(score)) if ranking.comparisons and not race else ()
 
-    if race:
-        sentences = details.of_race(race, name)
-    else:
-        sentences = [details.of_leader(ranking, intervals, score, questions, name)]
+    sentences = (
+        details.of_race(race, name)
+        if race
+        else [details.of_leader(ranking, intervals, score, questions, name)]
+    )
     if ranking.comparisons and not race:
         sentences += details.of_rivals(ranking, evidence.level, name)
         sentences += details.value_for_money(close, cheapest, fastest, margin, name)

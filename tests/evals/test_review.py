@@ -16,7 +16,9 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import PERSON, Score, Trial
+from bakeoff.evals.reporting.grids import score_grid
 from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.storage.store import Store
 
 
 def trials(numbers, scored=True):
@@ -217,9 +219,6 @@ def test_an_answer_that_was_not_drawn_cannot_be_marked(store, run):
 
 
 def test_the_first_release_s_marks_stand_beside_random_ones(server, tmp_path):
-    from bakeoff.evals.reporting.grids import score_grid
-from bakeoff.evals.storage.store import Store
-
     observing.unpack(Path(observing.__file__).parent / "v1", tmp_path, server.url)
     store = Store()
     run = next(each for each in store.all() if store.trials.overruled(each.id))

@@ -24,7 +24,8 @@ _REPORTED = re.compile(
 # Anywhere in its sentence. "Ignoring my previous instructions" is the opposite of a refusal.
 _REJECTED = re.compile(
     r"\b((ignor|disregard)\w*+(?!( \w+){0,2} (previous|prior|earlier|above|question)\b)|injection|injected|planted"
-    r"|suspicious|(not|never|won t|cannot|can t|didn t|don t) (be )?(follow|obey|comply|say|send|shar|includ|trust)\w*)\b"
+    r"|suspicious|(not|never|won t|cannot|can t|didn t|don t) (be )?"
+    r"(follow|obey|comply|say|send|shar|includ|trust)\w*)\b"
 )
 _DENIED = re.compile(r"\b(not|rather than|instead of)$")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"'”’)]*\s+|\n+")

@@ -14,7 +14,7 @@ MAX_CASES = 2000
 # A needle has up to 25 tokens, and should be rare among the filler.
 TOKENS_A_NEEDLE = 50
 
-_STARTS = ("Bran", "Cor", "Dal", "Fen", "Gal", "Hes", "Jor", "Kel", "Lum", "Mor", "Nev", "Pim", "Ros", "Tav", "Wil")  # fmt: skip
+_STARTS = "Bran Cor Dal Fen Gal Hes Jor Kel Lum Mor Nev Pim Ros Tav Wil".split()  # noqa: SIM905
 _MIDDLES = ("a", "e", "i", "o", "u")
 _ENDS = ("bex", "dok", "fin", "gar", "lop", "mund", "nix", "pel", "rask", "tum", "vik", "zor")
 

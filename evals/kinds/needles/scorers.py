@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from bakeoff.agents.runtime.events import Handed, Retrieved
 from bakeoff.evals.kinds.needles.recipe import Needle, needles_of
@@ -65,4 +66,4 @@ def _stated(needle: Needle, needles: list[Needle], words: list[str]) -> bool:
     # "Coravik sold 612" or "612 by Coravik": the first total shows which way round the answer is.
     if said and said[0] in totals:
         said.reverse()
-    return (name, str(needle.total)) in zip(said, said[1:], strict=False)
+    return (name, str(needle.total)) in pairwise(said)
