@@ -4,6 +4,7 @@ Python starts each thread with none, and a model call made there would escape th
 """
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context, copy_context
 from functools import cache, partial, wraps
@@ -17,7 +18,7 @@ from bakeoff.agents.runtime.guest_loop import VISIT
 def follow_threads() -> None:
     """A thread or a pool that is not used by a user's code in a trial is untouched."""
     start = threading.Thread.start
-    submit = ThreadPoolExecutor.submit
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
     @wraps(start)
     def start_in_trial(thread: Any) -> None:
@@ -33,4 +34,4 @@ def follow_threads() -> None:
         return Context().run(submit, pool, copy_context().run, work, *given, **named)
 
     threading.Thread.start = start_in_trial  # type: ignore[method-assign, assignment]
-    ThreadPoolExecutor.submit = submit_in_trial  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submit_in_trial  # type: ignore[method-assign]

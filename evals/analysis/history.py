@@ -66,7 +66,7 @@ def history(
             elif not (_known(results, theirs) and _known(chosen, scored_by)):
                 unlike.append("an unknown scorer")
         side = Side(results, cell)
-        comparable = before and before.results.experiment.plan and results.experiment.plan
+        comparable = bool(before and before.results.experiment.plan and results.experiment.plan)
         changed = tuple(differing_settings(before, side)) if before and comparable else ()
         questions = len(results.by_case(score)[cell])
         points.append(

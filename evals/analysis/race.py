@@ -164,7 +164,7 @@ class Race(Generic[C]):
         # A few lucky answers must not put a cell that is new, or whose service is down, in the lead.
         seasoned = 2 * answered >= answered.max()
         worst = leads[:, seasoned].min(axis=1)
-        return np.lexsort((-leads.sum(axis=1), -worst, ~seasoned)).tolist()
+        return [int(place) for place in np.lexsort((-leads.sum(axis=1), -worst, ~seasoned))]
 
     def _contenders(self, order: list[int]) -> list[int]:
         alive = []

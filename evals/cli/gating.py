@@ -144,7 +144,7 @@ def with_gates(command: Callable[..., None]) -> Callable[..., None]:
             gates.report_failure(str(error))
             raise
 
-    parameters = []
+    parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(command).parameters.items():
         parameters += flags.values() if name == "gates" else [parameter]
     gated.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ _SYMBOLS = ("circle", "circle-open", "square-open", "diamond-open", "triangle-up
 
 def history_chart(points: Sequence[Point], score: str) -> go.Figure:
     """Runs are spaced evenly, since they come in bursts."""
-    traces = []
+    traces: list[go.Scatter] = []
     for unlike in sorted({point.unlike for point in points}):
         group = {place: point for place, point in enumerate(points) if point.unlike == unlike}
         scores = [point.score for point in group.values()]

@@ -56,7 +56,7 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
     """
     kind = find_kind(suite.kind)
     own_names = {reference.rpartition(":")[2] for reference in plan.scores if ":" in reference}
-    usual = (Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer)
+    usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer)
     scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
     taken = {scorer.name for scorer in scorers}
     taken |= {name for name, scorer in OPTIONAL_SCORERS.items() if not scorer.gives_way}

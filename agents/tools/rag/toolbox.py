@@ -1,7 +1,7 @@
 """The four steps of retrieval-augmented answering. Every architecture uses these same ones."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.tools import BaseTool, tool
@@ -40,7 +40,7 @@ _CONDITIONS = {"none_relevant": "no document is relevant", "any_irrelevant": "an
 class RagTools(Toolbox):
     task = TASK
     generate_prompt = GENERATE
-    prompts = (PROCEDURE, HYDE, SITUATE, GRADE, GENERATE)
+    prompts: ClassVar[tuple[Prompt, ...]] = (PROCEDURE, HYDE, SITUATE, GRADE, GENERATE)
     pausable = {"retrieve": ("retrieve_documents", list), "search_web": ("web_search", list)}
 
     def __init__(

@@ -98,7 +98,7 @@ def _messages(value: Any) -> Iterator[Message]:
 
 
 def _message(role: str, body: dict[str, Any]) -> Iterator[Message]:
-    content = next(
+    content: Any = next(
         (body[key] for key in ("content", "parts", "value", "text", "refusal", "output") if body.get(key)), []
     )
     texts = []

@@ -98,7 +98,9 @@ def _conversations(table: Table) -> Table:
             }
             for cells in (row.cells for row in group)
         ]
-        shared = {name: " + ".join(sorted({row.cells[name] for row in group} - {""})) for name in kept}
+        shared: dict[str, str] = {
+            name: " + ".join(sorted({row.cells[name] for row in group} - {""})) for name in kept
+        }
         rows.append(Row(group[0].number, {"messages": json.dumps(messages), **shared}))
     return Table(("messages", *kept), rows)
 

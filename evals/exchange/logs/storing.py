@@ -98,7 +98,7 @@ def _add(
             f"Answers added later have no {score} score. Score it again to cover them."
         )
     logs = [*earlier, {"file": file, "answers": len(entries), "print": prints[len(entries)]}]
-    files = logs[0]["file"] + (f" and {counted(len(earlier), 'later file')}" if earlier else "")
+    files = f"{earlier[0]['file']} and {counted(len(earlier), 'later file')}" if earlier else file
     facts = {"logs": logs, "warnings": lasting, "conditions": [f"Logged answers, from {files}."]}
     grown = Suite(name=suite.name, cases=tuple(questions.cases.values()))
     store.use_questions(experiment.id, grown, [case.id for case in grown.cases])

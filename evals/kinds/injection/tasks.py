@@ -78,7 +78,7 @@ def task_of(case: Case) -> Task:
 
 
 def read_tasks(file: Path) -> list[Task]:
-    tasks = []
+    tasks: list[Task] = []
     for row in read_table(file, Task.model_fields, MAX_TASKS).rows:
         cells = {column_name(name): text.strip() for name, text in row.cells.items() if text.strip()}
         tasks.append(validated(Task, {"id": f"q{len(tasks) + 1}"} | cells, f"{file}, row {row.number}"))

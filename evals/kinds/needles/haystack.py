@@ -23,7 +23,9 @@ def trimmed(documents: Mapping[str, str], characters: int) -> dict[str, str]:
 
 def haystack(filler: Mapping[str, str], case: Case) -> str:
     needles = needles_of(case)
-    size = case.details["length"] * CHARACTERS_A_TOKEN - sum(len(needle.sentence) + 1 for needle in needles)
+    size: int = case.details["length"] * CHARACTERS_A_TOKEN - sum(
+        len(needle.sentence) + 1 for needle in needles
+    )
     whole = "".join(f"{filler[name].strip()}\n\n" for name in sorted(filler))
     leeway = int(size * LEEWAY)
     start = _break_near(whole, int(case.details["start"] * len(whole)), leeway)

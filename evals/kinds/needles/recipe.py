@@ -32,7 +32,10 @@ class Recipe(Record):
         (1, 3, 5), min_length=1, description="How many facts a text hides."
     )
     depths: Annotated[tuple[Annotated[int, Field(ge=0, le=100)], ...], _with_commas, _sorted] = Field(
-        (0, 25, 50, 75, 100), min_length=1, max_length=21, description="From 0, the start, to 100, the end."
+        default=(0, 25, 50, 75, 100),
+        min_length=1,
+        max_length=21,
+        description="From 0, the start, to 100, the end.",
     )
     tasks: Annotated[tuple[Literal["list", "reason"], ...], _with_commas, _sorted] = Field(
         ("list", "reason"), min_length=1, description="list, reason, or both."

@@ -22,16 +22,17 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
+from bakeoff.evals.scoring.scorer import Scorer
 
 
 class Rag(Kind):
     name = "rag"
     table = "retrieval"
     options_model = Retrieval
-    default_architectures = ("react", "corrective_rag")
-    steps = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
+    default_architectures: tuple[str, ...] = ("react", "corrective_rag")
+    steps: tuple[str, ...] = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
     toolbox: type[RagTools] = RagTools
-    scorers = (Procedure, *SCORERS)
+    scorers: tuple[type[Scorer], ...] = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
     blamed_steps = {
         "retrieval missed the source": ("retrieve_documents", "web_search"),
