@@ -8,7 +8,6 @@ from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.changes import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
-from bakeoff.evals.reporting.slices import reversal_sentences
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, linked, live, navigation, pickers, session, slicing
@@ -64,7 +63,7 @@ def _compare(workspace: Workspace, first: str | None) -> None:
     with verdict:
         _headline(a, b, pairing, score, names)
     scorers = [workspace.scorers(side.results.experiment.id).get(score, ()) for side in (a, b)]
-    for warning in (*unlike_scorers(score, *scorers), *losses.doubts(a, b, pairing)):
+    for warning in (*unlike_scorers(score, *scorers), *losses.doubts(a, b, pairing, score)):
         say(warning, "warning")
     questions, paths, failures, settings, judged = st.tabs(
         ["By question", "Paths", "Failures", "Settings", "Side by side"],
@@ -121,9 +120,7 @@ def _headline(a: Side, b: Side, pairing: Pairing, score: str, names: Names) -> N
     with st.container(key="verdict", gap="xsmall"):
         say(headline, "heading")
         say(losses.gap_sentence(pairing))
-        for sentence in reversal_sentences(
-            losses.reversals_between(a, b, pairing, score), lambda cell: cell[1]
-        ):
+        for sentence in losses.reversals_told_between(a, b, pairing, score):
             say(sentence)
         say(caveat, "small")
 

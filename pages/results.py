@@ -12,7 +12,7 @@ from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.pages.parts import decision, kept, live, pickers, scoring, session, step_map, trial_list
+from bakeoff.pages.parts import decision, kept, live, pickers, scoring, session, slicing, step_map, trial_list
 from bakeoff.pages.parts.logs import failures_panel
 from bakeoff.pages.parts.rubrics import rubric_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
@@ -26,19 +26,23 @@ def show() -> None:
             experiment = pickers.choose_experiment(workspace)
         if not experiment:
             return
+        only = slicing.choose(snapshot(workspace, experiment).results.slices)
         margin, limits = decision.choose_terms(experiment)
-    live.watch(experiment, lambda current: _overview(current, margin, limits))
-    current = snapshot(workspace, experiment)
-    if current.results.trials.empty:
+    live.watch(experiment, lambda current: _overview(current.sliced(only), margin, limits))
+    whole = snapshot(workspace, experiment)
+    current = whole.sliced(only)
+    if whole.results.trials.empty:
         return
     if experiment.running:
-        trials = counted(len(current.results.trials), "trial")
+        trials = counted(len(whole.results.trials), "trial")
         say(f"Below: as of {trials}. It is redrawn when the run ends.", "small")
-    step_map.offer(workspace, current)
+    step_map.offer(workspace, whole)
     views = {"By question": _questions, "Paths": _paths, "Time and cost": _costs}
     views = {title: partial(_picture, title) for title in current.made(pictures_of)} | views
     if current.results.trials["expected"].any():
         views["What was chosen"] = _choices
+    if current.results.slices and current.results.score_names:
+        views["By slice"] = slicing.by_slice
     # Only the open tab is drawn, so Plotly is not fetched until a figure is asked for.
     for tab, view in zip(
         st.tabs(list(views), key="view", bind="query-params", on_change="rerun"), views.values(), strict=True

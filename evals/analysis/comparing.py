@@ -36,6 +36,9 @@ class Side:
     def sliced(self, only: Slice) -> "Side":
         return Side(self.results.sliced(only), self.cell)
 
+    def is_corrected(self, score: str) -> bool:
+        return score == "answer" and self.results.reviewed.ready
+
     def settings(self) -> dict[str, Any]:
         experiment = self.results.experiment
         (model, label) = self.cell
@@ -103,6 +106,8 @@ class Pairing:
     means: dict[str, tuple[float, float]]
     # After less before; None if they share no question.
     difference: Difference | None
+    # The same as people would score it, where the verdict rests on their marks.
+    corrected: Difference | None = None
 
 
 def pair(before: Side, after: Side, score: str) -> Pairing:
@@ -115,7 +120,11 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
         and len({side.results.cases[id].question.strip() for side in (before, after)} - {""}) <= 1
     ]
     difference = paired_difference([new[id] for id in shared], [old[id] for id in shared]) if shared else None
-    return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference)
+    corrected = None
+    # Two experiments have samples of their own, which cannot be paired.
+    if before.is_corrected(score) and before.results.experiment.id == after.results.experiment.id:
+        corrected = before.results.reviewed.difference(after.cell, before.cell)
+    return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference, corrected)
 
 
 def unlike_scorers(score: str, of_a: Collection[str], of_b: Collection[str]) -> list[str]:

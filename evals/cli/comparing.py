@@ -57,7 +57,7 @@ def compare(
     if not pairing.difference:
         raise InputError(f"They share no question with a score for {score}, so they cannot be compared.")
     scorers = [store.trials.scorers(each.experiment.id).get(score, set()) for each in (first, second)]
-    warnings = [*unlike_scorers(score, *scorers), *doubts(sides[0], sides[1], pairing)]
+    warnings = [*unlike_scorers(score, *scorers), *doubts(sides[0], sides[1], pairing, score)]
     warnings += dict.fromkeys(warning for side in sides for warning in side.results.experiment.warnings)
     if as_json:
         print_json(_as_json(sides[0], sides[1], pairing, score, limit) | {"warnings": warnings})
@@ -86,6 +86,8 @@ def _best_first(results: "Results", score: str, named: str | None) -> list["Cell
 
     names = names_in(results)
     means = {each.cell: each.scores[score].mean if score in each.scores else -1 for each in results.cells}
+    if score == "answer" and results.reviewed.ready:
+        means |= {cell: each.mean for cell, each in results.reviewed.cells.items()}
     # One that a race dropped early may have a high mean by luck.
     dropped = results.race.dropped if results.race else {}
     cells = sorted(means, key=lambda cell: (cell in dropped, -means[cell]))
@@ -121,6 +123,7 @@ def _as_json(a: "Side", b: "Side", pairing: "Pairing", score: str, limit: int) -
     return found | {
         "questions": len(pairing.means),
         "difference": pairing.difference and asdict(pairing.difference),
+        "corrected": pairing.corrected and asdict(pairing.corrected),
         "reversals": [
             reversal_json(each) | {"leader": each.leader[1].lower(), "rival": each.rival[1].lower()}
             for each in losses.reversals_between(a, b, pairing, score)
@@ -134,14 +137,13 @@ def _print(a: "Side", b: "Side", pairing: "Pairing", score: str, limit: int, war
     from bakeoff.evals.records.plurals import counted
     from bakeoff.evals.reporting import losses
     from bakeoff.evals.reporting.names import names_in
-    from bakeoff.evals.reporting.slices import reversal_sentences
 
     names = names_in(a.results, b.results)
     for letter, side in zip("AB", (a, b), strict=True):
         say(f"{letter}: {names(side.cell)}, in {side.results.experiment.name}")
     say(f"\n{losses.headline(pairing, names(a.cell), names(b.cell))}\n{losses.gap_sentence(pairing)}")
     say(f"This is by the {score} score, and treats the pair as your only comparison.")
-    for line in reversal_sentences(losses.reversals_between(a, b, pairing, score), lambda cell: cell[1]):
+    for line in losses.reversals_told_between(a, b, pairing, score):
         say(line)
     for warning in warnings:
         say(f"Warning: {warning}")

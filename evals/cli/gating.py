@@ -106,7 +106,7 @@ class OpenGate:
         """Print the checks, and write the files that were asked for."""
         from bakeoff.evals.reporting.gate_files import junit, markdown
         from bakeoff.evals.reporting.report import grid_rows
-        from bakeoff.evals.reporting.slices import reversals_told
+        from bakeoff.evals.reporting.standings import remarks
 
         notes = self.gate.notes(results) if self.gate else []
         for note in notes:
@@ -120,7 +120,7 @@ class OpenGate:
                 out.write(junit(title, [measured, *checks]))
         if self.flags.markdown:
             warnings = [f"Warning: {each}" for each in (*verdict.warnings, *notes)]
-            said = [verdict.headline, *reversals_told(results, verdict), *warnings]
+            said = [verdict.headline, *remarks(results, verdict), *warnings]
             with writing(self.flags.markdown) as out:
                 out.write(markdown(title, [measured, *checks], said, grid_rows(results)))
 

@@ -90,8 +90,8 @@ def print_report(
     """`more` are further keys for the JSON."""
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
-    from bakeoff.evals.reporting.slices import reversals_told, slicing_json
-    from bakeoff.evals.reporting.standings import caption, text_rows
+    from bakeoff.evals.reporting.slices import slicing_json
+    from bakeoff.evals.reporting.standings import CAPTION, remarks, text_rows
 
     if as_json:
         print_json({**report_json(results, verdict), **slicing_json(results, verdict), **(more or {})})
@@ -100,17 +100,17 @@ def print_report(
     if rows := text_rows(results, verdict):
         print_table(rows)
     scorers = ", ".join(results.answer_scorers) or "nothing yet"
-    say(f"\n{caption(verdict)} Answers scored by: {scorers}.")
+    say(f"\n{CAPTION} Answers scored by: {scorers}.")
     for warning in verdict.warnings:
         say(f"Warning: {warning}")
-    for line in reversals_told(results, verdict):
+    for line in remarks(results, verdict):
         say(line)
     name = shlex.quote(results.experiment.name)
     if (
         verdict.open
         and results.experiment.plan
         and results.experiment.state == "done"
-        and not verdict.corrected
+        and not (verdict.corrected or results.slice)
     ):
         say(f"To go on with the cells in contention: bakeoff extend {name} --settle")
     for title, picture in pictures_of(results).items():
@@ -120,7 +120,7 @@ def print_report(
     if details:
         say("")
         print_table(grid_rows(results))
-        say("\n".join(["", *(f"- {line}" for line in verdict.sentences)]))
+        say("\n".join(["", *(f"- {line}" for line in verdict.sentences if line not in verdict.checked)]))
     else:
         say(f"For every score and the reasons: bakeoff report {name} --details")
 

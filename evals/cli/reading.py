@@ -90,7 +90,7 @@ def report(
         from bakeoff.evals.reporting.html import report_html
 
         with writing(output or path or Path(re.sub(r"[^\w.-]", "_", name) + ".html")) as out:
-            out.write(report_html(results, verdict))
+            out.write(report_html(results, verdict, by))
     if as_json or not html:
         print_report(results, verdict, as_json, sliced, details)
     if by is not None and not (as_json or html):

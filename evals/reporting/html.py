@@ -6,16 +6,19 @@ from plotly.offline import get_plotlyjs
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting import charts, heatmaps
 from bakeoff.evals.reporting.grids import why_empty
+from bakeoff.evals.reporting.losses import losses_html
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
+from bakeoff.evals.reporting.slices import slice_rows
 from bakeoff.evals.reporting.standings import verdict_html
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import conditions_of, title_of
 
 
-def report_html(results: Results, verdict: Verdict) -> str:
+def report_html(results: Results, verdict: Verdict, by: str | None = None) -> str:
+    """`by` is the one column to slice by, in place of all that are worth it."""
     experiment = results.experiment
     shown = [
         name for name in dict.fromkeys([*results.main_scores, verdict.score]) if name in results.score_names
@@ -50,6 +53,9 @@ def report_html(results: Results, verdict: Verdict) -> str:
         main=scores(shown),
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
         tables=[grid_rows(results), detail_rows(results)],
+        score=verdict.score,
+        slices=slice_rows(results, verdict.score, by) if verdict.score in results.score_names else [],
+        losses=losses_html(results, verdict),
         further=[[*trade_offs, ("Time per step", "", timed)], scores(further), confusions],
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",
         plotly=get_plotlyjs(),

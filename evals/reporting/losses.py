@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from bakeoff.evals.analysis.comparing import Pairing, Side, pair
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
-from bakeoff.evals.analysis.stats import ALPHA, NOISE
+from bakeoff.evals.analysis.stats import ALPHA, NOISE, Difference
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import outcome
+from bakeoff.evals.reporting.slices import reversal_sentences
 from bakeoff.evals.reporting.verdict import Verdict
 
 # In the HTML report.
@@ -82,7 +83,7 @@ def causes(a: Side, b: Side, pairing: Pairing) -> list[tuple[str, int, int]]:
 
 
 def headline(pairing: Pairing, a: str, b: str) -> str:
-    if not (gap := pairing.difference):
+    if not (gap := pairing.corrected or pairing.difference):
         return "They share no scored question, so they cannot be compared."
     if gap.p_value > ALPHA:
         return "Too close to call."
@@ -92,14 +93,20 @@ def headline(pairing: Pairing, a: str, b: str) -> str:
 def gap_sentence(pairing: Pairing) -> str:
     if not (gap := pairing.difference):
         return ""
-    return (
-        f"B minus A is {gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g}) on "
-        f"{counted(len(pairing.means), 'shared question')}. B improves on {len(lost_by('A', pairing))} "
-        f"and regresses on {len(lost_by('B', pairing))}."
+    said = (
+        f"B minus A is {_gap(gap)} on {counted(len(pairing.means), 'shared question')}. "
+        f"B improves on {len(lost_by('A', pairing))} and regresses on {len(lost_by('B', pairing))}."
     )
+    if pairing.corrected:
+        return f"Corrected by people's marks, B minus A is {_gap(pairing.corrected)}. By the scorer alone, {said}"
+    return said
 
 
-def doubts(a: Side, b: Side, pairing: Pairing) -> list[str]:
+def _gap(gap: Difference) -> str:
+    return f"{gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g})"
+
+
+def doubts(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:
     """What would make the difference mean something other than it seems to."""
     found = []
     if a.results.experiment.plan and b.results.experiment.plan:
@@ -108,12 +115,10 @@ def doubts(a: Side, b: Side, pairing: Pairing) -> list[str]:
         other = sum(reference(a.results.cases[id]) != theirs(b.results.cases[id]) for id in pairing.means)
         if other:
             found.append(f"The references differ for {counted(other, 'shared question')}.")
-    for letter, side in zip("AB", (a, b), strict=True):
-        if side.results.race:
-            found.append(
-                f"{letter} ran in a race, which stops on its results, so the range and p are only rough."
-            )
-            break
+    if any(plan and plan.race for plan in (a.results.experiment.plan, b.results.experiment.plan)):
+        found.append("A race stops on its results, so the range and p are only rough.")
+    if not pairing.corrected and (a.is_corrected(score) or b.is_corrected(score)):
+        found.append("This goes by the scorer alone. People's marks correct only cells of one experiment.")
     return found
 
 
@@ -127,6 +132,11 @@ def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Re
     }
     leader = "B" if pairing.difference.mean > 0 else "A"
     return reversals(cells, ("", leader), a.results.slices or b.results.slices)
+
+
+def reversals_told_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:
+    found = reversals_between(a, b, pairing, score)
+    return reversal_sentences(found, lambda cell: cell[1], bool(pairing.corrected))
 
 
 def losses_html(results: Results, verdict: Verdict) -> str:
@@ -151,4 +161,10 @@ def losses_html(results: Results, verdict: Verdict) -> str:
                 }
             )
     left_out = len(ranking.comparisons[CELLS_EXPLAINED:])
-    return render("losses.html", leader=names(leader.cell), rivals=rivals, left_out=left_out)
+    return render(
+        "losses.html",
+        leader=names(leader.cell),
+        rivals=rivals,
+        left_out=left_out,
+        corrected=verdict.corrected,
+    )

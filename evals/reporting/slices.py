@@ -79,7 +79,7 @@ def reversals_in(results: Results, verdict: Verdict) -> list[Reversal]:
 
 
 def reversals_told(results: Results, verdict: Verdict) -> list[str]:
-    return reversal_sentences(reversals_in(results, verdict), names_in(results))
+    return reversal_sentences(reversals_in(results, verdict), names_in(results), verdict.corrected)
 
 
 def slicing_json(results: Results, verdict: Verdict) -> dict[str, Any]:
@@ -94,13 +94,14 @@ def reversal_json(reversal: Reversal) -> dict[str, Any]:
     return asdict(reversal) | {"slice": reversal.slice._asdict()} | cells
 
 
-def reversal_sentences(found: list[Reversal], names: Callable[[CellKey], str]) -> list[str]:
-    """One for each of the surest few slices."""
+def reversal_sentences(found: list[Reversal], names: Callable[[CellKey], str], marked: bool) -> list[str]:
+    """One for each of the surest few slices. `marked` says that they stand beside corrected scores."""
+    opening = "By the scorer alone, the" if marked else "The"
     first: dict[Slice, Reversal] = {}
     for each in found:
         first.setdefault(each.slice, each)
     said = [
-        f"The order reverses for {each.slice}: {names(each.rival)} beats {names(each.leader)} by "
+        f"{opening} order reverses for {each.slice}: {names(each.rival)} beats {names(each.leader)} by "
         f"{each.difference.mean:.2f} on those {each.questions:,} questions, and is {each.elsewhere:.2f} behind "
         f"on the rest (p = {each.adjusted_p:.2g}, allowing for {counted(each.slices_tested, 'slice')})."
         for each in list(first.values())[:REVERSALS_TOLD]

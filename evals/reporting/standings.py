@@ -9,11 +9,13 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.grids import trials_address
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.slices import reversals_told
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import dollars, duration, title_of, with_interval
 
 ROWS_SHOWN = 5
 BAR_WIDTH = 20
+CAPTION = "Bars are 95% intervals over questions. Cost is a trial's mean, and time its median."
 
 
 @dataclass(frozen=True)
@@ -69,9 +71,9 @@ def _standing(summary: CellSummary, verdict: Verdict) -> tuple[str, str]:
     return "in contention", "open"
 
 
-def caption(verdict: Verdict) -> str:
-    corrected = " Scores are corrected by people's marks." if verdict.corrected else ""
-    return f"Bars are 95% intervals over questions. Cost is a trial's mean, and time its median.{corrected}"
+def remarks(results: Results, verdict: Verdict) -> list[str]:
+    """What could change a reader's mind about the pick."""
+    return [*verdict.checked, *reversals_told(results, verdict)]
 
 
 def verdict_html(results: Results, verdict: Verdict, whole: bool = False) -> str:
@@ -89,7 +91,8 @@ def verdict_html(results: Results, verdict: Verdict, whole: bool = False) -> str
         links={}
         if whole
         else {row.cell: trials_address(results, row.cell, by=verdict.score) for row in rows},
-        caption=caption(verdict),
+        remarks=remarks(results, verdict),
+        caption=CAPTION,
     )
 
 

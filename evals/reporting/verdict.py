@@ -46,6 +46,8 @@ class Verdict:
     # The scores that it rests on, best first.
     intervals: Mapping[CellKey, Interval] = field(default_factory=dict)
     race: Standing[CellKey] | None = None
+    # Those of the sentences that say whether people have checked the scorer. They are never folded away.
+    checked: Sequence[str] = ()
 
     @property
     def open(self) -> bool:
@@ -127,6 +129,7 @@ def decide(
         limits,
         intervals,
         race,
+        checked,
     )
 
 

@@ -20,7 +20,7 @@ from bakeoff.pages.parts.text import errors_shown, say
 def offer(workspace: Workspace, results: Results, verdict: Verdict) -> None:
     experiment = results.experiment
     plan = experiment.plan
-    if not plan or experiment.state != "done" or experiment.id == SAMPLE_ID:
+    if not plan or experiment.state != "done" or experiment.id == SAMPLE_ID or results.slice:
         return
     if not workspace.visitor.may_change(experiment):
         return

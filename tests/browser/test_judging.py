@@ -20,7 +20,7 @@ def mark_by_keyboard(page, marked):
 
 def verdict(page):
     page.get_by_role("link", name="See the verdict").click()
-    return page.locator(".st-key-verdict")
+    return page.locator("section.verdict")
 
 
 def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, server, shot):
@@ -50,7 +50,7 @@ def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, serv
     press(page, "Score all answers")
     expect(page.get_by_text("It has: good_help.")).to_be_attached()
 
-    expect(page.locator(".st-key-verdict")).to_contain_text("unchecked")
+    expect(page.get_by_text("The scorer is unchecked")).to_be_visible()
 
     page.get_by_role("link", name="Review", exact=True).first.click()
     for marked in range(20):
