@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.gating import NO_GATES, GateFlags, with_gates
 from bakeoff.evals.cli.output import Json, Name
 from bakeoff.evals.cli.running import MaxCost, from_here, read_price
 from bakeoff.evals.cli.working import work_and_exit
@@ -17,6 +18,7 @@ commands = typer.Typer()
 
 
 @commands.command()
+@with_gates
 def extend(
     name: Name,
     model: Annotated[list[str] | None, Option(help="A row to add. Repeat for more.")] = None,
@@ -33,6 +35,7 @@ def extend(
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
     ] = None,
     max_cost: MaxCost = None,
+    gates: GateFlags = NO_GATES,
     as_json: Json = False,
 ) -> None:
     """Add models, architectures, questions or replicates, and run only the new trials."""
@@ -79,10 +82,11 @@ def extend(
         if way.extension and limit is None:
             asked = replace(asked, limit=way.extension.limit)
     new = extending.with_own_columns(results, extending.extended(results, questions, asked))
+    gate = gates.open(store, new.plan, new.suite, new.case_ids, experiment)
     extending.extend(store, new, find_access())
     remark(f"Extending {experiment.name}: {new}")
     for note in new.notes:
         remark(f"Warning: {note}")
     if cost := estimate(store, new.plan, new.suite, new.trials):
         remark(str(cost))
-    work_and_exit(store, experiment.id, run_trials, as_json)
+    work_and_exit(store, experiment.id, run_trials, as_json, gate=gate)

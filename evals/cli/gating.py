@@ -1,7 +1,7 @@
 """The gates' flags, for any command that runs trials, and the files that report on them."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -16,6 +16,7 @@ from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.records.experiment import Experiment
     from bakeoff.evals.records.plan import Plan
     from bakeoff.evals.records.suite import Suite
     from bakeoff.evals.reporting.baseline import Baseline
@@ -63,17 +64,34 @@ class GateFlags:
             least, tuple(self.must_pass or ()), self.baseline, self.gate_on, self.cost_under, self.p95_under
         )
 
-    def open(self, store: "Store", plan: "Plan", asked: "Suite", whole: "Suite") -> "OpenGate":
-        """`asked` has only the questions that are run."""
-        from bakeoff.evals.reporting.gates import Gate, GateSettings
+    def open(
+        self,
+        store: "Store",
+        plan: "Plan",
+        whole: "Suite",
+        ids: Collection[str],
+        of: "Experiment | None" = None,
+    ) -> "OpenGate":
+        """`ids` are the questions that are run, and `of` is the experiment if it is stored already."""
+        from bakeoff.evals.reporting.gates import Gate, GateSettings, Planned
         from bakeoff.evals.running.planned import planned_scorers
 
         if (settings := self.settings()) == GateSettings():
             return OpenGate(self)
-        ids = {case.id for case in asked.cases}
+        if of and (self.baseline or "").strip() == of.name:
+            raise InputError("An experiment cannot be its own baseline.")
+        ids = set(ids)
+        asked = whole.model_copy(update={"cases": tuple(case for case in whole.cases if case.id in ids)})
         unasked = [case for case in whole.cases if case.id not in ids]
         baseline = None if self.baseline is None else _baseline(store, self.baseline)
-        return OpenGate(self, Gate(settings, plan, asked, unasked, planned_scorers(plan, asked), baseline))
+        planned = {
+            score: Planned(by_case, {scorer.label for scorer in by_case.values()})
+            for score, by_case in planned_scorers(plan, asked).items()
+        }
+        # Scoring again can add a score that the plan lacks, or give one by another judge.
+        for score, labels in (store.trials.scorers(of.id) if of else {}).items():
+            planned[score] = planned.get(score, Planned(ids, set())).as_given(labels)
+        return OpenGate(self, Gate(settings, plan, asked, unasked, planned, baseline))
 
     def report_failure(self, message: str) -> None:
         """For a run that has no results."""

@@ -157,8 +157,7 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
     store = Store()
     suite = load_suite(plan.suite, plan.columns)
     plan = with_own_row(plan, suite)
-    asked = suite.model_copy(update={"cases": tuple(sample(suite.cases, plan.limit, plan.seed))})
-    gate = gates.open(store, plan, asked, suite)
+    gate = gates.open(store, plan, suite, [case.id for case in sample(suite.cases, plan.limit, plan.seed)])
     experiment = create_experiment(store, plan, suite, find_access(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
@@ -192,10 +191,9 @@ def resume(
 
     store = Store()
     experiment = store.named(name)
-    if gates.baseline is not None and gates.baseline.strip() == experiment.name:
-        raise InputError("An experiment cannot be its own baseline.")
-    asked = store.suite(experiment, documents=True)
-    gate = gates.open(store, runnable(experiment), asked, store.suite(experiment, whole=True))
+    whole = store.suite(experiment, documents=True, whole=True)
+    asked = [case.id for case in store.suite(experiment).cases]
+    gate = gates.open(store, runnable(experiment), whole, asked, experiment)
     prepare_resume(store, experiment, find_access(), max_cost)
     work_and_exit(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json, gate=gate)
 

@@ -16,7 +16,7 @@ from bakeoff.evals.reporting.measured import rescore_command
 from bakeoff.evals.reporting.verdict import MANY_MISSING
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
-from bakeoff.evals.scoring.scorer import Scorer, is_judged
+from bakeoff.evals.scoring.scorer import is_judged
 
 
 class GateError(KnownError):
@@ -64,9 +64,8 @@ class Baseline:
         # Only our own exports name their scorers, and write references as we do.
         return not self.scorers or _parts(" | ".join(then.answers)) == _parts(find_kind(kind).reference(case))
 
-    def require_alike(self, plan: Plan, score: str, scorers: Mapping[str, Scorer]) -> None:
+    def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
         then = self.scorers.get(score, set())
-        now = {scorer.label for scorer in scorers.values()}
         if then <= now or not then:
             return
         own = {reference.rpartition(":")[2]: reference for reference in plan.scores}
@@ -79,7 +78,8 @@ class Baseline:
         if score == "answer" and (plan.judge_prompt or (before and before.judge_prompt)):
             command += f" --judge-prompt {shlex.quote(plan.judge_prompt)}"
         if any(map(is_judged, then | now)):
-            command += f" --judge {shlex.quote(plan.judge or 'match')}"
+            judge = max(label.partition("judge/")[2].rpartition("/")[0] for label in now)
+            command += f" --judge {shlex.quote(judge or 'match')}"
         advice = f"Score this run as the baseline was scored, or score the baseline again: {command}"
         if not before:
             advice = "It was imported, so score the original again and export that, or make a new baseline."

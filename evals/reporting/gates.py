@@ -15,11 +15,10 @@ from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.reporting import checks
 from bakeoff.evals.reporting.baseline import Baseline, GateError
 from bakeoff.evals.reporting.checks import Check, Measured
-from bakeoff.evals.reporting.measured import mixed_scorers
+from bakeoff.evals.reporting.measured import family_of, mixed_scorers
 from bakeoff.evals.reporting.verdict import MANY_MISSING, Verdict
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
-from bakeoff.evals.scoring.scorer import Scorer
 
 # With a user's own, these are the scores that look at the answer.
 _OF_ANSWERS = ("answer", "answer_relevance", "groundedness")
@@ -49,6 +48,21 @@ class GateSettings:
         return "" in self.fail_under or bool(self.must_pass) or self.baseline is not None
 
 
+@dataclass(frozen=True)
+class Planned:
+    """One score: the questions that should have it, and what gives it."""
+
+    questions: Collection[str]
+    scorers: set[str]
+
+    def as_given(self, stored: set[str]) -> "Planned":
+        """The scorers of stored scores take the place of those that would do the same job."""
+        jobs = set(map(family_of, stored))
+        return Planned(
+            self.questions, stored | {each for each in self.scorers if family_of(each) not in jobs}
+        )
+
+
 class Gate:
     """Making one checks all that can be known before a run is paid for."""
 
@@ -58,7 +72,7 @@ class Gate:
         plan: Plan,
         suite: Suite,
         unasked: Collection[Case],
-        planned: Mapping[str, Mapping[str, Scorer]],
+        planned: Mapping[str, Planned],
         baseline: Baseline | None,
     ) -> None:
         """`suite` has the questions that are asked, and `unasked` those that a limit leaves out."""
@@ -69,13 +83,13 @@ class Gate:
             )
         self._settings = settings
         self._plan = plan
-        self._planned = planned
+        self._planned = {score: each.questions for score, each in planned.items()}
         self._baseline = baseline
         self._score = settings.score or ""
         if settings.needs_score and not self._score:
             self._score = _default_score(plan, planned)
             if "" in settings.fail_under or baseline:
-                _require_most(self._score, len(planned[self._score]), len(suite.cases))
+                _require_most(self._score, len(self._planned[self._score]), len(suite.cases))
         self._least = [(score or self._score, least) for score, least in settings.fail_under.items()]
         self._scores = list(filter(None, dict.fromkeys([self._score, *settings.fail_under])))
         for score in self._scores:
@@ -84,10 +98,10 @@ class Gate:
         self._must_pass = dict(self._tagged(text, suite.cases, unasked) for text in settings.must_pass)
         self._before: dict[CellKey, ByCase] = {}
         if baseline:
-            cases = [case for case in suite.cases if case.id in planned[self._score]]
+            cases = [case for case in suite.cases if case.id in self._planned[self._score]]
             for cell in plan.cells():
                 self._before[cell.key] = baseline.shared(cell.key, self._score, cases, suite.kind)
-            baseline.require_alike(plan, self._score, planned[self._score])
+            baseline.require_alike(plan, self._score, planned[self._score].scorers)
 
     def _tagged(
         self, text: str, asked: Collection[Case], unasked: Collection[Case]

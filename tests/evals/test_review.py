@@ -226,3 +226,14 @@ def test_the_first_release_s_marks_stand_beside_random_ones(server, tmp_path):
     assert Results(store, run).reviewed.cells == {}
     assert mark(store, run, 1000).reviewed.cells != {}
     assert store.trials.overruled(run.id) == picked
+
+
+def test_every_view_of_a_pair_follows_the_marks(bakeoff, store, run):
+    assert "The scorer is unchecked" in bakeoff("report", "run").stdout
+    mark(store, run, 120)
+    assert "That changes the order" in bakeoff("report", "run").stdout
+    assert "A is better: chain on wordy" in bakeoff("compare", "run").stdout
+    found = json.loads(bakeoff("compare", "run", "--a", "terse", "--json").stdout)
+    assert found["difference"]["mean"] < 0 < found["corrected"]["low"]
+    create(store, trials(range(100)), "again")
+    assert "This goes by the scorer alone" in bakeoff("compare", "run", "again").stdout

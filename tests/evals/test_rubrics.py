@@ -220,3 +220,16 @@ def test_rubrics_and_further_columns_are_saved_and_read_back(tmp_path):
         assert read_questions(tmp_path / "saved.csv").cases == (case,)
 
     check()
+
+
+def test_a_rubric_given_later_is_gated_by_the_judge_that_gave_it(bakeoff, grid):
+    for name, judge in (("old", "gpt-4o"), ("new", "judge")):
+        grid.run(name=name, architectures=["chain"])
+        bakeoff("rescore", name, "--judge", f"openai:{judge}", "--rubric", "style=Says It")
+    assert bakeoff("resume", "new", "--fail-under", "style=0.7").returncode == 0
+    refused = bakeoff("resume", "new", "--gate-on", "style", "--baseline", "old").stderr
+    assert "The scorers differ" in refused
+    assert "--judge openai:judge" in refused
+    grown = bakeoff("extend", "new", "--replicates", 2, "--fail-under", "style=0.1")
+    assert grown.returncode == 1
+    assert "4 of 8 are missing" in grown.stderr

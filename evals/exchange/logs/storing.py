@@ -105,7 +105,10 @@ def _add(
     store.trials.add(experiment.id, trials)
     store.update(experiment.id, total=total, provenance=experiment.provenance | facts)
     failed = sum(trial.status not in ("ok", "provider_error") for trial in trials)
-    return len(trials), [f"Errors and empty answers will score 0: there are {failed:,}."] if failed else []
+    notes = [f"Errors and empty answers will score 0: there are {failed:,}."] if failed else []
+    if varying := sorted({name for entry in entries for name in entry.metadata} - shared):
+        notes.append(f"Not kept, since answers to one question differ in them: {', '.join(varying[:12])}.")
+    return len(trials), notes
 
 
 def _prints(entries: Sequence[Entry]) -> dict[int, str]:
