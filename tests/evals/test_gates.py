@@ -121,7 +121,7 @@ def test_a_gate_does_not_pass_on_answers_that_nothing_scores(ferries, island, se
 def test_another_score_is_gated_by_name(ferries):
     flags = ["--gate-on", "trajectory", "--fail-under", 0.99]
     assert ferries(*flags, model="poor", arch="corrective_rag").returncode == 0
-    assert ferries(*flags).returncode == 1
+    assert ferries(*flags, arch="closed_book").returncode == 1
 
 
 @pytest.mark.parametrize(

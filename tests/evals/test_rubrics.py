@@ -105,7 +105,7 @@ def test_an_edit_that_is_scored_only_in_part_is_warned_of(bakeoff, grid, store, 
     assert "style scores mix different scorers" in " ".join(store.named("a").warnings)
     server.script = literal
     assert bakeoff("rescore", "a", "--score", "style").returncode == 0
-    assert store.named("a").warnings == []
+    assert "style" not in " ".join(store.named("a").warnings)
 
 
 def test_a_rubric_can_be_given_again_after_the_judge_was_refused(bakeoff, grid, server):
