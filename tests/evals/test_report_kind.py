@@ -119,6 +119,7 @@ def test_a_real_document_that_was_never_retrieved_is_a_false_citation(grid):
         ("It carries 140 [ferry.md]. It carries 900 [ferry.md].", 1, 1, 0.5),
         ("It carries 140 [ferry.md, bakery.md].", 0.5, 1, 0.5),
         ("It carries 140 [1].", 0, 0, 0),
+        ("It carries 9 [bakery.md]. " + "It carries 140 [ferry.md]. " * 9, 0.5, 0.5, 0.5),
         ("[ferry.md]", 1, 0, 0),
     ],
 )
@@ -154,6 +155,7 @@ def test_the_answer_score_is_explained_as_facts_here_and_only_here(grid, tmp_pat
     [
         "It sails [boats/Ferry.md]. It rains.",
         "It sails. [ferry] It rains.",
+        "It sails【ferry.md】. It rains.",
         "It sails [Source: ferry.md](http://a.example/b). It rains.",
         "It sails.\n[ferry.md]\n\nIt rains.",
     ],
@@ -201,6 +203,15 @@ def test_a_copy_keeps_its_facts(island, tmp_path):
     (tmp_path / "copy").mkdir()
     write_suite(tmp_path / "copy", suite, suite.cases)
     assert load_suite(tmp_path / "copy").cases == suite.cases
+
+
+def test_facts_may_be_a_list_and_unmarked_ones_are_warned_of(grid, island):
+    (island / "questions.csv").unlink()
+    topic = {"question": "Write on the ferry.", "facts": ["It carries *140*.", "It has room for 140 people."]}
+    (island / "questions.jsonl").write_text(json.dumps(topic))
+    results = grid.run(architectures=["chain"])
+    assert results.cells[0].scores["answer"].mean == 0.5
+    assert "No words are marked in 1 fact." in " ".join(results.experiment.provenance["conditions"])
 
 
 def test_a_topic_with_no_facts_is_refused(island):

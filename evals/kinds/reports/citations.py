@@ -9,6 +9,8 @@ from bakeoff.evals.scoring.groundedness import sentences
 
 # With the address that follows, if it is written as a Markdown link.
 _CITATION = re.compile(r"\[\s*([^\[\]\s][^\[\]\n]{0,500})\](?:\([^()\s]{0,500}\))?")
+# Some models cite in these, whatever they are told.
+_BRACKETS = str.maketrans("【】", "[]")
 _NUMBERED = re.compile(r" ?\[(\d+)\]")
 _HEADING = re.compile(r"#+ |\*\*[^*.]*\*\*:?$")
 
@@ -26,7 +28,10 @@ class Sentence:
 
 
 def read_report(report: str, known: Collection[str] = ()) -> list[Sentence]:
-    """Citations on a line of their own belong to the sentence before them."""
+    """Citations on a line of their own belong to the sentence before them.
+
+    A sentence that is repeated counts once, so that a model in a loop cannot raise its shares.
+    """
     written: list[str] = []
 
     def numbered(citation: re.Match[str]) -> str:
@@ -35,7 +40,7 @@ def read_report(report: str, known: Collection[str] = ()) -> list[Sentence]:
 
     found: list[Sentence] = []
     # As numbers, so that the full stop in a file's name ends no sentence.
-    for sentence in sentences(_CITATION.sub(numbered, report)):
+    for sentence in sentences(_CITATION.sub(numbered, report.translate(_BRACKETS))):
         inside = [written[int(n)] for n in _NUMBERED.findall(sentence) if int(n) < len(written)]
         cites = [name for text in inside for name in _sources(text, known)]
         text = _NUMBERED.sub("", sentence).strip()
@@ -44,7 +49,7 @@ def read_report(report: str, known: Collection[str] = ()) -> list[Sentence]:
             text = before.text
             cites = [*before.cites, *cites]
         found.append(Sentence(text, tuple(dict.fromkeys(cites))))
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _sources(written: str, known: Collection[str]) -> list[str]:

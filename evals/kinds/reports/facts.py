@@ -1,12 +1,16 @@
 """The facts that a report should state: one a line, with the words that matter between asterisks."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
 
 from bakeoff.evals.records.suite import Case
 
 COLUMN = "facts"
 MAX_FACTS = 50
+_LIST = TypeAdapter(list[str])
 _MARKED = re.compile(r"\*+([^*]+)\*+")
 
 
@@ -16,9 +20,18 @@ class Fact:
     # What the keyless match looks for, all in one sentence. Each has its alternatives.
     keys: tuple[tuple[str, ...], ...]
 
+    @property
+    def is_prose(self) -> bool:
+        """Nothing in it is marked, and a report is unlikely to have it word for word."""
+        return self.keys == ((self.text,),) and len(self.text.split()) > 3
+
 
 def facts_of(case: Case) -> list[Fact]:
-    lines = filter(None, map(str.strip, str(case.details.get(COLUMN, "")).splitlines()))
+    written = str(case.details.get(COLUMN, ""))
+    # A JSON or YAML file has them as a list.
+    with suppress(ValidationError):
+        written = "\n".join(_LIST.validate_json(written))
+    lines = filter(None, map(str.strip, written.splitlines()))
     return [_fact(line) for line in dict.fromkeys(lines)]
 
 

@@ -7,6 +7,8 @@ from bakeoff.evals.kinds.pictures import Lesson
 from bakeoff.evals.kinds.rag.kind import Rag
 from bakeoff.evals.kinds.reports.facts import COLUMN, MAX_FACTS, facts_of
 from bakeoff.evals.kinds.reports.scorers import SCORERS, sources_read
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.scoring.evidence import went_its_own_way
@@ -61,6 +63,16 @@ class Reports(Rag):
                 )
         # No one order of steps is the right way to research a report.
         return suite.model_copy(update={"kind": self.name, "trajectory": TrajectoryRule()})
+
+    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
+        said = super().conditions(suite, plan)
+        prose = sum(fact.is_prose for case in suite.cases for fact in facts_of(case))
+        if prose and not plan.judge:
+            said.append(
+                f"No words are marked in {counted(prose, 'fact')}. With no judge, a report that puts such a fact "
+                "in other words misses it. Choose a judge, or put asterisks around the words that matter."
+            )
+        return said
 
     def reference(self, case: Case) -> str:
         return "\n".join(fact.text for fact in facts_of(case))

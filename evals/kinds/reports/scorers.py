@@ -113,8 +113,6 @@ class CitationSupport(JudgedScorer):
     async def score(self, case: Case, trial: Trial) -> Score:
         read = sources_read(trial)
         pairs = [(each.text, name) for each in read_report(trial.answer, read) for name in each.cites]
-        # Saying one supported sentence again and again must not raise the share.
-        pairs = list(dict.fromkeys(pairs))
         if not pairs:
             return self.scored(0, NO_CITATIONS)
         if _unseen(trial):
