@@ -93,7 +93,9 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
 
 
 def _cap(key: str, first: float | None) -> float | None:
-    cap: float | None = kept.number(LABELS["max_cost_usd"], key, first, 0.0, format="%g", placeholder="None")
+    # Left empty, the run's own cap still holds.
+    hint = f"{first:g}" if first else "None"
+    cap: float | None = kept.number(LABELS["max_cost_usd"], key, first, 0.0, format="%g", placeholder=hint)
     return cap
 
 
@@ -114,7 +116,7 @@ def _improvement(
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if not improvement.finished:
             _resume(improver, improvement)
-        elif text is not None and (press := once.button("Save as a variant", improvement.id)):
+        elif press := once.button("Save as a variant", improvement.id):
             label = press.do(improver.save, improvement)
             once.done("improve", f"Saved. Choose “{label}” among the architectures on the Run page.")
         names = workspace.names()

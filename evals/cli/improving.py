@@ -79,9 +79,7 @@ def improve(
     if job.ending:
         remark(f"{improvement.message}\nTo go on, give the same command again.")
         raise typer.Exit(2 if isinstance(job.ending, InputError) else 1)
-    if save and improvement.best is None:
-        remark(f"There is no new text, so {save} was not written.")
-    elif save:
+    if save:
         label, variant = findings.new_column(improvement)
         with writing(save) as out:
             out.write(plan_for(plan, improvement, {ORIGINAL: improvement.variant, label: variant}).to_toml())

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.improving.method import candidates_wanted
 from bakeoff.evals.records.cell import Variant
-from bakeoff.evals.records.improvement import Improvement, Spending
+from bakeoff.evals.records.improvement import Comparison, Improvement, Spending
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.wording import dollars
 
@@ -20,10 +21,16 @@ def headline(improvement: Improvement) -> str:
     found = improvement.comparison
     if not found:
         return "No gain shown."
-    size = f"{found.gain:+.2f} on {improvement.request.score} (95% interval {found.low:+.2f} to {found.high:+.2f})"
+    size = _size(improvement.request.score, found)
+    if found.gain_shown and improvement.losses:
+        return f"The new text gains {size}, but is worse on {' and '.join(improvement.losses)}."
     if found.gain_shown:
         return f"The new text is better: {size}."
     return f"No gain shown{'; the new text is worse' if found.high < 0 else ''}: {size}."
+
+
+def _size(score: str, found: Comparison) -> str:
+    return f"{found.gain:+.2f} on {score} (95% interval {found.low:+.2f} to {found.high:+.2f})"
 
 
 def sentences(improvement: Improvement) -> list[str]:
@@ -37,10 +44,13 @@ def sentences(improvement: Improvement) -> list[str]:
             said.append(f"{counted(found.missing, 'other question')} lacked a score for one text or both.")
         if found.gain > 0 and not found.gain_shown:
             said.append("A difference of that size could be chance. More questions would tell.")
-    elif improvement.finished and improvement.candidates:
-        said.append("No held-out question has a score for both texts.")
     elif improvement.finished:
-        said.append("The teacher proposed no new text that could be used. Try a stronger teacher.")
+        said.append("No held-out question has a score for both texts.")
+    said += [f"The new text loses: {_size(*loss)}." for loss in improvement.losses.items()]
+    if (room := candidates_wanted(improvement)) < improvement.request.candidates:
+        said.append(
+            f"The trials allowed can race only {room} of {improvement.request.candidates} candidates."
+        )
     if tries := improvement.earlier_tries:
         said.append(
             f"This is try {tries + 1} on these held-out questions. Each try is another chance of a false gain."
@@ -79,7 +89,7 @@ def new_column(improvement: Improvement) -> tuple[str, Variant]:
     """A label and a variant with the best candidate's text."""
     text = improvement.best_text
     if text is None or not improvement.finished:
-        raise InputError("There is no new text to save: the improvement has not finished, or found none.")
+        raise InputError("There is no new text to save: the improvement has not finished.")
     variant = improvement.variant_with(text)
     name = re.split(r"[:/]", variant.architecture.rstrip("/"))[-1]
     return f"{name} with new {improvement.request.prompt} {fingerprint(variant.model_dump())[:4]}", variant
@@ -94,6 +104,7 @@ def as_json(improvement: Improvement) -> dict[str, Any]:
         "headline": headline(improvement),
         "gain_shown": bool(found and found.gain_shown),
         "comparison": found and found.model_dump(),
+        "losses": {score: loss.model_dump() for score, loss in improvement.losses.items()},
         "earlier_tries": improvement.earlier_tries,
         "original": improvement.original,
         "best": improvement.best_text,

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.models.spec import AUTOMATIC
 from bakeoff.agents.runtime.context import TrialContext
@@ -16,7 +17,7 @@ from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.improving import method, teacher
 from bakeoff.evals.improving.starting import ORIGINAL, plan_for, prices_of
-from bakeoff.evals.improving.texts import Text
+from bakeoff.evals.improving.texts import Text, Unusable
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.improvement import Improvement, Spending
 from bakeoff.evals.records.pricing import total_cost
@@ -24,6 +25,7 @@ from bakeoff.evals.running.experiment_job import ExperimentJob
 from bakeoff.evals.running.experiments import create_experiment, runnable
 from bakeoff.evals.running.grid import run_trials
 from bakeoff.evals.running.job import Halt, Job, JobStatus
+from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE
 from bakeoff.evals.storage.improvements import Improvements
 from bakeoff.evals.storage.store import Store
 
@@ -68,11 +70,11 @@ class ImproveJob(Job):
             return
         if self.now.best is None and not self.now.race_id:
             await self._teach()
-        if self.now.best is None and self.now.candidates:
-            self._note(best=await self._race() if len(self.now.candidates) > 1 else 0)
-        if self.now.best is not None:
-            await self._compare(self.now.best)
-        self._note(finished=True)
+        best = self.now.best
+        if best is None:
+            best = await self._race() if len(self.now.candidates) > 1 else 0
+            self._note(best=best)
+        await self._compare(best)
 
     @property
     def _race_budget(self) -> int:
@@ -80,7 +82,7 @@ class ImproveJob(Job):
 
     async def _teach(self) -> None:
         request = self._request
-        wanted = min(request.candidates, self._race_budget // method.FEWEST_RACED)
+        wanted = method.candidates_wanted(self.now)
         suite = await asyncio.to_thread(self._store.suite, self._source)
         cases = {case.id: case for case in suite.cases}
         failed = await asyncio.to_thread(teacher.failed_trials, self._store, request, self.now.practice)
@@ -89,32 +91,44 @@ class ImproveJob(Job):
         text = Text(self.now.original, self.now.is_option)
         settings = replace(self.resources.settings, temperature=TEACHER_TEMPERATURE, max_tokens=AUTOMATIC)
         model = await self.resources.model(request.teacher, settings)
-        while len(self.now.candidates) < wanted and self.now.teaching.count < wanted * TRIES_A_CANDIDATE:
+        fault = ""
+        for _ in range(TRIES_A_CANDIDATE * wanted):
+            if len(self.now.candidates) >= wanted:
+                break
             self._keep_to_the_cap()
             self.report("The teacher is reading failed trials", len(self.now.candidates) / wanted)
-            attempt = self.now.teaching.count
-            trials = [self._store.trials.get(id).trial for id in teacher.turn_of(failed, attempt)]
+            trials = [
+                self._store.trials.get(id).trial for id in teacher.turn_of(failed, self.now.teaching.count)
+            ]
             failures = [
                 teacher.describe_failure(suite.kind, cases[trial.case_id], trial, request.score, text)
                 for trial in trials
             ]
-            tracer = Tracer(TrialContext())
             try:
-                with tracer.active():
-                    proposal = await teacher.propose(model, request.prompt, text, failures, attempt)
-            except TrialEnded as error:
-                raise Halt(f"The teacher failed. {error}") from None
-            self._note_proposal(proposal, total_cost(tracer.calls(), prices_of(self._plan)))
+                await self._ask(model, text, failures)
+            except Unusable as why:
+                fault = str(why)
+        # Nothing was measured, so this is not "no gain".
+        if not self.now.candidates:
+            raise Halt(
+                f"The teacher gave no new text, and a stronger one may be needed. Its last reply {fault}"
+            )
 
-    def _note_proposal(self, proposal: str | None, usd: float | None) -> None:
+    async def _ask(self, model: ChatModel, text: Text, failures: Sequence[str]) -> None:
         before = self.now.teaching
-        candidates = self.now.candidates
-        if proposal and proposal.split() not in [each.split() for each in (self.now.original, *candidates)]:
-            candidates = (*candidates, proposal)
-        teaching = Spending(
-            count=before.count + 1, usd=before.usd + (usd or 0.0), unknown=before.unknown or usd is None
-        )
-        self._note(candidates=candidates, teaching=teaching)
+        tracer = Tracer(TrialContext())
+        try:
+            with tracer.active():
+                reply = await teacher.ask(model, self._request.prompt, text, failures, before.count)
+        except TrialEnded as error:
+            raise Halt(f"The teacher failed. {error}") from None
+        usd = total_cost(tracer.calls(), prices_of(self._plan))
+        unknown = before.unknown or usd is None
+        self._note(teaching=Spending(count=before.count + 1, usd=before.usd + (usd or 0.0), unknown=unknown))
+        proposal = teacher.proposal_in(reply, text, self.resources.access)
+        if proposal.split() in [each.split() for each in (self.now.original, *self.now.candidates)]:
+            raise Unusable("was the same text again.")
+        self._note(candidates=(*self.now.candidates, proposal))
 
     async def _race(self) -> int:
         now = self.now
@@ -157,9 +171,17 @@ class ImproveJob(Job):
             )
             self._note(held_out_id=id, earlier_tries=sum(map(self._shares_held_out, self._kept.all())))
         results = await self._run(self.now.held_out_id, "comparing", "Comparing on held-out questions")
-        by_cell = results.by_case(self._request.score)
-        original, candidate = (by_cell.get(cell.cell, {}) for cell in results.cells)
-        self._note(comparison=method.compare(original, candidate, list(results.cases)))
+        model = self._request.cell[0]
+        found = {}
+        for score in results.score_names:
+            by_cell = results.by_case(score)
+            original, candidate = (by_cell.get((model, label), {}) for label in (ORIGINAL, label_of(best)))
+            if comparison := method.compare(original, candidate, list(results.cases)):
+                found[score] = comparison
+        asked = found.pop(self._request.score, None)
+        # One score can be raised at another's expense, as by declining every question.
+        losses = {score: comparison for score, comparison in found.items() if comparison.high < 0}
+        self._note(comparison=asked, losses=losses, finished=True)
 
     def _shares_held_out(self, other: Improvement) -> bool:
         same_suite = other.suite_hash == self.now.suite_hash
@@ -210,11 +232,14 @@ class ImproveJob(Job):
             self._keep_to_the_cap()
         if ending:
             raise ending
-        missing = sum(results.missing(self._request.score, cell.cell) for cell in results.cells)
+        gaps = [
+            gap for gap in store.trials.gaps(id, self._request.score) if gap.scorer not in NOTHING_TO_JUDGE
+        ]
+        missing = sum(gap.trials for gap in gaps)
         if missing > MOST_MISSING * experiment.done:
             raise Halt(
                 f"{missing} of {experiment.done} trials of {experiment.name} have no score. "
-                f"The first: {store.trials.gaps(id, self._request.score)[0].reason}"
+                f"The first: {gaps[0].reason}"
             )
         return results
 

@@ -6,7 +6,7 @@ from statistics import fmean
 from bakeoff.evals.analysis.race import Race
 from bakeoff.evals.analysis.results import ByCase
 from bakeoff.evals.analysis.stats import paired_difference
-from bakeoff.evals.records.improvement import Comparison
+from bakeoff.evals.records.improvement import Comparison, Improvement
 from bakeoff.evals.records.suite import Case, sample
 
 # Confirming a gain takes more questions than spotting it.
@@ -35,6 +35,12 @@ def _wording(case: Case) -> object:
 def race_budget(max_trials: int, held_out: int) -> int:
     """The comparison keeps half of the trials, or as many as it needs if that is fewer."""
     return max_trials - 2 * min(held_out, max_trials // 4)
+
+
+def candidates_wanted(improvement: Improvement) -> int:
+    """As many as were asked for, if the race can give each a few questions."""
+    request = improvement.request
+    return min(request.candidates, race_budget(request.max_trials, len(improvement.held_out)) // FEWEST_RACED)
 
 
 def held_out_size(trials_left: int, held_out: int, most_replicates: int) -> tuple[int, int]:

@@ -4,10 +4,13 @@ import json
 import re
 from collections.abc import Collection, Sequence
 
+from langchain_core.messages import AIMessage
+
+from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.runtime.reply_facts import was_cut_off
-from bakeoff.evals.improving.texts import Text
+from bakeoff.evals.improving.texts import Text, Unusable
 from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.improvement import Request
 from bakeoff.evals.records.suite import Case
@@ -89,12 +92,9 @@ def _shortened(text: str) -> str:
     return line if len(line) <= CHARACTERS_SHOWN else f"{line[:CHARACTERS_SHOWN]}…"
 
 
-async def propose(
-    teacher: ChatModel, name: str, text: Text, failures: Sequence[str], attempt: int
-) -> str | None:
-    """None if the reply cannot be used as a prompt."""
+async def ask(teacher: ChatModel, name: str, text: Text, failures: Sequence[str], attempt: int) -> AIMessage:
     keep = f" Keep {' and '.join(text.placeholders)} in it, exactly so." if text.placeholders else ""
-    reply = await teacher.ainvoke(
+    return await teacher.ainvoke(
         ASK.format(
             failures="\n\n".join(failures),
             name=name,
@@ -103,8 +103,17 @@ async def propose(
             placeholders=keep,
         )
     )
+
+
+def proposal_in(reply: AIMessage, text: Text, access: Access) -> str:
+    """The last tagged text, since the old one may be quoted first. Raises Unusable if there is none."""
     if was_cut_off(reply):
-        return None
-    written = teacher.service.access.clean(after_thinking(reply.text)).encode(errors="replace").decode()
+        raise Unusable("was cut off by the output cap.")
+    written = access.clean(after_thinking(reply.text)).encode(errors="replace").decode()
+    # The request's own last words are no prompt, if they are echoed.
+    written = written.replace("<prompt> and </prompt>", "")
+    # A small model often leaves the tags out. With no placeholder either, it has answered or refused.
+    if not any(mark in written for mark in ("<prompt>", *text.placeholders)):
+        raise Unusable(f"held no prompt: “{_shortened(written)}”")
     inside = written.rpartition("<prompt>")[2].partition("</prompt>")[0].strip()
     return text.fitted(re.sub(r"\A```\w*\n(.*)\n```\Z", r"\1", inside, flags=re.DOTALL))

@@ -16,6 +16,10 @@ LONGEST = 8000
 _WIRING = re.compile(r".*_(key|env|loader)|header\..*|(.*[._])?model(_name)?|interrupts|resume")
 
 
+class Unusable(Exception):
+    """Why a teacher's reply is no candidate, in words that follow "its reply"."""
+
+
 @dataclass(frozen=True)
 class Text:
     text: str
@@ -27,11 +31,15 @@ class Text:
         braces = re.findall(r"(?<!\$)\{[A-Za-z_]\w*\}", self.text) if self.is_option else []
         return [*(f"${name}" for name in Template(self.text).get_identifiers()), *dict.fromkeys(braces)]
 
-    def fitted(self, proposal: str) -> str | None:
-        """The proposal with any placeholder that it forgot put in front. None if it cannot be used."""
+    def fitted(self, proposal: str) -> str:
+        """The proposal with any placeholder that it forgot put in front."""
+        if not re.search(r"\w", proposal):
+            raise Unusable("was an empty prompt.")
+        if len(proposal) > LONGEST:
+            raise Unusable(f"was over {LONGEST:,} characters.")
         used = Text(proposal, self.is_option).placeholders
-        if not proposal or len(proposal) > LONGEST or set(used) - set(self.placeholders):
-            return None
+        if unknown := [each for each in used if each not in self.placeholders]:
+            raise Unusable(f"used {unknown[0]}, which nothing would fill in.")
         forgotten = [each for each in self.placeholders if each not in used]
         return "\n\n".join([*(f"{each.strip('${}').capitalize()}:\n{each}" for each in forgotten), proposal])
 

@@ -77,6 +77,8 @@ class Improvement(Record):
     # The place of the race's pick among the candidates.
     best: int | None = None
     comparison: Comparison | None = None
+    # The other scores on which the new text is shown to be worse.
+    losses: dict[str, Comparison] = {}
     # How many other improvements had been compared on some of the same held-out questions.
     earlier_tries: int = 0
     finished: bool = False

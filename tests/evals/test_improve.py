@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bakeoff.agents.tools.rag.toolbox import GRADE
 from bakeoff.evals.improving import method
 from bakeoff.evals.improving.findings import differences
 from bakeoff.evals.improving.texts import Text
@@ -15,7 +16,7 @@ from bakeoff.evals.records.improvement import FEWEST_TRIALS
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.storage.improvements import Improvements
 from support.improving import simulate
-from support.server import Raw
+from support.server import Raw, Reply
 from support.teaching import GOOD, classroom, is_teaching, write_boats
 
 POOR = GOOD.replace("Be fair", "Be harsh")
@@ -24,6 +25,9 @@ import re
 
 def answer(question, style):
     return str(500 + int(re.search(r"\\d+", question)[0])) if "Count" in style else "No idea."
+
+def modest(answer):
+    return answer == "No idea."
 """
 
 
@@ -82,7 +86,45 @@ def test_no_held_out_question_reaches_the_teacher_however_often_it_is_asked(grid
     # The cell failed every question, so the teacher has read all that it may.
     assert boats_in(server.chats) == set(improvement.practice)
     assert boats_in(server.chats).isdisjoint(improvement.held_out)
-    assert "No gain shown.\n- The teacher proposed no new text" in done.stdout
+    assert "Its last reply used $unknown, which nothing would fill in." in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ("Sorry, I cannot help.", "held no prompt: “Sorry, I cannot help.”"),
+        ("Reply between <prompt> and </prompt>.", "held no prompt"),
+        ("<prompt>...</prompt>", "was an empty prompt"),
+        (Reply(f"<prompt>{GOOD}", finish="length"), "was cut off"),
+        (f"<prompt>{GRADE.text}</prompt>", "was the same text again"),
+    ],
+)
+def test_nonsense_is_not_raced_nor_called_no_gain(grid, improve, server, reply, said):
+    grid.work(grid.create("first", limit=1))
+    server.script = lambda request: reply
+    server.requests.clear()
+    stopped = improve()
+    assert stopped.returncode == 1
+    assert said in stopped.stderr
+    assert "No gain" not in stopped.stdout
+    assert len(server.chats) == 4
+
+
+def test_a_gain_at_another_score_s_expense_is_not_called_better(grid, improve, server):
+    Path("mine.py").write_text(OWN_AGENT)
+    grid.work(
+        grid.create(
+            "first",
+            limit=2,
+            models=[],
+            architectures=["mine.py:answer@style=Count."],
+            scores=["mine.py:modest"],
+        )
+    )
+    server.script = classroom("Give up.")
+    done = improve("--prompt", "style", "--score", "modest", "--candidates", 1)
+    assert re.search(r"gains \+1.00 on modest .*, but is worse on answer", done.stdout)
+    assert "The new text loses: -1.00 on answer" in done.stdout
 
 
 def test_no_gain_is_a_result_and_a_second_try_is_told(grid, improve, server):
@@ -92,7 +134,10 @@ def test_no_gain_is_a_result_and_a_second_try_is_told(grid, improve, server):
     assert first.returncode == 0
     assert "No gain shown: +0.00" in first.stdout
     assert "This is try" not in first.stdout
-    assert "This is try 2" in improve("--candidates", 1, "--max-trials", 25).stdout
+    assert "can race only" not in first.stdout
+    second = improve("--candidates", 5)
+    assert "This is try 2" in second.stdout
+    assert "can race only 3 of 5 candidates" in second.stdout
 
 
 def test_it_stops_at_the_cap_and_resumes_without_repeating(grid, improve, server, store):
@@ -188,8 +233,6 @@ def test_the_differences_hold_both_texts_whole(old, new):
         ("Is $document apt?", "Is $document apt?"),
         ("Is ${document} apt for $5?", "Is ${document} apt for $5?"),
         ("Is it apt?", "Document:\n$document\n\nIs it apt?"),
-        ("Is $document like $answer?", None),
-        ("", None),
     ],
 )
 def test_a_proposal_must_have_the_original_s_placeholders(proposal, fitted):
