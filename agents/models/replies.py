@@ -81,9 +81,11 @@ async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) ->
         return read_verdict((await model.ainvoke(prompt, reply_words=("Yes", "No"))).text)
     # The reason comes first, so that the verdict can follow from it.
     reason = {"reason": {"type": "string"}} if with_reason else {}
-    return read_verdict(
-        await _ask(model, prompt, {**reason, "score": {"type": "string", "enum": ["yes", "no"]}})
-    )
+    reply = await _ask(model, prompt, {**reason, "score": {"type": "string", "enum": ["yes", "no"]}})
+    if with_reason:
+        # A verdict that a judge repeats from what it was shown is not its own.
+        reply = re.sub(r"\{[^{}]+\}", lambda found: "…" if found[0] in prompt else found[0], reply)
+    return read_verdict(reply)
 
 
 async def ask_choice(model: Model, prompt: str, options: Sequence[str]) -> str | None:

@@ -37,7 +37,7 @@ class Side:
         return Side(self.results.sliced(only), self.cell)
 
     def is_corrected(self, score: str) -> bool:
-        return score == "answer" and self.results.reviewed.ready
+        return score == self.results.lead_score and self.results.reviewed.ready
 
     def settings(self) -> dict[str, Any]:
         experiment = self.results.experiment

@@ -71,7 +71,8 @@ def lead_score(names: Collection[str], rubrics: Iterable[str]) -> str:
     order = [
         "answer",
         QuestionRubric.name,
-        *sorted(rubrics),
+        # In the order given, so that adding one does not take over the verdict.
+        *rubrics,
         "answer_relevance",
         *OPTIONAL_SCORERS,
         *sorted(set(names) - set(_meanings())),
@@ -171,6 +172,8 @@ class Results:
             f"This is only {only}: {asked:,} of the {len(self.cases):,} questions. "
             "Look at enough slices, and one will show a winner by chance."
         )
+        if self.race:
+            warning += " The race stopped on its results, so what a slice of it shows is only rough."
         recorded = self.experiment.provenance
         provenance = recorded | {"warnings": {"slice": warning} | recorded.get("warnings", {})}
         return Results(self._store, replace(self.experiment, provenance=provenance), only)

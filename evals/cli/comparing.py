@@ -86,7 +86,7 @@ def _best_first(results: "Results", score: str, named: str | None) -> list["Cell
 
     names = names_in(results)
     means = {each.cell: each.scores[score].mean if score in each.scores else -1 for each in results.cells}
-    if score == "answer" and results.reviewed.ready:
+    if score == results.lead_score and results.reviewed.ready:
         means |= {cell: each.mean for cell, each in results.reviewed.cells.items()}
     # One that a race dropped early may have a high mean by luck.
     dropped = results.race.dropped if results.race else {}
@@ -157,7 +157,7 @@ def _print(a: "Side", b: "Side", pairing: "Pairing", score: str, limit: int, war
     lost = {letter: losses.lost_by(letter, pairing) for letter in "BA"}
     for letter in sorted(filter(lost.get, lost), key=lambda letter: -len(lost[letter])):
         shown = lost[letter][:limit]
-        part = f" The {len(shown)} largest losses:" if 0 < len(shown) < len(lost[letter]) else ""
+        part = f" The worst {len(shown)}:" if 0 < len(shown) < len(lost[letter]) else ""
         say(f"\n{letter} does worse on {counted(len(lost[letter]), 'question')}.{part}")
         for change in losses.changes(a, b, pairing, score, shown):
             say(f"\n  {_line(change.case_id)}: {_line(change.question)}")

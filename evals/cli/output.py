@@ -99,8 +99,8 @@ def print_report(
     say(f"{verdict.headline}\n")
     if rows := text_rows(results, verdict):
         print_table(rows)
-    scorers = ", ".join(results.answer_scorers) or "nothing yet"
-    say(f"\n{CAPTION} Answers scored by: {scorers}.")
+    scorers = ", ".join(results.answer_scorers)
+    say(f"\n{CAPTION} Answers scored by: {scorers}." if scorers else f"\n{CAPTION}")
     for warning in verdict.warnings:
         say(f"Warning: {warning}")
     for line in remarks(results, verdict):

@@ -85,7 +85,8 @@ def report(
     if only is not None:
         results = results.sliced(find_slice(only, results.suite.cases))
     verdict = decide(results, margin, score, Limits(cost_under, time_under))
-    sliced = {} if by is None else {"slices": slices_json(results, verdict.score, by)}
+    score = verdict.stored_score(results)
+    sliced = {} if by is None else {"slices": slices_json(results, score, by)}
     if html:
         from bakeoff.evals.reporting.html import report_html
 
@@ -94,8 +95,8 @@ def report(
     if as_json or not html:
         print_report(results, verdict, as_json, sliced, details)
     if by is not None and not (as_json or html):
-        say(f"\nThe {verdict.score} score by {by}:")
-        print_table(slice_rows(results, verdict.score, by))
+        say(f"\nThe {score} score by {by}{', uncorrected' if verdict.corrected else ''}:")
+        print_table(slice_rows(results, score, by))
 
 
 @commands.command()

@@ -52,7 +52,9 @@ class Experiment:
         """Those that it was run with or later scored by, as last worded."""
         later = self.provenance.get("rubrics", {})
         planned = self.plan.rubrics if self.plan else {}
-        return planned | {name: Rubric.model_validate(rubric) for name, rubric in later.items()}
+        worded = {name: Rubric.model_validate(rubric) for name, rubric in later.items()}
+        # Oldest first. Once any is given later, that record has them all.
+        return worded | {name: rubric for name, rubric in planned.items() if name not in worded}
 
     @property
     def logged(self) -> bool:

@@ -7,6 +7,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.scoring.rubric import QuestionRubric
 
 
 def check_sentences(
@@ -22,7 +23,9 @@ def check_sentences(
             f"The scores are not yet corrected: that takes marks on {ENOUGH_QUESTIONS} questions in every cell, "
             f"and one has {reviewed.fewest}."
         ]
-    if any(str(scorer).startswith(("match/", "judge/")) for scorer in set(results.trials["answer_scorer"])):
+    by_rubric = results.lead_score in (QuestionRubric.name, *results.experiment.rubrics)
+    scorers = set(results.trials["answer_scorer"])
+    if by_rubric or any(str(scorer).startswith(("match/", "judge/")) for scorer in scorers):
         return ["The scorer is unchecked: review a sample of answers to correct for its mistakes."]
     return []
 

@@ -20,13 +20,11 @@ from bakeoff.evals.reporting.wording import conditions_of, title_of
 def report_html(results: Results, verdict: Verdict, by: str | None = None) -> str:
     """`by` is the one column to slice by, in place of all that are worth it."""
     experiment = results.experiment
-    shown = [
-        name for name in dict.fromkeys([*results.main_scores, verdict.score]) if name in results.score_names
-    ]
+    score = verdict.stored_score(results)
+    shown = [name for name in dict.fromkeys([*results.main_scores, score]) if name in results.score_names]
     further = [name for name in results.score_names if name not in shown]
     trade_offs = [
-        (f"Quality against {what}", "", charts.frontier(results, verdict.score, what))
-        for what in ("latency", "cost")
+        (f"Quality against {what}", "", charts.frontier(results, score, what)) for what in ("latency", "cost")
     ]
     timed = charts.step_times(results) if any(results.step_times.values()) else None
     confusions = [
@@ -53,8 +51,8 @@ def report_html(results: Results, verdict: Verdict, by: str | None = None) -> st
         main=scores(shown),
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
         tables=[grid_rows(results), detail_rows(results)],
-        score=verdict.score,
-        slices=slice_rows(results, verdict.score, by) if verdict.score in results.score_names else [],
+        score=score,
+        slices=slice_rows(results, score, by) if score in results.score_names else [],
         losses=losses_html(results, verdict),
         further=[[*trade_offs, ("Time per step", "", timed)], scores(further), confusions],
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",

@@ -144,11 +144,12 @@ def losses_html(results: Results, verdict: Verdict) -> str:
     if not (ranking := verdict.ranking):
         return ""
     names = names_in(results)
+    score = verdict.stored_score(results)
     leader = Side(results, ranking.leader)
     rivals = []
     for comparison in ranking.comparisons[:CELLS_EXPLAINED]:
         rival = Side(results, comparison.rival)
-        pairing = pair(leader, rival, verdict.score)
+        pairing = pair(leader, rival, score)
         if lost := lost_by("B", pairing):
             rivals.append(
                 {
@@ -156,8 +157,8 @@ def losses_html(results: Results, verdict: Verdict) -> str:
                     "lost": len(lost),
                     "won": len(lost_by("A", pairing)),
                     "shared": len(pairing.means),
-                    "causes": causes(leader, rival, pairing) if verdict.score == "answer" else [],
-                    "changes": changes(leader, rival, pairing, verdict.score, lost[:QUESTIONS_A_CELL]),
+                    "causes": causes(leader, rival, pairing) if score == "answer" else [],
+                    "changes": changes(leader, rival, pairing, score, lost[:QUESTIONS_A_CELL]),
                 }
             )
     left_out = len(ranking.comparisons[CELLS_EXPLAINED:])

@@ -75,7 +75,7 @@ def reversals_in(results: Results, verdict: Verdict) -> list[Reversal]:
     """None within a slice, since the allowance for their number does not cover slices of slices."""
     if not verdict.ranking or results.slice or not results.slices:
         return []
-    return reversals(results.by_case(verdict.score), verdict.ranking.leader, results.slices)
+    return reversals(results.by_case(verdict.stored_score(results)), verdict.ranking.leader, results.slices)
 
 
 def reversals_told(results: Results, verdict: Verdict) -> list[str]:

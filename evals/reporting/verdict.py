@@ -49,6 +49,10 @@ class Verdict:
     # Those of the sentences that say whether people have checked the scorer. They are never folded away.
     checked: Sequence[str] = ()
 
+    def stored_score(self, results: Results) -> str:
+        """The score that each trial has. Corrected scores have only the one that predicts the marks."""
+        return results.lead_score if self.corrected else self.score
+
     @property
     def open(self) -> bool:
         """There are cells to choose between, and the pick is only a best guess."""
@@ -69,7 +73,8 @@ def decide(
 ) -> Verdict:
     name = name_of if full_names else names_in(results)
     margin = usual_margin(results.experiment) if margin is None else margin
-    score = score or ("answer" if results.reviewed.ready else results.lead_score)
+    usual = "answer" if results.reviewed.ready else results.lead_score
+    score = score or usual
     if not 0 <= margin <= 1:
         raise InputError(f"The margin must be from 0 to 1, not {margin}.")
     if score not in (*results.score_names, "answer"):
@@ -82,8 +87,10 @@ def decide(
     corrected = evidence.corrected
     warnings = details.warnings_of(results, score, name)
     checked = []
-    if score == "answer":
-        checked = check_sentences(results, evidence.plain, ranking if corrected else None, name)
+    if score == usual:
+        # With no references, the marks correct a rubric's order.
+        alone = evidence if score == results.lead_score else Evidence(results, results.lead_score, margin)
+        checked = check_sentences(results, alone.plain, ranking if corrected else None, name)
     if not ranking:
         return Verdict(score, margin, "No trial has a score yet.", checked, warnings, limits=limits)
 

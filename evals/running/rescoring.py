@@ -186,7 +186,10 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
         lambda stored, scorer: rescoring.wants(scorer) and (stored.id, scorer.name) not in had,
     )
     # A new one is recorded now, so that its name is its own however this ends.
-    _record_rubrics(job, plan.rubrics | job.experiment.rubrics)
+    had_rubrics = job.experiment.rubrics
+    _record_rubrics(
+        job, had_rubrics | {name: each for name, each in plan.rubrics.items() if name not in had_rubrics}
+    )
     whole = False
     try:
         await scoring.run()
@@ -197,7 +200,7 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
             warn_of_mixed_scorers(job)
             if judge:
                 job.record_sent(judge, judge=True)
-            _record_rubrics(job, job.experiment.rubrics | plan.rubrics)
+            _record_rubrics(job, had_rubrics | plan.rubrics)
             # Even after a part, so that `--score NAME` alone finishes the job.
             _record_plan(job, rescoring.applied_to(job.plan, suite, lasting=True))
         if whole or not scoring.given:

@@ -78,6 +78,13 @@ def choose_columns(path: Path, table: Table, given: Mapping[str, str]) -> dict[s
         raise _ask(path, "question", free, "no column is called question")
     if not chosen["answer"] and not is_chat(chosen):
         raise _ask(path, "answer", free, "no column is called answer")
+    if chosen["answer"] and "answer" not in given:
+        # Its cell is empty in those rows, which would score 0.
+        inside = [
+            column for column in free if column in filled and column.startswith(f"{chosen['answer'][0]}.")
+        ]
+        if inside:
+            raise _ask(path, "answer", [*chosen["answer"], *inside], "some answers are objects")
     if chosen["answer"] and chosen["answer"] in (chosen["reference"], chosen["question"]):
         raise InputError(
             f"{path}: the column {chosen['answer'][0]} is the logged answer, so it cannot also be the reference "

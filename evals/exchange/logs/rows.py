@@ -5,13 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
+from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage, Retrieved
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.exchange.importing import Cells
-from bakeoff.evals.exchange.logs.columns import REPLIES, choose_columns, is_chat
+from bakeoff.evals.exchange.logs.columns import NAMES, REPLIES, choose_columns, is_chat
 from bakeoff.evals.exchange.logs.entries import MAX_HISTORY, Entry, Log, moment, tokens
 from bakeoff.evals.exchange.logs.payloads import (
     Message,
@@ -28,20 +30,30 @@ from bakeoff.evals.formats.json_rows import as_text
 from bakeoff.evals.formats.tables import Row, Table
 from bakeoff.evals.questions import fields
 from bakeoff.evals.questions.columns import expand
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.trial import STATUSES
 
-_THREADS = ("conversation_id", "thread_id", "session_id", "chat_id")
+_THREADS = [
+    name + ending
+    for name in ("conversation", "conv", "thread", "session", "chat", "dialog", "dialogue", "ticket")
+    for ending in ("_id", "id", "")
+]
+# As databases write an empty cell.
+_NULLS = ("NULL", r"\N")
 _FINE = re.compile(r"success(ful)?|succeeded|completed?|done|2\d\d|")
 _FAILED = re.compile(r"error|fail(ed|ure)?|[45]\d\d")
 
 
 def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
     table = expand(table)
+    log = Log()
+    if nulls := sum(text in _NULLS for row in table.rows for text in row.cells.values()):
+        log.notes.append(f"NULL was read as empty, in {counted(nulls, 'cell')}.")
+        table = replace(table, rows=list(map(_without_nulls, table.rows)))
     if {"role", "content"} <= {*table.columns} and "question" not in given:
-        table = _conversations(table)
+        table = _conversations(table, log)
     chosen = choose_columns(path, table, given)
     further = [column for column in table.columns if not any(column in each for each in chosen.values())]
-    log = Log()
     untimed = 0
     seen: set[tuple[object, ...]] = set()
     for row in table.rows:
@@ -81,9 +93,18 @@ def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
     return log
 
 
-def _conversations(table: Table) -> Table:
-    """A row for each conversation, from a row for each message. The file's order is theirs."""
+def _without_nulls(row: Row) -> Row:
+    return Row(row.number, {column: "" if text in _NULLS else text for column, text in row.cells.items()})
+
+
+def _conversations(table: Table, log: Log) -> Table:
+    """A row for each conversation, from a row for each message."""
     thread = next((column for column in _THREADS if column in table.columns), "")
+    log.notes.append(
+        f"The column {thread} tells the conversations apart."
+        if thread
+        else "It was read as one conversation. If it holds several, give it a conversation_id column."
+    )
     groups = defaultdict(list)
     for row in table.rows:
         groups[row.cells.get(thread)].append(row)
@@ -96,13 +117,25 @@ def _conversations(table: Table) -> Table:
                 "content": _parts(cells["content"]),
                 "tool_calls": cells.get("tool_calls"),
             }
-            for cells in (row.cells for row in group)
+            for cells in (row.cells for row in _oldest_first(group))
         ]
         shared: dict[str, str] = {
             name: " + ".join(sorted({row.cells[name] for row in group} - {""})) for name in kept
         }
         rows.append(Row(group[0].number, {"messages": json.dumps(messages), **shared}))
     return Table(("messages", *kept), rows)
+
+
+def _oldest_first(rows: Sequence[Row]) -> Sequence[Row]:
+    """By their times, if all have one. Exports often put the newest first."""
+    column = next((name for name in NAMES["time"] if name in rows[0].cells), "")
+    timed = [(time, row) for row in rows if (time := moment(row.cells.get(column))) is not None]
+    if len(timed) < len(rows):
+        return rows
+    # Messages with the same time run in the direction of the rest.
+    if all(earlier >= later for (earlier, _), (later, _) in pairwise(timed)) and timed[0][0] > timed[-1][0]:
+        timed.reverse()
+    return [row for _, row in sorted(timed, key=lambda each: each[0])]
 
 
 def _parts(text: str) -> object:
@@ -137,7 +170,7 @@ def _entry(cells: Cells) -> Entry:
             cells.text("model"),
             cells.text("architecture"),
             cells.text("case_id"),
-            fields.alternatives(cells.text("reference")),
+            fields.alternatives(normalize("NFC", cells.text("reference"))),
             fields.tags(cells.text("tags")),
             fields.alternatives(cells.text("rubric"), re.compile(rf"\n|{fields.BAR.pattern}")),
             retrieved=(Retrieved("", passages),) if passages else (),
@@ -150,7 +183,8 @@ def _entry(cells: Cells) -> Entry:
 
 
 def _status(text: str) -> str:
-    word = text.lower()
+    # pandas writes 200.0 in a column with gaps.
+    word = text.lower().removesuffix(".0")
     if word in STATUSES:
         return word
     if _FAILED.fullmatch(word):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any
+from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import OwnAgent, Passage, Retrieved
@@ -185,7 +186,7 @@ class _Questions:
 
 
 def _words(asked: Entry | Case) -> str:
-    return fingerprint([asked.history, asked.question.split()])
+    return fingerprint([asked.history, normalize("NFC", asked.question).split()])
 
 
 def _trial(entry: Entry, case_id: str, replicate: int) -> Trial:
