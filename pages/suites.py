@@ -53,10 +53,7 @@ def show() -> None:
             st.query_params.clear()
         _new(workspace)
     else:
-        name = pickers.choose_suite_name(workspace)
-        if not asked:
-            st.query_params["suite"] = name
-        _open(workspace, name)
+        _open(workspace, pickers.choose_suite_name(workspace, linked=True))
 
 
 def _turn_to(name: str, note: str, warnings: Sequence[str] = ()) -> None:

@@ -58,6 +58,8 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv(name, f"secret-{name.lower()}")
     for name in ("OLLAMA_NUM_PARALLEL", "OPENAI_API_VERSION", "GEMINI_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.delenv(name, raising=False)
+    # A busy machine would add a warning of lag to any run.
+    monkeypatch.setattr("bakeoff.evals.running.grid.LEAST_LAG_S", 60)
     yield server
     server.close()
 

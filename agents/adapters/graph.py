@@ -35,12 +35,6 @@ class GraphAgent:
         unfinished = not text or getattr(last, "tool_calls", None)
         if unfinished and (state.get("__interrupt__") or self.graph.interrupt_before_nodes):
             raise Interrupted("The graph stopped at an interrupt, to wait for a person, before it answered.")
-        others = [
-            key for key, value in state.items() if key != "question" and isinstance(value, str) and value
-        ]
-        if not text and others and "answer" not in self.graph.channels:
-            found = f"It is read from the state's `answer` or last message, but the text is in: {', '.join(others)}."
-            return Reply("", why_empty=found)
         return Reply(text, from_tool=isinstance(last, ToolMessage))
 
 

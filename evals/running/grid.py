@@ -32,6 +32,7 @@ GIVE_UP_AFTER = 20
 STAGGER_S = 0.012
 # The event loop's lag, as a share of the median model call, above which latencies are suspect.
 TOLERABLE_LAG = 0.02
+LEAST_LAG_S = 0.002
 
 
 @dataclass
@@ -168,7 +169,7 @@ class _Run:
                 said = f"The option '{name}' of {runner.cell.label} was not seen to be read, so it may have no effect."
                 self.job.warn(f"option {name} of {runner.cell.label}", said)
         lag = self.job.lag_s
-        if self.call_times and lag > max(0.002, TOLERABLE_LAG * statistics.median(self.call_times)):
+        if self.call_times and lag > max(LEAST_LAG_S, TOLERABLE_LAG * statistics.median(self.call_times)):
             self.job.warn(
                 "lag",
                 f"Bakeoff's own event loop ran about {lag * 1000:.0f} ms late, which inflates these latencies. "

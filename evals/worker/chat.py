@@ -45,7 +45,7 @@ class Chat:
 
     def ask(self, access: Access, question: str, *, pausing: bool = False) -> None:
         if self.busy:
-            raise InputError("Wait for the answers, or press Stop.")
+            raise InputError("The last question is still being answered. Wait for it, or stop it.")
         if len(self.rounds) >= MAX_TURNS:
             raise InputError(f"A conversation holds up to {MAX_TURNS} turns. Start a new one.")
         earlier = list(map(history_after, self.rounds[-1])) if self.rounds else [()] * len(self.setup.pairs)

@@ -38,8 +38,10 @@ def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "su
     return name, workspace.suite(name)
 
 
-def choose_suite_name(workspace: Workspace, names: Sequence[str] = (), key: str = "suite") -> str:
-    """The one in the URL, else the one last chosen. Only the host may type a path."""
+def choose_suite_name(
+    workspace: Workspace, names: Sequence[str] = (), key: str = "suite", linked: bool = False
+) -> str:
+    """The one in the URL, else the one last chosen, which `linked` puts there. Only the host may type a path."""
     names = names or workspace.suite_names()
     asked = st.query_params.get("suite")
     # A link is followed once. After that, the URL follows the box.
@@ -52,9 +54,9 @@ def choose_suite_name(workspace: Workspace, names: Sequence[str] = (), key: str 
     name = str(
         kept.one_of("Suite", key, names, DEFAULT_SUITE, accept_new_options=workspace.rights.files, help=hint)
     )
-    if asked and asked != name:
+    if (asked or linked) and asked != name:
         st.query_params["suite"] = name
-    st.session_state[f"{key}-in-url"] = asked and name
+    st.session_state[f"{key}-in-url"] = st.query_params.get("suite")
     return name
 
 

@@ -93,8 +93,9 @@ def test_an_interrupt_is_named(ask):
     assert "stopped at an interrupt" in ask("interrupt('May I?')").error
 
 
-def test_an_answer_under_another_key_is_named(ask):
-    assert "the text is in: generation." in ask("{'generation': 'It is 140.'}", ("generation",)).error
+def test_an_answer_under_another_key_is_found_if_usual_and_named_if_not(ask):
+    assert ask("{'generation': 'It is 140.'}", ("generation",)).answer == "It is 140."
+    assert "There is text in: draft." in ask("{'draft': 'It is 140.'}", ("draft",)).error
 
 
 def test_a_refusal_is_named(grid, server):

@@ -94,7 +94,7 @@ def test_run_watch_open_a_trace_and_download(serve, page, new_page, island, serv
     page.goto(serve().url + trace)
     expect(page.get_by_text("It is 7.").first).to_be_visible()
     expect(
-        page.get_by_text("retrieve_documents > grade_documents > generate_answer is accepted")
+        page.get_by_text("retrieve_documents > grade_documents > generate_answer is accepted").first
     ).to_be_visible()
     page.get_by_role("link", name="Back to the trials").click()
     expect(page.get_by_role("dialog")).to_contain_text("8 trials")

@@ -12,7 +12,9 @@ def test_each_kind_runs_from_the_page(serve, page, server, store, shot):
     app = serve()
     for suite, graph in (("shop", "sql_graph"), ("code", "code_check"), ("tool_calls", "tool_router")):
         page.goto(f"{app.url}/?suite={suite}")
-        choose(page, "Models", MODEL)
+        # The choice of model outlasts a change of suite.
+        if suite == "shop":
+            choose(page, "Models", MODEL)
         fill(page, "Questions", 2)
         fill(page, "Replicates", 1)
         page.get_by_role("combobox", name="Architectures").click()

@@ -21,6 +21,11 @@ CHAIN_EARNS_ITS_PATH = re.compile(
     r"/export (again|longer)/\S+ chain.*/"
     r"(trajectory_score was '0.0' and is '1.0'|cause was 'a step was skipped' and is '')$"
 )
+# Old calls mean what they did: a second plain --fail-under overrides the first, and only a race has a margin
+# of its own in place of 0.05. The recorded reports check the latter.
+WIDENED = re.compile(
+    r"/--fail-under/repeats was False and is True$|margin=?/default was '0.05' and is '?None'?$"
+)
 
 
 def recorded(release, name):
@@ -165,13 +170,12 @@ def test_what_was_borrowed_still_counts(home, store, key, expected):
 @each_release
 def test_every_command_and_flag_is_there(release):
     found = breaks(recorded(release, "commands"), observing.commands())
-    # A second plain --fail-under still overrides the first.
-    assert [each for each in found if not each.endswith("/--fail-under/repeats was False and is True")] == []
+    assert [each for each in found if not WIDENED.search(each)] == []
 
 
 @each_in("python")
 def test_every_python_name_is_there(home, key, expected):
-    assert breaks(expected, observing.python_names(key)) == []
+    assert [each for each in breaks(expected, observing.python_names(key)) if not WIDENED.search(each)] == []
 
 
 @each_in("given")
