@@ -32,8 +32,12 @@ def haystack(filler: Mapping[str, str], case: Case) -> str:
     # Filler that is too short goes round again.
     text = (whole[start : start + size] + whole * (size // len(whole)) + whole[:size])[:size]
     text = text[: _break_near(text, size - 1, leeway)].rstrip() + " "
-    for needle in reversed(needles):
-        place = _break_near(text, size * needle.depth // 100, leeway) if needle.depth < 100 else len(text)
+    # All are placed before any goes in, so that none can land inside another.
+    places = [
+        _break_near(text, size * needle.depth // 100, leeway) if needle.depth < 100 else len(text)
+        for needle in needles
+    ]
+    for needle, place in zip(reversed(needles), sorted(places, reverse=True), strict=True):
         text = f"{text[:place]}{needle.sentence} {text[place:]}"
     return text.strip()
 

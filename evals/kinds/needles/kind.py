@@ -132,7 +132,7 @@ class Needles(Rag):
         return lambda case: tools[case.id]
 
     def exhibits(self, case: Case, trial: Trial) -> list[Exhibit]:
-        hidden = "\n\n".join(f"At {needle.depth}%: {needle.sentence}" for needle in needles_of(case))
+        hidden = "\n".join(f"At {needle.depth}%: {needle.sentence}" for needle in needles_of(case))
         title = f"Hidden in about {case.details['length']:,} tokens"
         return [*super().exhibits(case, trial), Exhibit(title, hidden)]
 
@@ -155,8 +155,8 @@ class Needles(Rag):
 
 
 def _usual_options(most_needles: int) -> dict[str, Any]:
-    """With fewer passages than needles, retrieval could not find them all. The overlap holds a whole needle."""
-    return {"retriever": "bm25", "k": max(5, most_needles), "chunk_size": 300, "chunk_overlap": 90}
+    """The overlap holds a whole needle, which may then fill two passages, so k has some to spare."""
+    return {"retriever": "bm25", "k": max(5, most_needles + 2), "chunk_size": 300, "chunk_overlap": 90}
 
 
 def _text(suite: Suite, case: Case) -> str:

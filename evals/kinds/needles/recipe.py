@@ -11,8 +11,12 @@ from bakeoff.evals.records.validation import Record
 
 MAX_LENGTH = 128_000
 MAX_CASES = 2000
+# Each text has an index of its own, and these take about 400 MB.
+MAX_TOKENS = 20_000_000
 # A needle has up to 25 tokens, and should be rare among the filler.
 TOKENS_A_NEEDLE = 50
+# Each of the two counts that make a total is below these, so that copying a needle earns nothing.
+TOTALS = range(501, 900)
 
 _STARTS = "Bran Cor Dal Fen Gal Hes Jor Kel Lum Mor Nev Pim Ros Tav Wil".split()  # noqa: SIM905
 _MIDDLES = ("a", "e", "i", "o", "u")
@@ -56,6 +60,11 @@ class Recipe(Record):
         if count > MAX_CASES:
             raise ValueError(
                 f"that makes {count:,} questions, and the limit is {MAX_CASES:,}. Use fewer texts"
+            )
+        tokens = count // len(self.lengths) * sum(self.lengths)
+        if tokens > MAX_TOKENS:
+            raise ValueError(
+                f"that makes {tokens:,} tokens, and the limit is {MAX_TOKENS:,}. Use fewer texts"
             )
         return self
 
@@ -116,8 +125,7 @@ def _reason(
     place: str, names: list[str], depths: list[int], chance: random.Random
 ) -> tuple[str, list[Needle]]:
     needles = []
-    # Each total is above 500 and each count below it, so that copying a needle earns nothing.
-    for name, depth, total in zip(names, depths, chance.sample(range(501, 900), len(names)), strict=True):
+    for name, depth, total in zip(names, depths, chance.sample(TOTALS, len(names)), strict=True):
         first = chance.randint(total - 499, 499)
         sentence = f"At the {place} fair, {name} sold {first} red kites and {total - first} blue kites."
         needles.append(Needle(sentence=sentence, depth=depth, name=name, total=total))

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import dropwhile, groupby
 
 from bakeoff.agents.runtime.events import Handed, Retrieved
-from bakeoff.evals.kinds.needles.recipe import Needle, needles_of
+from bakeoff.evals.kinds.needles.recipe import TOTALS, Needle, needles_of
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer
@@ -15,7 +15,8 @@ from bakeoff.evals.scoring.scorer import Scorer
 
 @dataclass(frozen=True)
 class NeedlesFound(Answer):
-    method = "the share of needles found"
+    meaning = "The share of the needles that the answer gave."
+    method = "rule"
 
     async def score(self, case: Case, trial: Trial) -> Score:
         needles = needles_of(case)
@@ -54,16 +55,25 @@ def _described(needle: Needle) -> str:
 
 
 def _stated(needle: Needle, needles: list[Needle], words: list[str]) -> bool:
-    """A total counts only beside its own name, with no other name or total between them."""
     name = needle.name.casefold()
     if needle.total is None:
         return name in words
     if len(needles) == 1:
         return str(needle.total) in words
-    names = {each.name.casefold() for each in needles}
-    totals = {str(each.total) for each in needles}
-    said = [word for word in words if word in names | totals]
-    # "Coravik sold 612" or "612 by Coravik": the first total shows which way round the answer is.
-    if said and said[0] in totals:
+    return (name, str(needle.total)) in _pairs({each.name.casefold() for each in needles}, words)
+
+
+def _pairs(names: set[str], words: list[str]) -> set[tuple[str, str]]:
+    """Each name with the total, right or wrong, that the answer gives it."""
+    said = [
+        word for word in words if word in names or (len(word) == 3 and word.isdigit() and int(word) in TOTALS)
+    ]
+    # "612 by Coravik" has them the other way round.
+    if said and said[0] not in names and said[-1] in names:
         said.reverse()
-    return (name, str(needle.total)) in pairwise(said)
+    runs = [list(run) for _, run in groupby(dropwhile(str.isdigit, said), str.isdigit)]
+    pairs = set[tuple[str, str]]()
+    for who, totals in zip(runs[::2], runs[1::2], strict=False):
+        # As many of each is "A and B sold 612 and 700". Otherwise only the nearest two belong together.
+        pairs.update(zip(who, totals, strict=True) if len(who) == len(totals) else [(who[-1], totals[0])])
+    return pairs
