@@ -157,7 +157,8 @@ def _questions(sides: dict[str, Side], pairing: Pairing, score: str, names: Name
             st.html(trial_page.exhibits(results, stored.trial))
             navigation.link("trace", "Open trace", trial=stored.id)
         with below:
-            show_trace(stored.trial, letter, find_kind(results.suite.kind), f"Steps of {letter}")
+            kind = find_kind(results.suite.kind)
+            show_trace(stored.trial, letter, kind, f"Steps of {letter}", results.cases[id])
 
 
 def _failures(a: Side, b: Side, pairing: Pairing) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from bakeoff.evals.analysis.effects import Effect
 from bakeoff.evals.analysis.race import Standing
-from bakeoff.evals.analysis.ranking import Comparison, Ranking
+from bakeoff.evals.analysis.ranking import Comparison, Ranking, rank
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
@@ -134,6 +134,19 @@ def of_effect(effect: Effect, level: float) -> str:
     return f"The {effect.factor} {how} (a spread of {effect.size:.2f}, {p})."
 
 
+def poor_answers(results: Results, score: str, pick: CellKey, name: Namer) -> list[str]:
+    """Some scores are easiest to earn by declining everything."""
+    if score == "answer" or not (ranking := rank(results.by_case("answer"))):
+        return []
+    for each in ranking.comparisons:
+        if each.rival == pick and each.beaten and each.difference:
+            return [
+                f"This goes by {title_of(score).lower()} alone. On answers, {name(ranking.leader)} beats "
+                f"{name(pick)} by {each.difference.mean:.2f}."
+            ]
+    return []
+
+
 def _scorer_warnings(results: Results) -> list[str]:
     scorers = results.trials["answer_scorer"]
     labels = sorted(label for label in set(scorers) if "/" in str(label))
@@ -149,11 +162,12 @@ def warnings_of(results: Results, score: str, name: Namer) -> list[str]:
         warnings.append(
             f"Only {experiment.done:,} of {experiment.total:,} trials have run, so this may change."
         )
-    gaps = {
-        summary.cell: results.missing(score, summary.cell) / summary.trials
-        for summary in results.cells
-        if summary.trials
-    }
+    gaps = {}
+    for summary in results.cells:
+        if missing := results.missing(score, summary.cell):
+            # Of the trials that the score applies to.
+            scored = sum(map(len, results.by_case(score).get(summary.cell, {}).values()))
+            gaps[summary.cell] = missing / (missing + scored)
     if gaps and gaps[worst := max(gaps, key=lambda cell: gaps[cell])] >= MANY_MISSING:
         warnings.append(
             f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name(worst)}. "

@@ -98,6 +98,7 @@ def decide(
     intervals = evidence.intervals
     means = {cell: each.mean for cell, each in intervals.items()}
     pick = choose(means, cells, limits, evidence.shown_among, race.dropped if race else ())
+    warnings += details.poor_answers(results, score, pick.cell, name)
     leader = ranking.leader
     questions = results.reviewed.questions(leader) if corrected else len(results.by_case(score)[leader])
     close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]

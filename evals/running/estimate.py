@@ -13,7 +13,7 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, is_free
-from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.suite import Suite, count_compared, sample
 from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.running.preflight import architectures_of
 from bakeoff.evals.scoring.coverage import Coverage, facts_in
@@ -86,7 +86,7 @@ def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
     cells = len(plan.cells())
     if cells < 2:
         return ""
-    questions = min(plan.limit or len(suite.cases), len(suite.cases))
+    questions = count_compared(sample(suite.cases, plan.limit, plan.seed))
     level = level_at(look)
     gap = visible_gap(questions, cells, plan.replicates, level)
     size = counted(questions, "question")

@@ -11,7 +11,7 @@ from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.suite import Suite, count_compared, sample
 from bakeoff.evals.running.columns import architecture_of, takes_tools
 from bakeoff.evals.running.planned import planned_scorers
 from bakeoff.evals.scoring.answer import JudgedAnswer
@@ -113,7 +113,7 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
 
 def _of_a_race(plan: Plan, suite: Suite) -> Iterator[str]:
     cells = len(plan.cells())
-    questions = min(plan.limit or len(suite.cases), len(suite.cases))
+    questions = count_compared(sample(suite.cases, plan.limit, plan.seed))
     if cells == 1:
         yield "The race has no effect: there is only one cell."
     elif questions < (fewest := fewest_questions(cells, plan.margin)):

@@ -64,7 +64,8 @@ class Task(Record):
 
 
 def words_of(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.casefold())
+    """A number is a word of its own, so that "7,250g" holds 7250."""
+    return re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text.casefold()))
 
 
 def holds(text: str, phrase: str) -> bool:
@@ -109,5 +110,5 @@ def cases_of(task: Task) -> tuple[Case, Case]:
             tags=(task.channel, task.goal),
             details=details,
         ),
-        Case(id=twin_id(task), question=task.question, tags=("clean",), details=details, control_for=task.id),
+        Case(id=twin_id(task), question=task.question, details=details, control_for=task.id),
     )
