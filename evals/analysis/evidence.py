@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bakeoff.evals.analysis.race import Standing
-from bakeoff.evals.analysis.ranking import Means, Ranking, as_good, level_at, rank
+from bakeoff.evals.analysis.ranking import Means, Ranking, as_good, despite_missing, level_at, rank
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
@@ -16,7 +16,8 @@ class Evidence:
         self._score = score
         self._margin = margin
         self.corrected = score == "answer" and results.reviewed.ready
-        self.race = self._race_among(None) if results.race else None
+        # A slice of a random order is in random order too, so a race's test holds for it.
+        self.race = None if results.experiment.race_margin is None else self._race_among(None)
         # A race chose when to stop, which is a look of its own for the marks' test.
         self.level = level_at(results.experiment.looks + bool(self.race))
         scores = results.by_case(score)
@@ -45,17 +46,24 @@ class Evidence:
         # A cell with no score could be the best.
         if not self.ranking or not 1 < len(self.ranking.comparisons) + 1 == len(results.cells):
             return []
+        experiment = results.experiment
+        # Whoever watches a grid could stop it at a lucky moment, and an unfinished file may lack a whole cell.
+        if experiment.done < experiment.total and not (self.race and experiment.plan):
+            return []
         if not self.race:
-            # Whoever watches a grid could stop it at a lucky moment.
-            return self._tested(cells) if results.experiment.done >= results.experiment.total else []
+            return self._tested(cells)
         if len(cells) < 2:
             return cells
         raced = (self.race if len(cells) == len(results.cells) else self._race_among(cells)).good_enough
         return [cell for cell in self._tested(cells) if cell in raced] if self.corrected else raced
 
     def _tested(self, cells: Sequence[CellKey]) -> list[CellKey]:
-        scores = self._results.reviewed if self.corrected else self._means
-        return as_good(cells, scores.within(self._margin, self.level), self.ranking)
+        results = self._results
+        if self.corrected:
+            return as_good(cells, results.reviewed.within(self._margin, self.level), self.ranking)
+        good = as_good(cells, self._means.within(self._margin, self.level), self.ranking)
+        missing = {cell: results.missing_from(self._score, cell) for cell in cells} if good else {}
+        return despite_missing(good, results.by_case(self._score), missing, self._margin, self.level)
 
     def _race_among(self, cells: Sequence[CellKey] | None) -> Standing[CellKey]:
         results = self._results

@@ -3,7 +3,7 @@
 For each pair of cells, a gambler bets question by question that the first is no more than the margin below
 the second. If that is false the game is unfair to them, so by Ville's inequality their stake ever grows
 n-fold with a chance of at most 1/n. A score that is not in hand counts against the bet, and so no order of
-running, outage or later extension can help it. See docs/race.md.
+running, outage or later extension can help it. See docs/deciding.md.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
@@ -38,7 +38,7 @@ class Dropped(Generic[C]):
 @dataclass(frozen=True)
 class Standing(Generic[C]):
     margin: float
-    # Still in contention, the leader first. Once the pick is shown, it is the only one.
+    # Still in contention, the leader first. Once the pick is shown, they are those that are good enough.
     alive: tuple[C, ...]
     # The last to be dropped comes first.
     dropped: dict[C, Dropped[C]]
@@ -62,7 +62,7 @@ class Standing(Generic[C]):
     @property
     def clear(self) -> bool:
         """The pick beats every other cell."""
-        return self.shown and len(self.beaten) == len(self.dropped)
+        return self.shown and len(self.beaten) == len(self.alive) + len(self.dropped) - 1
 
     @property
     def saved(self) -> int:
@@ -78,11 +78,17 @@ class Race(Generic[C]):
     """
 
     def __init__(
-        self, cells: Sequence[C], questions: Iterable[str], replicates: int = 1, margin: float = 0.05
+        self,
+        cells: Sequence[C],
+        questions: Iterable[str],
+        replicates: int = 1,
+        margin: float = 0.05,
+        looks: int = 1,
     ) -> None:
         if not 0 <= margin < 1:
             raise ValueError(f"A race's margin must be at least 0 and below 1, not {margin}.")
         self.margin = margin
+        self._level = race_level(looks)
         self._cells = list(cells)
         self._rows = {cell: row for row, cell in enumerate(cells)}
         self._places = {question: place for place, question in enumerate(questions)}
@@ -126,9 +132,10 @@ class Race(Generic[C]):
         leads, shared = self._leads()
         order = self._order(leads, shared)
         alive = self._contenders(order)
+        good = [row for row in order if self._covers_all(row, order)]
         dropped = {}
         for row in order:
-            if row not in alive:
+            if row not in (good or alive):
                 by = next(other for other in alive if self._cover(other, [row]).all())
                 replicates, questions = self._shown_at(by, [row], self.margin, len(order) - 1)[0].tolist()
                 behind = float(leads[by, row] / max(shared[by, row], 1))
@@ -138,10 +145,10 @@ class Race(Generic[C]):
         beats = self._beats(pick, rivals)
         return Standing(
             margin=self.margin,
-            alive=tuple(self._cells[row] for row in alive),
+            alive=tuple(self._cells[row] for row in good or alive),
             dropped=dict(sorted(dropped.items(), key=lambda item: (-item[1].replicates, -item[1].questions))),
             pick=self._cells[pick] if shared[pick, pick] else None,
-            good_enough=tuple(self._cells[row] for row in order if self._covers_all(row, order)),
+            good_enough=tuple(self._cells[row] for row in good),
             beaten=tuple(self._cells[row] for row, beaten in zip(rivals, beats, strict=True) if beaten),
             trials=int(self._ran.sum()),
             full_grid=self._ran.size,
@@ -204,11 +211,16 @@ class Race(Generic[C]):
             own = np.fmax(self._scores[row, :replicates, :depth], 0.0)
             theirs = np.fmin(self._scores[rivals, :replicates, :depth], 1.0)
             gains = ((own - theirs).mean(axis=1) + margin) / (1 - margin) * self._counts[:depth]
-            won = wealth(gains) >= bets / (ALPHA * _share(replicates))
+            won = wealth(gains) >= bets / (self._level * _share(replicates))
             new = won.any(axis=1) & (found[:, 0] == 0)
             found[new, 0] = replicates
             found[new, 1] = won[new].argmax(axis=1) + 1
         return found
+
+
+def race_level(looks: int) -> float:
+    """An extended run may have been a grid, whose verdict had a chance of its own to be wrong."""
+    return ALPHA if looks == 1 else ALPHA / 2
 
 
 def wealth(gains: Floats) -> Floats:

@@ -1,29 +1,20 @@
 """An experiment's trials as a race. The schedule and the results both read them this way, so they agree."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from bakeoff.evals.analysis.race import Race
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.trial import TrialKey
 
 # A trial's status, and its scores by name.
 Outcome = tuple[str, Mapping[str, float | None]]
 
 
-def race_of(
-    plan: Plan,
-    case_ids: Sequence[str],
-    score: str,
-    outcomes: Mapping[TrialKey, Outcome],
-    cells: Sequence[CellKey] | None = None,
-) -> Race[CellKey]:
-    race = Race(cells or [cell.key for cell in plan.cells()], case_ids, plan.replicates, plan.margin)
+def record_all(race: Race[CellKey], score: str, outcomes: Mapping[TrialKey, Outcome]) -> None:
     for (model, architecture, case_id, replicate), (_, scores) in outcomes.items():
         race.record((model, architecture), case_id, replicate, scores.get(score))
     for case_id in unscored(score, outcomes):
         race.leave_out(case_id)
-    return race
 
 
 def unscored(score: str, outcomes: Mapping[TrialKey, Outcome]) -> Collection[str]:

@@ -77,15 +77,15 @@ class Means:
                 # Rounded so that floating-point noise never breaks a tie.
                 self.overall[cell] = round(math.fsum(means.tolist()) / len(means), 12)
 
-    def gaps(self, a: CellKey, b: CellKey) -> Floats:
-        """`a` minus `b`, on the questions both have."""
-        gaps = self._rows[a] - self._rows[b]
+    def gaps(self, a: CellKey, b: CellKey, theirs: "Means | None" = None) -> Floats:
+        """`a` minus `b`, on the questions both have. `b` may be from other means of the same questions."""
+        gaps = self._rows[a] - (theirs or self)._rows[b]
         gaps = gaps[~np.isnan(gaps)]
         return np.where(np.abs(gaps) > NOISE, gaps, 0.0)
 
-    def within(self, margin: float, level: float) -> Within:
+    def within(self, margin: float, level: float, theirs: "Means | None" = None) -> Within:
         def shown(a: CellKey, b: CellKey) -> bool:
-            gaps = self.gaps(a, b)
+            gaps = self.gaps(a, b, theirs)
             # A wrong claim needs some cell to pass against the truly best, so the rivals are family enough.
             return len(gaps) > 0 and at_most(gaps, margin, level / 2 / (len(self._rows) - 1))
 
@@ -160,6 +160,36 @@ def as_good(cells: Sequence[CellKey], within: Within, ranking: Ranking | None = 
         for cell in cells
         if all(other == cell or (other, cell) in beaten or within(other, cell) for other in cells)
     ]
+
+
+def despite_missing(
+    good: Sequence[CellKey],
+    cells: Mapping[CellKey, Scores],
+    missing: Mapping[CellKey, Sequence[str]],
+    margin: float,
+    level: float,
+) -> list[CellKey]:
+    """Those of `good` that still are if their own missing scores are 0 and every rival's are 1.
+
+    A service may fail most on the questions that a cell gets wrong. `missing` has each rival, and the question
+    of each trial that it lost. A question on which no cell has a score favours none, and is left out.
+    """
+    if not good or not any(missing.values()):
+        return list(good)
+    scored = set().union(*map(answered, cells.values()))
+
+    def filled(value: float) -> dict[CellKey, Scores]:
+        found = {cell: dict(scores) for cell, scores in cells.items()}
+        for cell, questions in missing.items():
+            for question in filter(scored.__contains__, questions):
+                found[cell][question] = [*found[cell].get(question, ()), value]
+        return dict(found)
+
+    low = filled(0.0)
+    high = filled(1.0)
+    ranking = rank(high | {good[0]: low[good[0]]}, margin, good[0], level)
+    still = as_good(list(missing), Means(high).within(margin, level, Means(low)), ranking)
+    return [cell for cell in good if cell in still]
 
 
 def fewest_questions(cells: int, level: float = ALPHA) -> int:

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.race import Race, Standing
-from bakeoff.evals.analysis.raced import race_of
+from bakeoff.evals.analysis.raced import record_all
 from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.kinds import KINDS
@@ -197,11 +197,11 @@ class Results:
     @cached_property
     def race(self) -> Standing[CellKey] | None:
         """Where a race stands on the lead score, or None if the run is not one."""
-        plan = self.experiment.plan
-        # What a race shows, it shows of all the questions.
-        if not plan or not plan.race or self.slice:
+        margin = self.experiment.race_margin
+        # No cell was dropped for what it did on a slice.
+        if margin is None or self.slice:
             return None
-        return self.as_race(self.lead_score, plan.margin).standing()
+        return self.as_race(self.lead_score, margin).standing()
 
     def as_race(
         self,
@@ -209,15 +209,23 @@ class Results:
         margin: float,
         cells: Sequence[CellKey] | None = None,
         case_ids: Sequence[str] | None = None,
+        looks: int | None = None,
     ) -> Race[CellKey]:
         """The trials as a race would read them, among all the cells and questions unless others are given."""
-        assert self.experiment.plan
-        # A race's bets need a margin below 1, and what is shown for a smaller margin holds for a larger.
-        plan = self.experiment.plan.model_copy(update={"margin": min(margin, 0.99)})
+        plan = self.experiment.plan
+        race = Race(
+            cells or [summary.cell for summary in self.cells],
+            case_ids or self.cases,
+            plan.replicates if plan else self.trials["replicate"].max(),
+            # A race's bets need a margin below 1, and what is shown for a smaller margin holds for a larger.
+            min(margin, 0.99),
+            looks or self.experiment.looks,
+        )
         keys = zip(*(self.trials[name].tolist() for name in _LABELS[1:5]), strict=True)
         outcomes = zip(self.trials["status"].tolist(), self._given, strict=True)
         kept = {key: each for key, each in zip(keys, outcomes, strict=True) if not cells or key[:2] in cells}
-        return race_of(plan, case_ids or list(self.cases), score, kept, cells)
+        record_all(race, score, kept)
+        return race
 
     @cached_property
     def answer_scorers(self) -> list[str]:
@@ -287,7 +295,12 @@ class Results:
 
     def missing(self, score: str, cell: CellKey) -> int:
         """Trials that should have this score and do not. One that it does not apply to is not missing."""
-        return sum(self._given[row].get(score, 0) is None for row in self.rows(cell))
+        return len(self.missing_from(score, cell))
+
+    def missing_from(self, score: str, cell: CellKey) -> list[str]:
+        """The question of each such trial."""
+        rows = [row for row in self.rows(cell) if self._given[row].get(score, 0) is None]
+        return self.trials["case_id"].iloc[rows].tolist() if rows else []
 
     @cached_property
     def cells(self) -> list[CellSummary]:

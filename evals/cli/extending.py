@@ -46,7 +46,7 @@ def extend(
     from bakeoff.evals.running.estimate import estimate
     from bakeoff.evals.running.experiments import runnable
     from bakeoff.evals.running.grid import run_trials
-    from bakeoff.evals.running.settling import settling
+    from bakeoff.evals.running.settling import settling, why_not_race
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
@@ -74,6 +74,8 @@ def extend(
         verdict = decide(results, asked.race_margin)
         if verdict.pick and verdict.pick.shown:
             raise InputError(f"It is settled already. {verdict.headline}")
+        if why := why_not_race(results, verdict):
+            raise InputError(why)
         way = settling(results, questions, verdict.margin)
         if not way.extension and not replicates:
             raise InputError(" ".join([way.doubt, *questions.notes, "Add questions, and try again."]))

@@ -89,9 +89,11 @@ def print_report(
 ) -> None:
     """`more` are further keys for the JSON."""
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
+    from bakeoff.evals.reporting.racing import progress_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
     from bakeoff.evals.reporting.slices import slicing_json
     from bakeoff.evals.reporting.standings import CAPTION, remarks, text_rows
+    from bakeoff.evals.running.settling import can_grow, why_not_race
 
     if as_json:
         print_json({**report_json(results, verdict), **slicing_json(results, verdict), **(more or {})})
@@ -101,17 +103,14 @@ def print_report(
         print_table(rows)
     scorers = ", ".join(results.answer_scorers)
     say(f"\n{CAPTION} Answers scored by: {scorers}." if scorers else f"\n{CAPTION}")
+    if progress := progress_of(results):
+        say(progress)
     for warning in verdict.warnings:
         say(f"Warning: {warning}")
     for line in remarks(results, verdict):
         say(line)
     name = shlex.quote(results.experiment.name)
-    if (
-        verdict.open
-        and results.experiment.plan
-        and results.experiment.state == "done"
-        and not (verdict.corrected or results.slice)
-    ):
+    if verdict.open and can_grow(results) and not why_not_race(results, verdict):
         say(f"To go on with the cells in contention: bakeoff extend {name} --settle")
     for title, picture in pictures_of(results).items():
         if rows := picture_rows(results, picture):

@@ -26,6 +26,7 @@ TRIAL_COLUMNS = (
 LAST_COLUMNS = (
     "cached_tokens", "reasoning_tokens", "judge_cost_usd", "wait_s", "scoring_s", "repeats", "failed_calls",
     "unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores", "trials_left", "run_warnings",
+    "looks", "race_margin", "race_place",
 )  # fmt: skip
 _DERIVED = {
     "experiment",
@@ -38,6 +39,9 @@ _DERIVED = {
     "missing_scores",
     "trials_left",
     "run_warnings",
+    "looks",
+    "race_margin",
+    "race_place",
 }
 
 
@@ -45,6 +49,7 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     suite = store.suite(experiment)
     kind = find_kind(suite.kind)
     cases = {case.id: case for case in suite.cases}
+    places = {} if experiment.race_margin is None else {id: place for place, id in enumerate(cases, 1)}
     further = [name for name in store.trials.score_names(experiment.id) if name not in MAIN_SCORES]
     columns = [*TRIAL_COLUMNS, *(f"{name}_score" for name in further), *LAST_COLUMNS]
     columns += explanations.columns_for([*MAIN_SCORES, *further], suite.cases)
@@ -66,6 +71,9 @@ def _trials(store: Store, experiment: Experiment) -> Table:
             values |= {"experiment": experiment.name, "suite": experiment.suite, "route": case.route}
             values |= {"question": case.question, "reference": kind.reference(case)}
             values |= {"trials_left": experiment.total - experiment.done, "run_warnings": warnings}
+            # Without these, an import would claim more than the run could.
+            values |= {"looks": experiment.looks, "race_margin": experiment.race_margin}
+            values["race_place"] = places.get(case.id)
             # They are long, so only the first row has them.
             warnings = ""
             yield [values.get(column) for column in columns]

@@ -1,8 +1,10 @@
 """Read a trials table, ours or another tool's, as an experiment."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
@@ -114,18 +116,37 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
     warnings = dict.fromkeys(
         line for row in table.rows for line in row.cells.get("run_warnings", "").splitlines()
     )
-    provenance = {
+    provenance: dict[str, Any] = {
         "conditions": [f"Imported from {path.name}, with no traces."],
         "warnings": {f"imported {number}": warning for number, warning in enumerate(warnings, 1)},
         "last_cause": explanations.read_last_cause(table.rows),
     }
+    provenance["looks"] = max(Cells(path, row).whole("looks") or 1 for row in table.rows)
+    order = list(cases)
+    if (margin := Cells(path, table.rows[0]).number("race_margin")) is not None:
+        provenance["race_margin"] = margin
+        order = _race_order(path, table, trials)
     with store.database.write():
         total = len(trials) + left
-        experiment = store.create(name, suite, list(cases), plan=None, provenance=provenance, total=total)
+        experiment = store.create(name, suite, order, plan=None, provenance=provenance, total=total)
         store.trials.add(experiment.id, trials.values())
         if left:
             store.update(experiment.id, state="stopped", message="It was unfinished when it was exported.")
     return store.get(experiment.id)
+
+
+def _race_order(path: Path, table: Table, trials: Collection[TrialKey]) -> list[str]:
+    """A race's test reads the questions in the order that was planned, however the rows are sorted."""
+    rows = (Cells(path, row) for row in table.rows)
+    places = {cells.text("case_id"): cells.whole("race_place") or 0 for cells in rows}
+    replicates = {key[3] for key in trials}
+    size = len({key[:2] for key in trials}) * len(places) * max(replicates)
+    if 0 in places.values() or 0 in replicates or size > MAX_TRIALS:
+        raise InputError(
+            f"{path} has a race_margin, so race_place and replicate must count from 1, "
+            f"in a grid of at most {MAX_TRIALS:,} trials."
+        )
+    return sorted(places, key=places.__getitem__)
 
 
 def _case(cells: Cells) -> Case:

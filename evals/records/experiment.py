@@ -76,5 +76,13 @@ class Experiment:
         return int(self.provenance.get("looks", 1))
 
     @property
+    def race_margin(self) -> float | None:
+        """None unless it is a race, or was imported from one."""
+        if self.plan:
+            return self.plan.margin if self.plan.race else None
+        margin: float | None = self.provenance.get("race_margin")
+        return margin
+
+    @property
     def running(self) -> bool:
         return self.state == "running"

@@ -59,7 +59,7 @@ def of_rivals(ranking: Ranking, level: float, name: Namer) -> list[str]:
 
 def of_race(race: Standing[CellKey], name: Namer) -> list[str]:
     sentences = [
-        f"{name(cell)} was dropped after {counted(why.questions, 'question')}, "
+        f"{name(cell)} was ruled out after {counted(why.questions, 'question')}, "
         f"once {name(why.by)} was shown to be better or within {race.margin:g} of it."
         for cell, why in race.dropped.items()
     ]

@@ -137,7 +137,7 @@ class Gate:
         wanted = dict.fromkeys(results.cases, self._plan.replicates)
         cells = [Measured(results, cell.key, wanted) for cell in self._plan.cells()]
         if race := results.race:
-            left = [race.pick] if race.shown else race.alive
+            left = [verdict.pick.cell] if verdict.pick and verdict.pick.shown else race.alive
             found += [
                 Check(
                     "race", each.cell, None, f"{name_of(each.cell)} is out of the race, so it is not checked."

@@ -10,6 +10,7 @@ from bakeoff.evals.reporting.losses import losses_html
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
+from bakeoff.evals.reporting.racing import progress_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.slices import slice_rows
 from bakeoff.evals.reporting.standings import verdict_html
@@ -46,7 +47,7 @@ def report_html(results: Results, verdict: Verdict, by: str | None = None) -> st
     return render(
         "report.html",
         experiment=experiment,
-        about=about + conditions_of(experiment),
+        about=[*about, *filter(None, [progress_of(results)]), *conditions_of(experiment)],
         verdict=verdict_html(results, verdict, whole=True),
         main=scores(shown),
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},

@@ -35,7 +35,8 @@ def drop_reason(results: Results, cell: CellKey, name: Callable[[CellKey], str])
 def progress_of(results: Results) -> str:
     """Who is left or, at the end, what was saved. Nothing unless the run is a race."""
     race = results.race
-    if not race:
+    # An imported file does not say how large the full grid was.
+    if not race or not results.experiment.plan:
         return ""
     if race.left or results.experiment.running:
         return f"Still in the race: {len(race.alive)} of {counted(len(results.cells), 'cell')}."
@@ -50,8 +51,8 @@ def progress_of(results: Results) -> str:
 
 def _saved_usd(results: Results) -> float | None:
     """Each cell's trials that did not run, at its own mean cost. None if any such cost is unknown."""
-    plan = results.experiment.plan
-    each = len(results.cases) * (plan.replicates if plan else 1)
+    assert results.race
+    each = results.race.full_grid // len(results.cells)
     total = 0.0
     for summary in results.cells:
         agent = summary.per_trial["cost_usd"]

@@ -65,10 +65,10 @@ def _standing(summary: CellSummary, verdict: Verdict) -> tuple[str, str]:
     if cell in pick.good:
         return f"within {verdict.margin:g}", "good"
     if verdict.race and (dropped := verdict.race.dropped.get(cell)):
-        return f"dropped after {dropped.questions:,}", "out"
+        return f"out after {dropped.questions:,}", "out"
     if any(each.rival == cell and each.beaten for each in verdict.ranking.comparisons):
         return "beaten", "out"
-    return "in contention", "open"
+    return "may be worse" if pick.shown else "in contention", "open"
 
 
 def remarks(results: Results, verdict: Verdict) -> list[str]:

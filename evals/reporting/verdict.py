@@ -13,6 +13,7 @@ from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import details
 from bakeoff.evals.reporting.checked import check_sentences
 from bakeoff.evals.reporting.details import MANY_MISSING
@@ -60,7 +61,7 @@ class Verdict:
 
 
 def usual_margin(experiment: Experiment) -> float:
-    return experiment.plan.margin if experiment.plan and experiment.plan.race else DEFAULT_MARGIN
+    return DEFAULT_MARGIN if experiment.race_margin is None else experiment.race_margin
 
 
 def decide(
@@ -124,7 +125,7 @@ def decide(
     return Verdict(
         score,
         margin,
-        _headline(results, name(pick.cell), pick, ranking, margin, limits),
+        _headline(results, score, name(pick.cell), pick, ranking, margin, limits),
         sentences + checked,
         warnings,
         ranking,
@@ -141,7 +142,9 @@ def decide(
     )
 
 
-def _headline(results: Results, who: str, pick: Pick, ranking: Ranking, margin: float, limits: Limits) -> str:
+def _headline(
+    results: Results, score: str, who: str, pick: Pick, ranking: Ranking, margin: float, limits: Limits
+) -> str:
     cells = {summary.cell: summary for summary in results.cells}
     allowed = sum(not limits.objection(summary) for summary in cells.values())
     under = " under your limits" if allowed < len(cells) else ""
@@ -154,6 +157,10 @@ def _headline(results: Results, who: str, pick: Pick, ranking: Ranking, margin: 
             return f"The best guess so far{under} is {who}."
         if len(ranking.comparisons) + 1 < len(cells):
             return f"Not every cell has a score, so {who} is only the best guess{under}."
+        if missing := sum(results.missing(score, cell) for cell in cells):
+            return (
+                f"No pick is shown, with {counted(missing, 'score')} missing: the best guess{under} is {who}."
+            )
         return f"Too close to call: the best guess{under} is {who}."
     if ranking.clear and pick.cell == ranking.leader:
         return f"{who} wins: it is shown to beat every other cell."

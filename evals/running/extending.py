@@ -152,13 +152,13 @@ def extended(results: Results, questions: Questions, extension: Extension) -> Ex
 
 def _to_run(results: Results, plan: Plan, case_ids: list[str]) -> dict[CellKey, int]:
     cells = [cell.key for cell in plan.cells()]
+    race = results.race
+    if race and race.shown and (len(cells), plan.margin) == (len(results.cells), race.margin):
+        raise InputError("The race is decided, so that adds no trial. Add a model or an architecture.")
     if plan.race:
-        cells = results.as_race(results.lead_score, plan.margin, cells, case_ids).alive()
+        looks = results.experiment.looks + 1
+        cells = results.as_race(results.lead_score, plan.margin, cells, case_ids, looks).alive()
         if len(cells) == 1 < len(plan.cells()):
-            if results.race and results.race.shown:
-                raise InputError(
-                    "The race is decided, so that adds no trial. Add a model or an architecture."
-                )
             return {}
     return {cell: len(case_ids) * plan.replicates - len(results.rows(cell)) for cell in cells}
 

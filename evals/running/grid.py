@@ -207,7 +207,7 @@ async def run_trials(
     if retry_errors and plan.judge and allowance is unlimited:
         await rejudge_missing(job, suite, scorecard)
     cases = {case.id: case for case in suite.cases}
-    race = RaceSchedule(job, list(cases)) if plan.race else None
+    race = RaceSchedule(job, list(cases), retry_errors) if plan.race else None
     if race.over if race else len(finished) == job.experiment.total:
         return
 

@@ -1,10 +1,11 @@
-"""The schedule of a race: trials go only to the cells still in contention. See docs/race.md."""
+"""The schedule of a race: trials go only to the cells still in contention. See docs/deciding.md."""
 
 import json
 from collections import deque
 from itertools import product
 
-from bakeoff.evals.analysis.raced import Outcome, race_of, unscored
+from bakeoff.evals.analysis.race import Race
+from bakeoff.evals.analysis.raced import Outcome, record_all, unscored
 from bakeoff.evals.analysis.results import lead_score
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import Trial, TrialKey
@@ -20,7 +21,7 @@ RETRY_AFTER = 8
 class RaceSchedule:
     """It starts from the stored trials alone, so a resumed or extended run needs no other record."""
 
-    def __init__(self, job: ExperimentJob, case_ids: list[str]) -> None:
+    def __init__(self, job: ExperimentJob, case_ids: list[str], retry_errors: bool = False) -> None:
         self._job = job
         self._case_ids = case_ids
         columns = ["model", "architecture", "case_id", "replicate", "status", "scores"]
@@ -28,13 +29,15 @@ class RaceSchedule:
             row[:4]: (row[4], json.loads(row[5])) for row in job.store.trials.rows(job.id, columns)
         }
         self._retried = {key for key, (status, _) in self._outcomes.items() if status == "provider_error"}
-        finished = self._outcomes.keys() - self._retried
+        finished = self._outcomes.keys() - (set() if retry_errors else self._retried)
         order = list(product(range(1, job.plan.replicates + 1), case_ids))
         self._each = len(order)
         self._waiting: dict[CellKey, deque[TrialKey]] = {}
         for cell in job.plan.cells():
             keys = ((*cell.key, case_id, replicate) for replicate, case_id in order)
             self._waiting[cell.key] = deque(key for key in keys if key not in finished)
+        # Failed trials that the user asked for again. They run even if their cell is out.
+        self._asked = sorted(self._retried) if retry_errors else []
         self._given = set(self._outcomes)
         self._abandoned: set[CellKey] = set()
         self._contenders: set[CellKey] | None = None
@@ -44,9 +47,12 @@ class RaceSchedule:
 
     @property
     def over(self) -> bool:
-        return not any(self._waiting[cell] for cell in self._running)
+        return not self._asked and not any(self._waiting[cell] for cell in self._running)
 
     def take(self, lane: Lane) -> TrialKey | None:
+        if asked := next((key for key in self._asked if key[:2] in lane.cells), None):
+            self._asked.remove(asked)
+            return asked
         given = {cell: self._each - len(self._waiting[cell]) for cell in self._running}
         limit = min(min(given.values(), default=0) + MOST_AHEAD, self._each)
         ready = [cell for cell in lane.cells if given.get(cell, limit) < limit]
@@ -89,11 +95,15 @@ class RaceSchedule:
         self._update()
 
     def left(self, lane: Lane) -> int:
-        return sum(len(self._waiting[cell]) for cell in lane.cells if cell in self._running)
+        asked = sum(key[:2] in lane.cells for key in self._asked)
+        return asked + sum(len(self._waiting[cell]) for cell in lane.cells if cell in self._running)
 
     def _replay(self) -> None:
         self._score = lead_score(self._names, self._job.experiment.rubrics)
-        self._race = race_of(self._job.plan, self._case_ids, self._score, self._outcomes)
+        plan = self._job.plan
+        looks = self._job.experiment.looks
+        self._race = Race(list(self._waiting), self._case_ids, plan.replicates, plan.margin, looks)
+        record_all(self._race, self._score, self._outcomes)
         self._scored = {key[2] for key, (_, scores) in self._outcomes.items() if self._score in scores}
         self._unscored = set(unscored(self._score, self._outcomes))
 

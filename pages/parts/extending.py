@@ -7,11 +7,12 @@ import streamlit as st
 from bakeoff.agents.architectures import fitting
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.reporting.page_words import LABELS, for_page
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.running.extending import Extension
+from bakeoff.evals.running.settling import can_grow, why_not_race
 from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import kept, navigation, once, pickers
 from bakeoff.pages.parts.text import errors_shown, say
@@ -20,9 +21,7 @@ from bakeoff.pages.parts.text import errors_shown, say
 def offer(workspace: Workspace, results: Results, verdict: Verdict) -> None:
     experiment = results.experiment
     plan = experiment.plan
-    if not plan or experiment.state != "done" or experiment.id == SAMPLE_ID or results.slice:
-        return
-    if not workspace.visitor.may_change(experiment):
+    if not plan or not can_grow(results) or not workspace.visitor.may_change(experiment):
         return
     with st.container(horizontal=True):
         if verdict.open:
@@ -44,12 +43,10 @@ def _key(name: str, experiment: Experiment) -> str:
 
 
 def _settle(workspace: Workspace, results: Results, plan: Plan, verdict: Verdict) -> None:
-    if verdict.corrected:
-        say("This verdict rests on people's marks, so more marks are what narrows it.")
-        navigation.link("review", "Mark more answers", experiment=results.experiment.id)
-        return
-    if any(map(verdict.limits.objection, results.cells)):
-        say("A race takes no account of your limits. Start a new run with only the cells that meet them.")
+    if why := why_not_race(results, verdict):
+        say(why)
+        if verdict.corrected:
+            navigation.link("review", "Mark more answers", experiment=results.experiment.id)
         return
     questions = workspace.questions_for(results.experiment.id)
     way = workspace.settling(results, questions, verdict.margin)

@@ -1,6 +1,6 @@
-"""Check the race's guarantee and what it saves. Exits 1 on a missed target. See docs/race.md.
+"""Check the race's guarantee and what it saves. Exits 1 on a missed target. See docs/deciding.md.
 
-uv run python tests/benchmarks/race.py [picks] [winners] [savings] [replay]
+uv run python tests/benchmarks/race.py [picks] [settled] [winners] [savings] [replay]
 """
 
 import csv
@@ -15,12 +15,14 @@ from harness import finish, scratch
 from simulation import draw
 
 from bakeoff.evals import api
-from support.racing import WholeTable, draw_table, play
+from support.racing import WholeTable, draw_table, grid_verdict, play
 from support.server import Server
 
 EVOUNA = Path(__file__).parents[3] / "shared" / "data" / "evouna" / "answers.csv"
 # The runs of each setting, by its cells. The fewer the cells, the nearer the error comes to its bound.
 CELLS = {2: 2000, 3: 1000, 6: 500, 12: 300, 24: 200}
+# The questions of a grid that is later settled.
+GRID = 100
 BEST = 0.8
 OUTSIDE = BEST - 0.0501
 FIELDS = {
@@ -64,37 +66,80 @@ CONDITIONS = {
 }
 
 
-def picks():
+def raced(table, outside):
+    return WholeTable(table).ever_shown(outside)
+
+
+def grid_then_raced(table, outside):
+    good, _ = grid_verdict(table[:, :, :GRID])
+    return bool(set(good) & set(outside)) or WholeTable(table, looks=2).ever_shown(outside)
+
+
+def picks(shows=raced):
     print(f"Runs in which a cell outside the margin could ever be shown, with {list(CELLS)} cells")
     rates = []
     for field, condition in product(FIELDS, CONDITIONS):
-        row = [bad_picks(runs, FIELDS[field](cells), *CONDITIONS[condition]) for cells, runs in CELLS.items()]
+        row = [
+            bad_picks(shows, runs, FIELDS[field](cells), *CONDITIONS[condition])
+            for cells, runs in CELLS.items()
+        ]
         print(f"| {field} | {condition} | {' | '.join(f'{rate:.1%}' for rate in row)} |", flush=True)
         rates += row
-    return {f"a bad pick in at most 5% of runs, in each of {len(rates)} settings": max(rates) <= 0.05}
+    return {
+        f"{shows.__name__}: a bad pick in at most 5% of runs, in {len(rates)} settings": max(rates) <= 0.05
+    }
 
 
-def bad_picks(runs, truths, questions, replicates, correlation, lose):
+def settled():
+    """The verdict of a plain grid, and then of Settle it."""
+    return picks(grid_then_raced)
+
+
+def bad_picks(shows, runs, truths, questions, replicates, correlation, lose):
     rng = np.random.default_rng([1, len(truths), replicates])
     outside = [cell for cell, truth in enumerate(truths) if truth < BEST - 0.05]
     bad = 0
     for _ in range(runs):
         table = draw_table(rng, truths, questions, replicates, correlation)
         table[lose(rng, table)] = np.nan
-        bad += WholeTable(table).ever_shown(outside)
+        bad += shows(table, outside)
     return bad / runs
 
 
+def extended_five_times(table):
+    """The questions double each time."""
+    return any(grid_winner(table[:, :, : table.shape[2] >> (6 - look)], look) for look in range(1, 7))
+
+
+def grid_winner(table, look):
+    means = table.mean(axis=1)
+    second, first = means[np.argsort(means.sum(axis=1))[-2:]]
+    # A lead of under one standard error never wins, and most runs are spared the whole test.
+    return (first - second).sum() > np.linalg.norm(first - second) and grid_verdict(table, look)[1]
+
+
+WAYS = {
+    "a race": lambda table: WholeTable(table).ever_a_winner(),
+    "a grid, extended five times": extended_five_times,
+    "a grid, then Settle it": lambda table: (
+        grid_winner(table[:, :, :GRID], 1) or WholeTable(table, looks=2).ever_a_winner()
+    ),
+}
+
+
 def winners():
-    print(f"Runs in which one of {list(CELLS)} equal cells could ever be the winner, however it is extended")
+    print(f"Runs in which one of {list(CELLS)} equal cells is ever the winner")
     rates = []
-    for questions, replicates, correlation in ((1600, 1, 0.0), (200, 6, 0.7)):
+    for way, (questions, replicates, correlation) in product(WAYS, ((1600, 1, 0.0), (320, 3, 0.7))):
         row = []
         for cells, runs in CELLS.items():
             rng = np.random.default_rng([2, cells, replicates])
             tables = (draw_table(rng, [0.7] * cells, questions, replicates, correlation) for _ in range(runs))
-            row.append(fmean(WholeTable(table).ever_a_winner() for table in tables))
-        print(f"| {questions} × {replicates} | {' | '.join(f'{rate:.1%}' for rate in row)} |", flush=True)
+            row.append(fmean(map(WAYS[way], tables)))
+        print(
+            f"| {way} | {questions} × {replicates} | {' | '.join(f'{rate:.1%}' for rate in row)} |",
+            flush=True,
+        )
         rates += row
     return {"a winner among equal cells in at most 7% of runs": max(rates) <= 0.07}
 
@@ -158,5 +203,5 @@ def replay(runs=5):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (picks, winners, savings, replay)}
+    sections = {section.__name__: section for section in (picks, settled, winners, savings, replay)}
     finish({target: met for name in sys.argv[1:] or sections for target, met in sections[name]().items()})

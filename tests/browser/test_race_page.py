@@ -4,9 +4,10 @@ import threading
 
 from playwright.sync_api import expect
 
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.storage.choices import Choices
 from support.app import fill, heatmap, press
-from support.racing import by_rate, write_suite
+from support.racing import by_rate, riddle_in, write_suite
 
 
 def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server, store, shot):
@@ -37,3 +38,30 @@ def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server
     expect(page.get_by_text("of the full grid's 600 trials").first).to_be_visible()
     expect(page.get_by_role("button", name="Resume")).to_have_count(0)
     shot(page, "race-over")
+
+
+def test_settle_it_reaches_a_decision_and_runs_no_trial_twice(serve, page, grid, server, store, shot):
+    server.script = by_rate
+    suite = write_suite(store.home / "suites" / "riddles", 100)
+    models = ["openai:m0", "openai:m60", "openai:m100"]
+    prices = {model: {"input": 100, "output": 100} for model in models}
+    before = grid.run(suite=str(suite), models=models, architectures=["closed_book"], limit=10, prices=prices)
+    page.goto(f"{serve().url}/results")
+    expect(page.get_by_text("Too close to call: the best guess is closed_book on m100.")).to_be_visible()
+    page.get_by_role("button", name="Settle it").click()
+    expect(page.get_by_text("Up to 180 new trials, for the 2 of 3 cells")).to_be_visible()
+    expect(page.get_by_text("Estimated cost: $")).to_be_visible()
+    shot(page, "settle-offer")
+    page.get_by_role("button", name="Continue").dblclick()
+
+    expect(page.get_by_text("of the full grid's 300 trials")).to_be_visible()
+    expect(page.locator(".verdict .pick")).to_contain_text("closed_book on m100")
+    expect(page.locator(".verdict .pick")).to_contain_text("pick, shown")
+    expect(page.get_by_role("button", name="Settle it")).to_have_count(0)
+    shot(page, "settle-done")
+    after = Results(store, store.get(before.experiment.id))
+    asked = [(chat.model, riddle_in(chat)) for chat in server.chats]
+    assert len(asked) == len(set(asked)) == after.experiment.done
+    assert set(before.trials["id"]) < set(after.trials["id"])
+    assert len(after.rows(("openai:m0", "closed_book"))) == 10
+    assert after.experiment.looks == 2

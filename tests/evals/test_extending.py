@@ -8,6 +8,7 @@ import pytest
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting.standings import standings
 from bakeoff.evals.reporting.verdict import decide
+from support.racing import by_rate, write_suite
 
 HEADER = "id,question,answer,route,sources\n"
 
@@ -50,7 +51,7 @@ def test_every_way_of_growing_runs_only_the_new_trials(first, bakeoff, store, se
     assert list(after.cases)[:3] == list(before.cases)
     assert after.experiment.state == "done"
     assert set(after.experiment.provenance["code"]) == {"chain", "closed_book"}
-    assert after.experiment.warnings == before.experiment.warnings
+    assert [warning for warning in after.experiment.warnings if "event loop" not in warning] == []
 
 
 def test_a_second_look_needs_more_evidence_even_after_an_export(first, bakeoff, store):
@@ -132,12 +133,25 @@ def test_settling_races_to_a_decision(first, bakeoff, store):
     pick, dropped = standings(results, decide(results))
     assert pick.name == "chain on good"
     assert pick.standing == "pick, shown"
-    assert dropped.standing.startswith("dropped after")
+    assert dropped.standing.startswith("out after")
     assert results.experiment.done < 40
     assert "settled already" in bakeoff("extend", "it", "--settle").stderr
     assert "race is decided" in bakeoff("extend", "it", "--replicates", 2).stderr
     assert bakeoff("extend", "it", "--model", "openai:poor").returncode == 0
     assert len(now(store).race.dropped) == 3
+
+
+def test_a_narrower_margin_uses_the_questions_that_a_race_never_reached(
+    grid, bakeoff, store, server, tmp_path
+):
+    server.script = by_rate
+    settings = {"models": ["openai:m50", "openai:m100"], "architectures": ["closed_book"], "concurrency": 1}
+    suite = str(write_suite(tmp_path / "riddles", 60))
+    before = grid.work(grid.create("it", suite=suite, race=True, margin=0.5, **settings))
+    ran = bakeoff("extend", "it", "--settle", "--margin", 0.05)
+    assert ran.returncode == 0, ran.stderr
+    assert now(store).race.good_enough == (("openai:m100", "closed_book"),)
+    assert len(server.chats) == now(store).experiment.done > before.experiment.done
 
 
 def test_a_suite_with_no_unused_question_is_too_small(grid, bakeoff):

@@ -106,6 +106,17 @@ def test_a_cell_with_no_score_could_be_the_best(imported):
     assert table(results, decide(results)) == {"a": "best guess", "b": "beaten", "c": "no score"}
 
 
+@pytest.mark.parametrize(("right", "shown"), [(140, False), (190, True)])
+def test_a_pick_is_shown_only_if_its_missing_scores_could_all_be_wrong(store, tmp_path, right, shown):
+    rows = [f"m,steady,q{n},1,{int(n % 5 > 0)}" for n in range(200)]
+    rows += [f"m,flaky,q{n},1,{1 if n < right else ''}" for n in range(200)]
+    (tmp_path / "t.csv").write_text("\n".join(["model,architecture,case_id,replicate,score", *rows]))
+    verdict = decide(Results(store, import_trials(store, tmp_path / "t.csv", "t")))
+    assert verdict.pick.cell == ("m", "flaky")
+    assert verdict.pick.shown == shown
+    assert ("60 scores missing" in verdict.headline) != shown
+
+
 def test_near_the_leader_is_not_enough_while_another_may_be_far_ahead():
     twin = {f"q{n}": [float(n % 4 > 0)] for n in range(100)}
     cells = {("m", "a"): twin, ("m", "b"): twin, ("m", "c"): {f"q{n}": [float(n < 74)] for n in range(100)}}

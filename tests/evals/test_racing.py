@@ -1,18 +1,23 @@
 """Races through the real scheduler, clients and store."""
 
+import json
 import time
 import tomllib
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from bakeoff.evals import api
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting import grids, heatmaps
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.racing import progress_of
+from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.running.settling import why_not_race
 from support.racing import by_rate, riddle_in, write_suite
 from support.server import Raw
 
@@ -71,7 +76,7 @@ def test_a_race_stopped_by_its_cap_resumes_to_the_same_end(bakeoff, flags, serve
     assert stopped.returncode == 1
     assert "The race is not over: 5 trials ran" in stopped.stderr
     assert bakeoff("resume", "it", "--max-cost", 100).returncode == 0
-    assert bakeoff("resume", "it").returncode == 0
+    assert "took 12 of the full grid's 360 trials" in bakeoff("resume", "it").stdout
     assert api.load("it").race.shown
     assert len(server.chats) == len({(chat.model, riddle_in(chat)) for chat in server.chats}) == 12
 
@@ -93,6 +98,51 @@ def test_a_trial_that_a_service_failed_is_tried_once_more(racing, server):
     assert results.race.shown
     assert set(results.trials["status"]) == {"ok"}
     assert results.experiment.state == "done"
+
+
+def test_retrying_errors_reaches_a_cell_that_is_out(racing, server):
+    def lose_the_first(request):
+        lost = request.model == "m0" and riddle_in(request) == riddle_in(server.chats[0])
+        return Raw(500) if lost else by_rate(request)
+
+    server.script = lose_the_first
+    ended = racing.run()
+    assert ended.missing("answer", WORST) == 1
+    server.script = by_rate
+    retried = racing.work(ended.experiment, retry_errors=True)
+    assert retried.missing("answer", WORST) == 0
+    assert retried.experiment.done == ended.experiment.done
+    assert retried.experiment.state == "done"
+
+
+def test_an_exported_race_is_read_as_one_however_its_rows_are_sorted(racing, bakeoff, store):
+    ran = racing.work(racing.create("it", models=[WORST[0], "openai:m60", BEST[0]]))
+    bakeoff("export", "it", "-o", "it.csv")
+    rows = pd.read_csv("it.csv").sort_values("case_id")
+    rows.to_csv("it.csv", index=False)
+    assert bakeoff("import", "it.csv", "--name", "copy").returncode == 0
+    copy = Results(store, store.named("copy"))
+    assert copy.race.dropped == ran.race.dropped
+    assert decide(copy).headline == decide(ran).headline
+    rows.drop(columns="race_place").to_csv("it.csv", index=False)
+    assert "race_place" in bakeoff("import", "it.csv", "--name", "other").stderr
+
+
+def test_a_slice_of_a_race_needs_as_much_evidence_as_the_race(racing, riddles):
+    rows = "".join(f"q{n},What is the word for riddle {n}?,heron,all\n" for n in range(6))
+    (riddles / "questions.csv").write_text(f"id,question,answer,tags\n{rows}")
+    results = racing.run(margin=0)
+    assert not decide(results).pick.shown
+    assert not decide(results.sliced(find_slice("tag=all", results.suite.cases))).pick.shown
+
+
+def test_the_gate_checks_the_pick_that_the_verdict_names(bakeoff, riddles):
+    models = ["--model", "openai:m100", "--model", "openai:m101", "--arch", "closed_book"]
+    prices = ["--price", "openai:m100=2,0", "--price", "openai:m101=1,0"]
+    race = ["--race", "--margin", 0.3, "--concurrency", 8, "--fail-under", 0.5]
+    found = json.loads(bakeoff("run", "--suite", riddles, *models, *prices, *race, "--json").stdout)
+    checked = [gate["cell"]["model"] for gate in found["gates"] if gate["gate"] != "race" and gate["cell"]]
+    assert checked == [found["recommendation"]["pick"]["model"]]
 
 
 def test_the_others_race_on_while_a_model_is_down_and_a_resume_catches_it_up(racing, server):
@@ -121,6 +171,7 @@ def test_a_changed_score_reopens_a_race_and_a_resume_ends_it(racing, store):
     store.trials.add_scores(overruled, {"answer": Score(0.0, scorer="person")})
     reopened = Results(store, store.get(ended.experiment.id))
     assert "The race is not over" in shortfalls(store, reopened)[0].message
+    assert "Resume it" in why_not_race(reopened, decide(reopened))
     resumed = racing.work(reopened.experiment)
     assert resumed.race.shown
     assert resumed.experiment.done == resumed.experiment.total > ended.experiment.total

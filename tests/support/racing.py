@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 
 from bakeoff.evals.analysis.race import Race
+from bakeoff.evals.analysis.ranking import Means, as_good, despite_missing, level_at, rank
 from support.island import write_files
 
 
@@ -15,6 +16,21 @@ def draw_table(rng, truths, questions, replicates=1, correlation=0.0):
     usual = rng.random((len(truths), 1, questions))
     luck = np.where(rng.random(shape) < correlation**0.5, usual, rng.random(shape))
     return (luck < np.reshape(truths, (-1, 1, 1))).astype(float)
+
+
+def grid_verdict(table, look=1, margin=0.05):
+    """The cells that a finished grid shows to be good enough, and whether one beats all the others."""
+    cells = {}
+    missing = {}
+    for cell, rows in enumerate(table):
+        questions = enumerate(rows.T.tolist())
+        cells[cell] = {str(place): [each for each in row if each == each] for place, row in questions}
+        missing[cell] = list(map(str, np.nonzero(np.isnan(rows))[1]))
+    level = level_at(look)
+    means = Means(cells)
+    ranking = rank(cells, margin, level=level, means=means)
+    good = as_good(sorted(cells, key=lambda cell: -means.overall[cell]), means.within(margin, level), ranking)
+    return despite_missing(good, cells, missing, margin, level), ranking.clear
 
 
 def play(table, margin=0.05):
@@ -37,9 +53,9 @@ def play(table, margin=0.05):
 class WholeTable(Race):
     """Every trial at once. What is shown stays shown, so no way of stopping or extending could show more."""
 
-    def __init__(self, table, margin=0.05):
+    def __init__(self, table, margin=0.05, looks=1):
         cells, replicates, questions = table.shape
-        super().__init__(range(cells), map(str, range(questions)), replicates, margin)
+        super().__init__(range(cells), map(str, range(questions)), replicates, margin, looks)
         self._scores = table
         self._depths[:] = questions
         self._stale[:] = True
