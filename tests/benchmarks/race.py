@@ -75,12 +75,12 @@ def grid_then_raced(table, outside):
     return bool(set(good) & set(outside)) or WholeTable(table, looks=2).ever_shown(outside)
 
 
-def picks(shows=raced):
+def picks(shows=raced, share=1.0):
     print(f"Runs in which a cell outside the margin could ever be shown, with {list(CELLS)} cells")
     rates = []
     for field, condition in product(FIELDS, CONDITIONS):
         row = [
-            bad_picks(shows, runs, FIELDS[field](cells), *CONDITIONS[condition])
+            bad_picks(shows, int(share * runs), FIELDS[field](cells), *CONDITIONS[condition])
             for cells, runs in CELLS.items()
         ]
         print(f"| {field} | {condition} | {' | '.join(f'{rate:.1%}' for rate in row)} |", flush=True)
@@ -91,8 +91,8 @@ def picks(shows=raced):
 
 
 def settled():
-    """The verdict of a plain grid, and then of Settle it."""
-    return picks(grid_then_raced)
+    """The verdict of a plain grid, and then of Settle it. It is slower, so it has half the runs."""
+    return picks(grid_then_raced, 0.5)
 
 
 def bad_picks(shows, runs, truths, questions, replicates, correlation, lose):
