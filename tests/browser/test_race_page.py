@@ -43,7 +43,7 @@ def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server
 def test_settle_it_reaches_a_decision_and_runs_no_trial_twice(serve, page, grid, server, store, shot):
     server.script = by_rate
     suite = write_suite(store.home / "suites" / "riddles", 100)
-    models = ["openai:m0", "openai:m60", "openai:m100"]
+    models = ["openai:m0", "openai:m85", "openai:m100"]
     prices = {model: {"input": 100, "output": 100} for model in models}
     before = grid.run(suite=str(suite), models=models, architectures=["closed_book"], limit=10, prices=prices)
     page.goto(f"{serve().url}/results")
