@@ -23,7 +23,7 @@ def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server
     chosen = Choices.of(store.home, "visitor ")
     chosen.put("models", ["openai:m0", "openai:m85", "openai:m100"])
     chosen.put("architectures-rag", ["closed_book"])
-    page.goto(f"{serve().url}/run?suite=riddles")
+    page.goto(f"{serve().url}/?suite=riddles")
     fill(page, "Questions", 100)
     page.get_by_text("Race: stop once a pick is shown").click()
     expect(page.get_by_text("At most 600 trials")).to_be_visible()
