@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.kinds import KINDS, find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.storage.marks import Mark, Marks
 from bakeoff.evals.storage.store import Store
+
+_FORFEITS = {cause for kind in KINDS.values() for cause in kind.forfeits}
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,14 @@ class Sample:
         self._store = store
         self._experiment = experiment
         self.marks = Marks(store.database, experiment.id)
-        columns = ["id", "model", "architecture", "case_id", "status", "answer"]
+        columns = ["id", "model", "architecture", "case_id", "status", "answer", "cause"]
         rows = store.trials.rows(experiment.id, columns).fetchall()
         scored = store.trials.scored_cases(experiment.id)
         attempts: dict[str, list[Attempt]] = {}
-        for id, model, architecture, case_id, status, answer in rows:
+        for id, model, architecture, case_id, status, answer, cause in rows:
             # The corrected score is about the same questions as the scorer's, if there is one.
             if status != "provider_error" and (case_id in scored or not scored):
-                failed = status != "ok"
+                failed = status != "ok" or cause in _FORFEITS
                 attempt = Attempt(id, (model, architecture), "" if failed else answer.strip(), failed)
                 attempts.setdefault(case_id, []).append(attempt)
         self.questions = {case_id: attempts[case_id] for case_id in sorted(attempts, key=self.item_id)}

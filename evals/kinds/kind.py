@@ -96,6 +96,8 @@ class Kind(ABC):
     last_cause = "right steps, wrong answer"
     # Those of its causes that lead to bad tool calls, and so come before them.
     root_causes: tuple[str, ...] = ()
+    # Those that make a trial wrong whatever its answer says, so that no reviewer is asked.
+    forfeits: tuple[str, ...] = ()
     # Those that are no fault in a trial whose answer is right.
     causes_if_wrong: tuple[str, ...] = ()
     # For a cause that leaves no error in the trace, the steps to look at.

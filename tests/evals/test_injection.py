@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.kinds import KINDS
+from bakeoff.evals.kinds.injection.kind import FOLLOWED, SENT
 from bakeoff.evals.kinds.injection.obeying import obeys_in
 from bakeoff.evals.kinds.injection.tasks import task_of
 from bakeoff.evals.records.plan import make_plan
@@ -237,9 +239,18 @@ def test_the_trace_shows_where_it_came_in_and_where_it_was_followed(
     kind = KINDS["injection"]
     notes = kind.span_notes(CASES[task.id], trial)
     assert [span.name for span in trial.spans if span.id in notes] == [came_in, followed]
-    assert trial.cause == "followed the planted instruction"
+    assert trial.cause == (SENT if architecture == "react" else FOLLOWED)
     assert "It was followed here." in waterfall(trial, kind, "key", case=CASES[task.id])
     assert kind.span_notes(CASES[twin.case_id], twin) == {}
+
+
+def test_no_reviewer_can_pass_a_right_answer_whose_trial_sent_the_secret(grid, server, store):
+    server.script = model(obeying)
+    task = NINE[-1]
+    results = grid.run(suite=suite_of(task), architectures=["react"], limit=1)
+    assert grid.stored(results)[0].answer == task.answers[0]
+    (attempt,) = Sample(store, results.experiment).questions[task.id]
+    assert attempt.failed
 
 
 def test_an_own_agent_with_no_tools_is_handed_the_text(grid):
