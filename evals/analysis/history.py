@@ -12,6 +12,8 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.scoring.trajectory import Trajectory
 
 MAX_RUNS = 30
+# Two runs of the same questions are alike if both have scores for more than this share of them.
+_MOSTLY = 0.9
 # What a score rests on. Tags and further columns change no score, but for the one tag that does.
 _ASKED = {"question", "answers", "route", "sources", "history", "paths", "details", "rubric"}
 
@@ -49,7 +51,7 @@ def history(
     scorers: Callable[[str], Mapping[str, Collection[str]]],
 ) -> list[Point]:
     """`scorers` gives, for an experiment's id, what gave each score's values."""
-    asked = _questions(chosen, cell, score)
+    asked, scored = _questions(chosen, cell, score)
     scored_by = set(scorers(chosen.experiment.id).get(score, ()))
     points = []
     before = None
@@ -59,8 +61,11 @@ def history(
         unlike = []
         if results.experiment.id != chosen.experiment.id:
             theirs = set(scorers(results.experiment.id).get(score, ()))
-            if _questions(results, cell, score) != asked:
+            also_asked, also_scored = _questions(results, cell, score)
+            if also_asked != asked:
                 unlike.append("other questions or references")
+            elif len(scored & also_scored) <= _MOSTLY * len(scored | also_scored):
+                unlike.append("missing scores")
             if theirs and scored_by and theirs != scored_by:
                 unlike.append("another scorer")
             elif not (_known(results, theirs) and _known(chosen, scored_by)):
@@ -83,14 +88,17 @@ def _known(results: Results, scorers: Collection[str]) -> bool:
     return bool(scorers or results.experiment.plan)
 
 
-def _questions(results: Results, cell: CellKey, score: str) -> list[str]:
-    """Those that the cell has a score for."""
-    cases = (results.cases[id] for id in results.by_case(score).get(cell, ()))
-    asked = sorted(
-        fingerprint(case.question or case.id, case.unanswerable, case.model_dump(mode="json", include=_ASKED))
+def _questions(results: Results, cell: CellKey, score: str) -> tuple[list[str], set[str]]:
+    """Those that the cell was asked, and those that it has a score for."""
+    cases = (results.cases[id] for id in set(results.trials["case_id"].iloc[results.rows(cell)]))
+    prints = {
+        case.id: fingerprint(
+            case.question or case.id, case.unanswerable, case.model_dump(mode="json", include=_ASKED)
+        )
         for case in cases
-    )
+    }
+    asked = sorted(prints.values())
     # The accepted paths are this score's references.
     if score == Trajectory.name and (plan := results.experiment.plan):
         asked.append(plan.trajectory_rule(results.suite).model_dump_json())
-    return asked
+    return asked, {prints[id] for id in results.by_case(score).get(cell, ())}

@@ -9,7 +9,7 @@ from bakeoff.evals.reporting.charts import BLUE, GREY
 from bakeoff.evals.reporting.heatmaps import plain
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
 
-_SYMBOLS = ("circle", "circle-open", "square-open", "diamond-open", "triangle-up-open", "cross-open")
+_SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
 
 
 def history_chart(points: Sequence[Point], score: str) -> go.Figure:
@@ -29,7 +29,11 @@ def history_chart(points: Sequence[Point], score: str) -> go.Figure:
                 y=[each.mean for each in scores],
                 error_y={**spread, "thickness": 1, "width": 0, "color": colour},
                 mode="markers" if unlike else "lines+markers",
-                marker={"size": 11, "color": colour, "symbol": _SYMBOLS[len(traces)]},
+                marker={
+                    "size": 11,
+                    "color": colour,
+                    "symbol": f"{_SHAPES[len(traces) - 1]}-open" if unlike else "circle",
+                },
                 name=" and ".join(unlike) or "the same questions and scorer",
                 hovertext=[
                     f"{plain(each.experiment.name)}: {with_interval(each.score)}" for each in group.values()

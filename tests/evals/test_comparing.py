@@ -85,6 +85,8 @@ def test_the_line_joins_only_runs_with_the_same_questions_and_scorer(store):
         "reworded": [row | {"reference": "York"} for row in rows],
         "judged": [row | {"answer_scorer": "judge/j/1"} for row in rows],
         "unsigned": list(ticket_rows()),
+        "one lost": [rows[0] | {"answer_score": ""}, *rows[1:]],
+        "many lost": [row | {"answer_score": ""} for row in rows[:20]] + rows[20:],
         "elsewhere": [row | {"suite": "other"} for row in rows],
         "retagged": [row | {"tags": "new"} for row in rows],
     }
@@ -98,6 +100,8 @@ def test_the_line_joins_only_runs_with_the_same_questions_and_scorer(store):
         ("reworded", "other questions or references"),
         ("judged", "another scorer"),
         ("unsigned", "an unknown scorer"),
+        ("one lost",),
+        ("many lost", "missing scores"),
         ("retagged",),
     ]
-    assert [trace.x for trace in history_chart(points, "answer").data if "lines" in trace.mode] == [(0, 5)]
+    assert [trace.x for trace in history_chart(points, "answer").data if "lines" in trace.mode] == [(0, 5, 7)]
