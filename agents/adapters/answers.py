@@ -2,18 +2,19 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import is_dataclass
 from math import inf
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from bakeoff.agents.runtime.agent import Reply
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.documents import passages_of
+from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.events import Retrieved, WroteFrom
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.runtime.tracing import MAX_TEXT
@@ -22,7 +23,7 @@ ANSWER_KEYS = (
     "answer", "structured_response", "final_answer", "final_output", "output", "response", "result",
     "generation", "reply",
 )  # fmt: skip
-DOCUMENT_KEYS = ("documents", "source_documents", "docs", "context", "contexts")
+DOCUMENT_KEYS = ("documents", "source_documents", "docs", "context", "contexts", "sources")
 _BESIDE = (*DOCUMENT_KEYS, "usage", "cost_usd")
 # How Python prints an object that has no text of its own.
 _ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+>")
@@ -33,6 +34,9 @@ def read_reply(returned: Any, answer_key: str = "") -> Reply:
     """`answer_key` is a dotted path to the answer, where the user has named one."""
     if isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], list | tuple):
         returned = {"answer": returned[0], "documents": returned[1]}
+    elif type(returned) is tuple and returned and isinstance(returned[0], str) and not answer_key:
+        # What follows the text, such as a confidence or its sources, must not be scored with it.
+        returned = returned[0]
     record_documents(returned)
     _record_usage(returned)
     answer = follow(returned, answer_key) if answer_key else _answer_in(returned)
@@ -42,6 +46,25 @@ def read_reply(returned: Any, answer_key: str = "") -> Reply:
     if not isinstance(answer, str) and _ADDRESS.fullmatch(text):
         return Reply("", why_empty=f"It returned a {type(answer).__name__}, which is not text. {NAME_IT}")
     return Reply(text)
+
+
+def joined(pieces: Sequence[Any]) -> str:
+    """The text of a stream. Events and states are refused, since they hold drafts and documents too."""
+    texts = list(map(_text_in_piece, pieces))
+    # Some streams, such as Gradio's, send the whole answer so far each time.
+    grows = len(set(texts)) > 2 and all(map(str.startswith, texts[1:], texts))
+    return texts[-1] if grows else "".join(texts)
+
+
+def _text_in_piece(piece: Any) -> str:
+    if piece is None or isinstance(piece, str | bytes | AIMessage):
+        return text_of(piece)
+    # The events of OpenAI's two protocols.
+    if follow(piece, "choices") is not None:
+        return text_of(follow(piece, "choices.0.delta.content"))
+    if (event := str(follow(piece, "type"))).startswith("response."):
+        return text_of(follow(piece, "delta")) if event == "response.output_text.delta" else ""
+    raise TrialEnded(f"The agent streamed a {type(piece).__name__}. Yield only text, or return the answer.")
 
 
 def _answer_in(returned: Any) -> Any:
@@ -73,8 +96,16 @@ def text_of(answer: Any) -> str:
     """0 and False are answers. A structure is its `answer` or its only field, and otherwise its JSON."""
     if isinstance(answer, BaseMessage):
         return str(answer.text)
+    if isinstance(answer, bytes):
+        return answer.decode(errors="replace")
     if _role(answer) == "assistant":
-        return text_of(follow(answer, "content"))
+        content = follow(answer, "content")
+        if isinstance(content, list):
+            # Of its blocks, thinking and tool calls have no `text`.
+            return "".join(
+                each if isinstance(each, str) else text_of(follow(each, "text")) for each in content
+            )
+        return text_of(content)
     if not (isinstance(answer, BaseModel | Mapping | list) or is_dataclass(answer)):
         return "" if answer is None else str(answer)
     plain = to_jsonable_python(answer, fallback=str)

@@ -9,7 +9,7 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_openai_messages
 
-from bakeoff.agents.adapters.answers import read_reply, text_of
+from bakeoff.agents.adapters.answers import joined, read_reply
 from bakeoff.agents.adapters.gateway import Gateway, open_gateway
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.agent import Reply
@@ -72,12 +72,13 @@ class FunctionAgent:
 
 async def _result(function: Callable[..., Any], given: dict[str, Any]) -> Any:
     if inspect.iscoroutinefunction(function):
-        return await function(**given)
-    result = await asyncio.to_thread(function, **given)
+        result = function(**given)
+    else:
+        result = await asyncio.to_thread(function, **given)
     if inspect.isawaitable(result):
-        return await result
+        result = await result
     if isinstance(result, AsyncIterator):
-        return "".join([text_of(piece) async for piece in result])
+        return joined([piece async for piece in result])
     if isinstance(result, Iterator):
-        return await asyncio.to_thread("".join, map(text_of, result))
+        return joined(await asyncio.to_thread(list, result))
     return result

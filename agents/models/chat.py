@@ -112,6 +112,8 @@ class ChatModel(BaseChatModel):
         **kwargs: Any,
     ) -> ChatResult:
         current().spend_call()
+        # As at the gateway: another model's reply must not be scored and priced as this row's.
+        kwargs.pop("model", None)
         history = [_sendable(message) for message in messages]
         call = Adapting(kwargs, self.connection.learnt, self.connection.sent)
         try:

@@ -46,8 +46,10 @@ class Sources:
         return replace(event, passages=tuple(map(self._named, event.passages)))
 
     def _named(self, passage: Passage) -> Passage:
+        if not passage.source and passage.text in self.corpus:
+            return Passage(passage.text, self.corpus[passage.text])
         if passage.source in self.corpus:
-            return passage
+            return replace(passage, text=passage.text or self.corpus[passage.source])
         parts = PurePosixPath(passage.source.replace("\\", "/")).parts
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
         name = next((ending for ending in endings if ending in self.corpus), "")
