@@ -6,6 +6,7 @@ dies when it is reused on a second loop. Code that blocks it is found out by tim
 
 import asyncio
 import ctypes
+import os
 import sys
 import threading
 import time
@@ -15,6 +16,7 @@ from concurrent.futures import thread as pools
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -83,6 +85,10 @@ class _DaemonThreads(ThreadPoolExecutor):
                 try:
                     self._steps.add(step)
                     future.set_result(work(*given, **named))
+                except StopIteration as error:
+                    # asyncio cannot pass this one on, and would wait for ever.
+                    stopped = RuntimeError("StopIteration, as from next() with nothing left")
+                    future.set_exception(stopped.with_traceback(error.__traceback__))
                 except BaseException as error:
                     future.set_exception(error)
                 finally:
@@ -212,8 +218,16 @@ def guest_loop() -> GuestLoop:
         if not _loop:
             sys.setswitchinterval(min(SWITCH_INTERVAL_S, sys.getswitchinterval()))
             threading._register_atexit(_forget_pools)  # type: ignore[attr-defined]
+            os._exit = partial(_exit, os._exit, os.getpid())  # type: ignore[assignment]
             _loop.append(GuestLoop())
         return _loop[0]
+
+
+def _exit(leave: Callable[[int], None], process: int, status: int) -> None:
+    """A user's `os._exit(0)` would end the run, and pass its gate. A child that it forks may still leave."""
+    if VISIT.get() and os.getpid() == process:
+        raise SystemExit(status)
+    leave(status)
 
 
 def _forget_pools() -> None:

@@ -149,7 +149,10 @@ def with_gates(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gated(**given: Any) -> None:
-        gates = GateFlags(**{name: given.pop(name) for name in flags})
+        chosen = {name: given.pop(name) for name in flags}
+        # A user's agent may change the working folder.
+        chosen.update({name: path.absolute() for name, path in chosen.items() if isinstance(path, Path)})
+        gates = GateFlags(**chosen)
         if given.get("save") or not (gates.junit or gates.markdown):
             command(**given, gates=gates)
             return

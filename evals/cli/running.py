@@ -156,7 +156,7 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
 
     store = Store()
     suite = load_suite(plan.suite, plan.columns)
-    plan = with_own_row(plan, suite)
+    plan = with_own_row(plan.anchored(), suite)
     gate = gates.open(store, plan, suite, [case.id for case in sample(suite.cases, plan.limit, plan.seed)])
     experiment = create_experiment(store, plan, suite, find_access(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)

@@ -130,7 +130,16 @@ def test_a_wait_that_the_agent_chose_counts_though_the_loop_was_blocked(grid):
 
 
 @pytest.mark.parametrize("kind", ["async def", "def"])
-@pytest.mark.parametrize("body", ["sys.exit(0)", "raise KeyboardInterrupt", "raise asyncio.CancelledError"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "sys.exit(0)",
+        "__import__('os')._exit(3)",
+        "raise KeyboardInterrupt",
+        "raise asyncio.CancelledError",
+        "next(iter([]))",
+    ],
+)
 def test_a_node_that_exits_is_that_trials_error(grid, kind, body):
     write_node(kind, body)
     trials = grid.trials(architectures=["mine.py:build", "chain"], limit=2)

@@ -188,3 +188,9 @@ def test_a_long_summary_keeps_its_failures():
     written = markdown("it", [*[passed] * 500, replace(passed, passed=False, message="the one")])
     assert "the one" in written
     assert len(written) < MAX_CHARACTERS + 100
+
+
+def test_the_files_are_written_where_they_were_named_though_an_agent_moves(tagged, tmp_path):
+    Path("moves.py").write_text("import os\nos.chdir('island')\ndef answer(question): return '140'")
+    tagged("--arch", "moves.py:answer", "--junit", "out.xml")
+    assert failures_in(tmp_path / "out.xml") == []
