@@ -18,7 +18,7 @@ RETRIEVERS = ("dense", "bm25", "hybrid")
 def show() -> None:
     workspace = session.workspace()
     say("Which retriever finds the sources?", "heading")
-    form, found = st.columns([1, 3], gap="large")
+    form, found = st.columns([3, 7], gap="large")
     with form:
         name, suite = pickers.choose_suite(workspace)
         questions = measurable(suite)

@@ -74,16 +74,17 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     chosen = f"architectures-{suite.kind}"
     offered_labels = [*fitting(kind.toolbox), *variants]
     labels = pickers.choose_architectures(workspace, chosen, offered_labels, kind.default_architectures)
-    settings = _size_and_judge(suite, offered) | plan_form.race_choice()
+    settings = _size_and_judge(suite, offered)
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
     if kind.runs_code and workspace.rights.generated_code:
         label = "Let code that a model wrote run on this machine"
         settings["allow_code"] = kept.tick(label, f"allow-code-{suite_name}")
     launch = st.container()
     with st.expander("More settings"):
+        settings |= plan_form.race_choice()
         name = kept.text("Name", "run-name", placeholder="Named after the suite").strip() or None
         settings |= plan_form.more_settings(workspace, suite, models)
-    model_form.own_settings(workspace, models, settings["judge"])
+        model_form.own_settings(workspace, models, settings["judge"])
     with st.expander("Add a variant"), errors_shown():
         if added := plan_form.add_variant(workspace, suite):
             kept.put(chosen, list(dict.fromkeys([*labels, added])))
@@ -120,7 +121,6 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
         press = once.button("Run", type="primary", width=140)
         at_most = "At most " if plan.race or plan.may_shrink else ""
         say(at_most + counted(plan.count_trials(suite), "trial"))
-        say(reach(plan, suite), "small")
     if press:
         with errors_shown(), st.spinner("Checking the models"):
             started = press.do(workspace.start, plan, suite, name)
@@ -131,7 +131,7 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
         say(str(cost), "info")
     for warning in (*suite.warnings, *plan_warnings(plan, suite)):
         say(for_page(warning), "warning")
-    say(" ".join(find_kind(suite.kind).conditions(suite, plan)), "small")
+    say(" ".join([reach(plan, suite), *find_kind(suite.kind).conditions(suite, plan)]).strip(), "small")
 
 
 def _files(workspace: Workspace, plan: Plan | None) -> None:

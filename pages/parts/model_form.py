@@ -35,11 +35,11 @@ def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> 
         spec = ModelSpec.parse(str(judge) if chosen == judging else chosen)
         typed = _fields(workspace, spec, chosen)
         with st.container(horizontal=True):
-            add = chosen != judging and st.button("Add as a row")
-            change = st.button("Change the judge" if chosen == judging else "Change this row")
-        if not (add or change):
+            add = None if chosen == judging else once.button("Add as a row")
+            change = once.button("Change the judge" if chosen == judging else "Change this row")
+        if not (press := add or change):
             return
-        name = workspace.checked_model(str(replace(spec, own={}).with_settings(**typed)))
+        name = press.do(workspace.checked_model, str(replace(spec, own={}).with_settings(**typed)))
         if chosen == judging:
             kept.put("judge", name)
         else:

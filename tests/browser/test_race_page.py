@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.storage.choices import Choices
-from support.app import fill, heatmap, press
+from support.app import fill, heatmap, press, unfold
 from support.racing import by_rate, riddle_in, write_suite
 
 
@@ -25,6 +25,7 @@ def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server
     chosen.put("architectures-rag", ["closed_book"])
     page.goto(f"{serve().url}/?suite=riddles")
     fill(page, "Questions", 100)
+    unfold(page.get_by_text("More settings"))
     page.get_by_text("Race: stop once a pick is shown").click()
     expect(page.get_by_text("At most 600 trials")).to_be_visible()
     shot(page, "race-form")

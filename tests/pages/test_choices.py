@@ -42,6 +42,14 @@ def test_the_run_form_comes_back_and_runs_what_it_shows(form, open_page, store, 
     assert [f for f in tmp_path.rglob("*") if f.is_file() and b"typed-in-the-page" in f.read_bytes()] == []
 
 
+def test_a_row_is_given_its_own_settings(form):
+    labelled(form.text_input, "Its temperature").set_value("1.0")
+    click(click(form, "Add as a row"), "Add as a row")
+    assert labelled(form.multiselect, "Models").value == ["openai:good", "openai:good@temperature=1"]
+    labelled(form.text_input, "Its temperature").set_value("hot")
+    assert "temperature must be a number from 0 to 2" in text_of(click(form, "Change this row"))
+
+
 def test_a_cleared_box_stays_clear_and_an_idle_tab_undoes_nothing(form, open_page):
     labelled(form.selectbox, "Judge").set_value("openai:judge").run()
     labelled(open_page("run").selectbox, "Judge").set_value(None).run()
