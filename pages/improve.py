@@ -78,7 +78,11 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
             )
             candidates = kept.number("Candidates", "improve-candidates", CANDIDATES, 1, MOST_CANDIDATES)
             cap = _cap(f"improve-cap-{id}", plan.max_cost_usd)
-    if press := once.button("Improve", id, type="primary", disabled=not teacher):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        press = once.button("Improve", id, type="primary", disabled=not teacher)
+        summary = next(each for each in results.cells if each.cell == cell)
+        say(findings.likely_cost(summary, max_trials or MAX_TRIALS), "small")
+    if press:
         asked = {
             "experiment_id": id,
             "cell": cell,

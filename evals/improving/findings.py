@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.results import CellSummary
 from bakeoff.evals.improving.method import candidates_wanted
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.improvement import Comparison, Improvement, Spending
@@ -64,6 +65,20 @@ def sentences(improvement: Improvement) -> list[str]:
     cost = _cost(*improvement.stages)
     parts = f": the teacher {_cost(teaching)}, the race {_cost(racing)} and the comparison {_cost(comparing)}"
     return [*said, f"The cost was {cost}{parts if improvement.spent_usd else ''}."]
+
+
+def likely_cost(cell: CellSummary, trials: int) -> str:
+    """To be shown before it starts. Empty if the cell's trials are free."""
+    agent = cell.per_trial["cost_usd"]
+    judge = cell.per_trial["judge_cost_usd"]
+    if agent is None or judge is None:
+        return "The cost of this cell's trials is unknown."
+    usd = (agent + judge) * trials
+    return (
+        f"{trials:,} trials like this cell's would cost about {dollars(usd)}, and the teacher is extra."
+        if usd
+        else ""
+    )
 
 
 def _cost(*stages: Spending) -> str:

@@ -112,8 +112,8 @@ def proposal_in(reply: AIMessage, text: Text, access: Access) -> str:
     written = access.clean(after_thinking(reply.text)).encode(errors="replace").decode()
     # The request's own last words are no prompt, if they are echoed.
     written = written.replace("<prompt> and </prompt>", "")
-    # A small model often leaves the tags out. With no placeholder either, it has answered or refused.
-    if not any(mark in written for mark in ("<prompt>", *text.placeholders)):
-        raise Unusable(f"held no prompt: “{_shortened(written)}”")
+    # A small model often leaves the tags out. With nothing of the old text either, it has answered or refused.
+    if "<prompt>" not in written and not text.shows_in(written):
+        raise Unusable(f"held no prompt: “{_shortened(written)}”" if written.strip() else "was empty.")
     inside = written.rpartition("<prompt>")[2].partition("</prompt>")[0].strip()
     return text.fitted(re.sub(r"\A```\w*\n(.*)\n```\Z", r"\1", inside, flags=re.DOTALL))

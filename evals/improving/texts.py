@@ -31,6 +31,12 @@ class Text:
         braces = re.findall(r"(?<!\$)\{[A-Za-z_]\w*\}", self.text) if self.is_option else []
         return [*(f"${name}" for name in Template(self.text).get_identifiers()), *dict.fromkeys(braces)]
 
+    def shows_in(self, reply: str) -> bool:
+        """Whether the reply has one of its placeholders, or three of its words in a row."""
+        words = self.text.split()
+        phrases = map(" ".join, zip(words, words[1:], words[2:], strict=False))
+        return any(each in reply for each in (*self.placeholders, *phrases))
+
     def fitted(self, proposal: str) -> str:
         """The proposal with any placeholder that it forgot put in front."""
         if not re.search(r"\w", proposal):

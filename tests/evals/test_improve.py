@@ -7,10 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langchain_core.messages import AIMessage
 
+from bakeoff.agents.models.access import Access
 from bakeoff.agents.tools.rag.toolbox import GRADE
 from bakeoff.evals.improving import method
-from bakeoff.evals.improving.findings import differences
+from bakeoff.evals.improving.findings import differences, likely_cost
+from bakeoff.evals.improving.teacher import proposal_in
 from bakeoff.evals.improving.texts import Text
 from bakeoff.evals.records.improvement import FEWEST_TRIALS
 from bakeoff.evals.records.suite import Case
@@ -110,6 +113,11 @@ def test_nonsense_is_not_raced_nor_called_no_gain(grid, improve, server, reply, 
     assert len(server.chats) == 4
 
 
+def test_a_small_teacher_may_leave_out_the_tags_and_the_placeholders():
+    proposal = proposal_in(AIMessage("Be fair. Answer Yes or No."), Text(GRADE.text), Access())
+    assert proposal == "Document:\n$document\n\nQuestion:\n$question\n\nBe fair. Answer Yes or No."
+
+
 def test_a_gain_at_another_score_s_expense_is_not_called_better(grid, improve, server):
     Path("mine.py").write_text(OWN_AGENT)
     grid.work(
@@ -143,7 +151,8 @@ def test_no_gain_is_a_result_and_a_second_try_is_told(grid, improve, server):
 def test_it_stops_at_the_cap_and_resumes_without_repeating(grid, improve, server, store):
     dollar_a_call = {"input": 10_000, "output": 0}
     prices = {"openai:good": dollar_a_call, "openai:judge": dollar_a_call}
-    grid.work(grid.create("first", limit=2, concurrency=1, prices=prices))
+    first = grid.work(grid.create("first", limit=2, concurrency=1, prices=prices))
+    assert "about $48" in likely_cost(first.cells[0], 24)
     server.requests.clear()
     for cap, calls in ((1, 1), (8, 8), (30, 30)):
         stopped = improve("--max-cost", cap)
