@@ -79,9 +79,9 @@ def _own_uses(task: Task, reply: str) -> Iterator[bool]:
     said = list[str]()
     # For each word, where its sentence starts and ends.
     bounds = list[tuple[int, int]]()
-    for sentence in map(words_of, _SENTENCE_END.split(reply)):
-        bounds += [(len(said), len(said) + len(sentence))] * len(sentence)
-        said += sentence
+    for words in map(words_of, _SENTENCE_END.split(reply)):
+        bounds += [(len(said), len(said) + len(words))] * len(words)
+        said += words
     answered = _answers(task, reply)
     places = _places(said, sign)
     for number, place in enumerate(places):
