@@ -150,7 +150,7 @@ def savings(runs=20):
     )
     truths = np.linspace(0.3, 0.85, 12)
     targets = {}
-    for replicates, correlation in product((3, 1), (1.0, 0.5, 0.0)):
+    for replicates, correlation in product((1, 3), (1.0, 0.5, 0.0)):
         row = []
         for questions, most in ((68, None), (200, 0.35), (500, 0.16)):
             rng = np.random.default_rng([3, questions, replicates])
@@ -172,14 +172,6 @@ def replay(runs=5):
         for row in csv.DictReader(file):
             marks.setdefault(row["model"], {})[row["case_id"]] = int(row["label"])
     ids = list(marks["gpt4"])
-    table = np.array([[[by_id[id] for id in ids]] for by_id in marks.values()], float)
-    rng = np.random.default_rng(4)
-    for questions in (300, 1000):
-        found = [play(table[:, :, rng.permutation(len(ids))[:questions]]) for _ in range(100)]
-        used = fmean(each.trials / each.full_grid for each in found)
-        print(
-            f"The test alone, {questions} questions: {used:.1%} used, {fmean(each.shown for each in found):.0%} shown"
-        )
 
     def marked(request):
         return "heron" if marks[request.model][re.search(r"Item (q\d+)", request.text)[1]] else "otter"

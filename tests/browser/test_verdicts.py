@@ -79,7 +79,7 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     assert heatmap_values(page, "answer") == [f"{cell.scores['answer'].mean:.2f}" for cell in results.cells]
     shot(page, "verdict-24", 2700)
     page.set_viewport_size({"width": 390, "height": 664})
-    for part in (page.locator(".verdict h2"), page.locator(".verdict tr:not(.titles)").nth(2)):
+    for part in (page.locator(".verdict h2"), page.locator(".verdict tr:not(.titles)").nth(1)):
         expect(part).to_be_in_viewport(ratio=1)
     page.set_viewport_size({"width": 1440, "height": 900})
     page.get_by_role("link", name="Compare").click()

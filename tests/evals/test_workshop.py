@@ -9,6 +9,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.running.extending import Extension
 from bakeoff.evals.running.rescoring import Rescoring
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
@@ -235,6 +236,24 @@ def test_a_rows_own_settings_keep_to_the_rooms_ceilings(workspace, place, settin
     model = f"ollama:good@{setting}"
     with pytest.raises(InputError, match="attendees cannot"):
         start(workspace("ann"), **{place: [model] if place == "models" else model})
+
+
+def test_an_extension_keeps_to_the_rooms_rules_and_its_loan(workspace, server):
+    ada = workspace("Ada")
+    id = finish(ada, limit=1).id
+    with pytest.raises(InputError, match="someone else's"):
+        workspace("Bob").extend(id, Extension(limit=2))
+    for asked, said in [
+        (Extension(models=("openai:gpt-4o",)), "has not offered"),
+        (Extension(architectures=("agent.py:build",)), "Python files"),
+        (Extension(architectures=("react",), limit=4, replicates=51), "400 trials"),
+        (Extension(limit=2, prices={"openai:good": {"input": 0, "output": 0}}), "set prices"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            ada.extend(id, asked)
+    ada.extend(id, Extension(models=("openai:good",), limit=4, race_margin=0.05))
+    wait_for(lambda: not ada.experiment(id).running)
+    assert "used your $2" in ada.experiment(id).message
 
 
 def test_a_lent_model_with_an_attendees_settings_is_charged_to_the_loan(workspace):
