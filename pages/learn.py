@@ -40,7 +40,7 @@ def show() -> None:
         say(" ".join(str(module.__doc__).split()))
         st.graphviz_chart(diagram(name))
         st.caption("A dashed arrow is a decision.")
-    source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560)
+    source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560, wrap_lines=True)
     _latest(session.workspace(), name)
 
 

@@ -79,6 +79,8 @@ def improve(
     if job.ending:
         remark(f"{improvement.message}\nTo go on, give the same command again.")
         raise typer.Exit(2 if isinstance(job.ending, InputError) else 1)
+    if not improvement.comparison:
+        raise typer.Exit(1)
     if save:
         label, variant = findings.new_column(improvement)
         with writing(save) as out:

@@ -21,7 +21,7 @@ def headline(improvement: Improvement) -> str:
         return "Not finished."
     found = improvement.comparison
     if not found:
-        return "No gain shown."
+        return "Nothing could be compared."
     size = _size(improvement.request.score, found)
     if found.gain_shown and improvement.losses:
         return f"The new text gains {size}, but is worse on {' and '.join(improvement.losses)}."

@@ -76,7 +76,7 @@ def describe_failure(kind: str, case: Case, trial: Trial, score: str, text: Text
         "Cause": trial.cause,
         f"Why it lost marks on {score}": trial.scores[score].reason,
     }
-    lines = [f"{name}: {_shortened(value)}" for name, value in facts.items() if value]
+    lines = [f"{name}: {_shortened(value).replace('<', '&lt;')}" for name, value in facts.items() if value]
     return "\n".join(["<failure>", *lines, "</failure>"])
 
 
@@ -88,7 +88,7 @@ def _replies_to(text: Text, trial: Trial) -> list[str]:
 
 
 def _shortened(text: str) -> str:
-    line = " ".join(text.split()).replace("<", "&lt;")
+    line = " ".join(text.split())
     return line if len(line) <= CHARACTERS_SHOWN else f"{line[:CHARACTERS_SHOWN]}…"
 
 

@@ -95,7 +95,7 @@ def test_no_held_out_question_reaches_the_teacher_however_often_it_is_asked(grid
 @pytest.mark.parametrize(
     ("reply", "said"),
     [
-        ("Sorry, I cannot help.", "held no prompt: “Sorry, I cannot help.”"),
+        ("Sorry <3", "held no prompt: “Sorry <3”"),
         ("Reply between <prompt> and </prompt>.", "held no prompt"),
         ("<prompt>...</prompt>", "was an empty prompt"),
         (Reply(f"<prompt>{GOOD}", finish="length"), "was cut off"),
@@ -175,6 +175,22 @@ def test_an_outage_decides_nothing_and_is_resumed(grid, improve, server, during)
     assert json.loads(stopped.stdout)["best"] is None
     server.script = working
     assert json.loads(improve("--json").stdout)["gain_shown"]
+
+
+def test_a_score_with_nothing_to_judge_is_no_outage(grid, improve, server):
+    server.script = lambda request: "no" if request.fields else "It is red."
+    grid.work(
+        grid.create("first", limit=1, architectures=["chain"], judge="openai:judge", scores=["groundedness"])
+    )
+    server.script = lambda request: (
+        "Use $documents for $question"
+        if is_teaching(request)
+        else ("no" if request.fields else "I don't know.")
+    )
+    done = improve("--prompt", "generate", "--score", "groundedness", "--candidates", 1)
+    assert done.returncode == 1
+    assert "Nothing could be compared." in done.stdout
+    assert "No held-out question has a score for both texts." in done.stdout
 
 
 def test_an_own_agent_s_text_option_is_improved(grid, improve, server):

@@ -102,6 +102,10 @@ def test_a_chain_that_retrieves_enough_equals_storm(grid, server, island):
     assert trial.scores["answer"].value == 1
 
 
+def test_citations_stand_beside_the_answer_score(grid):
+    assert grid.run(architectures=["chain"]).main_scores == ("answer", "cited_sentences")
+
+
 def test_a_chain_s_prompt_is_the_one_that_it_sends():
     assert TASK in ARCHITECTURES["chain"].prompts(ReportTools)["generate"].text
 

@@ -6,7 +6,7 @@ from bakeoff.evals.kinds.kind import Exhibit, Source
 from bakeoff.evals.kinds.pictures import Lesson
 from bakeoff.evals.kinds.rag.kind import Rag
 from bakeoff.evals.kinds.reports.facts import COLUMN, MAX_FACTS, facts_of
-from bakeoff.evals.kinds.reports.scorers import SCORERS, sources_read
+from bakeoff.evals.kinds.reports.scorers import SCORERS, CitedSentences, sources_read
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
@@ -48,6 +48,7 @@ class Reports(Rag):
     default_architectures = ("storm", "react", "chain")
     steps = (*Rag.steps, "write_outline", "choose_viewpoints", "ask_questions", "write_sections")
     scorers = SCORERS
+    second_score = CitedSentences.name
     columns = (COLUMN,)
     last_cause = "right context, facts left out"
     causes_if_wrong = (MISSED,)
