@@ -43,8 +43,10 @@ DIAGRAMS_A_ROW = 2
 def show() -> None:
     workspace = session.workspace()
     if id := st.query_params.get("experiment"):
-        _watch(workspace.experiment(id))
-        return
+        # One that has gone leaves its message above the form.
+        with errors_shown():
+            _watch(workspace.experiment(id))
+            return
     room.who_is_here(workspace)
     with st.container():
         for experiment in workspace.running():

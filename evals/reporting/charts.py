@@ -90,17 +90,19 @@ def frontier(results: Results, score: str, against: str) -> go.Figure | None:
             "array": [p[1].high - p[1].mean for p in group],
             "arrayminus": [p[1].mean - p[1].low for p in group],
         }
-        labelled = "markers+text" if len(points) <= 6 else "markers"
+        # In a crowd, the other cells step back so that the frontier's names can be read.
+        faint = group is not best and len(points) > 6
         traces.append(
             go.Scatter(
                 x=[p[0] for p in group],
                 y=[p[1].mean for p in group],
-                error_y={**spread, "thickness": 1, "width": 0, "color": colour},
-                mode="markers+text+lines" if group is best else labelled,
+                error_y={**spread, "thickness": 1, "width": 0, "color": colour, "visible": not faint},
+                mode="markers+text+lines" if group is best else "markers" if faint else "markers+text",
+                opacity=0.4 if faint else 1,
                 text=[p[2] for p in group],
                 textposition="top right" if group is best else "bottom right",
                 line={"shape": "hv", "color": colour, "dash": "dot"},
-                marker={"size": 12, "color": colour},
+                marker={"size": 7 if faint else 12, "color": colour},
                 name=name,
                 cliponaxis=False,
             )

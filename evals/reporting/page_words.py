@@ -20,6 +20,7 @@ LABELS = {
     "chunk_size": "Chunk size",
     "chunk_overlap": "Chunk overlap",
     "context_model": "Context model",
+    "hyde": "HyDE",
     "web_rule": "Turn to the web when",
 }
 

@@ -33,6 +33,10 @@ def test_double_clicks_a_reload_and_a_restart(serve, page, island, store):
     (run,) = [each for each in store.all() if each.suite == "island"]
     assert run.plan.judge == "openai:judge"
 
+    page.get_by_role("link", name="Run", exact=True).click()
+    expect(page.get_by_text("Which architecture, on which model?")).to_be_visible()
+    expect(page).to_have_url(f"{app.url}/")
+
     page.get_by_role("link", name="Experiments").click()
     page.get_by_role("button", name="Delete").click()
     settle(page)

@@ -50,6 +50,12 @@ def test_a_row_is_given_its_own_settings(form):
     assert "temperature must be a number from 0 to 2" in text_of(click(form, "Change this row"))
 
 
+def test_a_link_to_a_deleted_run_still_offers_the_form(open_page):
+    shown = text_of(open_page("run", experiment="gone"))
+    assert "no such experiment" in shown
+    assert "Which architecture" in shown
+
+
 def test_a_cleared_box_stays_clear_and_an_idle_tab_undoes_nothing(form, open_page):
     labelled(form.selectbox, "Judge").set_value("openai:judge").run()
     labelled(open_page("run").selectbox, "Judge").set_value(None).run()
