@@ -20,7 +20,8 @@ def show() -> None:
         "interval. People's own marks are not counted.",
         "small",
     )
-    _tables()
+    with st.container(key="board"):
+        _tables()
     room.spending(workspace)
 
 

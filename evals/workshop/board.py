@@ -13,6 +13,7 @@ from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON
+from bakeoff.evals.reporting.names import Names
 from bakeoff.evals.reporting.page_words import label_of
 from bakeoff.evals.reporting.wording import title_of, with_interval
 from bakeoff.evals.scoring.scorer import describe_scorer
@@ -69,9 +70,10 @@ class Pool:
         if len(level) > 1:
             standing |= {cell: "tied" for cell in level if standing.get(cell) != "behind"}
         top = "wins" if ranking.clear else "leads" if len(order) > 1 else "no rival yet"
+        models = Names(order).models
         return {
             cell: {
-                "Model": cell[0],
+                "Model": models[cell[0]],
                 "Standing": standing.get(cell, top),
                 **{title_of(name): with_interval(found.get(cell)) for name, found in intervals.items()},
                 "Questions": len(answers[cell]),

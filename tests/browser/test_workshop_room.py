@@ -57,7 +57,7 @@ def test_a_workshop(serve, new_page, grid, server, store, shot):
     bob.goto(f"{app.url}/?experiment={private.id}")
     expect(bob.get_by_role("alert")).to_contain_text("no such experiment")
     bob.get_by_role("link", name="Board").click()
-    expect(bob.get_by_role("cell", name="openai:gpt-4o").first).to_be_attached()
+    expect(bob.get_by_role("cell", name="gpt-4o", exact=True).first).to_be_attached()
     shot(bob, "board")
 
     # The pages that take files, paths and MCP servers are not there, even by their address.

@@ -74,7 +74,7 @@ def test_the_html_report_says_why_and_keeps_text_as_text(tickets, bakeoff):
     assert "It names another town." in page
     assert "Where is parcel &lt;b&gt;14&lt;/b&gt;?" in page
     assert "The order reverses for language=French" in page
-    assert "<td>tag=urgent</td>" in page
+    assert ">tag=urgent</td>" in page
 
 
 def test_the_line_joins_only_runs_with_the_same_questions_and_scorer(store):
