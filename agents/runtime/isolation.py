@@ -29,7 +29,9 @@ async def isolated(work: Callable[[], Awaitable[T]], clock: Clock) -> T:
         try:
             return await work()
         except BaseException as error:
-            if isinstance(error, Exception) or visit.ended:
+            if visit.ended:
+                raise asyncio.CancelledError from None  # nobody is left to read it
+            if isinstance(error, Exception):
                 raise
             raise Exited from error
 
@@ -39,12 +41,14 @@ async def isolated(work: Callable[[], Awaitable[T]], clock: Clock) -> T:
     running = asyncio.run_coroutine_threadsafe(run(), loop)
     VISIT.reset(token)
     try:
-        return await asyncio.wrap_future(running)
+        # Shielded, so that the code is not cancelled until its visit is marked as over.
+        return await asyncio.shield(asyncio.wrap_future(running))
     except asyncio.CancelledError:
         visit.cut_short = True
         raise
     finally:
         visit.ended = perf_counter()
+        running.cancel()
         loop.visits.discard(visit)
         for call in visit.calls:
             call.cancel()

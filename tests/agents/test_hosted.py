@@ -47,7 +47,9 @@ def test_what_the_service_refuses_is_left_out_or_lowered(grid, server, name):
             return Raw(400, "`temperature` is deprecated for this model.")
         if request.schema:
             return Raw(400, "This model does not support structured output.")
-        return Raw(400, "max_tokens is too large") if cap > 8192 else '{"reason": "Same.", "score": "yes"}'
+        if cap > 8192:
+            return Raw(400, "max_tokens is too large")
+        return '{"reason": "Same.", "score": "yes"}' if "<reference>" in request.text else "It is 140."
 
     server.script = script
     (trial,) = grid.trials(models=[f"{name}:good"], judge=f"{name}:judge", **ONE)

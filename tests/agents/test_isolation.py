@@ -89,10 +89,9 @@ def test_an_endless_node_ends_at_its_deadline_and_other_cells_are_untouched(grid
 
 @pytest.mark.parametrize("kind", ["async def", "def"])
 def test_a_spinning_node_is_really_ended(grid, signals, kind):
-    write_node(
-        kind,
-        "try:\n            while True: sum([]), signals.go.is_set()\n        finally: signals.ended.set()",
-    )
+    # Python 3.11 can skip the `finally` of a `try` that opens with the loop.
+    body = ["try:", "    signals.started.set()", "    while True: sum([])", "finally: signals.ended.set()"]
+    write_node(kind, "\n        ".join(body))
     grid.trials(architectures=["mine.py:build"], limit=1, deadline_s=1)
     assert signals.ended.wait(30)
 

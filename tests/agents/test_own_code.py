@@ -83,7 +83,7 @@ def test_create_agent_scores_like_our_own_react(grid):
     assert [t.model_calls for t in trials[:4]] == [t.model_calls for t in trials[4:]]
 
 
-def test_an_existing_graph_is_traced_and_its_own_model_is_warned_of(grid, server):
+def test_an_existing_graph_is_traced_and_its_row_says_that_the_model_is_its_own(grid, server):
     server.script = lambda request: "It is 140."
     write(f"""{TWO_NODES}
 from langchain_openai import ChatOpenAI
@@ -93,7 +93,7 @@ graph = build(ChatOpenAI(model="poor", base_url="{server.url}/v1"), [])
     trials = grid.stored(results)
     assert values(trials, "answer") == [0, 1, 0, 0]
     assert [trial.usage.output_tokens for trial in trials] == [10] * 4
-    assert "a model of its own" in results.experiment.provenance["warnings"]["foreign"]
+    assert {trial.model for trial in trials} == {"its own model"}
 
 
 @pytest.mark.parametrize(

@@ -167,11 +167,11 @@ def test_overflowing_the_context_is_the_agents_failure(failing, provider):
 
 @pytest.mark.parametrize("provider", PROVIDERS)
 def test_each_grader_reply_is_read_rightly_by_grader_and_judge(grid, server, island, provider):
-    rows = "".join(f"r{n:02},Is the ferry number <{n}>?,140\n" for n in range(len(GRADER_REPLIES)))
+    rows = "".join(f"r{n:02},Is the ferry number [{n}]?,140\n" for n in range(len(GRADER_REPLIES)))
     (island / "questions.csv").write_text(f"id,question,answer\n{rows}")
 
     def script(request):
-        reply = next(reply for n, (reply, _) in enumerate(GRADER_REPLIES) if f"<{n}>" in request.text)
+        reply = next(reply for n, (reply, _) in enumerate(GRADER_REPLIES) if f"[{n}]" in request.text)
         return (
             Reply(reply, finish="length" if reply.endswith("ye") else "stop")
             if request.fields
