@@ -15,18 +15,24 @@ ENDED = "The worker process ended. Try again."
 
 
 class Worker:
-    """Starts the worker, and starts it again if it has died. Safe to share between sessions."""
+    """Starts the worker when it is first needed, and again if it has died. Safe to share between sessions."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self.process = _spawn()
+        self.process: subprocess.Popen[str] | None = None
+
+    def warm_up(self) -> None:
+        """Its imports take seconds, which can pass while a person reads the first page."""
+        if self.process is None:
+            with self._lock:
+                self.process = self.process or _spawn()
 
     def send(self, command: str, access: Access, **arguments: Any) -> Any:
         servers = {name: server.model_dump() for name, server in access.servers.items()}
         line = json.dumps([command, dict(access.values), servers, arguments])
         answer = ""
         with self._lock:
-            if self.process.poll() is not None:
+            if self.process is None or self.process.poll() is not None:
                 self.process = _spawn()
             assert self.process.stdin and self.process.stdout
             with suppress(BrokenPipeError):
@@ -38,7 +44,8 @@ class Worker:
         return reply["result"]
 
     def close(self) -> None:
-        self.process.communicate()
+        if self.process:
+            self.process.communicate()
 
 
 def _spawn() -> "subprocess.Popen[str]":

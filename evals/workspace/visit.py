@@ -37,6 +37,9 @@ class Visit:
         """What this visitor has chosen on the pages."""
         return Choices.of(self._store.home, f"visitor {self.visitor.owner}")
 
+    def warm_up(self) -> None:
+        self._worker.warm_up()
+
     def access(self) -> Access:
         return (
             self._rules.own_access(self.typed_keys, find_access())

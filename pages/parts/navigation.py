@@ -30,6 +30,7 @@ def show_page() -> None:
     st.html(_LINKS, unsafe_allow_javascript=True)
     with errors_shown():
         workspace = session.workspace()
+        workspace.warm_up()
         hidden = [] if workspace.rights.files else [*HOST_ONLY]
         if not workspace.room:
             hidden.append("board")

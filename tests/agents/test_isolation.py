@@ -324,6 +324,7 @@ def test_a_signal_ends_a_process_whose_nodes_never_return(executable, island, nu
 
 def test_a_bad_command_does_not_end_the_worker(store):
     worker = Worker()
+    worker.warm_up()
     first = worker.process
     for command, arguments in [("run", {"nonsense": 1}), ("absent", {}), ("status", {"id": []})]:
         with pytest.raises(InputError, match="could not do that"):
