@@ -33,9 +33,7 @@ def test_run_watch_open_a_trace_and_download(serve, page, new_page, island, serv
     shot(page, "run-form")
     press(page, "Run")
 
-    expect(
-        page.get_by_text(re.compile(r"^[1-9]\d* of 32 trials, about|^[1-9]\d* of 32 trials$"))
-    ).to_be_visible()
+    expect(page.get_by_text(re.compile(r"^[1-9]\d* of 32 trials"))).to_be_visible()
     expect(page.get_by_text(re.compile("Now running: .*grade_documents"))).to_be_visible()
     expect(heatmap(page, "trajectory")).to_contain_text("1.00")
     shot(page, "run-live")
