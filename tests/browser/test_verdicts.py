@@ -86,7 +86,7 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     choose(page, "Cell B", "self_rag on some-model-1")
     page.reload()
     page.get_by_role("tab", name="Paths").click()
-    expect(page.get_by_text("B: self_rag on some-model-1")).to_be_visible()
+    expect(page.get_by_role("tabpanel", name="Paths")).to_contain_text("B: self_rag on some-model-1")
     shot(page, "compare-24", 1100)
 
     page.goto(f"{app.url}/learn?architecture=self_rag")
