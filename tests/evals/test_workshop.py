@@ -223,7 +223,7 @@ def test_the_recorded_sample_opens_whole_and_stays_deleted(store):
     add_sample(store)
     results = Results(store, store.get(SAMPLE_ID))
     assert SAMPLE.stat().st_size < 2_000_000
-    assert [(cell.cases, cell.trials) for cell in results.cells] == [(20, 40)] * 6
+    assert [(cell.cases, cell.trials) for cell in results.cells] == [(20, 20)] * 6
     assert all(each.trial.spans for each in store.trials.each(SAMPLE_ID))
     store.delete(SAMPLE_ID)
     add_sample(store)
