@@ -99,6 +99,7 @@ async def plain_graph(tuned, name="m"):
 
     class Timed(type(model)):
         async def _agenerate(self, messages, stop=None, run_manager=None, reply_schema=None, **arguments):
+            arguments.pop("reply_words", None)  # only a local engine can be held to words
             if reply_schema:
                 schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": reply_schema}}
                 arguments["extra_body"] = {"response_format": schema}
