@@ -54,7 +54,7 @@ def show() -> None:
     failures_panel(workspace, experiment)
     with st.expander("Scoring: agreement with people, and scoring again"), errors_shown():
         scoring.agreement_panel(workspace, experiment)
-        scoring.rescore_panel(workspace, experiment)
+        scoring.rescore_panel(workspace, experiment, whole.results.score_names)
     trial_list.open_if_asked(current)
 
 

@@ -146,6 +146,7 @@ class Results:
         self.trials = rows[[*_LABELS, *numbers]].astype(dict.fromkeys(numbers, float))
         given = _parse(distinct)
         self._given = [given[place] for place in which.tolist()]
+        self._with_gaps = {name for scores in given for name, value in scores.items() if value is None}
         self.scores = pd.DataFrame(given, dtype=float).take(which).set_axis(rows.index)
         self._timings = rows["timings"]
         self._rows: dict[CellKey, list[int]] = defaultdict(list)
@@ -299,6 +300,8 @@ class Results:
 
     def missing_from(self, score: str, cell: CellKey) -> list[str]:
         """The question of each such trial."""
+        if score not in self._with_gaps:
+            return []
         rows = [row for row in self.rows(cell) if self._given[row].get(score, 0) is None]
         return self.trials["case_id"].iloc[rows].tolist() if rows else []
 

@@ -31,7 +31,7 @@ def agreement_panel(workspace: Workspace, experiment: Experiment) -> None:
         say("Labelling only the verdicts that look wrong makes a scorer look worse than it is.", "small")
 
 
-def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
+def rescore_panel(workspace: Workspace, experiment: Experiment, had: list[str]) -> None:
     if not workspace.rights.rescoring or not experiment.scoring_plan or experiment.running:
         return
     say("Score again", "subheading")
@@ -41,7 +41,6 @@ def rescore_panel(workspace: Workspace, experiment: Experiment) -> None:
     judge = judges.selectbox(
         "With the judge", offered, None, accept_new_options=True, placeholder="As before"
     )
-    had = workspace.score_names(experiment.id)
     offered_scores = list(dict.fromkeys(["answer", *OPTIONAL_SCORERS, *had]))
     names = scores.multiselect(
         "Give these scores", offered_scores, placeholder="Answer, if a judge is chosen"
