@@ -164,7 +164,9 @@ def _diagrams(plan: Plan | None) -> None:
 
 def _sample(recorded: Snapshot) -> None:
     with st.container(border=True):
-        say(conditions_of(recorded.results.experiment)[0], "small")
+        # It stands beside the form whichever suite is chosen there.
+        results = recorded.results
+        say(f"{conditions_of(results.experiment)[0]} Its suite is {results.suite.name}.", "small")
         live.score_heatmap(recorded, "answer")
         navigation.link("results", "Open the recorded sample", experiment=SAMPLE_ID)
 

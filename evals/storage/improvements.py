@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.improvement import Improvement
@@ -38,19 +38,10 @@ class Improvements:
 
     def lease(self, id: str) -> BaseFileLock:
         """The right to change it, until released."""
-        lock = self._lock(id)
         try:
-            lock.acquire(timeout=0.5)
-        except Timeout:
+            return self.store.lease(id)
+        except Busy:
             raise Busy("That improvement is running. Stop it first, or wait for it.") from None
-        return lock
 
     def is_running(self, id: str) -> bool:
-        try:
-            with self._lock(id).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
-
-    def _lock(self, id: str) -> BaseFileLock:
-        return FileLock(self.store.home / "leases" / id, thread_local=False)
+        return self.store.is_leased(id)

@@ -125,7 +125,7 @@ class Store:
 
     def _experiment(self, row: Sequence[Any]) -> Experiment:
         values = dict(zip(_COLUMNS, row, strict=True))
-        if values["state"] == "running" and not self._is_leased(values["id"]):
+        if values["state"] == "running" and not self.is_leased(values["id"]):
             # Read again: it may have finished, and let go, since the first read.
             row = self.database.read(f"{_SELECT} WHERE id = ?", [values["id"]]).fetchone() or row
             values = dict(zip(_COLUMNS, row, strict=True))
@@ -205,7 +205,7 @@ class Store:
             ) from None
         return lock
 
-    def _is_leased(self, id: str) -> bool:
+    def is_leased(self, id: str) -> bool:
         try:
             with self._lock(id).acquire(blocking=False):
                 return False
