@@ -1,5 +1,6 @@
 """The sentences that fold away under a verdict, and the warnings that do not."""
 
+import re
 from collections.abc import Callable, Mapping
 
 from bakeoff.evals.analysis.effects import Effect
@@ -11,7 +12,7 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.checked import unmarked_warnings
 from bakeoff.evals.reporting.measured import mixed_scorers
-from bakeoff.evals.reporting.wording import dollars, duration, title_of, with_interval
+from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
 from bakeoff.evals.scoring.answer import match_warnings
 
 MANY_MISSING = 0.1
@@ -175,4 +176,12 @@ def warnings_of(results: Results, score: str, name: Namer) -> list[str]:
         )
     if score == "answer":
         warnings += _scorer_warnings(results) + unmarked_warnings(results)
-    return warnings + experiment.warnings
+    return warnings + [_renamed(warning, results, name) for warning in experiment.warnings]
+
+
+def _renamed(stored: str, results: Results, name: Namer) -> str:
+    """A stored warning names its cells in full."""
+    names = {name_of(summary.cell): name(summary.cell) for summary in results.cells}
+    # The longest first, since one cell's name can begin with another's.
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(pattern, lambda found: names[found[0]], stored) if names else stored

@@ -112,7 +112,7 @@ def test_replies_cut_off_by_the_cap_are_warned_of(grid, server, text):
     results = grid.run(architectures=["chain"])
     assert {trial.cause for trial in grid.stored(results)} == {"cut off by the output cap"}
     warnings = " ".join(decide(results).warnings)
-    assert "cut off a reply in 4 trials" in warnings
+    assert "cut off a reply in 4 trials of chain on good." in warnings
     assert "max_tokens" in warnings
 
 
