@@ -1,6 +1,7 @@
 """The ranked table under a verdict, for a page and for a terminal."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.analysis.stats import Interval
@@ -48,8 +49,15 @@ def standings(results: Results, verdict: Verdict) -> list[Row]:
             duration(cells[cell].median_s),
             results.missing(verdict.score, cell),
         )
-        for cell in dict.fromkeys([*verdict.intervals, *cells])
+        for cell in dict.fromkeys([*_best_first(verdict), *cells])
     ]
+
+
+def _best_first(verdict: Verdict) -> list[CellKey]:
+    """The pick leads the cells that tie with it."""
+    picked = verdict.pick.cell if verdict.pick else None
+    ties = groupby(verdict.intervals, lambda cell: verdict.intervals[cell].mean)
+    return [cell for _, tied in ties for cell in sorted(tied, key=lambda cell: cell != picked)]
 
 
 def _standing(summary: CellSummary, verdict: Verdict) -> tuple[str, str]:

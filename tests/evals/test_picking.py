@@ -69,6 +69,11 @@ def test_the_sentence_gives_only_a_reason_that_is_known(imported, cells, pick, e
     assert verdict.headline.endswith(ending)
 
 
+def test_the_pick_is_listed_before_the_cells_that_tie_with_it(imported):
+    results = imported({"a": (4, 9, 9), "b": (4, 5, 5), "c": (4, 1, 1), "d": (3, 1, 0)}, cases=5)
+    assert list(table(results, decide(results))) == ["c", "a", "b", "d"]
+
+
 def test_a_best_guess_is_the_leader_however_cheap_the_rest(imported):
     verdict = decide(imported({"a": (4, 9, 9), "b": (3, 1, 1)}, cases=5))
     assert verdict.headline == "Too close to call: the best guess is a on m."
