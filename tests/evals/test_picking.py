@@ -145,7 +145,7 @@ def test_the_command_line_and_the_report_say_it(imported, bakeoff, tmp_path):
 
 
 def test_the_pick_is_never_folded_away_and_names_stay_text(imported):
-    cells = {f"a{n}": (200, 1, 1) for n in range(8)} | {"z<img>": (200, 1, 0.5)}
+    cells = {f"a{n}": (200, 1, 1) for n in range(8)} | {"z<img>": (199, 1, 0.5)}
     results = imported(cells)
     shown, _, folded = verdict_html(results, decide(results)).partition("<details>")
     assert "z&lt;img&gt; on m</a>" in shown
