@@ -6,10 +6,10 @@ from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.rag.toolbox import GENERATE, RagTools
 
-# Every architecture is told of citations in these same words.
+# Every architecture is told of citations in these same words. Given an example, a small model cites the example.
 TASK = (
-    "Write a short report, with the names, dates and numbers that the documents give. "
-    "End each sentence with the file name of its document in square brackets, like [example.md]."
+    "Write a short report in your own words, with the names, dates and numbers that the documents give. "
+    "After each sentence, cite its document's file name in square brackets."
 )
 WRITE = Prompt(GENERATE.name, f"Documents:\n$documents\n\nRequest: $question\n\n{TASK}")
 
