@@ -11,12 +11,13 @@ from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.suite import Case, TrajectoryRule
 from bakeoff.evals.reporting.measured import rescore_command
 from bakeoff.evals.reporting.verdict import MANY_MISSING
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import is_judged
+from bakeoff.evals.scoring.trajectory import same_paths
 
 
 class GateError(KnownError):
@@ -63,6 +64,19 @@ class Baseline:
             return same_rubric and set(then.answers) == set(case.answers)
         # Only our own exports name their scorers, and write references as we do.
         return not self.scorers or _parts(" | ".join(then.answers)) == _parts(find_kind(kind).reference(case))
+
+    def require_same_paths(self, cases: Sequence[Case], rule: TrajectoryRule) -> None:
+        """A rule that accepts more would hide a fall in the trajectory score."""
+        if not (before := self.results.experiment.plan):
+            return
+        then = self.results.cases
+        old_rule = before.trajectory_rule(self.results.suite)
+        other = sum(not same_paths(case, rule, then[case.id], old_rule) for case in cases if case.id in then)
+        if other:
+            raise GateError(
+                f"The baseline '{self.name}' accepts different paths for {counted(other, 'question')}, "
+                "so its trajectory scores cannot be compared. Make a new baseline."
+            )
 
     def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
         then = self.scorers.get(score, set())

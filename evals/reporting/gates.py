@@ -101,6 +101,8 @@ class Gate:
             cases = [case for case in suite.cases if case.id in self._planned[self._score]]
             for cell in plan.cells():
                 self._before[cell.key] = baseline.shared(cell.key, self._score, cases, suite.kind)
+            if self._score == "trajectory":
+                baseline.require_same_paths(cases, plan.trajectory_rule(suite))
             baseline.require_alike(plan, self._score, planned[self._score].scorers)
 
     def _tagged(

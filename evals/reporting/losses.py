@@ -14,6 +14,7 @@ from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import outcome
 from bakeoff.evals.reporting.slices import reversal_sentences
 from bakeoff.evals.reporting.verdict import Verdict
+from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
 
 # In the HTML report.
 CELLS_EXPLAINED = 24
@@ -115,11 +116,24 @@ def doubts(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:
         other = sum(reference(a.results.cases[id]) != theirs(b.results.cases[id]) for id in pairing.means)
         if other:
             found.append(f"The references differ for {counted(other, 'shared question')}.")
+    if score == Trajectory.name and (other := _with_other_paths(a.results, b.results, pairing.means)):
+        found.append(
+            f"A and B accept different paths for {counted(other, 'shared question')}, "
+            "so their trajectory scores cannot be compared."
+        )
     if any(plan and plan.race for plan in (a.results.experiment.plan, b.results.experiment.plan)):
         found.append("A race stops on its results, so the range and p are only rough.")
     if not pairing.corrected and (a.is_corrected(score) or b.is_corrected(score)):
         found.append("This goes by the scorer alone. People's marks correct only cells of one experiment.")
     return found
+
+
+def _with_other_paths(a: Results, b: Results, ids: Collection[str]) -> int:
+    if not a.experiment.plan or not b.experiment.plan:
+        return 0
+    a_rule = a.experiment.plan.trajectory_rule(a.suite)
+    b_rule = b.experiment.plan.trajectory_rule(b.suite)
+    return sum(not same_paths(a.cases[id], a_rule, b.cases[id], b_rule) for id in ids)
 
 
 def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Reversal]:

@@ -10,6 +10,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.grids import trials_address
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.slices import reversals_told
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import dollars, duration, title_of, with_interval
@@ -93,6 +94,7 @@ def verdict_html(results: Results, verdict: Verdict, whole: bool = False) -> str
     return render(
         "verdict.html",
         verdict=verdict,
+        warnings=verdict.warnings if whole else list(map(for_page, verdict.warnings)),
         top=top,
         rest=[row for row in rows if row not in top],
         places={row.cell: place for place, row in enumerate(rows, 1)},

@@ -6,6 +6,7 @@ from typing import Any
 from bakeoff.agents.models.access import Access
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan, make_plan
@@ -81,6 +82,9 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
     suite = store.suite(experiment, documents=True, whole=True)
     used = {case.id: case for case in store.suite(experiment).cases}
     notes = []
+    if current and current.trajectory == find_kind(current.kind).rule:
+        # The files give no rule, and a run keeps the default that it began with.
+        current = current.model_copy(update={"trajectory": suite.trajectory})
     if current is None:
         notes.append("The suite's files cannot be read, so the copy stored with this run is used.")
     elif current.model_copy(update={"cases": suite.cases}).hash != suite.hash:

@@ -71,7 +71,7 @@ def warn_of_mixed_scorers(job: ExperimentJob, coming: Collection[Scorer] = ()) -
             labels[scorer.name].add(scorer.label)
     # The verdict reads the answers' scorers from the trials themselves.
     labels.pop("answer", None)
-    _warn(job, "scorers", " ".join(mixed_scorers(labels, job.experiment.name)))
+    _warn(job, "scorers", "\n".join(mixed_scorers(labels, job.experiment.name)))
 
 
 def _warn(job: ExperimentJob, topic: str, warning: str) -> None:

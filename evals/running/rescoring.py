@@ -120,7 +120,7 @@ class Rescoring:
         added = {
             _name(score): had.get(score, score)
             for score in self.scores
-            if score not in built_in_scores(suite)
+            if score in had or score not in built_in_scores(suite)
         }
         judge = None if self.judge == KEYLESS else self.judge or plan.judge
         if lasting and "answer" not in self.names():

@@ -103,6 +103,13 @@ def accepted_paths(case: Case, rule: TrajectoryRule) -> list[tuple[Step, ...]]:
     return [path for route in routes for path in rule.accepted.get(route, ())]
 
 
+def same_paths(a: Case, a_rule: TrajectoryRule, b: Case, b_rule: TrajectoryRule) -> bool:
+    """If not, their trajectory scores measure different things."""
+    ours = accepted_paths(a, a_rule)
+    theirs = accepted_paths(b, b_rule)
+    return all(path in theirs for path in ours) and all(path in ours for path in theirs)
+
+
 def steps_taken(
     spans: Sequence[Span], case: Case, rule: TrajectoryRule, known: Collection[str], answered: bool
 ) -> list[Step]:

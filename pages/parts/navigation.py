@@ -39,11 +39,18 @@ def show_page() -> None:
         groups = {group: [name for name in names if name not in hidden] for group, names in GROUPS.items()}
         st.set_page_config(f"{page.title} · Bakeoff")
         st.html(render("navigation.html", groups=groups, home=PAGES[0], current=page.title.lower()))
+        # A second click can bring back the page that `go` was leaving.
+        if (going := st.session_state.get("going")) and going[0] != page.title.lower():
+            del st.session_state["going"]
+            st.switch_page(_page(going[0]), query_params=going[1])
         page.run()
+    st.session_state.pop("going", None)
 
 
 def go(name: str, **query: str | int) -> NoReturn:
-    st.switch_page(_page(name), query_params={key: str(value) for key, value in query.items()})
+    parameters = {key: str(value) for key, value in query.items()}
+    st.session_state["going"] = name, parameters
+    st.switch_page(_page(name), query_params=parameters)
 
 
 def link(name: str, label: str, **query: str | int) -> None:

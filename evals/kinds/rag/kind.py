@@ -30,6 +30,7 @@ class Rag(Kind):
     table = "retrieval"
     options_model = Retrieval
     default_architectures: tuple[str, ...] = ("react", "corrective_rag")
+    rule = RULE
     steps: tuple[str, ...] = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
     toolbox: type[RagTools] = RagTools
     scorers: tuple[type[Scorer], ...] = (Procedure, *SCORERS)

@@ -45,6 +45,7 @@ class Tools(Kind):
     table = "tools"
     options_model = ToolOptions
     default_architectures = ("react", "tool_router")
+    rule = TrajectoryRule(neutral=NEUTRAL)
     steps = (FINAL_STEP,)
     root_causes = (ROUTED_AWAY,)
     toolbox = CatalogueTools
@@ -80,7 +81,7 @@ class Tools(Kind):
             name=source.name,
             kind=self.name,
             cases=cases,
-            trajectory=TrajectoryRule(neutral=NEUTRAL),
+            trajectory=self.rule,
             options={name: value for name, value in source.table.items() if name in ToolOptions.model_fields},
             details=details,
             warnings=warnings,
