@@ -57,7 +57,7 @@ class Room:
         session.fill("Temperature", double_value=number / 10)
         session.fill("Questions", double_value=30 + 4 * number)
         await session.press("Run")
-        assert session.experiment, session.text
+        assert session.experiment, session.text[-2000:]
         self.latest[number] = session.experiment
 
     async def weigh(self):

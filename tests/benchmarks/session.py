@@ -12,7 +12,7 @@ from websockets.asyncio.client import connect
 class Session:
     def __init__(self):
         self.page, self.query, self.fragment = "", "", ""
-        self.elements, self.values = [], {}
+        self.drawn, self.values = {}, {}
 
     async def open(self, url, name=None, code=None):
         headers = {}
@@ -53,6 +53,10 @@ class Session:
         )
 
     @property
+    def elements(self):
+        return self.drawn.values()
+
+    @property
     def text(self):
         return "\n".join(body.body for kind, body in self.elements if kind == "html")
 
@@ -77,10 +81,12 @@ class Session:
             reply = ForwardMsg.FromString(await self.socket.recv())
             match reply.WhichOneof("type"):
                 case "new_session":
-                    self.elements = []
+                    self.drawn = {}
                 case "delta" if kind := reply.delta.new_element.WhichOneof("type"):
                     assert kind != "exception", reply.delta.new_element.exception
-                    self.elements.append((kind, getattr(reply.delta.new_element, kind)))
+                    # As in a browser, an element replaces the one that was drawn in its place.
+                    place = tuple(reply.metadata.delta_path)
+                    self.drawn[place] = kind, getattr(reply.delta.new_element, kind)
                 case "auto_rerun":
                     timer = reply.auto_rerun.fragment_id
                 case "page_info_changed":
