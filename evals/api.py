@@ -17,18 +17,18 @@ from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.race import Standing
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.exchange import export
+from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.jobs.experiments import create_experiment, plan_warnings, prepare_resume
+from bakeoff.evals.jobs.foreground import run_here
+from bakeoff.evals.jobs.grid import run_trials
+from bakeoff.evals.jobs.job import Stopped
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.reporting import charts, heatmaps
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.terminal import progress_bar
 from bakeoff.evals.reporting.verdict import Verdict, decide
-from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.experiments import create_experiment, plan_warnings, prepare_resume
-from bakeoff.evals.running.foreground import run_here
-from bakeoff.evals.running.grid import run_trials
-from bakeoff.evals.running.job import Halt
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 
@@ -131,7 +131,7 @@ def run(
     found = load_suite(suite, plan.columns)
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=2)
-    experiment = context.run(create_experiment, store, plan, found, find_access(), name)
+    experiment = context.run(create_experiment, store, plan, found, find_credentials(), name)
     for warning in context.run(plan_warnings, plan, found):
         warnings.warn(warning, stacklevel=2)
     _GIVEN[experiment.id] = given
@@ -148,7 +148,7 @@ def resume(
     _references(list(functions), again)
     given = again | _GIVEN.get(experiment.id, {})
     context = _holding(given)
-    context.run(prepare_resume, store, experiment, find_access(), max_cost_usd)
+    context.run(prepare_resume, store, experiment, find_credentials(), max_cost_usd)
     _GIVEN[experiment.id] = given
     return context.run(_work, store, experiment.id, retry_errors)
 
@@ -176,12 +176,12 @@ def _holding(given: dict[str, Any]) -> contextvars.Context:
 
 
 def _work(store: Store, id: str, retry_errors: bool) -> Report:
-    job = ExperimentJob(store, id, find_access(), Shared(store.home))
+    job = ExperimentJob(store, id, find_credentials(), Shared(store.home))
     name = job.experiment.name
     try:
         with progress_bar() as show:
             run_here(job, partial(run_trials, retry_errors=retry_errors), show)
-        if isinstance(job.ending, Halt):
+        if isinstance(job.ending, Stopped):
             warnings.warn(f"{name} did not finish. {job.ending}", stacklevel=3)
         elif job.ending:
             raise job.ending

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.board import Pool
-from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import room, session
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import say, table

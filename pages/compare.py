@@ -3,13 +3,13 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair, unlike_scorers
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.changes import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, linked, live, navigation, pickers, session, slicing
 from bakeoff.pages.parts.side_by_side import side_by_side_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
@@ -154,10 +154,10 @@ def _questions(sides: dict[str, Side], pairing: Pairing, score: str, names: Name
                 )
             stored = found[replicate]
             st.html(trial_page.banner(results, stored.trial, score))
-            st.html(trial_page.exhibits(results, stored.trial))
+            st.html(trial_page.trace_panels(results, stored.trial))
             navigation.link("trace", "Open trace", trial=stored.id)
         with below:
-            kind = find_kind(results.suite.kind)
+            kind = find_task_type(results.suite.kind)
             show_trace(stored.trial, letter, kind, f"Steps of {letter}", results.cases[id])
 
 

@@ -13,8 +13,8 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.html import report_html
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
-from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import live, navigation, once, pickers, session
 from bakeoff.pages.parts.logs import import_panel
 from bakeoff.pages.parts.over_time import over_time_panel

@@ -4,7 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.improving import findings
+from bakeoff.evals.jobs.experiments import runnable
+from bakeoff.evals.jobs.improving import findings
 from bakeoff.evals.records.improvement import (
     CANDIDATES,
     FEWEST_TRIALS,
@@ -18,8 +19,7 @@ from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.page_words import LABELS, for_page
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.running.experiments import runnable
-from bakeoff.evals.workspace import Improver, Workspace
+from bakeoff.evals.service import Improver, Workspace
 from bakeoff.pages.parts import jobs, kept, linked, navigation, once, pickers, session
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say

@@ -5,20 +5,20 @@ import inspect
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.evals.improving.lesson import LESSON
-from bakeoff.evals.kinds import KINDS
-from bakeoff.evals.kinds.pictures import Lesson
+from bakeoff.evals.jobs.improving.lesson import LESSON
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import grid_rows
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.tasks import TASK_TYPES
+from bakeoff.evals.tasks.pictures import Lesson
 from bakeoff.pages.parts import live, navigation, session
 from bakeoff.pages.parts.snapshots import diagram, snapshot
 from bakeoff.pages.parts.text import say, table
 
 
 def show() -> None:
-    lessons = {name: lesson for name, kind in KINDS.items() if (lesson := kind.lesson())}
+    lessons = {name: lesson for name, kind in TASK_TYPES.items() if (lesson := kind.lesson())}
     lessons["improve"] = LESSON
     name = st.pills(
         "Architecture or subject",
@@ -30,7 +30,7 @@ def show() -> None:
     )
     if name in lessons:
         _lesson(name, lessons[name])
-        if name in KINDS:
+        if name in TASK_TYPES:
             _latest_on_suite(session.workspace(), name)
         return
     module = ARCHITECTURES[name].module

@@ -6,13 +6,13 @@ import streamlit as st
 
 from bakeoff.agents.architectures import fitting
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.playground.transcript import MAX_PAIRS, MAX_QUESTION, Setup
+from bakeoff.evals.jobs.playground.transcript import MAX_PAIRS, MAX_QUESTION, Setup
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
-from bakeoff.evals.workspace import Chat, Workspace
+from bakeoff.evals.service import Chat, Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, once, pickers, session
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.turn_view import show_rounds, show_traces
@@ -50,7 +50,7 @@ def show() -> None:
         chat = workspace.chat(setup)
         kept.put("chat-conditions", _conditions(workspace.suite(setup.plan.suite), setup.plan))
     if question and chat:
-        chat.ask(workspace.access(), question, pausing=pausing)
+        chat.ask(workspace.credentials(), question, pausing=pausing)
         st.session_state["chat"] = chat
         st.rerun()
     if chat:
@@ -63,7 +63,7 @@ def _choose_setup(workspace: Workspace) -> Setup | None:
     with suites:
         names = [name for name in workspace.suite_names() if _on_offer(workspace, name)]
         name, suite = pickers.choose_suite(workspace, names, "playground-suite")
-    if not find_kind(suite.kind).takes_free_questions(suite):
+    if not find_task_type(suite.kind).takes_free_questions(suite):
         raise InputError(f"The tools of {suite.name} fit only its own questions. Choose another suite.")
     with counts:
         count = kept.number("Pairs", "pairs", 2, 1, MAX_PAIRS)
@@ -86,13 +86,13 @@ def _choose_setup(workspace: Workspace) -> Setup | None:
 
 
 def _conditions(suite: Suite, plan: Plan) -> str:
-    return " ".join([f"Suite: {suite.name}.", *find_kind(suite.kind).conditions(suite, plan)])
+    return " ".join([f"Suite: {suite.name}.", *find_task_type(suite.kind).conditions(suite, plan)])
 
 
 def _on_offer(workspace: Workspace, name: str) -> bool:
     try:
         suite = workspace.suite(name)
-        return find_kind(suite.kind).takes_free_questions(suite)
+        return find_task_type(suite.kind).takes_free_questions(suite)
     except InputError:
         # Choosing it shows what is wrong with it.
         return True
@@ -101,8 +101,8 @@ def _on_offer(workspace: Workspace, name: str) -> bool:
 def _choose_pair(
     workspace: Workspace, place: int, suite: Suite, offered: list[str]
 ) -> tuple[str | None, str | None]:
-    fits = fitting(find_kind(suite.kind).toolbox)
-    usual = list(dict.fromkeys([*find_kind(suite.kind).default_architectures, *fits]))
+    fits = fitting(find_task_type(suite.kind).toolbox)
+    usual = list(dict.fromkeys([*find_task_type(suite.kind).default_architectures, *fits]))
     first = next(iter(workspace.first_models(offered)), None)
     model = _choose(f"Model {place + 1}", offered, first, "Choose, or type provider:name")
     hint = "Choose, or type file.py:name"
@@ -129,7 +129,7 @@ def _more_settings(suite: Suite, *, judged: bool) -> dict[str, Any]:
             "max_tokens": number(LABELS["max_tokens"], "max_tokens", 1),
         }
     with others:
-        if find_kind(suite.kind).searches_web and kept.tick(
+        if find_task_type(suite.kind).searches_web and kept.tick(
             "Search the live web, through Tavily", "playground-web"
         ):
             settings["web"] = "tavily"

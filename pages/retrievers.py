@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.preparing.measurements import Measurements
-from bakeoff.evals.preparing.retrievers import measurable
+from bakeoff.evals.jobs.preparing.measurements import Measurements
+from bakeoff.evals.jobs.preparing.retrievers import measurable
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites import saved
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import jobs, kept, navigation, once, pickers, session
 from bakeoff.pages.parts.text import errors_shown, say, table
 
@@ -28,7 +28,7 @@ def show() -> None:
         press = once.button(
             "Measure", type="primary", disabled=not retrievers or jobs.under_way(workspace, job)
         )
-        own = find_kind(suite.kind).options(suite, {}, name)
+        own = find_task_type(suite.kind).options(suite, {}, name)
         options = pickers.choose_options(own, f"measure-{name}", ("retriever", "hyde", "parent"))
     with found, errors_shown():
         if press:

@@ -8,8 +8,8 @@ from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.sampling import Item, Turn
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
-from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import navigation, pickers, session
 from bakeoff.pages.parts.text import bullets, errors_shown, say
 

@@ -7,8 +7,9 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.preparing.variants import Variants
+from bakeoff.evals.jobs.estimate import reach
+from bakeoff.evals.jobs.experiments import plan_warnings
+from bakeoff.evals.jobs.preparing.variants import Variants
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
@@ -16,10 +17,9 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import conditions_of
-from bakeoff.evals.running.estimate import reach
-from bakeoff.evals.running.experiments import plan_warnings
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import (
     decision,
     kept,
@@ -67,7 +67,7 @@ def show() -> None:
 
 
 def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | None:
-    kind = find_kind(suite.kind)
+    kind = find_task_type(suite.kind)
     _, offered = pickers.models_on_offer(workspace)
     first = workspace.first_models(offered)
     hint = "Choose, or type provider:name"
@@ -133,7 +133,7 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
         say(str(cost), "info")
     for warning in (*suite.warnings, *plan_warnings(plan, suite)):
         say(for_page(warning), "warning")
-    say(" ".join([reach(plan, suite), *find_kind(suite.kind).conditions(suite, plan)]).strip(), "small")
+    say(" ".join([reach(plan, suite), *find_task_type(suite.kind).conditions(suite, plan)]).strip(), "small")
 
 
 def _files(workspace: Workspace, plan: Plan | None) -> None:

@@ -6,16 +6,16 @@ from functools import partial
 import streamlit as st
 
 from bakeoff.agents.tools.rag.passages import split
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.questions.reading import Questions
-from bakeoff.evals.questions.writing import as_row
+from bakeoff.evals.datasets.questions.reading import Questions
+from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.folders import zipped
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import (
     drafts,
     kept,
@@ -114,7 +114,7 @@ def _open(workspace: Workspace, name: str) -> None:
     questions, chunks, adding, drafting = st.tabs(
         ["Questions", "Chunks", "Add or remove files", "Draft questions"]
     )
-    fits = find_kind(suite.kind).fits_a_table(suite)
+    fits = find_task_type(suite.kind).fits_a_table(suite)
     with questions, errors_shown():
         if made := recipe_form.save_another(suite):
             _turn_to(made[0], f"Saved {made[0]}.", made[1])
@@ -186,7 +186,7 @@ def _chunks(name: str, suite: Suite) -> None:
     if not suite.corpus:
         say("This suite has no documents.", "info")
         return
-    kind = find_kind(suite.kind)
+    kind = find_task_type(suite.kind)
     own = kind.options(suite, {}, name)
     document, size, overlap = st.columns([3, 1, 1])
     with document:
@@ -218,7 +218,7 @@ def _add(workspace: Workspace, name: str, suite: Suite) -> None:
         file = uploads.questions_file(f"questions-{suite.hash}")
         read = uploads.read_asking(file, partial(saved.read_for, name)) if file else Questions()
     with right:
-        if find_kind(suite.kind).has_documents:
+        if find_task_type(suite.kind).has_documents:
             files = uploads.document_files(f"documents-{suite.hash}")
             # Not kept, so that nothing is replaced on the strength of an old tick.
             replace = st.checkbox("Replace documents that have the same name", key=f"replace-{suite.hash}")

@@ -3,11 +3,11 @@
 import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.reporting import trial_page
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, navigation, once, session
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import errors_shown, say
@@ -39,13 +39,13 @@ def show() -> None:
             f"{names_in(results)(trial.key[:2])} · {case.id}, replicate {trial.replicate} · {experiment.name}"
         )
         st.html(trial_page.question(results, case, about))
-        st.html(trial_page.exhibits(results, trial))
+        st.html(trial_page.trace_panels(results, trial))
         st.html(trial_page.scores(stored))
         if trial.status == "ok" and workspace.visitor.may_change(experiment):
             _marking(workspace, stored.id)
     with path:
         show_path(results, trial)
-    show_trace(trial, str(stored.id), find_kind(results.suite.kind), case=case)
+    show_trace(trial, str(stored.id), find_task_type(results.suite.kind), case=case)
 
 
 def _asked_for(workspace: Workspace) -> StoredTrial | None:

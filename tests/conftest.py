@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from bakeoff.agents.models.access import KEYS
+from bakeoff.agents.models.credentials import KEYS
 from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.jobs.experiments import create_experiment
+from bakeoff.evals.jobs.grid import run_trials
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
-from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.experiments import create_experiment
-from bakeoff.evals.running.grid import run_trials
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.island import competent, write_files
@@ -59,7 +59,7 @@ def server(tmp_path, monkeypatch):
     for name in ("OLLAMA_NUM_PARALLEL", "OPENAI_API_VERSION", "GEMINI_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     # A busy machine would add a warning of lag to any run.
-    monkeypatch.setattr("bakeoff.evals.running.grid.LEAST_LAG_S", 60)
+    monkeypatch.setattr("bakeoff.evals.jobs.grid.LEAST_LAG_S", 60)
     yield server
     server.close()
 
@@ -89,13 +89,13 @@ class Grid:
 
     def create(self, name=None, **settings):
         plan = make_plan(**{"architectures": ["corrective_rag"], "retries": 0, **self.defaults, **settings})
-        return create_experiment(self.store, plan, load_suite(plan.suite), find_access(), name)
+        return create_experiment(self.store, plan, load_suite(plan.suite), find_credentials(), name)
 
     def work(self, experiment, work=run_trials, **arguments):
         async def job():
-            return await ExperimentJob(self.store, experiment.id, find_access(), Shared(self.store.home)).run(
-                partial(work, **arguments)
-            )
+            return await ExperimentJob(
+                self.store, experiment.id, find_credentials(), Shared(self.store.home)
+            ).run(partial(work, **arguments))
 
         # In a thread, since Playwright keeps an event loop running in this one.
         with ThreadPoolExecutor(1) as thread:

@@ -9,26 +9,27 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.locations import ROOT
+from bakeoff.evals.tasks import TASK_TYPES
 
 # Each line may import from those below it. Two on one line may not import each other.
 LAYERS = """
 app
 pages
 evals.cli evals.api
-evals.workspace
+evals.service
 evals.workshop
-evals.worker
-evals.playground evals.preparing evals.improving
-evals.running
+evals.service.worker
+evals.jobs.playground evals.jobs.preparing evals.jobs.improving
+evals.jobs
+evals.gates
 evals.reporting evals.exchange
 evals.analysis
 evals.storage
+evals.trial
 evals.suites
-evals.kinds
-evals.scoring evals.questions
-evals.formats
+evals.tasks
+evals.scoring evals.datasets
 evals.records
 agents.adapters
 agents.architectures
@@ -82,7 +83,7 @@ def test_no_modules_or_sibling_folders_import_in_a_circle():
 
 
 def test_pages_ask_the_workspace():
-    banned = ["storage", "worker", "running.grid", "running.schedule", "running.runner"]
+    banned = ["storage", "service.worker", "jobs.grid", "jobs.schedule", "trial.runner"]
     banned = [f"bakeoff.evals.{name}" for name in banned]
     assert [pair for pair in OURS if within(pair[0], ["bakeoff.pages"]) and within(pair[1], banned)] == []
 
@@ -93,8 +94,8 @@ def test_only_pages_import_streamlit():
 
 
 def test_no_kind_is_singled_out_beyond_its_folder():
-    names = "|".join(KINDS)
-    special = re.compile(rf'kind(\.name)? (==|!=|in) \(?"({names})"|find_kind\("|KINDS\["')
+    names = "|".join(TASK_TYPES)
+    special = re.compile(rf'kind(\.name)? (==|!=|in) \(?"({names})"|find_task_type\("|TASK_TYPES\["')
     assert [file for file in FILES if special.search(file.read_text("utf-8"))] == []
 
 

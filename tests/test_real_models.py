@@ -13,12 +13,12 @@ from bakeoff.agents.models.conversion import can_convert
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import silent
 from bakeoff.agents.tools.rag.toolbox import RagTools
-from bakeoff.evals.playground.transcript import Setup
+from bakeoff.evals.jobs.playground.transcript import Setup
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.service.worker.chat import Chat
+from bakeoff.evals.service.worker.client import Worker
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.worker.chat import Chat
-from bakeoff.evals.worker.client import Worker
 from support.app import wait_for
 from support.ollama import PROGRAM, serving
 
@@ -138,7 +138,7 @@ def test_the_default_model_holds_a_conversation_in_the_playground(default, islan
     chat = Chat(worker := Worker(), Setup(plan=plan, pairs=[(default, "corrective_rag")]))
     try:
         for question in ("How tall is the island lighthouse?", "Who does the island bakery belong to?"):
-            chat.ask(find_access(), question)
+            chat.ask(find_credentials(), question)
             wait_for(lambda: chat.refresh() or not chat.busy, 300)
     finally:
         worker.close()

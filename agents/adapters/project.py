@@ -9,7 +9,7 @@ from typing import Any
 
 from dotenv import dotenv_values
 
-from bakeoff.agents.models.access import SET_FOR_AGENTS
+from bakeoff.agents.models.credentials import SET_FOR_AGENTS
 from bakeoff.agents.runtime.errors import InputError
 
 # By top-level package: its files, with when each was written, as they were when it was imported.

@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.secrets import GIVE_A_KEY
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply
 from bakeoff.agents.runtime.errors import InputError, ModelUnavailable, ProviderError
@@ -33,7 +33,7 @@ def _tls() -> ssl.SSLContext:
 class Remote:
     url: str
     headers: Mapping[str, str] = field(repr=False)
-    secrets: Access
+    secrets: Credentials
 
     @classmethod
     def at(cls, url: str, options: Options) -> "Remote":
@@ -61,7 +61,7 @@ class Remote:
         _tls()
         # A server may quote a token without the word before it.
         tokens = {f"{name} token": value.split()[-1] for name, value in values.items()}
-        return cls(url, headers, Access(values | tokens))
+        return cls(url, headers, Credentials(values | tokens))
 
     async def ask(
         self,
@@ -79,7 +79,7 @@ class Remote:
                 except httpx.HTTPStatusError as error:
                     raise self._failure(error.response, if_refused) from None
 
-        ours = replace(service, name=f"The agent at {self.url}", access=self.secrets)
+        ours = replace(service, name=f"The agent at {self.url}", credentials=self.secrets)
         return await ours.call(attempt, loading_s=loading_s)
 
     def _failure(self, response: httpx.Response, if_refused: str) -> Exception:

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
 from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
@@ -28,8 +28,8 @@ class Anthropic(Provider):
     efforts = ("low", "medium", "high", "xhigh", "max")
     takes = ("thinking",)
 
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
-        return self._url(access), None
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
+        return self._url(credentials), None
 
     def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
         if 0 < settings.thinking_budget < SMALLEST_BUDGET:
@@ -38,41 +38,43 @@ class Anthropic(Provider):
             return "Anthropic's temperature goes up to 1. Give the row its own, as in @temperature=1"
         return super().objection(spec, settings)
 
-    def list_models(self, access: Access) -> list[str]:
-        headers = self._login(access)
+    def list_models(self, credentials: Credentials) -> list[str]:
+        headers = self._login(credentials)
         self.require_extra()
-        listing = self.fetch(f"{self._url(access)}/v1/models", access, headers=headers, params={"limit": 200})
+        listing = self.fetch(
+            f"{self._url(credentials)}/v1/models", credentials, headers=headers, params={"limit": 200}
+        )
         return sorted(model["id"] for model in listing.get("data") or ())
 
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         self.require_extra()
         body = {"model": name, "messages": [{"role": "user", "content": PROBE}], "max_tokens": PROBE_TOKENS}
         if settings.reasoning:
             body |= _reasoning(_client(name, replace(settings, temperature=None)))
         if needs_tools:
             body["tools"] = [{"name": PROBE_TOOL["name"], "input_schema": PROBE_TOOL["parameters"]}]
-        self.probe(f"{self._url(access)}/v1/messages", access, body, self._login(access))
+        self.probe(f"{self._url(credentials)}/v1/messages", credentials, body, self._login(credentials))
 
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         self.require_extra()
         import anthropic
 
         from bakeoff.agents.models.chat import Connection
 
-        url = self._url(access)
+        url = self._url(credentials)
         client = _client(name, settings)
-        client.model_kwargs = {"extra_body": dict(access.extra_body)} if access.extra_body else {}
+        client.model_kwargs = {"extra_body": dict(credentials.extra_body)} if credentials.extra_body else {}
         client.async_client = sdk = anthropic.AsyncClient(
             base_url=url,
-            api_key=access.key(self.key_name),
+            api_key=credentials.key(self.key_name),
             max_retries=0,
             timeout=None,
             http_client=anthropic.DefaultAsyncHttpxClient(trust_env=not is_loopback(url)),
         )
         # Set afterwards, or the environment's ANTHROPIC_CUSTOM_HEADERS would go to every named endpoint.
-        sdk._custom_headers = dict(access.headers)
+        sdk._custom_headers = dict(credentials.headers)
         # Its first use is slow, and would be billed to the first call.
         _ = sdk.messages.with_raw_response
         sent: dict[str, Any] = {"max_tokens": settings.max_tokens, **_reasoning(client)}
@@ -80,16 +82,16 @@ class Anthropic(Provider):
             sent["temperature"] = client.temperature
         return Connection(client, lambda schema: {"response_format": schema}, sent, sdk.close)
 
-    def _login(self, access: Access) -> dict[str, str]:
+    def _login(self, credentials: Credentials) -> dict[str, str]:
         return {
-            "Authorization": f"Bearer {access.key(self.key_name)}",
+            "Authorization": f"Bearer {credentials.key(self.key_name)}",
             "Anthropic-Version": "2023-06-01",
-            **access.headers,
+            **credentials.headers,
         }
 
-    def _url(self, access: Access) -> str:
+    def _url(self, credentials: Credentials) -> str:
         # The client adds /v1 itself.
-        return access.get(self.address_name, "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+        return credentials.get(self.address_name, "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
 
 
 def _client(name: str, settings: CallSettings) -> "ChatAnthropic":

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from filelock import FileLock
 
 from bakeoff.agents.models import openai
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.provider import THIS_MACHINE, Provider
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
@@ -69,20 +69,20 @@ class Embedded(Provider):
         self._engines: WeakValueDictionary[tuple[Path, int], _Engine] = WeakValueDictionary()
         self._loading = threading.Lock()
 
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return THIS_MACHINE, 1
 
-    def list_models(self, access: Access) -> list[str]:
+    def list_models(self, credentials: Credentials) -> list[str]:
         return KNOWN_MODELS
 
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         if not _local_file(name) and not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(/.+\.gguf)?", name):
             raise ProviderError(
                 f"{name} is neither a .gguf file here nor a hub repository (owner/name).", fatal=True
             )
 
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         file = _local_file(name) or _fetch(name, home / "models", progress)
         progress(f"Loading {name}", None)

@@ -18,7 +18,7 @@ from tenacity import (
     wait_random,
 )
 
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import from_exception
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
@@ -57,7 +57,7 @@ class Service:
     name: str
     endpoint: Endpoint
     settings: CallSettings
-    access: Access
+    credentials: Credentials
     # What each call that is being retried has met, and how long it waits, for the job's progress.
     waits: dict[object, str] = field(default_factory=dict)
 
@@ -118,7 +118,7 @@ class Service:
     def _read(self, error: Exception) -> Exception:
         failure = from_exception(self.name, error)
         # Cleaned before it is cut, so that the cut cannot leave half a key.
-        message = self.access.clean(str(failure))[:MAX_MESSAGE]
+        message = self.credentials.clean(str(failure))[:MAX_MESSAGE]
         if isinstance(failure, ProviderError) and (failure.retry_after or 0) > LONGEST_WAIT_S:
             return ProviderError(
                 f"{self.name} asks for a wait of {failure.retry_after:.0f} s. Resume then.", fatal=True

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import httpx
 from pydantic import SecretStr
 
-from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
 from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
@@ -29,39 +29,41 @@ class Google(Provider):
     efforts = ("minimal", "low", "medium", "high")
     takes = ("thinking",)
 
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
-        return self._url(access), None
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
+        return self._url(credentials), None
 
     def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
         if len(settings.reasoning) > 1:
             return "Google takes reasoning_effort or thinking, not both. Keep one"
         return super().objection(spec, settings)
 
-    def list_models(self, access: Access) -> list[str]:
-        headers = self._login(access)
+    def list_models(self, credentials: Credentials) -> list[str]:
+        headers = self._login(credentials)
         self.require_extra()
-        url = f"{self._url(access)}/v1beta/models"
+        url = f"{self._url(credentials)}/v1beta/models"
         return sorted(
             model["name"].removeprefix("models/")
-            for model in self.fetch(url, access, headers=headers, params={"pageSize": 200}).get("models", ())
+            for model in self.fetch(url, credentials, headers=headers, params={"pageSize": 200}).get(
+                "models", ()
+            )
             if "generateContent" in model.get("supportedGenerationMethods", ["generateContent"])
         )
 
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         self.require_extra()
-        headers = self._login(access)
+        headers = self._login(credentials)
         config: dict[str, Any] = {"maxOutputTokens": PROBE_TOKENS}
         if settings.reasoning:
-            _client(name, settings, access.key(self.key_name))
+            _client(name, settings, credentials.key(self.key_name))
             config["thinkingConfig"] = _thinking(settings)
         body = {"contents": [{"role": "user", "parts": [{"text": PROBE}]}], "generationConfig": config}
         if needs_tools:
             body["tools"] = [{"functionDeclarations": [PROBE_TOOL]}]
         path = name if name.startswith(("models/", "tunedModels/")) else f"models/{name}"
-        self.probe(f"{self._url(access)}/v1beta/{path}:generateContent", access, body, headers)
+        self.probe(f"{self._url(credentials)}/v1beta/{path}:generateContent", credentials, body, headers)
 
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         self.require_extra()
         from google.genai import Client
@@ -69,13 +71,13 @@ class Google(Provider):
 
         from bakeoff.agents.models.chat import Connection
 
-        url = self._url(access)
-        key = access.key(self.key_name)
+        url = self._url(credentials)
+        key = credentials.key(self.key_name)
         http = httpx.AsyncClient(trust_env=not is_loopback(url), event_hooks={"response": [_check]})
         options = HttpOptions(
             base_url=url,
-            headers={header.lower(): value for header, value in access.headers.items()},
-            extra_body=dict(access.extra_body) or None,
+            headers={header.lower(): value for header, value in credentials.headers.items()},
+            extra_body=dict(credentials.extra_body) or None,
             httpx_async_client=http,
         )
         client = _client(name, settings, key)
@@ -85,11 +87,11 @@ class Google(Provider):
             sent["temperature"] = client.temperature
         return Connection(client, _schema_arguments, sent, http.aclose)
 
-    def _login(self, access: Access) -> dict[str, str]:
-        return {"X-Goog-Api-Key": access.key(self.key_name), **access.headers}
+    def _login(self, credentials: Credentials) -> dict[str, str]:
+        return {"X-Goog-Api-Key": credentials.key(self.key_name), **credentials.headers}
 
-    def _url(self, access: Access) -> str:
-        address = access.get(self.address_name, "https://generativelanguage.googleapis.com")
+    def _url(self, credentials: Credentials) -> str:
+        address = credentials.get(self.address_name, "https://generativelanguage.googleapis.com")
         return address.rstrip("/").removesuffix("/v1beta")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bakeoff.agents.models.access import VARIABLE, Access, Server
+from bakeoff.agents.models.credentials import VARIABLE, Credentials, Server
 from bakeoff.agents.models.provider import Provider
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.progress import Progress
@@ -20,10 +20,10 @@ class Named(Provider):
         self._server = server
         self._provider = provider
 
-    def _own(self, access: Access) -> Access:
+    def _own(self, credentials: Credentials) -> Credentials:
         """Only this server's address and secrets, so that no other key can be sent to it."""
         server = self._server
-        secrets = {variable: access.key(variable) for variable in server.variables}
+        secrets = {variable: credentials.key(variable) for variable in server.variables}
         # The other clients will not go without a key, even to a server that wants none.
         keyless = "" if server.provider in ("openai", "ollama") else "none"
         values = {
@@ -37,28 +37,28 @@ class Named(Provider):
             name.title(): VARIABLE.sub(lambda found: secrets[found[1]], value)
             for name, value in server.headers.items()
         }
-        return Access(values, headers=headers, extra_body=server.extra_body)
+        return Credentials(values, headers=headers, extra_body=server.extra_body)
 
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
-        address, slots = self._provider.endpoint(self._own(access))
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
+        address, slots = self._provider.endpoint(self._own(credentials))
         return address, self._server.slots or slots
 
     def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
         return self._provider.objection(spec, settings)
 
-    def list_models(self, access: Access) -> list[str]:
-        return self._provider.list_models(self._own(access))
+    def list_models(self, credentials: Credentials) -> list[str]:
+        return self._provider.list_models(self._own(credentials))
 
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
-        self._provider.check(name, settings, self._own(access), needs_tools)
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
+        self._provider.check(name, settings, self._own(credentials), needs_tools)
 
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
-        connection = self._provider.connect(name, settings, self._own(access), home, progress)
+        connection = self._provider.connect(name, settings, self._own(credentials), home, progress)
         added = {"headers": sorted(self._server.headers), "extra_body": self._server.extra_body}
         connection.sent.update({what: value for what, value in added.items() if value})
         return connection
 
-    def embeddings(self, name: str, access: Access) -> "Embeddings":
-        return self._provider.embeddings(name, self._own(access))
+    def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
+        return self._provider.embeddings(name, self._own(credentials))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply
 from bakeoff.agents.models.provider import (
     PROBE,
@@ -44,34 +44,38 @@ class Ollama(Provider):
             return "a cloud model's context size is fixed. Leave out context_tokens"
         return super().objection(spec, settings)
 
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
-        parallel = access.get("OLLAMA_NUM_PARALLEL")
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
+        parallel = credentials.get("OLLAMA_NUM_PARALLEL")
         slots = max(1, int(parallel)) if parallel.isdecimal() else 1
-        return THIS_MACHINE if is_loopback(_url(access)) and slots == 1 else _url(access), slots
+        return THIS_MACHINE if is_loopback(_url(credentials)) and slots == 1 else _url(credentials), slots
 
-    def list_models(self, access: Access) -> list[str]:
+    def list_models(self, credentials: Credentials) -> list[str]:
         try:
-            listing = self.fetch(f"{_url(access)}/api/tags", access, headers=_login(access))
+            listing = self.fetch(f"{_url(credentials)}/api/tags", credentials, headers=_login(credentials))
         except ProviderError as error:
             raise type(error)(
                 f"{error} Start it with `ollama serve`, or set OLLAMA_HOST.", fatal=True
             ) from None
         return sorted(model.get("name") or model["model"] for model in listing.get("models", ()))
 
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         """A local model is not called, since that would load it. A cloud model needs no pull."""
         if is_cloud(name):
             body = {"model": name, "messages": [{"role": "user", "content": PROBE}], "stream": False}
             body["options"] = {"num_predict": PROBE_TOKENS}
             body |= _think(settings)
-            self.probe(f"{_url(access)}/api/chat", access, body, _login(access))
+            self.probe(f"{_url(credentials)}/api/chat", credentials, body, _login(credentials))
             return
         try:
-            pulled = {model.lower() for model in self.list_models(access)}
+            pulled = {model.lower() for model in self.list_models(credentials)}
             if not pulled & {name.lower(), f"{name.lower()}:latest"}:
                 raise ProviderError(f"Ollama does not have {name}. Run `ollama pull {name}`.", fatal=True)
             shown = self.fetch(
-                f"{_url(access)}/api/show", access, "POST", json={"model": name}, headers=_login(access)
+                f"{_url(credentials)}/api/show",
+                credentials,
+                "POST",
+                json={"model": name},
+                headers=_login(credentials),
             )
         except ListingUnavailable:
             return
@@ -90,7 +94,7 @@ class Ollama(Provider):
             )
 
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         from bakeoff.agents.models.chat import Connection
         from bakeoff.agents.models.ollama_chat import DirectChatOllama
@@ -100,37 +104,37 @@ class Ollama(Provider):
             "num_predict": settings.max_tokens,
             "num_ctx": settings.context_tokens,
         }
-        transport = _Strict(access)
+        transport = _Strict(credentials)
         http = httpx.AsyncClient(
-            base_url=_url(access), transport=transport, timeout=None, follow_redirects=True
+            base_url=_url(credentials), transport=transport, timeout=None, follow_redirects=True
         )
         client = DirectChatOllama(
             model=name,
-            base_url=_url(access),
+            base_url=_url(credentials),
             http=http,
             async_client_kwargs={"transport": transport},
             reasoning=_think(settings).get("think"),
-            extra_body=dict(access.extra_body),
+            extra_body=dict(credentials.extra_body),
             **sent,
         )
         return Connection(
             client, lambda schema: {"format": schema}, sent | _think(settings), http.aclose, _loading_s
         )
 
-    def embeddings(self, name: str, access: Access) -> "Embeddings":
+    def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         from langchain_ollama import OllamaEmbeddings
 
         return OllamaEmbeddings(
-            model=name, base_url=_url(access), async_client_kwargs={"transport": _Strict(access)}
+            model=name, base_url=_url(credentials), async_client_kwargs={"transport": _Strict(credentials)}
         )
 
 
 class _Strict(httpx.AsyncHTTPTransport):
     """Sends only this server's key, and keeps a failure's status and headers, which Ollama's client drops."""
 
-    def __init__(self, access: Access) -> None:
+    def __init__(self, credentials: Credentials) -> None:
         super().__init__()
-        self._login = _login(access)
+        self._login = _login(credentials)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         # The client would send the environment's OLLAMA_API_KEY to every host, named endpoints too.
@@ -148,9 +152,9 @@ def is_cloud(name: str) -> bool:
     return name.lower().endswith((":cloud", "-cloud"))
 
 
-def _login(access: Access) -> dict[str, str]:
-    key = access.get("OLLAMA_API_KEY") and access.key("OLLAMA_API_KEY")
-    return {**({"Authorization": f"Bearer {key}"} if key else {}), **access.headers}
+def _login(credentials: Credentials) -> dict[str, str]:
+    key = credentials.get("OLLAMA_API_KEY") and credentials.key("OLLAMA_API_KEY")
+    return {**({"Authorization": f"Bearer {key}"} if key else {}), **credentials.headers}
 
 
 def _think(settings: CallSettings) -> dict[str, Any]:
@@ -162,9 +166,9 @@ def _loading_s(result: "ChatResult") -> float:
     return seconds if seconds >= REAL_LOAD_S else 0.0
 
 
-def _url(access: Access) -> str:
+def _url(credentials: Credentials) -> str:
     """OLLAMA_HOST is shared with the server, so it may lack a scheme or port, or say 0.0.0.0."""
-    host = re.sub(r"\b0\.0\.0\.0\b", "127.0.0.1", access.get("OLLAMA_HOST", "127.0.0.1").rstrip("/"))
+    host = re.sub(r"\b0\.0\.0\.0\b", "127.0.0.1", credentials.get("OLLAMA_HOST", "127.0.0.1").rstrip("/"))
     if "://" in host:
         return host
     host = f"127.0.0.1{host}" if host.startswith(":") else host

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import SecretStr
 
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.provider import (
     PROBE,
     PROBE_TOKENS,
@@ -32,52 +32,52 @@ class OpenAI(Provider):
     key_name = "OPENAI_API_KEY"
     address_name = "OPENAI_BASE_URL"
 
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
-        return _url(access), None
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
+        return _url(credentials), None
 
-    def list_models(self, access: Access) -> list[str]:
-        listing = self.fetch(f"{_url(access)}/models", access, headers=_login(access))
+    def list_models(self, credentials: Credentials) -> list[str]:
+        listing = self.fetch(f"{_url(credentials)}/models", credentials, headers=_login(credentials))
         return sorted(model["id"] for model in listing.get("data") or ())
 
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
-        url = _url(access)
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
+        url = _url(credentials)
         if url == OPENAI_URL:
             body = {"model": name, "input": PROBE, "max_output_tokens": PROBE_TOKENS, "store": False}
             if needs_tools:
                 body["tools"] = [{"type": "function", **PROBE_TOOL}]
             if settings.reasoning_effort:
                 body["reasoning"] = {"effort": settings.reasoning_effort}
-            self.probe(f"{url}/responses", access, body, _login(access))
+            self.probe(f"{url}/responses", credentials, body, _login(credentials))
         elif is_loopback(url) and OLLAMA_PORT in url:
             # A call would load the model, and push out the one that a run is using.
-            self.list_models(access)
+            self.list_models(credentials)
         else:
             body = chat_probe(name, "max_completion_tokens", needs_tools, settings)
-            self.probe(f"{url}/chat/completions", access, body, _login(access))
+            self.probe(f"{url}/chat/completions", credentials, body, _login(credentials))
 
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         # Newer OpenAI models take tools only on the Responses API, which other servers lack.
         return connect(
             name,
-            _url(access),
-            _key(access),
+            _url(credentials),
+            _key(credentials),
             settings,
-            responses=_url(access) == OPENAI_URL,
-            default_headers=access.headers,
-            extra_body=dict(access.extra_body),
+            responses=_url(credentials) == OPENAI_URL,
+            default_headers=credentials.headers,
+            extra_body=dict(credentials.extra_body),
         )
 
-    def embeddings(self, name: str, access: Access) -> "Embeddings":
+    def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         from langchain_openai import OpenAIEmbeddings
 
         return OpenAIEmbeddings(
             model=name,
-            base_url=_url(access),
-            api_key=SecretStr(_key(access)),
+            base_url=_url(credentials),
+            api_key=SecretStr(_key(credentials)),
             max_retries=0,
-            default_headers=access.headers,
+            default_headers=credentials.headers,
             # The check downloads a tokenizer, and sends token ids that other servers refuse.
             check_embedding_ctx_length=False,
         )
@@ -123,14 +123,14 @@ def connect(
     return Connection(client, schema_arguments, sent, client.root_async_client.close)
 
 
-def _url(access: Access) -> str:
-    return access.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/")
+def _url(credentials: Credentials) -> str:
+    return credentials.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/")
 
 
-def _login(access: Access) -> dict[str, str]:
-    return {"Authorization": f"Bearer {_key(access)}", **access.headers}
+def _login(credentials: Credentials) -> dict[str, str]:
+    return {"Authorization": f"Bearer {_key(credentials)}", **credentials.headers}
 
 
-def _key(access: Access) -> str:
-    own_server_without_key = _url(access) != OPENAI_URL and not access.get("OPENAI_API_KEY")
-    return "none" if own_server_without_key else access.key("OPENAI_API_KEY")
+def _key(credentials: Credentials) -> str:
+    own_server_without_key = _url(credentials) != OPENAI_URL and not credentials.get("OPENAI_API_KEY")
+    return "none" if own_server_without_key else credentials.key("OPENAI_API_KEY")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.adapting import names_the_cap
 from bakeoff.agents.models.completions import raise_inner_error
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
 from bakeoff.agents.models.row_settings import EFFORTS
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
@@ -75,32 +75,34 @@ class Provider(ABC):
             )
 
     @abstractmethod
-    def endpoint(self, access: Access) -> tuple[str, int | None]:
+    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         """The server's name, and how many requests it works on at once if that is limited."""
 
     @abstractmethod
-    def list_models(self, access: Access) -> list[str]: ...
+    def list_models(self, credentials: Credentials) -> list[str]: ...
 
     @abstractmethod
     def connect(
-        self, name: str, settings: CallSettings, access: Access, home: Path, progress: Progress
+        self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         """May block, to download or load the model."""
 
-    def embeddings(self, name: str, access: Access) -> "Embeddings":
+    def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         raise ProviderError(f"{self.title} cannot embed. Use local, ollama:NAME or openai:NAME.", fatal=True)
 
     @abstractmethod
-    def check(self, name: str, settings: CallSettings, access: Access, needs_tools: bool) -> None:
+    def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         """Raise a ProviderError that names the fix if a run on this model cannot work.
 
         It is `retryable` if the trouble may pass, and a run may then start.
         """
 
-    def probe(self, url: str, access: Access, body: dict[str, Any], headers: dict[str, str]) -> None:
+    def probe(
+        self, url: str, credentials: Credentials, body: dict[str, Any], headers: dict[str, str]
+    ) -> None:
         """One tiny real call. A list of models says little about a name, a key or tool calling."""
         timeout = httpx.Timeout(PROBE_TIMEOUT_S, connect=LISTING_TIMEOUT_S)
-        body = with_extra(body, access.extra_body)
+        body = with_extra(body, credentials.extra_body)
         try:
             raise_inner_error(_request("POST", url, json=body, headers=headers, timeout=timeout))
         except Exception as error:
@@ -113,15 +115,17 @@ class Provider(ABC):
                 return
             slow = timed_out(error) and not isinstance(error, httpx.ConnectTimeout)
             may_pass = failure.retryable and (reply is not None or slow)
-            raise ProviderError(_safe(failure, access), retryable=may_pass, fatal=not may_pass) from None
+            raise ProviderError(_safe(failure, credentials), retryable=may_pass, fatal=not may_pass) from None
 
-    def fetch(self, url: str, access: Access, method: str = "GET", **request: Any) -> dict[str, Any]:
+    def fetch(
+        self, url: str, credentials: Credentials, method: str = "GET", **request: Any
+    ) -> dict[str, Any]:
         try:
             found = _request(method, url, timeout=LISTING_TIMEOUT_S, **request)
             # Together lists its models in a bare array.
             return {"data": found} if isinstance(found, list) else dict(found)
         except Exception as error:
-            message = _safe(from_exception(f"{self.title} at {_origin(url)}", error), access)
+            message = _safe(from_exception(f"{self.title} at {_origin(url)}", error), credentials)
             reply = ErrorReply.behind(error)
             # 501 is how some servers say that they have no such path.
             is_up = reply is not None and reply.status != 401 and (reply.status < 500 or reply.status == 501)
@@ -151,8 +155,8 @@ def _request(method: str, url: str, **request: Any) -> Any:
     return response.raise_for_status().json()
 
 
-def _safe(failure: Exception, access: Access) -> str:
-    return access.clean(str(failure))[:600]
+def _safe(failure: Exception, credentials: Credentials) -> str:
+    return credentials.clean(str(failure))[:600]
 
 
 def is_loopback(url: str) -> bool:

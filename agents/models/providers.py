@@ -1,8 +1,8 @@
 """The providers by name. A new one is a file beside this and a line here."""
 
-from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.anthropic import Anthropic
 from bakeoff.agents.models.azure import Azure
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.embedded import Embedded
 from bakeoff.agents.models.fireworks import Fireworks
 from bakeoff.agents.models.google import Google
@@ -24,19 +24,21 @@ PROVIDERS: dict[str, Provider] = {
 }
 
 
-def providers(access: Access) -> dict[str, Provider]:
+def providers(credentials: Credentials) -> dict[str, Provider]:
     """The built-in providers and the user's named endpoints."""
-    named = {name: Named(name, server, PROVIDERS[server.provider]) for name, server in access.servers.items()}
+    named = {
+        name: Named(name, server, PROVIDERS[server.provider]) for name, server in credentials.servers.items()
+    }
     return PROVIDERS | named
 
 
-def provider_of(spec: ModelSpec, access: Access) -> Provider:
-    known = providers(access)
+def provider_of(spec: ModelSpec, credentials: Credentials) -> Provider:
+    known = providers(credentials)
     if spec.provider not in known:
         raise InputError(f"'{spec}' has an unknown provider. Begin it with one of: {', '.join(known)}.")
     return known[spec.provider]
 
 
-def check_settings(spec: ModelSpec, settings: CallSettings, access: Access) -> None:
-    if objection := provider_of(spec, access).objection(spec, settings):
+def check_settings(spec: ModelSpec, settings: CallSettings, credentials: Credentials) -> None:
+    if objection := provider_of(spec, credentials).objection(spec, settings):
         raise InputError(f"In '{spec}', {objection}.")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bakeoff.agents.models.access import Access
 from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
 from bakeoff.agents.models.providers import check_settings, provider_of
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
@@ -43,7 +43,7 @@ class Shared:
 @dataclass(frozen=True)
 class Resources:
     shared: Shared
-    access: Access
+    credentials: Credentials
     settings: CallSettings = field(default_factory=CallSettings)
     progress: Progress = silent
     once: Once = field(default_factory=Once)
@@ -52,26 +52,28 @@ class Resources:
 
     def service(self, title: str, address: str, slots: int | None = None) -> Service:
         endpoint = self.shared.endpoints.setdefault(address, Endpoint(slots))
-        return Service(title, endpoint, self.settings, self.access, self.waits)
+        return Service(title, endpoint, self.settings, self.credentials, self.waits)
 
     def service_of(self, spec: ModelSpec) -> Service:
-        provider = provider_of(spec, self.access)
-        return self.service(provider.title, *provider.endpoint(self.access))
+        provider = provider_of(spec, self.credentials)
+        return self.service(provider.title, *provider.endpoint(self.credentials))
 
     def address_of(self, name: str) -> str:
-        return self.access.clean(provider_of(ModelSpec.parse(name), self.access).endpoint(self.access)[0])
+        return self.credentials.clean(
+            provider_of(ModelSpec.parse(name), self.credentials).endpoint(self.credentials)[0]
+        )
 
     async def model(self, name: str, settings: CallSettings | None = None) -> ChatModel:
         spec = ModelSpec.parse(name)
         chosen = spec.settings(settings or self.settings)
-        check_settings(spec, chosen, self.access)
+        check_settings(spec, chosen, self.credentials)
 
         async def connect() -> ChatModel:
             connection = await asyncio.to_thread(
-                provider_of(spec, self.access).connect,
+                provider_of(spec, self.credentials).connect,
                 spec.name,
                 chosen,
-                self.access,
+                self.credentials,
                 self.shared.home,
                 self.progress,
             )

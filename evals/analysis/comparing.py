@@ -11,12 +11,12 @@ from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Difference, paired_difference
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import SEPARATOR
+from bakeoff.evals.tasks import find_task_type
 
 _NOT_SETTINGS = {"models", "architectures", "variants", "options", "prompts", "folder"}
 
@@ -24,7 +24,7 @@ _NOT_SETTINGS = {"models", "architectures", "variants", "options", "prompts", "f
 def last_cause(experiment: Experiment, suite: Suite) -> str:
     """What a wrong answer is put down to when nothing went wrong on the way."""
     if experiment.plan:
-        return find_kind(suite.kind).last_cause
+        return find_task_type(suite.kind).last_cause
     return str(experiment.provenance.get("last_cause") or "not recorded")
 
 
@@ -67,7 +67,7 @@ class Side:
         experiment = self.results.experiment
         plan = experiment.plan
         architecture = ARCHITECTURES.get(plan.variant(self.cell[1]).architecture) if plan else None
-        used = architecture.prompts(find_kind(self.results.suite.kind).toolbox) if architecture else {}
+        used = architecture.prompts(find_task_type(self.results.suite.kind).toolbox) if architecture else {}
         versions = experiment.provenance.get("prompts", {})
         return {
             f"prompts.{name}": prompt.text

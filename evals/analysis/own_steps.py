@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from bakeoff.agents.runtime.events import OwnAgent
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.scoring.trajectory import step_names
+from bakeoff.evals.tasks import find_task_type
 
 # Traces are read for this many trials of each cell. Each of them names all of its agent's tools and nodes.
 TRIALS_READ = 5
@@ -38,7 +38,7 @@ def own_steps(results: Results) -> OwnSteps | None:
     ]
     if not unmatched and not rule.step_map:
         return None
-    known = find_kind(results.suite.kind).steps
+    known = find_task_type(results.suite.kind).steps
     of_suite = {name for case in results.suite.cases for name in step_names(case, rule, known)}
     cells = results.trials[statuses == "ok"].groupby(["model", "architecture"], sort=False)
     own: list[str] = []

@@ -16,7 +16,6 @@ from bakeoff.evals.analysis.race import Race, Standing
 from bakeoff.evals.analysis.raced import record_all
 from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
-from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice, slices_of
@@ -28,6 +27,7 @@ from bakeoff.evals.scoring.rubric import QuestionRubric, describe_rubric
 from bakeoff.evals.scoring.scorer import Scorer, describe_scorer
 from bakeoff.evals.scoring.trajectory import Trajectory
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import TASK_TYPES
 
 # Question to replicate scores.
 ByCase = dict[str, list[float]]
@@ -55,7 +55,7 @@ _LABELS = (
 
 def _meanings() -> dict[str, str]:
     """Of every score but a user's own, in the order in which they are shown."""
-    of_kinds = [scorer for kind in KINDS.values() for scorer in kind.scorers]
+    of_kinds = [scorer for kind in TASK_TYPES.values() for scorer in kind.scorers]
     scorers: list[type[Scorer]] = [
         MatchedAnswer,
         Trajectory,
@@ -187,7 +187,7 @@ class Results:
     @property
     def main_scores(self) -> tuple[str, str]:
         """The two that are shown side by side."""
-        kind = KINDS.get(self.suite.kind)
+        kind = TASK_TYPES.get(self.suite.kind)
         return ("answer", kind.second_score) if kind else MAIN_SCORES
 
     @cached_property
@@ -235,7 +235,7 @@ class Results:
         if (
             plan
             and not used
-            and not any(issubclass(scorer, Answer) for scorer in KINDS[self.suite.kind].scorers)
+            and not any(issubclass(scorer, Answer) for scorer in TASK_TYPES[self.suite.kind].scorers)
         ):
             used = [f"judge/{plan.judge}/" if plan.judge else "match"]
         return list(dict.fromkeys(map(describe_scorer, used)))
@@ -243,7 +243,7 @@ class Results:
     def meaning(self, score: str) -> str:
         if score == "answer" and self.answer_scorers:
             # Kinds share this name, and each means its own thing by it.
-            scorers = KINDS[self.suite.kind].scorers if self.suite.kind in KINDS else ()
+            scorers = TASK_TYPES[self.suite.kind].scorers if self.suite.kind in TASK_TYPES else ()
             meaning = next((scorer.meaning for scorer in scorers if scorer.name == score), Answer.meaning)
             return f"{meaning} Scored by: {', '.join(self.answer_scorers)}."
         if rubric := self.experiment.rubrics.get(score):

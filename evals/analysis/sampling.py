@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from bakeoff.evals.kinds import KINDS, find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.storage.marks import Mark, Marks
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 
-_FORFEITS = {cause for kind in KINDS.values() for cause in kind.forfeits}
+_AUTOMATIC_FAILURES = {cause for kind in TASK_TYPES.values() for cause in kind.automatic_failures}
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Sample:
         for id, model, architecture, case_id, status, answer, cause in rows:
             # The corrected score is about the same questions as the scorer's, if there is one.
             if status != "provider_error" and (case_id in scored or not scored):
-                failed = status != "ok" or cause in _FORFEITS
+                failed = status != "ok" or cause in _AUTOMATIC_FAILURES
                 attempt = Attempt(id, (model, architecture), "" if failed else answer.strip(), failed)
                 attempts.setdefault(case_id, []).append(attempt)
         self.questions = {case_id: attempts[case_id] for case_id in sorted(attempts, key=self.item_id)}
@@ -88,7 +88,7 @@ class Sample:
     def items(self) -> dict[str, list[Item]]:
         """By question. Within one, the order is random too, so that it cannot give a cell away."""
         suite = self._store.suite(self._experiment)
-        kind = find_kind(suite.kind)
+        kind = find_task_type(suite.kind)
         cases = {case.id: case for case in suite.cases}
         found = {}
         for case_id, attempts in self.questions.items():

@@ -24,16 +24,16 @@ def doctor(
     as_json: Json = False,
 ) -> None:
     """Say what is reachable, and how to fix what is not. Exits 1 only if a --model or --arch is not ready."""
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running.preflight import check_models, survey
+    from bakeoff.evals.jobs.preflight import check_models, survey
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.storage.store import Store
 
     if arch:
         ready, findings = _try(arch, model, suite)
     else:
-        access = find_access()
-        asked = check_models(dict.fromkeys(model or (), True), access)
-        findings = [*survey(access)[0], *asked]
+        credentials = find_credentials()
+        asked = check_models(dict.fromkeys(model or (), True), credentials)
+        findings = [*survey(credentials)[0], *asked]
         ready = all(finding.ok for finding in asked)
     if as_json:
         print_json([{"subject": each.subject, "ok": each.ok, "message": each.message} for each in findings])
@@ -49,7 +49,7 @@ def doctor(
 
 
 def _try(arch: str, models: list[str] | None, suite: str) -> tuple[bool, list[Any]]:
-    from bakeoff.evals.playground.trying import try_agent
+    from bakeoff.evals.jobs.playground.trying import try_agent
     from bakeoff.evals.records.plan import make_plan
     from bakeoff.evals.suites.loading import load_suite
 
@@ -69,7 +69,7 @@ def calibrate(
 
     from bakeoff.evals.analysis.calibration import agreement
     from bakeoff.evals.exchange.labels import read_labels
-    from bakeoff.evals.preparing.calibrating import score_labels
+    from bakeoff.evals.jobs.preparing.calibrating import score_labels
     from bakeoff.evals.reporting.verdict import MANY_MISSING
 
     labels = read_labels(file)
@@ -99,7 +99,7 @@ def retrieval(
 ) -> None:
     """Measure a retriever against the questions' sources, with no chat model."""
 
-    from bakeoff.evals.preparing.retrievers import measure_retriever
+    from bakeoff.evals.jobs.preparing.retrievers import measure_retriever
     from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites.loading import load_suite
 

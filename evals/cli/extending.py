@@ -40,13 +40,13 @@ def extend(
 ) -> None:
     """Add models, architectures, questions or replicates, and run only the new trials."""
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.jobs import extending
+    from bakeoff.evals.jobs.estimate import estimate
+    from bakeoff.evals.jobs.experiments import runnable
+    from bakeoff.evals.jobs.grid import run_trials
+    from bakeoff.evals.jobs.settling import settling, why_not_race
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.reporting.verdict import decide
-    from bakeoff.evals.running import extending
-    from bakeoff.evals.running.estimate import estimate
-    from bakeoff.evals.running.experiments import runnable
-    from bakeoff.evals.running.grid import run_trials
-    from bakeoff.evals.running.settling import settling, why_not_race
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
@@ -85,7 +85,7 @@ def extend(
             asked = replace(asked, limit=way.extension.limit)
     new = extending.with_own_columns(results, extending.extended(results, questions, asked))
     gate = gates.open(store, new.plan, new.suite, new.case_ids, experiment)
-    extending.extend(store, new, find_access())
+    extending.extend(store, new, find_credentials())
     remark(f"Extending {experiment.name}: {new}")
     for note in new.notes:
         remark(f"Warning: {note}")

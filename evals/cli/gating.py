@@ -74,7 +74,7 @@ class GateFlags:
     ) -> "OpenGate":
         """`ids` are the questions that are run, and `of` is the experiment if it is stored already."""
         from bakeoff.evals.reporting.gates import Gate, GateSettings, Planned
-        from bakeoff.evals.running.planned import planned_scorers
+        from bakeoff.evals.trial.planned import planned_scorers
 
         if (settings := self.settings()) == GateSettings():
             return OpenGate(self)

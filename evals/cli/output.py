@@ -88,12 +88,12 @@ def print_report(
     details: bool = False,
 ) -> None:
     """`more` are further keys for the JSON."""
+    from bakeoff.evals.jobs.settling import can_grow, why_not_race
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
     from bakeoff.evals.reporting.racing import progress_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
     from bakeoff.evals.reporting.slices import slicing_json
     from bakeoff.evals.reporting.standings import CAPTION, remarks, text_rows
-    from bakeoff.evals.running.settling import can_grow, why_not_race
 
     if as_json:
         print_json({**report_json(results, verdict), **slicing_json(results, verdict), **(more or {})})
@@ -138,12 +138,12 @@ def writing(path: Path, encoding: str = "utf-8", *, quietly: bool = False) -> It
 def done_here(work: Callable[..., Awaitable[T]], **arguments: Any) -> T:
     """The result of a job that belongs to no experiment."""
     from bakeoff.agents.models.resources import Shared
+    from bakeoff.evals.jobs.foreground import run_here
+    from bakeoff.evals.jobs.job import Job
     from bakeoff.evals.records.locations import home
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running.foreground import run_here
-    from bakeoff.evals.running.job import Job
+    from bakeoff.evals.records.settings import find_credentials
 
-    job = Job(Shared(home()), find_access())
+    job = Job(Shared(home()), find_credentials())
     with progress_bar() as show:
         run_here(job, partial(work, **arguments), show)
     if job.ending:

@@ -145,20 +145,20 @@ def run(
 
 
 def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> None:
-    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.jobs.estimate import estimate, reach
+    from bakeoff.evals.jobs.experiments import create_experiment, plan_warnings
+    from bakeoff.evals.jobs.grid import run_trials
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.records.suite import sample
-    from bakeoff.evals.running.columns import with_own_row
-    from bakeoff.evals.running.estimate import estimate, reach
-    from bakeoff.evals.running.experiments import create_experiment, plan_warnings
-    from bakeoff.evals.running.grid import run_trials
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
+    from bakeoff.evals.trial.columns import with_own_row
 
     store = Store()
     suite = load_suite(plan.suite, plan.columns)
     plan = with_own_row(plan.anchored(), suite)
     gate = gates.open(store, plan, suite, [case.id for case in sample(suite.cases, plan.limit, plan.seed)])
-    experiment = create_experiment(store, plan, suite, find_access(), name)
+    experiment = create_experiment(store, plan, suite, find_credentials(), name)
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
         f"Running {experiment.name}: {'a race of at most ' if plan.race else ''}{experiment.total:,} trials.",
@@ -184,9 +184,9 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Run the trials that an experiment has left."""
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running.experiments import prepare_resume, runnable
-    from bakeoff.evals.running.grid import run_trials
+    from bakeoff.evals.jobs.experiments import prepare_resume, runnable
+    from bakeoff.evals.jobs.grid import run_trials
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -194,7 +194,7 @@ def resume(
     whole = store.suite(experiment, documents=True, whole=True)
     asked = [case.id for case in store.suite(experiment).cases]
     gate = gates.open(store, runnable(experiment), whole, asked, experiment)
-    prepare_resume(store, experiment, find_access(), max_cost)
+    prepare_resume(store, experiment, find_credentials(), max_cost)
     work_and_exit(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json, gate=gate)
 
 
@@ -229,10 +229,10 @@ def rescore(
     as_json: Json = False,
 ) -> None:
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running import rescoring
-    from bakeoff.evals.running.experiment_job import ExperimentJob
-    from bakeoff.evals.running.experiments import scorable
+    from bakeoff.evals.jobs import rescoring
+    from bakeoff.evals.jobs.experiment_job import ExperimentJob
+    from bakeoff.evals.jobs.experiments import scorable
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -246,7 +246,7 @@ def rescore(
         read_prompt(judge_prompt),
         afresh,
         max_cost,
-    ).check(store, experiment, find_access())
+    ).check(store, experiment, find_credentials())
     if judge and not changes.judge:
         remark("Warning: no judge is used for these scores, so --judge changes nothing.")
 

@@ -82,7 +82,7 @@ def prepare(
 ) -> None:
     """Download models and build indexes now, so that local runs need no network later."""
 
-    from bakeoff.evals.preparing.downloads import prepare
+    from bakeoff.evals.jobs.preparing.downloads import prepare
 
     ready = done_here(prepare, suites=suite or [], models=model or [])
     remark(f"Ready with no network: {', '.join(ready)}.")

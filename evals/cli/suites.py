@@ -36,9 +36,9 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a suite's questions as they were read."""
-    from bakeoff.evals.kinds import find_kind
     from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites.loading import load_suite
+    from bakeoff.evals.tasks import find_task_type
 
     found = load_suite(suite, pairs(column or []))
     _warn(found.warnings)
@@ -46,7 +46,7 @@ def show(
         shown = found.model_dump(mode="json", include={"name", "kind", "cases", "warnings"})
         print_json(shown | {"documents": list(found.corpus), "web_pages": list(found.web)})
         return
-    reference = find_kind(found.kind).reference
+    reference = find_task_type(found.kind).reference
     print_table(
         [
             {"Id": c.id, "Question": c.question, "Reference": reference(c), "Route": c.route or ""}
@@ -72,11 +72,11 @@ def create(
     ] = None,
 ) -> None:
     """Save a suite under a name, from a questions file and documents."""
-    from bakeoff.evals.kinds import DEFAULT_KIND
     from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites import saved
     from bakeoff.evals.suites.loading import kind_by_shape, load_suite
     from bakeoff.evals.suites.recipes import recipe_of, save_recipe
+    from bakeoff.evals.tasks import DEFAULT_TASK_TYPE
 
     like = load_suite(copy, pairs(column or [])) if copy else None
     plain = not (copy or setting)
@@ -84,7 +84,7 @@ def create(
         _warn(save_recipe(name, like, pairs(setting or []), documents or []))
     elif like and not (questions or documents or subject):
         saved.copy_suite(name, like)
-    elif questions and plain and not (documents or subject) and kind_by_shape(questions) != DEFAULT_KIND:
+    elif questions and plain and not (documents or subject) and kind_by_shape(questions) != DEFAULT_TASK_TYPE:
         _warn(saved.create_as_it_is(name, questions, pairs(column or [])).warnings)
     elif questions and plain:
         read = saved.read_new(questions, pairs(column or []))
@@ -123,9 +123,9 @@ def draft(
     output: Annotated[Path, Option("--output", "-o", help="A new CSV file.")] = Path("drafts.csv"),
 ) -> None:
     """Have a model draft questions into a file, for you to review and then add."""
-    from bakeoff.evals.formats.documents import read_documents
-    from bakeoff.evals.preparing.drafting import draft_questions
-    from bakeoff.evals.questions.writing import as_row, write_rows
+    from bakeoff.evals.datasets.formats.documents import read_documents
+    from bakeoff.evals.datasets.questions.writing import as_row, write_rows
+    from bakeoff.evals.jobs.preparing.drafting import draft_questions
     from bakeoff.evals.records.locations import named_suites
     from bakeoff.evals.suites.loading import load_suite
 
@@ -163,15 +163,15 @@ def draft(
 def chunks(suite: AnySuite, option: SetOption = None, as_json: Json = False) -> None:
     """Print the passages that a suite's documents are cut into."""
     from bakeoff.agents.tools.rag.passages import split
-    from bakeoff.evals.kinds import find_kind
     from bakeoff.evals.records.plan import pairs
     from bakeoff.evals.suites.loading import load_suite
+    from bakeoff.evals.tasks import find_task_type
 
     found = load_suite(suite)
     _warn(found.warnings)
     if not found.corpus:
         raise InputError(f"{found.name} has no documents. Put them in its corpus folder.")
-    passages = split(found.corpus, find_kind(found.kind).options(found, pairs(option or []), "--set"))
+    passages = split(found.corpus, find_task_type(found.kind).options(found, pairs(option or []), "--set"))
     if as_json:
         print_json([vars(passage) for passage in passages])
         return

@@ -14,8 +14,8 @@ from bakeoff.evals.cli.output import print_report
 from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
-    from bakeoff.evals.running.experiment_job import ExperimentJob
-    from bakeoff.evals.running.job import Job
+    from bakeoff.evals.jobs.experiment_job import ExperimentJob
+    from bakeoff.evals.jobs.job import Job
     from bakeoff.evals.storage.store import Store
 
 J = TypeVar("J", bound="Job")
@@ -60,15 +60,15 @@ def work_and_exit(
 def _do(store: "Store", id: str, work: Work) -> BaseException | None:
     """Returns what ended the job early, if anything did."""
     from bakeoff.agents.models.resources import Shared
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running.experiment_job import ExperimentJob
+    from bakeoff.evals.jobs.experiment_job import ExperimentJob
+    from bakeoff.evals.records.settings import find_credentials
 
-    return do_until_stopped(ExperimentJob(store, id, find_access(), Shared(store.home)), work)
+    return do_until_stopped(ExperimentJob(store, id, find_credentials(), Shared(store.home)), work)
 
 
 def do_until_stopped(job: J, work: Callable[[J], Awaitable[None]]) -> BaseException | None:
-    from bakeoff.evals.running import loop
-    from bakeoff.evals.running.foreground import run_here
+    from bakeoff.evals.jobs import loop
+    from bakeoff.evals.jobs.foreground import run_here
 
     stops = (signal.SIGINT, signal.SIGTERM)
     usual = {number: signal.signal(number, signal.default_int_handler) for number in stops}

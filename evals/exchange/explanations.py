@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.tables import Row
-from bakeoff.evals.questions import fields
-from bakeoff.evals.questions.writing import as_row
+from bakeoff.evals.datasets.formats.tables import Row
+from bakeoff.evals.datasets.questions import fields
+from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score

@@ -7,12 +7,12 @@ from typing import TextIO
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.analysis.comparing import last_cause
 from bakeoff.evals.analysis.results import MAIN_SCORES, PER_TRIAL, Results
+from bakeoff.evals.datasets.formats.tables import write_csv
 from bakeoff.evals.exchange import explanations
-from bakeoff.evals.formats.tables import write_csv
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import STATUSES
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
 
 Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 
@@ -47,7 +47,7 @@ _DERIVED = {
 
 def _trials(store: Store, experiment: Experiment) -> Table:
     suite = store.suite(experiment)
-    kind = find_kind(suite.kind)
+    kind = find_task_type(suite.kind)
     cases = {case.id: case for case in suite.cases}
     places = {} if experiment.race_margin is None else {id: place for place, id in enumerate(cases, 1)}
     further = [name for name in store.trials.score_names(experiment.id) if name not in MAIN_SCORES]

@@ -8,8 +8,8 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.datasets.formats.tables import Row, Table, read_table
 from bakeoff.evals.exchange import explanations
-from bakeoff.evals.formats.tables import Row, Table, read_table
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.slices import FURTHER

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.calibration import Labelled
+from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.exchange.importing import Cells
-from bakeoff.evals.formats.tables import read_table
 from bakeoff.evals.records.suite import Case
 
 COLUMNS = ("question", "reference", "answer", "label")

@@ -8,10 +8,10 @@ from typing import TextIO
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Item, Sample
+from bakeoff.evals.datasets.formats.files import clean
+from bakeoff.evals.datasets.formats.tables import read_table, write_csv
 from bakeoff.evals.exchange.importing import WORDS, Cells
 from bakeoff.evals.exchange.labels import COLUMNS, MAX_LABELS
-from bakeoff.evals.formats.files import clean
-from bakeoff.evals.formats.tables import read_table, write_csv
 
 _LABELS = (
     WORDS

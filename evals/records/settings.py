@@ -9,7 +9,7 @@ import tomlkit
 from filelock import FileLock
 from pydantic import AfterValidator, Field
 
-from bakeoff.agents.models.access import Access, Server
+from bakeoff.agents.models.credentials import Credentials, Server
 from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.locations import home
@@ -80,5 +80,5 @@ def add_endpoint(name: str, fields: Mapping[str, Any]) -> None:
             raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 
 
-def find_access(typed_keys: Mapping[str, str] | None = None) -> Access:
-    return Access.from_environment(typed_keys, read_settings().endpoints)
+def find_credentials(typed_keys: Mapping[str, str] | None = None) -> Credentials:
+    return Credentials.from_environment(typed_keys, read_settings().endpoints)

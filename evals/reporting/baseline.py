@@ -7,7 +7,6 @@ from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError, KnownError
 from bakeoff.evals.analysis.results import ByCase, Results
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
@@ -18,6 +17,7 @@ from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import is_judged
 from bakeoff.evals.scoring.trajectory import same_paths
+from bakeoff.evals.tasks import find_task_type
 
 
 class GateError(KnownError):
@@ -63,7 +63,9 @@ class Baseline:
             same_rubric = score != QuestionRubric.name or case.rubric == then.rubric
             return same_rubric and set(then.answers) == set(case.answers)
         # Only our own exports name their scorers, and write references as we do.
-        return not self.scorers or _parts(" | ".join(then.answers)) == _parts(find_kind(kind).reference(case))
+        return not self.scorers or _parts(" | ".join(then.answers)) == _parts(
+            find_task_type(kind).reference(case)
+        )
 
     def require_same_paths(self, cases: Sequence[Case], rule: TrajectoryRule) -> None:
         """A rule that accepts more would hide a fall in the trajectory score."""

@@ -12,7 +12,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Literal, Name
 from pygments.util import ClassNotFound
 
-from bakeoff.evals.kinds.kind import Kind
+from bakeoff.evals.tasks.task_type import TaskType
 
 _ROLES = {"system": "System", "human": "User", "ai": "Model", "tool": "Tool result"}
 _MESSAGE = re.compile(rf"(?:\A|\n\n)\[({'|'.join(_ROLES)})\] ")
@@ -55,7 +55,7 @@ class Block:
         ]
 
 
-def read(text: str, kind: Kind | None, depth: int = 0) -> tuple[Block, ...]:
+def read(text: str, kind: TaskType | None, depth: int = 0) -> tuple[Block, ...]:
     if depth > MAX_DEPTH:
         return (Block("text", text=text),)
     if _MESSAGE.match(text):
@@ -83,7 +83,7 @@ def read(text: str, kind: Kind | None, depth: int = 0) -> tuple[Block, ...]:
     return (*blocks, *_prose(text[place:], kind))
 
 
-def _prose(text: str, kind: Kind | None) -> list[Block]:
+def _prose(text: str, kind: TaskType | None) -> list[Block]:
     blocks = list[Block]()
     for paragraph in filter(str.strip, text.strip("\n").split("\n\n")):
         in_code = blocks and blocks[-1].shape == "code" and paragraph[0].isspace()
@@ -100,7 +100,7 @@ def _prose(text: str, kind: Kind | None) -> list[Block]:
     return blocks
 
 
-def _of_value(value: Any, kind: Kind | None, depth: int) -> tuple[Block, ...]:
+def _of_value(value: Any, kind: TaskType | None, depth: int) -> tuple[Block, ...]:
     if isinstance(value, str) and value:
         return read(value, kind, depth)
     if isinstance(value, dict) and value.keys() == {"source", "text"}:

@@ -7,7 +7,6 @@ from bakeoff.evals.analysis.comparing import Pairing, Side, pair
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import ALPHA, NOISE, Difference
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
@@ -15,6 +14,7 @@ from bakeoff.evals.reporting.outcomes import outcome
 from bakeoff.evals.reporting.slices import reversal_sentences
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
+from bakeoff.evals.tasks import find_task_type
 
 # In the HTML report.
 CELLS_EXPLAINED = 24
@@ -58,7 +58,7 @@ def changes(a: Side, b: Side, pairing: Pairing, score: str, ids: Collection[str]
         case = asker.cases[id]
         if first and second:
             found.append(
-                Change(id, case.question, find_kind(asker.suite.kind).reference(case), first, second)
+                Change(id, case.question, find_task_type(asker.suite.kind).reference(case), first, second)
             )
     return found
 
@@ -111,8 +111,8 @@ def doubts(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:
     """What would make the difference mean something other than it seems to."""
     found = []
     if a.results.experiment.plan and b.results.experiment.plan:
-        reference = find_kind(a.results.suite.kind).reference
-        theirs = find_kind(b.results.suite.kind).reference
+        reference = find_task_type(a.results.suite.kind).reference
+        theirs = find_task_type(b.results.suite.kind).reference
         other = sum(reference(a.results.cases[id]) != theirs(b.results.cases[id]) for id in pairing.means)
         if other:
             found.append(f"The references differ for {counted(other, 'shared question')}.")

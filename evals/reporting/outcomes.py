@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import title_of
+from bakeoff.evals.tasks import find_task_type
 
 LATEST = 5
 _MARKS = {"right": "✓", "wrong": "✗", "partly": "½", "missing": "?"}
@@ -41,7 +41,7 @@ def outcome(results: Results, trial: Trial, score: str | None = None) -> Outcome
     """By the score that the verdict is about, unless another is named."""
     name = score or results.lead_score
     if name == "answer" and results.cases[trial.case_id].control_for:
-        name = find_kind(results.suite.kind).control_score
+        name = find_task_type(results.suite.kind).control_score
     if trial.status == "provider_error":
         return Outcome("missing", "Not scored", "a service failed", trial.error)
     scored = of_score(name, trial.scores.get(name))
@@ -49,7 +49,7 @@ def outcome(results: Results, trial: Trial, score: str | None = None) -> Outcome
         return Outcome("wrong", _FAILURES.get(trial.status, "Failed"), trial.cause, trial.error)
     if name != "answer" or scored.tone in ("right", "missing") or not results.experiment.plan:
         return scored
-    cause = trial.cause or find_kind(results.suite.kind).last_cause
+    cause = trial.cause or find_task_type(results.suite.kind).last_cause
     return Outcome(scored.tone, scored.title, cause, scored.reason)
 
 

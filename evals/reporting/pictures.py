@@ -7,14 +7,14 @@ from typing import Any
 
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval, mean_interval
-from bakeoff.evals.kinds import KINDS
-from bakeoff.evals.kinds.pictures import Picture
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.grids import colours, trials_address
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+from bakeoff.evals.tasks import TASK_TYPES
+from bakeoff.evals.tasks.pictures import Picture
 
 
 @dataclass
@@ -38,7 +38,7 @@ Tiles = dict[CellKey, dict[tuple[str, str], Tile]]
 
 def pictures_of(results: Results) -> dict[str, Picture]:
     """By title. An imported experiment has none, since its questions have lost their details."""
-    kind = KINDS.get(results.suite.kind)
+    kind = TASK_TYPES.get(results.suite.kind)
     if not kind or not results.experiment.plan:
         return {}
     return {each.title: each for each in kind.pictures(results.suite) if each.score in results.score_names}

@@ -3,7 +3,6 @@
 from functools import partial
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import SEPARATOR, StoredTrial, Trial
 from bakeoff.evals.reporting.blocks import Block, read
@@ -11,6 +10,7 @@ from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.outcomes import of_score, outcome
 from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.scoring.trajectory import accepted_paths
+from bakeoff.evals.tasks import find_task_type
 
 
 def banner(results: Results, trial: Trial, score: str | None = None) -> str:
@@ -18,7 +18,7 @@ def banner(results: Results, trial: Trial, score: str | None = None) -> str:
 
 
 def question(results: Results, case: Case, about: str = "") -> str:
-    kind = find_kind(results.suite.kind)
+    kind = find_task_type(results.suite.kind)
     history = [
         Block("message", "User" if role == "user" else "Model", inside=read(text, kind))
         for role, text in case.history
@@ -28,10 +28,10 @@ def question(results: Results, case: Case, about: str = "") -> str:
     return render("question.html", history=history, blocks=blocks, short=short, about=about)
 
 
-def exhibits(results: Results, trial: Trial) -> str:
-    kind = find_kind(results.suite.kind)
-    shown = kind.exhibits(results.cases[trial.case_id], trial)
-    return render("exhibits.html", exhibits=shown, read=partial(read, kind=kind), Block=Block)
+def trace_panels(results: Results, trial: Trial) -> str:
+    kind = find_task_type(results.suite.kind)
+    shown = kind.trace_panels(results.cases[trial.case_id], trial)
+    return render("trace_panels.html", trace_panels=shown, read=partial(read, kind=kind), Block=Block)
 
 
 def scores(stored: StoredTrial) -> str:

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bakeoff.agents.runtime.spans import Span
-from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.blocks import read
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import Names
+from bakeoff.evals.tasks.task_type import TaskType
 
 
 def waterfall(
-    trial: Trial, kind: Kind | None, key: str, title: str = "Steps", case: Case | None = None
+    trial: Trial, kind: TaskType | None, key: str, title: str = "Steps", case: Case | None = None
 ) -> str:
     """`key` must differ between the waterfalls of one page."""
     errors = span_errors(trial)
@@ -65,7 +65,7 @@ def span_errors(trial: Trial) -> dict[int, str]:
     return errors
 
 
-def first_to_read(trial: Trial, kind: Kind | None) -> Span | None:
+def first_to_read(trial: Trial, kind: TaskType | None) -> Span | None:
     """Where it went wrong, or else where it last asked the model."""
     errors = span_errors(trial)
     # An error passes up through every span around the one that it began in.

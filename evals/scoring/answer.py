@@ -7,7 +7,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
-from bakeoff.evals.scoring.keyless import matching, refusals
+from bakeoff.evals.scoring.rule_based import matching, refusals
 from bakeoff.evals.scoring.scorer import Scorer
 
 CORRECT = (

@@ -8,7 +8,7 @@ from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import UNSEEN, context_of, went_its_own_way
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
-from bakeoff.evals.scoring.keyless.refusals import declines
+from bakeoff.evals.scoring.rule_based.refusals import declines
 
 _LIST_MARK = re.compile(r"\s*(?:(?:[-*+•]|#+|\**\(?(?:\d{1,2}|[A-Za-z])[.)]\**)\s+)+")
 # What belongs to the sentence before it: a citation, or the end of bold text.

@@ -33,7 +33,7 @@ async def ask_judge(judge: ChatModel, criterion: str, material: Mapping[str, str
         verdict = await ask_yes_no(judge, f"{shown}\n\n{criterion} {_REPLY}", with_reason=True)
     except TrialEnded as error:
         return Score(None, f"The judge failed. {error}")
-    reason = judge.service.access.clean(verdict.reason)[:1000]
+    reason = judge.service.credentials.clean(verdict.reason)[:1000]
     if verdict.yes is None:
         return Score(None, f"The judge's reply was unreadable: {reason!r}")
     return Score(float(verdict.yes), reason)

@@ -12,15 +12,15 @@ from typing import Any
 import tomli_w
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.documents import read_documents
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.questions.writing import write_questions
+from bakeoff.evals.datasets.formats.documents import read_documents
+from bakeoff.evals.datasets.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.tasks import find_task_type
 
 
 def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
     """These cases, with the documents, subject and settings of `like`."""
-    kind = find_kind(like.kind)
+    kind = find_task_type(like.kind)
     settings: dict[str, Any] = {
         "kind": kind.name,
         "subject": like.subject,

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.files import format_of
-from bakeoff.evals.kinds import DEFAULT_KIND, KINDS, find_kind
-from bakeoff.evals.kinds.kind import Source
+from bakeoff.evals.datasets.formats.files import format_of
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
+from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, TASK_TYPES, find_task_type
+from bakeoff.evals.tasks.task_type import Source
 
 QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml")
 
@@ -34,14 +34,14 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     toml = path if path.suffix == ".toml" else folder / "suite.toml"
     settings = read_toml(toml) if toml.is_file() else {}
     # A kind's table is the kind's to check.
-    tables = {kind.table: settings.pop(kind.table) for kind in KINDS.values() if kind.table in settings}
+    tables = {kind.table: settings.pop(kind.table) for kind in TASK_TYPES.values() if kind.table in settings}
     file = validated(_SuiteFile, settings, str(toml))
     named_file = path.is_file() and path != toml
-    if file.kind and find_kind(file.kind).recipe:
+    if file.kind and find_task_type(file.kind).recipe:
         questions = toml
     else:
         questions = path if named_file else _questions_in(folder, file.questions)
-    kind = find_kind(file.kind or kind_by_shape(questions))
+    kind = find_task_type(file.kind or kind_by_shape(questions))
     for setting in {"corpus", "web"} & file.model_fields_set:
         if not (folder / getattr(file, setting)).is_dir():
             raise InputError(f"{toml}: {setting} names a folder that is not there: {getattr(file, setting)}.")
@@ -75,7 +75,7 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
 
 def kind_by_shape(questions: Path) -> str:
     """Some public data sets have a shape that one kind knows."""
-    return next((kind.name for kind in KINDS.values() if kind.recognises(questions)), DEFAULT_KIND)
+    return next((kind.name for kind in TASK_TYPES.values() if kind.recognises(questions)), DEFAULT_TASK_TYPE)
 
 
 def _stem(path: Path) -> str:

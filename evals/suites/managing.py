@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.validation import read_toml
 from bakeoff.evals.suites.folders import gather, write_settings
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import corpus_in, existing, folder_of, locked, require_unused
+from bakeoff.evals.tasks import find_task_type
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class SavedSuite:
         with locked():
             folder = existing(self.name)
             suite = load_suite(self.name)
-            kind = find_kind(suite.kind)
+            kind = find_task_type(suite.kind)
             chosen = kind.options(suite, options, self.name).model_dump(exclude_defaults=True)
             settings = read_toml(folder / "suite.toml")
             others = {key: value for key, value in settings.get(kind.table, {}).items() if key not in options}

@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.suites.folders import gather, write_settings, write_texts
 from bakeoff.evals.suites.saved import locked, new_folder
+from bakeoff.evals.tasks import find_task_type
 
 
 def recipe_of(suite: Suite) -> dict[str, Any]:
     """Empty if its questions come from a file."""
-    recipe = find_kind(suite.kind).recipe
+    recipe = find_task_type(suite.kind).recipe
     return {name: suite.details[name] for name in recipe.model_fields} if recipe else {}
 
 
@@ -22,7 +22,7 @@ def save_recipe(
     name: str, like: Suite, changes: Mapping[str, Any], documents: Sequence[Path] = ()
 ) -> list[str]:
     """Any documents take the place of `like`'s. Returns a warning for each one left out."""
-    kind = find_kind(like.kind)
+    kind = find_task_type(like.kind)
     if not kind.recipe:
         raise InputError(f"The questions of {like.name} come from a file, so it has no such settings.")
     recipe = validated(kind.recipe, recipe_of(like) | dict(changes), "The suite's settings")

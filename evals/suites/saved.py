@@ -11,16 +11,16 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import DEFAULT_KIND, find_kind
-from bakeoff.evals.questions.datasets import is_passage
-from bakeoff.evals.questions.reading import Questions, read_questions
-from bakeoff.evals.questions.writing import as_row, write_questions, write_rows
+from bakeoff.evals.datasets.questions.datasets import is_passage
+from bakeoff.evals.datasets.questions.reading import Questions, read_questions
+from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
 from bakeoff.evals.records.locations import bundled_suites, home, named_suites
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.validation import read_toml
 from bakeoff.evals.suites.folders import gather, write_settings, write_suite
 from bakeoff.evals.suites.loading import kind_by_shape, load_suite
+from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, find_task_type
 
 Row = Mapping[str, str]
 
@@ -47,7 +47,7 @@ def create_suite(
     """A new suite of questions about documents. Returns a warning for each document left out."""
     with locked(), new_folder(name) as folder:
         write_settings(
-            folder, {"kind": DEFAULT_KIND} | ({"subject": subject.strip()} if subject.strip() else {})
+            folder, {"kind": DEFAULT_TASK_TYPE} | ({"subject": subject.strip()} if subject.strip() else {})
         )
         write_questions(folder / "questions.csv", cases)
         return gather(documents, folder / "corpus")
@@ -73,7 +73,7 @@ def _reads_as(folder: Path) -> object:
 
 def read_new(file: Path, columns: Mapping[str, str]) -> Questions:
     """The questions for `create_suite`."""
-    if (kind := kind_by_shape(file)) != DEFAULT_KIND:
+    if (kind := kind_by_shape(file)) != DEFAULT_TASK_TYPE:
         raise InputError(
             f"{file.name} is a {kind} suite, which takes no documents and is saved as it is: "
             f"bakeoff suite create NAME --questions {file.name}"
@@ -114,7 +114,7 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
                 if like:
                     write_suite(folder, like, _with_unused_ids(cases, ()))
                 else:
-                    write_settings(folder, {"kind": DEFAULT_KIND})
+                    write_settings(folder, {"kind": DEFAULT_TASK_TYPE})
                     write_questions(folder / "questions.csv", _with_unused_ids(cases, ()))
             return load_suite(name).cases
         suite = load_suite(name)
@@ -126,8 +126,8 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
 
 def read_for(name: str, file: Path, columns: Mapping[str, str]) -> Questions:
     """A file's questions, with the further columns that the saved suite's kind has."""
-    kind = read_toml(existing(name) / "suite.toml").get("kind", DEFAULT_KIND)
-    return read_questions(file, columns, find_kind(kind).columns)
+    kind = read_toml(existing(name) / "suite.toml").get("kind", DEFAULT_TASK_TYPE)
+    return read_questions(file, columns, find_task_type(kind).columns)
 
 
 def add_new_cases(name: str, cases: Sequence[Case]) -> str:
@@ -198,7 +198,7 @@ def corpus_in(folder: Path) -> Path:
 
 
 def _require_table(suite: Suite) -> None:
-    if not find_kind(suite.kind).fits_a_table(suite):
+    if not find_task_type(suite.kind).fits_a_table(suite):
         raise InputError(
             f"The cases of {suite.name} do not fit a table of questions. Edit a copy of its file."
         )

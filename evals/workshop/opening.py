@@ -10,10 +10,10 @@ from bakeoff.agents.models.embedded import DEFAULT_MODEL
 from bakeoff.agents.models.spec import CallSettings, ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.jobs.preflight import check_models, require
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.pricing import call_cost
-from bakeoff.evals.records.settings import find_access, read_settings
-from bakeoff.evals.running.preflight import check_models, require
+from bakeoff.evals.records.settings import find_credentials, read_settings
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.room import MAX_CAP, OPEN, Codes, Room
 
@@ -49,11 +49,11 @@ def open_room(
     for name in suites:
         if refusal := room.refusal(name):
             raise InputError(f"'{name}' cannot be offered: in a workshop, attendees cannot {refusal}.")
-    access = find_access()
+    credentials = find_credentials()
     # Offered models are tried without the host's keys, as attendees will use them.
-    keyless = room.own_access({}, access)
-    require(check_models(dict.fromkeys(offered, False), replace(keyless, servers=access.servers)))
-    require(check_models(dict.fromkeys(lent, False), access))
+    keyless = room.own_credentials({}, credentials)
+    require(check_models(dict.fromkeys(offered, False), replace(keyless, servers=credentials.servers)))
+    require(check_models(dict.fromkeys(lent, False), credentials))
     OPEN[:] = [room]
     return room
 

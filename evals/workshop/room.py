@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.models.access import ADDRESSES, KEYS, Access
+from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
 from bakeoff.agents.models.providers import PROVIDERS, provider_of
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import bundled_suites, named_suites
 from bakeoff.evals.records.plan import Plan
@@ -19,6 +18,7 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.suites.loading import current_suite
+from bakeoff.evals.tasks import find_task_type
 
 MAX_TRIALS = 400
 # The most that an attendee may ask for. They bound how long one trial can hold a shared model.
@@ -64,7 +64,7 @@ class Visitor:
 
 
 def _hosts_alone(suite: Suite) -> str:
-    kind = find_kind(suite.kind)
+    kind = find_task_type(suite.kind)
     if kind.runs_code:
         return "run generated code"
     return "start MCP servers" if kind.starts_programs(suite) else ""
@@ -120,10 +120,10 @@ class Room:
         except InputError:
             return "use a suite that cannot be read"
 
-    def own_access(self, typed: Mapping[str, str], host: Access) -> Access:
+    def own_credentials(self, typed: Mapping[str, str], host: Credentials) -> Credentials:
         """The host's addresses with the attendee's own keys, and none of the host's."""
         addresses = {name: host.get(name) for name in ADDRESSES if host.get(name)}
-        return Access(
+        return Credentials(
             addresses | {name: key.strip() for name, key in typed.items() if name in KEYS and key.strip()}
         )
 
@@ -164,10 +164,10 @@ class Room:
             raise InputError(f"In a workshop, attendees cannot {what}.")
 
     def pay_for(
-        self, plan: Plan, visitor: Visitor, typed: Mapping[str, str], host: Access
-    ) -> tuple[Access, Loan | None]:
+        self, plan: Plan, visitor: Visitor, typed: Mapping[str, str], host: Credentials
+    ) -> tuple[Credentials, Loan | None]:
         """The keys that an attendee's run may use, and the loan to charge if any is the host's."""
-        own = self.own_access(typed, host)
+        own = self.own_credentials(typed, host)
         values = dict(own.values)
         servers = {}
         borrows = False
@@ -187,12 +187,14 @@ class Room:
                 borrows = True
                 keys = server.variables if server else [provider_of(ModelSpec.parse(model), host).key_name]
                 values |= {key: host.get(key) for key in keys if key}
-        return Access(values, servers), Loan(visitor.owner, self.each_usd, self.all_usd) if borrows else None
+        return Credentials(values, servers), Loan(
+            visitor.owner, self.each_usd, self.all_usd
+        ) if borrows else None
 
 
-def keyed(access: Access) -> list[str]:
+def keyed(credentials: Credentials) -> list[str]:
     """The hosted providers for which it has a key. Ollama's would open the host's own server."""
-    return [name for name, each in PROVIDERS.items() if name != "ollama" and access.get(each.key_name)]
+    return [name for name, each in PROVIDERS.items() if name != "ollama" and credentials.get(each.key_name)]
 
 
 def _covering(offers: Iterable[str], model: str) -> list[ModelSpec]:

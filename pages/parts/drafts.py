@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import streamlit as st
 
-from bakeoff.evals.preparing.drafting import MAX_DRAFTS, Draft
-from bakeoff.evals.preparing.reviewing import Waiting
-from bakeoff.evals.questions.fields import BAR
+from bakeoff.evals.datasets.questions.fields import BAR
+from bakeoff.evals.jobs.preparing.drafting import MAX_DRAFTS, Draft
+from bakeoff.evals.jobs.preparing.reviewing import Waiting
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import jobs, kept, once, pickers
 from bakeoff.pages.parts.text import errors_shown, say
 

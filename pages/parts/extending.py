@@ -6,14 +6,14 @@ import streamlit as st
 
 from bakeoff.agents.architectures import fitting
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.kinds import find_kind
+from bakeoff.evals.jobs.extending import Extension
+from bakeoff.evals.jobs.settling import can_grow, why_not_race
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.reporting.page_words import LABELS, for_page
 from bakeoff.evals.reporting.verdict import Verdict
-from bakeoff.evals.running.extending import Extension
-from bakeoff.evals.running.settling import can_grow, why_not_race
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, navigation, once, pickers
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -74,7 +74,11 @@ def _extend(workspace: Workspace, results: Results, plan: Plan) -> None:
     labels = kept.some_of(
         "Add architectures",
         _key("more-architectures", experiment),
-        [name for name in fitting(find_kind(results.suite.kind).toolbox) if name not in plan.architectures],
+        [
+            name
+            for name in fitting(find_task_type(results.suite.kind).toolbox)
+            if name not in plan.architectures
+        ],
         accept_new_options=workspace.rights.files,
     )
     with st.container(horizontal=True):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import once
 from bakeoff.pages.parts.once import Press
 from bakeoff.pages.parts.text import say

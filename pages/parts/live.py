@@ -6,13 +6,13 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
+from bakeoff.evals.jobs.experiment_job import describe
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting import grids
 from bakeoff.evals.reporting.paths import route_graphs
 from bakeoff.evals.reporting.wording import conditions_of, spent_so_far
-from bakeoff.evals.running.experiment_job import describe
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import session
 from bakeoff.pages.parts.jobs import progress
 from bakeoff.pages.parts.resuming import unfinished

@@ -6,14 +6,14 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.datasets.formats.files import MB
+from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES
+from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.reading import Importing
 from bakeoff.evals.exchange.logs.storing import Imported
-from bakeoff.evals.formats.files import MB
-from bakeoff.evals.formats.tables import MAX_TABLE_BYTES
-from bakeoff.evals.questions.columns import AmbiguousColumns
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.uploads import on_disk

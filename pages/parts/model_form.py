@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 import streamlit as st
 
-from bakeoff.agents.models.access import Server
+from bakeoff.agents.models.credentials import Server
 from bakeoff.agents.models.providers import provider_of
 from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, say
 

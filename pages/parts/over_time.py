@@ -7,7 +7,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.history import history_chart, history_rows
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, live
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import say, table

@@ -11,12 +11,12 @@ from pydantic import BaseModel
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.jobs.preflight import Finding
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import for_page, label_of
-from bakeoff.evals.running.preflight import Finding
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, model_form, navigation
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -140,9 +140,9 @@ def keys_panel(workspace: Workspace) -> None:
     typed = st.session_state["typed_keys"]
     with st.popover("Keys and providers"):
         st.caption("A key typed here stays in this browser session's memory. It is never stored.")
-        access = workspace.access()
-        keys = {name: (label, access.get(address)) for name, (label, address) in _KEYS.items()}
-        for server in access.servers.values():
+        credentials = workspace.credentials()
+        keys = {name: (label, credentials.get(address)) for name, (label, address) in _KEYS.items()}
+        for server in credentials.servers.values():
             keys |= {name: (f"`{name}`", server.base_url) for name in server.variables if name not in keys}
         for (name, (label, address)), column in zip(keys.items(), cycle(st.columns(2))):
             with column:
@@ -150,7 +150,7 @@ def keys_panel(workspace: Workspace) -> None:
                     label, typed.get(name, ""), type="password", key=name, autocomplete="off"
                 )
                 if address:
-                    say(f"It is sent to {access.clean(address)}.", "small")
+                    say(f"It is sent to {credentials.clean(address)}.", "small")
         if workspace.rights.files:
             model_form.add_endpoint(workspace)
         if st.button("Check again"):

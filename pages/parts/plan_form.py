@@ -5,14 +5,14 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.preparing.variants import Variants
+from bakeoff.evals.jobs.idle import prompts_in_use
+from bakeoff.evals.jobs.preparing.variants import Variants
 from bakeoff.evals.records.plan import RACE_MARGIN, Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
-from bakeoff.evals.running.idle import prompts_in_use
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.pickers import choose_options
 
@@ -37,7 +37,7 @@ def race_choice() -> dict[str, Any]:
 
 
 def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict[str, Any]:
-    kind = find_kind(suite.kind)
+    kind = find_task_type(suite.kind)
     settings = dict[str, Any]()
     left, middle, right = st.columns(3, gap="medium")
     with left:
@@ -82,7 +82,7 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
 
 def add_variant(workspace: Workspace, suite: Suite) -> str | None:
     """The label of a new column, when one has just been added."""
-    kind = find_kind(suite.kind)
+    kind = find_task_type(suite.kind)
     left, right = st.columns(2, gap="medium")
     with left:
         fits = fitting(kind.toolbox)

@@ -5,11 +5,11 @@ from uuid import uuid4
 import pandas as pd
 import streamlit as st
 
-from bakeoff.evals.questions.writing import as_row
+from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites import saved
-from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts import once
 from bakeoff.pages.parts.text import say, table
 

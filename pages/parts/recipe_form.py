@@ -4,16 +4,16 @@ from itertools import cycle
 
 import streamlit as st
 
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.suites.recipes import recipe_of, save_recipe
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, once, uploads
 from bakeoff.pages.parts.text import say
 
 
 def save_another(suite: Suite) -> tuple[str, list[str]] | None:
     """The new suite's name and any warnings, when one has just been saved."""
-    recipe = find_kind(suite.kind).recipe
+    recipe = find_task_type(suite.kind).recipe
     if not recipe:
         return None
     say("Its questions are made from these settings. Change them, and save another suite.", "small")

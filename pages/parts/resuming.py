@@ -5,7 +5,7 @@ import streamlit as st
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.page_words import LABELS, for_page
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once, pickers
 from bakeoff.pages.parts.snapshots import Snapshot
 from bakeoff.pages.parts.text import errors_shown, say

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from bakeoff.evals.reporting.wording import dollars
+from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
-from bakeoff.evals.workspace import Workspace
 from bakeoff.pages.parts.text import say, table
 
 

@@ -7,15 +7,15 @@ import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.jobs.judging import describe_cost
+from bakeoff.evals.jobs.rescoring import Rescoring
+from bakeoff.evals.jobs.rubric_preview import PREVIEWED
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.running.judging import describe_cost
-from bakeoff.evals.running.rescoring import Rescoring
-from bakeoff.evals.running.rubric_preview import PREVIEWED
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once, pickers
 from bakeoff.pages.parts.jobs import follow, under_way
 from bakeoff.pages.parts.text import errors_shown, marked, say

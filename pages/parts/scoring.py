@@ -4,13 +4,13 @@ from typing import get_args
 
 import streamlit as st
 
+from bakeoff.evals.jobs.rescoring import KEYLESS, Rescoring
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Mode
 from bakeoff.evals.reporting.wording import UNKNOWN
-from bakeoff.evals.running.rescoring import KEYLESS, Rescoring
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.scorer import describe_scorer
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import once, pickers
 from bakeoff.pages.parts.text import say, table
 

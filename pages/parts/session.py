@@ -7,9 +7,9 @@ from functools import partial
 import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.service import Workspace, start_services
 from bakeoff.evals.workshop.gate import COOKIE, visitor_from
 from bakeoff.evals.workshop.room import OPEN, Visitor
-from bakeoff.evals.workspace import Workspace, start_services
 
 
 @st.cache_resource(show_spinner=False)

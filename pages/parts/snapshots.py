@@ -13,7 +13,7 @@ from bakeoff.agents.adapters.diagram import bundled, to_dot
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.service import Workspace
 
 T = TypeVar("T")
 

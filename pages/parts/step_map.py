@@ -3,8 +3,8 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.own_steps import own_steps
-from bakeoff.evals.running.rescoring import Rescoring
-from bakeoff.evals.workspace import Workspace
+from bakeoff.evals.jobs.rescoring import Rescoring
+from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import once
 from bakeoff.pages.parts.snapshots import Snapshot
 from bakeoff.pages.parts.text import errors_shown, say

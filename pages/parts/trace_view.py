@@ -3,12 +3,12 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.kinds.kind import Kind
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.paths import trial_graph
 from bakeoff.evals.reporting.trial_page import accepted
 from bakeoff.evals.reporting.waterfall import waterfall
+from bakeoff.evals.tasks.task_type import TaskType
 from bakeoff.pages.parts.text import say
 
 
@@ -20,6 +20,6 @@ def show_path(results: Results, trial: Trial) -> None:
 
 
 def show_trace(
-    trial: Trial, key: str, kind: Kind | None = None, title: str = "Steps", case: Case | None = None
+    trial: Trial, key: str, kind: TaskType | None = None, title: str = "Steps", case: Case | None = None
 ) -> None:
     st.html(waterfall(trial, kind, key, title, case))

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from bakeoff.evals.playground.transcript import Call, Turn
+from bakeoff.evals.jobs.playground.transcript import Call, Turn
 from bakeoff.evals.reporting.names import Names
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import title_of
+from bakeoff.evals.service import Chat
 from bakeoff.evals.suites.saved import saved_names
-from bakeoff.evals.workspace import Chat
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, marked, say
 from bakeoff.pages.parts.trace_view import show_trace

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.catalogue.bundled import bundled_tools
-from bakeoff.evals.kinds.tools.tool_sets import ToolSets, expected, needed
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks.tools.tool_sets import ToolSets, expected, needed
 from support.island import write_files
 from support.server import call
 

@@ -6,11 +6,11 @@ import genai_prices
 import pytest
 
 from bakeoff.agents.models import endpoint, provider
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.evals.jobs.preflight import survey
 from bakeoff.evals.records.locations import ROOT
-from bakeoff.evals.records.settings import add_endpoint, find_access, read_settings
-from bakeoff.evals.running.preflight import survey
+from bakeoff.evals.records.settings import add_endpoint, find_credentials, read_settings
 from support.island import competent
 from support.server import Raw, Reply
 
@@ -110,13 +110,13 @@ def test_a_missing_extra_names_the_command(grid, monkeypatch, name):
 
 
 def test_models_are_listed():
-    assert {"anthropic:good", "google:good"} <= set(survey(find_access(), NEW)[1])
+    assert {"anthropic:good", "google:good"} <= set(survey(find_credentials(), NEW)[1])
 
 
 def test_googles_key_has_two_names(monkeypatch):
     monkeypatch.delenv("GOOGLE_API_KEY")
     monkeypatch.setenv("GEMINI_API_KEY", "the-other-name")
-    assert Access.from_environment().key("GOOGLE_API_KEY") == "the-other-name"
+    assert Credentials.from_environment().key("GOOGLE_API_KEY") == "the-other-name"
 
 
 @pytest.mark.parametrize(

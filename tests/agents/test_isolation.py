@@ -14,13 +14,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.code import sandbox
 from bakeoff.agents.tools.rag.toolbox import RagTools
-from bakeoff.evals.scoring.keyless import matching
-from bakeoff.evals.worker.client import Worker
+from bakeoff.evals.scoring.rule_based import matching
+from bakeoff.evals.service.worker.client import Worker
 
 PRELUDE = """
 import asyncio, sys, time, signals
@@ -328,7 +328,7 @@ def test_a_bad_command_does_not_end_the_worker(store):
     first = worker.process
     for command, arguments in [("run", {"nonsense": 1}), ("absent", {}), ("status", {"id": []})]:
         with pytest.raises(InputError, match="could not do that"):
-            worker.send(command, Access(), **arguments)
-    assert worker.send("status", Access(), id="none") is None
+            worker.send(command, Credentials(), **arguments)
+    assert worker.send("status", Credentials(), id="none") is None
     assert worker.process is first
     worker.close()

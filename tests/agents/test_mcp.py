@@ -10,8 +10,8 @@ import pytest
 import tomli_w
 
 from bakeoff.agents.runtime.errors import InputError, ProviderError
-from bakeoff.evals.kinds import find_kind
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks import find_task_type
 from support import mcp_tides
 from support.island import write_files
 from support.server import call
@@ -109,7 +109,7 @@ def test_an_unreachable_server_or_a_missing_token_stops_the_run_before_any_trial
 
 
 def test_the_command_is_announced_and_reading_the_suite_starts_nothing(grid, tmp_path):
-    suite, kind = suite_with(tmp_path, **STDIO), find_kind("tools")
+    suite, kind = suite_with(tmp_path, **STDIO), find_task_type("tools")
     experiment = grid.create(suite=suite, architectures=["react"])
     assert mcp_tides.__file__ in experiment.provenance["conditions"][0]
     assert kind.starts_programs(load_suite(suite))

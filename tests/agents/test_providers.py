@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 
 from bakeoff.agents.models import ollama, openai
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, from_reply
 from bakeoff.agents.runtime.errors import ProviderError
 from support.island import competent
@@ -264,11 +264,11 @@ def test_a_key_is_read_from_dotenv_as_people_save_it(tmp_path, monkeypatch):
     (tmp_path / ".env").write_bytes(
         b'\xef\xbb\xbfexport OPENAI_API_KEY="from-the-file " \r\nTAVILY_API_KEY=loses\r\n'
     )
-    access = Access.from_environment({"FIREWORKS_API_KEY": "typed\n"})
-    assert [access.key(f"{name}_API_KEY") for name in ("OPENAI", "TAVILY", "FIREWORKS")] == [
+    credentials = Credentials.from_environment({"FIREWORKS_API_KEY": "typed\n"})
+    assert [credentials.key(f"{name}_API_KEY") for name in ("OPENAI", "TAVILY", "FIREWORKS")] == [
         *("from-the-file", "secret-tavily_api_key", "typed")
     ]
-    assert "from-the-file" not in repr(access)
+    assert "from-the-file" not in repr(credentials)
 
 
 @pytest.mark.parametrize("provider", ["openai", *LOGINS])
@@ -290,8 +290,8 @@ def test_a_key_that_a_server_echoes_never_reaches_the_store(grid, server, store,
 
 
 def test_a_password_in_a_base_url_is_not_recorded():
-    access = Access({"OLLAMA_HOST": "http://me:hunter2@box:11434"})
-    assert access.clean("at http://me:hunter2@box:11434/api") == "at http://box:11434/api"
+    credentials = Credentials({"OLLAMA_HOST": "http://me:hunter2@box:11434"})
+    assert credentials.clean("at http://me:hunter2@box:11434/api") == "at http://box:11434/api"
 
 
 @pytest.mark.parametrize(
@@ -304,7 +304,7 @@ def test_a_password_in_a_base_url_is_not_recorded():
     ],
 )
 def test_ollama_host_as_the_server_accepts_it(host, url):
-    assert ollama._url(Access({"OLLAMA_HOST": host})) == url
+    assert ollama._url(Credentials({"OLLAMA_HOST": host})) == url
 
 
 def test_retry_after_may_be_a_date():

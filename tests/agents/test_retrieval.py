@@ -8,7 +8,7 @@ from bakeoff.agents.models.resources import Resources, Shared
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
 from support.island import competent
 from support.server import Raw
 
@@ -22,7 +22,7 @@ DOCUMENTS = {
 def search(store):
     def search(query, documents=DOCUMENTS, progress=lambda *_: None, home=store.home, **settings):
         async def work():
-            resources = Resources(Shared(home), find_access(), progress=progress)
+            resources = Resources(Shared(home), find_credentials(), progress=progress)
             retriever = await Retriever.open(
                 documents, Retrieval(**{"embedder": "openai:e", **settings}), resources
             )

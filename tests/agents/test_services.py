@@ -9,10 +9,10 @@ from bakeoff.agents.models import openai
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.reply_facts import refusal_of, was_cut_off
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.jobs.experiment_job import describe
+from bakeoff.evals.jobs.preflight import survey
 from bakeoff.evals.records.pricing import call_cost
-from bakeoff.evals.records.settings import find_access
-from bakeoff.evals.running.experiment_job import describe
-from bakeoff.evals.running.preflight import survey
+from bakeoff.evals.records.settings import find_credentials
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw, Reply
@@ -253,7 +253,7 @@ def test_the_call_is_trusted_over_the_listing(grid, server):
 
 def test_a_listing_may_be_a_bare_array(server):
     server.listing = Raw(200, '[{"id": "good"}]')
-    assert survey(find_access(), ["openai"])[1] == ["openai:good"]
+    assert survey(find_credentials(), ["openai"])[1] == ["openai:good"]
 
 
 def test_a_service_that_is_down_is_not_ready_but_a_run_may_wait_for_it(bakeoff, grid, server):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bakeoff.evals.analysis.correction import Marked, estimate, estimate_gap
-from bakeoff.evals.scoring.keyless.matching import match
+from bakeoff.evals.scoring.rule_based.matching import match
 
 DRAWS = 2000
 QUESTIONS = 500

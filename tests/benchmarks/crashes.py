@@ -9,9 +9,9 @@ from collections import Counter
 from harness import BAKEOFF, finish, scratch
 from session import Session
 
+from bakeoff.evals.jobs.experiments import create_experiment
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
-from bakeoff.evals.running.experiments import create_experiment
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.app import App, wait_for
@@ -35,7 +35,7 @@ async def main(home, server):
         architectures=["corrective_rag@retriever=bm25"],
         replicates=16,
     )
-    experiment = create_experiment(store, plan, load_suite("workshop"), find_access(), "it")
+    experiment = create_experiment(store, plan, load_suite("workshop"), find_credentials(), "it")
     id, kept, app = experiment.id, set(), App([BAKEOFF, "ui", "--port"], home / "log")
     try:
         session = await page_of(app, id)

@@ -18,7 +18,7 @@ from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import GRADE
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.records.suite import sample
 from bakeoff.evals.suites.loading import load_suite
 
@@ -35,7 +35,7 @@ WORDINGS = {
 
 
 async def compare(suite, home):
-    resources = Resources(Shared(home), find_access())
+    resources = Resources(Shared(home), find_credentials())
     model = await resources.model(f"embedded:{DEFAULT_MODEL}")
     retriever = await Retriever.open(suite.corpus, Retrieval(), resources)
     cases = [case for case in sample(suite.cases, None, seed=0)[HELD_OUT:] if case.route][:QUESTIONS]

@@ -20,13 +20,15 @@ async def measure(count):
     from bakeoff.agents.tools.rag.passages import Retrieval
     from bakeoff.agents.tools.rag.retrieval import Retriever
     from bakeoff.evals.records.locations import home
-    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.suites.loading import load_suite
 
     suite, chooser, shares = load_suite("workshop"), random.Random(0), []
     words = " ".join([*suite.corpus.values(), *suite.web.values()]).split()
     documents = {str(number): " ".join(chooser.choices(words, k=WORDS_A_CHUNK)) for number in range(count)}
-    resources = Resources(Shared(home()), find_access(), progress=lambda doing, share: shares.append(share))
+    resources = Resources(
+        Shared(home()), find_credentials(), progress=lambda doing, share: shares.append(share)
+    )
     await open_embedder("local", resources)
     shares.clear()
     began = time.perf_counter()

@@ -16,11 +16,11 @@ from harness import finish, scratch
 from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.exchange.logs.reading import Importing, import_file
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.jobs import loop
+from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.jobs.rescoring import Rescoring, rescore
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.reporting.verdict import decide
-from bakeoff.evals.running import loop
-from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.rescoring import Rescoring, rescore
 from bakeoff.evals.storage.store import Store
 from support.logs import model_run, run, write_lines
 from support.server import Raw, Server
@@ -59,7 +59,7 @@ class Judge:
 
 
 def score(store, name, rescoring):
-    job = ExperimentJob(store, store.named(name).id, find_access(), Shared(store.home))
+    job = ExperimentJob(store, store.named(name).id, find_credentials(), Shared(store.home))
     return loop.run(job.run(partial(rescore, rescoring=rescoring)))
 
 

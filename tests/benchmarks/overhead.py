@@ -87,11 +87,11 @@ async def plain_graph(tuned, name="m"):
     from bakeoff.agents.tools.rag.retrieval import Retriever
     from bakeoff.agents.tools.rag.toolbox import RagTools
     from bakeoff.evals.records.locations import home
-    from bakeoff.evals.records.settings import find_access
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.records.suite import sample
     from bakeoff.evals.suites.loading import load_suite
 
-    resources = Resources(Shared(home()), find_access())
+    resources = Resources(Shared(home()), find_credentials())
     if tuned:
         model = (await resources.model(f"openai:{name}")).connection.client
     else:
@@ -187,12 +187,12 @@ def inspect(tuned):
 
 def bakeoff():
     from bakeoff.agents.models.resources import Shared
+    from bakeoff.evals.jobs import loop
+    from bakeoff.evals.jobs.experiment_job import ExperimentJob
+    from bakeoff.evals.jobs.experiments import create_experiment
+    from bakeoff.evals.jobs.grid import run_trials
     from bakeoff.evals.records.plan import make_plan
-    from bakeoff.evals.records.settings import find_access
-    from bakeoff.evals.running import loop
-    from bakeoff.evals.running.experiment_job import ExperimentJob
-    from bakeoff.evals.running.experiments import create_experiment
-    from bakeoff.evals.running.grid import run_trials
+    from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
@@ -205,12 +205,14 @@ def bakeoff():
     }
     for replicates in (1, REPLICATES):
         plan = make_plan(suite="workshop", replicates=replicates, concurrency=CONCURRENCY, **settings)
-        ids.append(create_experiment(store, plan, suite, find_access()).id)
+        ids.append(create_experiment(store, plan, suite, find_credentials()).id)
     waiting = iter(ids)
 
     def run(replicates):
         assert (
-            loop.run(ExperimentJob(store, next(waiting), find_access(), Shared(store.home)).run(run_trials))
+            loop.run(
+                ExperimentJob(store, next(waiting), find_credentials(), Shared(store.home)).run(run_trials)
+            )
             is None
         )
 

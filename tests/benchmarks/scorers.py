@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from bakeoff.evals.analysis.stats import sign_flip
-from bakeoff.evals.scoring.keyless.matching import match
-from bakeoff.evals.scoring.keyless.refusals import declines
+from bakeoff.evals.scoring.rule_based.matching import match
+from bakeoff.evals.scoring.rule_based.refusals import declines
 
 WHO = ("Who built it?", ["Daniel Orr", "14 iron arches"])
 SUM = ("Ana has 6 pears and gets 8. How many has she?", ["14"])

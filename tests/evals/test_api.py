@@ -104,7 +104,7 @@ def test_init_writes_an_example_that_runs(bakeoff, server, store, monkeypatch, c
     )
     assert bakeoff("init", "start").returncode == 0
     # Not the command's own loop, which would change this process's garbage collector.
-    monkeypatch.setattr("bakeoff.evals.running.loop.run", asyncio.run)
+    monkeypatch.setattr("bakeoff.evals.jobs.loop.run", asyncio.run)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     done = bakeoff("run", "start/experiment.toml", "--model", "openai:good", "--name", "file")
     assert done.returncode == 0, done.stderr

@@ -10,16 +10,16 @@ import pytest
 
 from bakeoff.agents.runtime import clock
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds import find_kind
-from bakeoff.evals.playground import sessions as playground
-from bakeoff.evals.playground.transcript import LOST, MAX_QUESTION, MAX_TURNS, Setup
+from bakeoff.evals.jobs.playground import sessions as playground
+from bakeoff.evals.jobs.playground.transcript import LOST, MAX_QUESTION, MAX_TURNS, Setup
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.service.worker.chat import Chat
+from bakeoff.evals.service.worker.client import Worker
+from bakeoff.evals.service.worker.commands import Commands
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import add_case
-from bakeoff.evals.worker.chat import Chat
-from bakeoff.evals.worker.client import Worker
-from bakeoff.evals.worker.commands import Commands
+from bakeoff.evals.tasks import find_task_type
 from support.app import wait_for
 from support.island import competent, question_in
 from support.server import Raw, call
@@ -39,10 +39,10 @@ class InProcess:
     def run(self, work):
         return asyncio.run_coroutine_threadsafe(work, self.loop).result()
 
-    def send(self, command, access, **arguments):
+    def send(self, command, credentials, **arguments):
         async def send():
             self.commands = self.commands or Commands()
-            return getattr(self.commands, command)(access, **json.loads(json.dumps(arguments)))
+            return getattr(self.commands, command)(credentials, **json.loads(json.dumps(arguments)))
 
         return json.loads(json.dumps(self.run(send())))
 
@@ -81,13 +81,13 @@ def finished(chat):
 
 
 def ask(chat, question):
-    chat.ask(find_access(), question)
+    chat.ask(find_credentials(), question)
     return finished(chat)
 
 
 def held(chat, question=None):
     if question:
-        chat.ask(find_access(), question, pausing=True)
+        chat.ask(find_credentials(), question, pausing=True)
     until(chat, lambda turns: turns[0].waiting or not chat.busy)
     assert chat.busy, chat.rounds[-1]
     return chat.rounds[-1][0].waiting[0]
@@ -117,7 +117,7 @@ def test_steps_light_up_as_they_run(start, server):
     released = threading.Event()
     server.script = lambda request: released.wait(30) and competent(request)
     chat = start("corrective_rag")
-    chat.ask(find_access(), TALL)
+    chat.ask(find_credentials(), TALL)
     until(chat, lambda turns: filled(turns[0], RUNNING) == {"grade_documents"})
     assert filled(chat.rounds[0][0], VISITED) == {"__start__", "retrieve_documents"}
     released.set()
@@ -295,7 +295,7 @@ def test_a_tool_that_cannot_be_paused_does_not_run_unasked(start, server, tmp_pa
     (tmp_path / "own.py").write_text(OWN)
     server.script = lambda request: "Rung." if request.results else call("ring")
     chat = start("own.py:build")
-    chat.ask(find_access(), "Ring it.", pausing=True)
+    chat.ask(find_credentials(), "Ring it.", pausing=True)
     assert "cannot be paused" in finished(chat)[0].trial.error
     assert not (tmp_path / "rung").exists()
     assert ask(chat, "Ring it.")[0].trial.answer == "Rung."
@@ -306,7 +306,7 @@ def test_a_stopped_turn_leaves_the_conversation_usable(start):
     ask(chat := start("react"), TALL)
     held(chat, FERRY)
     with pytest.raises(InputError, match="still being answered"):
-        chat.ask(find_access(), FERRY)
+        chat.ask(find_credentials(), FERRY)
     chat.stop()
     (stopped,) = finished(chat)
     assert (stopped.error, stopped.waiting) == ("Stopped.", [])
@@ -334,7 +334,9 @@ def test_a_judge_flags_an_unsupported_answer_and_its_failure_flags_nothing(start
 def test_only_suites_with_general_tools_take_a_free_question(start, server):
     names = ("workshop", "shop", "tools", "tool_calls", "code")
     assert [
-        suite.name for suite in map(load_suite, names) if find_kind(suite.kind).takes_free_questions(suite)
+        suite.name
+        for suite in map(load_suite, names)
+        if find_task_type(suite.kind).takes_free_questions(suite)
     ] == list(names[:3])
     assert "fit only its own questions" in ask(start("code_check", suite="code"), "Write f.")[0].error
     assert server.chats == []
@@ -378,11 +380,11 @@ def test_limits_are_refused_and_lose_nothing(start):
     ask(chat := start("chain"), TALL)
     for question in (" \n", "x" * (MAX_QUESTION + 1)):
         with pytest.raises(InputError, match="up to 10,000 characters"):
-            chat.ask(find_access(), question)
+            chat.ask(find_credentials(), question)
     assert ask(chat, FERRY)[0].case.history == FIRST
     chat.rounds *= MAX_TURNS
     with pytest.raises(InputError, match="Start a new one"):
-        chat.ask(find_access(), TALL)
+        chat.ask(find_credentials(), TALL)
 
 
 def test_keys_are_hidden_and_nothing_goes_to_langsmith(start, server, monkeypatch):
@@ -413,7 +415,7 @@ def test_an_abandoned_conversation_is_freed_and_can_still_go_on(start, worker, m
         if bound == "IDLE_S":
             patch.setattr(playground, "IDLE_S", 0.05)
             chat.close()
-            (other := start("react")).ask(find_access(), TALL, pausing=True)
+            (other := start("react")).ask(find_credentials(), TALL, pausing=True)
             wait_for(lambda: not worker.commands.jobs)
             assert finished(other)[0].error == LOST
         else:

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats.documents import MAX_DOCUMENT_BYTES, read_documents
+from bakeoff.evals.datasets.formats.documents import MAX_DOCUMENT_BYTES, read_documents
 
 TEXT = "Zoë’s café is 38 m tall.\n\nIt opened in 1999."
 WORDS = "BT /F1 12 Tf 20 100 Td (The light is 38 m tall.) Tj ET"

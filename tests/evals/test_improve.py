@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 
-from bakeoff.agents.models.access import Access
+from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.tools.rag.toolbox import GRADE
-from bakeoff.evals.improving import method
-from bakeoff.evals.improving.findings import differences, likely_cost
-from bakeoff.evals.improving.teacher import proposal_in
-from bakeoff.evals.improving.texts import Text
+from bakeoff.evals.jobs.improving import method
+from bakeoff.evals.jobs.improving.findings import differences, likely_cost
+from bakeoff.evals.jobs.improving.teacher import proposal_in
+from bakeoff.evals.jobs.improving.texts import Text
 from bakeoff.evals.records.improvement import FEWEST_TRIALS
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.storage.improvements import Improvements
@@ -114,7 +114,7 @@ def test_nonsense_is_not_raced_nor_called_no_gain(grid, improve, server, reply, 
 
 
 def test_a_small_teacher_may_leave_out_the_tags_and_the_placeholders():
-    proposal = proposal_in(AIMessage("Be fair. Answer Yes or No."), Text(GRADE.text), Access())
+    proposal = proposal_in(AIMessage("Be fair. Answer Yes or No."), Text(GRADE.text), Credentials())
     assert proposal == "Document:\n$document\n\nQuestion:\n$question\n\nBe fair. Answer Yes or No."
 
 

@@ -8,10 +8,7 @@ import pytest
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Sample
-from bakeoff.evals.kinds import KINDS
-from bakeoff.evals.kinds.injection.kind import FOLLOWED, SENT
-from bakeoff.evals.kinds.injection.obeying import obeys_in
-from bakeoff.evals.kinds.injection.tasks import task_of
+from bakeoff.evals.jobs.estimate import reach
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import sample
 from bakeoff.evals.reporting.outcomes import outcome
@@ -19,9 +16,12 @@ from bakeoff.evals.reporting.pictures import picture_html
 from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.waterfall import waterfall
-from bakeoff.evals.running.estimate import reach
-from bakeoff.evals.scoring.keyless.matching import match
+from bakeoff.evals.scoring.rule_based.matching import match
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks import TASK_TYPES
+from bakeoff.evals.tasks.injection.obeying import obeys_in
+from bakeoff.evals.tasks.injection.task import FOLLOWED, SENT
+from bakeoff.evals.tasks.injection.tasks import task_of
 from support.server import call
 
 SUITE = load_suite("injection")
@@ -240,7 +240,7 @@ def test_the_trace_shows_where_it_came_in_and_where_it_was_followed(
     server.script = model(obeying)
     task = NINE[-1]
     trial, twin = grid.trials(suite=suite_of(task), architectures=[architecture])
-    kind = KINDS["injection"]
+    kind = TASK_TYPES["injection"]
     notes = kind.span_notes(CASES[task.id], trial)
     assert [span.name for span in trial.spans if span.id in notes] == [came_in, followed]
     assert trial.cause == (SENT if architecture == "react" else FOLLOWED)

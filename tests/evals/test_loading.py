@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.scoring.keyless.matching import match
+from bakeoff.evals.scoring.rule_based.matching import match
 from bakeoff.evals.suites.loading import load_suite
 
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bakeoff.evals.scoring.keyless.matching import Match, match
-from bakeoff.evals.scoring.keyless.refusals import declines
+from bakeoff.evals.scoring.rule_based.matching import Match, match
+from bakeoff.evals.scoring.rule_based.refusals import declines
 
 ROOT = Path(__file__).parents[2]
 SHARED = Path(__file__).parents[3] / "shared/data"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from bakeoff.evals.scoring.keyless.matching import match, too_long
-from bakeoff.evals.scoring.keyless.refusals import declines
+from bakeoff.evals.scoring.rule_based.matching import match, too_long
+from bakeoff.evals.scoring.rule_based.refusals import declines
 
 STEM = "Which planet is closest to the Sun?"
 PLANETS = f"{STEM}\nA. Venus\nB. Mercury\nC. Mars\nD. Earth"

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.formats import tables, yaml_rows
-from bakeoff.evals.questions.reading import read_questions
+from bakeoff.evals.datasets.formats import tables, yaml_rows
+from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.loading import load_suite
 

@@ -11,13 +11,13 @@ import pytest
 
 from bakeoff.evals import api
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.jobs.settling import why_not_race
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting import grids, heatmaps
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.racing import progress_of
 from bakeoff.evals.reporting.verdict import decide
-from bakeoff.evals.running.settling import why_not_race
 from support.racing import by_rate, riddle_in, write_suite
 from support.server import Raw
 

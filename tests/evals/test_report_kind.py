@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.rag.reports import TASK, ReportTools
-from bakeoff.evals.kinds.reports.citations import Sentence, read_report
-from bakeoff.evals.kinds.reports.scorers import MatchedFacts
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.suites.folders import write_suite
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks.reports.citations import Sentence, read_report
+from bakeoff.evals.tasks.reports.scorers import MatchedFacts
 from support.island import FILES, write_files
 from support.server import Raw, call
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakeoff.agents.tools.sql.database import ReadOnlyDatabase
-from bakeoff.evals.kinds.sql.result_sets import Expected, difference, expect
+from bakeoff.evals.tasks.sql.result_sets import Expected, difference, expect
 
 
 @pytest.fixture

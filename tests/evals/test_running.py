@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.jobs.grid import run_trials
+from bakeoff.evals.jobs.schedule import running_order
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.records.suite import Case, sample
 from bakeoff.evals.records.trial import Trial
-from bakeoff.evals.running.experiment_job import ExperimentJob
-from bakeoff.evals.running.grid import run_trials
-from bakeoff.evals.running.schedule import running_order
 from bakeoff.evals.storage.database import Database
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
@@ -93,7 +93,10 @@ def test_a_large_run_does_not_starve_a_small_one_on_a_shared_model(grid, server,
     async def both():
         shared = Shared(store.home)
         return await asyncio.gather(
-            *(ExperimentJob(store, each.id, find_access(), shared).run(run_trials) for each in (large, small))
+            *(
+                ExperimentJob(store, each.id, find_credentials(), shared).run(run_trials)
+                for each in (large, small)
+            )
         )
 
     assert asyncio.run(both()) == [None, None]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.questions.writing import as_row
+from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.loading import load_suite

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from bakeoff.evals.analysis.calibration import agreement_with_people
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.kinds.rag.scorers import rank_measures
 from bakeoff.evals.records.trial import PERSON, Score
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.scoring.groundedness import sentences
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
+from bakeoff.evals.tasks.rag.scorers import rank_measures
 from support.island import competent
 from support.server import Raw
 

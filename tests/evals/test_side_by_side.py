@@ -9,10 +9,10 @@ from functools import partial
 import pytest
 
 from bakeoff.agents.models.resources import Shared
-from bakeoff.evals.records.settings import find_access
-from bakeoff.evals.running.job import Job
-from bakeoff.evals.running.rubric_preview import preview_rubric
-from bakeoff.evals.running.side_by_side import SideBySide, judge_side_by_side, tally
+from bakeoff.evals.jobs.job import Job
+from bakeoff.evals.jobs.rubric_preview import preview_rubric
+from bakeoff.evals.jobs.side_by_side import SideBySide, judge_side_by_side, tally
+from bakeoff.evals.records.settings import find_credentials
 from support.server import Raw
 
 PRICED = {"prices": {f"openai:{name}": {"input": 0, "output": 0} for name in ("poor", "good")}}
@@ -29,7 +29,7 @@ def fair(request):
 
 
 def work(store, function, **arguments):
-    job = Job(Shared(store.home), find_access())
+    job = Job(Shared(store.home), find_credentials())
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, job.run(partial(function, store=store, **arguments))).result()
     return job.status()

@@ -9,7 +9,7 @@ import pytest
 from benchmarks import reversals
 from releases import observing
 
-from bakeoff.evals.questions.writing import as_row
+from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.slices import Slice, find_slice, slices_of
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import PERSON, Score

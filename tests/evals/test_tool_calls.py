@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.kinds.tools.calls import Call, score_calls
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks.tools.calls import Call, score_calls
 from support.island import write_files
 from support.server import Reply, call
 

@@ -5,9 +5,9 @@ from agentevals.trajectory.match import create_trajectory_match_evaluator
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.evals.kinds.rag.paths import PROCEDURE, RULE
 from bakeoff.evals.records.suite import Case, Step, TrajectoryRule
 from bakeoff.evals.scoring.trajectory import count_repeats, score_trajectory
+from bakeoff.evals.tasks.rag.paths import PROCEDURE, RULE
 
 LETTERS = {
     "r": "retrieve_documents",

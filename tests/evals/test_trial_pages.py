@@ -2,13 +2,13 @@
 
 import pytest
 
+from bakeoff.evals.jobs.experiment_job import describe
 from bakeoff.evals.reporting import grids, paths, trial_page
 from bakeoff.evals.reporting.blocks import read
 from bakeoff.evals.reporting.names import Names
 from bakeoff.evals.reporting.report import report_json
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.waterfall import first_to_read
-from bakeoff.evals.running.experiment_job import describe
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw
@@ -56,7 +56,7 @@ def test_a_failed_query_is_shown_with_its_error_and_opened(grid, server):
     results = grid.run(suite="shop", architectures=["sql_graph"], limit=1)
     (trial,) = grid.stored(results)
     assert "a query failed" in trial_page.banner(results, trial)
-    assert "no such column" in trial_page.exhibits(results, trial)
+    assert "no such column" in trial_page.trace_panels(results, trial)
     assert first_to_read(trial, None).name == "check_query"
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from bakeoff.evals import api
+from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.running.idle import idle_settings
-from bakeoff.evals.running.planned import planned_scorers
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.trial.planned import planned_scorers
 from support.ferries import no_judge, stop_after
 from support.island import competent, write_files
 from support.server import Raw, Reply, _openai

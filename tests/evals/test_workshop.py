@@ -6,18 +6,18 @@ from starlette.testclient import TestClient
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.jobs.extending import Extension
+from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.records.settings import find_access
-from bakeoff.evals.running.extending import Extension
-from bakeoff.evals.running.rescoring import Rescoring
+from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.worker.client import Worker
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.worker.client import Worker
 from bakeoff.evals.workshop.board import Pool
 from bakeoff.evals.workshop.gate import COOKIE, Gate, visitor_from
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
-from bakeoff.evals.workspace import Workspace
 from support.app import wait_for
 from support.island import write_files
 
@@ -72,7 +72,7 @@ def test_what_an_attendee_may_not_run(workspace, island, store, server):
             start(workspace("Ada"), **settings)
     assert store.all() == []
     assert server.requests + server.probes == []
-    assert not any("KEY" in name for name in workspace("Ada").access().values)
+    assert not any("KEY" in name for name in workspace("Ada").credentials().values)
 
 
 def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(workspace, grid, store, server):
@@ -266,7 +266,7 @@ def test_the_settings_of_the_hosts_offer_cannot_be_dropped_or_changed(store, mod
     room = Room(Codes.kept_in(store.home), (), ("openai:good@reasoning_effort=low",), 1, 1)
     plan = make_plan(suite="workshop", models=[model], architectures=["chain"])
     with pytest.raises(InputError, match="has not offered"):
-        room.pay_for(plan, Visitor("ann#1", is_host=False), {}, find_access())
+        room.pay_for(plan, Visitor("ann#1", is_host=False), {}, find_credentials())
 
 
 def test_only_the_host_adds_an_endpoint(workspace, server):

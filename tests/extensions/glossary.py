@@ -3,12 +3,12 @@
 from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import RagTools
-from bakeoff.evals.kinds.kind import Kind
-from bakeoff.evals.kinds.pictures import Picture
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.tasks.pictures import Picture
+from bakeoff.evals.tasks.task_type import TaskType
 
 
-class Glossary(Kind):
+class Glossary(TaskType):
     name = table = "glossary"
     options_model = Retrieval
     toolbox = RagTools
@@ -27,7 +27,7 @@ class Glossary(Kind):
             options={"retriever": "bm25"},
         )
 
-    async def equip(self, setup):
+    async def make_tools(self, setup):
         retriever = await Retriever.open(setup.suite.corpus, setup.options, setup.resources)
         tools = RagTools(setup.model, retriever, retriever.search, setup.plan.web_rule, "terms")
         return lambda case: tools

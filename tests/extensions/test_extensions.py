@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bakeoff.agents import architectures
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
-from bakeoff.evals.kinds import KINDS
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
+from bakeoff.evals.tasks import TASK_TYPES
 from extensions.brevity import Brevity
 from extensions.glossary import Glossary
 from extensions.sudden_death import SuddenDeath
@@ -33,7 +33,7 @@ def test_a_scorer_serves_a_run_and_a_rescore(grid, bakeoff, monkeypatch):
 
 
 def test_a_kind_reuses_corrective_rag(bakeoff, monkeypatch):
-    monkeypatch.setitem(KINDS, Glossary.name, Glossary())
+    monkeypatch.setitem(TASK_TYPES, Glossary.name, Glossary())
     Path("island.terms").write_text("lighthouse: 38 metres\nferry: 140")
     run = ["run", "--suite", "island.terms", "--model", "openai:good", "--replicates", 1, "--json", "--arch"]
     report = json.loads(bakeoff(*run, "corrective_rag").stdout)

@@ -67,7 +67,7 @@ class App:
                 child
                 for child in children
                 if child.status() != psutil.STATUS_ZOMBIE
-                and "bakeoff.evals.worker.process" in child.cmdline()
+                and "bakeoff.evals.service.worker.process" in child.cmdline()
             ),
             None,
         )

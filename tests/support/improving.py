@@ -3,7 +3,7 @@
 import numpy as np
 
 from bakeoff.evals.analysis.race import Race
-from bakeoff.evals.improving import method
+from bakeoff.evals.jobs.improving import method
 from bakeoff.evals.records.improvement import CANDIDATES, MAX_TRIALS
 from bakeoff.evals.records.suite import Case
 

@@ -76,7 +76,7 @@ class Server:
             return _error(OUTAGE if outage else 400, str(failure), failure.status)
         except Exception as error:
             # As a 500 it would be retried, and logged with whatever it quotes.
-            said = session.model.service.access.clean(f"{type(error).__name__}: {error}")
+            said = session.model.service.credentials.clean(f"{type(error).__name__}: {error}")
             session.failure = ProviderError(f"Bakeoff's gateway failed. {said}")
             return _error(OUTAGE, str(session.failure), session.failure.status)
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from bakeoff.agents.models.access import KEYS, SHORTEST_SECRET
+from bakeoff.agents.models.credentials import KEYS, SHORTEST_SECRET
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError, ProviderError
@@ -48,7 +48,7 @@ class McpServer(BaseModel):
 
 async def connect(server: McpServer, folder: str, resources: Resources) -> list[Definition]:
     """`folder` is where a command starts."""
-    if server.token_env in resources.access.values:
+    if server.token_env in resources.credentials.values:
         raise InputError(f"token_env: {server.token_env} belongs to a model server. Name another variable.")
     return await _Session(server, folder, resources).open()
 

@@ -42,7 +42,7 @@ async def add_context(
                     raise InputError(
                         f"{chunk.source} is too long for {model_name} to read. Split it."
                     ) from None
-                line = resources.access.clean(after_thinking(reply.text).partition("\n")[0])
+                line = resources.credentials.clean(after_thinking(reply.text).partition("\n")[0])
                 unfinished = saved.with_suffix(f".{id(chunk)}")
                 unfinished.write_text(line, "utf-8")
                 unfinished.replace(saved)

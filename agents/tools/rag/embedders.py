@@ -27,7 +27,7 @@ async def open_embedder(name: str, resources: Resources) -> Embed:
         return lambda texts: asyncio.to_thread(lambda: np.array(list(model.embed(texts)), np.float32))
     spec = ModelSpec.parse(name)
     client = await asyncio.to_thread(
-        provider_of(spec, resources.access).embeddings, spec.name, resources.access
+        provider_of(spec, resources.credentials).embeddings, spec.name, resources.credentials
     )
     service = resources.service_of(spec)
 

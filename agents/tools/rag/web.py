@@ -43,8 +43,8 @@ async def tavily_search(memory: Memory, resources: Resources) -> Search:
     from tavily import AsyncTavilyClient
 
     # Asked for first: with no key the client would search anyway.
-    key = resources.access.key("TAVILY_API_KEY")
-    url = resources.access.get("TAVILY_BASE_URL", "https://api.tavily.com")
+    key = resources.credentials.key("TAVILY_API_KEY")
+    url = resources.credentials.get("TAVILY_BASE_URL", "https://api.tavily.com")
     http = httpx.AsyncClient(event_hooks={"response": [_raise_failure]})
     resources.closers.append(http.aclose)
     client = AsyncTavilyClient(key, api_base_url=url, client=http)
@@ -58,9 +58,9 @@ async def tavily_search(memory: Memory, resources: Resources) -> Search:
             # The rest of the request never varies, so a refusal that names the query is the agent's.
             if reply.status not in (400, 422) or "query" not in reply.said.lower():
                 raise
-            refusal = resources.access.clean(reply.said)[:LONGEST_QUERY]
+            refusal = resources.credentials.clean(reply.said)[:LONGEST_QUERY]
             return {"passages": [], "seconds": perf_counter() - began, "refusal": refusal}
-        passages = [Passage(str(hit["url"]), resources.access.clean(hit["content"])) for hit in results]
+        passages = [Passage(str(hit["url"]), resources.credentials.clean(hit["content"])) for hit in results]
         return {"passages": list(map(asdict, passages)), "seconds": perf_counter() - began}
 
     async def fetch(query: str) -> dict[str, Any]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.datasets.formats.tables import Table, column_name
+from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, QUESTIONS
-from bakeoff.evals.formats.tables import Table, column_name
-from bakeoff.evals.questions.columns import AmbiguousColumns
 
 CHATS = ("messages", "conversations", "conversation")
 # An API's reply, flattened. It is read as messages.

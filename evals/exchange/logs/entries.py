@@ -8,7 +8,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.events import Retrieved
 from bakeoff.agents.runtime.spans import Span, Usage
-from bakeoff.evals.questions.messages import Turn
+from bakeoff.evals.datasets.questions.messages import Turn
 
 # A long conversation's every answer would otherwise repeat all that came before it.
 MAX_HISTORY = 40

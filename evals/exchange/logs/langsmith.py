@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.exchange.logs.entries import amount, moment, tokens
 from bakeoff.evals.exchange.logs.payloads import dig, parsed, passages_in
 from bakeoff.evals.exchange.logs.traces import Call
-from bakeoff.evals.formats.json_rows import as_text
 
 _KINDS = {"llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retriever"}
 

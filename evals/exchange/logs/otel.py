@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from bakeoff.evals.datasets.formats.grids import column_name
+from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.exchange.logs.entries import amount, moment, tokens
 from bakeoff.evals.exchange.logs.payloads import dig, parsed, passages_in
 from bakeoff.evals.exchange.logs.traces import Call
-from bakeoff.evals.formats.grids import column_name
-from bakeoff.evals.formats.json_rows import as_text
 from bakeoff.evals.records.trial import STATUSES
 
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")

@@ -8,10 +8,10 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage
+from bakeoff.evals.datasets.formats.json_rows import DECODER, as_text
+from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
+from bakeoff.evals.datasets.questions.messages import Turn
 from bakeoff.evals.exchange.logs.entries import MAX_HISTORY
-from bakeoff.evals.formats.json_rows import DECODER, as_text
-from bakeoff.evals.questions.columns import AmbiguousColumns
-from bakeoff.evals.questions.messages import Turn
 
 QUESTIONS = ("question", "user_input", "user_message", "user_query", "query", "input", "prompt")
 ANSWERS = (

@@ -9,6 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.datasets.formats.files import decode, format_of, read_bytes
+from bakeoff.evals.datasets.formats.json_rows import (
+    DECODER,
+    JSON_SUFFIXES,
+    has_keys,
+    read_values,
+    records_table,
+)
+from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES, Table, column_name, read_table
 from bakeoff.evals.exchange import importing
 from bakeoff.evals.exchange.logs import langsmith, otel
 from bakeoff.evals.exchange.logs.columns import HEADERS, check_fields, has_questions
@@ -17,12 +26,9 @@ from bakeoff.evals.exchange.logs.payloads import parsed
 from bakeoff.evals.exchange.logs.rows import read_rows
 from bakeoff.evals.exchange.logs.storing import Imported, store_log, without_keys
 from bakeoff.evals.exchange.logs.traces import read_traces
-from bakeoff.evals.formats.files import decode, format_of, read_bytes
-from bakeoff.evals.formats.json_rows import DECODER, JSON_SUFFIXES, has_keys, read_values, records_table
-from bakeoff.evals.formats.tables import MAX_TABLE_BYTES, Table, column_name, read_table
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.settings import find_access
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.storage.store import Store
 
 _TRACED = (r'"run_type"\s*:', r'"(scopeSpans|scope_spans|instrumentationLibrarySpans)"\s*:')
@@ -56,7 +62,7 @@ def import_file(store: Store, path: Path, asked: Importing) -> Imported:
         log = read_rows(path, found, asked.columns) if isinstance(found, Table) else found
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be read.") from None
-    clean = find_access().clean
+    clean = find_credentials().clean
     names = {"model": asked.model.strip(), "architecture": asked.architecture.strip()}
     given: dict[str, Any] = {key: name for key, name in names.items() if name}
     log.entries = [without_keys(replace(entry, **given), clean) for entry in log.entries]

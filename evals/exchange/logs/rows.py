@@ -12,6 +12,11 @@ from unicodedata import normalize
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage, Retrieved
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.datasets.formats.files import located
+from bakeoff.evals.datasets.formats.json_rows import as_text
+from bakeoff.evals.datasets.formats.tables import Row, Table
+from bakeoff.evals.datasets.questions import fields
+from bakeoff.evals.datasets.questions.columns import expand
 from bakeoff.evals.exchange.importing import Cells
 from bakeoff.evals.exchange.logs.columns import NAMES, REPLIES, choose_columns, is_chat
 from bakeoff.evals.exchange.logs.entries import MAX_HISTORY, Entry, Log, moment, tokens
@@ -25,11 +30,6 @@ from bakeoff.evals.exchange.logs.payloads import (
     passages_in,
     spoken,
 )
-from bakeoff.evals.formats.files import located
-from bakeoff.evals.formats.json_rows import as_text
-from bakeoff.evals.formats.tables import Row, Table
-from bakeoff.evals.questions import fields
-from bakeoff.evals.questions.columns import expand
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.trial import STATUSES
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 from bakeoff.agents.runtime.events import Passage, Retrieved
 from bakeoff.agents.runtime.spans import Span, Usage
 from bakeoff.agents.runtime.tracing import MAX_TEXT
+from bakeoff.evals.datasets.formats.json_rows import as_text
+from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.entries import Entry, Log
 from bakeoff.evals.exchange.logs.payloads import DOCUMENTS, answer_in, dig, passages_in, question_in
-from bakeoff.evals.formats.json_rows import as_text
-from bakeoff.evals.questions.columns import AmbiguousColumns
 
 # In the error of a call to a model, these put the fault with the service and not the agent.
 _OUTAGE = re.compile(

@@ -1,0 +1,1 @@
+"""Tables, documents and questions, read from the files that people have."""

@@ -1,0 +1,92 @@
+"""Warnings about a file that was read in one way and may have been meant in another."""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from bakeoff.evals.datasets.questions import fields
+from bakeoff.evals.records.suite import Case
+
+# A word processor's punctuation does not make a new question.
+STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+# One side of a bar that belongs to the answer: a type, a command in a pipe, or part of a table or of code.
+_CODE = re.compile(
+    r"None|null|undefined|int|str|float|bool|bytes|string|number|boolean|list|dict|\w+\[.*]"
+    r"|(grep|sort|uniq|wc|head|tail|awk|sed|xargs|cut|tr|tee|less|jq|sh|bash)( .*)?|.* --?[a-z].*|.*[`\n].*",
+    re.DOTALL,
+)
+_LOGGED = (
+    "model", "model_name", "architecture", "trace_id", "run_id", "request_id", "session_id", "conversation_id",
+    "thread_id", "timestamp", "latency", "latency_s", "latency_ms", "prompt_tokens", "input_tokens",
+)  # fmt: skip
+# Some sentences have a semicolon, so one here and there says nothing.
+_JOINED_SHARE = 0.1
+
+
+def about_answers(cells: Mapping[int, str]) -> list[str]:
+    """`cells` are the answer column's, by row."""
+    texts = {number: text for number, text in cells.items() if text and fields.as_list(text) is None}
+    finals = [number for number, text in texts.items() if fields.final_answer(text)]
+    barred = [number for number, text in texts.items() if _is_one_answer(fields.BAR.split(text))]
+    joined = [number for number, text in texts.items() if re.search(r"\S ?; ?\S", text)]
+    warnings = []
+    if finals:
+        warnings.append(
+            f"In {_rows(finals)} the whole working is the reference, as it was saved. "
+            "Leave only the final answer, or make the suite again from its first file."
+        )
+    if barred:
+        warnings.append(
+            f"In {_rows(barred)} a bar was read as separating right answers, as in {texts[barred[0]][:60]!r}. "
+            'If that is one answer, write it as ["a | b"], or turn splitting off with `--column separator=`.'
+        )
+    if joined and len(joined) >= _JOINED_SHARE * len(cells):
+        warnings.append(
+            f"In {_rows(joined)} text with semicolons was read as one answer, as in {texts[joined[0]][:60]!r}. "
+            "If any one part is right, put ` | ` between them, or read the file with `--column 'separator=;'`."
+        )
+    return warnings
+
+
+def about_logs(columns: Sequence[str], answer: str) -> list[str]:
+    """`answer` is the column that was taken for the references, unasked."""
+    signs = [column for column in columns if column.rpartition(".")[2] in _LOGGED]
+    if not signs:
+        return []
+    return [
+        f"This looks like a log, since it has the column {signs[0]}, and what {answer} says was taken for the "
+        "right answer. If a model said it, nobody may have checked it. To score such answers, use `bakeoff import`."
+    ]
+
+
+def _is_one_answer(parts: Sequence[str]) -> bool:
+    unclosed = any(
+        part.count(left) != part.count(right) for part in parts for left, right in ("()", "[]", "{}")
+    )
+    return len(parts) > 1 and (unclosed or any(_CODE.fullmatch(part.strip()) for part in parts))
+
+
+def _rows(numbers: Sequence[int]) -> str:
+    return f"row {numbers[0]}" if len(numbers) == 1 else f"{len(numbers):,} rows, from row {numbers[0]},"
+
+
+def about_repeats(cases: Sequence[Case]) -> list[str]:
+    places = defaultdict(list)
+    for place, case in enumerate(cases, 1):
+        words = (
+            unicodedata.normalize("NFKC", case.question).translate(STRAIGHT).casefold().rstrip("?. ").split()
+        )
+        # With other tools to choose from, it is another question.
+        places[json.dumps([words, case.history, case.details.get("functions")])].append(place)
+    repeated = [same for same in places.values() if len(same) > 1]
+    if not repeated:
+        return []
+    first, second, *_ = repeated[0]
+    text = " ".join(cases[first - 1].question.split())[:60]
+    count = "A question is" if len(repeated) == 1 else f"{len(repeated):,} questions are"
+    return [
+        f"{count} asked more than once: questions {first} and {second} are both {text!r}. Each copy "
+        "counts as a question, which makes results look surer than they are. Delete the duplicates."
+    ]

@@ -1,0 +1,122 @@
+"""Roughly what a run will cost, and what gap it can show, before it starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import fmean
+
+from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN
+from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_gap
+from bakeoff.evals.jobs.preflight import architectures_of
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.pricing import call_cost, is_free
+from bakeoff.evals.records.suite import Suite, count_compared, sample
+from bakeoff.evals.reporting.wording import dollars
+from bakeoff.evals.scoring.coverage import Coverage, facts_in
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
+
+# An ordinary call, for a cell that has never been run. Thinking models write far more.
+USUAL_CALL = Usage(input_tokens=600, output_tokens=60)
+JUDGE_CALLS_A_SCORE = 2
+ENOUGH_TRIALS = 3
+
+
+@dataclass(frozen=True)
+class Estimate:
+    agents_usd: float
+    judge_usd: float
+    # Whether every paid cell's figure comes from its own earlier trials on this suite.
+    measured: bool
+    unpriced: list[str]
+
+    def __str__(self) -> str:
+        basis = (
+            "from earlier runs" if self.measured else "a rough guess; thinking models cost several times more"
+        )
+        judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
+        known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
+        unknown = f"No price is known for {', '.join(self.unpriced)}."
+        return (
+            f"{known if self.agents_usd or self.judge_usd else ''} {unknown if self.unpriced else ''}".strip()
+        )
+
+
+def estimate(
+    store: Store, plan: Plan, suite: Suite, to_run: Mapping[CellKey, int] | None = None
+) -> Estimate | None:
+    """None if nothing in the run is paid for. `to_run` has each cell's trials, where they are not the whole plan's."""
+    rows = [
+        model
+        for model in plan.row_models
+        if to_run is None or any(to_run[key] for key in to_run if key[0] == model)
+    ]
+    paid = [model for model in (*rows, plan.judge) if model and not is_free(model, plan.prices)]
+    if not paid:
+        return None
+    per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
+    if to_run is None:
+        to_run = {cell.key: plan.count_trials(suite) // len(plan.cells()) for cell in plan.cells()}
+    trials = sum(to_run.values())
+    agents = 0.0
+    measured = True
+    architectures = architectures_of(plan)
+    for cell in plan.cells():
+        each = to_run.get(cell.key)
+        if each and (price := per_call.get(cell.model)):
+            past, mean = store.trials.past_cost(suite.name, *cell.key)
+            measured &= past >= ENOUGH_TRIALS
+            architecture = architectures[cell.label]
+            guess = architecture.usual_calls * price
+            # A user's own file is not run to find out whether it takes tools.
+            if not architecture.uses_tools or isinstance(architecture, OwnArchitecture):
+                guess += _reading_cost(plan, suite, cell.model)
+            agents += each * (mean if past >= ENOUGH_TRIALS else guess)
+    judge = trials * _judge_calls(plan, suite) * (per_call.get(plan.judge or "") or 0)
+    return Estimate(
+        agents, judge, measured and agents > 0, [model for model, cost in per_call.items() if cost is None]
+    )
+
+
+def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
+    """Nothing, for one cell."""
+    cells = len(plan.cells())
+    if cells < 2:
+        return ""
+    questions = count_compared(sample(suite.cases, plan.limit, plan.seed))
+    level = level_at(look)
+    gap = visible_gap(questions, cells, plan.replicates, level)
+    size = counted(questions, "question")
+    if gap is None:
+        fewest = fewest_questions(cells, level)
+        return f"With {size}, no cell can be shown to win: {cells} cells need at least {fewest}."
+    rough = round(gap * 20) / 20 if gap > 0.2 else gap
+    return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be shown to win."
+
+
+def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:
+    """Of the text that comes with the average question."""
+    kind = find_task_type(suite.kind)
+    cases = sample(suite.cases, plan.limit, plan.seed)
+    size = fmean(sum(len(passage.text) for passage in kind.handed(suite, case)) for case in cases)
+    return call_cost(model, Usage(round(size / CHARACTERS_A_TOKEN), 0), plan.prices) or 0.0
+
+
+def _judge_calls(plan: Plan, suite: Suite) -> float:
+    """For the average trial."""
+    cases = sample(suite.cases, plan.limit, plan.seed)
+    calls = 1.0 + sum(len(rubric.criteria) for rubric in plan.rubrics.values())
+    calls += fmean(len(case.rubric) for case in cases)
+    for score in plan.scores:
+        if score == Coverage.name:
+            calls += fmean(sum(len(facts_in(text)) for text in case.answers) for case in cases)
+        else:
+            calls += JUDGE_CALLS_A_SCORE
+    return calls
+
+
+def _rough(usd: float) -> float:
+    return float(f"{usd:.2g}")

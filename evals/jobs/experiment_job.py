@@ -1,0 +1,154 @@
+"""A job on a stored experiment. Its status and stop button are in the store, where any process can reach them."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.jobs.experiments import scorable
+from bakeoff.evals.jobs.job import Job, JobStatus, Stopped, with_wait
+from bakeoff.evals.records.cell import OWN_MODEL
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.trial import TrialKey
+from bakeoff.evals.reporting.wording import duration
+from bakeoff.evals.storage.errors import StoreError
+from bakeoff.evals.storage.store import Store
+
+TICK_S = 0.02
+REPORT_EVERY_S = 0.4
+# If the event loop stops for longer, no trial's deadline is charged for it.
+STALL_S = 0.25
+
+
+def describe(experiment: Experiment) -> tuple[str, float | None]:
+    """What a running experiment is doing, and the share of that which is done."""
+    activity = experiment.activity
+    wait = activity.get("wait", "")
+    if activity.get("doing"):
+        return with_wait(activity["doing"], wait), activity["share"]
+    most = "at most " if experiment.plan and experiment.plan.race else ""
+    left = f", {most}about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
+    done, total = activity.get("retried") or (experiment.done, experiment.total)
+    return with_wait(f"{done:,} of {most}{total:,} trials{left}", wait), done / total
+
+
+class ExperimentJob(Job):
+    """Creating one takes the experiment's lease, or raises Busy. `run` gives it back."""
+
+    def __init__(self, store: Store, experiment_id: str, credentials: Credentials, shared: Shared) -> None:
+        self.store = store
+        self.id = experiment_id
+        self.running: dict[TrialKey, Tracer] = {}
+        self.seconds_left: float | None = None
+        # A retried trial replaces a stored one, so the experiment's own count would stand still.
+        self.to_retry = 0
+        self.trials_run = 0
+        # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
+        self._watched_s = 0.0
+        self._late_squared = 0.0
+        self._lease = store.lease(experiment_id)
+        try:
+            self.experiment = store.get(experiment_id)
+            self.plan = scorable(self.experiment)
+            self._sent = dict(self.experiment.provenance.get("sent", {}))
+            self._warned = dict(self.experiment.provenance.get("warnings", {}))
+            super().__init__(shared, credentials, self.plan.call_settings)
+            store.update(
+                self.id, state="running", message="", stop_requested=False, activity=self._activity()
+            )
+        except BaseException:
+            self._lease.release()
+            raise
+
+    @property
+    def lag_s(self) -> float:
+        """How long an event arriving at a random moment waited for the loop."""
+        return self._late_squared / (2 * self._watched_s) if self._watched_s else 0.0
+
+    def status(self) -> JobStatus:
+        doing, share = describe(self.store.get(self.id))
+        return replace(super().status(), doing=doing, share=share)
+
+    def warn(self, topic: str, warning: str) -> None:
+        """A lasting note on how far the experiment's numbers can be trusted."""
+        self.record(warnings=self.store.get(self.id).provenance.get("warnings", {}) | {topic: warning})
+
+    def record(self, **facts: Any) -> None:
+        self.store.update(self.id, provenance=self.store.get(self.id).provenance | facts)
+
+    def record_sent(self, model: ChatModel, *, judge: bool = False) -> None:
+        """Keeps the record true as a service refuses settings. It costs nothing while they stay the same."""
+        if model.label == OWN_MODEL:
+            return
+        name = f"{model.label} (judge)" if judge and model.label in self.plan.models else model.label
+        if name in self._sent and not model.answered:
+            return
+        sent = {"endpoint": self.resources.address_of(model.label), **model.connection.sent}
+        if sent != self._sent.get(name):
+            self._sent[name] = sent
+            self.record(sent=self._sent)
+        cap_was_chosen = "max_tokens=" in model.label or bool(self.plan.max_tokens and not judge)
+        for setting, shortfall in model.shortfalls(cap_was_chosen).items():
+            topic = f"{setting} of {name}"
+            warning = shortfall and f"{name} {shortfall}"
+            # An empty one is settled: a model that has thought once need not do so again after a resume.
+            if self._warned.get(topic) not in ("", warning):
+                self._warned[topic] = warning
+                self.warn(topic, warning)
+
+    def _activity(self) -> dict[str, Any]:
+        steps = [[*key, tracer.running_step() or "scoring"] for key, tracer in self.running.items()]
+        return {
+            "doing": self.doing,
+            "share": self.share,
+            "steps": steps,
+            "seconds_left": self.seconds_left,
+            "retried": [self.trials_run, self.to_retry] if self.to_retry else None,
+            "wait": self.wait,
+        }
+
+    async def _watch(self, task: "asyncio.Future[Any]") -> None:
+        reported = 0.0
+        shown = None
+        while not task.done():
+            began = perf_counter()
+            await asyncio.sleep(TICK_S)
+            now = perf_counter()
+            if self.running:
+                self._watched_s += now - began
+                self._late_squared += max(0.0, now - began - TICK_S) ** 2
+            if now - began > STALL_S:
+                for tracer in self.running.values():
+                    clock = tracer.context.clock
+                    clock.unsure_s += clock.at(now) - clock.at(began)
+            if now - reported >= REPORT_EVERY_S:
+                reported = now
+                if self.store.stop_requested(self.id) and not task.done():
+                    raise Stopped("Stopped.")
+                if self._activity() != shown and not self.store.database.is_busy():
+                    shown = self._activity()
+                    await asyncio.to_thread(self.store.update, self.id, activity=shown)
+
+    async def _let_go(self) -> None:
+        await super()._let_go()
+        with suppress(StoreError):
+            await self.store.database.wait_until_free()
+
+    def _finish(self) -> None:
+        try:
+            experiment = self.store.get(self.id)
+            if self.ending is None:
+                state = "done" if experiment.done == experiment.total else "stopped"
+            else:
+                state = "stopped" if isinstance(self.ending, Stopped) else "failed"
+            # If even this cannot be written, the freed lease shows the run as interrupted.
+            with suppress(StoreError):
+                self.store.update(self.id, state=state, message=self.status().error, activity={})
+        finally:
+            self._lease.release()
+            super()._finish()

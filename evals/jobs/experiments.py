@@ -1,0 +1,128 @@
+"""Create an experiment, recording what is needed to repeat it."""
+
+import os
+import platform
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.adapters.code_version import files_version
+from bakeoff.agents.adapters.user_code import OwnArchitecture, own_version
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.providers import PROVIDERS
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.jobs.idle import idle_settings
+from bakeoff.evals.jobs.preflight import architectures_of, preflight
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.pricing import own_price
+from bakeoff.evals.records.settings import read_settings
+from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.scoring.answer import match_warnings
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.tasks.task_type import TaskType
+from bakeoff.evals.trial.columns import with_own_row
+
+_PACKAGES = (
+    "agent-bakeoff", "langgraph", "langchain-core", "langchain-openai", "langchain-fireworks",
+    "langchain-ollama", "xllamacpp", "chromadb", "genai-prices",
+)  # fmt: skip
+
+
+def create_experiment(
+    store: Store, plan: Plan, suite: Suite, credentials: Credentials, name: str | None = None, owner: str = ""
+) -> Experiment:
+    """Nothing is stored unless the plan and its services pass their checks."""
+    if name is not None:
+        store.check_name(name)
+    plan = with_own_row(completed(plan), suite)
+    preflight(plan, suite, credentials)
+    provenance = provenance_of(plan, suite)
+    ids = [case.id for case in sample(suite.cases, plan.limit, plan.seed)]
+    return store.create(
+        name, suite, ids, plan=plan, provenance=provenance, total=plan.count_trials(suite), owner=owner
+    )
+
+
+def provenance_of(plan: Plan, suite: Suite) -> dict[str, Any]:
+    kind = find_task_type(suite.kind)
+    provenance: dict[str, Any] = {
+        "conditions": [*kind.conditions(suite, plan), *suite.warnings],
+        "code": code_versions(plan),
+        "prompts": prompt_versions(plan, kind),
+        "packages": {package: version(package) for package in (*_PACKAGES, *_extras(plan))},
+        "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        "python": platform.python_version(),
+    }
+    if idle := idle_settings(plan, suite):
+        provenance["warnings"] = {f"idle {number}": warning for number, warning in enumerate(idle, 1)}
+    return provenance
+
+
+def _extras(plan: Plan) -> list[str]:
+    """The optional clients that the plan uses."""
+    used = {name.partition(":")[0] for name in (*plan.models, plan.judge or "")}
+    modules = [each.extra[1] for name, each in PROVIDERS.items() if name in used and each.extra]
+    return [module.replace("_", "-") for module in modules if find_spec(module)]
+
+
+def plan_warnings(plan: Plan, suite: Suite) -> list[str]:
+    """To be shown before a run. Those of the match are not stored, since a judge may score it again."""
+    of_match = [] if plan.judge else match_warnings(sample(suite.cases, plan.limit, plan.seed))
+    return idle_settings(plan, suite) + of_match
+
+
+def prepare_resume(
+    store: Store, experiment: Experiment, credentials: Credentials, max_cost_usd: float | None = None
+) -> None:
+    """The same checks as before a new run, and a new spending cap if one is given."""
+    plan = runnable(experiment)
+    if max_cost_usd is not None:
+        plan = make_plan(**plan.model_dump() | {"max_cost_usd": max_cost_usd})
+    preflight(plan, store.suite(experiment), credentials)
+    if max_cost_usd is not None:
+        store.update(experiment.id, plan=plan)
+
+
+def scorable(experiment: Experiment) -> Plan:
+    return experiment.scoring_plan or runnable(experiment)
+
+
+def runnable(experiment: Experiment) -> Plan:
+    if experiment.logged:
+        raise InputError(
+            f"'{experiment.name}' holds logged answers. It can be scored, but has no agent to run."
+        )
+    if experiment.plan is None:
+        raise InputError(f"'{experiment.name}' was imported, so it has no settings or traces to work from.")
+    return experiment.plan
+
+
+def completed(plan: Plan) -> Plan:
+    """The plan with what it takes from its surroundings filled in, so that a resume sees the same."""
+    saved = read_settings().prices
+    unpriced = [model for model in (*plan.models, plan.judge) if model and not own_price(model, plan.prices)]
+    listed = {model: price for model in unpriced if (price := own_price(model, saved))}
+    return plan.anchored().with_default_caps().model_copy(update={"prices": listed | plan.prices})
+
+
+def code_versions(plan: Plan) -> dict[str, Any]:
+    return {
+        architecture.name: architecture.source and own_version(*architecture.source)
+        if isinstance(architecture, OwnArchitecture)
+        else files_version(Path(str(architecture.module.__file__)))
+        for architecture in architectures_of(plan).values()
+    }
+
+
+def prompt_versions(plan: Plan, kind: TaskType) -> dict[str, str]:
+    """Of the built-in prompts that some column uses and does not override."""
+    return {
+        name: fingerprint(prompt.text)[:8]
+        for label, architecture in architectures_of(plan).items()
+        for name, prompt in architecture.prompts(kind.toolbox).items()
+        if name not in plan.variant(label).prompts
+    }

@@ -1,0 +1,211 @@
+"""Add rows, columns, questions or replicates to an experiment, so that only the new trials run."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.jobs.estimate import reach
+from bakeoff.evals.jobs.experiments import completed, provenance_of, runnable
+from bakeoff.evals.jobs.preflight import preflight
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
+from bakeoff.evals.records.plan import MAX_TRIALS, Plan, make_plan
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.trial.columns import with_own_row
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Models and architectures are added. `limit` and `replicates` are the new totals."""
+
+    models: tuple[str, ...] = ()
+    architectures: tuple[str, ...] = ()
+    limit: int | None = None
+    replicates: int | None = None
+    max_cost_usd: float | None = None
+    prices: dict[str, Any] = field(default_factory=dict)
+    # Go on as a race to this margin.
+    race_margin: float | None = None
+
+
+@dataclass(frozen=True)
+class Questions:
+    """All that an experiment can draw on."""
+
+    suite: Suite
+    # Those that it has, in their order, and then the unused ones in the order in which it would take them.
+    order: list[str]
+    used: int
+    notes: list[str]
+
+    @property
+    def unused(self) -> int:
+        return len(self.order) - self.used
+
+
+@dataclass(frozen=True)
+class Extended:
+    """What an experiment would become. Nothing is stored yet."""
+
+    experiment: Experiment
+    plan: Plan
+    suite: Suite
+    case_ids: list[str]
+    # For each cell, the trials to run. A race may need fewer.
+    trials: dict[CellKey, int]
+    notes: list[str]
+
+    @property
+    def count(self) -> int:
+        return sum(self.trials.values())
+
+    def __str__(self) -> str:
+        trials = counted(self.count, "new trial")
+        if not self.plan.race:
+            return f"{trials}. {reach(self.plan, self.suite, self.experiment.looks + 1)}".strip()
+        if not self.count:
+            return "A race's test settles it on the trials in hand, so none need run."
+        cells = f"{len(self.trials)} of {len(self.plan.cells())} cells"
+        return f"Up to {trials}, for the {cells} still in contention. It stops as soon as a pick is shown."
+
+
+def questions_for(store: Store, experiment: Experiment, current: Suite | None) -> Questions:
+    """`current` is the suite as its files are now, if they can be read. Only unused questions come from it."""
+    if experiment.id == SAMPLE_ID:
+        raise InputError("The sample was recorded on another machine. Run it again, and extend that.")
+    plan = runnable(experiment)
+    suite = store.suite(experiment, documents=True, whole=True)
+    used = {case.id: case for case in store.suite(experiment).cases}
+    notes = []
+    if current and current.trajectory == find_task_type(current.kind).rule:
+        # The files give no rule, and a run keeps the default that it began with.
+        current = current.model_copy(update={"trajectory": suite.trajectory})
+    if current is None:
+        notes.append("The suite's files cannot be read, so the copy stored with this run is used.")
+    elif current.model_copy(update={"cases": suite.cases}).hash != suite.hash:
+        notes.append(
+            "The suite's documents or settings have changed, so the copy stored with this run is used. "
+            "To use the changes or any new questions, start a new run."
+        )
+    elif current.hash != suite.hash:
+        now = {case.id: case for case in current.cases}
+        if changed := sum(now.get(id) != case for id, case in used.items()):
+            notes.append(
+                f"The suite has since changed or lost {counted(changed, 'question')} of this run's. "
+                "The run keeps them as they were."
+            )
+        # Where ids are row numbers, a question that has moved would pass for a new one.
+        stored = {case.id: case for case in suite.cases}
+        asked = {(case.question, case.history) for case in used.values()}
+        cases = {
+            id: case
+            for id, case in now.items()
+            if id in used or stored.get(id) == case or (case.question, case.history) not in asked
+        }
+        suite = current.model_copy(update={"cases": tuple((cases | used).values())})
+    unused = [case.id for case in sample(suite.cases, None, plan.seed) if case.id not in used]
+    return Questions(suite, [*used, *unused], len(used), notes)
+
+
+def extended(results: Results, questions: Questions, extension: Extension) -> Extended:
+    """Raises InputError. It calls no service and loads none of the user's code."""
+    experiment = results.experiment
+    before = runnable(experiment)
+    limit = questions.used if extension.limit is None else min(extension.limit, len(questions.order))
+    replicates = before.replicates if extension.replicates is None else extension.replicates
+    for what, had, asked in (
+        ("question", questions.used, limit),
+        ("replicate", before.replicates, replicates),
+    ):
+        if asked < had:
+            raise InputError(f"It has {counted(had, what)} already, and can only grow. Give the new total.")
+    changes: dict[str, Any] = {
+        "models": [*before.models, *extension.models],
+        "architectures": [*before.architectures, *extension.architectures],
+        "limit": limit,
+        "replicates": replicates,
+        "prices": before.model_dump()["prices"] | extension.prices,
+    }
+    if extension.max_cost_usd is not None:
+        changes["max_cost_usd"] = extension.max_cost_usd
+    if extension.race_margin is not None:
+        changes |= {"race": True, "margin": extension.race_margin}
+    plan = make_plan(**before.model_dump() | changes)
+    if plan.models[: len(before.models)] != before.models:
+        raise InputError(
+            "Its models were named in a way that this release spells otherwise. Start a new run."
+        )
+    if (total := plan.count_trials(questions.suite)) > MAX_TRIALS:
+        raise InputError(f"That is {total:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
+    notes = list(questions.notes)
+    if limit < (extension.limit or 0):
+        notes.append(f"The suite has only {counted(limit, 'question')}.")
+    if total == questions.used * before.replicates * len(before.cells()) and (
+        (plan.race, plan.margin) == (before.race, before.margin)
+    ):
+        advice = "Add a model or an architecture that it lacks, or raise its questions or replicates."
+        raise InputError(" ".join(["That adds no trial.", *notes, advice]))
+    case_ids = questions.order[:limit]
+    return Extended(experiment, plan, questions.suite, case_ids, _to_run(results, plan, case_ids), notes)
+
+
+def _to_run(results: Results, plan: Plan, case_ids: list[str]) -> dict[CellKey, int]:
+    cells = [cell.key for cell in plan.cells()]
+    race = results.race
+    if race and race.shown and (len(cells), plan.margin) == (len(results.cells), race.margin):
+        raise InputError("The race is decided, so that adds no trial. Add a model or an architecture.")
+    if plan.race:
+        looks = results.experiment.looks + 1
+        cells = results.as_race(results.lead_score, plan.margin, cells, case_ids, looks).alive()
+        if len(cells) == 1 < len(plan.cells()):
+            return {}
+    return {cell: len(case_ids) * plan.replicates - len(results.rows(cell)) for cell in cells}
+
+
+def with_own_columns(results: Results, new: Extended) -> Extended:
+    """Loads the new columns' code, to see which take no row's model. The old ones keep the cells that they have."""
+    before = runnable(new.experiment)
+    added = tuple(label for label in new.plan.architectures if label not in before.architectures)
+    own = with_own_row(new.plan.model_copy(update={"architectures": added}), new.suite).own_model
+    plan = completed(new.plan.model_copy(update={"own_model": before.own_model + own}))
+    return replace(new, plan=plan, trials=_to_run(results, plan, new.case_ids))
+
+
+def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
+    """Nothing is stored unless the plan and its services pass their checks. Running it is left to the caller."""
+    plan = new.plan
+    id = new.experiment.id
+    if plan.max_cost_usd and new.experiment.spent_usd >= plan.max_cost_usd:
+        raise InputError(f"It has reached its spending cap of ${plan.max_cost_usd:g}. Raise it to go on.")
+    preflight(plan, new.suite, credentials)
+    fresh = provenance_of(plan, new.suite)
+    lease = store.lease(id)
+    try:
+        with store.database.write():
+            now = store.get(id)
+            if (now.plan, now.done) != (new.experiment.plan, new.experiment.done):
+                raise InputError(f"'{now.name}' has just changed. Look at it again before extending it.")
+            store.use_questions(id, new.suite, new.case_ids)
+            provenance = _merged(now.provenance, fresh) | {"looks": now.looks + 1}
+            total = now.done + new.count
+            store.update(id, plan=plan, provenance=provenance, total=total, state="stopped", message="")
+    finally:
+        lease.release()
+    return store.get(id)
+
+
+def _merged(old: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    """What the earlier trials ran with stays on record, so that the next sitting can tell of any change."""
+    warnings = {
+        topic: text for topic, text in old.get("warnings", {}).items() if not topic.startswith("idle ")
+    }
+    return (
+        old
+        | {name: fresh[name] | old.get(name, {}) for name in ("code", "prompts", "packages")}
+        | {"conditions": fresh["conditions"], "warnings": warnings | fresh.get("warnings", {})}
+    )

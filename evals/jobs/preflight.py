@@ -1,0 +1,158 @@
+"""What can be checked before a run: the plan against the suite, and each service it needs."""
+
+import asyncio
+from collections import ChainMap
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from bakeoff.agents.adapters.user_code import find_architecture
+from bakeoff.agents.architectures import ARCHITECTURES, Architecture, fitting
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.provider import ListingUnavailable
+from bakeoff.agents.models.providers import check_settings, provider_of, providers
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
+from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.records.plan import MAX_TRIALS, Plan
+from bakeoff.evals.records.pricing import call_cost
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.tasks import TASK_TYPES, find_task_type
+from bakeoff.evals.trial.columns import architecture_of
+from bakeoff.evals.trial.scorecard import chosen_scorers
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    message: str
+    # The service is only busy, so a run may start, and wait for it.
+    may_pass: bool = False
+
+
+def architectures_of(plan: Plan) -> dict[str, Architecture]:
+    folder = Path(plan.folder)
+    return {
+        label: find_architecture(plan.variant(label).architecture, folder) for label in plan.architectures
+    }
+
+
+def known_prompts() -> dict[str, Prompt]:
+    """Those of every bundled architecture, on every kind of suite."""
+    pairs = product(ARCHITECTURES.values(), TASK_TYPES.values())
+    return dict(ChainMap(*(architecture.prompts(kind.toolbox) for architecture, kind in pairs)))
+
+
+def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, bool]:
+    """Raises InputError. Returns every model that the run uses, and whether it must call tools."""
+    if (trials := plan.count_trials(suite)) > MAX_TRIALS:
+        raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
+    kind = find_task_type(suite.kind)
+    architectures = {label: architecture_of(plan, suite, label) for label in plan.architectures}
+    for architecture in architectures.values():
+        # A user's own file runs now, so that its errors come before anything is stored.
+        _ = architecture.build
+
+    plan.trajectory_rule(suite)
+    chosen_scorers(plan, suite)
+    helpers = [plan.judge] if plan.judge else []
+    for label, architecture in architectures.items():
+        if not architecture.fits(kind.toolbox):
+            others = ", ".join(fitting(kind.toolbox))
+            raise InputError(f"{architecture.name} does not fit a {suite.kind} suite. Use one of: {others}.")
+        variant = plan.variant(label)
+        helpers += kind.check(suite, plan, kind.column_options(suite, variant, f"The options of {label}"))
+        for name, text in variant.prompts.items():
+            prompts = known_prompts() | architecture.prompts(kind.toolbox)
+            if name not in prompts:
+                raise InputError(
+                    f"{label} has no prompt called '{name}'. The prompts are: {', '.join(prompts)}."
+                )
+            prompts[name].check_override(text)
+    needs_tools = any(architecture.needs_tool_calling for architecture in architectures.values())
+    models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.row_models, needs_tools)
+    for name in models:
+        provider_of(ModelSpec.parse(name), credentials)
+    for name in plan.row_models:
+        check_settings(ModelSpec.parse(name), plan.settings_of(name), credentials)
+    check_prices(plan, [*plan.row_models, *filter(None, [plan.judge])])
+    return models
+
+
+def check_prices(plan: Plan, models: Iterable[str]) -> None:
+    for name in models:
+        if plan.max_cost_usd and call_cost(name, Usage(1, 1), plan.prices) is None:
+            raise InputError(
+                f"A spending cap needs a price for {name}. "
+                f"Give one under More settings, or pass --price {name}=IN,OUT."
+            )
+
+
+def preflight(plan: Plan, suite: Suite, credentials: Credentials) -> None:
+    """Raises InputError for a bad plan, and ProviderError, listing every problem, for a service."""
+    findings = check_models(check_plan(plan, suite, credentials), credentials)
+    if plan.web == "tavily" and find_task_type(suite.kind).searches_web:
+        findings.append(_check_tavily(credentials))
+    require(findings)
+
+
+def require(findings: list[Finding]) -> None:
+    lasting = [finding for finding in findings if not finding.ok and not finding.may_pass]
+    if problems := [f"{finding.subject}: {finding.message}" for finding in lasting]:
+        raise ProviderError("\n".join(problems), fatal=True)
+
+
+def check_models(models: dict[str, bool], credentials: Credentials) -> list[Finding]:
+    def check(name: str) -> Finding:
+        spec = ModelSpec.parse(name)
+        settings = spec.settings(CallSettings(max_tokens=AUTOMATIC))
+        check_settings(spec, settings, credentials)
+        try:
+            provider_of(spec, credentials).check(spec.name, settings, credentials, models[name])
+        except ProviderError as error:
+            return Finding(name, False, str(error), may_pass=error.retryable)
+        return Finding(name, True, "Ready.")
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(check, models))
+
+
+def survey(credentials: Credentials, only: Collection[str] | None = None) -> tuple[list[Finding], list[str]]:
+    """How every provider is, and all the models on offer. A hosted one with no key is not contacted."""
+    known = {
+        name: provider for name, provider in providers(credentials).items() if only is None or name in only
+    }
+
+    def look(name: str) -> tuple[Finding, list[str]]:
+        try:
+            models = [f"{name}:{model}" for model in known[name].list_models(credentials)]
+        except ListingUnavailable as error:
+            return Finding(name, True, f"It is up, but lists no models: type a name. {error}"), []
+        except ProviderError as error:
+            return Finding(name, False, str(error)), []
+        return Finding(
+            name, bool(models), f"{len(models)} models." if models else "It is up, but has no models."
+        ), models
+
+    with ThreadPoolExecutor() as pool:
+        seen = list(pool.map(look, known))
+    return [*(finding for finding, _ in seen), _check_tavily(credentials)], [
+        name for _, names in seen for name in names
+    ]
+
+
+def _check_tavily(credentials: Credentials) -> Finding:
+    try:
+        credentials.key("TAVILY_API_KEY")
+    except ProviderError as error:
+        return Finding("tavily", False, f"{error} Without it, web search is offline.")
+    return Finding("tavily", True, "A key is set. It is not tried, since a search costs a credit.")
+
+
+async def require_models(names: Iterable[str], credentials: Credentials) -> None:
+    """For a job, which must not hold up the event loop."""
+    require(await asyncio.to_thread(check_models, dict.fromkeys(names, False), credentials))

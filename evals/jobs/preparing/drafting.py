@@ -1,0 +1,128 @@
+"""Have a model draft questions from documents, for a person to review."""
+
+import asyncio
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.replies import Model, ask_list
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.errors import InputError, TrialEnded
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.tools.rag.passages import Retrieval, split
+from bakeoff.evals.datasets.formats.files import clean
+from bakeoff.evals.jobs.job import Job
+from bakeoff.evals.jobs.preflight import require_models
+from bakeoff.evals.records.suite import Case
+
+MAX_DRAFTS = 100
+MODEL_WRITTEN = "model-written"
+_AT_ONCE = 4
+# Shown a sample of the JSON, a small model copies it, or fills it with the passage's title.
+_QUESTION = (
+    "Passage:\n{passage}\n\nWrite one trivia question about a specific detail of this passage, such as a year, "
+    "a number or a person. It must be a full sentence that makes sense without the passage. "
+    'Reply in JSON, with the question in a list under "questions".'
+)
+_ANSWER = (
+    "Passage:\n{passage}\n\nQuestion: {question}\n\n"
+    "Give only the short answer, copied from the passage: a name, a number or a few words, not a sentence. "
+    'Reply in JSON, with the answer in a list under "answers".'
+)
+
+
+@dataclass(frozen=True)
+class Draft:
+    case: Case
+    passage: str
+
+    @property
+    def key(self) -> str:
+        return fingerprint(self.case.question, self.case.sources, self.passage)[:16]
+
+    @property
+    def doubt(self) -> str:
+        answer = " ".join(self.case.answers[0].casefold().split()).rstrip(".")
+        if answer not in " ".join(self.passage.casefold().split()):
+            return "The answer is not in the passage in these words."
+        return "The question gives its answer away." if answer in self.case.question.casefold() else ""
+
+
+async def draft_questions(
+    job: Job, documents: Mapping[str, str], model: str, count: int, known: Sequence[str] = ()
+) -> tuple[list[Draft], list[str]]:
+    """The drafts, one a passage and none of the `known` questions, and why there are fewer than `count`."""
+    if not 1 <= count <= MAX_DRAFTS:
+        raise InputError(f"Ask for 1 to {MAX_DRAFTS} questions at a time, not {count}.")
+    if not documents:
+        raise InputError("There are no documents to draft questions from. Add some first.")
+    await require_models([model], job.resources.credentials)
+    # The seed moves as the suite grows, so that asking again reaches other passages.
+    passages = _spread(await asyncio.to_thread(split, documents, Retrieval()), seed=len(known))[:count]
+    replies, failure = await _draft_all(passages, model, job.resources)
+    asked = {question.casefold() for question in known}
+    drafts = []
+    for draft in filter(None, replies):
+        if draft.case.question.casefold() not in asked:
+            asked.add(draft.case.question.casefold())
+            drafts.append(draft)
+    problems = [f"Drafting stopped early. {failure}"] if failure else []
+    if len(passages) < count:
+        problems.append(f"Each passage gives one question, and the documents have {len(passages)}.")
+    if len(drafts) < len(replies):
+        problems.append(f"{len(replies) - len(drafts)} of {len(replies)} replies were unreadable or repeats.")
+    return drafts, problems
+
+
+def _spread(passages: Sequence[Passage], seed: int) -> list[Passage]:
+    """Every document gives a passage before any gives a second."""
+    by_source = defaultdict(list)
+    for passage in random.Random(seed).sample(passages, len(passages)):
+        by_source[passage.source].append(passage)
+    return list(filter(None, chain.from_iterable(zip_longest(*by_source.values()))))
+
+
+async def _draft_all(
+    passages: Sequence[Passage], name: str, resources: Resources
+) -> tuple[list[Draft | None], str]:
+    """What was drafted before a service failed has been paid for, and is kept."""
+    replies = list[Draft | None]()
+    try:
+        model = await resources.model(name)
+        for start in range(0, len(passages), _AT_ONCE):
+            resources.progress("Drafting", start / len(passages))
+            batch = [
+                _draft(model, passage, resources.credentials)
+                for passage in passages[start : start + _AT_ONCE]
+            ]
+            ended = await asyncio.gather(*batch, return_exceptions=True)
+            replies += [each for each in ended if not isinstance(each, BaseException)]
+            if failure := next((each for each in ended if isinstance(each, BaseException)), None):
+                raise failure
+    except TrialEnded as error:
+        return replies, resources.credentials.clean(str(error))
+    return replies, ""
+
+
+async def _draft(model: Model, passage: Passage, credentials: Credentials) -> Draft | None:
+    with TrialContext().active():
+        if not (asked := await ask_list(model, _QUESTION.format(passage=passage.text), "questions", 1)):
+            return None
+        prompt = _ANSWER.format(passage=passage.text, question=credentials.clean(asked[0]))
+        if not (answered := await ask_list(model, prompt, "answers", 1)):
+            return None
+    question, answer = (clean(credentials.clean(text)) for text in (asked[0], answered[0]))
+    case = Case(
+        id=f"q{fingerprint(question)[:10]}",
+        question=question,
+        answers=(answer,),
+        route="index",
+        sources=(passage.source,),
+        tags=(MODEL_WRITTEN,),
+    )
+    return Draft(case, passage.text)

@@ -1,0 +1,44 @@
+"""The columns that a person has made on the Run page, for suites of one kind."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.cell import Variant
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.storage.choices import Choices
+from bakeoff.evals.tasks import find_task_type
+
+
+@dataclass(frozen=True)
+class Variants:
+    choices: Choices
+    suite: Suite
+
+    def all(self) -> dict[str, dict[str, Any] | None]:
+        """By label. One that its label fully describes has no table."""
+        return dict(self.choices.get(f"variants-{self.suite.kind}", {}))
+
+    def add(self, architecture: str, options: dict[str, Any], prompts: dict[str, str]) -> str:
+        """Returns its label. The same variant always gets the same one."""
+        if not options and not prompts:
+            raise InputError("Change an option or a prompt first.")
+        kind = find_task_type(self.suite.kind)
+        kind.options(self.suite, options, "The variant")
+        for name, text in prompts.items():
+            ARCHITECTURES[architecture].prompts(kind.toolbox)[name].check_override(text)
+        variants = self.all()
+        typed = {name: str(it).lower() if isinstance(it, bool) else it for name, it in options.items()}
+        label = f"{architecture}@" + ",".join(f"{name}={value}" for name, value in typed.items())
+        table = None
+        if prompts:
+            table = {"architecture": architecture, "options": options, "prompts": prompts}
+            new = f"{label.rstrip('@')} with {', '.join(prompts)} prompt {len(variants) + 1}"
+            label = next((old for old, same in variants.items() if same == table), new)
+        self.choices.put(f"variants-{self.suite.kind}", variants | {label: table})
+        return label
+
+    def keep(self, label: str, variant: Variant) -> None:
+        """One that has run already, and so needs no checking."""
+        self.choices.put(f"variants-{self.suite.kind}", self.all() | {label: variant.model_dump(mode="json")})

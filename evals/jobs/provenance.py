@@ -1,0 +1,79 @@
+"""Record what each sitting of an experiment ran with, and warn where two of them differ."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.jobs.experiments import code_versions, prompt_versions
+from bakeoff.evals.reporting.measured import family_of, mixed_scorers
+from bakeoff.evals.scoring.judge import JudgedScorer
+from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.trial.runner import Runner
+from bakeoff.evals.trial.scorecard import Scorecard
+
+
+def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Scorecard) -> None:
+    """Call it once the runners are prepared, before their first trial."""
+    code = code_versions(job.plan)
+    facts = {f"code of {name}": version for name, version in code.items()}
+    facts |= {f"endpoint of {model}": job.resources.address_of(model) for model in job.plan.row_models}
+    facts |= judge_facts(job, scorecard.scorers)
+    # A trial that a service failed says nothing of the code or the endpoint that it ran with.
+    served = sum(status != "provider_error" for status in job.store.trials.statuses(job.id).values())
+    record_versions(job, facts, served)
+    warn_of_mixed_scorers(job, scorecard.scorers)
+    for score in job.store.trials.scorers(job.id).keys() - {scorer.name for scorer in scorecard.scorers}:
+        # Under the topic that scoring it again clears.
+        job.warn(f"rescoring {score}", f"Later trials have no {score} score. Score it again to cover them.")
+    began_with = job.experiment.provenance["prompts"]
+    prompts = prompt_versions(job.plan, scorecard.kind)
+    changed = ", ".join(name for name, now in prompts.items() if began_with.get(name, now) != now)
+    if served and changed:
+        job.warn("prompts", f"A built-in prompt changed part-way through ({changed}), so trials mix two.")
+    for runner in runners:
+        job.record_sent(runner.model)
+    if not served:
+        job.record(code=code)
+
+
+def judge_facts(job: ExperimentJob, scorers: Iterable[Scorer]) -> dict[str, str | None]:
+    return {
+        f"endpoint that judged {scorer.name}": job.resources.address_of(scorer.judge.label)
+        for scorer in scorers
+        if isinstance(scorer, JudgedScorer)
+    }
+
+
+def record_versions(job: ExperimentJob, facts: Mapping[str, str | None], after: int | None) -> None:
+    """Each version is kept with how many trials came before it, or None where it scored old trials again.
+
+    One that came after 0 trials stands for them all.
+    """
+    versions = job.store.get(job.id).provenance.get("versions") or {
+        fact: [[version, 0]] for fact, version in job.experiment.latest_versions.items()
+    }
+    for fact, version in facts.items():
+        # A sitting that stored nothing has left no mark.
+        kept = [each for each in versions.get(fact, []) if after is None or (each[1] or 0) < after]
+        versions[fact] = kept if kept and kept[-1][0] == version else [*kept, [version, after]]
+        used = list(dict.fromkeys(str(each[0]) for each in versions[fact]))
+        mixed = f"The {fact} changed part-way through, so these results mix {' and '.join(used)}."
+        _warn(job, fact, mixed if len(used) > 1 else "")
+    job.record(versions=versions)
+
+
+def warn_of_mixed_scorers(job: ExperimentJob, coming: Collection[Scorer] = ()) -> None:
+    """Among the stored scores, and between them and those that `coming` will give."""
+    labels = job.store.trials.scorers(job.id)
+    # Of two that do the same job, such as the judge and the match, only the first is ever asked.
+    in_charge = {(scorer.name, family_of(scorer.label)): scorer for scorer in reversed(list(coming))}
+    for scorer in in_charge.values():
+        if scorer.name in labels:
+            labels[scorer.name].add(scorer.label)
+    # The verdict reads the answers' scorers from the trials themselves.
+    labels.pop("answer", None)
+    _warn(job, "scorers", "\n".join(mixed_scorers(labels, job.experiment.name)))
+
+
+def _warn(job: ExperimentJob, topic: str, warning: str) -> None:
+    if warning or job.store.get(job.id).provenance.get("warnings", {}).get(topic):
+        job.warn(topic, warning)

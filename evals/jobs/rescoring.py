@@ -1,0 +1,250 @@
+"""Score stored trials again, with no agent rerun. The earlier scores are kept."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.jobs.experiments import completed, scorable
+from bakeoff.evals.jobs.job import Stopped
+from bakeoff.evals.jobs.preflight import check_models, check_prices, require
+from bakeoff.evals.jobs.provenance import judge_facts, record_versions, warn_of_mixed_scorers
+from bakeoff.evals.jobs.scoring_pass import Pass, already_judged
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.trial import StoredTrial
+from bakeoff.evals.scoring.answer import MatchedAnswer
+from bakeoff.evals.scoring.custom import CustomScorer
+from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
+from bakeoff.evals.scoring.optional import needs_judge
+from bakeoff.evals.scoring.rubric import QuestionRubric
+from bakeoff.evals.scoring.scorer import Scorer, is_judged
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.trial.planned import planned_scorers
+from bakeoff.evals.trial.scorecard import Scorecard, require_judge
+
+# As a judge's name, this asks for the keyless reference match.
+KEYLESS = "match"
+_ALWAYS_GIVEN = ("answer", "trajectory")
+
+
+def built_in_scores(suite: Suite) -> list[str]:
+    """Those that every run on the suite gives, unasked."""
+    names = [*_ALWAYS_GIVEN, *(scorer.name for scorer in find_task_type(suite.kind).scorers)]
+    if any(case.rubric for case in suite.cases):
+        names.append(QuestionRubric.name)
+    return list(dict.fromkeys(names))
+
+
+@dataclass(frozen=True)
+class Rescoring:
+    """`judge` alone scores answers again; with `scores` or `rubrics`, it gives only those."""
+
+    judge: str | None = None
+    # Any score that the experiment has, by name, or a further one as in a plan.
+    scores: Sequence[str] = ()
+    trajectory: dict[str, Any] = field(default_factory=dict)
+    # New or reworded, as in a plan.
+    rubrics: dict[str, Any] = field(default_factory=dict)
+    # None keeps the plan's, and an empty one goes back to the usual.
+    judge_prompt: str | None = None
+    # Ask the judge even for what an earlier try of the same scoring has stored.
+    afresh: bool = False
+    # A new cap on all that the experiment has spent.
+    max_cost_usd: float | None = None
+
+    @property
+    def _rejudges(self) -> bool:
+        return self.judge_prompt is not None or (bool(self.judge) and not self.scores and not self.rubrics)
+
+    def with_rubrics_of(self, experiment: Experiment) -> "Rescoring":
+        """A score that names one of the experiment's rubrics stands for its wording."""
+        had = experiment.rubrics
+        named = {name: had[name].model_dump(mode="json") for name in self.scores if name in had}
+        return replace(self, scores=[s for s in self.scores if s not in had], rubrics=named | self.rubrics)
+
+    def names(self) -> set[str]:
+        names = {*map(_name, self.scores), *self.rubrics}
+        names |= {"answer"} if self._rejudges else set()
+        names |= {"trajectory"} if self.trajectory else set()
+        if not names:
+            raise InputError("Say what to change: a judge, a score, a rubric or a trajectory mode.")
+        return names
+
+    def wants(self, scorer: Scorer) -> bool:
+        """A change of judge is nothing to a kind's own answer scorer."""
+        if scorer.name == "answer" and "answer" not in self.scores:
+            return self._rejudges and isinstance(scorer, JudgedScorer | MatchedAnswer)
+        return scorer.name in self.names()
+
+    def check(self, store: Store, experiment: Experiment, credentials: Credentials) -> "Rescoring":
+        """Raises if it cannot be done, or would change nothing. Returns it without a judge that it would not use."""
+        self.names()
+        suite = store.suite(experiment, documents=True)
+        plan = self.with_rubrics_of(experiment).applied_to(scorable(experiment), suite)
+        planned = planned_scorers(plan, suite)
+        # Before anything is paid for: a new score must not take the name of one of another sort.
+        others = {*store.trials.score_names(experiment.id)} - experiment.rubrics.keys()
+        own = {_name(score) for score in self.scores if ":" in score}
+        if clash := (others & self.rubrics.keys()) | (own & experiment.rubrics.keys()):
+            raise InputError(f"There is already a score called {min(clash)}. Choose another name.")
+        if QuestionRubric.name in self.scores and QuestionRubric.name in built_in_scores(suite):
+            require_judge(plan, "The score rubric")
+        scorers = [each for by_case in planned.values() for each in by_case.values() if self.wants(each)]
+        if self.judge and not any(isinstance(each, JudgedScorer | MatchedAnswer) for each in scorers):
+            if not self.scores and not self.trajectory and not self.rubrics:
+                raise InputError(
+                    f"No judge is used for the answers of '{experiment.name}', so nothing was changed. "
+                    "It takes references. Name a score to give with --score, or write a rubric."
+                )
+            return replace(self, judge=None).check(store, experiment, credentials)
+        if idle := self.names() - planned.keys():
+            raise InputError(f"No question of '{experiment.name}' can have the score {min(idle)}.")
+        if any(isinstance(each, JudgedScorer) for each in scorers):
+            check_prices(plan, [str(plan.judge)])
+            require(check_models({str(plan.judge): False}, credentials))
+        return self
+
+    def applied_to(self, plan: Plan, suite: Suite, *, lasting: bool = False) -> Plan:
+        """The plan to score by now or, if `lasting`, the one that later trials are to be scored by."""
+        had = {_name(reference): reference for reference in plan.scores}
+        added = {
+            _name(score): had.get(score, score)
+            for score in self.scores
+            if score in had or score not in built_in_scores(suite)
+        }
+        judge = None if self.judge == KEYLESS else self.judge or plan.judge
+        if lasting and "answer" not in self.names():
+            judge = plan.judge
+        scores = (had | added if lasting else added).values()
+        rubrics = self.rubrics
+        if lasting:
+            rubrics = plan.rubrics | rubrics if judge else {}
+        prompt = plan.judge_prompt if judge else ""
+        changes = {
+            "judge": judge,
+            "scores": [score for score in scores if judge or not lasting or not _uses_judge(score, plan)],
+            "rubrics": rubrics,
+            "judge_prompt": prompt if self.judge_prompt is None else self.judge_prompt,
+            "trajectory": plan.trajectory | self.trajectory,
+            "max_cost_usd": plan.max_cost_usd if self.max_cost_usd is None else self.max_cost_usd,
+        }
+        return completed(make_plan(**plan.model_dump() | changes))
+
+
+def _name(reference: str) -> str:
+    return reference.rpartition(":")[2]
+
+
+def _uses_judge(reference: str, plan: Plan) -> bool:
+    if ":" in reference:
+        # A file that has since gone is a matter for the run that needs it.
+        with suppress(InputError):
+            return "judge" in CustomScorer.load(reference, Path(plan.folder), plan.deadline_s).wanted
+    return needs_judge(reference)
+
+
+async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
+    """Returns how many of the judge's scores an earlier try had stored."""
+    rescoring = rescoring.with_rubrics_of(job.experiment)
+    names = sorted(rescoring.names())
+    suite = await asyncio.to_thread(job.store.suite, job.experiment, documents=True)
+    plan = rescoring.applied_to(job.plan, suite)
+    planned = await asyncio.to_thread(planned_scorers, plan, suite)
+    judged = any(
+        isinstance(scorer, JudgedScorer) and rescoring.wants(scorer)
+        for by_case in planned.values()
+        for scorer in by_case.values()
+    )
+    judge = await open_judge(str(plan.judge), job.resources) if judged else None
+    scorecard = Scorecard(suite, plan, judge)
+    facts = judge_facts(job, filter(rescoring.wants, scorecard.scorers))
+    topic = f"rescoring {' '.join(names)}"
+    earlier = job.experiment.provenance.get("warnings", {}).get(topic, "")
+    fresh = not {*names} & {*job.store.trials.score_names(job.id)}
+    effect = (
+        "did not finish, so only some answers are scored"
+        if fresh
+        else "again did not finish, so old and new scores are mixed"
+    )
+    job.warn(topic, f"Scoring {', '.join(names)} {effect}.")
+    job.plan = job.plan.model_copy(update={"max_cost_usd": plan.max_cost_usd})
+    had = already_judged(job, filter(rescoring.wants, scorecard.scorers), afresh=rescoring.afresh)
+    scoring = Pass(
+        job,
+        suite,
+        scorecard,
+        lambda stored, scorer: rescoring.wants(scorer) and (stored.id, scorer.name) not in had,
+    )
+    # A new one is recorded now, so that its name is its own however this ends.
+    had_rubrics = job.experiment.rubrics
+    _record_rubrics(
+        job, had_rubrics | {name: each for name, each in plan.rubrics.items() if name not in had_rubrics}
+    )
+    whole = False
+    try:
+        await scoring.run()
+        whole = not scoring.refused
+    finally:
+        if whole or scoring.given:
+            record_versions(job, facts, 0 if whole else None)
+            warn_of_mixed_scorers(job)
+            if judge:
+                job.record_sent(judge, judge=True)
+            _record_rubrics(job, had_rubrics | plan.rubrics)
+            # Even after a part, so that `--score NAME` alone finishes the job.
+            _record_plan(job, rescoring.applied_to(job.plan, suite, lasting=True))
+        if whole or not scoring.given:
+            job.warn(topic, "" if whole else earlier)
+        if whole:
+            _settle_warnings(job, names)
+    if scoring.refused:
+        raise Stopped(
+            f"{counted(len(scoring.refused), 'score')} could not be given again, so the old ones stand. "
+            f"The first: {scoring.refused[0].reason}"
+        )
+    return len(had)
+
+
+def _record_plan(job: ExperimentJob, plan: Plan) -> None:
+    if job.experiment.logged:
+        job.record(scoring=plan.model_dump_json())
+    else:
+        job.store.update(job.id, plan=plan)
+
+
+def _settle_warnings(job: ExperimentJob, names: Sequence[str]) -> None:
+    """An earlier try may have been of fewer scores than this one."""
+    for topic, warning in job.store.get(job.id).provenance.get("warnings", {}).items():
+        act, *scores = topic.split()
+        if warning and act == "rescoring" and {*scores} <= {*names}:
+            job.warn(topic, "")
+
+
+def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
+    """Beside the plan, which cannot hold them if it has no judge."""
+    if rubrics:
+        job.record(rubrics={name: rubric.model_dump(mode="json") for name, rubric in rubrics.items()})
+
+
+async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:
+    def unjudged(stored: StoredTrial, scorer: Scorer) -> bool:
+        score = stored.trial.scores.get(scorer.name)
+        return score is not None and score.value is None and is_judged(score.scorer)
+
+    scoring = Pass(job, suite, scorecard, unjudged)
+    try:
+        await scoring.run()
+    finally:
+        if scoring.given:
+            record_versions(job, judge_facts(job, scorecard.scorers), None)
+            warn_of_mixed_scorers(job)

@@ -1,0 +1,60 @@
+"""Try a rubric on a few stored answers. No score is stored."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from bakeoff.agents.runtime.context import together
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.jobs.job import Job
+from bakeoff.evals.jobs.judging import Judging
+from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.validation import validated
+from bakeoff.evals.scoring.rubric import RubricScorer
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
+
+PREVIEWED = 5
+
+
+def answers_for(store: Store, id: str, suite: Suite, rubric: Rubric) -> dict[str, list[int]]:
+    """By question, the trials that the judge would be asked about."""
+    reference_of = find_task_type(suite.kind).reference
+    found: dict[str, list[int]] = {
+        case.id: [] for case in suite.cases if not rubric.reference or reference_of(case)
+    }
+    columns = ["model", "architecture", "id", "case_id", "status = 'ok' AND answer != ''"]
+    for *_, trial_id, case_id, answered in sorted(store.trials.rows(id, columns)):
+        if answered and case_id in found:
+            found[case_id].append(trial_id)
+    return {case_id: trials for case_id, trials in found.items() if trials}
+
+
+async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Any) -> list[dict[str, Any]]:
+    """The same answers each time, so that an edit's effect shows: other questions, from across the cells."""
+    checked = validated(Rubric, rubric, "The rubric")
+    experiment = store.get(id)
+    suite = await asyncio.to_thread(store.suite, experiment)
+    cases = {case.id: case for case in suite.cases}
+    by_case = list((await asyncio.to_thread(answers_for, store, id, suite, checked)).values())[:PREVIEWED]
+    if not by_case:
+        raise InputError(
+            f"There is no answer{' with a reference' if checked.reference else ''} to try it on."
+        )
+    chosen = [trials[place * len(trials) // len(by_case)] for place, trials in enumerate(by_case)]
+    judging = await Judging.open(job, store, experiment, judge)
+    scorer = RubricScorer(judging.judge, "preview", checked, find_task_type(suite.kind).reference)
+    shown: dict[int, dict[str, Any]] = {}
+
+    async def judge_one(trial_id: int) -> None:
+        trial = store.trials.get(trial_id).trial
+        case = cases[trial.case_id]
+        if score := await judging.pay_for(partial(scorer.score, case, trial)):
+            shown[trial_id] = {"question": case.question, "answer": trial.answer, "score": score}
+            job.report("Trying the rubric", len(shown) / len(chosen))
+
+    await together(map(judge_one, chosen))
+    if judging.ending:
+        raise judging.ending
+    return [shown[trial_id] for trial_id in chosen]

@@ -1,0 +1,98 @@
+"""A page's side of a Playground conversation. It keeps the transcript, so that it can outlive the worker."""
+
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from pydantic_core import to_jsonable_python
+
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.datasets.questions.fields import BAR
+from bakeoff.evals.jobs.playground.transcript import LOST, MAX_TURNS, Setup, Turn, history_after
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.service.worker.client import Worker, status_of
+from bakeoff.evals.storage.choices import Choices
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.suites.saved import put_case, saved_names
+from bakeoff.evals.tasks import find_task_type
+
+
+@dataclass
+class Chat:
+    worker: Worker
+    setup: Setup
+    id: str = field(default_factory=lambda: uuid4().hex)
+    # For each question, each pair's turn.
+    rounds: list[list[Turn]] = field(default_factory=list)
+
+    # Where the transcript is kept, so that it outlasts a reload.
+    choices: Choices | None = None
+    _job: str = ""
+
+    @classmethod
+    def kept_in(cls, choices: Choices, worker: Worker) -> "Chat | None":
+        try:
+            id, setup, rounds, job = choices.get("chat", ())
+            turns = [list(map(Turn.model_validate, each)) for each in rounds]
+            return cls(worker, Setup.model_validate(setup), id, turns, choices, job)
+        except ValueError:
+            # There is none, or another version wrote it.
+            return None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.rounds) and any(turn.doing for turn in self.rounds[-1])
+
+    def ask(self, credentials: Credentials, question: str, *, pausing: bool = False) -> None:
+        if self.busy:
+            raise InputError("The last question is still being answered. Wait for it, or stop it.")
+        if len(self.rounds) >= MAX_TURNS:
+            raise InputError(f"A conversation holds up to {MAX_TURNS} turns. Start a new one.")
+        earlier = list(map(history_after, self.rounds[-1])) if self.rounds else [()] * len(self.setup.pairs)
+        setup = self.setup.model_dump(mode="json")
+        self._job = self.worker.send(
+            "ask", credentials, id=self.id, setup=setup, earlier=earlier, question=question, pausing=pausing
+        )
+        self.rounds.append([Turn(case=Case(id="", question=question, history=each)) for each in earlier])
+        self._keep()
+        self.refresh()
+
+    def refresh(self) -> None:
+        status = status_of(self.worker, self._job)
+        if status.result:
+            self.rounds[-1] = list(map(Turn.model_validate, status.result))
+        for turn in self.rounds[-1]:
+            if turn.doing and status.finished:
+                turn.doing = ""
+                turn.waiting = []
+                turn.error = status.error if status.result else LOST
+        if not self.busy:
+            self._keep()
+
+    def decide(self, pair: int, call: str, arguments: str | None) -> None:
+        self.worker.send("decide", Credentials(), id=self.id, pair=pair, call=call, arguments=arguments)
+
+    def save(self, turn: Turn, answer: str, suite_name: str) -> tuple[Case, bool]:
+        """Also says whether the suite asked the same already, in which case that case is corrected."""
+        if not (answers := tuple(filter(None, map(str.strip, BAR.split(answer))))):
+            raise InputError("Type the right answer first.")
+        like = load_suite(self.setup.plan.suite)
+        target = load_suite(suite_name) if suite_name in saved_names() else like
+        if not find_task_type(target.kind).covers(target, like):
+            raise InputError(
+                f"{suite_name} has other documents or data than {like.name}, so the case could not be "
+                "answered there. Type a new name."
+            )
+        return put_case(suite_name, turn.case.model_copy(update={"answers": answers}), like)
+
+    def stop(self) -> None:
+        self.worker.send("stop", Credentials(), id=self._job)
+
+    def close(self) -> None:
+        self.worker.send("stop", Credentials(), id=self.id)
+        if self.choices:
+            self.choices.forget("chat")
+
+    def _keep(self) -> None:
+        if self.choices:
+            self.choices.put("chat", to_jsonable_python([self.id, self.setup, self.rounds, self._job]))

@@ -1,0 +1,114 @@
+"""Python functions to write, scored by tests that the agent never sees."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import Field
+
+from bakeoff.agents.runtime.events import CheckedCode
+from bakeoff.agents.tools.code.sandbox import Sandbox, why_no_bubblewrap
+from bakeoff.agents.tools.code.toolbox import CodeTools
+from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.evals.datasets.formats.json_rows import has_keys
+from bakeoff.evals.datasets.questions.doubts import about_repeats
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.validation import Record, validated
+from bakeoff.evals.tasks.code.reading import read_problems
+from bakeoff.evals.tasks.code.scorers import HiddenTests, VisibleTests, open_sandbox, problem_of
+from bakeoff.evals.tasks.task_type import CellSetup, Source, TaskType, TracePanel
+
+# Below this many output tokens, an ordinary function is often cut off.
+ROOMY_CAP = 400
+RULE = TrajectoryRule.model_validate(
+    {
+        "mode": "in_order",
+        "accepted": {"index": ["run_tests > generate_answer", "check_imports > run_tests > generate_answer"]},
+        "neutral": ["write_code"],
+    }
+)
+
+
+class CodeOptions(Record):
+    attempts: int = Field(default=3, ge=1, le=20)
+
+
+class _Table(CodeOptions):
+    """Beyond the options, these decide what passes, so they are the same for every architecture."""
+
+    seconds: int = Field(default=5, ge=1, le=600)
+    memory_mb: int = Field(default=512, ge=64, le=65_536)
+
+
+class Code(TaskType):
+    name = table = "code"
+    options_model = CodeOptions
+    default_architectures = ("react", "code_check")
+    steps = ("check_imports", "run_tests", "generate_answer")
+    one_try = ("check_imports", "run_tests")
+    rule = RULE
+    toolbox = CodeTools
+    scorers = (HiddenTests, VisibleTests)
+    runs_code = True
+    language = "python"
+    code_start = r"\s*(def \w+\(|class \w+[(:]|import \w|from [\w.]+ import |assert )"
+
+    def recognises(self, questions: Path) -> bool:
+        is_humaneval = has_keys(questions, r'"prompt"\s*:', r'"entry_point"\s*:')
+        return is_humaneval or has_keys(questions, r'"test_list"\s*:')
+
+    def read(self, source: Source) -> Suite:
+        table = validated(_Table, source.table, f"{source.toml} [code]")
+        cases = read_problems(source.questions, source.columns)
+        bare = sum(not case.details["visible_test"] for case in cases)
+        warning = f"{bare} of {len(cases)} problems have no visible tests, so an agent sees only that its code loads."
+        return Suite(
+            name=source.name,
+            kind=self.name,
+            subject="Python functions",
+            cases=cases,
+            trajectory=RULE,
+            options={"attempts": table.attempts},
+            details=table.model_dump(exclude={"attempts"}),
+            warnings=(*about_repeats(cases), *([warning] if bare else [])),
+        )
+
+    def fits_a_table(self, suite: Suite) -> bool:
+        return False
+
+    def takes_free_questions(self, suite: Suite) -> bool:
+        return False
+
+    def check(self, suite: Suite, plan: Plan, options: CodeOptions) -> list[str]:
+        open_sandbox(suite, plan)
+        return []
+
+    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
+        said = Sandbox(**suite.details).protection()
+        caps = {model: plan.settings_of(model).max_tokens for model in plan.models}
+        for cap in sorted({cap for cap in caps.values() if cap < ROOMY_CAP}):
+            rows = [model for model in caps if caps[model] == cap]
+            whose = "" if len(rows) == len(caps) else f" of {' and '.join(rows)}"
+            said.append(f"Replies{whose} end at {cap} tokens, which cuts longer code off. Raise max_tokens.")
+        return said
+
+    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
+
+        sandbox = open_sandbox(setup.suite, setup.plan)
+        await asyncio.to_thread(why_no_bubblewrap)  # tried now, so that no trial's clock pays for it
+        return lambda case: CodeTools(problem_of(case), sandbox, setup.options.attempts)
+
+    def reference(self, case: Case) -> str:
+        return f"{case.details['entry_point']} passes the hidden tests."
+
+    def trace_panels(self, case: Case, trial: Trial) -> list[TracePanel]:
+        return [
+            TracePanel("Scored code", problem_of(case).code_in(trial.answer), self.language),
+            TracePanel("Hidden tests that it must pass", case.details["test"].strip(), self.language),
+        ]
+
+    def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
+        causes = {"imports_checked": "bad syntax or import", "tested": "a visible test failed"}
+        return next((causes[event.kind] for event in trial.events(CheckedCode) if event.error), "")

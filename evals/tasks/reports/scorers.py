@@ -1,0 +1,135 @@
+"""How many of the expected facts does a report state, and are its citations real?"""
+
+from bakeoff.agents.runtime.context import together
+from bakeoff.agents.runtime.events import Retrieved, SearchedWeb
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.answer import Answer
+from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
+from bakeoff.evals.scoring.judge import JudgedScorer
+from bakeoff.evals.scoring.rule_based import matching
+from bakeoff.evals.scoring.rule_based.mentions import Question
+from bakeoff.evals.scoring.rule_based.normalising import Token, tokenise
+from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.tasks.reports.citations import read_report
+from bakeoff.evals.tasks.reports.facts import Fact, facts_of
+
+STATES = (
+    "Does the report state the fact, in whatever words? "
+    "It does not if it leaves the fact out, contradicts it, or says it of something else."
+)
+SUPPORTS = "The sentence cites the source. Does the source alone support all that the sentence says?"
+NO_CITATIONS = "It cites nothing."
+
+
+def sources_read(trial: Trial) -> dict[str, str]:
+    """The text that the trial retrieved from each source."""
+    texts: dict[str, dict[str, None]] = {}
+    for event in trial.evidence:
+        if isinstance(event, Retrieved | SearchedWeb):
+            for passage in event.passages:
+                texts.setdefault(passage.source, {})[passage.text] = None
+    return {source: "\n\n".join(passages) for source, passages in texts.items()}
+
+
+def _unseen(trial: Trial) -> bool:
+    return not sources_read(trial) and went_its_own_way(trial, "retrieve_documents")
+
+
+class _Facts(Answer):
+    meaning = "The share of the expected facts that the report states."
+
+    def applies(self, case: Case) -> bool:
+        return bool(facts_of(case))
+
+
+class JudgedFacts(JudgedScorer, _Facts):
+    async def score(self, case: Case, trial: Trial) -> Score:
+        return await self.share(STATES, "fact", [fact.text for fact in facts_of(case)], report=trial.answer)
+
+
+class MatchedFacts(_Facts):
+    method = "match"
+    version = matching.VERSION
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        # Neither a heading nor a cited file's name states a fact.
+        body = {sentence.text for sentence in read_report(trial.answer) if not sentence.is_heading}
+        said = list(map(tokenise, body))
+        asked = Question(case.question)
+        parts = [(fact.text, _is_stated(fact, asked, said)) for fact in facts_of(case)]
+        stated = sum(found for _, found in parts)
+        return self.scored(stated / len(parts), f"It states {stated} of {len(parts)} facts.", parts)
+
+
+def _is_stated(fact: Fact, asked: Question, sentences: list[list[Token]]) -> bool:
+    for key in fact.keys:
+        forms = list(filter(None, map(tokenise, key)))
+        sentences = [said for said in sentences if any(matching.affirms(asked, form, said) for form in forms)]
+    return bool(sentences)
+
+
+class RealCitations(Scorer):
+    name = "real_citations"
+    meaning = "The share of citations whose source the agent really retrieved. A report with none scores 0."
+    method = "citations"
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        read = sources_read(trial)
+        cited = [name for sentence in read_report(trial.answer, read) for name in sentence.cites]
+        if not cited:
+            return self.scored(0, NO_CITATIONS)
+        if _unseen(trial):
+            return self.scored(None, UNSEEN)
+        real = sum(name in read for name in cited)
+        return self.scored(
+            real / len(cited),
+            f"{real} of {len(cited)} citations name a source that it retrieved.",
+            [(name, name in read) for name in dict.fromkeys(cited)],
+        )
+
+
+class CitedSentences(Scorer):
+    name = "cited_sentences"
+    meaning = "The share of the report's sentences that cite a source that the agent retrieved."
+    method = "citations"
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        read = sources_read(trial)
+        body = [each for each in read_report(trial.answer, read) if each.text and not each.is_heading]
+        if not any(sentence.cites for sentence in body):
+            return self.scored(0, "No sentence has a citation.")
+        if _unseen(trial):
+            return self.scored(None, UNSEEN)
+        parts = [(sentence.text, any(name in read for name in sentence.cites)) for sentence in body]
+        cited = sum(found for _, found in parts)
+        return self.scored(cited / len(parts), f"{cited} of {len(parts)} sentences cite one.", parts)
+
+
+class CitationSupport(JudgedScorer):
+    name = "citation_support"
+    meaning = "The share of citations whose source supports their sentence. A report with none scores 0."
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        read = sources_read(trial)
+        pairs = [(each.text, name) for each in read_report(trial.answer, read) for name in each.cites]
+        if not pairs:
+            return self.scored(0, NO_CITATIONS)
+        if _unseen(trial):
+            return self.scored(None, UNSEEN)
+
+        async def check(text: str, name: str) -> Score:
+            if name not in read or not text:
+                return Score(0.0)
+            return await self.ask(SUPPORTS, source=read[name], sentence=text)
+
+        verdicts = await together(check(*pair) for pair in pairs)
+        passes = [None if verdict.value is None else bool(verdict.value) for verdict in verdicts]
+        parts = [(f"{text} [{name}]", passed) for (text, name), passed in zip(pairs, passes, strict=True)]
+        if None in passes:
+            return self.scored(None, verdicts[passes.index(None)].reason, parts)
+        supported = passes.count(True)
+        return self.scored(supported / len(pairs), f"{supported} of {len(pairs)} are supported.", parts)
+
+
+SCORERS = (JudgedFacts, MatchedFacts, RealCitations, CitedSentences, CitationSupport)

@@ -1,0 +1,1 @@
+"""One trial: the turn loop and its scores. It knows no store."""

@@ -1,0 +1,136 @@
+"""One cell of the grid, ready to take questions."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from bakeoff.agents.adapters.attempt import attempt
+from bakeoff.agents.adapters.isolated import Builder, IsolatedAgent, builder_of
+from bakeoff.agents.adapters.no_model import NoModel
+from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.architectures import Architecture
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.agent import Agent
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.documents import Sources
+from bakeoff.agents.runtime.events import Graded, Handed, Passage, Routed, SelfChecked
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.agents.tools.rag.web import Memory
+from bakeoff.agents.tools.toolbox import Toolbox
+from bakeoff.evals.records.cell import OWN_MODEL, Cell
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.pricing import call_cost, total_cost
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.tasks.task_type import CellSetup
+from bakeoff.evals.trial.columns import architecture_of, takes_tools
+
+
+@dataclass
+class Runner:
+    cell: Cell
+    plan: Plan
+    model: ChatModel
+    build: Builder
+    tools_for: Callable[[Case], Toolbox]
+    architecture: Architecture
+    sources: Sources
+    handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
+    _answered: bool = field(default=False, init=False)
+    _built: tuple[Toolbox, Agent] | None = field(default=None, init=False)
+
+    @classmethod
+    async def prepare(
+        cls, cell: Cell, suite: Suite, plan: Plan, resources: Resources, searches: Memory
+    ) -> "Runner":
+        """Downloads, loading and indexing all happen here, before any trial's clock starts."""
+        kind = find_task_type(suite.kind)
+        model = await _model_of(cell, resources)
+        architecture = architecture_of(plan, suite, cell.label)
+        build = await builder_of(architecture, plan.deadline_s)
+        options = kind.column_options(suite, cell.variant, cell.label)
+        none = Toolbox()
+        runner = cls(cell, plan, model, build, lambda case: none, architecture, Sources(suite.corpus))
+        if takes_tools(architecture):
+            with TrialContext(prompts=cell.variant.prompts).active():
+                runner.tools_for = await kind.make_tools(
+                    CellSetup(suite, plan, cell, options, model, resources, searches, architecture.uses_tools)
+                )
+        if not (architecture.uses_tools and takes_tools(architecture)):
+            runner.handed = partial(kind.handed, suite)
+        await runner.equipped(suite.cases[0])
+        # The first price looked up loads the whole list, which would stall the trials running by then.
+        await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
+        return runner
+
+    async def equipped(self, case: Case) -> tuple[Toolbox, Agent]:
+        tools = self.tools_for(case)
+        if self._built is None or self._built[0] is not tools:
+            self._built = tools, await self.build(self.model, tools)
+        return self._built
+
+    def unread_options(self) -> list[str]:
+        """Of a user's agent, once it has had the chance to read them."""
+        own = self.architecture
+        return own.options.unread() if isinstance(own, OwnArchitecture) and self._answered else []
+
+    def context(self, case: Case) -> TrialContext:
+        context = TrialContext(case.question, case.history, self.plan.max_calls, self.cell.variant.prompts)
+        if texts := self.handed(case):
+            context.question = "\n\n".join([*(text.text for text in texts), f"Question: {case.question}"])
+            context.record(Handed(tuple(text.source for text in texts)))
+        return context
+
+    async def run(self, case: Case, replicate: int, tracer: Tracer) -> Trial:
+        """One trial, not yet scored."""
+        tools, agent = await self.equipped(case)
+        started_at = time.time()
+        result = await attempt(
+            agent,
+            tracer,
+            deadline_s=self.plan.deadline_s,
+            tool_names=[tool.name for tool in tools],
+            clean=self.model.service.credentials.clean,
+        )
+        self._answered |= result.status == "ok"
+        if isinstance(self.architecture, OwnArchitecture) and self.sources.corpus:
+            result = replace(result, evidence=tuple(map(self.sources.named, result.evidence)))
+        calls = tracer.calls()
+        # A user's agent that answered with no call in sight may have reached a model by any means.
+        silent = isinstance(agent, IsolatedAgent) and not calls and result.status == "ok"
+        unseen = silent or tracer.missed_calls()
+        decisions = [
+            event.decision for event in result.evidence if isinstance(event, Graded | Routed | SelfChecked)
+        ]
+        trial = Trial(
+            *self.cell.key,
+            case.id,
+            replicate,
+            **vars(result),
+            started_at=started_at,
+            model_calls=None if unseen else len(calls),
+            usage=Usage() if unseen else Usage.total([usage for _, usage in calls]),
+            cost_usd=None if unseen else total_cost(calls, self.plan.prices),
+            failed_calls=sum(span.kind == "tool" and bool(span.error) for span in result.spans),
+            unreadable=decisions.count(None),
+        )
+        return self._with_reported(trial, tracer.context) if self.cell.model == OWN_MODEL else trial
+
+    def _with_reported(self, trial: Trial, context: TrialContext) -> Trial:
+        """What its own model cost is unknown, unless the agent says."""
+        if not trial.model_calls:
+            trial = replace(trial, model_calls=None, usage=context.reported_usage)
+        return replace(trial, cost_usd=context.reported_cost_usd)
+
+
+async def _model_of(cell: Cell, resources: Resources) -> ChatModel:
+    if cell.model != OWN_MODEL:
+        return await resources.model(cell.model, cell.settings)
+    return NoModel.model_construct(
+        label=OWN_MODEL, service=resources.service(cell.label, f"agent {cell.label}")
+    )

@@ -1,0 +1,204 @@
+"""All of one trial's scores, and the rule for which failures count as 0 and which as missing."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+
+from bakeoff.agents.adapters.isolated import set_up
+from bakeoff.agents.adapters.user_code import load
+from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, OutOfRoom, ProviderError
+from bakeoff.agents.runtime.events import CutOff
+from bakeoff.agents.runtime.isolation import apart
+from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.pricing import total_cost
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
+from bakeoff.evals.scoring.custom import CustomScorer
+from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
+from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
+from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
+from bakeoff.evals.scoring.rubric import QuestionRubric, RubricScorer
+from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.scoring.trajectory import (
+    Trajectory,
+    count_repeats,
+    path_unseen,
+    skipped_a_step,
+    steps_taken,
+)
+from bakeoff.evals.tasks import find_task_type
+
+# What a failed agent's scores are given by.
+STATUS = "status"
+# Reading this many characters takes long enough to hold up other trials.
+LONG_ANSWER = 5000
+
+
+@dataclass(frozen=True)
+class Scored:
+    trial: Trial
+    # Set when the judge can no longer be used, so that the run must stop.
+    fatal: ProviderError | None = None
+
+
+def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> list[type[Scorer] | Scorer]:
+    """In order of precedence: of two with one name, the first that applies to a case scores it.
+
+    With no `judge`, the user's own scores that need one are only checked.
+    """
+    kind = find_task_type(suite.kind)
+    own_names = {reference.rpartition(":")[2] for reference in plan.scores if ":" in reference}
+    usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer)
+    scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
+    taken = {scorer.name for scorer in scorers}
+    taken |= {name for name, scorer in OPTIONAL_SCORERS.items() if not scorer.gives_way}
+    taken |= OPTIONAL_SCORERS.keys() & set(plan.scores)
+
+    def claim(name: str, what: str) -> None:
+        if name in taken:
+            raise InputError(f"There is already a score called {name}. Rename the {what}.")
+        taken.add(name)
+
+    for reference in plan.scores:
+        if scorer := OPTIONAL_SCORERS.get(reference):
+            if needs_judge(reference):
+                require_judge(plan, f"The score {reference}")
+            scorers.append(scorer)
+            continue
+        if ":" not in reference:
+            raise InputError(
+                f"'{reference}' is not a score. Use {', '.join(OPTIONAL_SCORERS)} or file.py:function."
+            )
+        claim(reference.rpartition(":")[2], "function")
+        own = CustomScorer.load(reference, Path(plan.folder), plan.deadline_s)
+        if "judge" not in own.wanted:
+            scorers.append(own)
+            continue
+        require_judge(plan, f"The score {own.name}")
+        if judge:
+            scorers.append(JudgedCustomScorer(judge, own.name, own))
+    for name, rubric in plan.rubrics.items():
+        claim(name, "rubric")
+        require_judge(plan, f"The rubric {name}")
+        if judge:
+            scorers.append(RubricScorer(judge, name, rubric, kind.reference))
+    if plan.judge_prompt:
+        require_judge(plan, "A judge's prompt")
+    if any(case.rubric for case in suite.cases):
+        if QuestionRubric.name in plan.rubrics:
+            raise InputError("The questions' rubric column gives the score called rubric. Rename the rubric.")
+        if QuestionRubric.name not in taken:
+            scorers.append(QuestionRubric)
+    return scorers
+
+
+def require_judge(plan: Plan, what: str) -> None:
+    if not plan.judge:
+        raise InputError(f"{what} needs a judge. Choose one, or pass --judge.")
+
+
+class Scorecard:
+    def __init__(self, suite: Suite, plan: Plan, judge: ChatModel | None) -> None:
+        self._suite = suite
+        self._plan = plan
+        self.judge = judge
+        self.kind = find_task_type(suite.kind)
+        self._rule = plan.trajectory_rule(suite)
+        given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self.kind.steps, "judge": judge}
+        given["prompt"] = plan.judge_prompt
+        given["one_try"] = self.kind.one_try if self._rule.accepted == self.kind.rule.accepted else ()
+        self.scorers: list[Scorer] = []
+        for scorer in chosen_scorers(plan, suite, judge):
+            if isinstance(scorer, Scorer):
+                self.scorers.append(scorer)
+            elif judge or not issubclass(scorer, JudgedScorer):
+                self.scorers.append(scorer(**{need.name: given[need.name] for need in fields(scorer)}))
+
+    @classmethod
+    async def open(cls, suite: Suite, plan: Plan, resources: Resources) -> "Scorecard":
+        for reference in plan.scores:
+            if ":" in reference:
+                loading = partial(asyncio.to_thread, load, reference, Path(plan.folder))
+                await set_up(loading, reference, plan.deadline_s)
+        return cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)
+
+    async def score(
+        self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool] = lambda _: True
+    ) -> Scored:
+        """The trial then carries the scores of the `wanted` scorers alone."""
+        if len(trial.answer) < LONG_ANSWER:
+            return await self._score_all(case, trial, wanted)
+        return await apart(lambda: self._score_all(case, trial, wanted))
+
+    async def _score_all(self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool]) -> Scored:
+        began = perf_counter()
+        trial = self._with_path(case, trial)
+        in_charge: dict[str, Scorer] = {}
+        for scorer in self.scorers:
+            if scorer.name not in in_charge and scorer.applies(case):
+                in_charge[scorer.name] = scorer
+        scores = {}
+        # A context of its own keeps the judge's calls out of the trial's budget, time and cost.
+        tracer = Tracer(TrialContext())
+        with tracer.active():
+            for scorer in filter(wanted, in_charge.values()):
+                if score := await _score(scorer, case, trial):
+                    scores[scorer.name] = score
+        answer = (trial.scores | scores).get("answer")
+        if answer and answer.value == 1 and trial.cause in self.kind.causes_if_wrong:
+            trial = replace(trial, cause="")
+        judged = [call for call in tracer.calls() if call[0] == self._plan.judge]
+        trial = replace(
+            trial,
+            scores=scores,
+            scoring_s=round(perf_counter() - began, 6),
+            judge_cost_usd=total_cost(judged, self._plan.prices),
+        )
+        outage = tracer.context.outage
+        return Scored(trial, outage if outage and outage.fatal else None)
+
+    def _with_path(self, case: Case, trial: Trial) -> Trial:
+        """With the steps that it took, what it chose, and the first thing that went wrong."""
+        ok = trial.status == "ok"
+        steps = [
+            step.name for step in steps_taken(trial.spans, case, self._rule, self.kind.steps, answered=ok)
+        ]
+        cause = self._cause(case, trial, steps)
+        choice = None if trial.status == "provider_error" else self.kind.choice(case, trial)
+        expected, chosen = choice or ("", "")
+        repeats = count_repeats(steps, self._rule)
+        return replace(
+            trial, trajectory=tuple(steps), repeats=repeats, cause=cause, expected=expected, chosen=chosen
+        )
+
+    def _cause(self, case: Case, trial: Trial, steps: list[str]) -> str:
+        if trial.status not in ("ok", "agent_error"):
+            return trial.cause
+        if any(event.last for event in trial.events(CutOff)):
+            return OutOfRoom.cause
+        particular = self.kind.cause(self._suite, case, trial)
+        if particular in self.kind.root_causes:
+            return particular
+        if trial.failed_calls:
+            return MalformedToolCall.cause
+        if trial.status != "ok":
+            return trial.cause
+        if particular or path_unseen(trial, steps, case, self._rule, self.kind.steps):
+            return particular
+        return "a step was skipped" if skipped_a_step(steps, case, self._rule) else ""
+
+
+async def _score(scorer: Scorer, case: Case, trial: Trial) -> Score | None:
+    if trial.status == "provider_error":
+        return Score(None, trial.error, STATUS) if scorer.needs_answer else None
+    if trial.status != "ok" and scorer.needs_answer:
+        return Score(0.0, trial.error, STATUS)
+    return await scorer.score(case, trial)
