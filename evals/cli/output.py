@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
 import typer
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import replacing
 from bakeoff.evals.reporting.terminal import printable, progress_bar, remark
 
 if TYPE_CHECKING:
@@ -127,7 +128,7 @@ def print_report(
 @contextmanager
 def writing(path: Path, encoding: str = "utf-8", *, quietly: bool = False) -> Iterator[TextIO]:
     try:
-        with path.open("w", encoding=encoding, newline="") as out:
+        with replacing(path) as draft, draft.open("w", encoding=encoding, newline="") as out:
             yield out
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None

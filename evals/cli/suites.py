@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.cli.output import Columns, Json, SetOption, done_here, print_json, print_table, say
 from bakeoff.evals.reporting.terminal import remark
 
@@ -192,7 +193,7 @@ def export(
         raise InputError(f"There is no suite '{name}'. Give one of: {', '.join(known)}.")
     path = output or Path(f"{name}.zip")
     try:
-        path.write_bytes(zipped(known[name]))
+        write_whole(path, zipped(known[name]))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     remark(f"Wrote {path}.")

@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field
 from bakeoff.agents.models.credentials import Credentials, Server
 from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.records.locations import home
 from bakeoff.evals.records.plan import ModelName, Price
 from bakeoff.evals.records.validation import Record, read_toml, validated
@@ -71,11 +72,8 @@ def add_endpoint(name: str, fields: Mapping[str, Any]) -> None:
             raise InputError(
                 f"That cannot be written to {path}. Leave out any null, or add it there by hand."
             )
-        unfinished = path.with_suffix(".part")
         try:
-            unfinished.touch(path.stat().st_mode if path.exists() else 0o600)
-            unfinished.write_bytes(re.sub("\r?\n", "\r\n" if "\r\n" in written else "\n", text).encode())
-            unfinished.replace(path)
+            write_whole(path, re.sub("\r?\n", "\r\n" if "\r\n" in written else "\n", text), 0o600)
         except OSError as error:
             raise InputError(f"{path} cannot be written: {error.strerror}.") from None
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.storage.errors import StoreError
 
@@ -27,11 +27,9 @@ class Choices:
         return default
 
     def put(self, name: str, value: Any) -> None:
-        aside = self.folder / f".{uuid4().hex}"
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
-            aside.write_text(json.dumps(value))
-            aside.replace(self._file(name))
+            write_whole(self._file(name), json.dumps(value))
         except OSError as error:
             raise StoreError(f"That could not be kept ({error.strerror}). Free some disk space.") from None
 

@@ -12,6 +12,7 @@ from typing import Any
 import tomli_w
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.datasets.formats.documents import read_documents
 from bakeoff.evals.datasets.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Suite
@@ -36,9 +37,7 @@ def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
 
 
 def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
-    aside = folder / ".suite.toml"
-    aside.write_text(tomli_w.dumps(settings), "utf-8")
-    aside.replace(folder / "suite.toml")
+    write_whole(folder / "suite.toml", tomli_w.dumps(settings))
 
 
 def write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
@@ -52,7 +51,7 @@ def write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
             names[name] += ".md"
         file = folder / names[name]
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, "utf-8")
+        write_whole(file, text)
     return names
 
 
@@ -84,10 +83,10 @@ def gather(documents: Sequence[Path], corpus: Path, *, replace: bool = False) ->
                 if not replace and (corpus / name).exists():
                     problems.append(f"{name} was left out: the suite has a document of that name. Rename it.")
                 elif replace and as_text.exists() and not (corpus / name).exists():
-                    as_text.write_text(texts[name], "utf-8")
+                    write_whole(as_text, texts[name])
                 else:
                     (corpus / name).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(file, corpus / name)
+                    write_whole(corpus / name, file.read_bytes())
     return problems
 
 

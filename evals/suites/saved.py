@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.datasets.questions.datasets import is_passage
 from bakeoff.evals.datasets.questions.reading import Questions, read_questions
 from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
@@ -175,7 +176,7 @@ def _write_passages(folder: Path, passages: Mapping[str, str]) -> None:
     corpus = corpus_in(folder)
     for name, text in passages.items():
         corpus.mkdir(exist_ok=True)
-        (corpus / name).write_text(text, "utf-8")
+        write_whole(corpus / name, text)
 
 
 def existing(name: str) -> Path:

@@ -9,6 +9,7 @@ from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext, current, together
 from bakeoff.agents.runtime.errors import InputError, LimitReached
 from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.prompts import Prompt
 
@@ -43,9 +44,7 @@ async def add_context(
                         f"{chunk.source} is too long for {model_name} to read. Split it."
                     ) from None
                 line = resources.credentials.clean(after_thinking(reply.text).partition("\n")[0])
-                unfinished = saved.with_suffix(f".{id(chunk)}")
-                unfinished.write_text(line, "utf-8")
-                unfinished.replace(saved)
+                write_whole(saved, line)
             done += 1
             resources.progress("Writing a line of context for each chunk", done / len(chunks))
             return Passage(chunk.source, f"{saved.read_text('utf-8')}\n{chunk.text}")

@@ -14,13 +14,6 @@ from bakeoff.agents.runtime.errors import InputError
 MB = 2**20
 MAX_UNPACKED_BYTES = 200 * MB
 
-# Unicode and the common Windows code pages. Left to choose among all that it knows,
-# chardet takes a short Windows-1252 file for Hebrew or Mac Roman.
-_ENCODINGS = (
-    "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
-    "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "iso8859-9", "cp1255", "cp1256", "cp1257",
-    "cp874", "cp932", "cp949", "gb18030", "big5",
-)  # fmt: skip
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -47,17 +40,14 @@ def format_of(path: Path) -> str:
 
 
 def read_start(path: Path, size: int) -> bytes:
-    with gzip.open(path) if path.suffix.lower() == ".gz" and _is_gzip(path) else path.open("rb") as file:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         try:
             return file.read(size)
         except (gzip.BadGzipFile, EOFError, zlib.error):
-            raise InputError(f"{path} is damaged or cut short. Download or compress it again.") from None
-
-
-def _is_gzip(path: Path) -> bool:
-    # A browser may unpack a download and leave its name.
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+            raise InputError(
+                f"{path} is damaged, cut short or not compressed. Download it again or, if your browser "
+                "unpacked it, take .gz off its name."
+            ) from None
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -80,9 +70,11 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def decode(path: Path, data: bytes) -> str:
-    import chardet
+    from chardet import EncodingEra, detect
 
-    found = chardet.detect(data, include_encodings=_ENCODINGS, prefer_superset=True, max_bytes=len(data) + 1)
+    # With the encodings of old Macs and DOS too, a short file from Windows is often taken for one of those.
+    era = EncodingEra.MODERN_WEB | EncodingEra.LEGACY_ISO
+    found = detect(data, encoding_era=era, prefer_superset=True, max_bytes=len(data) + 1)
     try:
         return clean(data.decode(found["encoding"] or "utf-8"))
     except UnicodeDecodeError:

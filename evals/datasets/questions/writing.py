@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import replacing
 from bakeoff.evals.datasets.formats.tables import write_csv
 from bakeoff.evals.datasets.questions.columns import NAMES
 from bakeoff.evals.records.slices import FURTHER
@@ -38,7 +39,7 @@ def as_row(case: Case) -> dict[str, str]:
 def write_rows(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
     columns = list(dict.fromkeys([*NAMES, *(name for row in rows for name in row)]))
     try:
-        with path.open("w", encoding="utf-8-sig", newline="") as out:
+        with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as out:
             write_csv(out, columns, ([row.get(name, "") for name in columns] for row in rows))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from None
