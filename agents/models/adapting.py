@@ -23,7 +23,7 @@ _OPTIONAL = {
     "max_completion_tokens": r"max_completion_tokens(?!.*(too large|less than|at most))",
 }
 _CAP = r"max_(\w+_)?tokens|maxOutputTokens|in the (completion|output)|output tokens|Request too large"
-_CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
+CAP_NAMES = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 _ABOUT_THE_REQUEST = (400, 402, 413, 422)
 
 
@@ -78,7 +78,7 @@ class Adapting:
 
 
 def cap_name(sent: Mapping[str, Any]) -> str:
-    return next((name for name in _CAP_NAMES if name in sent), "")
+    return next((name for name in CAP_NAMES if name in sent), "")
 
 
 def refused(reply: ErrorReply) -> list[str]:

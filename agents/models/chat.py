@@ -16,13 +16,15 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
 from pydantic import Field, SkipValidation
 
-from bakeoff.agents.models.adapting import Adapting, cap_name
+from bakeoff.agents.models.adapting import CAP_NAMES, Adapting, cap_name
+from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_tokens
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
-from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking
+from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking, usage_of
+from bakeoff.agents.runtime.spans import Usage
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Connection:
 
 class ChatModel(BaseChatModel):
     label: str
+    role: Role = "agent"
     # What was asked for. The connection has what is sent.
     settings: SkipValidation[CallSettings] = CallSettings()
     connection: SkipValidation[Connection]
@@ -122,6 +125,7 @@ class ChatModel(BaseChatModel):
                 run_manager.run_id if run_manager else None,
                 self.connection.loading_s,
                 call.adapt,
+                self._bill(history, kwargs),
             )
         except MalformedToolCall as error:
             result = ChatResult(generations=[ChatGeneration(message=_with_broken_call(AIMessage(""), error))])
@@ -136,6 +140,22 @@ class ChatModel(BaseChatModel):
             if self.settings.reasoning and shows_thinking(generation.message):
                 self.has_thought = True
         return result
+
+    def _bill(self, history: list[BaseMessage], arguments: dict[str, Any]) -> Bill[ChatResult]:
+        def most() -> Usage:
+            parts = [
+                (each.content, each.additional_kwargs, getattr(each, "tool_calls", "")) for each in history
+            ]
+            # An agent may ask for a higher cap than its row's, or for several replies.
+            asked = [arguments.get(name) for name in CAP_NAMES]
+            cap = max([self.settings.max_tokens, *(each for each in asked if isinstance(each, int))])
+            replies = arguments["n"] if isinstance(arguments.get("n"), int) else 1
+            return Usage(TEMPLATE_TOKENS + most_tokens(parts, arguments), cap * replies)
+
+        def used(result: ChatResult) -> Usage:
+            return usage_of(result.generations[0].message if result.generations else None)
+
+        return Bill(self.role, self.label, most, used)
 
     async def _send(
         self,

@@ -1,4 +1,4 @@
-"""The one layer that owns timeouts, retries and concurrency. The clients' own are switched off."""
+"""The one layer that owns timeouts, retries, concurrency and charging. The clients' own are switched off."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -18,6 +18,7 @@ from tenacity import (
     wait_random,
 )
 
+from bakeoff.agents.models.billing import Bill, Ledger
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import from_exception
 from bakeoff.agents.models.spec import CallSettings
@@ -60,6 +61,7 @@ class Service:
     credentials: Credentials
     # What each call that is being retried has met, and how long it waits, for the job's progress.
     waits: dict[object, str] = field(default_factory=dict)
+    ledger: Ledger | None = None
 
     @on_host
     async def call(
@@ -68,10 +70,12 @@ class Service:
         run_id: UUID | None = None,
         loading_s: Callable[[T], float] = lambda reply: 0.0,
         adapt: Callable[[Exception], bool] = lambda error: False,
+        bill: Bill[T] | None = None,
     ) -> T:
         """Send until it works. Only the attempt that works, less model loading, counts as the trial's time.
 
-        `adapt` says whether it has changed what `send` sends, which is then tried at once.
+        `adapt` says whether it has changed what `send` sends, which is then tried at once. With a `bill`,
+        each attempt passes through the ledger.
         """
         context = current()
 
@@ -90,13 +94,19 @@ class Service:
             if run_id:
                 context.requests[run_id] = request
 
+            began = request.asked
+
+            async def timed() -> T:
+                nonlocal began
+                began = perf_counter()
+                async with asyncio.timeout(self.settings.timeout_s):
+                    return await send()
+
             async def once() -> T:
                 async with self.endpoint.requests:
                     while True:
-                        began = perf_counter()
                         try:
-                            async with asyncio.timeout(self.settings.timeout_s):
-                                reply = await send()
+                            reply = await (self.ledger.pay(bill, timed) if self.ledger and bill else timed())
                         except Exception as error:
                             if adapt(error):
                                 continue
@@ -110,7 +120,7 @@ class Service:
             try:
                 return await retrying(once)
             except ProviderError as outage:
-                context.outage = outage
+                context.fail(outage)
                 raise
             finally:
                 self.waits.pop(send, None)

@@ -248,6 +248,19 @@ def timed_out(error: BaseException) -> bool:
     return any(isinstance(each, TimeoutError) for each in causes) or "Timeout" in type(causes[-1]).__name__
 
 
+def may_be_billed(error: BaseException) -> bool:
+    """Whether the model may have worked on a request that ended in this error."""
+    if isinstance(error, TrialEnded):
+        return isinstance(error, MalformedToolCall)
+    if reply := ErrorReply.behind(error):
+        # The model's own mistakes come after it has written, and so may a proxy's timeout.
+        wrote = type(from_reply("", reply)) in (MalformedToolCall, LimitReached)
+        return wrote or reply.status in (504, 524)
+    names = " ".join(type(cause).__name__ for cause in _causes(error))
+    never_sent = "ConnectError|ConnectTimeout|ConnectionRefused|Connector|ProxyError|InvalidURL|Redirects"
+    return is_network_error(error) and not re.search(never_sent, names)
+
+
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     seen = set()
     while error is not None and id(error) not in seen:

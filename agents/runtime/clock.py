@@ -1,6 +1,7 @@
 """A trial's own time: wall time less what it spent held up by queues, back-off and model loading."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ class Request:
 class Clock:
     def __init__(self) -> None:
         self.origin = perf_counter()
+        # The time on this clock by which the work must end.
+        self.deadline_s = math.inf
         self._requests: list[Request] = []
         # When another trial's code began to hold this one up, if it is doing so now.
         self.held_since: Callable[[], float | None] = lambda: None
@@ -85,6 +88,7 @@ class Clock:
 
 async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who: str) -> T:
     """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that long."""
+    clock.deadline_s = seconds
     task = asyncio.create_task(work)
     try:
         while (left := seconds + clock.unsure_s - clock.now()) > 0:

@@ -39,6 +39,9 @@ class TrialContext:
     scratch: dict[str, Any] = field(default_factory=dict)
     # Kept here as well as raised, because a graph may swallow the exception.
     outage: ProviderError | None = None
+    # Paid calls that were answered, and those that may have cost something but gave the trial no reply.
+    paid_replies: int = 0
+    uncounted_calls: int = 0
     # What a user's agent says that it spent, for when its calls cannot be seen.
     reported_usage: Usage = field(default_factory=Usage)
     reported_cost_usd: float | None = None
@@ -56,6 +59,15 @@ class TrialContext:
 
     def can_afford(self, calls: int) -> bool:
         return self.max_calls is None or self.calls + calls <= self.max_calls
+
+    def fail(self, outage: ProviderError) -> None:
+        """Note a service's failure. One that must stop the run is never hidden by a later one."""
+        if not (self.outage and self.outage.fatal):
+            self.outage = outage
+
+    def raise_if_fatal(self) -> None:
+        if self.outage and self.outage.fatal:
+            raise self.outage
 
     def record(self, event: Event) -> None:
         self.evidence.append(event)

@@ -58,6 +58,13 @@ class ModelUnavailable(ProviderError):
         super().__init__(message, fatal=True)
 
 
+class CapReached(ProviderError):
+    """No more may be spent. The run stops, and a trial that this cut short is run again on resume."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, fatal=True)
+
+
 class Refused(TrialEnded):
     cause = "the model refused"
 
