@@ -47,9 +47,8 @@ def show() -> None:
             once.notices("traces")
         with st.expander("Settings and versions"):
             st.code(experiment.plan.to_toml(), "toml")
-            st.code(
-                json.dumps({"suite_hash": experiment.suite_hash, **experiment.provenance}, indent=2), "json"
-            )
+            recorded = experiment.provenance.recorded()
+            st.code(json.dumps({"suite_hash": experiment.suite_hash, **recorded}, indent=2), "json")
 
 
 def _row(workspace: Workspace, experiment: Experiment) -> dict[str, str]:

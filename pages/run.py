@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
+from bakeoff.agents.runtime.refs import AgentRef
 from bakeoff.evals.jobs.estimate import reach
 from bakeoff.evals.jobs.experiments import plan_warnings
 from bakeoff.evals.jobs.preparing.variants import Variants
@@ -93,7 +94,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
             st.rerun()
     plan = None
     with launch, errors_shown():
-        if labels and (models or all(":" in label for label in labels)):
+        if labels and (models or all(AgentRef(label).is_custom for label in labels)):
             plan = make_plan(suite=suite_name, models=models, architectures=labels, **settings)
             _launch(workspace, plan, suite, name)
         else:

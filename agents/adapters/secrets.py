@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.refs import AgentRef
 
 GIVE_A_KEY = "Put it in a variable, and add @api_key_env=VARIABLE or @header.NAME=VARIABLE."
 _IN_URL = re.compile(
@@ -18,12 +19,8 @@ _IN_NAME = re.compile(
 _PASSWORD_IN_VALUE = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
 
-def is_url(name: str) -> bool:
-    return bool(re.match(r"(a2a\+)?https?://", name, re.IGNORECASE))
-
-
 def refuse_secrets(agent: str, options: Mapping[str, Any]) -> None:
-    remote = is_url(agent)
+    remote = AgentRef.parse(agent).is_url
     if remote and _IN_URL.search(agent):
         raise InputError(f"The agent's URL holds a password or key, which would be stored. {GIVE_A_KEY}")
     for name, value in options.items():

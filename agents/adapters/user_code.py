@@ -19,7 +19,6 @@ from bakeoff.agents.adapters.choosing import Adapter, adapt, adapt_url
 from bakeoff.agents.adapters.code_version import files_version, forget_if_edited, own_files
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.project import graphs_in, open_project
-from bakeoff.agents.adapters.secrets import is_url
 from bakeoff.agents.adapters.sync_tools import allow_sync
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
 from bakeoff.agents.runtime.agent import Agent
@@ -27,6 +26,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.isolation import Exited
 from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.runtime.refs import AgentRef, CodeRef
 from bakeoff.agents.tools.toolbox import Toolbox
 
 # What a script or notebook passed to the Python API. Each is referred to as python:name.
@@ -36,23 +36,24 @@ GIVEN: ContextVar[Mapping[str, Any]] = ContextVar("given")
 
 @dataclass(frozen=True)
 class OwnArchitecture(Architecture):
+    name: AgentRef
     folder: Path = Path()
     options: Options = field(default_factory=Options, compare=False)
 
     @property
-    def source(self) -> tuple[str, Path] | None:
+    def source(self) -> tuple[CodeRef, Path] | None:
         """The reference to its Python object, and the folder that this starts from. One behind a URL has none."""
-        if is_url(self.name):
+        if self.name.is_url:
             return None
-        where, _, name = self.name.rpartition(":")
-        if where.endswith(".json"):
-            return open_project(self.folder / Path(where).expanduser(), name)
+        if self.name.where.endswith(".json"):
+            graph, root = open_project(self.folder / Path(self.name.where).expanduser(), self.name.name)
+            return CodeRef(graph), root
         return self.name, self.folder
 
     @property
     def module(self) -> ModuleType:
         source = self.source
-        return _import(source[0].rpartition(":")[0], source[1]) if source else ModuleType("remote")
+        return _import(source[0].where, source[1]) if source else ModuleType("remote")
 
     @property
     def toolbox(self) -> type[Toolbox]:
@@ -95,8 +96,8 @@ class OwnArchitecture(Architecture):
             raise InputError(f"{self.name} failed:\n{own_traceback(error)}") from None
 
 
-def find_architecture(name: str, folder: Path, options: Options | None = None) -> Architecture:
-    if ":" in name:
+def find_architecture(name: AgentRef, folder: Path, options: Options | None = None) -> Architecture:
+    if name.is_custom:
         return OwnArchitecture(name, folder=folder, options=Options() if options is None else options)
     if name.endswith(".json"):
         raise InputError(
@@ -109,9 +110,9 @@ def find_architecture(name: str, folder: Path, options: Options | None = None) -
     return ARCHITECTURES[name]
 
 
-def load(reference: str, folder: Path) -> Any:
+def load(reference: CodeRef, folder: Path) -> Any:
     """A relative path, and a module that is not installed, are looked for in `folder`."""
-    where, _, name = reference.rpartition(":")
+    where, name = reference.where, reference.name
     if not where:
         raise InputError(f"'{reference}' must be written file.py:name or module:name.")
     module = _import(where, folder)
@@ -126,9 +127,9 @@ def load(reference: str, folder: Path) -> Any:
         raise InputError(f"{where} has nothing called '{name}'.") from None
 
 
-def own_version(reference: str, folder: Path) -> str | None:
+def own_version(reference: CodeRef, folder: Path) -> str | None:
     """A short name that changes with the code behind `reference`. None if it has no source to read."""
-    where = reference.rpartition(":")[0]
+    where = reference.where
     found = load(reference, folder)
     try:
         if where == IN_MEMORY:

@@ -8,7 +8,7 @@ from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
 from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
@@ -31,7 +31,7 @@ class Anthropic(Provider):
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return self._url(credentials), None
 
-    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+    def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         if 0 < settings.thinking_budget < SMALLEST_BUDGET:
             return f"Anthropic needs a thinking budget of {SMALLEST_BUDGET} or more"
         if (settings.temperature or 0) > 1:

@@ -11,7 +11,7 @@ from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
 from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
@@ -32,7 +32,7 @@ class Google(Provider):
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return self._url(credentials), None
 
-    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+    def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         if len(settings.reasoning) > 1:
             return "Google takes reasoning_effort or thinking, not both. Keep one"
         return super().objection(spec, settings)

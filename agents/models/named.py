@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from bakeoff.agents.models.credentials import VARIABLE, Credentials, Server
 from bakeoff.agents.models.provider import Provider
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Named(Provider):
         address, slots = self._provider.endpoint(self._own(credentials))
         return address, self._server.slots or slots
 
-    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+    def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         return self._provider.objection(spec, settings)
 
     def list_models(self, credentials: Credentials) -> list[str]:

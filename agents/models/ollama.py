@@ -16,7 +16,7 @@ from bakeoff.agents.models.provider import (
     Provider,
     is_loopback,
 )
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
@@ -37,7 +37,7 @@ class Ollama(Provider):
     efforts = ("low", "medium", "high")
     takes = ("thinking", "context_tokens")
 
-    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+    def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         if settings.thinking_budget or len(settings.reasoning) > 1:
             return "Ollama takes one of thinking=on, thinking=off and a reasoning_effort"
         if is_cloud(spec.name) and "context_tokens" in spec.own:

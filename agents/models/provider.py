@@ -13,7 +13,7 @@ from bakeoff.agents.models.completions import raise_inner_error
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
 from bakeoff.agents.models.row_settings import EFFORTS
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
@@ -49,7 +49,7 @@ class Provider(ABC):
     # Which of thinking and context_tokens a row may set.
     takes: tuple[str, ...] = ()
 
-    def objection(self, spec: ModelSpec, settings: CallSettings) -> str:
+    def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         """Why it cannot honour a row's settings, and the fix. Empty if it can, as far as is known unasked."""
         if "context_tokens" in spec.own and "context_tokens" not in self.takes:
             return "this server's context size cannot be set by a call. Leave out context_tokens"

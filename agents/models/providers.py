@@ -10,7 +10,7 @@ from bakeoff.agents.models.named import Named
 from bakeoff.agents.models.ollama import Ollama
 from bakeoff.agents.models.openai import OpenAI
 from bakeoff.agents.models.provider import Provider
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
 
 PROVIDERS: dict[str, Provider] = {
@@ -32,13 +32,13 @@ def providers(credentials: Credentials) -> dict[str, Provider]:
     return PROVIDERS | named
 
 
-def provider_of(spec: ModelSpec, credentials: Credentials) -> Provider:
+def provider_of(spec: ModelRef, credentials: Credentials) -> Provider:
     known = providers(credentials)
     if spec.provider not in known:
         raise InputError(f"'{spec}' has an unknown provider. Begin it with one of: {', '.join(known)}.")
     return known[spec.provider]
 
 
-def check_settings(spec: ModelSpec, settings: CallSettings, credentials: Credentials) -> None:
+def check_settings(spec: ModelRef, settings: CallSettings, credentials: Credentials) -> None:
     if objection := provider_of(spec, credentials).objection(spec, settings):
         raise InputError(f"In '{spec}', {objection}.")

@@ -10,7 +10,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
 from bakeoff.agents.models.providers import check_settings, provider_of
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.progress import Progress, silent
 
 T = TypeVar("T")
@@ -54,17 +54,17 @@ class Resources:
         endpoint = self.shared.endpoints.setdefault(address, Endpoint(slots))
         return Service(title, endpoint, self.settings, self.credentials, self.waits)
 
-    def service_of(self, spec: ModelSpec) -> Service:
+    def service_of(self, spec: ModelRef) -> Service:
         provider = provider_of(spec, self.credentials)
         return self.service(provider.title, *provider.endpoint(self.credentials))
 
     def address_of(self, name: str) -> str:
         return self.credentials.clean(
-            provider_of(ModelSpec.parse(name), self.credentials).endpoint(self.credentials)[0]
+            provider_of(ModelRef.stored(name), self.credentials).endpoint(self.credentials)[0]
         )
 
     async def model(self, name: str, settings: CallSettings | None = None) -> ChatModel:
-        spec = ModelSpec.parse(name)
+        spec = ModelRef.parse(name)
         chosen = spec.settings(settings or self.settings)
         check_settings(spec, chosen, self.credentials)
 
@@ -83,7 +83,7 @@ class Resources:
             self.closers.append(connection.close)
             service = self.service_of(spec)
             loop = asyncio.get_running_loop()
-            return ChatModel(label=name, settings=chosen, connection=connection, service=service, loop=loop)
+            return ChatModel(label=spec, settings=chosen, connection=connection, service=service, loop=loop)
 
         return await self.once(("model", spec, chosen), connect)
 

@@ -1,11 +1,14 @@
 """How a model is named and how it is asked to sample."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
 from bakeoff.agents.models.row_settings import ends_in_settings, read_row_settings, split_settings
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.refs import Ref
 
 # As an output cap: the usual one for the model.
 AUTOMATIC = 0
@@ -34,16 +37,32 @@ class CallSettings:
         return {name: value for name, value in both.items() if value}
 
 
-@dataclass(frozen=True)
-class ModelSpec:
-    """`provider:name@setting=value,...`. As text it has one spelling, which is the row's name everywhere."""
+class ModelRef(Ref):
+    """`provider:name@setting=value,...`, in its one spelling, which is the row's name everywhere."""
 
+    # Empty for a name that has none, as in an imported file.
     provider: str
     name: str
-    own: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # The row's own settings.
+    own: Mapping[str, str]
 
     @classmethod
-    def parse(cls, text: str) -> "ModelSpec":
+    def of(cls, provider: str, name: str, own: Mapping[str, str] | None = None) -> Self:
+        model = f"{provider}:{name}"
+        settings = ",".join(f"{setting}={value}" for setting, value in sorted((own or {}).items()))
+        text = f"{model}@{settings}" if settings or split_settings(model)[0] != model else model
+        return cls._written(text, provider, name, own or {})
+
+    @classmethod
+    def _written(cls, text: str, provider: str, name: str, own: Mapping[str, str]) -> Self:
+        ref = cls(text)
+        ref.provider, ref.name, ref.own = provider, name, own
+        return ref
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if isinstance(text, cls):
+            return text
         model, settings = split_settings(text)
         provider, _, name = model.partition(":")
         if not provider.strip() or not name.strip():
@@ -51,23 +70,28 @@ class ModelSpec:
         if ends_in_settings(name):
             raise InputError(f"'{text}' has settings after two @. Write one @, and commas between them.")
         try:
-            return cls(provider.strip().lower(), name.strip(), read_row_settings(settings))
+            return cls.of(provider.strip().lower(), name.strip(), read_row_settings(settings))
         except ValueError as error:
             raise InputError(f"In '{text}', {error}.") from None
 
-    def __str__(self) -> str:
-        model = f"{self.provider}:{self.name}"
-        settings = ",".join(f"{name}={value}" for name, value in sorted(self.own.items()))
-        return f"{model}@{settings}" if settings or split_settings(model)[0] != model else model
+    @classmethod
+    @lru_cache(maxsize=1024)
+    def stored(cls, text: str) -> Self:
+        """Settings are always stored in their one spelling, so any other @ is part of the model's name."""
+        with suppress(InputError):
+            if (ref := cls.parse(text)) == text:
+                return ref
+        provider, colon, name = text.partition(":")
+        return cls._written(text, provider.strip().lower() if colon else "", name.strip() or text, {})
 
-    @property
-    def plain(self) -> str:
+    @cached_property
+    def plain(self) -> Self:
         """The model without its settings."""
-        return str(replace(self, own={}))
+        return self.of(self.provider, self.name)
 
-    def with_settings(self, **settings: object) -> "ModelSpec":
+    def with_settings(self, **settings: object) -> Self:
         written = {name: str(value) for name, value in settings.items()}
-        return self.parse(str(replace(self, own={**self.own, **written})))
+        return self.parse(str(self.of(self.provider, self.name, {**self.own, **written})))
 
     def settings(self, shared: CallSettings) -> CallSettings:
         """Its own settings over those that it shares with the other rows."""

@@ -25,7 +25,7 @@ def last_cause(experiment: Experiment, suite: Suite) -> str:
     """What a wrong answer is put down to when nothing went wrong on the way."""
     if experiment.plan:
         return find_task_type(suite.kind).last_cause
-    return str(experiment.provenance.get("last_cause") or "not recorded")
+    return experiment.provenance.last_cause or "not recorded"
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class Side:
             | variant.model_dump()
             | {
                 "options": self.results.suite.options | variant.options,
-                "sent": recorded.get("sent", {}).get(model, {}),
-                "code version": recorded["code"].get(variant.architecture),
-                "packages": recorded["packages"],
-                "machine": recorded["machine"],
+                "sent": recorded.sent.get(model, {}),
+                "code version": recorded.code.get(variant.architecture),
+                "packages": recorded.packages,
+                "machine": recorded.machine,
             }
         )
 
@@ -68,7 +68,7 @@ class Side:
         plan = experiment.plan
         architecture = ARCHITECTURES.get(plan.variant(self.cell[1]).architecture) if plan else None
         used = architecture.prompts(find_task_type(self.results.suite.kind).toolbox) if architecture else {}
-        versions = experiment.provenance.get("prompts", {})
+        versions = experiment.provenance.prompts
         return {
             f"prompts.{name}": prompt.text
             if versions.get(name) == fingerprint(prompt.text)[:8]

@@ -176,7 +176,7 @@ class Results:
         if self.race:
             warning += " The race stopped on its results, so what a slice of it shows is only rough."
         recorded = self.experiment.provenance
-        provenance = recorded | {"warnings": {"slice": warning} | recorded.get("warnings", {})}
+        provenance = recorded.changed(warnings={"slice": warning} | recorded.warnings)
         return Results(self._store, replace(self.experiment, provenance=provenance), only)
 
     @cached_property
@@ -249,7 +249,7 @@ class Results:
         if rubric := self.experiment.rubrics.get(score):
             return describe_rubric(rubric)
         plan = self.experiment.plan
-        is_own = plan and any(reference.endswith(f":{score}") for reference in plan.scores)
+        is_own = plan and any(each.is_custom and each.name == score for each in plan.scores)
         return "" if is_own else _meanings().get(score, "")
 
     def rows(self, cell: CellKey) -> list[int]:

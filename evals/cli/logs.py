@@ -26,7 +26,7 @@ def import_file(
 
     from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.exchange.logs import reading
-    from bakeoff.evals.records.plan import pairs
+    from bakeoff.evals.records.cell import pairs
     from bakeoff.evals.storage.store import Store
 
     if append and name is None:

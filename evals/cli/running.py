@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.refs import AgentRef
 from bakeoff.evals.cli.gating import NO_GATES, GateFlags, with_gates
 from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, writing
 from bakeoff.evals.cli.rubrics import JudgePrompt, Rubrics, read_prompt, read_rubrics
@@ -93,7 +94,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a grid of models and architectures."""
-    from bakeoff.evals.records.plan import make_plan, pairs, read_plan
+    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.plan import make_plan, read_plan
 
     given: dict[str, Any] = {
         "suite": suite,
@@ -124,7 +126,7 @@ def run(
         "trajectory": _trajectory(mode, step) or None,
         "prices": price and dict(map(read_price, price)),
     }
-    if not file and not (suite and arch and (model or all(":" in each for each in arch))):
+    if not file and not (suite and arch and (model or all(AgentRef(each).is_custom for each in arch))):
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
     settings = {name: value for name, value in given.items() if value is not None}
     plan = read_plan(file, file.parent, **settings) if file else make_plan(**settings)
@@ -134,7 +136,7 @@ def run(
         found = {
             key: [from_here(each, plan.folder) for each in value] for key, value in typed.items() if value
         }
-        plan = make_plan(**plan.model_dump() | found)
+        plan = plan.revised(**found)
     if save:
         if name or gates != NO_GATES:
             remark("Warning: a name and gates are not saved. Give them again when you run the file.")
@@ -162,7 +164,7 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
     cost = experiment.plan and estimate(store, experiment.plan, suite)
     for line in (
         f"Running {experiment.name}: {'a race of at most ' if plan.race else ''}{experiment.total:,} trials.",
-        *experiment.provenance["conditions"],
+        *experiment.provenance.conditions,
         *(f"Warning: {warning}" for warning in plan_warnings(plan, suite)),
         reach(plan, suite),
         cost,
@@ -267,7 +269,7 @@ def from_here(reference: str, folder: str) -> str:
 
 
 def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
-    from bakeoff.evals.records.plan import pairs
+    from bakeoff.evals.records.cell import pairs
 
     return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
@@ -12,6 +11,7 @@ from bakeoff.evals.datasets.formats.tables import Row, Table, read_table
 from bakeoff.evals.exchange import explanations
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import AGENT_FAILURES, STATUSES, Score, Trial, TrialKey
@@ -116,16 +116,14 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
     warnings = dict.fromkeys(
         line for row in table.rows for line in row.cells.get("run_warnings", "").splitlines()
     )
-    provenance: dict[str, Any] = {
-        "conditions": [f"Imported from {path.name}, with no traces."],
-        "warnings": {f"imported {number}": warning for number, warning in enumerate(warnings, 1)},
-        "last_cause": explanations.read_last_cause(table.rows),
-    }
-    provenance["looks"] = max(Cells(path, row).whole("looks") or 1 for row in table.rows)
-    order = list(cases)
-    if (margin := Cells(path, table.rows[0]).number("race_margin")) is not None:
-        provenance["race_margin"] = margin
-        order = _race_order(path, table, trials)
+    provenance = Provenance(
+        conditions=(f"Imported from {path.name}, with no traces.",),
+        warnings={f"imported {number}": warning for number, warning in enumerate(warnings, 1)},
+        last_cause=explanations.read_last_cause(table.rows),
+        looks=max(Cells(path, row).whole("looks") or 1 for row in table.rows),
+        race_margin=Cells(path, table.rows[0]).number("race_margin"),
+    )
+    order = list(cases) if provenance.race_margin is None else _race_order(path, table, trials)
     with store.database.write():
         total = len(trials) + left
         experiment = store.create(name, suite, order, plan=None, provenance=provenance, total=total)

@@ -19,7 +19,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from bakeoff.agents.models.row_settings import split_settings
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.progress import Progress, silent
 from bakeoff.agents.runtime.spans import Span
@@ -205,8 +205,8 @@ def _described(span: Span) -> tuple[str, dict[str, Any]]:
 
 
 def _model(label: str) -> dict[str, str | None]:
-    provider, colon, name = split_settings(label)[0].partition(":")
-    return {"gen_ai.provider.name": provider if colon else None, "gen_ai.request.model": name or label}
+    model = ModelRef.stored(label)
+    return {"gen_ai.provider.name": model.provider or None, "gen_ai.request.model": model.name}
 
 
 def _finish_reason(span: Span) -> str:

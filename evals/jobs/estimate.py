@@ -57,7 +57,7 @@ def estimate(
     paid = [model for model in (*rows, plan.judge) if model and not is_free(model, plan.prices)]
     if not paid:
         return None
-    per_call = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
+    per_call: dict[str, float | None] = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
     if to_run is None:
         to_run = {cell.key: plan.count_trials(suite) // len(plan.cells()) for cell in plan.cells()}
     trials = sum(to_run.values())

@@ -9,6 +9,7 @@ from typing import Any
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.jobs.experiments import scorable
 from bakeoff.evals.jobs.job import Job, JobStatus, Stopped, with_wait
@@ -55,8 +56,8 @@ class ExperimentJob(Job):
         try:
             self.experiment = store.get(experiment_id)
             self.plan = scorable(self.experiment)
-            self._sent = dict(self.experiment.provenance.get("sent", {}))
-            self._warned = dict(self.experiment.provenance.get("warnings", {}))
+            self._sent = dict(self.experiment.provenance.sent)
+            self._warned = dict(self.experiment.provenance.warnings)
             super().__init__(shared, credentials, self.plan.call_settings)
             store.update(
                 self.id, state="running", message="", stop_requested=False, activity=self._activity()
@@ -76,10 +77,10 @@ class ExperimentJob(Job):
 
     def warn(self, topic: str, warning: str) -> None:
         """A lasting note on how far the experiment's numbers can be trusted."""
-        self.record(warnings=self.store.get(self.id).provenance.get("warnings", {}) | {topic: warning})
+        self.record(warnings=self.store.get(self.id).provenance.warnings | {topic: warning})
 
     def record(self, **facts: Any) -> None:
-        self.store.update(self.id, provenance=self.store.get(self.id).provenance | facts)
+        self.store.update(self.id, provenance=self.store.get(self.id).provenance.changed(**facts))
 
     def record_sent(self, model: ChatModel, *, judge: bool = False) -> None:
         """Keeps the record true as a service refuses settings. It costs nothing while they stay the same."""
@@ -92,7 +93,9 @@ class ExperimentJob(Job):
         if sent != self._sent.get(name):
             self._sent[name] = sent
             self.record(sent=self._sent)
-        cap_was_chosen = "max_tokens=" in model.label or bool(self.plan.max_tokens and not judge)
+        cap_was_chosen = "max_tokens" in ModelRef.stored(model.label).own or bool(
+            self.plan.max_tokens and not judge
+        )
         for setting, shortfall in model.shortfalls(cap_was_chosen).items():
             topic = f"{setting} of {name}"
             warning = shortfall and f"{name} {shortfall}"

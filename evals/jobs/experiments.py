@@ -16,8 +16,9 @@ from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.jobs.preflight import architectures_of, preflight
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import own_price
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.scoring.answer import match_warnings
@@ -47,24 +48,22 @@ def create_experiment(
     )
 
 
-def provenance_of(plan: Plan, suite: Suite) -> dict[str, Any]:
+def provenance_of(plan: Plan, suite: Suite) -> Provenance:
     kind = find_task_type(suite.kind)
-    provenance: dict[str, Any] = {
-        "conditions": [*kind.conditions(suite, plan), *suite.warnings],
-        "code": code_versions(plan),
-        "prompts": prompt_versions(plan, kind),
-        "packages": {package: version(package) for package in (*_PACKAGES, *_extras(plan))},
-        "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
-        "python": platform.python_version(),
-    }
-    if idle := idle_settings(plan, suite):
-        provenance["warnings"] = {f"idle {number}": warning for number, warning in enumerate(idle, 1)}
-    return provenance
+    return Provenance(
+        conditions=(*kind.conditions(suite, plan), *suite.warnings),
+        code=code_versions(plan),
+        prompts=prompt_versions(plan, kind),
+        packages={package: version(package) for package in (*_PACKAGES, *_extras(plan))},
+        machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        python=platform.python_version(),
+        warnings={f"idle {number}": text for number, text in enumerate(idle_settings(plan, suite), 1)},
+    )
 
 
 def _extras(plan: Plan) -> list[str]:
     """The optional clients that the plan uses."""
-    used = {name.partition(":")[0] for name in (*plan.models, plan.judge or "")}
+    used = {model.provider for model in (*plan.models, plan.judge) if model}
     modules = [each.extra[1] for name, each in PROVIDERS.items() if name in used and each.extra]
     return [module.replace("_", "-") for module in modules if find_spec(module)]
 
@@ -81,7 +80,7 @@ def prepare_resume(
     """The same checks as before a new run, and a new spending cap if one is given."""
     plan = runnable(experiment)
     if max_cost_usd is not None:
-        plan = make_plan(**plan.model_dump() | {"max_cost_usd": max_cost_usd})
+        plan = plan.revised(max_cost_usd=max_cost_usd)
     preflight(plan, store.suite(experiment), credentials)
     if max_cost_usd is not None:
         store.update(experiment.id, plan=plan)

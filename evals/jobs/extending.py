@@ -11,8 +11,9 @@ from bakeoff.evals.jobs.experiments import completed, provenance_of, runnable
 from bakeoff.evals.jobs.preflight import preflight
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
-from bakeoff.evals.records.plan import MAX_TRIALS, Plan, make_plan
+from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
@@ -135,7 +136,7 @@ def extended(results: Results, questions: Questions, extension: Extension) -> Ex
         changes["max_cost_usd"] = extension.max_cost_usd
     if extension.race_margin is not None:
         changes |= {"race": True, "margin": extension.race_margin}
-    plan = make_plan(**before.model_dump() | changes)
+    plan = before.revised(**changes)
     if plan.models[: len(before.models)] != before.models:
         raise InputError(
             "Its models were named in a way that this release spells otherwise. Start a new run."
@@ -191,7 +192,7 @@ def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
             if (now.plan, now.done) != (new.experiment.plan, new.experiment.done):
                 raise InputError(f"'{now.name}' has just changed. Look at it again before extending it.")
             store.use_questions(id, new.suite, new.case_ids)
-            provenance = _merged(now.provenance, fresh) | {"looks": now.looks + 1}
+            provenance = _extended(now.provenance, fresh)
             total = now.done + new.count
             store.update(id, plan=plan, provenance=provenance, total=total, state="stopped", message="")
     finally:
@@ -199,13 +200,14 @@ def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
     return store.get(id)
 
 
-def _merged(old: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+def _extended(old: Provenance, fresh: Provenance) -> Provenance:
     """What the earlier trials ran with stays on record, so that the next sitting can tell of any change."""
-    warnings = {
-        topic: text for topic, text in old.get("warnings", {}).items() if not topic.startswith("idle ")
-    }
-    return (
-        old
-        | {name: fresh[name] | old.get(name, {}) for name in ("code", "prompts", "packages")}
-        | {"conditions": fresh["conditions"], "warnings": warnings | fresh.get("warnings", {})}
+    warnings = {topic: text for topic, text in old.warnings.items() if not topic.startswith("idle ")}
+    return old.changed(
+        code=fresh.code | old.code,
+        prompts=fresh.prompts | old.prompts,
+        packages=fresh.packages | old.packages,
+        conditions=fresh.conditions,
+        warnings=warnings | fresh.warnings,
+        looks=old.looks + 1,
     )

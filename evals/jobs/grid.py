@@ -154,7 +154,7 @@ class _Run:
         return trial
 
     def _warn_of_cut_off(self, trial: Trial) -> None:
-        counts = Counter(self.job.store.get(self.job.id).provenance.get("cut_off", {}))
+        counts = Counter(self.job.store.get(self.job.id).provenance.cut_off)
         counts[name_of((trial.model, trial.architecture))] += 1
         self.job.record(cut_off=counts)
         cells = "; ".join(f"{counted(count, 'trial')} of {cell}" for cell, count in counts.most_common())

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.jobs.estimate import USUAL_CALL
@@ -31,7 +31,7 @@ class Judging:
 
     @classmethod
     async def open(cls, job: Job, store: Store, experiment: Experiment, judge: str) -> "Judging":
-        judge = str(ModelSpec.parse(judge))
+        judge = ModelRef.parse(judge)
         prices = _prices(experiment)
         if experiment.plan:
             check_prices(experiment.plan.model_copy(update={"prices": prices}), [judge])
@@ -62,7 +62,7 @@ class Judging:
 
 
 def describe_cost(experiment: Experiment, judge: str, calls: int) -> str:
-    judge = str(ModelSpec.parse(judge))
+    judge = ModelRef.parse(judge)
     prices = _prices(experiment)
     each = call_cost(judge, USUAL_CALL, prices)
     if is_free(judge, prices):

@@ -13,7 +13,7 @@ from bakeoff.agents.architectures import ARCHITECTURES, Architecture, fitting
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.provider import ListingUnavailable
 from bakeoff.agents.models.providers import check_settings, provider_of, providers
-from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.runtime.spans import Usage
@@ -59,7 +59,7 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
 
     plan.trajectory_rule(suite)
     chosen_scorers(plan, suite)
-    helpers = [plan.judge] if plan.judge else []
+    helpers: list[str] = [plan.judge] if plan.judge else []
     for label, architecture in architectures.items():
         if not architecture.fits(kind.toolbox):
             others = ", ".join(fitting(kind.toolbox))
@@ -74,11 +74,12 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
                 )
             prompts[name].check_override(text)
     needs_tools = any(architecture.needs_tool_calling for architecture in architectures.values())
-    models = dict.fromkeys(helpers, False) | dict.fromkeys(plan.row_models, needs_tools)
+    models = dict.fromkeys(helpers, False)
+    models.update(dict.fromkeys(plan.row_models, needs_tools))
     for name in models:
-        provider_of(ModelSpec.parse(name), credentials)
+        provider_of(ModelRef.parse(name), credentials)
     for name in plan.row_models:
-        check_settings(ModelSpec.parse(name), plan.settings_of(name), credentials)
+        check_settings(name, plan.settings_of(name), credentials)
     check_prices(plan, [*plan.row_models, *filter(None, [plan.judge])])
     return models
 
@@ -108,7 +109,7 @@ def require(findings: list[Finding]) -> None:
 
 def check_models(models: dict[str, bool], credentials: Credentials) -> list[Finding]:
     def check(name: str) -> Finding:
-        spec = ModelSpec.parse(name)
+        spec = ModelRef.parse(name)
         settings = spec.settings(CallSettings(max_tokens=AUTOMATIC))
         check_settings(spec, settings, credentials)
         try:

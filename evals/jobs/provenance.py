@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.experiments import code_versions, prompt_versions
+from bakeoff.evals.records.provenance import Version
 from bakeoff.evals.reporting.measured import family_of, mixed_scorers
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.scorer import Scorer
@@ -24,7 +25,7 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     for score in job.store.trials.scorers(job.id).keys() - {scorer.name for scorer in scorecard.scorers}:
         # Under the topic that scoring it again clears.
         job.warn(f"rescoring {score}", f"Later trials have no {score} score. Score it again to cover them.")
-    began_with = job.experiment.provenance["prompts"]
+    began_with = job.experiment.provenance.prompts
     prompts = prompt_versions(job.plan, scorecard.kind)
     changed = ", ".join(name for name, now in prompts.items() if began_with.get(name, now) != now)
     if served and changed:
@@ -48,14 +49,14 @@ def record_versions(job: ExperimentJob, facts: Mapping[str, str | None], after: 
 
     One that came after 0 trials stands for them all.
     """
-    versions = job.store.get(job.id).provenance.get("versions") or {
-        fact: [[version, 0]] for fact, version in job.experiment.latest_versions.items()
+    versions = job.store.get(job.id).provenance.versions or {
+        fact: [Version(version, 0)] for fact, version in job.experiment.latest_versions.items()
     }
     for fact, version in facts.items():
         # A sitting that stored nothing has left no mark.
-        kept = [each for each in versions.get(fact, []) if after is None or (each[1] or 0) < after]
-        versions[fact] = kept if kept and kept[-1][0] == version else [*kept, [version, after]]
-        used = list(dict.fromkeys(str(each[0]) for each in versions[fact]))
+        kept = [each for each in versions.get(fact, []) if after is None or (each.after or 0) < after]
+        versions[fact] = kept if kept and kept[-1].value == version else [*kept, Version(version, after)]
+        used = list(dict.fromkeys(str(each.value) for each in versions[fact]))
         mixed = f"The {fact} changed part-way through, so these results mix {' and '.join(used)}."
         _warn(job, fact, mixed if len(used) > 1 else "")
     job.record(versions=versions)
@@ -75,5 +76,5 @@ def warn_of_mixed_scorers(job: ExperimentJob, coming: Collection[Scorer] = ()) -
 
 
 def _warn(job: ExperimentJob, topic: str, warning: str) -> None:
-    if warning or job.store.get(job.id).provenance.get("warnings", {}).get(topic):
+    if warning or job.store.get(job.id).provenance.warnings.get(topic):
         job.warn(topic, warning)

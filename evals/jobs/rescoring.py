@@ -9,6 +9,7 @@ from typing import Any
 
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.experiments import completed, scorable
 from bakeoff.evals.jobs.job import Stopped
@@ -16,7 +17,7 @@ from bakeoff.evals.jobs.preflight import check_models, check_prices, require
 from bakeoff.evals.jobs.provenance import judge_facts, record_versions, warn_of_mixed_scorers
 from bakeoff.evals.jobs.scoring_pass import Pass, already_judged
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plan import Plan, make_plan
+from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
@@ -63,6 +64,10 @@ class Rescoring:
     max_cost_usd: float | None = None
 
     @property
+    def _refs(self) -> list[ScorerRef]:
+        return [*map(ScorerRef.parse, self.scores)]
+
+    @property
     def _rejudges(self) -> bool:
         return self.judge_prompt is not None or (bool(self.judge) and not self.scores and not self.rubrics)
 
@@ -73,7 +78,7 @@ class Rescoring:
         return replace(self, scores=[s for s in self.scores if s not in had], rubrics=named | self.rubrics)
 
     def names(self) -> set[str]:
-        names = {*map(_name, self.scores), *self.rubrics}
+        names = {*(score.name for score in self._refs), *self.rubrics}
         names |= {"answer"} if self._rejudges else set()
         names |= {"trajectory"} if self.trajectory else set()
         if not names:
@@ -94,7 +99,7 @@ class Rescoring:
         planned = planned_scorers(plan, suite)
         # Before anything is paid for: a new score must not take the name of one of another sort.
         others = {*store.trials.score_names(experiment.id)} - experiment.rubrics.keys()
-        own = {_name(score) for score in self.scores if ":" in score}
+        own = {score.name for score in self._refs if score.is_custom}
         if clash := (others & self.rubrics.keys()) | (own & experiment.rubrics.keys()):
             raise InputError(f"There is already a score called {min(clash)}. Choose another name.")
         if QuestionRubric.name in self.scores and QuestionRubric.name in built_in_scores(suite):
@@ -109,17 +114,17 @@ class Rescoring:
             return replace(self, judge=None).check(store, experiment, credentials)
         if idle := self.names() - planned.keys():
             raise InputError(f"No question of '{experiment.name}' can have the score {min(idle)}.")
-        if any(isinstance(each, JudgedScorer) for each in scorers):
-            check_prices(plan, [str(plan.judge)])
-            require(check_models({str(plan.judge): False}, credentials))
+        if plan.judge and any(isinstance(each, JudgedScorer) for each in scorers):
+            check_prices(plan, [plan.judge])
+            require(check_models({plan.judge: False}, credentials))
         return self
 
     def applied_to(self, plan: Plan, suite: Suite, *, lasting: bool = False) -> Plan:
         """The plan to score by now or, if `lasting`, the one that later trials are to be scored by."""
-        had = {_name(reference): reference for reference in plan.scores}
+        had = {reference.name: reference for reference in plan.scores}
         added = {
-            _name(score): had.get(score, score)
-            for score in self.scores
+            score.name: had.get(score, score)
+            for score in self._refs
             if score in had or score not in built_in_scores(suite)
         }
         judge = None if self.judge == KEYLESS else self.judge or plan.judge
@@ -138,15 +143,11 @@ class Rescoring:
             "trajectory": plan.trajectory | self.trajectory,
             "max_cost_usd": plan.max_cost_usd if self.max_cost_usd is None else self.max_cost_usd,
         }
-        return completed(make_plan(**plan.model_dump() | changes))
+        return completed(plan.revised(**changes))
 
 
-def _name(reference: str) -> str:
-    return reference.rpartition(":")[2]
-
-
-def _uses_judge(reference: str, plan: Plan) -> bool:
-    if ":" in reference:
+def _uses_judge(reference: ScorerRef, plan: Plan) -> bool:
+    if reference.is_custom:
         # A file that has since gone is a matter for the run that needs it.
         with suppress(InputError):
             return "judge" in CustomScorer.load(reference, Path(plan.folder), plan.deadline_s).wanted
@@ -165,11 +166,11 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
         for by_case in planned.values()
         for scorer in by_case.values()
     )
-    judge = await open_judge(str(plan.judge), job.resources) if judged else None
+    judge = await open_judge(plan.judge, job.resources) if judged and plan.judge else None
     scorecard = Scorecard(suite, plan, judge)
     facts = judge_facts(job, filter(rescoring.wants, scorecard.scorers))
     topic = f"rescoring {' '.join(names)}"
-    earlier = job.experiment.provenance.get("warnings", {}).get(topic, "")
+    earlier = job.experiment.provenance.warnings.get(topic, "")
     fresh = not {*names} & {*job.store.trials.score_names(job.id)}
     effect = (
         "did not finish, so only some answers are scored"
@@ -217,14 +218,14 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
 
 def _record_plan(job: ExperimentJob, plan: Plan) -> None:
     if job.experiment.logged:
-        job.record(scoring=plan.model_dump_json())
+        job.record(scoring=plan)
     else:
         job.store.update(job.id, plan=plan)
 
 
 def _settle_warnings(job: ExperimentJob, names: Sequence[str]) -> None:
     """An earlier try may have been of fewer scores than this one."""
-    for topic, warning in job.store.get(job.id).provenance.get("warnings", {}).items():
+    for topic, warning in job.store.get(job.id).provenance.warnings.items():
         act, *scores = topic.split()
         if warning and act == "rescoring" and {*scores} <= {*names}:
             job.warn(topic, "")
@@ -233,7 +234,7 @@ def _settle_warnings(job: ExperimentJob, names: Sequence[str]) -> None:
 def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
     """Beside the plan, which cannot hold them if it has no judge."""
     if rubrics:
-        job.record(rubrics={name: rubric.model_dump(mode="json") for name, rubric in rubrics.items()})
+        job.record(rubrics=rubrics)
 
 
 async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:

@@ -11,6 +11,7 @@ from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.job import Stopped
 from bakeoff.evals.jobs.spending import Budget
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.provenance import ScoringPass
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, StoredTrial, Trial
 from bakeoff.evals.scoring.judge import JudgedScorer
@@ -24,7 +25,7 @@ GIVE_UP_AFTER = 20
 def already_judged(job: ExperimentJob, scorers: Iterable[Scorer], *, afresh: bool) -> set[tuple[int, str]]:
     """The trials and scores that this judge, at this address and by this wording, has been asked for before."""
     trials = job.store.trials
-    passes = dict(job.experiment.provenance.get("passes", {}))
+    passes = dict(job.experiment.provenance.passes)
     # A resume may have scored its trials at another address.
     ran = None if job.experiment.logged else trials.rows(job.id, ["max(id)"]).fetchone()[0]
     found = set()
@@ -32,9 +33,9 @@ def already_judged(job: ExperimentJob, scorers: Iterable[Scorer], *, afresh: boo
         if not isinstance(scorer, JudgedScorer):
             continue
         setup = fingerprint(scorer.label, job.resources.address_of(scorer.judge.label), ran)
-        if afresh or passes.get(scorer.name, [None])[0] != setup:
-            passes[scorer.name] = [setup, trials.last_score(job.id)]
-        labels = trials.scored_since(job.id, scorer.name, passes[scorer.name][1])
+        if afresh or scorer.name not in passes or passes[scorer.name].setup != setup:
+            passes[scorer.name] = ScoringPass(setup, trials.last_score(job.id))
+        labels = trials.scored_since(job.id, scorer.name, passes[scorer.name].since)
         found |= {(id, scorer.name) for id, label in labels.items() if label == scorer.label}
     if passes:
         job.record(passes=passes)

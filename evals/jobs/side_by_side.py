@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.stats import Difference, paired_difference
@@ -38,7 +38,7 @@ class SideBySide:
         return fingerprint([sorted([self.a, self.b]), self.judge, self.standard])
 
     def key(self, case: Case, first: str, second: str) -> str:
-        return verdict_key(str(ModelSpec.parse(self.judge)), case, first, second, self.standard)
+        return verdict_key(ModelRef.parse(self.judge), case, first, second, self.standard)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,13 @@
 """One model with one architecture: what a grid compares."""
 
+import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.refs import AgentRef
 from bakeoff.evals.records.validation import Record
 
 # The model, and the architecture's label.
@@ -15,9 +19,21 @@ OWN_MODEL = "its own model"
 class Variant(Record):
     """An architecture with settings of its own: one column of the grid."""
 
-    architecture: str
+    architecture: AgentRef
     options: dict[str, Any] = {}
     prompts: dict[str, str] = {}
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def parse(label: str) -> "Variant":
+        """Read `architecture@name=value,...`. Each label is read only once."""
+        name, at, settings = label.rpartition("@")
+        texts = settings.split(",") if at and "=" in settings else []
+        # The value of a user's own option, such as a prompt, may hold commas and an @.
+        if custom := re.fullmatch(r"(.*?:.*?)@(\s*[\w.-]+\s*=.*)", label, re.DOTALL):
+            name, settings = custom.groups()
+            texts = re.split(r",(?=\s*[\w.-]+\s*=)", settings)
+        return Variant(architecture=AgentRef(name if texts else label), options=pairs(texts))
 
 
 @dataclass(frozen=True)
@@ -30,3 +46,10 @@ class Cell:
     @property
     def key(self) -> CellKey:
         return self.model, self.label
+
+
+def pairs(texts: list[str]) -> dict[str, str]:
+    split = [text.partition("=") for text in texts]
+    if wrong := next((name for name, equals, _ in split if not equals), None):
+        raise InputError(f"'{wrong}' must be written name=value.")
+    return {name.strip(): value.strip() for name, _, value in split if name}

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.rubric import Rubric
 
 # The id of the recorded experiment that ships with Bakeoff.
@@ -20,7 +21,7 @@ class Experiment:
     suite_hash: str
     # None for an imported experiment, which cannot be run.
     plan: Plan | None
-    provenance: dict[str, Any]
+    provenance: Provenance
     # running, done, stopped, failed, or interrupted when its process died.
     state: str
     message: str
@@ -35,53 +36,49 @@ class Experiment:
     @property
     def warnings(self) -> list[str]:
         """Lasting notes on how far its numbers can be trusted."""
-        return [warning for warning in self.provenance.get("warnings", {}).values() if warning]
+        return [warning for warning in self.provenance.warnings.values() if warning]
 
     @property
     def latest_versions(self) -> dict[str, str | None]:
         """Of the code and the endpoints that it last ran with. The first release recorded only one of each."""
         recorded = self.provenance
         return (
-            {f"code of {name}": version for name, version in recorded.get("code", {}).items()}
-            | {f"endpoint of {model}": sent["endpoint"] for model, sent in recorded.get("sent", {}).items()}
-            | {fact: versions[-1][0] for fact, versions in recorded.get("versions", {}).items()}
+            {f"code of {name}": version for name, version in recorded.code.items()}
+            | {f"endpoint of {model}": sent["endpoint"] for model, sent in recorded.sent.items()}
+            | {fact: versions[-1].value for fact, versions in recorded.versions.items()}
         )
 
     @property
     def rubrics(self) -> dict[str, Rubric]:
         """Those that it was run with or later scored by, as last worded."""
-        later = self.provenance.get("rubrics", {})
+        worded = self.provenance.rubrics
         planned = self.plan.rubrics if self.plan else {}
-        worded = {name: Rubric.model_validate(rubric) for name, rubric in later.items()}
         # Oldest first. Once any is given later, that record has them all.
         return worded | {name: rubric for name, rubric in planned.items() if name not in worded}
 
     @property
     def logged(self) -> bool:
         """Whether it holds answers from a log, which can be scored here though they were not run here."""
-        return "logs" in self.provenance
+        return self.provenance.logs is not None
 
     @property
     def scoring_plan(self) -> Plan | None:
         """What it is scored by. Of a log's, only the judge and the scores mean anything."""
         if not self.logged:
             return self.plan
-        if kept := self.provenance.get("scoring"):
-            return Plan.model_validate_json(kept)
-        return Plan(suite=self.suite, architectures=("log:answers",))
+        return self.provenance.scoring or Plan(suite=self.suite, architectures=("log:answers",))
 
     @property
     def looks(self) -> int:
         """How many times it could have been decided: once, and once more for each time that it was extended."""
-        return int(self.provenance.get("looks", 1))
+        return self.provenance.looks
 
     @property
     def race_margin(self) -> float | None:
         """None unless it is a race, or was imported from one."""
         if self.plan:
             return self.plan.margin if self.plan.race else None
-        margin: float | None = self.provenance.get("race_margin")
-        return margin
+        return self.provenance.race_margin
 
     @property
     def running(self) -> bool:

@@ -1,6 +1,5 @@
 """Everything a user chooses about an experiment. It is stored with it, and is also its TOML file."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -8,9 +7,10 @@ from typing import Annotated, Any, Literal, Self
 import tomli_w
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from bakeoff.agents.adapters.secrets import is_url, refuse_secrets
-from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
+from bakeoff.agents.adapters.secrets import refuse_secrets
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.records.cell import OWN_MODEL, Cell, Variant
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.rubric import Rubric, RubricName
@@ -21,13 +21,10 @@ MAX_TRIALS = 200_000
 RACE_MARGIN = 0.05
 
 
-def _one_spelling(name: str, info: ValidationInfo) -> str:
-    # A stored plan is JSON, and its names must stay those of its trials.
-    return name if info.mode == "json" else str(ModelSpec.parse(name))
-
-
-ModelName = Annotated[str, AfterValidator(_one_spelling)]
-_distinct = AfterValidator(lambda names: tuple(dict.fromkeys(name.strip() for name in names)))
+# As a table's key: spelt as a ModelRef is, and looked up by any string.
+ModelName = Annotated[str, ModelRef]
+_distinct = AfterValidator(lambda names: tuple(dict.fromkeys(names)))
+_Stripped = Annotated[str, AfterValidator(str.strip)]
 
 
 class Price(Record):
@@ -40,21 +37,21 @@ class Price(Record):
 
 class Plan(Record):
     suite: str
-    models: Annotated[tuple[ModelName, ...], _distinct] = ()
-    architectures: Annotated[tuple[str, ...], _distinct] = Field(min_length=1)
+    models: Annotated[tuple[ModelRef, ...], _distinct] = ()
+    architectures: Annotated[tuple[_Stripped, ...], _distinct] = Field(min_length=1)
     replicates: int = Field(default=3, ge=1, le=100)
     limit: int | None = Field(default=None, ge=1)
     seed: int = 0
     # Drop cells as the evidence rules them out, and end once one is shown to be within `margin` of the best.
     race: bool = Field(default=False, exclude_if=lambda race: not race)
     margin: float = Field(default=RACE_MARGIN, ge=0, lt=1, exclude_if=lambda margin: margin == RACE_MARGIN)
-    judge: ModelName | None = None
+    judge: ModelRef | None = None
     # Further scores: a reference-free one by name, or the user's own as file.py:function.
-    scores: Annotated[tuple[str, ...], _distinct] = ()
+    scores: Annotated[tuple[ScorerRef, ...], _distinct] = ()
     # Each is a further score, under its name.
     rubrics: dict[RubricName, Rubric] = Field(default={}, max_length=20)
     # What the judge is asked in place of whether the answer is correct.
-    judge_prompt: Annotated[str, AfterValidator(str.strip)] = ""
+    judge_prompt: _Stripped = ""
 
     temperature: float = Field(default=0.3, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
@@ -86,17 +83,27 @@ class Plan(Record):
     own_model: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
 
     @model_validator(mode="after")
-    def _variants_parse(self) -> Self:
+    def _check_variants(self, info: ValidationInfo) -> Self:
+        """The rules for new input do not apply to what is stored: a plan in JSON, or the one being revised."""
+        if info.mode == "json":
+            return self
+        before: Plan | None = info.context
         for label in (*self.architectures, *self.variants):
             variant = self.variant(label)
-            if ":" in variant.architecture:
-                refuse_secrets(variant.architecture, variant.options)
+            if variant.architecture.is_custom:
+                known = before and label in (*before.architectures, *before.variants)
+                if not (before and known and before.variant(label) == variant):
+                    refuse_secrets(variant.architecture, variant.options)
             elif not self.models and label in self.architectures:
                 raise InputError(f"models needs at least 1 item, for {label}.")
         return self
 
+    def revised(self, **changes: Any) -> "Plan":
+        """The same plan with some settings changed, and those checked."""
+        return validated(Plan, vars(self) | changes, "The run's settings", context=self)
+
     @property
-    def row_models(self) -> tuple[str, ...]:
+    def row_models(self) -> tuple[ModelRef, ...]:
         """The models that some column meets."""
         return () if all(map(self._runs_once, self.architectures)) else self.models
 
@@ -104,11 +111,11 @@ class Plan(Record):
     def may_shrink(self) -> bool:
         """Before a run: whether a file that has not been loaded could turn out to need one row, and not all."""
         unloaded = (self.variant(cell.label).architecture for cell in self.cells() if cell.model != OWN_MODEL)
-        return len(self.models) > 1 and any(":" in name for name in unloaded)
+        return len(self.models) > 1 and any(agent.is_custom for agent in unloaded)
 
     def _runs_once(self, label: str) -> bool:
         """Before a run no file has been loaded, but a URL is known not to take the row's model."""
-        return label in self.own_model or not self.models or is_url(self.variant(label).architecture)
+        return label in self.own_model or not self.models or self.variant(label).architecture.is_url
 
     def cells(self) -> list[Cell]:
         """Row by row. Nothing else may assume that every model meets every architecture."""
@@ -126,23 +133,14 @@ class Plan(Record):
     @property
     def further_scores(self) -> list[str]:
         """The names of the scores that it asks for."""
-        return [*(reference.rpartition(":")[2] for reference in self.scores), *self.rubrics]
+        return [*(score.name for score in self.scores), *self.rubrics]
 
     def count_trials(self, suite: Suite) -> int:
         return min(self.limit or len(suite.cases), len(suite.cases)) * self.replicates * len(self.cells())
 
     def variant(self, label: str) -> Variant:
         """A column's full settings. Its label names a variant, or reads `architecture@name=value,...`."""
-        own = self.variants.get(label)
-        if own is None:
-            name, at, settings = label.rpartition("@")
-            inline = bool(at) and "=" in settings
-            texts = settings.split(",") if inline else []
-            # The value of a user's own option, such as a prompt, may hold commas and an @.
-            if own_agent := re.fullmatch(r"(.*?:.*?)@(\s*[\w.-]+\s*=.*)", label, re.DOTALL):
-                name, settings = own_agent.groups()
-                texts = re.split(r",(?=\s*[\w.-]+\s*=)", settings)
-            own = Variant(architecture=name if texts else label, options=pairs(texts))
+        own = self.variants.get(label) or Variant.parse(label)
         return Variant(
             architecture=own.architecture,
             options=self.options | own.options,
@@ -157,14 +155,14 @@ class Plan(Record):
     def settings_of(self, model: str) -> CallSettings:
         """A row's full settings. They depend on no other row."""
         cap = self.max_tokens or self.default_caps.get(model, AUTOMATIC)
-        return ModelSpec.parse(model).settings(replace(self.call_settings, max_tokens=cap))
+        return ModelRef.stored(model).settings(replace(self.call_settings, max_tokens=cap))
 
     def with_default_caps(self, most: int | None = None) -> "Plan":
         """The same plan, with the cap written down for each row that was given none."""
         caps = {
             model: self.settings_of(model).max_tokens
             for model in self.models
-            if not self.max_tokens and "max_tokens" not in ModelSpec.parse(model).own
+            if not self.max_tokens and "max_tokens" not in model.own
         }
         return self.model_copy(
             update={"default_caps": {model: min(cap, most or cap) for model, cap in caps.items()}}
@@ -180,7 +178,7 @@ class Plan(Record):
     def anchored(self) -> "Plan":
         """The same plan, able to run from any working folder."""
         names = [*self.scores, *(self.variant(label).architecture for label in self.architectures)]
-        folder = str(Path(self.folder).resolve()) if any(":" in name for name in names) else ""
+        folder = str(Path(self.folder).resolve()) if any(name.is_custom for name in names) else ""
         is_path = self.suite not in named_suites() and Path(self.suite).exists()
         return self.model_copy(
             update={"folder": folder, "suite": str(Path(self.suite).resolve()) if is_path else self.suite}
@@ -204,10 +202,3 @@ def read_plan(path: Path, folder: Path, /, **overrides: Any) -> Plan:
         both_tables = isinstance(value, dict) and isinstance(settings.get(name), dict)
         settings[name] = settings[name] | value if both_tables else value
     return validated(Plan, settings, path.name)
-
-
-def pairs(texts: list[str]) -> dict[str, str]:
-    split = [text.partition("=") for text in texts]
-    if wrong := next((name for name, equals, _ in split if not equals), None):
-        raise InputError(f"'{wrong}' must be written name=value.")
-    return {name.strip(): value.strip() for name, _, value in split if name}

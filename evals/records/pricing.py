@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bakeoff.agents.models.row_settings import split_settings
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import BilledUsage, Usage
 from bakeoff.evals.records.plan import Price
@@ -17,12 +17,12 @@ ONE_RATE_BELOW = 30_000
 
 def own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
     """The row's, else that of its model, which serves for all the model's rows."""
-    plain = split_settings(model)[0]
-    return prices.get(model) or prices.get(plain) or prices.get(f"{plain}@")
+    return prices.get(model) or prices.get(ModelRef.stored(model).plain)
 
 
 def is_free(model: str, prices: Mapping[str, Price]) -> bool:
-    local = model.startswith(("embedded:", "ollama:")) and not split_settings(model)[0].endswith("cloud")
+    row = ModelRef.stored(model)
+    local = row.provider in ("embedded", "ollama") and not row.name.endswith("cloud")
     return local and not own_price(model, prices)
 
 
@@ -36,8 +36,8 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
         cached_rate = price.input if price.cached is None else price.cached
         fresh = usage.input_tokens - cached
         return (fresh * price.input + cached * cached_rate + usage.output_tokens * price.output) / 1e6
-    provider, _, name = split_settings(model)[0].partition(":")
-    seller = _seller(provider)
+    row = ModelRef.stored(model)
+    seller = _seller(row.provider)
     if seller is None:
         return None
     import genai_prices
@@ -51,7 +51,7 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
     )
     try:
         context = {"service_tier": tier} if tier else None
-        return float(genai_prices.calc_price(counts, name, price_context=context, **seller).total_price)
+        return float(genai_prices.calc_price(counts, row.name, price_context=context, **seller).total_price)
     except LookupError:
         return None
 

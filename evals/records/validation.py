@@ -16,9 +16,9 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def validated(model: type[M], values: Any, where: str) -> M:
+def validated(model: type[M], values: Any, where: str, context: Any = None) -> M:
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=context)
     except ValidationError as error:
         problems = []
         for problem in error.errors():

@@ -84,7 +84,7 @@ class Baseline:
         then = self.scorers.get(score, set())
         if then <= now or not then:
             return
-        own = {reference.rpartition(":")[2]: reference for reference in plan.scores}
+        own = {reference.name: reference for reference in plan.scores}
         before = self.results.experiment.plan
         command = rescore_command(self.name, own.get(score, score))
         if score == "trajectory" and (mode := plan.trajectory.get("mode")):

@@ -173,7 +173,7 @@ def _as_raced(results: Results, cell: CellKey) -> Measured:
 
 
 def _default_score(plan: Plan, planned: Collection[str]) -> str:
-    own = sorted(reference.rpartition(":")[2] for reference in plan.scores if ":" in reference)
+    own = sorted(each.name for each in plan.scores if each.is_custom)
     rubrics = [QuestionRubric.name, *plan.rubrics]
     score = next((name for name in ("answer", *rubrics, *_OF_ANSWERS, *own) if name in planned), None)
     if score is None:

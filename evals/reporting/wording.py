@@ -25,7 +25,7 @@ def with_interval(interval: Interval | None) -> str:
 
 def conditions_of(experiment: Experiment) -> list[str]:
     """A recorded sample also keeps the command that made it, which is no caption."""
-    return [re.sub(r": bakeoff run .*", ".", each) for each in experiment.provenance.get("conditions", [])]
+    return [re.sub(r": bakeoff run .*", ".", each) for each in experiment.provenance.conditions]
 
 
 def dollars(usd: float | None) -> str:

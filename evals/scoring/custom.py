@@ -10,6 +10,7 @@ from typing import Any, SupportsFloat
 from bakeoff.agents.adapters.user_code import load, own_traceback, own_version
 from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
 from bakeoff.agents.runtime.isolation import isolated_within
+from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of
@@ -40,7 +41,7 @@ class CustomScorer(Scorer):
     deadline_s: float
 
     @classmethod
-    def load(cls, reference: str, folder: Path, deadline_s: float) -> "CustomScorer":
+    def load(cls, reference: ScorerRef, folder: Path, deadline_s: float) -> "CustomScorer":
         function = load(reference, folder)
         if not callable(function):
             raise InputError(f"{reference} is not a function.")
@@ -59,7 +60,7 @@ class CustomScorer(Scorer):
             for each in parameters
             if each.name in _OFFERED and (each.default is each.empty or each.name not in _ONLY_IF_REQUIRED)
         )
-        return cls(reference.rpartition(":")[2], own_version(reference, folder), function, wanted, deadline_s)
+        return cls(reference.name, own_version(reference, folder), function, wanted, deadline_s)
 
     @property
     def label(self) -> str:

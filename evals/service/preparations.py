@@ -6,7 +6,7 @@ from typing import Any, Literal
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
 from bakeoff.agents.models.providers import check_settings
-from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelSpec
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.evals.jobs.job import JobStatus
 from bakeoff.evals.jobs.playground.transcript import Setup
 from bakeoff.evals.jobs.preflight import Finding, survey
@@ -23,7 +23,11 @@ class Preparations(Visit):
         """A paid model is never chosen for the user."""
         if self._rules:
             return list(offered[:1])
-        return [f"embedded:{DEFAULT_MODEL}"] if all(name.startswith("embedded:") for name in offered) else []
+        return (
+            [f"embedded:{DEFAULT_MODEL}"]
+            if all(ModelRef.stored(name).provider == "embedded" for name in offered)
+            else []
+        )
 
     def models(self) -> tuple[list[Finding], list[str]]:
         """How the providers are, and the models that this visitor can choose from."""
@@ -38,7 +42,7 @@ class Preparations(Visit):
 
     def checked_model(self, name: str) -> str:
         """Raises InputError for settings that its provider cannot honour."""
-        spec = ModelSpec.parse(name)
+        spec = ModelRef.parse(name)
         check_settings(spec, spec.settings(CallSettings(max_tokens=AUTOMATIC)), self.endpoints())
         return str(spec)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.storage.encoding import decode, encode
@@ -17,12 +18,13 @@ SAMPLE = DATA / "sample.json.xz"
 
 def write_sample(store: Store, experiment: Experiment, label: str, path: Path) -> None:
     assert experiment.plan
+    labelled = experiment.provenance.changed(conditions=(label, *experiment.provenance.conditions))
     recording = {
         "suite": store.suite(experiment, documents=True, whole=True).model_dump(mode="json"),
         "case_ids": [case.id for case in store.suite(experiment).cases],
         "plan": experiment.plan.model_dump(mode="json"),
         "created": experiment.created,
-        "provenance": experiment.provenance | {"conditions": [label, *experiment.provenance["conditions"]]},
+        "provenance": labelled.recorded(),
         "trials": [stored.trial for stored in store.trials.each(experiment.id)],
     }
     path.write_bytes(lzma.compress(json.dumps(recording, default=encode).encode()))
@@ -42,7 +44,7 @@ def add_sample(store: Store) -> None:
                 Suite.model_validate(recording["suite"]),
                 recording["case_ids"],
                 plan=Plan.model_validate(recording["plan"]),
-                provenance=recording["provenance"],
+                provenance=Provenance.model_validate(recording["provenance"]),
                 total=len(trials),
                 id=SAMPLE_ID,
             )

@@ -16,6 +16,7 @@ from bakeoff.evals.records import locations
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.names import is_name
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.storage.database import Database, pack, unpack
 from bakeoff.evals.storage.encoding import NAMES, decode
@@ -42,7 +43,7 @@ class Store:
         case_ids: Sequence[str],
         *,
         plan: Plan | None,
-        provenance: dict[str, Any],
+        provenance: Provenance,
         total: int,
         owner: str = "",
         id: str = "",
@@ -59,7 +60,7 @@ class Store:
                 "suite": suite.name,
                 "suite_hash": suite.hash,
                 "plan": plan and plan.model_dump_json(),
-                "provenance": json.dumps(provenance),
+                "provenance": _column(provenance),
                 "state": "stopped" if plan else "done",
                 "total": total,
                 "case_ids": json.dumps(list(case_ids)),
@@ -135,9 +136,8 @@ class Store:
                     "Its process ended, or could not write to the disk. Finished trials are kept."
                 )
         values["plan"] = values["plan"] and Plan.model_validate_json(values["plan"])
-        return decode(
-            Experiment, values | {name: json.loads(values[name]) for name in ("provenance", "activity")}
-        )
+        values["provenance"] = Provenance.model_validate(json.loads(values["provenance"]))
+        return decode(Experiment, values | {"activity": json.loads(values["activity"])})
 
     def suite(self, experiment: Experiment, *, documents: bool = False, whole: bool = False) -> Suite:
         """The suite as it was, with the experiment's questions only, in running order, unless `whole`."""
@@ -154,14 +154,7 @@ class Store:
 
     def update(self, id: str, **values: Any) -> None:
         """Set columns. Anything but activity is a change that pages must notice."""
-        plain = {
-            name: value.model_dump_json()
-            if isinstance(value, Plan)
-            else json.dumps(value)
-            if isinstance(value, dict)
-            else value
-            for name, value in values.items()
-        }
+        plain = {name: _column(value) for name, value in values.items()}
         changes = [f"{name} = :{name}" for name in plain]
         if set(plain) != {"activity"}:
             changes.append("revision = revision + 1")
@@ -217,6 +210,14 @@ class Store:
 
     def searches(self, id: str) -> "Searches":
         return Searches(self.database, id)
+
+
+def _column(value: Any) -> Any:
+    if isinstance(value, Plan):
+        return value.model_dump_json()
+    if isinstance(value, Provenance):
+        return json.dumps(value.recorded())
+    return json.dumps(value) if isinstance(value, dict) else value
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ class TaskType(ABC):
 
     def column_options(self, suite: Suite, variant: Variant, where: str) -> Any:
         """Any option of a user's agent that is not the suite's is the agent's own."""
-        own = ":" in variant.architecture
+        own = variant.architecture.is_custom
         names = self.options_model.model_fields
         return self.options(
             suite, {key: it for key, it in variant.options.items() if key in names or not own}, where

@@ -55,7 +55,7 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
     With no `judge`, the user's own scores that need one are only checked.
     """
     kind = find_task_type(suite.kind)
-    own_names = {reference.rpartition(":")[2] for reference in plan.scores if ":" in reference}
+    own_names = {reference.name for reference in plan.scores if reference.is_custom}
     usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer)
     scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
     taken = {scorer.name for scorer in scorers}
@@ -73,11 +73,11 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
                 require_judge(plan, f"The score {reference}")
             scorers.append(scorer)
             continue
-        if ":" not in reference:
+        if not reference.is_custom:
             raise InputError(
                 f"'{reference}' is not a score. Use {', '.join(OPTIONAL_SCORERS)} or file.py:function."
             )
-        claim(reference.rpartition(":")[2], "function")
+        claim(reference.name, "function")
         own = CustomScorer.load(reference, Path(plan.folder), plan.deadline_s)
         if "judge" not in own.wanted:
             scorers.append(own)
@@ -125,7 +125,7 @@ class Scorecard:
     @classmethod
     async def open(cls, suite: Suite, plan: Plan, resources: Resources) -> "Scorecard":
         for reference in plan.scores:
-            if ":" in reference:
+            if reference.is_custom:
                 loading = partial(asyncio.to_thread, load, reference, Path(plan.folder))
                 await set_up(loading, reference, plan.deadline_s)
         return cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)

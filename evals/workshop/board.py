@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.ranking import rank
 from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
@@ -104,7 +104,7 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
                 named = plan.variants.get(label)
                 # The host's automatic cap can be above the room's, and that is another row.
                 cap = plan.default_caps.get(model, 0)
-                row = str(ModelSpec.parse(model).with_settings(max_tokens=cap)) if cap > MAX_CAP else model
+                row = ModelRef.stored(model).with_settings(max_tokens=cap) if cap > MAX_CAP else model
                 cell = row, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
                 for case_id, values in cases.items():
                     pooled.setdefault(cell, {}).setdefault(case_id, []).extend(values)

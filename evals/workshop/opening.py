@@ -7,7 +7,7 @@ from dataclasses import replace
 import psutil
 
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
-from bakeoff.agents.models.spec import CallSettings, ModelSpec
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.jobs.preflight import check_models, require
@@ -27,15 +27,15 @@ def open_room(
     all_usd: float,
     renew: bool,
 ) -> Room:
-    offered = tuple(str(ModelSpec.parse(name)) for name in models or [f"embedded:{DEFAULT_MODEL}"])
-    lent = tuple(str(ModelSpec.parse(name)) for name in lent)
+    offered = tuple(ModelRef.parse(name) for name in models or [f"embedded:{DEFAULT_MODEL}"])
+    lent = tuple(map(ModelRef.parse, lent))
     if unknown := set(suites) - named_suites().keys():
         raise InputError(
             f"There is no saved suite called '{unknown.pop()}'. Save it on the Suites page first."
         )
     if lent and not (each_usd and all_usd):
         raise InputError("Lending a key needs both --cap-each and --cap-all.")
-    for spec in map(ModelSpec.parse, (*offered, *lent)):
+    for spec in map(ModelRef.parse, (*offered, *lent)):
         if spec.settings(CallSettings()).thinking_budget >= MAX_CAP and "max_tokens" not in spec.own:
             raise InputError(
                 f"{spec} would think past the room's output cap of {MAX_CAP}. Give it max_tokens."

@@ -9,7 +9,7 @@ from pathlib import Path
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
 from bakeoff.agents.models.providers import PROVIDERS, provider_of
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import bundled_suites, named_suites
@@ -138,7 +138,7 @@ class Room:
         contexts = {plan.context_tokens}
         for model in (*plan.models, *filter(None, [plan.judge])):
             fixed = {name for offer in _covering((*self.offered, *self.lent), model) for name in offer.own}
-            own = {name: value for name, value in ModelSpec.parse(model).own.items() if name not in fixed}
+            own = {name: value for name, value in model.own.items() if name not in fixed}
             caps += [int(own[name]) for name in ("max_tokens", "thinking") if own.get(name, "").isdecimal()]
             contexts.add(int(own.get("context_tokens", usual_context)))
         return {
@@ -172,7 +172,7 @@ class Room:
         servers = {}
         borrows = False
         for model in (*plan.models, *filter(None, [plan.judge])):
-            provider = ModelSpec.parse(model).provider
+            provider = model.provider
             offered = _covering((*self.offered, *self.lent), model)
             server = host.servers.get(provider) if offered else None
             if not server and provider in keyed(own):
@@ -185,7 +185,7 @@ class Room:
                 servers[provider] = server
             if _covering(self.lent, model):
                 borrows = True
-                keys = server.variables if server else [provider_of(ModelSpec.parse(model), host).key_name]
+                keys = server.variables if server else [provider_of(model, host).key_name]
                 values |= {key: host.get(key) for key in keys if key}
         return Credentials(values, servers), Loan(
             visitor.owner, self.each_usd, self.all_usd
@@ -197,10 +197,9 @@ def keyed(credentials: Credentials) -> list[str]:
     return [name for name, each in PROVIDERS.items() if name != "ollama" and credentials.get(each.key_name)]
 
 
-def _covering(offers: Iterable[str], model: str) -> list[ModelSpec]:
+def _covering(offers: Iterable[str], row: ModelRef) -> list[ModelRef]:
     """An attendee may add settings to a model that the host offers, but not change or drop the host's."""
-    row = ModelSpec.parse(model)
-    specs = map(ModelSpec.parse, offers)
+    specs = map(ModelRef.parse, offers)
     return [offer for offer in specs if offer.plain == row.plain and offer.own.items() <= row.own.items()]
 
 

@@ -1,14 +1,13 @@
 """Forms for a model's own settings, and for a named endpoint."""
 
 import json
-from dataclasses import replace
 from typing import Any, get_args
 
 import streamlit as st
 
 from bakeoff.agents.models.credentials import Server
 from bakeoff.agents.models.providers import provider_of
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
@@ -32,14 +31,14 @@ def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> 
             say("Choose a model first.", "small")
             return
         chosen = st.selectbox("Settings for", choices)
-        spec = ModelSpec.parse(str(judge) if chosen == judging else chosen)
+        spec = ModelRef.parse(str(judge) if chosen == judging else chosen)
         typed = _fields(workspace, spec, chosen)
         with st.container(horizontal=True):
             add = None if chosen == judging else once.button("Add as a row")
             change = once.button("Change the judge" if chosen == judging else "Change this row")
         if not (press := add or change):
             return
-        name = press.do(workspace.checked_model, str(replace(spec, own={}).with_settings(**typed)))
+        name = press.do(workspace.checked_model, spec.plain.with_settings(**typed))
         if chosen == judging:
             kept.put("judge", name)
         else:
@@ -48,7 +47,7 @@ def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> 
         st.rerun()
 
 
-def _fields(workspace: Workspace, spec: ModelSpec, key: str) -> dict[str, str]:
+def _fields(workspace: Workspace, spec: ModelRef, key: str) -> dict[str, str]:
     """Only those that its provider takes. An empty one follows the run's settings."""
     provider = provider_of(spec, workspace.endpoints())
     takes = {"temperature", "max_tokens", *provider.takes, *spec.own}

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.runtime.refs import AgentRef
 from bakeoff.evals.jobs.preflight import Finding
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import make_plan
@@ -86,7 +87,7 @@ def _drop_refused(key: str, offered: Sequence[str]) -> None:
     st.session_state.pop(f"{key}-refused", None)
     for label in st.session_state[key]:
         try:
-            if ":" in label and label not in offered:
+            if AgentRef(label).is_custom and label not in offered:
                 make_plan(suite=DEFAULT_SUITE, models=["any:any"], architectures=[label])
         except InputError as error:
             st.session_state[key] = [each for each in st.session_state[key] if each != label]

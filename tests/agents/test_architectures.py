@@ -243,7 +243,7 @@ def test_each_architecture_can_be_drawn_and_explains_itself(name):
 def test_a_resumed_run_says_if_a_prompt_that_it_uses_has_changed(grid, server, store, architecture, warned):
     server.script = lambda request: Raw(500) if "Lima" in request.text else competent(request)
     began = grid.run(architectures=[architecture]).experiment
-    earlier = began.provenance["prompts"] | {"grade": "earlier"}
-    store.update(began.id, provenance=began.provenance | {"prompts": earlier})
+    earlier = began.provenance.prompts | {"grade": "earlier"}
+    store.update(began.id, provenance=began.provenance.changed(prompts=earlier))
     resumed = grid.work(began, retry_errors=True).experiment
     assert ("prompt changed part-way through (grade)" in str(resumed.provenance)) == warned

@@ -111,7 +111,7 @@ def test_an_unreachable_server_or_a_missing_token_stops_the_run_before_any_trial
 def test_the_command_is_announced_and_reading_the_suite_starts_nothing(grid, tmp_path):
     suite, kind = suite_with(tmp_path, **STDIO), find_task_type("tools")
     experiment = grid.create(suite=suite, architectures=["react"])
-    assert mcp_tides.__file__ in experiment.provenance["conditions"][0]
+    assert mcp_tides.__file__ in experiment.provenance.conditions[0]
     assert kind.starts_programs(load_suite(suite))
     assert not kind.starts_programs(load_suite("tools"))
     assert not Path(suite, "server.pid").exists()

@@ -85,7 +85,7 @@ def test_success_sends_the_settings_and_counts_the_tokens(grid, server, provider
     sent = request.body.get("options", request.chat)
     cap = CAPS[provider]
     assert (sent["temperature"], sent[cap]) == (0.5, 77)
-    assert results.experiment.provenance["sent"][f"{provider}:good"][cap] == 77
+    assert results.experiment.provenance.sent[f"{provider}:good"][cap] == 77
     header, key = LOGINS.get(provider, ("authorization", f"Bearer secret-{provider}_api_key"))
     assert request.headers[header] == key
     assert request.body.get("truncate") is (False if provider == "ollama" else None)
@@ -117,7 +117,7 @@ def test_openai_itself_is_called_through_the_responses_api(grid, server, monkeyp
     (trial,) = grid.stored(results)
     assert (trial.scores["answer"].value, trial.unreadable) == (1, 0)
     assert {(request.path, request.body["store"]) for request in server.chats} == {("/v1/responses", False)}
-    assert "temperature" not in server.chats[0].body | results.experiment.provenance["sent"]["openai:gpt-5"]
+    assert "temperature" not in server.chats[0].body | results.experiment.provenance.sent["openai:gpt-5"]
 
 
 @pytest.mark.parametrize("service", SERVICES)

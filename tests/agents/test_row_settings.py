@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bakeoff.agents.models import openai
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import Plan, Price, make_plan
@@ -31,21 +31,21 @@ def test_two_spellings_are_one_row():
     "name", ["claude@20240620", "@cf/meta/llama", "llama3.1:8b", "/runs/a@step=3/m.gguf", r"C:\a@b=c.gguf"]
 )
 def test_a_name_may_hold_an_at_or_a_colon(name):
-    assert ModelSpec.parse(f"x:{name}") == ModelSpec("x", name)
-    assert ModelSpec.parse(f"x:{name}@temperature=1") == ModelSpec("x", name, {"temperature": "1"})
+    assert ModelRef.parse(f"x:{name}") == ModelRef.of("x", name)
+    assert ModelRef.parse(f"x:{name}@temperature=1") == ModelRef.of("x", name, {"temperature": "1"})
 
 
 def test_a_name_that_looks_like_settings_ends_with_an_at():
-    assert ModelSpec.parse("x:m@rev=3@").name == "m@rev=3"
+    assert ModelRef.parse("x:m@rev=3@").name == "m@rev=3"
 
 
 @given(st.lists(st.sampled_from(["a", "@", "=", ",", "/", ":", " ", "temperature=1", "think=0"])))
 def test_a_name_read_once_is_read_the_same_again(parts):
     try:
-        spec = ModelSpec.parse(f"x:{''.join(parts)}")
+        spec = ModelRef.parse(f"x:{''.join(parts)}")
     except InputError:
         return
-    assert ModelSpec.parse(str(spec)) == spec
+    assert ModelRef.parse(str(spec)) == spec
 
 
 def test_a_stored_plan_keeps_its_names_and_its_one_cap():
@@ -96,9 +96,7 @@ def test_each_row_and_the_judge_are_sent_their_own(grid, server):
     fields = ("reasoning_effort", "temperature", "max_completion_tokens")
     expected = {("low", None, 16384), (None, 1, 50), (None, 0, 99)}
     assert {tuple(map(chat.body.get, fields)) for chat in server.chats} == expected
-    assert {
-        tuple(map(sent.get, fields)) for sent in results.experiment.provenance["sent"].values()
-    } == expected
+    assert {tuple(map(sent.get, fields)) for sent in results.experiment.provenance.sent.values()} == expected
     assert results.models == rows
 
 

@@ -54,9 +54,9 @@ def test_a_refused_temperature_is_left_out_and_recorded_for_model_and_judge(grid
     assert None not in [trial.scores["answer"].value for trial in grid.stored(results)]
     assert [chat.model for chat in server.chats if "temperature" in chat.body] == ["o3", "judge"]
     for model in ("openai:o3", "openai:judge"):
-        assert "temperature" not in results.experiment.provenance["sent"][model]
-        assert results.experiment.provenance["sent"][model]["refused"] == ["temperature"]
-    assert "takes no temperature" in results.experiment.provenance["warnings"]["temperature of openai:o3"]
+        assert "temperature" not in results.experiment.provenance.sent[model]
+        assert results.experiment.provenance.sent[model]["refused"] == ["temperature"]
+    assert "takes no temperature" in results.experiment.provenance.warnings["temperature of openai:o3"]
 
 
 def test_a_resume_that_reaches_no_model_keeps_the_record_of_what_was_sent(grid, server):
@@ -67,9 +67,7 @@ def test_a_resume_that_reaches_no_model_keeps_the_record_of_what_was_sent(grid, 
 
     server.script = script
     first = grid.run(architectures=["closed_book"]).experiment
-    assert (
-        "temperature" not in grid.work(first, retry_errors=True).experiment.provenance["sent"]["openai:good"]
-    )
+    assert "temperature" not in grid.work(first, retry_errors=True).experiment.provenance.sent["openai:good"]
 
 
 @pytest.mark.parametrize("provider", ["openai", "fireworks"])
@@ -86,7 +84,7 @@ def test_the_caps_older_name_is_used_where_the_newer_is_refused(grid, server):
     server.script = server.probe = lambda chat: unknown if "max_completion_tokens" in chat.body else "140"
     results = grid.run(**ONE, max_tokens=77)
     assert server.chats[-1].body["max_tokens"] == 77
-    assert results.experiment.provenance["sent"]["openai:good"]["max_tokens"] == 77
+    assert results.experiment.provenance.sent["openai:good"]["max_tokens"] == 77
 
 
 @pytest.mark.parametrize(
@@ -100,7 +98,7 @@ def test_the_caps_older_name_is_used_where_the_newer_is_refused(grid, server):
 def test_a_cap_beyond_the_model_is_lowered(grid, server, message):
     server.script = lambda chat: refusing(message) if chat.body["max_completion_tokens"] > 4096 else "140"
     results = grid.run(**ONE, max_tokens=16384)
-    assert results.experiment.provenance["sent"]["openai:good"]["max_completion_tokens"] == 4096
+    assert results.experiment.provenance.sent["openai:good"]["max_completion_tokens"] == 4096
 
 
 def test_the_cap_is_lowered_on_the_responses_api_too(grid, server, openai_itself):
@@ -119,7 +117,7 @@ def test_one_overlong_prompt_does_not_lower_the_cap_for_the_rest(grid, server):
     server.script = lambda chat: too_long if "Lima" in chat.text else "140"
     results = grid.run(architectures=["closed_book"], max_tokens=16384, concurrency=1)
     assert [trial.status for trial in grid.stored(results)].count("limit") == 1
-    assert results.experiment.provenance["sent"]["openai:good"]["max_completion_tokens"] == 16384
+    assert results.experiment.provenance.sent["openai:good"]["max_completion_tokens"] == 16384
 
 
 def test_model_and_judge_have_room_to_think_by_default(grid, server):

@@ -16,6 +16,7 @@ from harness import BAKEOFF, finish, scratch
 from session import Session
 
 from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.storage.store import Store
 from support.app import App
@@ -33,7 +34,7 @@ def fill(store, template, count):
     ids, chooser = [f"q{n}" for n in range(count // 100)], random.Random(0)
     suite = Suite(name="large", cases=[Case(id=id, question=f"Question {id}?", answers=["a"]) for id in ids])
     plan = make_plan(suite="large", models=MODELS, architectures=ARCHITECTURES, replicates=REPLICATES)
-    experiment = store.create(str(count), suite, ids, plan=plan, provenance={"conditions": []}, total=count)
+    experiment = store.create(str(count), suite, ids, plan=plan, provenance=Provenance(), total=count)
 
     def trials():
         for model, architecture, id, replicate in product(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.reporting.standings import standings
 from bakeoff.evals.reporting.verdict import decide
 from support.racing import by_rate, write_suite
@@ -50,7 +51,7 @@ def test_every_way_of_growing_runs_only_the_new_trials(first, bakeoff, store, se
     assert sum("chat" in request.path for request in server.requests[calls:]) == 29
     assert list(after.cases)[:3] == list(before.cases)
     assert after.experiment.state == "done"
-    assert set(after.experiment.provenance["code"]) == {"chain", "closed_book"}
+    assert set(after.experiment.provenance.code) == {"chain", "closed_book"}
     assert [warning for warning in after.experiment.warnings if "event loop" not in warning] == []
 
 
@@ -59,7 +60,7 @@ def test_a_second_look_needs_more_evidence_even_after_an_export(first, bakeoff, 
     found = json.loads(bakeoff("extend", "it", "--limit", 6, "--json").stdout)
     assert found["comparisons"][0]["adjusted_p"] == pytest.approx(2 / 2**6)
     assert found["recommendation"]["winner"] is None
-    assert decide(Results(store, replace(store.named("it"), provenance={}))).ranking.clear
+    assert decide(Results(store, replace(store.named("it"), provenance=Provenance()))).ranking.clear
     bakeoff("export", "it", "-o", "it.csv")
     bakeoff("import", "it.csv", "--name", "copy")
     assert not decide(Results(store, store.named("copy"))).ranking.clear

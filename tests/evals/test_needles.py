@@ -147,7 +147,7 @@ def test_a_local_model_s_context_is_warned_of_before_the_run(grid):
         suite=saved(lengths="500, 8000"), models=["ollama:good"], architectures=["closed_book"]
     )
     assert "from 8,000 tokens are beyond the context of ollama:good" in " ".join(
-        experiment.provenance["conditions"]
+        experiment.provenance.conditions
     )
 
 

@@ -215,7 +215,7 @@ def test_facts_may_be_a_list_and_unmarked_ones_are_warned_of(grid, island):
     (island / "questions.jsonl").write_text(json.dumps(topic))
     results = grid.run(architectures=["chain"])
     assert results.cells[0].scores["answer"].mean == 0.5
-    assert "No words are marked in 1 fact." in " ".join(results.experiment.provenance["conditions"])
+    assert "No words are marked in 1 fact." in " ".join(results.experiment.provenance.conditions)
 
 
 def test_a_topic_with_no_facts_is_refused(island):

@@ -14,6 +14,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.correction import Marked, corrected_difference, corrected_interval, estimate
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import PERSON, Score, Trial
 from bakeoff.evals.reporting.grids import score_grid
@@ -36,7 +37,9 @@ def trials(numbers, scored=True):
 def create(store, given, name="run"):
     cases = tuple(Case(id=f"q{n}", question=f"Question {n}?") for n in range(100))
     suite = Suite(name="s", cases=cases)
-    experiment = store.create(name, suite, [case.id for case in cases], plan=None, provenance={}, total=200)
+    experiment = store.create(
+        name, suite, [case.id for case in cases], plan=None, provenance=Provenance(), total=200
+    )
     store.trials.add(experiment.id, given)
     return experiment
 

@@ -85,7 +85,7 @@ def test_a_large_run_does_not_starve_a_small_one_on_a_shared_model(grid, server,
 
     def once_both_are_set_up(request):
         # Either may be ready first, and would have the model to itself.
-        wait_for(lambda: all("setup_s" in store.get(each.id).provenance for each in (large, small)))
+        wait_for(lambda: all(store.get(each.id).provenance.setup_s is not None for each in (large, small)))
         return "So."
 
     server.script = once_both_are_set_up

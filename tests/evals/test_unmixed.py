@@ -163,7 +163,7 @@ def test_a_resume_after_editing_an_imported_module_records_both(ferries, bakeoff
     bakeoff("resume", "it")
     assert report(bakeoff)["cells"][0]["answer"]["mean"] == pytest.approx(4 / 12)
     assert "code of mine.py:graph changed" in warnings_of(bakeoff)
-    assert [after for _, after in store.named("it").provenance["versions"]["code of mine.py:graph"]] == [0, 4]
+    assert [after for _, after in store.named("it").provenance.versions["code of mine.py:graph"]] == [0, 4]
 
 
 def test_a_score_that_later_trials_lack_is_warned_of(ferries, bakeoff, store):

@@ -10,6 +10,7 @@ from bakeoff.evals.jobs.extending import Extension
 from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.worker.client import Worker
@@ -123,7 +124,7 @@ def test_a_stored_run_is_judged_by_what_it_holds_and_not_by_its_suites_name(work
     def stored(reference, architecture="chain"):
         plan = make_plan(suite=reference, models=["ollama:good"], architectures=[architecture])
         return store.create(
-            None, load_suite(reference), [], plan=plan, provenance={}, total=1, owner="Host#0"
+            None, load_suite(reference), [], plan=plan, provenance=Provenance(), total=1, owner="Host#0"
         ).id
 
     secret = store.home / "suites" / "island" / "corpus" / "salaries.md"

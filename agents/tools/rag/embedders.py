@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bakeoff.agents.models.providers import provider_of
 from bakeoff.agents.models.resources import Resources
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.progress import Progress
 
 Embed = Callable[[Sequence[str]], Awaitable[NDArray[np.float32]]]
@@ -25,7 +25,7 @@ async def open_embedder(name: str, resources: Resources) -> Embed:
             MINILM, lambda: asyncio.to_thread(_load_minilm, resources.progress)
         )
         return lambda texts: asyncio.to_thread(lambda: np.array(list(model.embed(texts)), np.float32))
-    spec = ModelSpec.parse(name)
+    spec = ModelRef.parse(name)
     client = await asyncio.to_thread(
         provider_of(spec, resources.credentials).embeddings, spec.name, resources.credentials
     )

@@ -14,6 +14,7 @@ from bakeoff.evals.exchange.logs.entries import Entry, Log
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.provenance import ImportedLog, Provenance
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
@@ -41,7 +42,7 @@ def store_log(store: Store, log: Log, file: str, name: str, *, append: bool) -> 
     with store.database.write():
         if not append:
             suite = Suite(name=store.check_name(name), cases=())
-            store.create(name, suite, [], plan=None, provenance={"logs": []}, total=0)
+            store.create(name, suite, [], plan=None, provenance=Provenance(logs=()), total=0)
         experiment = store.named(name)
         if not experiment.logged:
             raise InputError(f"'{experiment.name}' was not made from a log, so none can be added to it.")
@@ -66,11 +67,9 @@ def _add(
     stored = store.trials.rows(experiment.id, columns).fetchall()
     suite = store.suite(experiment)
     prints = _prints(entries)
-    earlier = experiment.provenance["logs"]
+    earlier = experiment.provenance.logs or ()
     # A log that has grown begins with what was read from it before.
-    start = max(
-        (each["answers"] for each in earlier if prints.get(each["answers"]) == each["print"]), default=0
-    )
+    start = max((each.answers for each in earlier if prints.get(each.answers) == each.print), default=0)
     questions = _Questions(suite.cases)
     entries = _with_names(entries, {row[:2] for row in stored})
     shared = _shared_columns(entries)
@@ -92,19 +91,19 @@ def _add(
         raise InputError(
             f"An experiment holds at most {MAX_TRIALS:,} answers. Import {file} under a new name."
         )
-    lasting = experiment.provenance.get("warnings", {}) | {f"log {len(earlier)}": " ".join(warnings)}
+    lasting = experiment.provenance.warnings | {f"log {len(earlier)}": " ".join(warnings)}
     for score in store.trials.score_names(experiment.id):
         # Under the topic that scoring it again clears.
         lasting[f"rescoring {score}"] = (
             f"Answers added later have no {score} score. Score it again to cover them."
         )
-    logs = [*earlier, {"file": file, "answers": len(entries), "print": prints[len(entries)]}]
-    files = f"{earlier[0]['file']} and {counted(len(earlier), 'later file')}" if earlier else file
+    logs = [*earlier, ImportedLog(file=file, answers=len(entries), print=prints[len(entries)])]
+    files = f"{earlier[0].file} and {counted(len(earlier), 'later file')}" if earlier else file
     facts = {"logs": logs, "warnings": lasting, "conditions": [f"Logged answers, from {files}."]}
     grown = Suite(name=suite.name, cases=tuple(questions.cases.values()))
     store.use_questions(experiment.id, grown, [case.id for case in grown.cases])
     store.trials.add(experiment.id, trials)
-    store.update(experiment.id, total=total, provenance=experiment.provenance | facts)
+    store.update(experiment.id, total=total, provenance=experiment.provenance.changed(**facts))
     failed = sum(trial.status not in ("ok", "provider_error") for trial in trials)
     notes = [f"Errors and empty answers will score 0: there are {failed:,}."] if failed else []
     if varying := sorted({name for entry in entries for name in entry.metadata} - shared):

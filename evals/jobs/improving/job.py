@@ -203,8 +203,8 @@ class ImproveJob(Job):
         experiment = await asyncio.to_thread(
             create_experiment, store, plan, suite, self.resources.credentials, name, self._source.owner
         )
-        conditions = [about, *experiment.provenance["conditions"]]
-        store.update(experiment.id, provenance=experiment.provenance | {"conditions": conditions})
+        conditions = [about, *experiment.provenance.conditions]
+        store.update(experiment.id, provenance=experiment.provenance.changed(conditions=conditions))
         return experiment.id
 
     async def _run(self, id: str, account: str, doing: str) -> Results:

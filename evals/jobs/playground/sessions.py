@@ -9,6 +9,7 @@ from typing import Any
 
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.jobs.experiments import completed
@@ -31,7 +32,9 @@ class Session(Job):
         super().__init__(shared, credentials, plan.call_settings)
         self._conversations = [
             Conversation(
-                plan.model_copy(update={"models": (model,), "architectures": (label,), "limit": 1}),
+                plan.model_copy(
+                    update={"models": (ModelRef.stored(model),), "architectures": (label,), "limit": 1}
+                ),
                 lambda: self.resources.once("suite", self._read_suite),
                 self.resources,
             )

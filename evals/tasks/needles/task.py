@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.models.providers import PROVIDERS
-from bakeoff.agents.models.spec import ModelSpec
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Handed, Passage, Retrieved
 from bakeoff.agents.runtime.fingerprint import fingerprint
@@ -108,7 +107,7 @@ class Needles(Rag):
             f"A length counts {CHARACTERS_A_TOKEN} characters as a token.",
         ]
         for model in plan.models:
-            provider = PROVIDERS.get(ModelSpec.parse(model).provider)
+            provider = PROVIDERS.get(model.provider)
             context = plan.settings_of(model).context_tokens
             beyond = [length for length in suite.details["lengths"] if length >= context]
             if beyond and provider and "context_tokens" in provider.takes and not model.endswith("cloud"):

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from bakeoff.agents.models.spec import ModelSpec
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Graded, Retrieved, SearchedWeb
 from bakeoff.agents.tools.rag.passages import Retrieval
@@ -74,9 +74,9 @@ class Rag(TaskType):
         if options.reranker:
             require_reranking()
         embeds = options.embedder != "local" and options.retriever != "bm25"
-        if embeds and options.embedder.startswith(("embedded:", "fireworks:")):
+        if embeds and ModelRef.stored(options.embedder).provider in ("embedded", "fireworks"):
             raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
-        if embeds and ModelSpec.parse(options.embedder).own:
+        if embeds and ModelRef.parse(options.embedder).own:
             raise InputError(f"An embedder takes no settings. Leave them out of '{options.embedder}'.")
         return [name for name in (options.context_model, options.embedder if embeds else "") if name]
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Routed, SelectedTools
+from bakeoff.agents.runtime.refs import AgentRef
 from bakeoff.agents.tools.catalogue.definitions import SEARCH_RESULT, Definition, ToolOptions, sendable_name
 from bakeoff.agents.tools.catalogue.mcp_server import McpServer, connect
 from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools, Likeness, embed_tools
@@ -110,13 +112,13 @@ class Tools(TaskType):
     def check(self, suite: Suite, plan: Plan, options: ToolOptions) -> list[str]:
         if not self.starts_programs(suite):
             ToolSets(suite, local_tools(suite)).check(options.tools)
-        if options.embedder.startswith(("embedded:", "fireworks:")):
+        if ModelRef.stored(options.embedder).provider in ("embedded", "fireworks"):
             raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
         return [options.embedder] if options.select == "embedding" and options.embedder != "local" else []
 
     def unread_options(self, architecture: str, options: ToolOptions) -> dict[str, str]:
         # A user's own graph may select tools as the router does.
-        if architecture != "tool_router" and ":" not in architecture:
+        if architecture != "tool_router" and not AgentRef.parse(architecture).is_custom:
             unread = dict.fromkeys(("select", "k", "embedder"), f"{architecture} does not select tools")
         else:
             unread = {"embedder": "the model selects the tools"} if options.select == "model" else {}

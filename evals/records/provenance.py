@@ -1,0 +1,81 @@
+"""What is recorded about an experiment beside its plan: how it was made, and what happened to it since."""
+
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import BeforeValidator, PlainSerializer
+
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.validation import Record
+
+_PlanAsText = Annotated[
+    Plan,
+    BeforeValidator(lambda plan: Plan.model_validate_json(plan) if isinstance(plan, str) else plan),
+    PlainSerializer(lambda plan: plan.model_dump_json()),
+]
+
+
+class Version(NamedTuple):
+    value: str | None
+    # How many trials came before it, or None if it scored some old trials again.
+    after: int | None
+
+
+class ScoringPass(NamedTuple):
+    # A fingerprint of the judge, its address and its wording.
+    setup: str
+    # The id of the last score that was stored before the pass began.
+    since: int
+
+
+class ImportedLog(Record):
+    file: str
+    answers: int
+    # A fingerprint of those answers, by which a file that has only grown is recognised.
+    print: str
+
+
+class Provenance(Record):
+    """The fields' names are stored. A new field needs a default, which older experiments take."""
+
+    # Sentences that say how it was run, such as that web search was offline.
+    conditions: tuple[str, ...] = ()
+    # By topic. An empty one has been settled.
+    warnings: dict[str, str] = {}
+    # The version of each architecture, built-in prompt and package when it began.
+    code: dict[str, str | None] = {}
+    prompts: dict[str, str] = {}
+    packages: dict[str, str] = {}
+    machine: str = ""
+    python: str = ""
+    setup_s: float | None = None
+    # The endpoint and settings that each model was really called with.
+    sent: dict[str, dict[str, Any]] = {}
+    # Every version, oldest first, of what can change between a run and its resume, such as "code of react".
+    versions: dict[str, list[Version]] = {}
+    # How many trials of each cell had a reply cut off by the output cap.
+    cut_off: dict[str, int] = {}
+    # How many times it could have been decided: once, and once more for each time that it was extended.
+    looks: int = 1
+
+    # Set by scoring it again. The rubrics are all that it has had, oldest first, as last worded.
+    rubrics: dict[str, Rubric] = {}
+    passes: dict[str, ScoringPass] = {}
+
+    # Only for logged answers: their files, and the plan that scores them.
+    logs: tuple[ImportedLog, ...] | None = None
+    scoring: _PlanAsText | None = None
+
+    # Only for an imported CSV, which has no plan or task type to say these.
+    race_margin: float | None = None
+    last_cause: str = ""
+
+    def changed(self, **facts: Any) -> Self:
+        return self.model_validate(vars(self) | facts)
+
+    def recorded(self) -> dict[str, Any]:
+        """The fields that hold something, as they are stored."""
+        unset = {
+            name for name, field in type(self).model_fields.items() if getattr(self, name) == field.default
+        }
+        return self.model_dump(mode="json", exclude=unset)
