@@ -5,6 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from bakeoff.agents.runtime.errors import KnownError
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.sampling import Item, Turn
 from bakeoff.evals.records.plurals import counted
@@ -15,18 +16,17 @@ from bakeoff.pages.parts.text import bullets, errors_shown, say
 
 CHOICES = (("Right", "Y", 1.0), ("Wrong", "N", 0.0), ("Skip", "S", None))
 WIDTH = 860
-NAMED = 8
 
 
 def show() -> None:
     workspace = session.workspace()
     with st.container(width=WIDTH):
         if experiment := pickers.choose_experiment(workspace):
-            _queue(workspace, experiment.id)
+            _queue(workspace, experiment.id, workspace.visitor.may_change(experiment))
 
 
 @st.fragment
-def _queue(workspace: Workspace, id: str) -> None:
+def _queue(workspace: Workspace, id: str, is_owner: bool) -> None:
     with errors_shown():
         if error := st.session_state.pop("review-error", ""):
             say(error, "error")
@@ -50,6 +50,27 @@ def _queue(workspace: Workspace, id: str) -> None:
                 st.button(
                     f"Return to {turn.skipped} skipped", on_click=_do, args=(workspace.review_skipped, id)
                 )
+        if is_owner and (workspace.room or len(turn.reviewers) > 1):
+            _reviewers(workspace, id, turn)
+
+
+def _reviewers(workspace: Workspace, id: str, turn: Turn) -> None:
+    """Lets the owner choose who labels, and take back what anyone has labelled."""
+    with st.expander("Who labels"):
+        if workspace.room:
+            opened = workspace.is_open_for_labels(id)
+            label = "Stop the room labelling" if opened else "Let the room label"
+            st.button(label, on_click=_do, args=(workspace.open_for_labels, id, not opened))
+        for reviewer, count in turn.reviewers.most_common():
+            with st.container(horizontal=True, vertical_alignment="center"):
+                say(f"{shown_name(reviewer) or reviewer}: {counted(count, 'label')}")
+                with st.popover("Remove", key=f"removing-{fingerprint(reviewer)}"):
+                    st.button(
+                        "Remove these labels for good",
+                        f"remove-{fingerprint(reviewer)}",
+                        on_click=_do,
+                        args=(workspace.remove_labels, id, reviewer),
+                    )
 
 
 def _do(act: Callable[..., None], *arguments: object) -> None:
@@ -107,6 +128,3 @@ def _progress(turn: Turn) -> None:
         word = next(label for label, _, value in CHOICES if value == turn.last.label)
         said += f" Your last: {word.lower()}."
     say(said, "small")
-    if len(turn.reviewers) > 1:
-        who = [f"{shown_name(name)} {count:,}" for name, count in turn.reviewers.most_common(NAMED)]
-        say(f"Marked by {', '.join(who)}{' and others' if len(turn.reviewers) > NAMED else ''}.", "small")

@@ -1,5 +1,6 @@
 """Commands that open the app, and get a machine ready to serve it with no network."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,6 +35,12 @@ def ui(
     new_code: Annotated[
         bool, Option("--new-code", help="Workshop: new codes, and everyone joins again.")
     ] = False,
+    certificate: Annotated[
+        Path | None, Option(help="Workshop: a PEM certificate, to serve over HTTPS.")
+    ] = None,
+    private_key: Annotated[
+        Path | None, Option(help="Workshop: the certificate's key. [default: in the same file]")
+    ] = None,
 ) -> None:
     """Open the app in a browser."""
     import runpy
@@ -48,28 +55,57 @@ def ui(
     if workshop:
         from bakeoff.evals.workshop.opening import open_room
 
+        tls = _tls_flags(certificate, private_key)
         room = open_room(store, model or [], suite or [], lend or [], cap_each, cap_all, new_code)
-        _announce(room, address, port or WORKSHOP_PORT)
+        _announce(room, address, port or WORKSHOP_PORT, encrypted=bool(tls))
         flags = [f"--server.port={port or WORKSHOP_PORT}", f"--server.address={address or '0.0.0.0'}"]
         flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true", "--server.maxUploadSize=1"]
-    elif address or model or suite or lend or cap_each or cap_all or new_code:
+        flags += tls
+    elif address or model or suite or lend or cap_each or cap_all or new_code or certificate or private_key:
         raise InputError("That option needs --workshop.")
     # Streamlit reads .streamlit/config.toml beside the script, which keeps it on loopback and quiet.
     sys.argv = ["streamlit", "run", str(ROOT / "app.py"), *flags]
     runpy.run_module("streamlit", run_name="__main__")
 
 
-def _announce(room: "Room", address: str, port: int) -> None:
+def _tls_flags(certificate: Path | None, key: Path | None) -> list[str]:
+    import ssl
+
+    if not certificate:
+        if key:
+            raise InputError("--private-key needs --certificate.")
+        return []
+    try:
+        # With no password given, OpenSSL would ask for one.
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise InputError(
+            f"{certificate} cannot be used ({error.strerror}). Give a PEM certificate and, with "
+            "--private-key, its key with no password."
+        ) from None
+    return [f"--server.sslCertFile={certificate}", f"--server.sslKeyFile={key or certificate}"]
+
+
+def _announce(room: "Room", address: str, port: int, encrypted: bool) -> None:
     import sys
 
     import segno
 
     from bakeoff.evals.workshop.opening import own_addresses
 
-    first, *others = [f"http://{host}:{port}" for host in ([address] if address else own_addresses())]
+    scheme = "https" if encrypted else "http"
+    first, *others = [f"{scheme}://{host}:{port}" for host in ([address] if address else own_addresses())]
     segno.make_qr(first).terminal(compact=True)
     say(f"Open {first}" + "".join(f"\n  or {url}" for url in others) + f"\nJoin code: {room.codes.join}")
     say(f"Host code: {room.codes.host}  (yours alone: keep it off the projector)")
+    if not encrypted and address in ("", "0.0.0.0", "127.0.0.1", "localhost"):
+        say(
+            f"As the host, join at http://127.0.0.1:{port}. Attendees can use their own keys only with --certificate."
+        )
+    elif not encrypted:
+        say(
+            "Nobody can join as the host at that address. For that, add --certificate or leave out --address."
+        )
     sys.stdout.flush()
 
 

@@ -9,10 +9,12 @@ from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
 from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.jobs.rubric_preview import answers_for
 from bakeoff.evals.jobs.side_by_side import SideBySide, Tally, tally
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.trial import PERSON, Score
 from bakeoff.evals.service.experiments import Experiments
 from bakeoff.evals.storage.marks import Marks
+from bakeoff.evals.workshop.sharing import Sharing
 
 
 class Judging(Experiments):
@@ -59,8 +61,18 @@ class Judging(Experiments):
         self._store.trials.add_scores(trial_id, {"answer": label})
 
     def review(self, id: str) -> Turn:
-        """Whoever can see an experiment can help to mark it."""
-        return Sample(self._store, self.experiment(id)).turn(self._reviewer)
+        return Sample(self._store, self._to_label(id)).turn(self._reviewer)
+
+    def is_open_for_labels(self, id: str) -> bool:
+        """Whether everyone in the workshop who can read it may label its answers."""
+        return self.room is not None and Sharing(self.room, self._store.home).is_open_for_labels(id)
+
+    def open_for_labels(self, id: str, opened: bool) -> None:
+        if self.room:
+            Sharing(self.room, self._store.home).open_for_labels(self._own(id).id, opened)
+
+    def remove_labels(self, id: str, reviewer: str) -> None:
+        self._marks(self._own(id).id).remove_all_by(reviewer)
 
     def mark(self, id: str, item: str, label: float | None) -> None:
         self._marks(id).add(item, label, self._reviewer)
@@ -72,7 +84,15 @@ class Judging(Experiments):
         self._marks(id).forget_skips(self._reviewer)
 
     def _marks(self, id: str) -> Marks:
-        return Marks(self._store.database, self.experiment(id).id)
+        return Marks(self._store.database, self._to_label(id).id)
+
+    def _to_label(self, id: str) -> Experiment:
+        experiment = self.experiment(id)
+        if not (self.visitor.may_change(experiment) or self.is_open_for_labels(experiment.id)):
+            raise InputError(
+                "That experiment is someone else's. Ask them to let the room label it, on this page."
+            )
+        return experiment
 
     @property
     def _reviewer(self) -> str:

@@ -92,6 +92,13 @@ class Marks:
                 self.hold(found[0], reviewer)
                 self._touch()
 
+    def remove_all_by(self, reviewer: str) -> None:
+        with self.database.write() as db:
+            db.execute(
+                "DELETE FROM marks WHERE (experiment_id, reviewer) = (?, ?)", [self.experiment_id, reviewer]
+            )
+            self._touch()
+
     def forget_skips(self, reviewer: str) -> None:
         with self.database.write() as db:
             db.execute(

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from bakeoff.agents.architectures import ARCHITECTURES
@@ -11,6 +11,7 @@ from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
 from bakeoff.agents.models.providers import PROVIDERS, provider_of
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import bundled_suites, named_suites
 from bakeoff.evals.records.plan import Plan
@@ -34,6 +35,7 @@ MAX_CAP = 2048
 HOST_OPTIONS = ("embedder", "context_model", "reranker", "chunk_size", "chunk_overlap")
 # No 0, O, 1, I or L, which are misread from a projector.
 _ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+_CODES_FILE = "workshop.json"
 
 
 @dataclass(frozen=True)
@@ -88,12 +90,21 @@ class Codes:
     @classmethod
     def kept_in(cls, home: Path, renew: bool = False) -> "Codes":
         """Kept, so that a restart does not lock the room out of its own work."""
-        file = home / "workshop.json"
+        file = home / _CODES_FILE
         if renew or not file.exists():
-            join, host = ("".join(secrets.choice(_ALPHABET) for _ in range(length)) for length in (6, 12))
-            file.touch(0o600)
-            file.write_text(json.dumps({"join": join, "host": host, "signing": secrets.token_hex(32)}))
+            cls(_new_code(6), _new_code(12), secrets.token_hex(32))._save(home)
         return cls(**json.loads(file.read_text()))
+
+    def retire_host_code(self, home: Path) -> None:
+        """Gives the room's next start another host code."""
+        replace(self, host=_new_code(12))._save(home)
+
+    def _save(self, home: Path) -> None:
+        write_whole(home / _CODES_FILE, json.dumps(asdict(self)), mode=0o600)
+
+
+def _new_code(length: int) -> str:
+    return "".join(secrets.choice(_ALPHABET) for _ in range(length))
 
 
 @dataclass(frozen=True)

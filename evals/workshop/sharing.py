@@ -1,4 +1,4 @@
-"""Which experiments the whole room may read. An experiment shows its suite's questions and documents."""
+"""Which experiments the whole room may read or label. An experiment shows its suite's questions and documents."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +34,12 @@ class Sharing:
 
     def share(self, experiment_id: str, public: bool) -> None:
         self._chosen.put(f"experiment {experiment_id}", public)
+
+    def is_open_for_labels(self, experiment_id: str) -> bool:
+        return bool(self._chosen.get(f"labels {experiment_id}"))
+
+    def open_for_labels(self, experiment_id: str, opened: bool) -> None:
+        self._chosen.put(f"labels {experiment_id}", opened)
 
     def note_offered(self, suite_hash: str) -> None:
         """So that the room's runs stay public when the host edits the suite."""

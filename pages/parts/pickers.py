@@ -18,7 +18,7 @@ from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import for_page, label_of
 from bakeoff.evals.service import Workspace
-from bakeoff.pages.parts import kept, model_form, navigation
+from bakeoff.pages.parts import kept, model_form, navigation, session
 from bakeoff.pages.parts.text import errors_shown, say
 
 DEFAULT_SUITE = "workshop"
@@ -138,26 +138,36 @@ def models_on_offer(workspace: Workspace) -> tuple[list[Finding], list[str]]:
 
 def keys_panel(workspace: Workspace) -> None:
     """Call it before listing models, so that a key just typed is used."""
-    typed = st.session_state["typed_keys"]
     with st.popover("Keys and providers"):
-        st.caption("A key typed here stays in this browser session's memory. It is never stored.")
-        credentials = workspace.credentials()
-        keys = {name: (label, credentials.get(address)) for name, (label, address) in _KEYS.items()}
-        for server in credentials.servers.values():
-            keys |= {name: (f"`{name}`", server.base_url) for name in server.variables if name not in keys}
-        for (name, (label, address)), column in zip(keys.items(), cycle(st.columns(2))):
-            with column:
-                typed[name] = st.text_input(
-                    label, typed.get(name, ""), type="password", key=name, autocomplete="off"
-                )
-                if address:
-                    say(f"It is sent to {credentials.clean(address)}.", "small")
+        if session.may_type_keys():
+            _key_fields(workspace)
+        else:
+            say(
+                "This connection is not encrypted, so others could read a key. Use the host's models.",
+                "small",
+            )
         if workspace.rights.files:
             model_form.add_endpoint(workspace)
         if st.button("Check again"):
             st.session_state.pop("models_on_offer", None)
         for finding in models_on_offer(workspace)[0]:
             say(f"{'✓' if finding.ok else '✗'} {finding.subject}: {for_page(finding.message)}", "small")
+
+
+def _key_fields(workspace: Workspace) -> None:
+    typed = session.typed_keys()
+    st.caption("A key typed here stays in this browser session's memory. It is never stored.")
+    credentials = workspace.credentials()
+    keys = {name: (label, credentials.get(address)) for name, (label, address) in _KEYS.items()}
+    for server in credentials.servers.values():
+        keys |= {name: (f"`{name}`", server.base_url) for name in server.variables if name not in keys}
+    for (name, (label, address)), column in zip(keys.items(), cycle(st.columns(2))):
+        with column:
+            typed[name] = st.text_input(
+                label, typed.get(name, ""), type="password", key=name, autocomplete="off"
+            )
+            if address:
+                say(f"It is sent to {credentials.clean(address)}.", "small")
 
 
 def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -> dict[str, Any]:

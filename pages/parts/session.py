@@ -8,7 +8,7 @@ import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.service import Workspace, start_services
-from bakeoff.evals.workshop.gate import COOKIE, visitor_from
+from bakeoff.evals.workshop.gate import COOKIE, PRIVATE_HEADER, visitor_from
 from bakeoff.evals.workshop.room import OPEN, Visitor
 
 
@@ -25,6 +25,11 @@ def typed_keys() -> dict[str, str]:
     """In this session's memory only."""
     keys: dict[str, str] = st.session_state.setdefault("typed_keys", {})
     return keys
+
+
+def may_type_keys() -> bool:
+    """False where others on the network could read what is typed."""
+    return not OPEN or st.context.headers.get(PRIVATE_HEADER) == "yes"
 
 
 def workspace() -> Workspace:

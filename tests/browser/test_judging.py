@@ -9,11 +9,15 @@ from playwright.sync_api import expect
 from support.app import choose, fill, press, settle, unfold
 
 
-def mark_by_keyboard(page, marked):
+def mark_by_keyboard(page, marked, held=False):
     """People take the side of the model that the scorer fails."""
     expect(page.get_by_text(re.compile(f"^{marked} answers? marked"))).to_be_visible()
     settle(page)
-    page.keyboard.press("y" if "It is 7." in page.locator(".st-key-answer").inner_text() else "n")
+    key = "y" if "It is 7." in page.locator(".st-key-answer").inner_text() else "n"
+    for _ in range(8 if held else 1):
+        page.keyboard.down(key)  # every one after the first is a repeat
+        page.wait_for_timeout(250 * held)
+    page.keyboard.up(key)
     expect(page.get_by_text(re.compile(f"^{marked + 1} answers? marked"))).to_be_visible()
     settle(page)
 
@@ -50,10 +54,11 @@ def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, serv
     press(page, "Score all answers")
     expect(page.get_by_text("It has: good_help.")).to_be_attached()
 
-    expect(page.get_by_text("The scorer is unchecked")).to_be_visible()
+    expect(page.get_by_text("The scorer is unchecked").first).to_be_visible()
 
     page.get_by_role("link", name="Review", exact=True).first.click()
-    for marked in range(20):
+    mark_by_keyboard(page, 0, held=True)
+    for marked in range(1, 20):
         mark_by_keyboard(page, marked)
     shot(page, "review")
     expect(verdict(page)).to_contain_text("changes the order")

@@ -48,9 +48,9 @@ def answers(url):
 class App:
     """`command` is completed with the port's number."""
 
-    def __init__(self, command, log, cwd=None, port=None):
+    def __init__(self, command, log, cwd=None, port=None, scheme="http"):
         self.port = port = port or free_port()
-        self.url, self.log = f"http://127.0.0.1:{port}", log
+        self.url, self.log = f"{scheme}://127.0.0.1:{port}", log
         with log.open("a") as out:
             environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
             self.process = subprocess.Popen(

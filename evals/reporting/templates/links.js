@@ -13,6 +13,14 @@
   };
   for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => (acted = true), true);
 
+  // A held key repeats, and on Review each repeat would label an answer that nobody has read.
+  const typing = (event) => event.target.closest?.("input, textarea, [contenteditable]");
+  addEventListener(
+    "keydown",
+    (event) => event.repeat && /^[a-z]$/i.test(event.key) && !typing(event) && event.stopImmediatePropagation(),
+    true,
+  );
+
   function follow(link) {
     const url = new URL(link.href);
     // A link within a page changes only what it names.
