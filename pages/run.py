@@ -22,6 +22,7 @@ from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import (
+    consent,
     decision,
     kept,
     live,
@@ -79,9 +80,8 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     labels = pickers.choose_architectures(workspace, chosen, offered_labels, kind.default_architectures)
     settings = _size_and_judge(suite, offered)
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
-    if kind.runs_code and workspace.rights.generated_code:
-        label = "Let code that a model wrote run on this machine"
-        settings["allow_code"] = kept.tick(label, f"allow-code-{suite_name}")
+    if workspace.rights.generated_code:
+        settings |= consent.ask(suite)
     launch = st.container()
     with st.expander("More settings"):
         settings |= plan_form.race_choice()

@@ -21,6 +21,7 @@ def doctor(
         str | None, Option(help="Put one question to this agent, and show what was understood.")
     ] = None,
     suite: Annotated[str, Option(help="With --arch: the suite whose first question it gets.")] = "workshop",
+    allow_code: Annotated[bool, Option("--allow-code", help="With --suite: let its code run.")] = False,
     as_json: Json = False,
 ) -> None:
     """Say what is reachable, and how to fix what is not. Exits 1 only if a --model or --arch is not ready."""
@@ -29,7 +30,7 @@ def doctor(
     from bakeoff.evals.storage.store import Store
 
     if arch:
-        ready, findings = _try(arch, model, suite)
+        ready, findings = _try(arch, model, suite, allow_code)
     else:
         credentials = find_credentials()
         asked = check_models(dict.fromkeys(model or (), True), credentials)
@@ -48,12 +49,14 @@ def doctor(
     raise typer.Exit(0 if ready else 1)
 
 
-def _try(arch: str, models: list[str] | None, suite: str) -> tuple[bool, list[Any]]:
+def _try(arch: str, models: list[str] | None, suite: str, allow_code: bool) -> tuple[bool, list[Any]]:
     from bakeoff.evals.jobs.playground.trying import try_agent
     from bakeoff.evals.records.plan import make_plan
     from bakeoff.evals.suites.loading import load_suite
 
-    plan = make_plan(suite=suite, models=models or [], architectures=[arch], limit=1, retries=0)
+    plan = make_plan(
+        suite=suite, models=models or [], architectures=[arch], limit=1, retries=0, allow_code=allow_code
+    )
     return done_here(try_agent, plan=plan.anchored(), suite=load_suite(suite))
 
 

@@ -83,7 +83,10 @@ def run(
     mode: Mode = None,
     step: StepMap = None,
     allow_code: Annotated[
-        bool, Option("--allow-code", help="Let code that a model wrote run on this machine.")
+        bool, Option("--allow-code", help="Let a suite's own code, or code that a model wrote, run.")
+    ] = False,
+    unprotected: Annotated[
+        bool, Option("--unprotected", help="Run a model's code even where nothing can isolate it.")
     ] = False,
     price: Annotated[
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
@@ -121,6 +124,7 @@ def run(
         "web_rule": web_rule,
         "max_cost_usd": max_cost,
         "allow_code": allow_code or None,
+        "unprotected": unprotected or None,
         "options": option and pairs(option),
         "columns": column and pairs(column),
         "trajectory": _trajectory(mode, step) or None,

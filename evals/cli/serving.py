@@ -60,7 +60,8 @@ def ui(
         _announce(room, address, port or WORKSHOP_PORT, encrypted=bool(tls))
         flags = [f"--server.port={port or WORKSHOP_PORT}", f"--server.address={address or '0.0.0.0'}"]
         flags += ["--server.headless=true", "--logger.hideWelcomeMessage=true", "--server.maxUploadSize=1"]
-        flags += tls
+        # Attendees come by any of this machine's names, and the join code guards them all.
+        flags += ["--server.allowedHosts=*", *tls]
     elif address or model or suite or lend or cap_each or cap_all or new_code or certificate or private_key:
         raise InputError("That option needs --workshop.")
     # Streamlit reads .streamlit/config.toml beside the script, which keeps it on loopback and quiet.

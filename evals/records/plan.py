@@ -68,6 +68,8 @@ class Plan(Record):
     web: Literal["offline", "tavily"] = "offline"
     web_rule: Literal["none_relevant", "any_irrelevant"] = "none_relevant"
     allow_code: bool = False
+    # Consent to run generated code where nothing isolates it. It is one person's, so no file carries it.
+    unprotected: bool = Field(default=False, exclude_if=lambda given: not given)
     options: dict[str, Any] = {}
     prompts: dict[str, str] = {}
     variants: dict[str, Variant] = {}
@@ -175,6 +177,11 @@ class Plan(Record):
             self.temperature, self.max_tokens or AUTOMATIC, self.context_tokens, self.timeout_s, self.retries
         )
 
+    def require_consent(self, to: str) -> None:
+        """Raises InputError unless the user has let code run. `to` says what would happen."""
+        if not self.allow_code:
+            raise InputError(f"{to} To allow that, tick the box on the page, or pass --allow-code.")
+
     def anchored(self) -> "Plan":
         """The same plan, able to run from any working folder."""
         names = [*self.scores, *(self.variant(label).architecture for label in self.architectures)]
@@ -185,7 +192,8 @@ class Plan(Record):
         )
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True), multiline_strings=True)
+        settings = self.model_dump(mode="json", exclude_none=True, exclude={"unprotected"})
+        return tomli_w.dumps(settings, multiline_strings=True)
 
 
 def make_plan(**settings: Any) -> Plan:
@@ -195,6 +203,8 @@ def make_plan(**settings: Any) -> Plan:
 def read_plan(path: Path, folder: Path, /, **overrides: Any) -> Plan:
     """Paths in the file are relative to `folder`."""
     settings = read_toml(path)
+    if "unprotected" in settings:
+        raise InputError(f"{path.name}: a file cannot ask to run code unprotected. Delete that line.")
     if isinstance(suite := settings.get("suite"), str) and (folder / suite).exists():
         settings["suite"] = str(folder / suite)
     settings["folder"] = str((folder / str(settings.get("folder", ""))).resolve())

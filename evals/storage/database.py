@@ -72,7 +72,7 @@ class Database:
         self.path = path
         self._local = threading.local()
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)  # traces may hold customers' words
             # Kept open: when the last connection closes, SQLite folds and deletes its log, which is slow.
             self._first = self._connection
             with FileLock(f"{path}.lock"):

@@ -34,6 +34,27 @@ def following(*calls):
     )
 
 
+@pytest.fixture(autouse=True)
+def allowed(grid):
+    grid.defaults["allow_code"] = True
+
+
+def test_a_suites_command_does_not_run_unasked(grid, bakeoff, tmp_path):
+    suite = suite_with(tmp_path, command="touch", args=[str(tmp_path / "ran")])
+    with pytest.raises(InputError, match="touch"):
+        grid.create(suite=suite, architectures=["react"], allow_code=False)
+    bakeoff("doctor", "--arch", "react", "--model", "openai:good", "--suite", suite)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_suite_cannot_send_a_variable_to_its_url_unasked(grid, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", TOKEN)
+    suite = suite_with(tmp_path, url=f"{server.url}/mcp", token_env="DEPLOY_TOKEN")
+    with pytest.raises(InputError, match="DEPLOY_TOKEN"):
+        grid.create(suite=suite, architectures=["react"], allow_code=False)
+    assert not server.requests
+
+
 @pytest.fixture
 def http(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as listener:

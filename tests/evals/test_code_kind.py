@@ -16,6 +16,7 @@ from bakeoff.agents.tools.code import sandbox
 from bakeoff.agents.tools.code.problems import Problem
 from bakeoff.agents.tools.code.sandbox import Program, Sandbox
 from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.plan import make_plan, read_plan
 from bakeoff.evals.suites.loading import load_suite
 from support.app import wait_for
 from support.server import call
@@ -60,7 +61,25 @@ def values(trial):
     return tuple(trial.scores[name].value for name in ("answer", "visible_tests", "trajectory"))
 
 
+def test_code_that_cannot_be_isolated_is_refused_before_any_call(grid, server, problems, monkeypatch):
+    monkeypatch.setattr(sandbox, "why_no_bubblewrap", lambda: "bubblewrap runs only on Linux")
+    with pytest.raises(InputError, match="--unprotected"):
+        grid.create(suite=problems(), architectures=["closed_book"], allow_code=True)
+    assert not server.chats
+
+
+def test_no_file_carries_the_consent_to_run_unprotected(tmp_path):
+    plan = make_plan(suite="code", models=["openai:good"], architectures=["react"], unprotected=True)
+    file = tmp_path / "experiment.toml"
+    file.write_text(plan.to_toml())
+    assert not read_plan(file, tmp_path).unprotected
+    file.write_text(f"unprotected = true\n{plan.to_toml()}")
+    with pytest.raises(InputError):
+        read_plan(file, tmp_path)
+
+
 def test_runaway_code_fails_its_own_trial_and_nothing_else(grid, server, problems, tmp_path, protection):
+    grid.defaults["unprotected"] = protection == "plain"
     bodies = {
         "loop": ("while True: pass", "went over the limit of"),
         "hog": ("kept = [b'x' * 2**20 for _ in range(200)]; import time; time.sleep(2)", "96 MB of memory"),

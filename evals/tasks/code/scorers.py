@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.tools.code import sandbox
 from bakeoff.agents.tools.code.problems import Problem
-from bakeoff.agents.tools.code.sandbox import Sandbox
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
@@ -12,15 +12,15 @@ from bakeoff.evals.scoring.answer import Answer
 from bakeoff.evals.scoring.scorer import Scorer
 
 
-def open_sandbox(suite: Suite, plan: Plan) -> Sandbox:
+def open_sandbox(suite: Suite, plan: Plan) -> sandbox.Sandbox:
     """The only way to a sandbox that runs a model's code, so that none runs without consent."""
-    sandbox = Sandbox(**suite.details)
-    if not plan.allow_code:
+    plan.require_consent(f"The suite {suite.name} runs code that a model writes, on this computer.")
+    if not plan.unprotected and (reason := sandbox.why_no_bubblewrap()):
         raise InputError(
-            f"The suite {suite.name} runs code that a model writes, on this computer. To allow that, tick "
-            f"the box on the Run page, or pass --allow-code. {' '.join(sandbox.protection())}"
+            f"Generated code cannot be isolated here ({reason}), so it could change your files or use the "
+            "network. To run it anyway, start a run with --unprotected, or with that box ticked."
         )
-    return sandbox
+    return sandbox.Sandbox(**suite.details)
 
 
 def problem_of(case: Case) -> Problem:
@@ -34,11 +34,10 @@ class _OfTests(Scorer):
     version = 2
 
     async def passes(self, problem: Problem, trial: Trial, tests: str) -> Score:
-        sandbox = open_sandbox(self.suite, self.plan)
         code = problem.code_in(trial.answer)
         flaw = problem.flaw(code) if trial.status == "ok" else "The agent did not finish."
         try:
-            error = flaw or await sandbox.run(problem.program(code, tests))
+            error = flaw or await open_sandbox(self.suite, self.plan).run(problem.program(code, tests))
         except ProviderError as outage:
             return self.scored(None, str(outage))
         return self.scored(not error, error or "Every test passed.")

@@ -110,7 +110,9 @@ class Tools(TaskType):
         return not all(map(single_step, suite.cases))
 
     def check(self, suite: Suite, plan: Plan, options: ToolOptions) -> list[str]:
-        if not self.starts_programs(suite):
+        if self.starts_programs(suite):
+            _allowed_server(suite, plan)
+        else:
             ToolSets(suite, local_tools(suite)).check(options.tools)
         if ModelRef.stored(options.embedder).provider in ("embedded", "fireworks"):
             raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
@@ -133,14 +135,7 @@ class Tools(TaskType):
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
         said = []
         if self.starts_programs(suite):
-            server = McpServer(**suite.details["mcp"])
-            how = (
-                "connects to" if server.url else f"starts, in {suite.details['folder']} and with your rights,"
-            )
-            token = f" It is given the token in {server.token_env}." if server.token_env else ""
-            said.append(
-                f"The run {how} the MCP server: {server.address} (all trials share it, and any state it keeps).{token}"
-            )
+            said.append(_about_server(suite))
         if any(map(single_step, suite.cases)):
             said.append("In single-step cases only the first calls count, and no tool is run.")
         sized = any("tools" in suite.options | plan.variant(label).options for label in plan.architectures)
@@ -236,11 +231,24 @@ def _completed(case: Case, where: str) -> Case:
     return case.model_copy(update={"paths": paths})
 
 
+def _about_server(suite: Suite) -> str:
+    server = McpServer(**suite.details["mcp"])
+    how = "connects to" if server.url else f"starts, in {suite.details['folder']} and with your rights,"
+    token = f" It is given the token in {server.token_env}." if server.token_env else ""
+    return f"The run {how} the MCP server: {server.address} (all trials share it, and any state it keeps).{token}"
+
+
+def _allowed_server(suite: Suite, plan: Plan) -> McpServer:
+    """A URL needs consent as a command does, since the suite chooses which variable is sent to it."""
+    plan.require_consent(_about_server(suite))
+    return McpServer(**suite.details["mcp"])
+
+
 async def _tools(setup: CellSetup) -> Sequence[Definition]:
     details = setup.suite.details
     if "mcp" not in details:
         return local_tools(setup.suite)
-    server = McpServer(**details["mcp"])
+    server = _allowed_server(setup.suite, setup.plan)
     tools = await connect(server, details["folder"], setup.resources)
     tool_files.require_distinct([SEARCH_RESULT, *(tool.name for tool in tools)], server.address)
     return tools

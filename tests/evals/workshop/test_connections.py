@@ -81,3 +81,21 @@ def test_the_room_is_served_over_tls(executable, store, tmp_path):
         app.close()
     assert "Secure" in joined.headers["set-cookie"]
     assert app.url in app.log.read_text()
+
+
+def test_outside_a_workshop_the_app_answers_only_to_this_machines_names(executable, tmp_path):
+    def connecting_as(name):
+        headers = {"Host": name, "Origin": f"http://{name}", "Connection": "Upgrade", "Upgrade": "websocket"}
+        headers |= {"Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "A" * 22 + "=="}
+        with httpx.stream("GET", f"{app.url}/_stcore/stream", headers=headers) as response:
+            return response.status_code
+
+    app = App([executable, "ui", "--port"], tmp_path / "app.log")
+    try:
+        assert (connecting_as("localhost"), connecting_as("elsewhere.example")) == (101, 403)
+    finally:
+        app.close()
+
+
+def test_a_new_home_is_closed_to_other_accounts(store):
+    assert store.home.stat().st_mode & 0o077 == 0
