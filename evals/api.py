@@ -25,7 +25,7 @@ from bakeoff.evals.jobs.job import Stopped
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_credentials
-from bakeoff.evals.reporting import charts, heatmaps
+from bakeoff.evals.reporting import charts, grids
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.terminal import progress_bar
 from bakeoff.evals.reporting.verdict import Verdict, decide
@@ -82,7 +82,7 @@ class Report:
         return decide(self._results, margin, score, Limits(cost_under, time_under))
 
     def heatmap(self, score: str | None = None) -> Figure:
-        return heatmaps.score_heatmap(self._results, self.verdict(score=score).score)
+        return charts.score_heatmap(grids.heatmap_of(self._results, self.verdict(score=score).score))
 
     def frontier(self, against: str = "latency", score: str | None = None) -> Figure | None:
         """Quality against "latency" or "cost". None if that is known for no cell."""
@@ -91,7 +91,7 @@ class Report:
         return charts.frontier(self._results, self.verdict(score=score).score, against)
 
     def step_times(self) -> Figure:
-        return charts.step_times(self._results)
+        return charts.step_times(grids.step_times_of(self._results))
 
     def _table(self, name: str) -> pd.DataFrame:
         columns, rows = export.TABLES[name](self._store, self._results.experiment)

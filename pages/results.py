@@ -7,7 +7,7 @@ import streamlit as st
 from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting import charts, grids, heatmaps
+from bakeoff.evals.reporting import charts, grids
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
@@ -116,9 +116,9 @@ def _costs(current: Snapshot) -> None:
 
 
 def _choices(current: Snapshot) -> None:
-    if matrix := current.made(heatmaps.confusion_matrix, _choose_cell(current)):
+    if matrix := current.made(charts.confusion_matrix, _choose_cell(current)):
         say(
-            f"Expected down the side, chosen across the top; at most the {heatmaps.MAX_CONFUSED} most confused.",
+            f"Expected down the side, chosen across the top; at most the {charts.MAX_CONFUSED} most confused.",
             "small",
         )
         live.chart(matrix, "confusion")

@@ -1,38 +1,87 @@
-"""Figures of time and cost."""
+"""Plotly figures. Importing Plotly is slow, so a command that prints only text must not import this."""
+
+import html
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import plotly.graph_objects as go
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.reporting.heatmaps import axis, cell_labels, plain
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.reporting.grids import SCALE, Heatmap, StepTimes, ink
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import duration
 
 # Okabe and Ito's colours, which stay apart under the common colour blindnesses.
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
 GREY = "#888888"
+MAX_CONFUSED = 25
 _MARGIN = {"l": 0, "r": 10, "t": 10, "b": 10}
 _LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
 
 
-def step_times(results: Results) -> go.Figure:
+def plain(text: str, width: int = 0) -> str:
+    """Plotly reads labels as HTML, links included."""
+    lines = textwrap.wrap(text, width, max_lines=4, placeholder="…") if width else [text]
+    return "<br>".join(html.escape(line, quote=False) for line in lines)
+
+
+def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
+    """By position: as categories, equal labels would merge and labels like "100" would become numbers."""
+    ticks = {"tickvals": list(range(len(labels))), "ticktext": list(labels)}
+    return {**ticks, "showgrid": False, "zeroline": False, "fixedrange": True, "automargin": True, **more}
+
+
+def score_heatmap(heatmap: Heatmap) -> go.Figure:
+    names = heatmap.names
+    tiles = [tile for row in heatmap.rows.values() for tile in row]
+    texts = [
+        ("" if tile.value is None else f"<b>{tile.value:.2f}</b>")
+        + "".join(_small(plain(note)) for note in (*tile.notes, tile.dropped) if note)
+        for tile in tiles
+    ]
+    rows = [plain(names.models[model], 16) for model in heatmap.rows]
+    labels = [names.architectures[label] for label in heatmap.columns]
+    columns = [plain(label.replace("@", " @").replace(",", ", "), 16) for label in labels]
+    values = [tile.value for tile in tiles]
+    hovers = [plain(tile.hint) for tile in tiles]
+    return _heatmap(rows, columns, values, texts, hovers, row_height=88 if len(rows) < 4 else 66, font=20)
+
+
+def confusion_matrix(results: Results, cell: CellKey) -> go.Figure | None:
+    """Rows are what was expected and columns what was chosen, coloured by share of the row."""
+    trials = results.trials.iloc[results.rows(cell)]
+    counts = Counter(pair for pair in zip(trials["expected"], trials["chosen"], strict=True) if pair[0])
+    if not counts:
+        return None
+    totals = Counter(expected for expected, _ in counts.elements())
+    # The most confused are kept when there are too many to draw.
+    rows = sorted(sorted(totals, key=lambda name: counts[name, name] / totals[name])[:MAX_CONFUSED])
+    columns = rows + sorted({chosen for expected, chosen in counts if expected in rows} - set(rows))
+    pairs = [(expected, chosen) for expected in rows for chosen in columns]
+    return _heatmap(
+        [plain(name[:32]) for name in rows],
+        [plain(name[:24]) for name in columns],
+        [counts[pair] / totals[pair[0]] if counts[pair] else None for pair in pairs],
+        [str(counts[pair] or "") for pair in pairs],
+        [plain(f"Expected {pair[0]}, chose {pair[1]}: {counts[pair]}") for pair in pairs],
+        row_height=26,
+        font=12,
+    )
+
+
+def step_times(times: StepTimes) -> go.Figure:
     labels = list[str]()
     rows = []
     spreads = []
-    names = cell_labels(results)
     headings = []
-    for cell, steps in results.step_times.items():
-        if steps:
-            headings.append(
-                {
-                    "text": f"<b>{names[cell]}</b>",
-                    "y": len(labels),
-                    "x": 0,
-                    "xref": "paper",
-                    "xanchor": "left",
-                    "showarrow": False,
-                }
-            )
-            labels.append("")
+    at_the_left = {"x": 0, "xref": "paper", "xanchor": "left", "showarrow": False}
+    for name, steps in times.cells.items():
+        headings.append({"text": f"<b>{plain(name)}</b>", "y": len(labels), **at_the_left})
+        labels.append("")
         for step, spread in steps.items():
             rows.append(len(labels))
             labels.append(plain(step[:30]))
@@ -52,11 +101,10 @@ def step_times(results: Results) -> go.Figure:
         ),
         go.Bar(x=[each.median for each in spreads], name="median", marker_color=BLUE, **common),
     ]
-    longest = max((each.p95 for each in spreads), default=1)
     layout = {
         "barmode": "overlay",
         "yaxis": axis(labels, range=[len(labels) - 0.5, -0.5], dtick=1),
-        "xaxis": {"range": [0, longest * 1.7], "ticksuffix": " s", "fixedrange": True},
+        "xaxis": {"range": [0, times.longest_s * 1.7], "ticksuffix": " s", "fixedrange": True},
         "annotations": headings,
         "height": 70 + 21 * len(labels),
         "margin": _MARGIN,
@@ -68,11 +116,11 @@ def step_times(results: Results) -> go.Figure:
 def frontier(results: Results, score: str, against: str) -> go.Figure | None:
     """Quality against "cost" or "latency". None if that is known for no cell."""
     points = []
-    names = cell_labels(results)
+    names = names_in(results)
     for summary in results.cells:
         price = summary.per_trial["cost_usd"] if against == "cost" else summary.median_s
         if price is not None and score in summary.scores:
-            points.append((price, summary.scores[score], names[summary.cell]))
+            points.append((price, summary.scores[score], plain(names(summary.cell))))
     if not points:
         return None
     points.sort(key=lambda point: (point[0], -point[1].mean))
@@ -116,3 +164,66 @@ def frontier(results: Results, score: str, against: str) -> go.Figure | None:
         "legend": _LEGEND,
     }
     return go.Figure(traces, layout)
+
+
+def _small(text: str) -> str:
+    return f'<br><span style="font-size:12px">{text}</span>'
+
+
+def _heatmap(
+    rows: list[str],
+    columns: list[str],
+    values: list[float | None],
+    texts: list[str],
+    hovers: list[str],
+    row_height: int,
+    font: int,
+) -> go.Figure:
+    width = len(columns)
+    grid = [values[start : start + width] for start in range(0, len(values), width)]
+    common = {"xgap": 3, "ygap": 3, "hoverinfo": "skip"}
+    # A missing cell is a faint blank, which no score's colour resembles.
+    blank = go.Heatmap(
+        z=[[0] * width] * len(rows),
+        colorscale=[[end, "rgba(136,136,136,0.12)"] for end in (0, 1)],
+        showscale=False,
+        **common,
+    )
+    colourbar = {
+        "thickness": 10,
+        "tickvals": [0, 0.5, 1],
+        "len": min(len(rows) * row_height, 240),
+        "lenmode": "pixels",
+        "y": 1,
+        "yanchor": "top",
+        "ypad": 4,
+    }
+    scale = [[at, f"rgb{colour}"] for at, colour in SCALE.items()]
+    colours = go.Heatmap(
+        z=grid, name="scores", zmin=0, zmax=1, colorscale=scale, colorbar=colourbar, **common
+    )
+    inks = ["#888888" if value is None else ink(value) for value in values]
+    # A heatmap's own text has one colour, but that of a transparent scatter over it can differ by cell.
+    labels = go.Scatter(
+        x=[place % width for place in range(len(values))],
+        y=[place // width for place in range(len(values))],
+        mode="markers+text",
+        text=texts,
+        textfont={"color": inks, "size": font},
+        marker={"symbol": "square", "size": row_height - 6, "color": "rgba(0,0,0,0)"},
+        hovertext=hovers,
+        hoverinfo="text",
+    )
+    large = font > 12
+    heading = 60 if width <= 4 or large else 190
+    ticks = {"size": 14 if large and width <= 3 else 12}
+    layout = {
+        "xaxis": axis(columns, side="top", tickfont=ticks, range=[-0.5, width - 0.5]),
+        "yaxis": axis(rows, tickfont=ticks, range=[len(rows) - 0.5, -0.5]),
+        "height": len(rows) * row_height + heading,
+        "margin": {"l": 0, "r": 0, "t": 10, "b": 4},
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "hoverdistance": 100,
+        "showlegend": False,
+    }
+    return go.Figure([blank, colours, labels], layout)

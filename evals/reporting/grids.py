@@ -1,20 +1,27 @@
-"""Heatmaps and step times as plain HTML for the pages: light to send, and every cell is a link."""
+"""The score heatmap and the step times as data, and as the plain HTML that the pages and the report show.
+
+`charts` draws the same data with Plotly, for the Python API.
+"""
 
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 
-from plotly.colors import sample_colorscale
+import numpy as np
 
-from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.results import Results, Spread
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.heatmaps import SCALE, ink
 from bakeoff.evals.reporting.markup import address, render
-from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.racing import drop_note, drop_reason, progress_of
 from bakeoff.evals.reporting.wording import with_interval
 
+# From a score of 0 to 1. It darkens steadily, so it can be read in grey, and has no grey in it to look like a
+# missing cell.
+SCALE = {0: (247, 232, 190), 0.5: (134, 200, 192), 1: (23, 92, 150)}
+# From here the scale is dark enough for white text.
+DARK_FROM = 0.78
 MAX_QUESTIONS = 80
 _UNSCORED_LOG = (
     "These logged answers are not scored yet. Score them with a rubric or a judge, or review a sample."
@@ -26,7 +33,7 @@ _NEVER_SCORED = {
 
 
 @dataclass(frozen=True)
-class _Tile:
+class Tile:
     value: float | None
     notes: list[str]
     hint: str = ""
@@ -38,30 +45,54 @@ class _Tile:
         return "" if self.value is None else colours(round(self.value, 2))
 
 
+@dataclass(frozen=True)
+class Heatmap:
+    """One score of every cell: a row for each model and a column for each architecture."""
+
+    score: str
+    names: Names
+    columns: list[str]
+    rows: dict[str, list[Tile]]
+    meaning: str
+    # Why no cell has the score, if none has.
+    why_empty: str
+
+
+@dataclass(frozen=True)
+class StepTimes:
+    # By the cell's name, and then by step. A cell with no timed step is left out.
+    cells: dict[str, dict[str, Spread]]
+    longest_s: float
+
+
+def ink(value: float) -> str:
+    return "#ffffff" if value >= DARK_FROM else "#111111"
+
+
 @cache
 def colours(value: float) -> str:
-    return f"background:{sample_colorscale(SCALE, value)[0].replace(' ', '')};color:{ink(value)}"
+    channels = (np.interp(value, list(SCALE), channel) for channel in zip(*SCALE.values(), strict=True))
+    return f"background:rgb({','.join(f'{each:.0f}' for each in channels)});color:{ink(value)}"
 
 
-def score_grid(results: Results, score: str) -> str:
-    names = names_in(results)
+def heatmap_of(results: Results, score: str) -> Heatmap:
+    columns = list(results.architectures)
     rows = {
-        model: [_cell_tile(results, score, (model, label)) for label in results.architectures]
-        for model in results.models
+        model: [_cell_tile(results, score, (model, label)) for label in columns] for model in results.models
     }
-    return render(
-        "score_grid.html",
-        score=score,
-        names=names,
-        columns=results.architectures,
-        # With trials and no such score, there is nothing for a grid to fill with.
-        rows=rows if score in results.score_names or results.trials.empty else {},
-        reason=why_empty(results, score),
-        meaning=results.meaning(score),
+    return Heatmap(
+        score, names_in(results), columns, rows, results.meaning(score), _why_empty(results, score)
     )
 
 
-def why_empty(results: Results, score: str) -> str:
+def score_grid(results: Results, score: str, linked: bool = True) -> str:
+    """With `linked`, each tile opens its cell's trials."""
+    # With trials and no such score, there is nothing for a grid to fill with.
+    filled = score in results.score_names or results.trials.empty
+    return render("score_grid.html", heatmap=heatmap_of(results, score), filled=filled, linked=linked)
+
+
+def _why_empty(results: Results, score: str) -> str:
     """Nothing, if any cell has the score."""
     if any(score in summary.scores for summary in results.cells):
         return ""
@@ -79,9 +110,9 @@ def why_empty(results: Results, score: str) -> str:
     return f"Every score is missing. {reason[:300]}"
 
 
-def _cell_tile(results: Results, score: str, cell: CellKey) -> _Tile:
+def _cell_tile(results: Results, score: str, cell: CellKey) -> Tile:
     if not results.rows(cell):
-        return _Tile(None, ["waiting" if results.experiment.running else "not run"])
+        return Tile(None, ["waiting" if results.experiment.running else "not run"])
     found = next(summary for summary in results.cells if summary.cell == cell).scores.get(score)
     notes = [f"{found.low:.2f}–{found.high:.2f}" if found else "no score"]
     if score == "answer" and results.reviewed.ready and (corrected := results.reviewed.cells.get(cell)):
@@ -93,7 +124,7 @@ def _cell_tile(results: Results, score: str, cell: CellKey) -> _Tile:
     if dropped := drop_note(results, cell):
         hint += f". {drop_reason(results, cell, names_in(results))}"
     link = trials_address(results, cell, by=score)
-    return _Tile(found.mean if found else None, notes, hint, link, dropped)
+    return Tile(found.mean if found else None, notes, hint, link, dropped)
 
 
 def race_log(results: Results) -> str:
@@ -115,10 +146,10 @@ def question_grid(results: Results, score: str) -> str:
     hardest = sorted(means, key=lambda id: fmean(means[id]) if means[id] else 2)[:MAX_QUESTIONS]
     cells = [summary.cell for summary in results.cells]
 
-    def tile(cell: CellKey, id: str) -> _Tile:
+    def tile(cell: CellKey, id: str) -> Tile:
         scores = by_case.get(cell, {}).get(id)
         link = trials_address(results, cell, by=score, case=id)
-        return _Tile(fmean(scores) if scores else None, [], link=link)
+        return Tile(fmean(scores) if scores else None, [], link=link)
 
     return render(
         "question_grid.html",
@@ -129,7 +160,12 @@ def question_grid(results: Results, score: str) -> str:
     )
 
 
+def step_times_of(results: Results) -> StepTimes:
+    names = names_in(results)
+    cells = {names(cell): steps for cell, steps in results.step_times.items() if steps}
+    longest = max((spread.p95 for steps in cells.values() for spread in steps.values()), default=0)
+    return StepTimes(cells, longest or 1)
+
+
 def step_bars(results: Results) -> str:
-    timed = {cell: steps for cell, steps in results.step_times.items() if steps}
-    longest = max((spread.p95 for steps in timed.values() for spread in steps.values()), default=0)
-    return render("step_bars.html", names=names_in(results), timed=timed, longest=longest or 1)
+    return render("step_bars.html", times=step_times_of(results))

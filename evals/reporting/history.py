@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from bakeoff.evals.analysis.history import Point
-from bakeoff.evals.reporting.charts import BLUE, GREY
-from bakeoff.evals.reporting.heatmaps import plain
+from bakeoff.evals.reporting.charts import BLUE, GREY, plain
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")

@@ -4,8 +4,8 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.reporting import charts, heatmaps
-from bakeoff.evals.reporting.grids import why_empty
+from bakeoff.evals.reporting import charts
+from bakeoff.evals.reporting.grids import score_grid, step_bars
 from bakeoff.evals.reporting.losses import losses_html
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
@@ -15,7 +15,7 @@ from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.slices import slice_rows
 from bakeoff.evals.reporting.standings import verdict_html
 from bakeoff.evals.reporting.verdict import Verdict
-from bakeoff.evals.reporting.wording import conditions_of, title_of
+from bakeoff.evals.reporting.wording import conditions_of
 
 
 def report_html(results: Results, verdict: Verdict, by: str | None = None) -> str:
@@ -27,35 +27,30 @@ def report_html(results: Results, verdict: Verdict, by: str | None = None) -> st
     trade_offs = [
         (f"Quality against {what}", "", charts.frontier(results, score, what)) for what in ("latency", "cost")
     ]
-    timed = charts.step_times(results) if any(results.step_times.values()) else None
     confusions = [
         (
             f"Choices of {names_in(results)(each.cell)}",
             "Expected down, chosen across.",
-            heatmaps.confusion_matrix(results, each.cell),
+            charts.confusion_matrix(results, each.cell),
         )
         for each in results.cells
     ]
-
-    def scores(names: list[str]) -> list[tuple[str, str, go.Figure]]:
-        return [
-            (title_of(n), why_empty(results, n) or results.meaning(n), heatmaps.score_heatmap(results, n))
-            for n in names
-        ]
-
     about = [f"Suite {experiment.suite}, {experiment.done:,} trials, {experiment.created[:10]}."]
     return render(
         "report.html",
         experiment=experiment,
         about=[*about, *filter(None, [progress_of(results)]), *conditions_of(experiment)],
         verdict=verdict_html(results, verdict, whole=True),
-        main=scores(shown),
+        main=[score_grid(results, name, linked=False) for name in shown],
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
         tables=[grid_rows(results), detail_rows(results)],
         score=score,
         slices=slice_rows(results, score, by) if score in results.score_names else [],
         losses=losses_html(results, verdict),
-        further=[[*trade_offs, ("Time per step", "", timed)], scores(further), confusions],
+        trade_offs=trade_offs,
+        step_times=step_bars(results) if any(results.step_times.values()) else "",
+        further=[score_grid(results, name, linked=False) for name in further],
+        confusions=confusions,
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",
         plotly=get_plotlyjs(),
         drawn=_drawn,

@@ -120,5 +120,5 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
 
     bakeoff("report", "wide", "--html")
     page.goto((tmp_path / "wide.html").as_uri())
-    expect(page.locator(".js-plotly-plot").first).to_contain_text("some-model-3")
+    expect(heatmap(page, "answer")).to_contain_text("some-model-3")
     shot(page, "report", 1500)

@@ -14,7 +14,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.settling import why_not_race
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.trial import Score
-from bakeoff.evals.reporting import grids, heatmaps
+from bakeoff.evals.reporting import charts, grids
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.racing import progress_of
 from bakeoff.evals.reporting.verdict import decide
@@ -59,7 +59,7 @@ def test_cells_drop_out_in_turn_and_none_is_missing(racing, store):
     assert f"about ${round(race.saved, -1)}.00" in progress_of(results)
     assert "out after 7" in grids.score_grid(results, "answer")
     assert "Out after 7 questions: 1.00 behind closed_book on m100" in grids.race_log(results)
-    assert "out after 7" in heatmaps.score_heatmap(results, "answer").data[2].text[0]
+    assert "out after 7" in charts.score_heatmap(grids.heatmap_of(results, "answer")).data[2].text[0]
 
 
 def test_an_undecided_race_asks_every_question_before_any_replicate(racing, store):
