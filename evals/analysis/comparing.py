@@ -9,9 +9,10 @@ from typing import Any
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.analysis.stats import Difference, paired_difference
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import merge_copies, same_question
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice
 from bakeoff.evals.records.suite import Suite
@@ -107,24 +108,28 @@ class Pairing:
     # After less before; None if they share no question.
     difference: Difference | None
     # The same as people would score it, where the verdict rests on their marks.
-    corrected: Difference | None = None
+    corrected: Difference | None
+    # The scores that `difference` rests on, with the copies of a question as its replicates.
+    questions: tuple[ByCase, ByCase]
 
 
 def pair(before: Side, after: Side, score: str) -> Pairing:
-    """Two suites can use one id for different questions, so the text must agree as well."""
+    """Two suites can use one id for different questions, so the questions must agree as well."""
     old, new = (side.results.by_case(score).get(side.cell, {}) for side in (before, after))
+    imported = not (before.results.experiment.plan and after.results.experiment.plan)
     shared = [
         id
         for id in old
-        if id in new
-        and len({side.results.cases[id].question.strip() for side in (before, after)} - {""}) <= 1
+        if id in new and same_question(before.results.cases[id], after.results.cases[id], text_only=imported)
     ]
-    difference = paired_difference([new[id] for id in shared], [old[id] for id in shared]) if shared else None
+    copies = (before if before.results.experiment.plan else after).results.copies
+    was, now = (merge_copies({id: scores[id] for id in shared}, copies) for scores in (old, new))
+    difference = paired_difference(list(now.values()), list(was.values())) if shared else None
     corrected = None
     # Two experiments have samples of their own, which cannot be paired.
     if before.is_corrected(score) and before.results.experiment.id == after.results.experiment.id:
         corrected = before.results.reviewed.difference(after.cell, before.cell)
-    return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference, corrected)
+    return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference, corrected, (was, now))
 
 
 def unlike_scorers(score: str, of_a: Collection[str], of_b: Collection[str]) -> list[str]:

@@ -4,7 +4,7 @@ This is prediction-powered inference with power tuning (Angelopoulos and others,
 Questions run along each array's last axis, so that a simulation can pass all its draws at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -16,13 +16,19 @@ from bakeoff.evals.analysis.stats import (
     Floats,
     Interval,
     mean_interval,
-    paired_difference,
+    sign_flip,
     upper_limit,
 )
 
 # The weight of each of four imagined questions: right and wrong, at the scorer's lowest and highest score.
 # They stand for mistakes that a few marks may not have met, and so widen the interval near 0 and 1.
 _IMAGINED = 0.6
+# Two cells are compared only at these numbers of labelled questions, each with its share of the error rate. What
+# is unspent goes to the comparison made once every question is labelled. So looking after each label is safe.
+CHECKPOINTS = {
+    10: 0.04, 20: 0.08, 30: 0.08, 45: 0.1, 60: 0.33, 80: 0.06, 100: 0.06, 150: 0.05, 200: 0.04, 300: 0.03,
+    500: 0.02, 1000: 0.01,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,13 @@ class Marked:
     marks: Floats
     least: Floats
     most: Floats
+    # False where no scorer gave the scores, which are then only a stand-in.
+    scored: bool = True
+
+    def first(self, count: int) -> "Marked":
+        """As it was when the sample had so many questions."""
+        marks, least, most = (each[..., :count] for each in (self.marks, self.least, self.most))
+        return replace(self, marks=marks, least=least, most=most)
 
     @property
     def whole(self) -> bool:
@@ -71,21 +84,52 @@ def corrected_interval(cell: Marked) -> Interval:
     return Interval(float(found.mean), low, high)
 
 
+def checkpoint(labelled: int, questions: int) -> tuple[int, float]:
+    """The last checkpoint reached, and its share of the error rate. Both are 0 before the first."""
+    reached = [
+        (count, share) for count, share in CHECKPOINTS.items() if count <= labelled and count < questions
+    ]
+    if labelled == questions:
+        return questions, 1 - sum(share for _, share in reached)
+    return reached[-1] if reached else (0, 0.0)
+
+
+def next_checkpoint(labelled: int, questions: int) -> int | None:
+    return min((count for count in (*CHECKPOINTS, questions) if labelled < count <= questions), default=None)
+
+
 def corrected_difference(a: Marked, b: Marked) -> Difference:
-    """`a` minus `b`. Both must list the same questions in the same order."""
+    """`a` minus `b`, which must list the same questions in the same order.
+
+    The estimate uses every label. The interval and the p-value are those of the last checkpoint.
+    """
+    gap = float(_mean(a) - _mean(b))
+    gap = gap if abs(gap) > NOISE else 0.0
+    low = min(gap, -largest_gap(b, a, ALPHA))
+    high = max(gap, largest_gap(a, b, ALPHA))
+    count, share = checkpoint(a.marks.shape[-1], a.scores.shape[-1])
     if a.whole and b.whole:
-        return paired_difference(a.marks[:, None].tolist(), b.marks[:, None].tolist())
-    found = estimate_gap(a, b)
-    low, high = np.clip(found.limits(), -1, 1).tolist()
-    mean = float(found.mean)
-    return Difference(mean if abs(mean) > NOISE else 0.0, low, high, float(found.p_value))
+        p_value = sign_flip(a.marks - b.marks) / share
+    elif count and gap * (then := estimate_gap(a.first(count), b.first(count))).mean > 0:
+        p_value = float(then.p_value) / share
+    else:
+        p_value = 1.0
+    if p_value > ALPHA:
+        low = min(low, 0.0)
+        high = max(high, 0.0)
+    return Difference(gap, low, high, min(p_value, 1.0))
 
 
 def largest_gap(a: Marked, b: Marked, alpha: float) -> float:
-    """The upper limit of `a` minus `b`, at a two-sided level."""
+    """The upper limit of `a` minus `b` at the last checkpoint, at a two-sided level."""
+    count, share = checkpoint(a.marks.shape[-1], a.scores.shape[-1])
+    if not count:
+        return 1.0
     if a.whole and b.whole:
-        return upper_limit(a.marks - b.marks, alpha / 2)
-    return float(estimate_gap(a, b).limits(alpha)[1])
+        return upper_limit(a.marks - b.marks, share * alpha / 2)
+    limit = estimate_gap(a.first(count), b.first(count)).limits(share * alpha)[1]
+    # Labels given since the checkpoint can take a claim away, though they cannot make one.
+    return min(1.0, max(float(limit), float(_mean(a) - _mean(b))))
 
 
 def estimate(cell: Marked) -> Estimate:
@@ -118,9 +162,24 @@ class _Fit:
 
 
 def _mean(cell: Marked) -> Floats:
+    """The scorer's mean, moved towards what the labels say as far as they stand out from chance."""
     count = cell.marks.shape[-1]
-    centre, _ = _regress(cell.scores, cell.scores[..., :count], cell.marks, np.ones(count))
-    return np.clip(centre, 0, 1)
+    questions = cell.scores.shape[-1]
+    sampled = cell.scores[..., :count]
+    scorer = cell.scores.mean(-1)
+    centred = sampled - sampled.mean(-1, keepdims=True)
+    # Where the sample's scores are all alike, the scorer is trusted on the rest: no label speaks against it.
+    trust = np.clip(((centred * cell.marks).sum(-1) + NOISE**0.5) / ((centred**2).sum(-1) + NOISE**0.5), 0, 1)
+    move = cell.marks.mean(-1) + trust * (scorer - sampled.mean(-1)) - scorer
+    if cell.scored:
+        residuals = cell.marks - trust[..., None] * sampled
+        # How far the luck of the sample could move it. One imagined disagreement keeps a small sample modest.
+        chance = (1 - count / questions) * (residuals.var(-1) + 1 / count) / count
+        move = move * move**2 / np.maximum(move**2 + chance, NOISE)
+    # Whatever the other questions hold, the labelled ones are known.
+    known = cell.marks.sum(-1) / questions
+    mean: Floats = np.clip(scorer + move, known, known + (questions - count) / questions)
+    return mean
 
 
 def _fit(scores: Floats, marks: Floats) -> _Fit:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bakeoff.evals.analysis.race import Standing
-from bakeoff.evals.analysis.ranking import Means, Ranking, as_good, despite_missing, level_at, rank
+from bakeoff.evals.analysis.ranking import Means, Paired, Ranking, as_good, despite_missing, level_at, rank
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
@@ -20,12 +20,11 @@ class Evidence:
         self.race = None if results.experiment.race_margin is None else self._race_among(None)
         # A race chose when to stop, which is a look of its own for the marks' test.
         self.level = level_at(results.experiment.looks + bool(self.race))
-        scores = results.by_case(score)
-        self._means = Means(scores)
-        self.plain = rank(scores, margin, self.race.pick if self.race else None, self.level, self._means)
+        self._means = Means(results.by_question(score))
+        self.plain = rank(self._means, margin, self.race.pick if self.race else None, self.level)
         if self.plain and self.race:
             self.plain = _as_raced(self.plain, self.race)
-        self.ranking = results.reviewed.rank(margin, self.level) if self.corrected else self.plain
+        self.ranking = rank(results.reviewed, margin, level=self.level) if self.corrected else self.plain
         if self.ranking and self.race and self.corrected:
             self.ranking = _confirmed(self.ranking, self.race)
 
@@ -57,13 +56,26 @@ class Evidence:
         raced = (self.race if len(cells) == len(results.cells) else self._race_among(cells)).good_enough
         return [cell for cell in self._tested(cells) if cell in raced] if self.corrected else raced
 
+    def behind(self, cell: CellKey) -> float | None:
+        """How far below the best cell this one could be: an upper confidence limit. None if any cell lacks a score."""
+        paired: Paired = self._results.reviewed if self.corrected else self._means
+        rivals = [other for other in paired.overall if other != cell]
+        if not rivals or cell not in paired.overall or len(paired.overall) < len(self._results.cells):
+            return None
+        if self.race and not self.corrected:
+            # A limit made for a fixed number of questions does not hold where a race stopped.
+            return self._results.as_race(self._score, self._margin).behind(cell)
+        return min(
+            1.0, max(0.0, *(paired.largest_gap(each, cell, self.level / len(rivals)) for each in rivals))
+        )
+
     def _tested(self, cells: Sequence[CellKey]) -> list[CellKey]:
         results = self._results
         if self.corrected:
             return as_good(cells, results.reviewed.within(self._margin, self.level), self.ranking)
         good = as_good(cells, self._means.within(self._margin, self.level), self.ranking)
         missing = {cell: results.missing_from(self._score, cell) for cell in cells} if good else {}
-        return despite_missing(good, results.by_case(self._score), missing, self._margin, self.level)
+        return despite_missing(good, results.by_question(self._score), missing, self._margin, self.level)
 
     def _race_among(self, cells: Sequence[CellKey] | None) -> Standing[CellKey]:
         results = self._results

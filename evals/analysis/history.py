@@ -73,7 +73,7 @@ def history(
         side = Side(results, cell)
         comparable = bool(before and before.results.experiment.plan and results.experiment.plan)
         changed = tuple(differing_settings(before, side)) if before and comparable else ()
-        questions = len(results.by_case(score)[cell])
+        questions = len(results.by_question(score)[cell])
         points.append(
             Point(
                 results.experiment, interval, questions, results.missing(score, cell), tuple(unlike), changed

@@ -3,11 +3,14 @@
 For each pair of cells, a gambler bets question by question that the first is no more than the margin below
 the second. If that is false the game is unfair to them, so by Ville's inequality their stake ever grows
 n-fold with a chance of at most 1/n. A score that is not in hand counts against the bet, and so no order of
-running, outage or later extension can help it. See docs/deciding.md.
+running, outage or later extension can help it. Where costs differ, the same bet with no margin confirms that a
+cell is worse than another, and only that rules out a cheaper cell. See docs/deciding.md.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -21,6 +24,10 @@ C = TypeVar("C", bound=Hashable)
 BETS = np.array([0.15, 0.35, 0.5, 0.65, 0.8, 0.95])
 # The share of the error rate that is spent on first replicates. The rest is kept for any number of others.
 FIRST_REPLICATE = 0.9
+# Costs are measured, so a cell counts as cheaper only if it spent less than this share of what another did.
+CHEAPER = 0.9
+
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,14 @@ class Dropped(Generic[C]):
     replicates: int
     # How far it is behind `by` on the questions that both have. It is chosen by stopping, so it runs high.
     behind: float
+    # It is confirmed to be worse than `by`, which alone rules out a cell that costs less.
+    worse: bool = False
 
 
 @dataclass(frozen=True)
 class Standing(Generic[C]):
     margin: float
-    # Still in contention, the leader first. Once the pick is shown, they are those that are good enough.
+    # Still in contention, the pick first. Once the race is decided, they are those that are good enough.
     alive: tuple[C, ...]
     # The last to be dropped comes first.
     dropped: dict[C, Dropped[C]]
@@ -53,6 +62,13 @@ class Standing(Generic[C]):
     full_grid: int
     # The most that the race may still run. With none left it is over, whether or not the pick is shown.
     left: int
+    # Cells that cost less than a confirmed pick, and are neither confirmed to be good enough nor to be worse.
+    cheaper: tuple[C, ...] = ()
+
+    @property
+    def decided(self) -> bool:
+        """No further trial could change the pick."""
+        return self.shown and not self.cheaper
 
     @property
     def shown(self) -> bool:
@@ -75,6 +91,7 @@ class Race(Generic[C]):
 
     `questions` must be in a random order, fixed before any was scored. New ones go at the end. `cells` must
     be all that were ever in contention. What it says depends on the scores alone, not on when they came.
+    `copies` are those of the questions that repeat an earlier one. They are no new evidence, and need not run.
     """
 
     def __init__(
@@ -84,6 +101,7 @@ class Race(Generic[C]):
         replicates: int = 1,
         margin: float = 0.05,
         looks: int = 1,
+        copies: Collection[str] = (),
     ) -> None:
         if not 0 <= margin < 1:
             raise ValueError(f"A race's margin must be at least 0 and below 1, not {margin}.")
@@ -95,12 +113,18 @@ class Race(Generic[C]):
         count = len(self._cells)
         self._scores = np.full((count, replicates, len(self._places)), np.nan)
         self._ran = np.zeros(self._scores.shape, bool)
-        self._counts = np.ones(len(self._places), bool)
+        self._distinct = np.array([question not in copies for question in self._places], bool)
+        self._counts = self._distinct.copy()
+        self._costs: dict[tuple[int, int], dict[int, float | None]] = {}
+        # What a row's cell spent on the trials that a column's has too, and whether all of that is known.
+        self._spent = np.zeros((count, count))
+        self._unknown = np.zeros((count, count), bool)
         # For each cell and replicate, the place after its last score.
         self._depths = np.zeros((count, replicates), int)
-        # Whether a row's cell is shown to be within the margin of a column's, and whether to look again.
-        self._covers = np.eye(count, dtype=bool)
-        self._stale = np.zeros((count, count), bool)
+        # Whether a row's cell has won its bet against a column's, and whether to look again. The first layer has
+        # the bets with the margin, and the second those without.
+        self._won = np.zeros((2, count, count), bool)
+        self._stale = np.zeros((2, count, count), bool)
 
     def record(self, cell: C, question: str, replicate: int, score: float | None) -> None:
         """`replicate` starts at 1. A score is from 0 to 1, or None if missing, and only then may be replaced."""
@@ -113,8 +137,20 @@ class Race(Generic[C]):
             raise ValueError(f"A score must be from 0 to 1, not {score}.")
         self._scores[row, replicate - 1, place] = score
         self._depths[row, replicate - 1] = max(self._depths[row, replicate - 1], place + 1)
-        self._stale[row, :] = True
-        self._stale[:, row] = True
+        self._stale[:, row, :] = True
+        self._stale[:, self._depths[:, replicate - 1 :].max(axis=1) > place, row] = True
+
+    def record_cost(self, cell: C, question: str, replicate: int, cost: float | None) -> None:
+        """`cost` is None if it is unknown. A race that is told no costs goes by scores alone."""
+        row = self._rows[cell]
+        costs = self._costs.setdefault((replicate, self._places[question]), {})
+        if row in costs:
+            return
+        for other, theirs in costs.items():
+            for pair, spent in (((row, other), cost), ((other, row), theirs)):
+                self._spent[pair] += spent or 0.0
+                self._unknown[pair] |= spent is None
+        costs[row] = cost
 
     def leave_out(self, question: str) -> None:
         """For a question that the score does not apply to, whatever the answer."""
@@ -122,42 +158,87 @@ class Race(Generic[C]):
         self._stale[:] = True
 
     def alive(self) -> list[C]:
-        """The leader first. The race is over when one is left.
+        """The cheapest first, and then the leader. The race is over when one is left.
 
         A dropped cell comes back if the one that ruled it out is dropped, until another rules it out too.
         """
-        return [self._cells[row] for row in self._contenders(self._order(*self._leads()))]
+        order = self._order(*self._leads())
+        cheaper = self._cheaper()
+        worse = self._worse(order) if cheaper.any() else {}
+        return [self._cells[row] for row in self._contenders(order, worse, cheaper)]
 
     def standing(self) -> Standing[C]:
         leads, shared = self._leads()
         order = self._order(leads, shared)
-        alive = self._contenders(order)
-        good = [row for row in order if self._covers_all(row, order)]
-        dropped = {}
-        for row in order:
-            if row not in (good or alive):
-                by = next(other for other in alive if self._cover(other, [row]).all())
-                replicates, questions = self._shown_at(by, [row], self.margin, len(order) - 1)[0].tolist()
-                behind = float(leads[by, row] / max(shared[by, row], 1))
-                dropped[self._cells[row]] = Dropped(self._cells[by], questions, replicates, behind)
+        cheaper = self._cheaper()
+        worse = self._worse(order) if cheaper.any() else {}
+        field = [row for row in order if row not in worse]
+        running = self._contenders(order, worse, cheaper)
+        good = [row for row in order if self._covers_all(row, field)]
+        good.sort(key=lambda row: cheaper[good, row].sum())
+        decided = len(running) == 1 and bool(good)
+        alive = good if decided else good + [row for row in order if row in running and row not in good]
+
+        def dropped_by(row: int) -> Dropped[C]:
+            able = (other for other in running if not cheaper[row, other] and self._wins(other, [row]).all())
+            by = worse[row] if row in worse else next(able)
+            margin = 0.0 if row in worse else self.margin
+            replicates, questions = self._shown_at(by, [row], margin, len(order) - 1)[0].tolist()
+            behind = float(leads[by, row] / max(shared[by, row], 1))
+            return Dropped(self._cells[by], questions, replicates, behind, row in worse)
+
+        dropped = {self._cells[row]: dropped_by(row) for row in order if row not in alive}
         pick = alive[0]
         rivals = [row for row in order if row != pick]
         beats = self._beats(pick, rivals)
+        waiting = ~self._ran[running][:, :, self._distinct]
         return Standing(
             margin=self.margin,
-            alive=tuple(self._cells[row] for row in good or alive),
+            alive=tuple(self._cells[row] for row in alive),
             dropped=dict(sorted(dropped.items(), key=lambda item: (-item[1].replicates, -item[1].questions))),
             pick=self._cells[pick] if shared[pick, pick] else None,
             good_enough=tuple(self._cells[row] for row in good),
             beaten=tuple(self._cells[row] for row, beaten in zip(rivals, beats, strict=True) if beaten),
             trials=int(self._ran.sum()),
             full_grid=self._ran.size,
-            left=int((~self._ran[alive]).sum()) if len(alive) > 1 or not rivals else 0,
+            left=int(waiting.sum()) if len(running) > 1 or not rivals else 0,
+            cheaper=tuple(self._cells[row] for row in field if good and cheaper[row, pick] and not decided),
         )
+
+    def behind(self, cell: C) -> float:
+        """The least margin, to two places, within which the cell is confirmed to be of every other."""
+        row = self._rows[cell]
+        order = self._order(*self._leads())
+        worse = self._worse(order) if self._cheaper().any() else {}
+        rivals = [other for other in order if other != row and other not in worse]
+
+        def confirmed(hundredths: int) -> bool:
+            return bool(self._shown_at(row, rivals, hundredths / 100, len(order) - 1)[:, 0].all())
+
+        return bisect_left(range(100), True, key=confirmed) / 100
+
+    def _cheaper(self) -> Flags:
+        """Whether a row's cell is known to cost less than a column's, on the trials that both have."""
+        # Rounded so that the order of adding never tips the balance.
+        cheaper: Flags = (np.round(self._spent - CHEAPER * self._spent.T, 12) < 0) & ~self._unknown
+        return cheaper
+
+    def _worse(self, order: list[int]) -> dict[int, int]:
+        """The cells confirmed to be worse than another, with that other. The best cell is not among them.
+
+        This costs none of the error rate. A cell inside the margin can do harm only by beating the best, and one
+        outside it cannot beat the best without winning its bet with the margin too. So each still has one bet.
+        """
+        worse: dict[int, int] = {}
+        for place, row in enumerate(order):
+            rest = [other for other in order[place + 1 :] if other not in worse]
+            worse |= dict.fromkeys(compress(rest, self._wins(row, rest, outright=True)), row)
+        return worse
 
     def _leads(self) -> tuple[Floats, Floats]:
         """For each pair, the first's total lead on the questions that both have, and how many those are."""
-        scores = self._scores[:, :, : self._depths.max()]
+        depth = self._depths.max()
+        scores = np.where(self._distinct[:depth], self._scores[:, :, :depth], np.nan)
         counts = (~np.isnan(scores)).sum(axis=1)
         known = (counts > 0).astype(float)
         totals = (np.nansum(scores, axis=1) / np.maximum(counts, 1)) @ known.T
@@ -173,31 +254,42 @@ class Race(Generic[C]):
         worst = leads[:, seasoned].min(axis=1)
         return [int(place) for place in np.lexsort((-leads.sum(axis=1), -worst, ~seasoned))]
 
-    def _contenders(self, order: list[int]) -> list[int]:
+    def _contenders(self, order: list[int], worse: Collection[int], cheaper: Flags) -> list[int]:
+        field = [row for row in order if row not in worse]
+        # How many cells that may yet be picked cost less than each.
+        undercut = cheaper[field].sum(axis=0).tolist()
+        for row in order:
+            if not undercut[row] and self._covers_all(row, field):
+                return [row]
         alive = []
-        waiting = order
+        waiting = sorted(field, key=undercut.__getitem__)
         while waiting:
             row, *rest = waiting
             alive.append(row)
-            waiting = [other for other, out in zip(rest, self._cover(row, rest), strict=True) if not out]
-        return next(([row] for row in order if self._covers_all(row, order)), alive)
+            waiting = list(compress(rest, ~self._wins(row, rest) | cheaper[rest, row]))
+        return alive
 
-    def _covers_all(self, row: int, order: list[int]) -> bool:
-        rivals = [other for other in order if other != row]
+    def _covers_all(self, row: int, field: list[int]) -> bool:
+        """Whether it is confirmed to be within the margin of every cell that could be the best."""
+        rivals = [other for other in field if other != row]
         # Most fail against the leader, which saves testing the rest.
-        return bool(rivals and self._cover(row, rivals[:1]).all() and self._cover(row, rivals).all())
+        return len(self._cells) > 1 and all(self._wins(row, each).all() for each in (rivals[:1], rivals))
 
-    def _cover(self, row: int, rivals: list[int]) -> NDArray[np.bool_]:
+    def _wins(self, row: int, rivals: list[int], *, outright: bool = False) -> Flags:
+        """Whether it is confirmed to be at most the margin below each rival or, if `outright`, to be above it."""
+        won = self._won[int(outright), row]
+        stale = self._stale[int(outright), row]
         # A new score replaces the worst case, so what has been shown stays shown.
-        unsettled = (self._stale[row] & ~self._covers[row]).tolist()
+        unsettled = (stale & ~won).tolist()
         if asked := [rival for rival in rivals if unsettled[rival]]:
             # Only a bet against the best cell can make a bad pick, and each of the others has one such bet.
-            found = self._shown_at(row, asked, self.margin, len(self._cells) - 1)
-            self._covers[row, asked] = found.any(axis=1)
-            self._stale[row, asked] = False
-        return self._covers[row, rivals]
+            found = self._shown_at(row, asked, 0.0 if outright else self.margin, len(self._cells) - 1)
+            won[asked] = found.any(axis=1)
+            stale[asked] = False
+        answer: Flags = won[rivals]
+        return answer
 
-    def _beats(self, row: int, rivals: list[int]) -> NDArray[np.bool_]:
+    def _beats(self, row: int, rivals: list[int]) -> Flags:
         # Among equal cells, any pair's bet could be won by luck, in either direction.
         pairs = len(self._cells) * (len(self._cells) - 1)
         return self._shown_at(row, rivals, 0.0, pairs)[:, 0] > 0
@@ -213,8 +305,9 @@ class Race(Generic[C]):
             gains = ((own - theirs).mean(axis=1) + margin) / (1 - margin) * self._counts[:depth]
             won = wealth(gains) >= bets / (self._level * _share(replicates))
             new = won.any(axis=1) & (found[:, 0] == 0)
-            found[new, 0] = replicates
-            found[new, 1] = won[new].argmax(axis=1) + 1
+            if new.any():
+                found[new, 0] = replicates
+                found[new, 1] = self._distinct.cumsum()[won[new].argmax(axis=1)]
         return found
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,6 +17,7 @@ from bakeoff.evals.analysis.stats import (
     holm,
     paired_difference,
     question_means,
+    upper_limit,
 )
 from bakeoff.evals.records.cell import CellKey
 
@@ -62,15 +64,39 @@ def level_at(look: int) -> float:
     return ALPHA if look == 1 else LATER_LOOKS / (look * (look - 1))
 
 
+class Paired(Protocol):
+    """Cells that can be compared two at a time: by a scorer's scores, or by scores that people's labels correct."""
+
+    @property
+    def overall(self) -> Mapping[CellKey, float]:
+        """The mean of each cell that has one."""
+
+    def questions(self, *cells: CellKey) -> int:
+        """How many questions all these cells have."""
+
+    def difference(self, a: CellKey, b: CellKey) -> Difference | None:
+        """`a` minus `b`. None if they share no question."""
+
+    def largest_gap(self, a: CellKey, b: CellKey, alpha: float) -> float:
+        """The upper limit of `a` minus `b`, at a two-sided level."""
+
+    def within(self, margin: float, level: float) -> Within: ...
+
+    def more_questions(self, a: CellKey, b: CellKey, alpha: float) -> int | None:
+        """Roughly how many more it would take to confirm the lead of `a`, if that can be said."""
+
+
 class Means:
     """Each cell's mean on each question, so that any pair is quick to compare."""
 
     def __init__(self, cells: Mapping[CellKey, Scores]) -> None:
         places = {id: place for place, id in enumerate(sorted(set().union(*cells.values())))}
+        self._scores: dict[CellKey, Scores] = {}
         self._rows: dict[CellKey, Floats] = {}
         self.overall: dict[CellKey, float] = {}
         for cell, scores in cells.items():
             if kept := answered(scores):
+                self._scores[cell] = kept
                 means = question_means(list(kept.values()))
                 self._rows[cell] = np.full(len(places), np.nan)
                 self._rows[cell][[places[id] for id in kept]] = means
@@ -83,6 +109,24 @@ class Means:
         gaps = gaps[~np.isnan(gaps)]
         return np.where(np.abs(gaps) > NOISE, gaps, 0.0)
 
+    def questions(self, *cells: CellKey) -> int:
+        return int((~np.isnan([self._rows[cell] for cell in cells])).all(axis=0).sum())
+
+    def difference(self, a: CellKey, b: CellKey) -> Difference | None:
+        ours = self._scores[a]
+        theirs = self._scores[b]
+        shared = sorted(ours.keys() & theirs.keys())
+        return (
+            paired_difference([ours[id] for id in shared], [theirs[id] for id in shared]) if shared else None
+        )
+
+    def largest_gap(self, a: CellKey, b: CellKey, alpha: float) -> float:
+        gaps = self.gaps(a, b)
+        return upper_limit(gaps, alpha / 2) if len(gaps) else 1.0
+
+    def more_questions(self, a: CellKey, b: CellKey, alpha: float) -> int | None:
+        return _more_questions(self.gaps(a, b), alpha)
+
     def within(self, margin: float, level: float, theirs: "Means | None" = None) -> Within:
         def shown(a: CellKey, b: CellKey) -> bool:
             gaps = self.gaps(a, b, theirs)
@@ -93,55 +137,44 @@ class Means:
 
 
 def rank(
-    cells: Mapping[CellKey, Scores],
+    cells: Mapping[CellKey, Scores] | Paired,
     margin: float = 0.05,
     first: CellKey | None = None,
     level: float = ALPHA,
-    means: Means | None = None,
 ) -> Ranking | None:
     """Compare `first`, or the cell with the highest mean, against every other; None if no cell has a score."""
     if not 0 <= margin <= 1:
         raise ValueError(f"The margin must be from 0 to 1, not {margin}.")
-    scored = {cell: kept for cell, scores in cells.items() if (kept := answered(scores))}
-    if not scored:
+    paired = Means(cells) if isinstance(cells, Mapping) else cells
+    if not (overall := paired.overall):
         return None
-    means = means or Means(scored)
-    overall = means.overall
     leader, *rivals = sorted(
-        scored, key=lambda cell: (cell != first, -overall[cell], -len(scored[cell]), cell)
+        overall, key=lambda cell: (cell != first, -overall[cell], -paired.questions(cell), cell)
     )
-    within = means.within(margin, level)
-
-    differences: dict[CellKey, Difference] = {}
-    gaps: dict[CellKey, Floats] = {}
-    for rival in rivals:
-        if shared := sorted(scored[leader].keys() & scored[rival].keys()):
-            a, b = ([scored[cell][question] for question in shared] for cell in (leader, rival))
-            differences[rival] = paired_difference(a, b)
-            gaps[rival] = means.gaps(leader, rival)
-
+    within = paired.within(margin, level)
+    differences = [paired.difference(leader, rival) for rival in rivals]
     # Any cell could have come first, so the family is every pair. Those not tested count as p = 1.
-    pairs = math.comb(len(scored), 2)
-    p_values = [difference.p_value for difference in differences.values()]
-    adjusted = dict(zip(differences, holm(p_values + [1.0] * (pairs - len(p_values))), strict=False))
+    pairs = math.comb(len(overall), 2)
+    adjusted = holm([each.p_value if each else 1.0 for each in differences] + [1.0] * (pairs - len(rivals)))
 
-    def compare(rival: CellKey) -> Comparison:
-        if rival not in differences:
+    def compare(rival: CellKey, difference: Difference | None, adjusted_p: float) -> Comparison:
+        if difference is None:
             return Comparison(rival, 0, None, 1.0, beaten=False, within_margin=False, more_questions=None)
-        difference = differences[rival]
         behind = difference.mean > 0
-        beaten = behind and adjusted[rival] <= level
+        beaten = behind and adjusted_p <= level
         return Comparison(
             rival=rival,
-            questions=len(gaps[rival]),
+            questions=paired.questions(leader, rival),
             difference=difference,
-            adjusted_p=adjusted[rival],
+            adjusted_p=adjusted_p,
             beaten=beaten,
             within_margin=difference.high <= margin and within(leader, rival),
-            more_questions=_more_questions(gaps[rival], level / pairs) if behind and not beaten else None,
+            more_questions=paired.more_questions(leader, rival, level / pairs)
+            if behind and not beaten
+            else None,
         )
 
-    return Ranking(leader, tuple(compare(rival) for rival in rivals))
+    return Ranking(leader, tuple(map(compare, rivals, differences, adjusted)))
 
 
 def answered(scores: Scores) -> Scores:

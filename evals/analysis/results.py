@@ -1,5 +1,6 @@
 """An experiment's trials, summed up cell by cell."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -13,10 +14,11 @@ from pydantic_core import from_json
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.race import Race, Standing
-from bakeoff.evals.analysis.raced import record_all
+from bakeoff.evals.analysis.raced import Outcome, record_all
 from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import find_copies, merge_copies
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice, slices_of
 from bakeoff.evals.records.suite import Case, Suite
@@ -127,6 +129,8 @@ class Results:
         self._store = store
         self.slice = only
         self.suite: Suite = store.suite(experiment)
+        # Each case that repeats an earlier one, with the id of the first.
+        self.copies = find_copies(self.suite.cases, imported=not experiment.plan)
         if only:
             self.suite = self.suite.model_copy(update={"cases": tuple(filter(only.holds, self.suite.cases))})
         self.cases: dict[str, Case] = {case.id: case for case in self.suite.cases}
@@ -160,17 +164,26 @@ class Results:
             plan.architectures if plan else dict.fromkeys(rows["architecture"])
         )
         self._by_case: dict[str, dict[CellKey, ByCase]] = {}
+        self._by_question: dict[str, dict[CellKey, ByCase]] = {}
         self.reviewed = Reviewed(store, experiment, self.lead_score, self.cases)
 
     @cached_property
+    def asked(self) -> Sequence[Case]:
+        """The run's questions, less those that a race has not come to."""
+        if self.experiment.race_margin is None:
+            return self.suite.cases
+        ids = set(self.trials["case_id"])
+        return [case for case in self.suite.cases if case.id in ids]
+
+    @cached_property
     def slices(self) -> dict[Slice, list[str]]:
-        return slices_of(self.suite.cases)
+        return slices_of(self.asked)
 
     def sliced(self, only: Slice) -> "Results":
         """The trials of those questions alone. Every view of them carries a warning that says so."""
-        asked = sum(map(only.holds, self.suite.cases))
+        asked = sum(map(only.holds, self.asked))
         warning = (
-            f"This is only {only}: {asked:,} of the {len(self.cases):,} questions. "
+            f"This is only {only}: {asked:,} of the {len(self.asked):,} questions. "
             "Look at enough slices, and one will show a winner by chance."
         )
         if self.race:
@@ -221,9 +234,11 @@ class Results:
             # A race's bets need a margin below 1, and what is shown for a smaller margin holds for a larger.
             min(margin, 0.99),
             looks or self.experiment.looks,
+            self.copies,
         )
         keys = zip(*(self.trials[name].tolist() for name in _LABELS[1:5]), strict=True)
-        outcomes = zip(self.trials["status"].tolist(), self._given, strict=True)
+        costs = [None if math.isnan(cost) else cost for cost in self.trials["cost_usd"].tolist()]
+        outcomes = map(Outcome, self.trials["status"].tolist(), self._given, costs)
         kept = {key: each for key, each in zip(keys, outcomes, strict=True) if not cells or key[:2] in cells}
         record_all(race, score, kept)
         return race
@@ -281,6 +296,13 @@ class Results:
             self._by_case[score] = cells
         return self._by_case[score]
 
+    def by_question(self, score: str) -> dict[CellKey, ByCase]:
+        """The scores that statistics rest on: as `by_case`, with the copies of a question as its replicates."""
+        if score not in self._by_question:
+            cells = self.by_case(score).items()
+            self._by_question[score] = {cell: merge_copies(cases, self.copies) for cell, cases in cells}
+        return self._by_question[score]
+
     @cached_property
     def _ordered(self) -> dict[CellKey, list[tuple[str, int]]]:
         ids = self.trials["case_id"].tolist()
@@ -291,7 +313,7 @@ class Results:
         }
 
     def interval(self, score: str, cell: CellKey) -> Interval | None:
-        cases = self.by_case(score).get(cell)
+        cases = self.by_question(score).get(cell)
         return mean_interval(list(cases.values())) if cases else None
 
     def missing(self, score: str, cell: CellKey) -> int:
@@ -303,7 +325,7 @@ class Results:
         if score not in self._with_gaps:
             return []
         rows = [row for row in self.rows(cell) if self._given[row].get(score, 0) is None]
-        return self.trials["case_id"].iloc[rows].tolist() if rows else []
+        return [self.copies.get(id, id) for id in self.trials["case_id"].iloc[rows]] if rows else []
 
     @cached_property
     def cells(self) -> list[CellSummary]:
@@ -316,7 +338,7 @@ class Results:
         # An outage says nothing of the agent's speed or appetite.
         served = trials[trials["status"] != "provider_error"]
         means = served[list(PER_TRIAL)].mean(skipna=False)
-        lead = list(self.by_case(self.lead_score).get(cell, {}).values())
+        lead = list(self.by_question(self.lead_score).get(cell, {}).values())
         intervals = {name: self.interval(name, cell) for name in self.score_names}
         return CellSummary(
             *cell,

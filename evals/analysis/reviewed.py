@@ -1,23 +1,29 @@
 """An experiment's scores as corrected by its random marks. See docs/review.md."""
 
-import math
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
-from bakeoff.evals.analysis.correction import Marked, corrected_difference, corrected_interval, largest_gap
-from bakeoff.evals.analysis.ranking import Comparison, Ranking, Within
+from bakeoff.evals.analysis.correction import (
+    CHECKPOINTS,
+    Marked,
+    corrected_difference,
+    corrected_interval,
+    largest_gap,
+    next_checkpoint,
+)
+from bakeoff.evals.analysis.ranking import Within
 from bakeoff.evals.analysis.sampling import Attempt, Sample
-from bakeoff.evals.analysis.stats import ALPHA, Difference, Interval, holm
+from bakeoff.evals.analysis.stats import Difference, Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.store import Store
 
 # With fewer marked questions than this in some cell, intervals are valid but too wide to decide by.
-ENOUGH_QUESTIONS = 10
+ENOUGH_QUESTIONS = min(CHECKPOINTS)
 
 
 @dataclass(frozen=True)
@@ -47,28 +53,33 @@ class Reviewed:
         # The questions marked in full, in the cell that has fewest.
         self.fewest = 0
         self.ready = False
+        # How many labelled questions it takes for cells to be compared again. None once all are labelled.
+        self.next_checkpoint: int | None = None
+        self._unscored: set[CellKey] = set()
         self.labels = Marks(store.database, experiment.id).labels()
         if self.labels:
             sample = Sample(store, experiment)
             # A slice of a random order is in random order too.
-            sample.questions = {id: attempts for id, attempts in sample.questions.items() if id in asked}
-            self._read(sample, store.trials.unaided(experiment.id, lead_score))
+            inside = {
+                id: [each for each in tried if each.case_id in asked]
+                for id, tried in sample.questions.items()
+            }
+            self._read(
+                {id: tried for id, tried in inside.items() if tried},
+                store.trials.unaided(experiment.id, lead_score),
+            )
 
-    def _read(self, sample: Sample, scores: Mapping[int, float]) -> None:
-        items = {
-            case_id: {each.answer: sample.item_id(case_id, each.answer) for each in attempts if each.answer}
-            for case_id, attempts in sample.questions.items()
-        }
+    def _read(self, sample: Mapping[str, Sequence[Attempt]], scores: Mapping[int, float]) -> None:
         labels = {
-            case_id: {answer: self.labels.get(id) for answer, id in items[case_id].items()}
-            for case_id in items
+            case_id: {each.answer: self.labels.get(each.item) for each in attempts if each.answer}
+            for case_id, attempts in sample.items()
         }
         labels = {case_id: labels[case_id] for case_id in _in_sample(labels)}
         given = [label for each in labels.values() for label in each.values()]
         self.unmarked = given.count(None)
         self.marked = len(given) - self.unmarked
         cells: dict[CellKey, dict[str, list[Attempt]]] = {}
-        for case_id, attempts in sample.questions.items():
+        for case_id, attempts in sample.items():
             for attempt in attempts:
                 cells.setdefault(attempt.cell, {}).setdefault(case_id, []).append(attempt)
         whole = []
@@ -82,6 +93,11 @@ class Reviewed:
             )
         self.fewest = min((count for count, _ in whole), default=0)
         self.ready = bool(whole) and all(count >= min(ENOUGH_QUESTIONS, size) for count, size in whole)
+        sizes = (
+            (sum(bool(each.marks) for each in found.values()), len(found))
+            for found in self._questions.values()
+        )
+        self.next_checkpoint = min(filter(None, (next_checkpoint(*size) for size in sizes)), default=None)
 
     def _add(
         self,
@@ -93,6 +109,8 @@ class Reviewed:
         attempts = [(case_id, each) for case_id, replicates in questions.items() for each in replicates]
         known = [scores[each.trial_id] for _, each in attempts if each.answer and each.trial_id in scores]
         usual = fmean(known) if known else 0.5
+        if not known:
+            self._unscored.add(cell)
         predicted = {
             each.trial_id: 0.0 if each.failed else scores.get(each.trial_id, usual if each.answer else 0.0)
             for _, each in attempts
@@ -120,21 +138,38 @@ class Reviewed:
                 )
                 marks = guess, least, most
             found[case_id] = _Question(fmean(predicted[each.trial_id] for each in replicates), marks)
-        if marked := _marked(list(found.values())):
+        if marked := self._marked(cell, found):
             interval = corrected_interval(marked)
             self.cells[cell] = Corrected(
                 interval.mean, interval.low, interval.high, sum(map(len, said.values()))
             )
 
-    def questions(self, cell: CellKey) -> int:
-        return len(self._questions[cell])
+    @property
+    def overall(self) -> dict[CellKey, float]:
+        # Rounded so that floating-point noise never breaks a tie.
+        return {cell: round(corrected.mean, 12) for cell, corrected in self.cells.items()}
+
+    def questions(self, *cells: CellKey) -> int:
+        return len(self._shared(*cells))
+
+    def _shared(self, *cells: CellKey) -> list[str]:
+        first, *others = (self._questions.get(cell, {}) for cell in cells)
+        return [case_id for case_id in first if all(case_id in other for other in others)]
+
+    def _marked(self, cell: CellKey, ids: Iterable[str]) -> Marked | None:
+        """The sample's questions come first already, since it is the start of the order."""
+        questions = [self._questions[cell][id] for id in ids]
+        if not (marks := [each.marks for each in questions if each.marks]):
+            return None
+        guess, least, most = np.array(marks).T
+        return Marked(
+            np.array([each.score for each in questions]), guess, least, most, cell not in self._unscored
+        )
 
     def _paired(self, a: CellKey, b: CellKey) -> tuple[Marked, Marked] | None:
-        ours = self._questions.get(a, {})
-        theirs = self._questions.get(b, {})
-        shared = [case_id for case_id in ours if case_id in theirs]
-        first = _marked([ours[case_id] for case_id in shared])
-        second = _marked([theirs[case_id] for case_id in shared])
+        shared = self._shared(a, b)
+        first = self._marked(a, shared)
+        second = self._marked(b, shared)
         return (first, second) if first and second else None
 
     def difference(self, a: CellKey, b: CellKey) -> Difference | None:
@@ -142,31 +177,15 @@ class Reviewed:
         pair = self._paired(a, b)
         return corrected_difference(*pair) if pair else None
 
+    def largest_gap(self, a: CellKey, b: CellKey, alpha: float) -> float:
+        pair = self._paired(a, b)
+        return largest_gap(*pair, alpha) if pair else 1.0
+
     def within(self, margin: float, level: float) -> Within:
-        def shown(a: CellKey, b: CellKey) -> bool:
-            pair = self._paired(a, b)
-            return pair is not None and largest_gap(*pair, level / (len(self.cells) - 1)) <= margin
+        return lambda a, b: self.largest_gap(a, b, level / (len(self.cells) - 1)) <= margin
 
-        return shown
-
-    def rank(self, margin: float, level: float = ALPHA) -> Ranking | None:
-        """By the rules of `ranking.rank`."""
-        if not self.cells:
-            return None
-        leader, *rivals = sorted(
-            self.cells, key=lambda cell: (-round(self.cells[cell].mean, 12), -self.questions(cell), cell)
-        )
-        pairs = [self._paired(leader, rival) for rival in rivals]
-        gaps = [corrected_difference(*pair) if pair else None for pair in pairs]
-        untested = [1.0] * (math.comb(len(self.cells), 2) - len(rivals))
-        adjusted = holm([gap.p_value if gap else 1.0 for gap in gaps] + untested)
-        comparisons = []
-        for rival, pair, gap, p_value in zip(rivals, pairs, gaps, adjusted, strict=False):
-            worst = max(gap.high, largest_gap(*pair, level / len(rivals))) if pair and gap else math.inf
-            beaten = gap is not None and gap.mean > 0 and p_value <= level
-            questions = len(pair[0].scores) if pair else 0
-            comparisons.append(Comparison(rival, questions, gap, p_value, beaten, worst <= margin, None))
-        return Ranking(leader, tuple(comparisons))
+    def more_questions(self, a: CellKey, b: CellKey, alpha: float) -> None:
+        """More labels narrow a corrected comparison, and more questions seldom do."""
 
 
 def _in_sample(labels: Mapping[str, Mapping[str, float | None]]) -> list[str]:
@@ -183,9 +202,3 @@ def _in_sample(labels: Mapping[str, Mapping[str, float | None]]) -> list[str]:
     return order[
         : next((place for place in range(begun[-1], len(order)) if None in given[place]), len(order))
     ]
-
-
-def _marked(questions: Sequence[_Question]) -> Marked | None:
-    """The sample's questions come first already, since it is the start of the order."""
-    marks = [each.marks for each in questions if each.marks]
-    return Marked(np.array([each.score for each in questions]), *np.array(marks).T) if marks else None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.storage.marks import Mark, Marks
@@ -32,9 +33,12 @@ class Item:
 class Attempt:
     trial_id: int
     cell: CellKey
+    case_id: str
     # Empty where there is nothing to mark, as when the agent failed.
     answer: str
     failed: bool
+    # The id under which that answer is labelled. Copies of a question share it.
+    item: str
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def login_name() -> str:
 
 
 class Sample:
-    """Every answered question, in a random order that more trials and new scores leave as it was."""
+    """Every answered question with its copies, in a random order that more trials and new scores leave as it was."""
 
     def __init__(self, store: Store, experiment: Experiment) -> None:
         self._store = store
@@ -70,14 +74,23 @@ class Sample:
         columns = ["id", "model", "architecture", "case_id", "status", "answer", "cause"]
         rows = store.trials.rows(experiment.id, columns).fetchall()
         scored = store.trials.scored_cases(experiment.id)
-        attempts: dict[str, list[Attempt]] = {}
-        for id, model, architecture, case_id, status, answer, cause in rows:
+        self._suite = store.suite(experiment)
+        copies = find_copies(self._suite.cases, imported=not experiment.plan)
+        places = {case.id: self.item_id(case.id) for case in self._suite.cases}
+        items: dict[tuple[str, str], str] = {}
+        self.questions: dict[str, list[Attempt]] = {}
+        for id, model, architecture, case_id, status, answer, cause in sorted(
+            rows, key=lambda row: places[row[3]]
+        ):
             # The corrected score is about the same questions as the scorer's, if there is one.
             if status != "provider_error" and (case_id in scored or not scored):
                 failed = status != "ok" or cause in _AUTOMATIC_FAILURES
-                attempt = Attempt(id, (model, architecture), "" if failed else answer.strip(), failed)
-                attempts.setdefault(case_id, []).append(attempt)
-        self.questions = {case_id: attempts[case_id] for case_id in sorted(attempts, key=self.item_id)}
+                text = "" if failed else answer.strip()
+                question = copies.get(case_id, case_id)
+                if (question, text) not in items:
+                    items[question, text] = self.item_id(case_id, text)
+                attempt = Attempt(id, (model, architecture), case_id, text, failed, items[question, text])
+                self.questions.setdefault(question, []).append(attempt)
 
     def item_id(self, case_id: str, answer: str = "") -> str:
         text = json.dumps([self._experiment.id, case_id, answer])
@@ -87,14 +100,16 @@ class Sample:
     @cached_property
     def items(self) -> dict[str, list[Item]]:
         """By question. Within one, the order is random too, so that it cannot give a cell away."""
-        suite = self._store.suite(self._experiment)
-        kind = find_task_type(suite.kind)
-        cases = {case.id: case for case in suite.cases}
+        kind = find_task_type(self._suite.kind)
+        cases = {case.id: case for case in self._suite.cases}
         found = {}
-        for case_id, attempts in self.questions.items():
-            answers = {self.item_id(case_id, each.answer): each.answer for each in attempts if each.answer}
-            case = cases[case_id]
-            found[case_id] = [Item(id, case, kind.reference(case), answers[id]) for id in sorted(answers)]
+        for question, attempts in self.questions.items():
+            first = {
+                each.item: (cases[each.case_id], each.answer) for each in reversed(attempts) if each.answer
+            }
+            found[question] = [
+                Item(id, case, kind.reference(case), answer) for id, (case, answer) in sorted(first.items())
+            ]
         return found
 
     def unmarked(self) -> Iterator[list[Item]]:

@@ -9,14 +9,17 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.tables import Row
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.datasets.questions.writing import as_row
+from bakeoff.evals.records.copies import question_key, sharing_text
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score
 
 WHY_WRONG = "why_wrong"
+# Tells apart questions that have the same text, since the table lacks their history and attachments.
+QUESTION_KEY = "question_key"
 
 
-def columns_for(scores: Collection[str], cases: Iterable[Case]) -> list[str]:
+def columns_for(scores: Collection[str], cases: Collection[Case]) -> list[str]:
     further = sorted({name for case in cases for name in case.metadata})
     return [
         "tags",
@@ -25,11 +28,14 @@ def columns_for(scores: Collection[str], cases: Iterable[Case]) -> list[str]:
         # The answer's has long had a column.
         *(f"{name}_scorer" for name in scores if name != "answer"),
         *(FURTHER + name for name in further),
+        *([QUESTION_KEY] if sharing_text(cases) else []),
     ]
 
 
 def of_case(case: Case) -> dict[str, str]:
-    return {name: text for name, text in as_row(case).items() if name == "tags" or name.startswith(FURTHER)}
+    row = {name: text for name, text in as_row(case).items() if name == "tags" or name.startswith(FURTHER)}
+    # The letter stops a spreadsheet from reading it as a number.
+    return row | {QUESTION_KEY: case.details.get(QUESTION_KEY) or f"q{question_key(case)[:12]}"}
 
 
 def of_scores(scores: Mapping[str, Score]) -> dict[str, Any]:
@@ -46,7 +52,8 @@ def read_case(case: Case, cells: Mapping[str, str]) -> Case:
     # Another tool's tags may be objects, which is no reason to refuse its scores.
     with suppress(InputError):
         tags = fields.tags(cells.get("tags", ""))
-    return case.model_copy(update={"tags": tags, "metadata": further})
+    details = {QUESTION_KEY: key} if (key := cells.get(QUESTION_KEY)) else {}
+    return case.model_copy(update={"tags": tags, "metadata": further, "details": details})
 
 
 def read_score(name: str, score: Score, cells: Mapping[str, str]) -> Score:

@@ -58,10 +58,11 @@ def _trials(store: Store, experiment: Experiment) -> Table:
 
     def rows() -> Iterator[list[object]]:
         warnings = "\n".join(experiment.warnings)
+        about = {id: explanations.of_case(case) for id, case in cases.items()}
         for row, explained in store.trials.explained(experiment.id, stored):
             values = explanations.of_scores(explained) | dict(zip(stored, row, strict=True))
             case = cases[values["case_id"]]
-            values |= explanations.of_case(case)
+            values |= about[case.id]
             scores = {name: score.value for name, score in explained.items()}
             if scores.get("answer") not in (None, 1):
                 values[explanations.WHY_WRONG] = values["cause"] or fallback

@@ -10,10 +10,11 @@ from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN
 from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_gap
 from bakeoff.evals.jobs.preflight import architectures_of
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import count_compared
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, is_free
-from bakeoff.evals.records.suite import Suite, count_compared, sample
+from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.scoring.coverage import Coverage, facts_in
 from bakeoff.evals.storage.store import Store

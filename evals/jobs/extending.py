@@ -158,7 +158,7 @@ def extended(results: Results, questions: Questions, extension: Extension) -> Ex
 def _to_run(results: Results, plan: Plan, case_ids: list[str]) -> dict[CellKey, int]:
     cells = [cell.key for cell in plan.cells()]
     race = results.race
-    if race and race.shown and (len(cells), plan.margin) == (len(results.cells), race.margin):
+    if race and race.decided and (len(cells), plan.margin) == (len(results.cells), race.margin):
         raise InputError("The race is decided, so that adds no trial. Add a model or an architecture.")
     if plan.race:
         looks = results.experiment.looks + 1

@@ -8,8 +8,9 @@ from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.evals.analysis.race import fewest_questions
 from bakeoff.evals.records.cell import Variant
+from bakeoff.evals.records.copies import count_compared
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.suite import Suite, count_compared, sample
+from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.scoring.answer import JudgedAnswer
 from bakeoff.evals.scoring.coverage import Coverage
 from bakeoff.evals.scoring.judge import JudgedScorer

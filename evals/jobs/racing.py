@@ -5,11 +5,12 @@ from collections import deque
 from itertools import product
 
 from bakeoff.evals.analysis.race import Race
-from bakeoff.evals.analysis.raced import Outcome, record_all, unscored
+from bakeoff.evals.analysis.raced import Outcome, record_all, record_one, unscored
 from bakeoff.evals.analysis.results import lead_score
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.schedule import LOCAL_BLOCK, EndpointQueue
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.trial import Trial, TrialKey
 
 # How many more trials a cell may have been given than the slowest in contention. More would decide nothing.
@@ -24,13 +25,16 @@ class RaceSchedule:
     def __init__(self, job: ExperimentJob, case_ids: list[str], retry_errors: bool = False) -> None:
         self._job = job
         self._case_ids = case_ids
-        columns = ["model", "architecture", "case_id", "replicate", "status", "scores"]
+        self._copies = find_copies(job.store.suite(job.experiment).cases)
+        columns = ["model", "architecture", "case_id", "replicate", "status", "scores", "cost_usd"]
         self._outcomes: dict[TrialKey, Outcome] = {
-            row[:4]: (row[4], json.loads(row[5])) for row in job.store.trials.rows(job.id, columns)
+            row[:4]: Outcome(row[4], json.loads(row[5]), row[6])
+            for row in job.store.trials.rows(job.id, columns)
         }
-        self._retried = {key for key, (status, _) in self._outcomes.items() if status == "provider_error"}
+        self._retried = {key for key, each in self._outcomes.items() if each.status == "provider_error"}
         finished = self._outcomes.keys() - (set() if retry_errors else self._retried)
-        order = list(product(range(1, job.plan.replicates + 1), case_ids))
+        distinct = [id for id in case_ids if id not in self._copies]
+        order = list(product(range(1, job.plan.replicates + 1), distinct))
         self._each = len(order)
         self._waiting: dict[CellKey, deque[TrialKey]] = {}
         for cell in job.plan.cells():
@@ -41,7 +45,7 @@ class RaceSchedule:
         self._given = set(self._outcomes)
         self._abandoned: set[CellKey] = set()
         self._contenders: set[CellKey] | None = None
-        self._names = {name for _, scores in self._outcomes.values() for name in scores}
+        self._names = {name for each in self._outcomes.values() for name in each.scores}
         self._replay()
         self._update()
 
@@ -73,8 +77,8 @@ class RaceSchedule:
     def record(self, trial: Trial) -> None:
         cell = (trial.model, trial.architecture)
         scores = {name: score.value for name, score in trial.scores.items()}
-        self._outcomes[trial.key] = (trial.status, scores)
-        self._race.record(cell, trial.case_id, trial.replicate, scores.get(self._score))
+        outcome = self._outcomes[trial.key] = Outcome(trial.status, scores, trial.cost_usd)
+        record_one(self._race, self._score, trial.key, outcome)
         if self._score in scores:
             self._scored.add(trial.case_id)
         elif trial.status == "ok" and trial.case_id not in self._scored:
@@ -102,9 +106,11 @@ class RaceSchedule:
         self._score = lead_score(self._names, self._job.experiment.rubrics)
         plan = self._job.plan
         looks = self._job.experiment.looks
-        self._race = Race(list(self._waiting), self._case_ids, plan.replicates, plan.margin, looks)
+        self._race = Race(
+            list(self._waiting), self._case_ids, plan.replicates, plan.margin, looks, self._copies
+        )
         record_all(self._race, self._score, self._outcomes)
-        self._scored = {key[2] for key, (_, scores) in self._outcomes.items() if self._score in scores}
+        self._scored = {key[2] for key, each in self._outcomes.items() if self._score in each.scores}
         self._unscored = set(unscored(self._score, self._outcomes))
 
     def _update(self) -> None:

@@ -81,7 +81,7 @@ def settling(
 def _questions_needed(results: Results, alive: Sequence[CellKey], margin: float, level: float) -> int | None:
     """How many more a race would take, if the gaps so far held. None if they give no guide."""
     leader, *rivals = alive
-    means = Means(results.by_case(results.lead_score))
+    means = Means(results.by_question(results.lead_score))
     if not rivals or not means.overall.keys() >= {leader, *rivals}:
         return None
     # About half of the race's stake is on bets near the best one.

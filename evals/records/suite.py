@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -102,11 +102,6 @@ class Suite(Record):
         copied = super().model_copy(update=update, deep=deep)
         vars(copied).pop("hash", None)
         return copied
-
-
-def count_compared(cases: Iterable[Case]) -> int:
-    """A control has a score of its own, and adds nothing to a comparison of answers."""
-    return sum(not case.control_for for case in cases)
 
 
 def sample(cases: Sequence[Case], limit: int | None, seed: int) -> list[Case]:

@@ -11,7 +11,7 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, find_slice
-from bakeoff.evals.records.suite import Case, Suite, count_compared
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.reporting import checks
 from bakeoff.evals.reporting.baseline import Baseline, GateError
 from bakeoff.evals.reporting.checks import Check, Measured
@@ -89,7 +89,8 @@ class Gate:
         if settings.needs_score and not self._score:
             self._score = _default_score(plan, planned)
             if "" in settings.fail_under or baseline:
-                _require_most(self._score, len(self._planned[self._score]), count_compared(suite.cases))
+                asked = sum(not case.control_for for case in suite.cases)
+                _require_most(self._score, len(self._planned[self._score]), asked)
         self._least = [(score or self._score, least) for score, least in settings.fail_under.items()]
         self._scores = list(filter(None, dict.fromkeys([self._score, *settings.fail_under])))
         for score in self._scores:

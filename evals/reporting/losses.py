@@ -95,7 +95,7 @@ def gap_sentence(pairing: Pairing) -> str:
     if not (gap := pairing.difference):
         return ""
     said = (
-        f"B minus A is {_gap(gap)} on {counted(len(pairing.means), 'shared question')}. "
+        f"B minus A is {_gap(gap)} on {counted(len(pairing.questions[0]), 'shared question')}. "
         f"B improves on {len(lost_by('A', pairing))} and regresses on {len(lost_by('B', pairing))}."
     )
     if pairing.corrected:
@@ -140,10 +140,7 @@ def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Re
     """Their cells are ("", "A") and ("", "B"), since two experiments can have the same one."""
     if not pairing.difference or a.results.slice:
         return []
-    cells = {
-        ("", letter): {id: side.results.by_case(score)[side.cell][id] for id in pairing.means}
-        for letter, side in zip("AB", (a, b), strict=True)
-    }
+    cells = {("", letter): scores for letter, scores in zip("AB", pairing.questions, strict=True)}
     leader = "B" if pairing.difference.mean > 0 else "A"
     return reversals(cells, ("", leader), a.results.slices or b.results.slices)
 

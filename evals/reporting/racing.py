@@ -28,6 +28,8 @@ def drop_reason(results: Results, cell: CellKey, name: Callable[[CellKey], str])
         gap = f"level with {name(dropped.by)}"
     else:
         gap = f"{-dropped.behind:.2f} ahead of {name(dropped.by)}"
+    if dropped.worse:
+        return f"Out after {after}: {gap}, and confirmed to be worse."
     shown = f"not to be more than {race.margin:g} better" if race.margin else "to be worse"
     return f"Out after {after}: {gap}, and shown {shown}."
 

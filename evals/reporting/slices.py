@@ -9,6 +9,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import Interval, mean_interval
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import merge_copies
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, every_slice, find_column
 from bakeoff.evals.reporting.names import names_in
@@ -23,8 +24,8 @@ def slices_by(results: Results, column: str | None) -> dict[Slice, list[str]]:
     """Every value of one column or, with none named, the slices that are worth offering."""
     if column is None:
         return dict(list(results.slices.items())[:MAX_SLICES])
-    cases = results.suite.cases
-    column = find_column(column, cases)
+    cases = results.asked
+    column = find_column(column, results.suite.cases)
     found = {part: ids for part, ids in every_slice(cases).items() if part.column == column}
     if len(found) > MAX_SLICES:
         raise InputError(
@@ -39,7 +40,7 @@ def scores_in(results: Results, score: str, ids: list[str]) -> dict[CellKey, tup
     found = {}
     for summary in results.cells:
         scores = results.by_case(score).get(summary.cell, {})
-        scored = [scores[id] for id in ids if id in scores]
+        scored = list(merge_copies({id: scores[id] for id in ids if id in scores}, results.copies).values())
         found[summary.cell] = mean_interval(scored) if scored else None, len(scored)
     return found
 
@@ -75,7 +76,9 @@ def reversals_in(results: Results, verdict: Verdict) -> list[Reversal]:
     """None within a slice, since the allowance for their number does not cover slices of slices."""
     if not verdict.ranking or results.slice or not results.slices:
         return []
-    return reversals(results.by_case(verdict.stored_score(results)), verdict.ranking.leader, results.slices)
+    return reversals(
+        results.by_question(verdict.stored_score(results)), verdict.ranking.leader, results.slices
+    )
 
 
 def reversals_told(results: Results, verdict: Verdict) -> list[str]:

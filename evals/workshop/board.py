@@ -107,7 +107,9 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
                 row = ModelRef.stored(model).with_settings(max_tokens=cap) if cap > MAX_CAP else model
                 cell = row, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
                 for case_id, values in cases.items():
-                    pooled.setdefault(cell, {}).setdefault(case_id, []).extend(values)
+                    pooled.setdefault(cell, {}).setdefault(results.copies.get(case_id, case_id), []).extend(
+                        values
+                    )
                     group.people.setdefault(cell, set()).add(experiment.owner)
     groups = [group for group in pools.values() if group.scores["answer"]]
     titled = [replace(group, title=_full_title(group, groups)) for group in groups]

@@ -1,6 +1,6 @@
 """Check the race's guarantee and what it saves. Exits 1 on a missed target. See docs/deciding.md.
 
-uv run python tests/benchmarks/race.py [picks] [settled] [winners] [savings] [replay]
+uv run python tests/benchmarks/race.py [picks] [settled] [cheapest] [cheap_picks] [winners] [savings] [replay]
 """
 
 import csv
@@ -106,6 +106,44 @@ def bad_picks(shows, runs, truths, questions, replicates, correlation, lose):
     return bad / runs
 
 
+def cheapest(runs=100):
+    """A dear model at 0.80, a cheap one at 0.785 and a poor one at 0.56, whose costs vary from trial to trial."""
+    print("Correlation | the cheap model is picked | ignoring cost | share of the grid used | ignoring cost")
+    targets = {}
+    for correlation in (1.0, 0.7, 0.5, 0.0):
+        rng = np.random.default_rng([4, int(10 * correlation)])
+        by_cost = []
+        by_score = []
+        for _ in range(runs):
+            table = np.swapaxes(draw(rng, [0.8, 0.785, 0.56], 3000, 1, correlation, shared=True), 1, 2)
+            costs = np.reshape([10, 1, 0.5], (3, 1, 1)) * rng.lognormal(0, 0.5, table.shape)
+            by_cost.append(play(table, costs=costs, step=10))
+            by_score.append(play(table, step=10))
+        cheap = [fmean(each.shown and each.pick == 1 for each in found) for found in (by_cost, by_score)]
+        used = [fmean(each.trials / each.full_grid for each in found) for found in (by_cost, by_score)]
+        print(f"| {correlation:g} | {' | '.join(f'{share:.0%}' for share in cheap + used)} |", flush=True)
+        targets[f"the cheap model in at least 90% of runs, at correlation {correlation:g}"] = cheap[0] >= 0.9
+    return targets
+
+
+def cheap_picks():
+    """An upper bound that holds for any costs: the runs in which any bet that a bad pick needs is ever won."""
+    print(f"Runs in which costs could ever lead to a pick outside the margin, with {list(CELLS)} cells")
+    rates = []
+    for field, condition in product(FIELDS, ("1 replicate", "3 replicates, correlation 0.3", "an outage")):
+        row = [
+            bad_picks(misled, runs, FIELDS[field](cells), *CONDITIONS[condition])
+            for cells, runs in CELLS.items()
+        ]
+        print(f"| {field} | {condition} | {' | '.join(f'{rate:.1%}' for rate in row)} |", flush=True)
+        rates += row
+    return {f"by cost: a bad pick in at most 5% of runs, in {len(rates)} settings": max(rates) <= 0.05}
+
+
+def misled(table, outside):
+    return WholeTable(table).ever_misled(0, outside)
+
+
 def extended_five_times(table):
     """The questions double each time."""
     return any(grid_winner(table[:, :, : table.shape[2] >> (6 - look)], look) for look in range(1, 7))
@@ -195,5 +233,8 @@ def replay(runs=5):
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (picks, settled, winners, savings, replay)}
+    sections = {
+        section.__name__: section
+        for section in (picks, settled, cheapest, cheap_picks, winners, savings, replay)
+    }
     finish({target: met for name in sys.argv[1:] or sections for target, met in sections[name]().items()})

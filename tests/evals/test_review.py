@@ -110,7 +110,7 @@ def test_a_sorted_and_resaved_sheet_corrects_the_verdict(bakeoff, run):
     assert "text has changed in 1 row" in send(bakeoff, rows).stderr
     after = report(bakeoff)
     corrected = after["cells"][0]["answer"].pop("corrected")
-    assert corrected["mean"] == 1
+    assert corrected["mean"] == pytest.approx(1, abs=0.01)
     assert corrected["labels"] == 60
     assert after["cells"][0] == before["cells"][0]
     assert after["comparisons"][0].pop("corrected")["high"] < 0
@@ -180,7 +180,7 @@ def test_marks_picked_on_trace_do_not_feed_the_correction(store, run):
 def test_marks_outlast_a_rescore(store, run):
     for id in mark(store, run, 40).trials["id"]:
         store.trials.add_scores(id, {"answer": Score(0.0, "", "judge/strict/1")})
-    assert Results(store, run).reviewed.cells["wordy", "chain"].mean == 1
+    assert Results(store, run).reviewed.cells["wordy", "chain"].mean == pytest.approx(1, abs=0.01)
 
 
 def test_questions_run_after_marking_join_the_sample(store):

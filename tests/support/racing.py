@@ -28,25 +28,32 @@ def grid_verdict(table, look=1, margin=0.05):
         missing[cell] = list(map(str, np.nonzero(np.isnan(rows))[1]))
     level = level_at(look)
     means = Means(cells)
-    ranking = rank(cells, margin, level=level, means=means)
+    ranking = rank(means, margin, level=level)
     good = as_good(sorted(cells, key=lambda cell: -means.overall[cell]), means.within(margin, level), ranking)
     return despite_missing(good, cells, missing, margin, level), ranking.clear
 
 
-def play(table, margin=0.05):
-    """Each cell in contention takes the next question, those that are behind first. NaN is a missing score."""
+def play(table, margin=0.05, costs=None, step=1):
+    """Each cell in contention takes the next `step` questions, those that are behind first.
+
+    NaN is a missing score. `costs` has one for each cell, or one for each trial.
+    """
     cells, replicates, questions = table.shape
     race = Race(range(cells), map(str, range(questions)), replicates, margin)
     taken = [0] * cells
     while len(alive := race.alive()) > 1:
-        step = min(taken[cell] for cell in alive)
-        if step == replicates * questions:
+        start = min(taken[cell] for cell in alive)
+        if start == replicates * questions:
             break
-        replicate, question = divmod(step, questions)
-        for cell in [cell for cell in alive if taken[cell] == step]:
-            score = table[cell, replicate, question]
-            race.record(cell, str(question), replicate + 1, None if np.isnan(score) else score)
-            taken[cell] += 1
+        for cell in [cell for cell in alive if taken[cell] == start]:
+            taken[cell] = min(start + step, replicates * questions)
+            for place in range(start, taken[cell]):
+                replicate, question = divmod(place, questions)
+                score = table[cell, replicate, question]
+                race.record(cell, str(question), replicate + 1, None if np.isnan(score) else score)
+                if costs is not None:
+                    cost = costs[cell, replicate, question] if isinstance(costs, np.ndarray) else costs[cell]
+                    race.record_cost(cell, str(question), replicate + 1, cost)
     return race.standing()
 
 
@@ -63,6 +70,11 @@ class WholeTable(Race):
 
     def ever_shown(self, cells):
         return any(self._covers_all(cell, self._best_first) for cell in cells)
+
+    def ever_misled(self, best, outside):
+        """Whatever the costs, a bad pick needs one of these bets against the best cell to be won."""
+        others = [cell for cell in self._best_first if cell != best]
+        return any(self._wins(cell, [best], outright=cell not in outside).all() for cell in others)
 
     def ever_a_winner(self):
         return any(self._beats_all(cell) for cell in self._best_first)

@@ -1,16 +1,12 @@
 """Warnings about a file that was read in one way and may have been meant in another."""
 
-import json
 import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from bakeoff.evals.datasets.questions import fields
+from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.suite import Case
 
-# A word processor's punctuation does not make a new question.
-STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 # One side of a bar that belongs to the answer: a type, a command in a pipe, or part of a table or of code.
 _CODE = re.compile(
     r"None|null|undefined|int|str|float|bool|bytes|string|number|boolean|list|dict|\w+\[.*]"
@@ -73,20 +69,14 @@ def _rows(numbers: Sequence[int]) -> str:
 
 
 def about_repeats(cases: Sequence[Case]) -> list[str]:
-    places = defaultdict(list)
-    for place, case in enumerate(cases, 1):
-        words = (
-            unicodedata.normalize("NFKC", case.question).translate(STRAIGHT).casefold().rstrip("?. ").split()
-        )
-        # With other tools to choose from, it is another question.
-        places[json.dumps([words, case.history, case.details.get("functions")])].append(place)
-    repeated = [same for same in places.values() if len(same) > 1]
-    if not repeated:
+    if not (copies := find_copies(cases)):
         return []
-    first, second, *_ = repeated[0]
+    places = {case.id: place for place, case in enumerate(cases, 1)}
+    second, first = (places[id] for id in next(iter(copies.items())))
     text = " ".join(cases[first - 1].question.split())[:60]
-    count = "A question is" if len(repeated) == 1 else f"{len(repeated):,} questions are"
+    repeated = len(set(copies.values()))
+    count = "A question is" if repeated == 1 else f"{repeated:,} questions are"
     return [
-        f"{count} asked more than once: questions {first} and {second} are both {text!r}. Each copy "
-        "counts as a question, which makes results look surer than they are. Delete the duplicates."
+        f"{count} asked more than once: questions {first} and {second} are both {text!r}. "
+        "Copies count as replicates of one question."
     ]

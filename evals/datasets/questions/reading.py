@@ -25,6 +25,7 @@ from bakeoff.evals.datasets.questions.columns import (
     expand,
     is_output,
 )
+from bakeoff.evals.records.copies import STRAIGHT
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import UNANSWERABLE, Case
 from bakeoff.evals.records.validation import validated
@@ -272,7 +273,7 @@ def _give_ids(path: Path, drafts: _Drafts) -> None:
         if draft.get("id"):
             continue
         # From the text, not the position, so that an id outlives sorting and inserting rows.
-        words = json.dumps([draft["question"].translate(doubts.STRAIGHT).split(), draft.get("history", [])])
+        words = json.dumps([draft["question"].translate(STRAIGHT).split(), draft.get("history", [])])
         name = stem = "q" + hashlib.sha256(words.encode()).hexdigest()[:10]
         while name in taken:
             repeats[stem] += 1

@@ -28,13 +28,15 @@ def failed_cases(store: Store, experiment: Experiment, score: str | None, under:
     given = {} if values is None else dict(zip(results.trials["id"], values, strict=True))
     # A mark says whether the answer is right, which is not what a score asked for by name may measure.
     marks: Mapping[str, float] = results.reviewed.labels if score in (None, "answer") else {}
-    sample = Sample(store, experiment)
+    items = {
+        each.trial_id: each.item for tried in Sample(store, experiment).questions.values() for each in tried
+    }
     failed = set()
-    columns = ["id", "case_id", "status", "answer", "answer_scorer"]
-    for id, case_id, status, answer, scorer in store.trials.rows(experiment.id, columns):
+    columns = ["id", "case_id", "status", "answer_scorer"]
+    for id, case_id, status, scorer in store.trials.rows(experiment.id, columns):
         value = given.get(id, 1.0)
         if scorer != PERSON:
-            value = marks.get(sample.item_id(case_id, answer.strip()), value)
+            value = marks.get(items.get(id, ""), value)
         if status != "provider_error" and (status != "ok" or value < under):
             failed.add(case_id)
     return [case for case in results.suite.cases if case.id in failed]

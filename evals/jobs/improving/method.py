@@ -6,6 +6,7 @@ from statistics import fmean
 from bakeoff.evals.analysis.race import Race
 from bakeoff.evals.analysis.results import ByCase
 from bakeoff.evals.analysis.stats import paired_difference
+from bakeoff.evals.records.copies import question_key
 from bakeoff.evals.records.improvement import Comparison, Improvement
 from bakeoff.evals.records.suite import Case, sample
 
@@ -22,14 +23,10 @@ def split(cases: Sequence[Case], seed: int) -> tuple[list[str], list[str]]:
     A run on a sample takes the start of this same order, so a small run's failures are all for practice.
     """
     ordered = sample(cases, None, seed)
-    practised = set(map(_wording, ordered[: round(len(ordered) * PRACTICE_SHARE)]))
+    practised = set(map(question_key, ordered[: round(len(ordered) * PRACTICE_SHARE)]))
     # A question that is there twice must not be on both sides.
-    practice = [case.id for case in ordered if _wording(case) in practised]
-    return practice, [case.id for case in ordered if _wording(case) not in practised]
-
-
-def _wording(case: Case) -> object:
-    return case.history, " ".join(case.question.casefold().split())
+    practice = [case.id for case in ordered if question_key(case) in practised]
+    return practice, [case.id for case in ordered if question_key(case) not in practised]
 
 
 def race_budget(max_trials: int, held_out: int) -> int:
