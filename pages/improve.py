@@ -17,7 +17,7 @@ from bakeoff.evals.records.improvement import (
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.page_words import LABELS, for_page
+from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Improver, Workspace
 from bakeoff.pages.parts import jobs, kept, linked, navigation, once, pickers, session
@@ -92,7 +92,9 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
             "candidates": candidates,
             "max_trials": max_trials,
         }
-        started = press.do(lambda: improver.start(validated(Request, asked, "The improvement"), cap))
+        started = press.do(
+            lambda: improver.start(validated(Request, asked, "The improvement", form=True), cap)
+        )
         once.done("improve", "That has been tried already. Its result is below." if started.finished else "")
 
 
@@ -113,7 +115,7 @@ def _improvement(
         return
     say(findings.headline(improvement), "subheading")
     if not improvement.finished:
-        say(for_page(improvement.message) or "Its process ended. What it had done is kept.", "warning")
+        say(improvement.message or "Its process ended. What it had done is kept.", "warning")
     bullets(findings.sentences(improvement))
     if (text := improvement.best_text) is not None:
         st.html(render("differences.html", parts=findings.differences(improvement.original, text)))

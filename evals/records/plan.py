@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 from bakeoff.agents.adapters.secrets import refuse_secrets
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.records.cell import OWN_MODEL, Cell, Variant
 from bakeoff.evals.records.locations import named_suites
@@ -102,7 +103,7 @@ class Plan(Record):
 
     def revised(self, **changes: Any) -> "Plan":
         """The same plan with some settings changed, and those checked."""
-        return validated(Plan, vars(self) | changes, "The run's settings", context=self)
+        return validated(Plan, vars(self) | changes, "The run's settings", context=self, form=True)
 
     @property
     def row_models(self) -> tuple[ModelRef, ...]:
@@ -180,7 +181,13 @@ class Plan(Record):
     def require_consent(self, to: str) -> None:
         """Raises InputError unless the user has let code run. `to` says what would happen."""
         if not self.allow_code:
-            raise InputError(f"{to} To allow that, tick the box on the page, or pass --allow-code.")
+            raise InputError(
+                worded(
+                    to,
+                    terminal="To allow that, pass --allow-code, or tick the box on the page.",
+                    page="To allow that, tick the box.",
+                )
+            )
 
     def anchored(self) -> "Plan":
         """The same plan, able to run from any working folder."""
@@ -197,7 +204,7 @@ class Plan(Record):
 
 
 def make_plan(**settings: Any) -> Plan:
-    return validated(Plan, settings, "The run's settings")
+    return validated(Plan, settings, "The run's settings", form=True)
 
 
 def read_plan(path: Path, folder: Path, /, **overrides: Any) -> Plan:

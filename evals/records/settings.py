@@ -44,7 +44,7 @@ def read_settings() -> Settings:
 
 def add_endpoint(name: str, fields: Mapping[str, Any]) -> None:
     """Adds its table to the file, and leaves the rest as the user wrote it."""
-    new = validated(Settings, {"endpoints": {name: fields}}, "The endpoint").endpoints[name]
+    new = validated(Settings, {"endpoints": {name: fields}}, "The endpoint", form=True).endpoints[name]
     if re.match(r"\w+://[^/]*@", new.base_url) or "?" in new.base_url:
         raise InputError(
             "The address would be stored, so it cannot hold a password or a query. Use a header."

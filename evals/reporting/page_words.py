@@ -1,9 +1,9 @@
-"""A message as a page words it. Messages are written once, and name the command line's flags and a file's fields.
+"""What the pages call each setting, and their wording of a message."""
 
-So that this works, a flag goes in a sentence of its own, or after ", or" at the end of one.
-"""
+from pydantic_core import ErrorDetails
 
-import re
+from bakeoff.agents.runtime.messages import Message
+from bakeoff.evals.records.validation import InvalidFields, problem_text
 
 # What the pages call each of a plan's settings.
 LABELS = {
@@ -23,41 +23,36 @@ LABELS = {
     "hyde": "HyDE",
     "web_rule": "Turn to the web when",
 }
-
-# Ours alone: a question or an error that is quoted may hold others.
-_COMMAND = re.compile(
-    r"(?<![\w-])--(allow-code|arch|column|judge|max-cost|max-tokens|price|retry-errors|score|set)\b|`bakeoff "
-)
-# A whole command, in which a quoted name may hold anything.
-_WORD = r"""(?:'[^']*'|"'"|[^\s'"])+"""
-_RESCORE = re.compile(rf": bakeoff rescore {_WORD} --score {_WORD}")
-_SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z`])")
-_FIELD = re.compile(rf"\b({'|'.join(name for name in LABELS if '_' in name)})\b(?!=)")
-_REFUSED = re.compile(r"\b([\w.:/-]+): (?:Input|String) should (match pattern '.*?'(?=[;.](?: |$)))?")
+# By pydantic's type of error: our words, and its name for the bound.
+_RULES = {
+    "greater_than": ("greater than", "gt"),
+    "greater_than_equal": ("at least", "ge"),
+    "less_than": ("less than", "lt"),
+    "less_than_equal": ("at most", "le"),
+}
 
 
 def label_of(field: str) -> str:
     return LABELS.get(field, field.replace("_", " ").capitalize() if len(field) > 1 else field)
 
 
-def for_page(message: str) -> str:
-    message = _RESCORE.sub(", use “Score again” on the Results page.", message)
-    if _COMMAND.search(message):
-        message = " ".join(filter(None, map(_without_command, _SENTENCE_END.split(message))))
-    if re.search(r"\.toml\b", message):
-        # Whoever is mending a file needs the names that it uses.
-        return message
-    message = _REFUSED.sub(_refusal, message)
-    return _FIELD.sub(lambda field: f"“{label_of(field[1])}”", message)
+def for_page(message: str | Exception) -> str:
+    """Only a message's type gives it another wording. Plain text may quote a user, and is shown as it is."""
+    if isinstance(message, InvalidFields):
+        return f"{message.where}: {'; '.join(map(_refusal, message.problems)).rstrip('.')}."
+    text = str(message)
+    return text.on_page if isinstance(text, Message) else text
 
 
-def _refusal(found: re.Match[str]) -> str:
-    label = label_of(found[1].rpartition(".")[2])
-    return f"“{label}” is not written as its help says" if found[2] else f"“{label}” must "
-
-
-def _without_command(sentence: str) -> str:
-    if not (command := _COMMAND.search(sentence)):
-        return sentence
-    rest = sentence[: command.start()].rpartition(", or ")[0]
-    return rest and f"{rest}."
+def _refusal(problem: ErrorDetails) -> str:
+    facts = problem.get("ctx", {})
+    text = for_page(facts["error"]) if "error" in facts else problem_text(problem)
+    if not (fields := [part for part in problem["loc"] if isinstance(part, str) and part != "[key]"]):
+        return text
+    label = f"“{label_of(fields[-1])}”"
+    if problem["type"] in _RULES:
+        rule, bound = _RULES[problem["type"]]
+        return f"{label} must be {rule} {facts[bound]:g}"
+    if problem["type"] == "string_pattern_mismatch":
+        return f"{label} is not written as its help says"
+    return f"{label}: {text}"

@@ -25,7 +25,7 @@ def save_recipe(
     kind = find_task_type(like.kind)
     if not kind.recipe:
         raise InputError(f"The questions of {like.name} come from a file, so it has no such settings.")
-    recipe = validated(kind.recipe, recipe_of(like) | dict(changes), "The suite's settings")
+    recipe = validated(kind.recipe, recipe_of(like) | dict(changes), "The suite's settings", form=True)
     with locked(), new_folder(name, "suite.toml") as folder:
         write_settings(
             folder, {"kind": kind.name, kind.table: kind.write(like, folder) | recipe.model_dump()}

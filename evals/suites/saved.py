@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import write_whole
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.questions.datasets import is_passage
 from bakeoff.evals.datasets.questions.reading import Questions, read_questions
 from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
@@ -61,7 +62,13 @@ def create_as_it_is(name: str, file: Path, columns: Mapping[str, str]) -> Suite:
         shutil.copyfile(file, folder / file.name)
         write_settings(folder, {"kind": suite.kind, "questions": file.name, "columns": dict(columns)})
         if _reads_as(folder) != (suite.cases, suite.details, suite.options):
-            raise InputError(f"{file.name} depends on files beside it. Run it where it is: --suite {file}")
+            raise InputError(
+                worded(
+                    f"{file.name} depends on files beside it.",
+                    terminal=f"Run it where it is: --suite {file}",
+                    page="Type its path as the suite on the Run page.",
+                )
+            )
     return suite
 
 
@@ -76,8 +83,10 @@ def read_new(file: Path, columns: Mapping[str, str]) -> Questions:
     """The questions for `create_suite`."""
     if (kind := kind_by_shape(file)) != DEFAULT_TASK_TYPE:
         raise InputError(
-            f"{file.name} is a {kind} suite, which takes no documents and is saved as it is: "
-            f"bakeoff suite create NAME --questions {file.name}"
+            worded(
+                f"{file.name} is a {kind} suite, which takes no documents and is saved as it is.",
+                terminal=f"Use: bakeoff suite create NAME --questions {file.name}",
+            )
         )
     return read_questions(file, columns)
 

@@ -136,7 +136,7 @@ class TaskType(ABC):
         return all(name in suite.corpus or f"{name}.md" in suite.corpus for name in other.corpus)
 
     def options(self, suite: Suite, overrides: Mapping[str, Any], where: str) -> Any:
-        return validated(self.options_model, {**suite.options, **overrides}, where)
+        return validated(self.options_model, {**suite.options, **overrides}, where, form=True)
 
     def column_options(self, suite: Suite, variant: Variant, where: str) -> Any:
         """Any option of a user's agent that is not the suite's is the agent's own."""

@@ -6,6 +6,7 @@ from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.user_code import OwnArchitecture, find_architecture
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks import find_task_type
@@ -29,5 +30,11 @@ def with_own_row(plan: Plan, suite: Suite) -> Plan:
     """For a new run, and it loads the user's code. A stored plan keeps the cells that it has."""
     own = tuple(label for label in plan.architectures if not takes_model(architecture_of(plan, suite, label)))
     if not plan.models and (needy := [label for label in plan.architectures if label not in own]):
-        raise InputError(f"{needy[0]} takes the row's model. Choose one, as with --model provider:name.")
+        raise InputError(
+            worded(
+                f"{needy[0]} takes the row's model.",
+                terminal="Choose one, as with --model provider:name.",
+                page="Choose one.",
+            )
+        )
     return plan.model_copy(update={"own_model": own})

@@ -12,6 +12,7 @@ from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.reading import Importing
 from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
@@ -67,14 +68,14 @@ def _ask(file: UploadedFile, error: AmbiguousColumns) -> None:
     asked = st.session_state.setdefault(f"asked-{file.file_id}", {})
     if not error.choices:
         raise error
-    asked[error.field] = str(error).partition(". Choose among")[0], error.choices
+    asked[error.field] = for_page(error), error.choices
     st.rerun()
 
 
 def _answers_so_far(file: UploadedFile) -> dict[str, str]:
     columns = {}
     for field, (problem, choices) in st.session_state.get(f"asked-{file.file_id}", {}).items():
-        say(f"{problem}.", "warning")
+        say(problem, "warning")
         options = (*choices, _NONE) if field == "reference" else choices
         if chosen := st.selectbox(f"Which holds the {field}?", options, None, key=f"{file.file_id}-{field}"):
             columns[field] = "" if chosen == _NONE else chosen

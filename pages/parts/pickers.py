@@ -78,7 +78,7 @@ def choose_architectures(
     # Always there, so that the message does not move the widgets below it.
     with st.container():
         if refusal := st.session_state.get(f"{key}-refused"):
-            say(for_page(refusal), "error")
+            say(refusal, "error")
     return labels
 
 
@@ -91,7 +91,7 @@ def _drop_refused(key: str, offered: Sequence[str]) -> None:
                 make_plan(suite=DEFAULT_SUITE, models=["any:any"], architectures=[label])
         except InputError as error:
             st.session_state[key] = [each for each in st.session_state[key] if each != label]
-            st.session_state[f"{key}-refused"] = str(error)
+            st.session_state[f"{key}-refused"] = for_page(error)
 
 
 def choose_experiment(workspace: Workspace) -> Experiment | None:

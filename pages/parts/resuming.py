@@ -4,7 +4,7 @@ import streamlit as st
 
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.page_words import LABELS, for_page
+from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once, pickers
 from bakeoff.pages.parts.snapshots import Snapshot
@@ -22,7 +22,7 @@ def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) 
     if experiment.state != "done":
         state = f"{experiment.state.capitalize()} after {experiment.done:,} of {counted(experiment.total, 'trial')}."
         say(
-            f"{state} {for_page(experiment.message).removeprefix('Stopped.')}",
+            f"{state} {experiment.message.removeprefix('Stopped.')}",
             "error" if experiment.state == "failed" else "warning",
         )
     if errors:

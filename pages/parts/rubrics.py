@@ -83,7 +83,7 @@ def _write(experiment: Experiment, name: str) -> Rubric | None:
         weights.append(weighted[2] if weighted else "1")
     written = {"criteria": criteria, "weights": () if set(weights) == {"1"} else weights}
     shown = {"reference": reference, "documents": documents}
-    return validated(Rubric, written | shown, "The rubric") if criteria else None
+    return validated(Rubric, written | shown, "The rubric", form=True) if criteria else None
 
 
 def _act(

@@ -48,4 +48,4 @@ def errors_shown() -> Iterator[None]:
     try:
         yield
     except KnownError as error:
-        say(for_page(str(error)), "error")
+        say(for_page(error), "error")

@@ -7,7 +7,6 @@ import streamlit as st
 
 from bakeoff.evals.jobs.playground.transcript import Call, Turn
 from bakeoff.evals.reporting.names import Names
-from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Chat
 from bakeoff.evals.suites.saved import saved_names
@@ -77,7 +76,7 @@ def _outcome(chat: Chat, pair: int, turn: Turn, key: str) -> None:
     for call in turn.waiting:
         _approval(chat, pair, call)
     if turn.error:
-        say(for_page(turn.error), "error")
+        say(turn.error, "error")
     if turn.trial and turn.trial.error:
         say(f"{turn.trial.status}: {turn.trial.error}", "error")
     if turn.trial and turn.answered:

@@ -72,11 +72,11 @@ def read_asking(file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Qu
                 questions = read(path, columns)
                 break
             except InputError as error:
-                message = str(error).replace(str(path), path.name)
+                message = for_page(error).replace(str(path), path.name)
                 if not isinstance(error, AmbiguousColumns) or error.field in columns or not error.choices:
-                    say(for_page(message), "error")
+                    say(message, "error")
                     return Questions()
-                say(f"{message.partition('. Choose among')[0]}.", "small")
+                say(message, "small")
                 options = error.choices if error.field == "question" else (*error.choices, _NO_COLUMN)
                 label = f"Which column holds the {error.field}?"
                 key = f"{file.file_id}-{error.field}"

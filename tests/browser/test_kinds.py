@@ -23,7 +23,7 @@ def test_each_kind_runs_from_the_page(serve, page, server, store, shot):
         page.keyboard.press("Escape")
         if suite == "code":
             press(page, "Run")
-            expect(page.get_by_role("alert")).to_contain_text("tick the box on the Run page")
+            expect(page.get_by_role("alert")).to_contain_text("tick the box")
             page.get_by_text("Let code that a model wrote run").click()
             settle(page)
         press(page, "Run")

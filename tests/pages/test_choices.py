@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bakeoff.evals.reporting.measured import mixed_scorers
-from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import spent_so_far
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.pages.parts.once import Press
@@ -131,26 +129,3 @@ def test_a_conversation_outlasts_a_reload_and_a_turn_is_saved_once(open_page, st
     assert [case.answers for case in load_suite("mine").cases[4:]] == [("38 m", "38 metres")]
     click(app, "New conversation")
     assert labelled(open_page("playground").selectbox, "Model 1").value == "openai:poor"
-
-
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        (
-            "Ids repeat. Give each its own, or ignore it with `--column id=`.",
-            "Ids repeat. Give each its own.",
-        ),
-        (
-            mixed_scorers({"answer": ["match/1", "match/2"]}, "Bo's run. Two")[0],
-            "The answer scores mix different scorers or versions (match/1, match/2). "
-            "To score them alike, use “Score again” on the Results page.",
-        ),
-        ("There is none. `bakeoff list` shows them all.", "There is none."),
-        ("Tick the box, or pass --allow-code. It has no network.", "Tick the box. It has no network."),
-        ("The answer was 'git push --force'.", "The answer was 'git push --force'."),
-        ("Attendees cannot set max_calls above 20.", "Attendees cannot set “Model calls a trial” above 20."),
-        ("a.toml: max_calls: Input should be 1.", "a.toml: max_calls: Input should be 1."),
-    ],
-)
-def test_messages_lose_flags_and_field_names(message, shown):
-    assert for_page(message) == shown

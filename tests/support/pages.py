@@ -10,14 +10,16 @@ from support.app import wait_for
 
 
 @pytest.fixture
-def open_page(monkeypatch):
+def open_page(monkeypatch, tmp_path_factory):
     # Links need the app's navigation, which one page runs without.
     monkeypatch.setattr("bakeoff.pages.parts.navigation.link", lambda *_, **__: None)
     monkeypatch.setattr("bakeoff.pages.parts.navigation.go", lambda *_, **__: st.stop())
     st.cache_resource.clear()
 
     def open_page(name, **query):
-        app = AppTest.from_string(f"from bakeoff.pages import {name}; {name}.show()", default_timeout=90)
+        script = tmp_path_factory.mktemp("page") / "script.py"
+        script.write_text(f"from bakeoff.pages import {name}; {name}.show()")
+        app = AppTest.from_file(script, default_timeout=90)
         app.query_params.update(query)
         return app.run()
 

@@ -23,7 +23,7 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise InputError(f"{place}: " + str(error)) from None
     except RecursionError:
         raise InputError(f"{place}: this is nested too deeply. Give one flat object for each row.") from None
 

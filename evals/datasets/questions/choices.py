@@ -7,6 +7,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any, NamedTuple
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions.fields import BAR, as_list
 
@@ -129,8 +130,11 @@ def right_letters(
     if not fitting:
         number = min(misfits, key=len)[0]
         raise InputError(
-            f"the answer {' | '.join(rows[number][0])[:60]!r} in row {number} names none of its options, or not "
-            "as the other rows do. Give the option's letter, or ignore the options with `--column choices=`."
+            worded(
+                f"the answer {' | '.join(rows[number][0])[:60]!r} in row {number} names none of its options, or not "
+                "as the other rows do. Give the option's letter.",
+                terminal="Or ignore the options with `--column choices=`.",
+            )
         )
     (taken, letters), *others = fitting.items()
     rivals = [name for name, other in others if other != letters]

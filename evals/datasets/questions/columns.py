@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.json_rows import DECODER, flatten
 from bakeoff.evals.datasets.formats.tables import Row, Table, column_name
 
@@ -190,8 +191,11 @@ def _answers(found: list[str], free: Sequence[str], columns: Sequence[str]) -> l
 def _ask(path: Path, field: str, choices: Sequence[str], problem: str) -> AmbiguousColumns:
     none = "" if field == "question" else f", or `--column {field}=` if there is none"
     return AmbiguousColumns(
-        f"{path}: {problem}. Choose among {', '.join(choices) or 'its columns'} with `--column {field}=NAME` "
-        f"(or under [columns] in suite.toml){none}.",
+        worded(
+            f"{path}: {problem}.",
+            terminal=f"Choose among {', '.join(choices) or 'its columns'} with `--column {field}=NAME` "
+            f"(or under [columns] in suite.toml){none}.",
+        ),
         field,
         tuple(choices),
     )

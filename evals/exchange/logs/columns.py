@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.tables import Table, column_name
 from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, QUESTIONS
@@ -110,7 +111,10 @@ def _only_one(path: Path, field: str, found: list[str]) -> list[str]:
 
 def _ask(path: Path, field: str, choices: Sequence[str], problem: str) -> AmbiguousColumns:
     return AmbiguousColumns(
-        f"{path}: {problem}. Choose among {', '.join(choices) or 'its columns'} with `--column {field}=NAME`.",
+        worded(
+            f"{path}: {problem}.",
+            terminal=f"Choose among {', '.join(choices) or 'its columns'} with `--column {field}=NAME`.",
+        ),
         field,
         tuple(choices),
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.json_rows import DECODER, as_text
 from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.datasets.questions.messages import Turn
@@ -191,7 +192,9 @@ def answer_in(value: Any, key: str = "") -> str | None:
 def _ask(keys: Sequence[str], problem: str) -> AmbiguousColumns:
     choices = tuple(map(str, keys))
     return AmbiguousColumns(
-        f"{problem}. Choose among {', '.join(choices)} with `--column answer=NAME`.", "answer", choices
+        worded(f"{problem}.", terminal=f"Choose among {', '.join(choices)} with `--column answer=NAME`."),
+        "answer",
+        choices,
     )
 
 

@@ -11,6 +11,7 @@ from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage, Retrieved
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.datasets.formats.files import located
 from bakeoff.evals.datasets.formats.json_rows import as_text
@@ -191,7 +192,10 @@ def _status(text: str) -> str:
         return "agent_error"
     if not _FINE.fullmatch(word):
         raise InputError(
-            f"status is {text[:60]!r}. Use one of {', '.join(STATUSES)}, or ignore it with `--column status=`."
+            worded(
+                f"status is {text[:60]!r}. Use one of {', '.join(STATUSES)}.",
+                terminal="Or ignore it with `--column status=`.",
+            )
         )
     return ""
 

@@ -35,7 +35,7 @@ async def measure_retriever(job: Job, suite: Suite, options: Mapping[str, Any]) 
     questions = measurable(suite)
     settings = find_task_type(suite.kind).options(suite, options, "The retrieval settings")
     if settings.hyde:
-        raise InputError("HyDE needs a chat model. Measure it in a run, with --arch chain@hyde=true.")
+        raise InputError("HyDE needs a chat model. Measure it in a run of the architecture chain@hyde=true.")
     retriever = await Retriever.open(suite.corpus, settings, job.resources)
     values: dict[str, list[float]] = {}
     seconds = []

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.tools.code import sandbox
 from bakeoff.agents.tools.code.problems import Problem
 from bakeoff.evals.records.plan import Plan
@@ -17,8 +18,12 @@ def open_sandbox(suite: Suite, plan: Plan) -> sandbox.Sandbox:
     plan.require_consent(f"The suite {suite.name} runs code that a model writes, on this computer.")
     if not plan.unprotected and (reason := sandbox.why_no_bubblewrap()):
         raise InputError(
-            f"Generated code cannot be isolated here ({reason}), so it could change your files or use the "
-            "network. To run it anyway, start a run with --unprotected, or with that box ticked."
+            worded(
+                f"Generated code cannot be isolated here ({reason}), so it could change your files or use the "
+                "network.",
+                terminal="To run it anyway, start a run with --unprotected.",
+                page="To run it anyway, start a run with the box for that ticked.",
+            )
         )
     return sandbox.Sandbox(**suite.details)
 
