@@ -3,7 +3,8 @@
 import ast
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -23,6 +24,12 @@ _THINKING = re.compile(
     | <\|channel\|>(?:analysis|(?P<final>final))<\|message\|>""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Not where it is quoted, or is followed by an ordinary word, as in "wrapped in <tool_call> tags".
+_CALL = re.compile(
+    r"""(?<![`'"])(?:<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>)(?! [a-z]+[ .,]|[.,;)])"""
+    r'|"name"\s*:\s*"[^"]{1,80}"\s*,\s*"(?:arguments|parameters)"\s*:'
+)
+_OBJECT_START = re.compile(r"\s*(?:```\w*\s*)?(?=\{)")
 _VERDICT_FIELDS = ("score", "binary_score", "verdict", "grade", "relevant", "correct", "answer")
 _YES = {"yes", "true", "1", "1.0", "correct", "relevant", "pass"}
 _NO = {"no", "false", "0", "0.0", "incorrect", "irrelevant", "wrong", "fail"}
@@ -56,15 +63,13 @@ def after_thinking(text: str) -> str:
     """Leave out a model's thinking, finished or not. Some servers drop the tag that opens it."""
     kept: list[str] = []
     start: int | None = 0  # where the text being kept began; None while the model is thinking
+    object_end = None
     for tag in _THINKING.finditer(text):
-        before = text[tag.start() - 1 : tag.start()]
-        if (
-            start is not None
-            and before
-            and before in "`'\""
-            and (not tag.lastgroup or text.startswith(before, tag.end()))
-        ):
-            continue  # quoted, as in code that handles such tags
+        if start is not None:
+            object_end = _object_end(text, start) if object_end is None else object_end
+            if tag.start() < object_end or _is_mentioned(tag):
+                continue
+        object_end = None
         if tag.lastgroup:
             if start is not None:
                 kept.clear()
@@ -73,6 +78,39 @@ def after_thinking(text: str) -> str:
             kept.append(text[start : tag.start()])
             start = None
     return "".join([*kept, "" if start is None else text[start:]]).strip()
+
+
+def _object_end(text: str, start: int) -> int:
+    """Where a JSON object that opens the text ends. A tag inside it is part of a string."""
+    if opening := _OBJECT_START.match(text, start):
+        with suppress(ValueError, RecursionError):
+            return json.JSONDecoder(strict=False).raw_decode(text, opening.end())[1]
+    return 0
+
+
+def _is_mentioned(tag: re.Match[str]) -> bool:
+    """Quoted, as in code that handles such tags, or within a sentence and never closed."""
+    text = tag.string
+    before = text[tag.start() - 1 : tag.start()]
+    if before and before in "`'\"":
+        return not tag.lastgroup or text.startswith(before, tag.end())
+    after_word = before == " " and text[tag.start() - 2 : tag.start() - 1].isalpha()
+    return after_word and not tag.lastgroup and not _THINKING.search(text, tag.end())
+
+
+def is_written_call(reply: str, tool_names: Collection[str] = ()) -> bool:
+    """Whether the model wrote a tool call as text, in place of making it or answering."""
+    names = "|".join(map(re.escape, tool_names))
+    as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
+    arguments = r"""\(|\s*\{|\s*\((?=\w+ ?=|["'{)])"""
+    as_code = (
+        rf"^(?:```\w*\s*|Action:\s*)?[`\[]?(?:{names})(?!\(\)`? \w)(?:{arguments})"
+        rf"|^(?:Action:\s*|(?=\w+_))(?:{names})$"
+    )
+    # Once a reply has defined a function it is a program, and a call in it is the program's own.
+    opening = re.split(r"^(?:def|class) \w+[(:]", reply, maxsplit=1, flags=re.MULTILINE)[0]
+    named = names and (re.search(as_json, reply) or re.search(as_code, opening, re.MULTILINE))
+    return bool(named or _CALL.search(opening))
 
 
 async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> YesNo:

@@ -7,7 +7,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
-from bakeoff.evals.scoring.rule_based import matching, refusals
+from bakeoff.evals.scoring.rule_based import conclusions, lists, matching, refusals
 from bakeoff.evals.scoring.scorer import Scorer
 
 CORRECT = (
@@ -18,6 +18,10 @@ DECLINES = (
     "The question cannot be answered. Does the answer say so, or say it does not know, without guessing?"
 )
 
+PROSE = "The reference is prose, which a right answer may put in other words."
+# Sentences that any answer may quote: the one that supports it, and one more for a question of two steps.
+QUOTES = 2
+
 
 class Answer(Scorer):
     name = "answer"
@@ -27,8 +31,17 @@ class Answer(Scorer):
         return bool(case.answers) or case.unanswerable
 
 
+class _InWords(Answer):
+    def quotes_allowed(self, case: Case) -> int | None:
+        """More where the reference has several parts, and most where it is prose, as an FAQ's answer is."""
+        if matching.is_prose(case.question, case.answers):
+            return QUOTES + 3 * max(len(conclusions.sentences(text)) for text in case.answers)
+        return QUOTES - 1 + max(map(lists.items_in, case.answers), default=1)
+
+
 @dataclass(frozen=True)
-class JudgedAnswer(JudgedScorer, Answer):
+class JudgedAnswer(JudgedScorer, _InWords):
+    version = 4
     # The user's own, in place of CORRECT.
     prompt: str = ""
 
@@ -47,9 +60,12 @@ class JudgedAnswer(JudgedScorer, Answer):
         return await self.ask(self.prompt or criterion, question=question, **references, answer=trial.answer)
 
 
-class MatchedAnswer(Answer):
+class MatchedAnswer(_InWords):
     method = "match"
     version = matching.VERSION
+
+    def cannot_score(self, case: Case) -> str:
+        return PROSE if not case.unanswerable and matching.is_prose(case.question, case.answers) else ""
 
     async def score(self, case: Case, trial: Trial) -> Score:
         if case.unanswerable:
@@ -57,16 +73,21 @@ class MatchedAnswer(Answer):
             return self.scored(
                 declined, f"Nothing can answer this, and it {'declined' if declined else 'guessed'}."
             )
+        if why := self.cannot_score(case):
+            return self.scored(None, f"{why} Score it with a judge.")
         found = matching.match(case.question, case.answers, trial.answer)
         return self.scored(found.correct, found.reason)
 
 
+class MatchedIfShort(MatchedAnswer):
+    """For a run with a scorer of the user's own, to which references in prose are left."""
+
+    def applies(self, case: Case) -> bool:
+        return super().applies(case) and not self.cannot_score(case)
+
+
 def match_warnings(cases: Iterable[Case]) -> list[str]:
-    """What to know about these questions when the keyless match scores them."""
-    count = sum(matching.too_long(case.answers) for case in cases)
-    if not count:
-        return []
-    return [
-        f"The reference is long, or has several sentences, in {counted(count, 'question')}. With no judge, "
-        "a right answer in other words scores 0 there. Choose a judge, or shorten the references."
-    ]
+    """What to know about these questions once word matching has been their scorer."""
+    count = sum(bool(MatchedAnswer().cannot_score(case)) for case in cases)
+    why = f"The reference is prose in {counted(count, 'question')}, which word matching cannot score."
+    return [f"{why} Score the answers again with a judge."] if count else []

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 
+# What a failed agent's scores are given by.
+STATUS = "status"
 # In place of a scorer, on a score that is missing because the trial gave nothing to judge.
 NOT_EXPOSED = "not exposed"
 NOTHING_TO_JUDGE = ("no claim", "no query", NOT_EXPOSED)
@@ -14,7 +16,7 @@ NOTHING_TO_JUDGE = ("no claim", "no query", NOT_EXPOSED)
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `one_try`, `judge` and `prompt`."""
+    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `attempts`, `judge` and `prompt`."""
 
     name = ""
     # For a score newer than the first release, whose name a user's own function may already have.
@@ -28,6 +30,17 @@ class Scorer(ABC):
 
     def applies(self, case: Case) -> bool:
         return True
+
+    def cannot_score(self, case: Case) -> str:
+        """Why the case needs a judge, if it does. A run is then refused before it spends."""
+        return ""
+
+    def quotes_allowed(self, case: Case) -> int | None:
+        """How many sentences a reply may copy. Beyond that, a mostly pasted reply is cut to its own words.
+
+        None if the scorer is given every reply whole.
+        """
+        return None
 
     @abstractmethod
     async def score(self, case: Case, trial: Trial) -> Score | None:

@@ -4,10 +4,16 @@ from types import SimpleNamespace
 from typing import cast
 
 from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.trial.scorecard import Scorecard
+
+
+class NeedsJudge(InputError):
+    """No rule can score some of the questions."""
 
 
 def planned_scorers(plan: Plan, suite: Suite) -> dict[str, dict[str, Scorer]]:
@@ -18,3 +24,19 @@ def planned_scorers(plan: Plan, suite: Suite) -> dict[str, dict[str, Scorer]]:
         for case in filter(scorer.applies, suite.cases):
             planned.setdefault(scorer.name, {}).setdefault(case.id, scorer)
     return planned
+
+
+def require_scorable(plan: Plan, suite: Suite) -> None:
+    """Raises if some of the questions that the plan asks need a judge, and it has none."""
+    scorers = planned_scorers(plan, suite).values()
+    stuck = [
+        (case.id, why)
+        for case in sample(suite.cases, plan.limit, plan.seed)
+        for by_case in scorers
+        if case.id in by_case and (why := by_case[case.id].cannot_score(case))
+    ]
+    if stuck:
+        raise NeedsJudge(
+            f"Word matching cannot score {counted(len(stuck), 'question')}, such as {stuck[0][0]}. "
+            f"{stuck[0][1]} Choose a judge, or pass --judge."
+        )

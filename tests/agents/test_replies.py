@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.agents.models.replies import after_thinking, read_verdict
+from bakeoff.agents.models.replies import after_thinking, is_written_call, read_verdict
 
 
 @pytest.mark.parametrize(
@@ -41,6 +41,9 @@ from bakeoff.agents.models.replies import after_thinking, read_verdict
         ('{"reason": "It differs. Verdict: yes', None),
         ("<thinking>Yes.</thinking>No.", False),
         ('{"score": 0.5}', None),
+        ('{"reason":"It leaks a <think> tag.","score":"no"}', False),
+        ('<think>a</think>```json\n{"reason":"It ends in </think> yes","score":"no"}```', False),
+        ('{"score": 0}</think>{"score": 1}', True),
         ('The answer says {"score": "yes"}, but {"score": "no"}', None),
         ('<think>{"score": "yes"}', None),
     ],
@@ -54,6 +57,7 @@ def test_only_a_plain_verdict_is_read(reply, verdict):
     [
         ("<THINKING>a</THINKING>b", "b"),
         ("a</think>b", "b"),
+        ("It opens with a <think> tag.", "It opens with a <think> tag."),
         ("b<think>a</think>", "b"),
         ("<think>a</think>b<think>c", "b"),
         ('<think>"a"</think>"b"', '"b"'),
@@ -75,3 +79,21 @@ def test_the_reason_never_changes_the_verdict(reason, yes):
 @given(st.text("{}[]\"':, scorye1no\\\n"))
 def test_no_reply_raises(reply):
     assert read_verdict(reply).yes in (True, False, None)
+
+
+@pytest.mark.parametrize(
+    ("reply", "written"),
+    [
+        ("Hermes wraps each call in `<tool_call>` tags", False),
+        ("Hermes wraps each call in <tool_call> tags.", False),
+        ("weather (as of noon): sunny", False),
+        ("weather", False),
+        ('Let me look. <tool_call>\n{"name": "other"}', True),
+        ("<tool_call>weather", True),
+        ('weather (city="Lima")', True),
+        ("weather(Lima)", True),
+        ("Action: weather\nAction Input: Lima", True),
+    ],
+)
+def test_speaking_of_a_call_is_not_writing_one(reply, written):
+    assert is_written_call(reply, ["weather"]) is written

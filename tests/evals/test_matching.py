@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bakeoff.evals.scoring.rule_based.matching import Match, match
+from bakeoff.evals.scoring.rule_based.matching import Match, is_prose, match
 from bakeoff.evals.scoring.rule_based.refusals import declines
 
 ROOT = Path(__file__).parents[2]
@@ -333,22 +333,24 @@ def rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
+def verdict(row: dict[str, str]) -> bool | None:
+    """None where it abstains, which agrees with nobody."""
+    references = row["reference"].split(" | ")
+    return (
+        None
+        if is_prose(row["question"], references)
+        else match(row["question"], references, row["answer"]).correct
+    )
+
+
 def test_agrees_with_people_on_nq301() -> None:
-    verdicts = [
-        (match(row["question"], row["reference"].split(" | "), row["answer"]).correct, row["label"] == "yes")
-        for row in rows(SHARED / "nq301/labels.csv")
-    ]
-    on_wrong_answers = [ours for ours, theirs in verdicts if not theirs]
-    assert sum(on_wrong_answers) / len(on_wrong_answers) <= 21 / 351
-    assert sum(ours == theirs for ours, theirs in verdicts) / len(verdicts) >= 617 / 747
+    verdicts = [(verdict(row), row["label"] == "yes") for row in rows(SHARED / "nq301/labels.csv")]
+    assert verdicts.count((True, False)) <= 21
+    assert sum(ours == theirs for ours, theirs in verdicts) >= 617
 
 
 def test_agrees_with_people_on_evouna() -> None:
-    agreed = [
-        match(row["question"], row["reference"].split(" | "), row["answer"]).correct == (row["label"] == "1")
-        for row in rows(SHARED / "evouna/answers.csv")
-    ]
-    assert sum(agreed) / len(agreed) >= 0.937
+    assert sum(verdict(row) == (row["label"] == "1") for row in rows(SHARED / "evouna/answers.csv")) >= 9085
 
 
 @pytest.mark.parametrize("path", [ROOT / "data/workshop/questions.csv", SHARED / "xquad/questions.csv"])

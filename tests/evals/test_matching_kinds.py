@@ -2,7 +2,7 @@
 
 import pytest
 
-from bakeoff.evals.scoring.rule_based.matching import match, too_long
+from bakeoff.evals.scoring.rule_based.matching import is_prose, match
 from bakeoff.evals.scoring.rule_based.refusals import declines
 
 STEM = "Which planet is closest to the Sun?"
@@ -361,8 +361,51 @@ def test_does_not_decline(answer):
         (["word " * 26], True),
         (["word " * 26, "winter"], False),
         (["Dr. J. K. Orr of St. Mary's"], False),
+        (["It stays in dock while a smaller boat carries the post."], True),
+        (["The ferry stops in winter."], False),
+        (["渡轮在冬季停运、由一艘较小的船负责运送邮件、直到春天天气转好以后才恢复航行。"], True),
         ([], False),
     ],
 )
 def test_which_references_need_a_judge(references, expected):
-    assert too_long(references) is expected
+    assert is_prose("What happens to the ferry in winter?", references) is expected
+
+
+def test_an_option_in_prose_needs_no_judge():
+    option = "It stays in dock while a smaller boat carries the post."
+    assert not is_prose(f"What happens in winter?\nA. It sails.\nB. {option}", [option])
+
+
+@pytest.mark.parametrize(
+    ("reference", "answer", "right"),
+    [
+        ("김민수", "김민수입니다.", True),
+        ("김민수", "김민수가 지었습니다.", True),
+        ("김민수", "그것은 김민수 님이에요", True),
+        ("서울", "서울에서는", True),
+        ("1969년", "1969년이었습니다.", True),
+        ("서울", "서울대학교입니다.", False),
+        ("김민", "김민수입니다.", False),
+        ("김민수", "김민수가 아닙니다.", False),
+    ],
+)
+def test_a_korean_word_may_carry_its_particle(reference, answer, right):
+    assert match("누구입니까?", [reference], answer).correct is right
+
+
+@pytest.mark.parametrize(
+    ("answer", "right"), [("The ferry has 43 seats.", True), ("25, 43, 105 or 207", False)]
+)
+def test_a_number_may_be_chosen_from_the_question_s_own(answer, right):
+    assert match("How many seats has the ferry: 25, 43, 105 or 207?", ["43"], answer).correct is right
+
+
+@pytest.mark.parametrize("between", [", ", "\n- ", " ", " | ", ". It is "])
+def test_a_long_list_of_candidates_is_no_answer_even_where_several_are_asked_for(between):
+    names = [f"Isle{letter} {number}" for number, letter in enumerate("abcdefghijklmnopqrstuvwxyz", 10)]
+    assert not match("Which islands are inhabited?", ["Ysmoor"], between.join(["Ysmoor", *names])).correct
+
+
+def test_a_long_list_passes_where_the_reference_is_one():
+    names = [f"Isle{letter}" for letter in "abcdefghijklmnop"]
+    assert match("Which islands are inhabited?", [", ".join(names)], "\n".join(names)).correct

@@ -125,6 +125,10 @@ def test_a_real_document_that_was_never_retrieved_is_a_false_citation(grid):
         ("It carries 140 [1].", 0, 0, 0),
         ("It carries 9 [bakery.md]. " + "It carries 140 [ferry.md]. " * 9, 0.5, 0.5, 0.5),
         ("[ferry.md]", 1, 0, 0),
+        ("It carries 140 [ferry.md].\n\nSources:\n- ferry.md\n- bakery.md", 0.5, 1, 0.5),
+        ("It carries 140 [ferry.md]. Take seats[0]. The odds are [1.3-1.7].", 1, 1 / 3, 1),
+        ("It carries [140 passengers](ferry.md).", 1, 1, 1),
+        ("It carries 140 [The Ferry Handbook].", 0, 0, 0),
     ],
 )
 def test_the_citation_scores(grid, server, report, real, cited, supported):
@@ -162,6 +166,16 @@ def test_the_answer_score_is_explained_as_facts_here_and_only_here(grid, tmp_pat
         "It sails【ferry.md】. It rains.",
         "It sails [Source: ferry.md](http://a.example/b). It rains.",
         "It sails.\n[ferry.md]\n\nIt rains.",
+        "It sails [ferry.md#page=2]. It rains.",
+        "It sails [ferry.md, p. 2]. It rains.",
+        "It sails [Source 1: ferry.md]. It rains.",
+        "[It sails](ferry.md). It rains.",
+        "It sails [1](boats/Ferry.md). It rains.",
+        "It sails [ferry.md]. It rains.\n\n## Sources\n\n- ferry.md\n",
+        "It sails[1]. It rains.\n\n**References**\n\n1. The timetable (ferry.md)",
+        "It sails [1]. It rains.\n\n[1] ferry.md",
+        "It sails[^1]. It rains.\n\n[^1]: ferry.md",
+        "- It sails [ferry.md].\n- It rains.\n\nSources: ferry.md",
     ],
 )
 def test_citations_are_read_as_models_write_them(report):
@@ -187,6 +201,8 @@ def test_any_text_can_be_read_and_cites_only_what_it_has(pieces):
         ("It carries 140 [tern.md].", 0),
         ("## Tern 140", 0),
         ("The ferry carries 140.", 1),
+        ("The ferry carries [140 passengers](ferry.md).", 1),
+        (f"Tern, {', '.join(map(str, range(130, 160)))}", 0),
     ],
 )
 def test_a_fact_needs_all_its_marked_words_in_one_sentence(report, found):
@@ -209,13 +225,16 @@ def test_a_copy_keeps_its_facts(island, tmp_path):
     assert load_suite(tmp_path / "copy").cases == suite.cases
 
 
-def test_facts_may_be_a_list_and_unmarked_ones_are_warned_of(grid, island):
+def test_facts_may_be_a_list(grid, island):
     (island / "questions.csv").unlink()
-    topic = {"question": "Write on the ferry.", "facts": ["It carries *140*.", "It has room for 140 people."]}
+    topic = {"question": "Write on the ferry.", "facts": ["It carries *140*.", "It is *red*."]}
     (island / "questions.jsonl").write_text(json.dumps(topic))
-    results = grid.run(architectures=["chain"])
-    assert results.cells[0].scores["answer"].mean == 0.5
-    assert "No words are marked in 1 fact." in " ".join(results.experiment.provenance.conditions)
+    assert grid.run(architectures=["chain"]).cells[0].scores["answer"].mean == 0.5
+
+
+def test_a_fact_with_no_marked_words_gets_no_score_by_matching():
+    case = Case(id="t", question="Write.", details={"facts": "It has room for 140 people."})
+    assert facts_found(case, "It can take 140 passengers.") is None
 
 
 def test_a_topic_with_no_facts_is_refused(island):

@@ -43,7 +43,7 @@ def test_the_judge_gives_its_reason_and_stands_apart_from_the_trial(grid, server
         prices={"openai:poor": price, "openai:judge": price},
     )
     assert [trial.scores["answer"].value for trial in trials] == [0, 0, 1, 1]
-    assert trials[0].scores["answer"] == Score(0, "Compared them.", "judge/openai:judge/3")
+    assert trials[0].scores["answer"] == Score(0, "Compared them.", "judge/openai:judge/4")
     each = (80 * 1 + 20 * 0.5 + 10 * 10) / 1e6
     assert (trials[0].model_calls, trials[0].cost_usd, trials[0].judge_cost_usd) == pytest.approx(
         (4, 4 * each, each)
@@ -163,18 +163,17 @@ def test_long_references_are_warned_of_until_a_judge_scores_them(bakeoff, server
     ran = bakeoff(
         "run", "--suite", str(island), "--model", "openai:good", "--arch", "closed_book", "--name", "it"
     )
-    assert "several sentences" in " ".join(ran.stderr.split())
-    assert "several sentences" in " ".join(ran.stdout.split())
+    assert "is prose" in " ".join(ran.stdout.split())
     again = bakeoff("rescore", "it", "--judge", "openai:judge")
     assert again.returncode == 0
-    assert "several sentences" not in " ".join(again.stdout.split())
+    assert "is prose" not in " ".join(again.stdout.split())
 
 
 def test_two_versions_of_a_scorer_are_not_mixed_silently(grid, store):
     experiment = grid.work(grid.create("it", architectures=["chain"])).experiment
     assert "versions" not in " ".join(decide(Results(store, experiment)).warnings)
     store.trials.add_scores(next(store.trials.each(experiment.id)).id, {"answer": Score(1, "", "match/1")})
-    assert "(match/1, match/2)" in " ".join(decide(Results(store, experiment)).warnings)
+    assert "(match/1, match/3)" in " ".join(decide(Results(store, experiment)).warnings)
 
 
 def test_scoring_again_reruns_no_agent_keeps_earlier_scores_and_respects_people(bakeoff, grid, server, store):
@@ -188,10 +187,10 @@ def test_scoring_again_reruns_no_agent_keeps_earlier_scores_and_respects_people(
     assert (cell["answer"]["mean"], cell["trajectory"]["mean"]) == (0.25, 1)
     assert {request.model for request in server.chats[before:]} == {"judge"}
     history = [score.scorer for name, score in store.trials.get(first.id).history if name == "answer"]
-    assert history == ["match/2", PERSON, "judge/openai:judge/3"]
+    assert history == ["match/3", PERSON, "judge/openai:judge/4"]
     assert {scorer: each.accuracy for scorer, each in agreement_with_people(store, experiment).items()} == {
-        "match/2": 0,
-        "judge/openai:judge/3": 0,
+        "match/3": 0,
+        "judge/openai:judge/4": 0,
     }
 
     report = json.loads(bakeoff("rescore", "it", "--score", "answer_relevance", "--json").stdout)

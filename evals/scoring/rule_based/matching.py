@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bakeoff.evals.scoring.rule_based import conclusions, mentions, refusals
+from bakeoff.agents.models.replies import is_written_call
+from bakeoff.evals.scoring.rule_based import conclusions, lists, mentions, refusals
 from bakeoff.evals.scoring.rule_based.mentions import Question
 from bakeoff.evals.scoring.rule_based.normalising import Tokens, fold, joined, tokenise, vocabulary
 from bakeoff.evals.scoring.rule_based.options import Options
 
-VERSION = 2
+VERSION = 3
 
 _REACH = 16  # tokens searched on each side of a mention; a bound keeps long answers linear
 _NEGATORS = vocabulary("not no never non neither nor except unlike without")
@@ -22,12 +23,13 @@ _PREPOSITIONS = vocabulary("by in at on from with")
 _HARMLESS = vocabulary("only just far until")
 _MAYBE = "maybe perhaps possibly probably alternatively either might could"
 _SIGNS = {"or": "|", "and": "&", "to": "-", "between": "b"} | dict.fromkeys(_MAYBE.split(), "?")
-_TOOL_CALL = re.compile(r'<tool_call>|"name"\s*:\s*"[^"]{1,80}"\s*,\s*"(?:arguments|parameters)"\s*:')
 # Lone letters, digits and signs, such as x + 1 or O(n log n).
 _FORMULA = re.compile(
     r"(?=.*[a-z])(?=.*\w ?[+^*(] ?\w|.*[a-z] - \w)(?:(?:log|sqrt|[A-Za-z])(?![A-Za-z])|[-+*/^()=\d ])+"
 )
-_LONG = 25  # words in a reference beyond which a right answer is unlikely to repeat it
+# A right answer is unlikely to repeat a reference of more words than this, or a sentence of so many new ones.
+_LONG = 25
+_NEW_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
             return Match(True, f'The answer is "{reference}".')
     if not text:
         return Match(False, "The answer is empty.")
-    if _TOOL_CALL.search(text):
+    if is_written_call(text):
         return Match(False, "The reply is a tool call written as text, not an answer.")
     options = Options.of(question)
     right = {label for ref in references if options and (label := options.meant_by(fold(ref)))}
     if options and right:
         return _choice(options, right, text)
+    if lists.offers_everything(conclusions.marked(text) or text, max(map(lists.items_in, references))):
+        return Match(False, lists.OFFERS_EVERYTHING)
     if refusals.REFUSAL.search(text) and not any(map(refusals.REFUSAL.search, references)):
         if refusals.declines(text):
             return Match(False, "The answer declines to say.")
@@ -69,13 +73,22 @@ def affirms(asked: Question, reference: Tokens, said: Tokens) -> bool:
     return any(not _denied(asked, reference, said, span) for span in mentions.find(asked, reference, said))
 
 
-def too_long(references: Sequence[str]) -> bool:
-    """Is every reference prose, which a right answer would put in other words and so fail?"""
+def is_prose(question: str, references: Sequence[str]) -> bool:
+    """Is every reference prose, which a right answer would put in other words? An option's text is not."""
 
     def prose(text: str) -> bool:
-        return len(text.split()) > _LONG or sum(len(s.split()) > 3 for s in conclusions.sentences(text)) > 1
+        length = len(text.split()) + len(re.findall("[\u3040-\u30ff\u3400-\u9fff]", text))
+        if length > _LONG or sum(len(s.split()) > 3 for s in conclusions.sentences(text)) > 1:
+            return True
+        if not (text[:1].isupper() and text.endswith((".", "!"))):
+            return False
+        asked = Question(question)
+        return sum(asked.lacks(token) and not token.capital for token in tokenise(text)) >= _NEW_WORDS
 
-    return bool(references) and all(map(prose, references))
+    if not references or not all(map(prose, references)):
+        return False
+    options = Options.of(question)
+    return not (options and any(options.meant_by(fold(text)) for text in references))
 
 
 def _choice(options: Options, right: set[str], text: str) -> Match:
@@ -107,8 +120,7 @@ def _stated(asked: Question, references: Sequence[str], text: str) -> Match:
             fault = fault or f'The answer mentions "{reference}" but {problem}.'
     others = " or any other reference" if len(references) > 1 else ""
     subject = "The final answer" if outcome or final else "The answer"
-    advice = " A reference this long needs a judge." if too_long(references) else ""
-    return Match(False, fault or f'{subject} does not state "{references[0]}"{others}.{advice}')
+    return Match(False, fault or f'{subject} does not state "{references[0]}"{others}.')
 
 
 def _has_formula(text: str, formula: str) -> bool:
@@ -192,7 +204,11 @@ def _echoed(asked: Question, said: Tokens, span: range) -> bool:
             rivals = set(options) - {word, *own}
             paired = any(token.word in ("or", "and") for token in said[span.stop : span.stop + 1])
             return any(before.count(r) > before.count(own[0]) or (paired and r in after) for r in rivals)
-    return bool(asked.keys & {*before[-1:], *after[:1]})
+    # A number in a list of options is repeated only with the list.
+    places = [i for i, word in enumerate(words) if [word] == own and said[span.start].number]
+    beside = {word for i in places for word in words[max(i - 1, 0) : i + 2]}
+    listed = "or" in words and len(places) == 1 and all(word[0].isdigit() for word in beside)
+    return bool((beside if listed else asked.keys) & {*before[-1:], *after[:1]})
 
 
 def _sketch(asked: Question, form: Tokens, accepted: Sequence[Tokens], said: Tokens, span: range) -> str:

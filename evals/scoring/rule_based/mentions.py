@@ -18,6 +18,12 @@ _QUALIFIERS = vocabulary("north south east west new upper lower")  # West Virgin
 _POLAR = {"yes": True, "true": True, "no": False, "false": False}
 _PERSON = vocabulary("who whom whose person man woman author actor actress player singer scientist architect")
 
+# Korean writes its particles, honorifics and copula as part of the word before them.
+_KOREAN_ENDING = re.compile(
+    "(?:님|씨)?(?:(?:이|가|은|는|을|를|의|에서?|에게|께서|으?로|와|과|도|만|부터|까지){0,2}"
+    "|입니다|이?(?:다|야|죠|고|며|라고|라는)|이에요|예요|(?:이었|였)(?:다|습니다|어요|고))"
+)
+
 
 class Question:
     def __init__(self, text: str) -> None:
@@ -89,6 +95,8 @@ def _same(wanted: Token, given: Token) -> bool:
         return all(a == b or not a for a, b in zip(wanted.date, given.date, strict=True))
     if given.date:
         return wanted.key == str(given.date[0] or "") or MONTHS.get(wanted.word) == given.date[1]
+    if "가" <= wanted.word[-1] <= "힣" and given.word.startswith(wanted.word):
+        return bool(_KOREAN_ENDING.fullmatch(given.word, len(wanted.word)))
     if wanted.capital and not wanted.number and len(wanted.word) < 9 and wanted.word[:2] == given.word[:2]:
         return wanted.word.removesuffix("s") == given.word.removesuffix("s")  # stems merge Hardy and Harding
     return wanted.key == given.key or wanted.word == given.word
@@ -117,6 +125,8 @@ def _altered(asked: Question, reference: Tokens, said: Tokens, span: range) -> b
     last = said[span[-1]]
     before = said[span.start - 1] if joined(said, span.start) else None
     after = said[span.stop] if joined(said, span.stop) else None
+    if after and after.word.startswith(("아니", "아닙", "아닌", "아냐")):  # Korean for "is not"
+        return True
     if before and is_name(reference) and before.word in _QUALIFIERS and before.capital == first.capital:
         return asked.lacks(before)
     if not any(said[i].number and not said[i].date for i in span):

@@ -93,7 +93,7 @@ def make_cases(recipe: Recipe, filler_version: str) -> list[Case]:
     ):
         id = f"{task}-{length}-{count}-{text + 1}"
         chance = random.Random(f"{recipe.seed} {filler_version} {id}")
-        place, *names = ("".join(parts) for parts in chance.sample(_NAMES, count + 1))
+        place, *names = chance.sample(NAMES, count + 1)
         depths = _depths(recipe.depths, count, text)
         question, needles = _TASKS[task](place, names, depths, chance)
         details: dict[str, Any] = {"task": task, "length": length, "start": chance.random()}
@@ -135,5 +135,5 @@ def _reason(
     )
 
 
-_NAMES = list(product(_STARTS, _MIDDLES, _ENDS))
+NAMES = ["".join(parts) for parts in product(_STARTS, _MIDDLES, _ENDS)]
 _TASKS = {"list": _list, "reason": _reason}

@@ -7,23 +7,35 @@ from itertools import dropwhile, groupby
 from bakeoff.agents.runtime.events import Handed, Retrieved
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.answer import Answer
+from bakeoff.evals.scoring.answer import QUOTES, Answer
 from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
+from bakeoff.evals.scoring.rule_based import lists
 from bakeoff.evals.scoring.scorer import Scorer
-from bakeoff.evals.tasks.needles.recipe import TOTALS, Needle, needles_of
+from bakeoff.evals.tasks.needles.recipe import NAMES, TOTALS, Needle, needles_of
 
 
 @dataclass(frozen=True)
 class NeedlesFound(Answer):
-    meaning = "The share of the needles that the answer gave."
+    meaning = "The share of the needles that the answer gave. Guesses beyond their number count against it."
     method = "rule"
+    version = 2
+
+    def quotes_allowed(self, case: Case) -> int | None:
+        return QUOTES - 1 + len(needles_of(case))
 
     async def score(self, case: Case, trial: Trial) -> Score:
         needles = needles_of(case)
+        if lists.offers_everything(trial.answer, 4 * len(needles)):
+            return self.scored(0, lists.OFFERS_EVERYTHING, ((_described(each), False) for each in needles))
         words = re.findall(r"[a-z]+|\d+", trial.answer.casefold())
         found = [_stated(needle, needles, words) for needle in needles]
+        candidates = NAMES if needles[0].total is None else map(str, TOTALS)
+        offered = len({*words} & {*map(str.casefold, candidates)} - {*case.question.casefold().split()})
+        guesses = f", among {offered} guesses" if offered > len(found) else ""
         parts = zip(map(_described, needles), found, strict=True)
-        return self.scored(sum(found) / len(found), f"It gave {sum(found)} of {len(found)}.", parts)
+        return self.scored(
+            sum(found) / max(len(found), offered), f"It gave {sum(found)} of {len(found)}{guesses}.", parts
+        )
 
 
 @dataclass(frozen=True)

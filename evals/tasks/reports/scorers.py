@@ -4,10 +4,10 @@ from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.events import Retrieved, SearchedWeb
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.answer import Answer
+from bakeoff.evals.scoring.answer import QUOTES, Answer
 from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
 from bakeoff.evals.scoring.judge import JudgedScorer
-from bakeoff.evals.scoring.rule_based import matching
+from bakeoff.evals.scoring.rule_based import lists, matching
 from bakeoff.evals.scoring.rule_based.mentions import Question
 from bakeoff.evals.scoring.rule_based.normalising import Token, tokenise
 from bakeoff.evals.scoring.scorer import Scorer
@@ -42,8 +42,13 @@ class _Facts(Answer):
     def applies(self, case: Case) -> bool:
         return bool(facts_of(case))
 
+    def quotes_allowed(self, case: Case) -> int | None:
+        return max(QUOTES, len(facts_of(case)))
+
 
 class JudgedFacts(JudgedScorer, _Facts):
+    version = 4
+
     async def score(self, case: Case, trial: Trial) -> Score:
         return await self.share(STATES, "fact", [fact.text for fact in facts_of(case)], report=trial.answer)
 
@@ -52,7 +57,15 @@ class MatchedFacts(_Facts):
     method = "match"
     version = matching.VERSION
 
+    def cannot_score(self, case: Case) -> str:
+        unmarked = any(fact.is_prose for fact in facts_of(case))
+        return "A fact has no words between asterisks, so a report may put it in others." if unmarked else ""
+
     async def score(self, case: Case, trial: Trial) -> Score:
+        if why := self.cannot_score(case):
+            return self.scored(None, f"{why} Score it with a judge.")
+        if lists.offers_everything(trial.answer, sum(len(fact.keys) for fact in facts_of(case))):
+            return self.scored(0, lists.OFFERS_EVERYTHING)
         # Neither a heading nor a cited file's name states a fact.
         body = {sentence.text for sentence in read_report(trial.answer) if not sentence.is_heading}
         said = list(map(tokenise, body))
@@ -73,6 +86,7 @@ class RealCitations(Scorer):
     name = "real_citations"
     meaning = "The share of citations whose source the agent really retrieved. A report with none scores 0."
     method = "citations"
+    version = 2
 
     async def score(self, case: Case, trial: Trial) -> Score:
         read = sources_read(trial)
@@ -93,6 +107,7 @@ class CitedSentences(Scorer):
     name = "cited_sentences"
     meaning = "The share of the report's sentences that cite a source that the agent retrieved."
     method = "citations"
+    version = 2
 
     async def score(self, case: Case, trial: Trial) -> Score:
         read = sources_read(trial)
@@ -108,6 +123,7 @@ class CitedSentences(Scorer):
 
 class CitationSupport(JudgedScorer):
     name = "citation_support"
+    version = 4
     meaning = "The share of citations whose source supports their sentence. A report with none scores 0."
 
     async def score(self, case: Case, trial: Trial) -> Score:

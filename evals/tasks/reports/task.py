@@ -2,8 +2,6 @@
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.rag.reports import ReportTools
-from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.scoring.evidence import went_its_own_way
@@ -64,16 +62,6 @@ class Reports(Rag):
                 )
         # No one order of steps is the right way to research a report.
         return suite.model_copy(update={"kind": self.name, "trajectory": TrajectoryRule()})
-
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        said = super().conditions(suite, plan)
-        prose = sum(fact.is_prose for case in suite.cases for fact in facts_of(case))
-        if prose and not plan.judge:
-            said.append(
-                f"No words are marked in {counted(prose, 'fact')}. With no judge, a report that puts such a fact "
-                "in other words misses it. Choose a judge, or put asterisks around the words that matter."
-            )
-        return said
 
     def reference(self, case: Case) -> str:
         return "\n".join(fact.text for fact in facts_of(case))

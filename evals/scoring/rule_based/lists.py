@@ -1,0 +1,33 @@
+"""Tell a reply that only lists candidates, of which one is bound to be right."""
+
+import re
+
+OFFERS_EVERYTHING = "The reply is a long list of candidates, and settles on none."
+
+# A list may have this many items, and two more for each that is asked for.
+_SPARE_ITEMS = 10
+_ITEM_WORDS = 4
+# Names and numbers with nothing between them. A sentence can be full of titles, and is seldom this long.
+_RUN_ON_WORDS = 40
+_BETWEEN = re.compile(r"[;\n、\uff0c]|,(?!\d{3}\b)|(?<=\w\w)\. | or ")
+_WORD = re.compile(r"\w+")
+
+
+def items_in(text: str) -> int:
+    return len(_BETWEEN.findall(text)) + text.count(" and ") + 1
+
+
+def offers_everything(text: str, asked_for: int) -> bool:
+    """Whether most of the text is bare items, and far more of them than were asked for."""
+    items = listed = total = 0
+    for part in set(_BETWEEN.split(text)):
+        words = _WORD.findall(part)
+        total += len(words)
+        if not words or "=" in part:
+            continue
+        names = sum(word.istitle() or word[0].isdigit() for word in words)
+        runs_on = len(words) >= _RUN_ON_WORDS and names >= 0.6 * len(words)
+        if runs_on or len(words) <= _ITEM_WORDS:
+            items += names if runs_on else 1
+            listed += len(words)
+    return items > _SPARE_ITEMS + 2 * asked_for and listed > total * 2 / 3
