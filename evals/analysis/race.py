@@ -62,7 +62,7 @@ class Standing(Generic[C]):
     full_grid: int
     # The most that the race may still run. With none left it is over, whether or not the pick is shown.
     left: int
-    # Cells that cost less than a confirmed pick, and are neither confirmed to be good enough nor to be worse.
+    # Cells that cost less than a confirmed pick, and are neither confirmed to be good enough nor ruled out.
     cheaper: tuple[C, ...] = ()
 
     @property
@@ -162,20 +162,21 @@ class Race(Generic[C]):
 
         A dropped cell comes back if the one that ruled it out is dropped, until another rules it out too.
         """
-        order = self._order(*self._leads())
+        leads, shared = self._leads()
+        order = self._order(leads, shared)
         cheaper = self._cheaper()
-        worse = self._worse(order) if cheaper.any() else {}
+        worse = self._worse(order, leads, shared)
         return [self._cells[row] for row in self._contenders(order, worse, cheaper)]
 
     def standing(self) -> Standing[C]:
         leads, shared = self._leads()
         order = self._order(leads, shared)
         cheaper = self._cheaper()
-        worse = self._worse(order) if cheaper.any() else {}
+        worse = self._worse(order, leads, shared)
         field = [row for row in order if row not in worse]
         running = self._contenders(order, worse, cheaper)
         good = [row for row in order if self._covers_all(row, field)]
-        good.sort(key=lambda row: cheaper[good, row].sum())
+        good = sorted(good, key=lambda row: cheaper[good, row].sum())
         decided = len(running) == 1 and bool(good)
         alive = good if decided else good + [row for row in order if row in running and row not in good]
 
@@ -208,8 +209,9 @@ class Race(Generic[C]):
     def behind(self, cell: C) -> float:
         """The least margin, to two places, within which the cell is confirmed to be of every other."""
         row = self._rows[cell]
-        order = self._order(*self._leads())
-        worse = self._worse(order) if self._cheaper().any() else {}
+        leads, shared = self._leads()
+        order = self._order(leads, shared)
+        worse = self._worse(order, leads, shared)
         rivals = [other for other in order if other != row and other not in worse]
 
         def confirmed(hundredths: int) -> bool:
@@ -223,15 +225,18 @@ class Race(Generic[C]):
         cheaper: Flags = (np.round(self._spent - CHEAPER * self._spent.T, 12) < 0) & ~self._unknown
         return cheaper
 
-    def _worse(self, order: list[int]) -> dict[int, int]:
+    def _worse(self, order: list[int], leads: Floats, shared: Floats) -> dict[int, int]:
         """The cells confirmed to be worse than another, with that other. The best cell is not among them.
 
         This costs none of the error rate. A cell inside the margin can do harm only by beating the best, and one
         outside it cannot beat the best without winning its bet with the margin too. So each still has one bet.
         """
         worse: dict[int, int] = {}
-        for place, row in enumerate(order):
-            rest = [other for other in order[place + 1 :] if other not in worse]
+        cheaper = self._cheaper()
+        # A cheaper cell that is only a little behind may yet be confirmed to be good enough.
+        spared = cheaper.T & (leads < self.margin * shared)
+        for place, row in enumerate(order if cheaper.any() else ()):
+            rest = [other for other in order[place + 1 :] if other not in worse and not spared[row, other]]
             worse |= dict.fromkeys(compress(rest, self._wins(row, rest, outright=True)), row)
         return worse
 

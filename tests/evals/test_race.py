@@ -128,3 +128,32 @@ def test_the_standing_depends_on_the_scores_and_not_on_when_they_came(seed):
 def test_a_margin_out_of_range_is_refused(margin):
     with pytest.raises(ValueError, match="margin"):
         Race("ab", ["q"], margin=margin)
+
+
+def test_a_cheap_cell_within_the_margin_is_picked_over_a_better_one():
+    table = steady(0.9, 0.88, 0.3, questions=400)
+    assert play(table).pick == 0
+    race = play(table, costs=[10, 1, 0.5])
+    assert (race.pick, race.decided, race.dropped[2].worse) == (1, True, True)
+
+
+@pytest.mark.parametrize("costs", [[1, 1, 1], [1, 0.95, 1], [10, None, None]])
+def test_costs_that_are_alike_or_unknown_change_nothing(costs):
+    table = draw_table(np.random.default_rng(0), [0.8, 0.785, 0.56], 300)
+    assert play(table, costs=costs) == play(table)
+
+
+def test_a_cheaper_cell_that_is_surely_but_slightly_worse_is_still_picked():
+    race = play(steady(0.9, 0.865, questions=600), costs=[10, 1])
+    assert (race.pick, race.decided) == (1, True)
+
+
+def test_a_cheaper_cell_that_is_still_in_doubt_is_not_dropped():
+    race = play(steady(0.9, 0.85, questions=80), costs=[10, 1])
+    assert (race.pick, race.shown, race.cheaper, race.decided, race.dropped) == (0, True, (1,), False, {})
+
+
+def test_no_costs_can_lead_to_a_pick_outside_the_margin_often():
+    rng = np.random.default_rng(3)
+    tables = (draw_table(rng, [0.8, 0.7499], 500) for _ in range(300))
+    assert fmean(WholeTable(table).ever_misled(0, [1]) for table in tables) <= 0.05

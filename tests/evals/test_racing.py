@@ -193,3 +193,11 @@ def test_a_margin_of_one_is_refused(bakeoff, flags):
 
 def test_a_margin_without_a_race_is_warned_of(bakeoff, flags):
     assert "The margin has no effect" in bakeoff(*flags, "--margin", 0.1, "--limit", 1).stderr
+
+
+def test_a_race_picks_the_cheaper_of_two_equal_models(racing):
+    models = ["openai:m101", BEST[0]]
+    prices = {models[0]: DOLLAR_A_CALL, models[1]: {"input": 1000, "output": 0}}
+    results = racing.run(models=models, prices=prices, margin=0.2)
+    assert (results.race.pick, results.race.decided) == (BEST, True)
+    assert decide(results).pick.cell == BEST
