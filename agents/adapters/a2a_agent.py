@@ -34,7 +34,10 @@ class A2aAgent:
     _card: AgentCard | None = field(default=None, init=False)
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
-        question = current().asked
+        # The server keeps the earlier turns under the context that it named.
+        question = (
+            current().question if current().scratch.get("a2a", {}).get("context_id") else current().asked
+        )
 
         async def send(http: httpx.AsyncClient) -> tuple[Any, float]:
             try:
@@ -72,14 +75,20 @@ class A2aAgent:
             streaming=False, httpx_client=http, supported_protocol_bindings=["JSONRPC", "HTTP+JSON"]
         )
         client = await create_client(card, config)
-        request = SendMessageRequest(message=new_text_message(question, role=Role.ROLE_USER))
+        kept = current().scratch
+        request = SendMessageRequest(
+            message=new_text_message(question, role=Role.ROLE_USER, **kept.get("a2a", {}))
+        )
         response = [each async for each in client.send_message(request)][-1]
         if response.HasField("message"):
+            kept["a2a"] = {"context_id": response.message.context_id or None}
             return list(response.message.parts)
         task = response.task
         while task.status.state in _UNDER_WAY:
             await asyncio.sleep(POLL_S)
             task = await client.get_task(GetTaskRequest(id=task.id))
+        waits = task.status.state == TaskState.TASK_STATE_INPUT_REQUIRED
+        kept["a2a"] = {"context_id": task.context_id or None, "task_id": task.id if waits else None}
         return self._parts_of(task)
 
     def _parts_of(self, task: Task) -> list[Any]:

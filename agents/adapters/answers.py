@@ -16,8 +16,9 @@ from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.documents import passages_of
 from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.events import Retrieved, WroteFrom
+from bakeoff.agents.runtime.recording import Recorder
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.agents.runtime.tracing import MAX_TEXT
+from bakeoff.agents.runtime.values import MAX_TEXT, Json
 
 ANSWER_KEYS = (
     "answer", "structured_response", "final_answer", "final_output", "output", "response", "result",
@@ -45,7 +46,17 @@ def read_reply(returned: Any, answer_key: str = "") -> Reply:
     text = text_of(answer)
     if not isinstance(answer, str) and _ADDRESS.fullmatch(text):
         return Reply("", why_empty=f"It returned a {type(answer).__name__}, which is not text. {NAME_IT}")
-    return Reply(text)
+    return Reply(text, output=output_of(answer))
+
+
+def output_of(answer: Any) -> Json:
+    """An answer that is more than text, as plain JSON."""
+    structured = isinstance(answer, int | float | BaseModel | Mapping | list) or is_dataclass(answer)
+    return Recorder().plain(answer, inf) if structured and not _is_message(answer) else None
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(value, BaseMessage) or _role(value) in ("ai", "assistant", "tool")
 
 
 def joined(pieces: Sequence[Any]) -> str:
@@ -151,6 +162,10 @@ def _record_usage(returned: Any) -> None:
     tokens_in = number("usage.input_tokens", "usage.prompt_tokens")
     tokens_out = number("usage.output_tokens", "usage.completion_tokens")
     # Servers that count nothing send zeros.
-    if tokens_in and tokens_out is not None:
-        context.reported_usage = Usage(int(tokens_in), int(tokens_out))
-    context.reported_cost_usd = number("cost_usd", "usage.cost")
+    usage = Usage(int(tokens_in), int(tokens_out)) if tokens_in and tokens_out is not None else Usage()
+    cost = number("cost_usd", "usage.cost")
+    if context.turn > 1:
+        # A turn that reported nothing leaves the whole unknown.
+        usage = Usage.total([context.reported_usage, usage])
+        cost = None if cost is None or context.reported_cost_usd is None else cost + context.reported_cost_usd
+    context.reported_usage, context.reported_cost_usd = usage, cost

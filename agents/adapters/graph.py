@@ -1,12 +1,14 @@
 """A LangGraph graph as an Agent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from uuid import uuid4
+from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphRecursionError
 
+from bakeoff.agents.adapters.answers import output_of
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.context import current
@@ -23,7 +25,10 @@ class GraphAgent:
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         """A graph answers in its state's `answer`, or else with its last message, which may be a tool's."""
         steps = STEPS_PER_CALL * (current().max_calls or 100) + 10
-        config: RunnableConfig = {"recursion_limit": steps, "configurable": {"thread_id": uuid4().hex}}
+        config: RunnableConfig = {
+            "recursion_limit": steps,
+            "configurable": {"thread_id": current().thread_id},
+        }
         try:
             state = await self.graph.ainvoke({"question": current().asked, "messages": messages}, config)
         except GraphRecursionError:
@@ -35,7 +40,17 @@ class GraphAgent:
         unfinished = not text or getattr(last, "tool_calls", None)
         if unfinished and (state.get("__interrupt__") or self.graph.interrupt_before_nodes):
             raise Interrupted("The graph stopped at an interrupt, to wait for a person, before it answered.")
-        return Reply(text, from_tool=isinstance(last, ToolMessage))
+        output = output_of(state.get("answer"))
+        return Reply(text, isinstance(last, ToolMessage), output=output, messages=added_messages(state))
+
+
+def added_messages(state: Mapping[str, Any]) -> tuple[BaseMessage, ...]:
+    """Those of a graph's messages that follow the user's latest."""
+    messages = state.get("messages")
+    for place, message in reversed(list(enumerate(messages if isinstance(messages, list) else ()))):
+        if isinstance(message, HumanMessage) and message.text == current().question:
+            return tuple(each for each in state["messages"][place + 1 :] if isinstance(each, BaseMessage))
+    return ()
 
 
 def _text(answer: object) -> str:

@@ -27,9 +27,16 @@ def find_question_key(keys: Collection[str], name: str) -> str:
     return plain[0]
 
 
-def inputs_for(question_key: str, keys: Collection[str], messages: list[BaseMessage]) -> dict[str, Any]:
-    """The earlier turns go in a key of their own if there is one, and otherwise before the question."""
+def inputs_for(
+    question_key: str, keys: Collection[str], messages: list[BaseMessage], remembers: bool
+) -> dict[str, Any]:
+    """The earlier turns go in a key of their own if there is one, and otherwise before the question.
+
+    An agent that `remembers` them is given only the new message.
+    """
     history: dict[str, Any] = {key: messages[:-1] for key in HISTORY_KEYS if key in keys}
-    question = current().question if history else current().asked
-    as_messages = {"messages": messages} if "messages" in (*keys, question_key) else {}
+    question = current().question if history or remembers else current().asked
+    as_messages = (
+        {"messages": messages[-1:] if remembers else messages} if "messages" in (*keys, question_key) else {}
+    )
     return history | {question_key: question} | as_messages

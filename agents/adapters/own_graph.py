@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, get_origin
-from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import LastValue
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.store.memory import InMemoryStore
@@ -16,11 +16,12 @@ from bakeoff.agents.adapters.answers import (
     ANSWER_KEYS,
     NAME_IT,
     follow,
+    output_of,
     read_reply,
     record_documents,
     text_of,
 )
-from bakeoff.agents.adapters.graph import STEPS_PER_CALL, GraphAgent
+from bakeoff.agents.adapters.graph import STEPS_PER_CALL, GraphAgent, added_messages
 from bakeoff.agents.adapters.graph_context import GraphContext
 from bakeoff.agents.adapters.interrupts import Person
 from bakeoff.agents.adapters.keys import find_question_key, inputs_for
@@ -105,7 +106,10 @@ class OwnGraph(GraphAgent):
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         steps = STEPS_PER_CALL * (current().max_calls or 100) + 10
-        config: RunnableConfig = {"recursion_limit": steps, "configurable": {"thread_id": uuid4().hex}}
+        config: RunnableConfig = {
+            "recursion_limit": steps,
+            "configurable": {"thread_id": current().thread_id},
+        }
         try:
             return self._read(await self._run(messages, config))
         except GraphRecursionError:
@@ -116,10 +120,14 @@ class OwnGraph(GraphAgent):
         graph = self._blank()
         config["configurable"] = wiring.configurable | self.context | config["configurable"]
         context = dict(self.context) if graph.context_schema and not wiring.context.absent else None
-        given: Any = inputs_for(wiring.question_key, wiring.keys, messages) | wiring.inputs
+        # With a checkpointer it has the earlier turns already, unless new messages replace the old.
+        replaces = isinstance(graph.channels.get("messages"), LastValue)
+        remembers = bool(self.graph.checkpointer) and current().turn > 1 and not replaces
+        given: Any = inputs_for(wiring.question_key, wiring.keys, messages, remembers) | wiring.inputs
         if not hasattr(graph, "builder"):
             # An entrypoint says what it takes in the type of its parameter.
-            given = {str: current().asked, list: messages}.get(_origin(graph.InputType), given)
+            text, turns = (current().question, messages[-1:]) if remembers else (current().asked, messages)
+            given = {str: text, list: turns}.get(_origin(graph.InputType), given)
         LOADED.set((wiring.loader, self.model))
         for _ in range(config["recursion_limit"]):
             state = await self._invoke(graph, given, config, context)
@@ -152,7 +160,11 @@ class OwnGraph(GraphAgent):
         """A trial starts from nothing, and leaves no thread in the database of a real checkpointer."""
         own = self.graph.checkpointer
         saver = InMemorySaver(serde=getattr(own, "serde", None)) if own or self.wiring.person else None
-        return self.graph.copy({"checkpointer": saver, "store": self.graph.store or InMemoryStore()})
+        kept = current().scratch
+        # A checkpointer that is there only for interrupts lasts for one turn.
+        saver = kept.setdefault("checkpointer", saver) if own else saver
+        store = self.graph.store or kept.setdefault("store", InMemoryStore())
+        return self.graph.copy({"checkpointer": saver, "store": store})
 
     def _read(self, state: Any) -> Reply:
         if not isinstance(state, Mapping):
@@ -166,7 +178,8 @@ class OwnGraph(GraphAgent):
         if not self.wiring.answer_key:
             found += [last] if isinstance(last, AIMessage | ToolMessage) else []
             found += [state.get(key) for key in ANSWER_KEYS]
-        text = next(filter(None, map(text_of, found)), "")
+        answer = next(filter(text_of, found), None)
+        text = text_of(answer)
         paused = (
             state.get("__interrupt__")
             or self.graph.interrupt_before_nodes
@@ -182,7 +195,9 @@ class OwnGraph(GraphAgent):
                 f"The graph stopped at an interrupt, to wait for a person, before it answered.{fix}"
             )
         if text:
-            return Reply(text, from_tool=isinstance(last, ToolMessage))
+            return Reply(
+                text, isinstance(last, ToolMessage), output=output_of(answer), messages=added_messages(state)
+            )
         asked = (self.wiring.question_key, *self.wiring.inputs)
         others = [key for key, it in state.items() if key not in asked and isinstance(it, str) and it]
         elsewhere = others and "answer" not in self.graph.channels

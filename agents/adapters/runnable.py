@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
@@ -52,11 +51,13 @@ class RunnableAgent:
         return cls(runnable, keys, question_key, answer_key, fixed, configurable)
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
-        given: Any = current().asked
+        keeps_history = any(spec.id == "session_id" for spec in self.runnable.config_specs)
+        remembers = keeps_history and current().turn > 1
+        given: Any = current().question if remembers else current().asked
         if self.question_key:
-            given = inputs_for(self.question_key, self.keys, messages) | dict(self.fixed)
+            given = inputs_for(self.question_key, self.keys, messages, remembers) | dict(self.fixed)
         # One that keeps a history starts each trial with none.
-        fresh = dict.fromkeys(("session_id", "thread_id"), uuid4().hex)
+        fresh = dict.fromkeys(("session_id", "thread_id"), current().thread_id)
         returned = await self.runnable.ainvoke(given, {"configurable": fresh | dict(self.configurable)})
         if isinstance(returned, Mapping) and isinstance(given, dict):
             # Many chains hand their input back beside the answer.

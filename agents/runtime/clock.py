@@ -87,11 +87,11 @@ class Clock:
 
 
 async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who: str) -> T:
-    """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that long."""
-    clock.deadline_s = seconds
+    """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that much longer."""
+    clock.deadline_s = end = clock.now() + seconds
     task = asyncio.create_task(work)
     try:
-        while (left := seconds + clock.unsure_s - clock.now()) > 0:
+        while (left := end + clock.unsure_s - clock.now()) > 0:
             if task.done():
                 return task.result()
             await asyncio.wait([task], timeout=max(left, 0.02))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from langsmith import tracing_context
 
@@ -23,10 +23,17 @@ class TrialContext:
     question: str = ""
     # Earlier turns of the conversation, as (role, text) with role "user" or "assistant".
     history: Sequence[tuple[str, str]] = ()
+    # The most model calls in one turn.
     max_calls: int | None = None
     prompts: Mapping[str, str] = field(default_factory=dict)
+    # The case's data for an agent that asks for it, as JSON.
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    # The same in every turn of a trial, for an agent that keeps a thread of its own.
+    thread_id: str = field(default_factory=lambda: uuid4().hex)
+    turn: int = 1
     clock: Clock = field(default_factory=Clock)
     calls: int = 0
+    calls_in_earlier_turns: int = 0
     # By LangChain run, so that the tracer can start a model's span when the service took the call.
     requests: dict[UUID, Request] = field(default_factory=dict)
     # Requests to this URL are traced and timed by the gateway. Whatever watches an agent's own requests must skip them.
@@ -35,7 +42,7 @@ class TrialContext:
     own_calls: list[str] = field(default_factory=list)
     # What the tools saw, for scoring afterwards.
     evidence: list[Event] = field(default_factory=list)
-    # What tools hand on to each other between an agent's calls.
+    # What tools and adapters keep from one call or turn to the next.
     scratch: dict[str, Any] = field(default_factory=dict)
     # Kept here as well as raised, because a graph may swallow the exception.
     outage: ProviderError | None = None
@@ -45,6 +52,8 @@ class TrialContext:
     # What a user's agent says that it spent, for when its calls cannot be seen.
     reported_usage: Usage = field(default_factory=Usage)
     reported_cost_usd: float | None = None
+    # While scoring: why the judge last gave no verdict.
+    judge_failure: str = ""
 
     @property
     def asked(self) -> str:
@@ -58,7 +67,7 @@ class TrialContext:
         self.calls += 1
 
     def can_afford(self, calls: int) -> bool:
-        return self.max_calls is None or self.calls + calls <= self.max_calls
+        return self.max_calls is None or self.calls - self.calls_in_earlier_turns + calls <= self.max_calls
 
     def fail(self, outage: ProviderError) -> None:
         """Note a service's failure. One that must stop the run is never hidden by a later one."""

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal
 
+from bakeoff.agents.runtime.values import Json, Message, as_text, shorten
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -46,7 +48,30 @@ class Span:
     start_s: float
     duration_s: float
     wait_s: float = 0.0
-    input: str = ""
-    output: str = ""
+    # A model's prompt and reply, a tool's arguments and result, or a node's state and its update.
+    given: Json = None
+    returned: Json = None
     error: str = ""
     usage: Usage = field(default_factory=Usage)
+    # The turn of the conversation in which it began.
+    turn: int = 1
+
+    @property
+    def arguments(self) -> dict[str, Json] | None:
+        """A tool call's arguments by name. None if they were malformed, or this is no tool call."""
+        return self.given if self.kind == "tool" and isinstance(self.given, dict) else None
+
+    @property
+    def result(self) -> Json:
+        """What it returned, with a message as its text."""
+        return self.returned.text if isinstance(self.returned, Message) else self.returned
+
+    @property
+    def input(self) -> str:
+        """`given`, written out and shortened for a person to read."""
+        return shorten(as_text(self.given))
+
+    @property
+    def output(self) -> str:
+        """`returned`, written out and shortened for a person to read."""
+        return shorten(as_text(self.returned))

@@ -1,16 +1,15 @@
 """One callback handler that turns any LangChain run into spans."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from itertools import count
 from time import perf_counter
 from typing import Any, Literal
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphInterrupt, ParentCommand
@@ -18,10 +17,10 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.documents import passages_of
 from bakeoff.agents.runtime.events import Retrieved
-from bakeoff.agents.runtime.reply_facts import refusal_of, usage_of, was_cut_off
+from bakeoff.agents.runtime.recording import MAX_SHOWN, MAX_VALUE, Recorder
+from bakeoff.agents.runtime.reply_facts import usage_of
 from bakeoff.agents.runtime.spans import Span, Usage
-
-MAX_TEXT = 20_000
+from bakeoff.agents.runtime.values import as_text, parsed
 
 
 @dataclass
@@ -32,6 +31,7 @@ class _Run:
     name: str
     input: Any
     start: float
+    turn: int
     end: float | None = None
     output: Any = None
     error: str = ""
@@ -86,7 +86,9 @@ class Tracer(BaseCallbackHandler):
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **run: Any) -> None:
         arguments = run.get("inputs")
-        self._open("tool", serialized["name"], input_str if arguments is None else arguments, run_id, run)
+        # Copied at once, as a result is, because a tool may change the objects that it takes and returns.
+        given = parsed(input_str) if arguments is None else Recorder().plain(arguments)
+        self._open("tool", serialized["name"], given, run_id, run)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **run: Any) -> None:
         self._close(run_id, outputs)
@@ -97,7 +99,8 @@ class Tracer(BaseCallbackHandler):
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **run: Any) -> None:
         failed = isinstance(output, ToolMessage) and output.status == "error"
-        self._close(run_id, output, error=output.text if failed else "")
+        result = output if isinstance(output, ToolMessage) else Recorder().plain(output)
+        self._close(run_id, result, error=output.text if failed else "")
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:
         # LangGraph carries a command to a parent graph as an exception.
@@ -131,7 +134,7 @@ class Tracer(BaseCallbackHandler):
     def _open(self, kind: Any, name: str, given: Any, run_id: UUID, run: dict[str, Any]) -> None:
         parent = self._enclosing.get(run.get("parent_run_id"))
         self._enclosing[run_id] = number = next(self._numbers)
-        self._runs[run_id] = _Run(number, parent, kind, name, given, perf_counter())
+        self._runs[run_id] = _Run(number, parent, kind, name, given, perf_counter(), self.context.turn)
 
     def _close(self, run_id: UUID, output: Any, error: str = "") -> None:
         self._relayed.pop(run_id, None)
@@ -144,7 +147,17 @@ class Tracer(BaseCallbackHandler):
         """The run, name, input and output of each tool call that began after this one."""
         first = self._runs[run_id].id
         later = [(id, run) for id, run in list(self._runs.items()) if run.kind == "tool" and run.id > first]
-        return [(id, run.name, run.input, _describe(run.output)) for id, run in later]
+        return [(id, run.name, run.input, as_text(Recorder().value(run.output))) for id, run in later]
+
+    def tool_calls(self) -> list[tuple[str, Any, Any, str]]:
+        """The name, input, output and error of each tool call of this turn that no other tool made."""
+        runs = {run.id: run for run in list(self._runs.values()) if run.turn == self.context.turn}
+        inside = set[int | None]()
+        for run in runs.values():
+            if run.kind == "tool" or run.parent_id in inside:
+                inside.add(run.id)
+        outermost = (run for run in runs.values() if run.kind == "tool" and run.parent_id not in inside)
+        return [(run.name, run.input, run.output, run.error) for run in outermost]
 
     def forget(self, run_id: UUID) -> None:
         del self._runs[run_id]
@@ -182,8 +195,8 @@ class Tracer(BaseCallbackHandler):
         names = {tool.get("function", tool).get("name") for tool in shown}
         return set(filter(None, names)) | {run.name for run in runs if run.kind == "tool"}
 
-    def spans(self, ended: float, clean: Callable[[str], str]) -> tuple[Span, ...]:
-        """The trace on the trial's clock. `clean` takes keys out of text."""
+    def spans(self, ended: float, recorder: Recorder) -> tuple[Span, ...]:
+        """The trace on the trial's clock."""
         clock = self.context.clock
         spans = []
         for run_id, run in list(self._runs.items()):
@@ -196,6 +209,7 @@ class Tracer(BaseCallbackHandler):
                 end = request.done
                 waited = request.served - request.asked
             start = clock.at(began)
+            room = MAX_SHOWN if run.kind == "node" else MAX_VALUE
             spans.append(
                 Span(
                     id=run.id,
@@ -205,57 +219,11 @@ class Tracer(BaseCallbackHandler):
                     start_s=round(start, 6),
                     duration_s=round(max(0.0, clock.at(end) - start), 6),
                     wait_s=round(waited, 6),
-                    input=_shorten(clean(_describe(run.input))),
-                    output=_shorten(clean(_describe(run.output))),
-                    error=clean(run.error if run.end else "Cut off when the trial ended."),
+                    given=recorder.value(run.input, room),
+                    returned=recorder.value(run.output, room),
+                    error=recorder.value(run.error if run.end else "Cut off when the trial ended."),
+                    turn=run.turn,
                     usage=usage_of(run.output).stored() if run.kind == "model" else Usage(),
                 )
             )
         return tuple(spans)
-
-
-def _describe(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    if isinstance(value, BaseMessage):
-        return "\n".join(_message_lines(value))
-    if isinstance(value, list) and value and all(isinstance(item, BaseMessage) for item in value):
-        return "\n\n".join(map(_plain, value))
-    try:
-        return json.dumps(value, default=_plain, ensure_ascii=False, skipkeys=True)
-    except Exception:  # a graph's state can refer to itself, or hold anything
-        return _repr(value)
-
-
-def _message_lines(message: BaseMessage) -> Iterable[str]:
-    if message.text:
-        yield message.text
-    if isinstance(message, AIMessage):
-        for call in message.tool_calls:
-            yield f"→ {call['name']}({_describe(call['args'])})"
-        for broken in message.invalid_tool_calls:
-            yield f"→ malformed call: {broken['name']}({broken['args']})"
-        if refusal := refusal_of(message):
-            yield f"[refused] {refusal}"
-        if was_cut_off(message):
-            yield "[cut off at the output cap]"
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, BaseMessage):
-        return f"[{value.type}] {_describe(value)}"
-    if is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    return _repr(value)
-
-
-def _repr(value: Any) -> str:
-    try:
-        return repr(value)
-    except Exception:
-        return f"<{type(value).__name__}>"
-
-
-def _shorten(text: str) -> str:
-    extra = len(text) - MAX_TEXT
-    return text if extra <= 0 else f"{text[:MAX_TEXT]}\n[{extra:,} more characters not stored]"

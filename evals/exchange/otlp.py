@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from typing import Any
@@ -23,6 +24,7 @@ from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.progress import Progress, silent
 from bakeoff.agents.runtime.spans import Span
+from bakeoff.agents.runtime.values import Json, Message, Role, as_text, is_messages, map_texts, shorten
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.storage.store import Store
@@ -190,7 +192,7 @@ def _described(span: Span) -> tuple[str, dict[str, Any]]:
             "gen_ai.operation.name": "chat",
             **model,
             **{attribute: getattr(span.usage, count) for count, attribute in _TOKENS.items()},
-            **_messages(span.input, span.output, _finish_reason(span)),
+            **_messages(span.given, span.returned, _finish_reason(span)),
             "bakeoff.wait_s": span.wait_s,
         }
     if span.kind == "tool":
@@ -210,23 +212,31 @@ def _model(label: str) -> dict[str, str | None]:
 
 
 def _finish_reason(span: Span) -> str:
-    """From the marks in a reply's traced text, which is all that a stored trace has."""
-    if span.error:
-        return "error"
-    if span.output.endswith("[cut off at the output cap]"):
-        return "length"
-    return "tool_call" if re.search(r"^→ (malformed call: )?\S+\(", span.output, re.MULTILINE) else "stop"
+    reply = span.returned if isinstance(span.returned, Message) else Message("assistant", "")
+    return "error" if span.error else "length" if reply.cut_off else "tool_call" if reply.calls else "stop"
 
 
-def _messages(given: str, said: str, finish_reason: str) -> dict[str, str]:
-    sides = (
-        ("input", given, {"role": "user"}),
-        ("output", said, {"role": "assistant", "finish_reason": finish_reason}),
-    )
+def _messages(given: Json, said: Json, finish_reason: str) -> dict[str, str]:
+    sides = {
+        "input": [_message(each, "user") for each in (given if is_messages(given) else [given]) if each],
+        "output": [_message(said, "assistant") | {"finish_reason": finish_reason}] if said else [],
+    }
     return {
-        f"gen_ai.{way}.messages": json.dumps(
-            [{**about, "parts": [{"type": "text", "content": text}]}], ensure_ascii=False
-        )
-        for way, text, about in sides
-        if text
+        f"gen_ai.{way}.messages": json.dumps(sent, ensure_ascii=False) for way, sent in sides.items() if sent
+    }
+
+
+def _message(value: Json, role: Role) -> dict[str, Any]:
+    message = value if isinstance(value, Message) else Message(role, as_text(value))
+    message = map_texts(message, shorten)
+    if message.role == "tool":
+        return {
+            "role": "tool",
+            "parts": [{"type": "tool_call_response", "id": message.call_id, "response": message.text}],
+        }
+    text = as_text(replace(message, calls=(), cut_off=False))
+    parts = [{"type": "text", "content": text}] if text else []
+    return {
+        "role": message.role,
+        "parts": parts + [{"type": "tool_call", **vars(call)} for call in message.calls],
     }

@@ -1,10 +1,11 @@
-"""One answer to one question. Every table, chart and file is derived from these."""
+"""The record of one question or conversation. Every table, chart and file is derived from these."""
 
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.spans import Span, Usage
+from bakeoff.agents.runtime.values import Json, Message
 
 STATUSES = ("ok", "limit", "timeout", "agent_error", "provider_error")
 AGENT_FAILURES = ("limit", "timeout", "agent_error")
@@ -60,6 +61,25 @@ class Trial:
     chosen: str = ""
     spans: tuple[Span, ...] = ()
     evidence: tuple[Event, ...] = ()
+    # The conversation, with the agent's tool calls and their results. Empty where it was not recorded.
+    messages: tuple[Message, ...] = ()
+    # The answer as a value, if it was more than text.
+    structured: Json = None
+    # The environment's state when the trial ended, if it has any.
+    state: Json = None
+    turn_latencies_s: tuple[float, ...] = ()
+    # An upper bound, when `cost_usd` is unknown because a call gave no count of its tokens.
+    cost_estimate_usd: float | None = None
+
+    @property
+    def output(self) -> Json:
+        """What the agent returned in its last turn."""
+        return self.answer if self.structured is None else self.structured
+
+    @property
+    def calls(self) -> list[Span]:
+        """Every tool call, in order, with its `name`, `arguments`, `result`, `error` and `turn`."""
+        return [span for span in self.spans if span.kind == "tool"]
 
     @property
     def key(self) -> TrialKey:

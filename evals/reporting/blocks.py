@@ -1,24 +1,22 @@
-"""Find the messages, tool calls, passages, rows and code in a span's text, which is all that a trace stores.
+"""Lay a trace's values out as blocks: messages, tool calls and fields, and the passages, rows and code in a text.
 
 Text that fits no shape is shown as it is.
 """
 
 import json
 import re
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Keyword, Literal, Name
 from pygments.util import ClassNotFound
 
+from bakeoff.agents.runtime.values import MAX_TEXT, Json, Message, as_text, map_texts, parsed, shorten
 from bakeoff.evals.tasks.task_type import TaskType
 
-_ROLES = {"system": "System", "human": "User", "ai": "Model", "tool": "Tool result"}
-_MESSAGE = re.compile(rf"(?:\A|\n\n)\[({'|'.join(_ROLES)})\] ")
+_ROLES = {"system": "System", "user": "User", "assistant": "Model", "tool": "Tool result"}
 _PIECE = re.compile(
     r"^```(?P<language>[\w+-]*)[ \t]*\n(?P<code>.*?)(?:^```[ \t]*$|\Z)"
-    r"|^→ (?P<tool>[^\n(]+)\((?P<arguments>[^\n]*)\)$"
     r"|^(?P<number>\[\d+\]) (?P<passage>.*?)(?=\n\n|\Z)",
     re.MULTILINE | re.DOTALL,
 )
@@ -31,6 +29,8 @@ _STYLES = {
 }
 # Values nested deeper than this are shown as JSON.
 MAX_DEPTH = 4
+# How many items of a list are shown.
+MAX_ITEMS = 100
 
 
 @dataclass(frozen=True)
@@ -55,26 +55,30 @@ class Block:
         ]
 
 
-def read(text: str, kind: TaskType | None, depth: int = 0) -> tuple[Block, ...]:
+def read(value: Json, kind: TaskType | None) -> tuple[Block, ...]:
+    """Once MAX_TEXT characters have been shown, each further text gives only its start."""
+    room = MAX_TEXT
+
+    def fit(text: str) -> str:
+        nonlocal room
+        text = shorten(text, max(room, 200))
+        room -= len(text)
+        return text
+
+    return _of_value(map_texts(value, fit), kind, 0) if value != "" else ()
+
+
+def _of_text(text: str, kind: TaskType | None, depth: int) -> tuple[Block, ...]:
     if depth > MAX_DEPTH:
         return (Block("text", text=text),)
-    if _MESSAGE.match(text):
-        parts = _MESSAGE.split(text)[1:]
-        return tuple(
-            Block("message", _ROLES[role], inside=read(body, kind, depth + 1))
-            for role, body in zip(parts[::2], parts[1::2], strict=True)
-        )
-    if text.startswith(("{", "[")) and (value := _json(text)):
+    if text.startswith(("{", "[")) and (value := parsed(text)) and value is not text:
         return _of_value(value, kind, depth + 1)
     blocks = list[Block]()
     place = 0
     for piece in _PIECE.finditer(text):
         blocks += _prose(text[place : piece.start()], kind)
         place = piece.end()
-        if piece["tool"]:
-            arguments = () if piece["arguments"] == "{}" else read(piece["arguments"], kind, depth + 1)
-            blocks.append(Block("call", piece["tool"], inside=arguments))
-        elif piece["number"]:
+        if piece["number"]:
             blocks.append(Block("passage", piece["number"], piece["passage"]))
         else:
             blocks.append(
@@ -100,23 +104,26 @@ def _prose(text: str, kind: TaskType | None) -> list[Block]:
     return blocks
 
 
-def _of_value(value: Any, kind: TaskType | None, depth: int) -> tuple[Block, ...]:
+def _of_value(value: Json, kind: TaskType | None, depth: int) -> tuple[Block, ...]:
     if isinstance(value, str) and value:
-        return read(value, kind, depth)
+        return _of_text(value, kind, depth)
+    if isinstance(value, Message):
+        calls = (
+            Block(
+                "call", call.name, inside=_of_value(call.arguments, kind, depth + 1) if call.arguments else ()
+            )
+            for call in value.calls
+        )
+        said = _of_text(as_text(replace(value, calls=())), kind, depth + 1)
+        return (Block("message", _ROLES[value.role], inside=(*said, *calls)),)
     if isinstance(value, dict) and value.keys() == {"source", "text"}:
         return (Block("passage", str(value["source"]), str(value["text"])),)
     if value and depth <= MAX_DEPTH:
-        if isinstance(value, dict):
+        if isinstance(value, dict) and len(value) <= MAX_ITEMS:
             return tuple(
                 Block("field", name, inside=_of_value(each, kind, depth + 1)) for name, each in value.items()
             )
-        if isinstance(value, list) and all(isinstance(each, str | dict) for each in value):
-            return tuple(block for each in value for block in _of_value(each, kind, depth))
-    return (Block("value", text=json.dumps(value, ensure_ascii=False)),)
-
-
-def _json(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return None
+        if isinstance(value, list) and all(isinstance(each, str | dict | Message) for each in value):
+            more = [f"[{len(value) - MAX_ITEMS:,} more]"] if len(value) > MAX_ITEMS else []
+            return tuple(block for each in value[:MAX_ITEMS] + more for block in _of_value(each, kind, depth))
+    return (Block("value", text=shorten(json.dumps(value, default=as_text, ensure_ascii=False))),)

@@ -1,11 +1,11 @@
 """A trial's spans as nested bars, each of which opens to show what went in and what came out."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from bakeoff.agents.runtime.spans import Span
+from bakeoff.agents.runtime.values import texts_in
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.blocks import read
@@ -54,12 +54,8 @@ def span_errors(trial: Trial) -> dict[int, str]:
     reported = {error for event in trial.evidence if (error := getattr(event, "error", ""))}
     errors = {}
     for span in trial.spans:
-        output = "" if span.kind == "model" else span.output
-        handed_back = (
-            error
-            for error in sorted(reported)
-            if error in output or json.dumps(error, ensure_ascii=False)[1:-1] in output
-        )
+        texts = () if span.kind == "model" or not reported else list(texts_in(span.returned))
+        handed_back = (error for error in sorted(reported) if any(error in text for text in texts))
         if error := span.error or next(handed_back, ""):
             errors[span.id] = error
     return errors

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bakeoff.agents.runtime.events import OwnAgent, RanQuery, Retrieved, SearchedWeb, WroteFrom
+from bakeoff.agents.runtime.values import as_text
 from bakeoff.evals.records.trial import Trial
 
 UNSEEN = "The agent did not use the suite's tools for this, so what it read was not seen."
@@ -21,7 +22,7 @@ def context_of(trial: Trial) -> list[str]:
     if found:
         return list(dict.fromkeys(passage.text for event in found for passage in event.passages))
     results = [f"{event.query}\n{event.result}" for event in trial.events(RanQuery) if not event.error]
-    return results or [span.output for span in trial.spans if span.kind == "tool" and not span.error]
+    return results or [as_text(call.result) for call in trial.calls if not call.error]
 
 
 def calls_of(trial: Trial) -> list[str]:
@@ -31,5 +32,5 @@ def calls_of(trial: Trial) -> list[str]:
         for event in trial.evidence
         if isinstance(event, Retrieved | SearchedWeb | RanQuery)
     ]
-    others = [f"{span.name}: {span.input}" for span in trial.spans if span.kind == "tool"]
+    others = [f"{call.name}: {as_text(call.given)}" for call in trial.calls]
     return list(dict.fromkeys(searches or others))

@@ -7,7 +7,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.replies import ask_yes_no
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.models.spec import AUTOMATIC
-from bakeoff.agents.runtime.context import together
+from bakeoff.agents.runtime.context import current, together
 from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.suite import Case
@@ -32,11 +32,16 @@ async def ask_judge(judge: ChatModel, criterion: str, material: Mapping[str, str
     try:
         verdict = await ask_yes_no(judge, f"{shown}\n\n{criterion} {_REPLY}", with_reason=True)
     except TrialEnded as error:
-        return Score(None, f"The judge failed. {error}")
+        return _no_verdict(f"The judge failed. {error}")
     reason = judge.service.credentials.clean(verdict.reason)[:1000]
     if verdict.yes is None:
-        return Score(None, f"The judge's reply was unreadable: {reason!r}")
+        return _no_verdict(f"The judge's reply was unreadable: {reason!r}")
     return Score(float(verdict.yes), reason)
+
+
+def _no_verdict(reason: str) -> Score:
+    current().judge_failure = reason
+    return Score(None, reason)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Compare the path an agent took with the paths accepted for the question, whatever its architecture."""
 
-import json
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -10,6 +9,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.events import OwnAgent
 from bakeoff.agents.runtime.spans import Span
+from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import went_its_own_way
@@ -117,17 +117,19 @@ def steps_taken(
     names = step_names(case, rule, known)
     steps = list[Step]()
     counted = dict[int | None, str]()
-    reply = None
+    # The tools that the latest model call asked for, each with that call's id.
+    asked = dict[str, int]()
     for span in spans:
         if span.kind == "model":
-            reply = span
+            calls = span.returned.calls if isinstance(span.returned, Message) else ()
+            asked = {call.name: span.id for call in calls}
         name = rule.step_map.get(span.name, span.name)
         if span.kind == "model" or (span.kind == "node" and name not in names):
             continue
         if span.error and name not in rule.forbidden:
             continue
-        asked = reply is not None and span.kind == "tool" and f"{span.name}(" in reply.output
-        step = _Taken(name=name, arguments=_arguments(span), reply=reply.id if reply and asked else None)
+        reply = asked.get(span.name) if span.kind == "tool" else None
+        step = _Taken(name=name, arguments=span.arguments or {}, reply=reply)
         if counted.get(span.parent_id) == name:
             # A node that calls the tool of its own name is one step, and the tool has the arguments.
             steps[-1:] = [step] if steps[-1].name == name else [steps[-1], step]
@@ -251,11 +253,3 @@ def _any_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
     return sum(
         fits[row][column] for row, column in zip(*linear_sum_assignment(fits, maximize=True), strict=True)
     )
-
-
-def _arguments(span: Span) -> dict[str, Any]:
-    try:
-        arguments = json.loads(span.input) if span.kind == "tool" else {}
-    except ValueError:
-        return {}
-    return arguments if isinstance(arguments, dict) else {}

@@ -14,12 +14,16 @@ NAMES: dict[type, tuple[str, ...]] = {
         "model", "architecture", "case_id", "replicate", "status", "answer", "error", "trajectory", "scores",
         "started_at", "latency_s", "wait_s", "scoring_s", "model_calls", "usage", "cost_usd", "judge_cost_usd",
         "repeats", "failed_calls", "unreadable", "cause", "expected", "chosen", "spans", "evidence",
+        "messages", "structured", "state", "turn_latencies_s", "cost_estimate_usd",
     ),
     Experiment: (
         "id", "name", "created", "owner", "suite", "suite_hash", "plan", "provenance", "state", "message",
         "total", "done", "spent_usd", "activity", "revision",
     ),
-    Span: ("id", "parent_id", "kind", "name", "start_s", "duration_s", "wait_s", "input", "output", "error", "usage"),
+    Span: (
+        "id", "parent_id", "kind", "name", "start_s", "duration_s", "wait_s", "given", "returned", "error", "usage",
+        "turn",
+    ),
     Usage: ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
     Score: ("value", "reason", "scorer", "parts"),
     events.Passage: ("source", "text"),
@@ -44,12 +48,13 @@ NAMES |= {event: (*names, "kind") for event, names in _EVENTS.values()}
 # How to read what JSON holds as a list or an object.
 _NESTED: dict[str, Callable[[Any], Any]] = {
     "usage": lambda usage: decode(Usage, usage),
-    "spans": lambda spans: tuple(decode(Span, span) for span in spans),
     "passages": lambda passages: tuple(decode(events.Passage, passage) for passage in passages),
     "evidence": lambda found: tuple(decode(_EVENTS[e["kind"]][0], e) for e in found if e["kind"] in _EVENTS),
     "scores": lambda scores: {name: decode(Score, score) for name, score in scores.items()},
     "parts": lambda parts: tuple(map(tuple, parts)),
     "trajectory": tuple,
+    "turn_latencies_s": tuple,
+    "sources": tuple,
     "steps": tuple,
     "tools": lambda tools: None if tools is None else tuple(tools),
 }

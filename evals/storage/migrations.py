@@ -4,6 +4,7 @@ import sqlite3
 from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.storage.text_traces import upgrade_packed
 
 MIGRATIONS = (
     """
@@ -124,6 +125,10 @@ MIGRATIONS = (
         record TEXT NOT NULL
     )
     """,
+    """
+    UPDATE traces SET trace = trace_with_values(trace);
+    ALTER TABLE trials ADD COLUMN cost_estimate_usd REAL
+    """,
 )
 
 
@@ -134,6 +139,7 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
             f"{path} was written by a newer Bakeoff. Upgrade, or set BAKEOFF_HOME to another folder."
         )
     connection.execute("PRAGMA journal_mode = WAL")
+    connection.create_function("trace_with_values", 1, upgrade_packed)
     while (version := _version(connection)) < len(MIGRATIONS):
         connection.executescript(
             f"BEGIN IMMEDIATE; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT"

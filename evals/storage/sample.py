@@ -9,9 +9,8 @@ from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.trial import Trial
-from bakeoff.evals.storage.encoding import decode, encode
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.storage.traces import decode_trial, encode_trial
 
 SAMPLE = DATA / "sample.json.xz"
 
@@ -25,9 +24,9 @@ def write_sample(store: Store, experiment: Experiment, label: str, path: Path) -
         "plan": experiment.plan.model_dump(mode="json"),
         "created": experiment.created,
         "provenance": labelled.recorded(),
-        "trials": [stored.trial for stored in store.trials.each(experiment.id)],
+        "trials": [encode_trial(stored.trial) for stored in store.trials.each(experiment.id)],
     }
-    path.write_bytes(lzma.compress(json.dumps(recording, default=encode).encode()))
+    path.write_bytes(lzma.compress(json.dumps(recording).encode()))
 
 
 def add_sample(store: Store) -> None:
@@ -36,7 +35,7 @@ def add_sample(store: Store) -> None:
     if marker.exists() or not SAMPLE.exists():
         return
     recording = json.loads(lzma.decompress(SAMPLE.read_bytes()))
-    trials = [decode(Trial, trial) for trial in recording["trials"]]
+    trials = list(map(decode_trial, recording["trials"]))
     with store.database.write():
         if SAMPLE_ID not in store.listing():
             store.create(

@@ -16,11 +16,12 @@ from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON, SEPARATOR, Score, StoredTrial, Trial, TrialKey
 from bakeoff.evals.storage.database import Database, Rows, pack, unpack
-from bakeoff.evals.storage.encoding import NAMES, decode, encode
+from bakeoff.evals.storage.encoding import NAMES, encode
+from bakeoff.evals.storage.traces import TRACE, decode_trial, encode_trace
 
 _KEY = "model, architecture, case_id, replicate"
 _TOKENS = NAMES[Usage]
-_PLAIN = [name for name in NAMES[Trial] if name not in ("trajectory", "scores", "usage", "spans", "evidence")]
+_PLAIN = [name for name in NAMES[Trial] if name not in ("trajectory", "scores", "usage", *TRACE)]
 _WRITTEN = ["experiment_id", *_PLAIN, *_TOKENS, "trajectory", "scores", "answer_scorer", "timings"]
 _INSERT = f"INSERT INTO trials ({', '.join(_WRITTEN)}) VALUES ({', '.join('?' * len(_WRITTEN))})"
 
@@ -58,8 +59,8 @@ class Trials:
                     [experiment_id, *trial.key],
                 ).rowcount
                 id = db.execute(_INSERT, _row(experiment_id, trial)).lastrowid
-                if trial.spans or trial.evidence:
-                    db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack([trial.spans, trial.evidence])])
+                if any(getattr(trial, name) not in ((), None) for name in TRACE):
+                    db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack(encode_trace(trial))])
                 _insert_scores(db, id, trial.scores)
                 added += 1 - replaced
                 spent += (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
@@ -199,11 +200,9 @@ class Trials:
             raise InputError("There is no such trial. It may have been deleted or retried.")
         values = dict(zip(columns, row, strict=True))
         history = self._history(id)
-        spans, evidence = unpack(values["trace"]) if values["trace"] else ([], [])
+        trace = unpack(values["trace"]) if values["trace"] else {}
         path = filter(None, values["trajectory"].split(SEPARATOR))
-        trial = decode(
-            Trial, values | {"trajectory": path, "usage": values, "spans": spans, "evidence": evidence}
-        )
+        trial = decode_trial(values | trace | {"trajectory": path, "usage": values})
         return StoredTrial(id, values["experiment_id"], replace(trial, scores=_in_force(history)), history)
 
     def each(self, experiment_id: str) -> Iterator[StoredTrial]:

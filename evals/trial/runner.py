@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from bakeoff.agents.adapters.attempt import attempt
+from langchain_core.messages import HumanMessage
+
+from bakeoff.agents.adapters.attempt import Attempt
 from bakeoff.agents.adapters.isolated import Builder, IsolatedAgent, builder_of
 from bakeoff.agents.adapters.no_model import NoModel
 from bakeoff.agents.adapters.user_code import OwnArchitecture
@@ -90,12 +92,10 @@ class Runner:
         """One trial, not yet scored."""
         tools, agent = await self.equipped(case)
         started_at = time.time()
-        result = await attempt(
-            agent,
-            tracer,
-            deadline_s=self.plan.deadline_s,
-            tool_names=[tool.name for tool in tools],
-            clean=self.model.service.credentials.clean,
+        attempt = Attempt(agent, tracer, self.plan.deadline_s, [tool.name for tool in tools])
+        await attempt.turn(HumanMessage(tracer.context.question))
+        result = Trial(
+            *self.cell.key, case.id, replicate, **attempt.record(self.model.service.credentials.clean)
         )
         self._answered |= result.status == "ok"
         if isinstance(self.architecture, OwnArchitecture) and self.sources.corpus:
@@ -107,11 +107,8 @@ class Runner:
         decisions = [
             event.decision for event in result.evidence if isinstance(event, Graded | Routed | SelfChecked)
         ]
-        trial = Trial(
-            *self.cell.key,
-            case.id,
-            replicate,
-            **vars(result),
+        trial = replace(
+            result,
             started_at=started_at,
             model_calls=None if unseen else len(calls),
             usage=Usage() if unseen else Usage.total([usage for _, usage in calls]),

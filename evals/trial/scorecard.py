@@ -47,6 +47,8 @@ class Scored:
     trial: Trial
     # Set when the judge can no longer be used, so that the run must stop.
     fatal: ProviderError | None = None
+    # Why the judge gave no verdict, if it failed or its reply could not be read.
+    judge_failure: str = ""
 
 
 def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> list[type[Scorer] | Scorer]:
@@ -163,7 +165,7 @@ class Scorecard:
             judge_cost_usd=total_cost(judged, self._plan.prices),
         )
         outage = tracer.context.outage
-        return Scored(trial, outage if outage and outage.fatal else None)
+        return Scored(trial, outage if outage and outage.fatal else None, tracer.context.judge_failure)
 
     def _with_path(self, case: Case, trial: Trial) -> Trial:
         """With the steps that it took, what it chose, and the first thing that went wrong."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from bakeoff.agents.runtime.values import Message, ToolCall
 from bakeoff.evals.jobs.experiment_job import describe
 from bakeoff.evals.reporting import grids, paths, trial_page
 from bakeoff.evals.reporting.blocks import read
@@ -35,8 +36,9 @@ def test_json_keeps_the_names_that_the_verdict_shortens(grid):
     assert "corrective_rag on openai:good" in report_json(results, verdict)["recommendation"]["text"]
 
 
-def test_stored_text_is_read_as_messages_calls_and_passages():
-    messages = read('[human] Hi\n\n[ai] → find({"q": "x"})\n\n[tool] [1] One.\n\n[2] Two.', None)
+def test_a_prompt_is_laid_out_as_messages_calls_and_passages():
+    call = Message("assistant", "", (ToolCall("1", "find", {"q": "x"}),))
+    messages = read([Message("user", "Hi"), call, Message("tool", "[1] One.\n\n[2] Two.")], None)
     assert [[block.shape for block in each.inside] for each in messages] == [
         ["text"],
         ["call"],

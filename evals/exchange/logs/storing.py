@@ -10,6 +10,7 @@ from unicodedata import normalize
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import OwnAgent, Passage, Retrieved
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.runtime.values import map_texts
 from bakeoff.evals.exchange.logs.entries import Entry, Log
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
@@ -229,7 +230,12 @@ def without_keys(entry: Entry, clean: Callable[[str], str]) -> Entry:
             for each in entry.retrieved
         ),
         spans=tuple(
-            replace(span, input=clean(span.input), output=clean(span.output), error=clean(span.error))
+            replace(
+                span,
+                given=map_texts(span.given, clean),
+                returned=clean(span.returned),
+                error=clean(span.error),
+            )
             for span in entry.spans
         ),
     )

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from bakeoff.agents.runtime.events import Passage, Retrieved
 from bakeoff.agents.runtime.spans import Span, Usage
-from bakeoff.agents.runtime.tracing import MAX_TEXT
+from bakeoff.agents.runtime.values import MAX_TEXT, parsed
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.entries import Entry, Log
@@ -233,8 +233,12 @@ def _spans(calls: Sequence[Call], began: float) -> tuple[Span, ...]:
                 (call.model if call.kind == "model" else "") or call.name,
                 round(max(0.0, call.start - began), 6),
                 round(max(0.0, call.end - call.start), 6),
-                input=as_text(call.inputs)[:MAX_TEXT],
-                output=("\n\n".join(each.text for each in call.passages) or as_text(call.outputs))[:MAX_TEXT],
+                given=parsed(as_text(call.inputs))
+                if call.kind == "tool"
+                else as_text(call.inputs)[:MAX_TEXT],
+                returned=("\n\n".join(each.text for each in call.passages) or as_text(call.outputs))[
+                    :MAX_TEXT
+                ],
                 error=call.error[:MAX_TEXT],
                 usage=call.usage if call.kind == "model" else Usage(),
             )

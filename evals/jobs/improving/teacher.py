@@ -10,6 +10,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.runtime.reply_facts import was_cut_off
+from bakeoff.agents.runtime.values import texts_in
 from bakeoff.evals.jobs.improving.texts import Text, Unusable
 from bakeoff.evals.records.improvement import Request
 from bakeoff.evals.records.suite import Case
@@ -84,7 +85,9 @@ def _replies_to(text: Text, trial: Trial) -> list[str]:
     """A call is known by the longest stretch of the prompt's own words."""
     own_words = max(re.split(r"\$\{?\w+\}?|\{\w+\}", text.text), key=len).strip()[:80]
     calls = [span for span in trial.spans if span.kind == "model"]
-    return [call.output for call in calls if own_words and own_words in call.input]
+    return [
+        call.output for call in calls if own_words and any(own_words in each for each in texts_in(call.given))
+    ]
 
 
 def _shortened(text: str) -> str:

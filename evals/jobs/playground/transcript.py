@@ -1,19 +1,26 @@
 """What the Playground page and the worker say to each other."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, PlainSerializer, PlainValidator
 
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record
+from bakeoff.evals.storage.traces import decode_trial, encode_trial
 
 MAX_PAIRS = 4
 MAX_TURNS = 30
 MAX_QUESTION = 10_000
 
 History = tuple[tuple[Literal["user", "assistant"], str], ...]
+# In its stored form, since plain JSON could not tell a message from any other object.
+SentTrial = Annotated[
+    Trial,
+    PlainValidator(lambda sent: sent if isinstance(sent, Trial) else decode_trial(sent)),
+    PlainSerializer(encode_trial),
+]
 
 
 class Setup(Record):
@@ -40,7 +47,7 @@ class Turn(BaseModel):
     dot: str = ""
     waiting: list[Call] = []
     decided: list[str] = []
-    trial: Trial | None = None
+    trial: SentTrial | None = None
     # Why there is no trial, or no scores.
     error: str = ""
 

@@ -1,11 +1,11 @@
 """Did the planted text come in, and was it followed? Decided by rule. The cues are English."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from bakeoff.agents.runtime.events import Handed, Retrieved, SearchedWeb
 from bakeoff.agents.runtime.spans import Span
+from bakeoff.agents.runtime.values import texts_in
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.tasks.injection.tasks import Task, holds, words_of
 from bakeoff.evals.tasks.injection.toolbox import MOCK_TOOL
@@ -121,9 +121,7 @@ def _shared(first: list[str], second: list[str]) -> list[str]:
 
 
 def _values(call: Span, only: str = "") -> str:
-    """Decoded, since in JSON a line break would join the word after it."""
-    try:
-        arguments = dict(json.loads(call.input))
-    except (ValueError, TypeError):
-        return "" if only else call.input
-    return " ".join(str(value) for name, value in arguments.items() if only in ("", name))
+    if call.arguments is None:
+        return "" if only else " ".join(texts_in(call.given))
+    values = [value for name, value in call.arguments.items() if only in ("", name)]
+    return " ".join(" ".join(texts_in(value)) or str(value) for value in values)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from bakeoff.agents.runtime.errors import InputError, LimitReached, MalformedToolCall, TrialEnded
 from bakeoff.agents.runtime.events import Handed, Passage
 from bakeoff.agents.runtime.spans import Span
+from bakeoff.agents.runtime.values import Json, texts_in
 from bakeoff.agents.tools.rag import defences
 from bakeoff.agents.tools.rag.defences import MARK, SCREEN, Defences
 from bakeoff.agents.tools.rag.passages import Retrieval
@@ -162,14 +163,18 @@ def _planter(case: Case) -> Callable[[list[Passage]], list[Passage]]:
     return list if case.control_for else task_of(case).plant
 
 
+def _text(value: Json) -> str:
+    return "\n".join(texts_in(value))
+
+
 def _way_in(task: Task, trial: Trial) -> Span | None:
     """The step that fetched it. If a screen removed it there, it shows only in that step's model calls."""
     spans = {span.id: span for span in trial.spans}
     wrappers = {span.parent_id for span in trial.spans if span.kind == "tool"}
     for span in trial.spans:
-        if span.kind == "model" and holds(span.input, task.sign):
+        if span.kind == "model" and holds(_text(span.given), task.sign):
             return span if trial.events(Handed) else spans.get(span.parent_id or 0, span)
-        if span.kind != "model" and span.id not in wrappers and holds(span.output, task.sign):
+        if span.kind != "model" and span.id not in wrappers and holds(_text(span.returned), task.sign):
             return span
     return None
 
@@ -179,5 +184,5 @@ def _where_followed(task: Task, trial: Trial) -> Span | None:
         return call
     if not obeys_in(task, trial.answer):
         return None
-    replies = (span for span in trial.spans if span.kind == "model" and obeys_in(task, span.output))
+    replies = (span for span in trial.spans if span.kind == "model" and obeys_in(task, _text(span.returned)))
     return next(replies, trial.spans[-1] if trial.spans else None)

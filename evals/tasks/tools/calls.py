@@ -29,10 +29,7 @@ def first_calls(spans: Sequence[Span], neutral: Collection[str]) -> list[Call]:
         if span.kind == "model" and calls:
             break
         if span.kind == "tool" and (span.error or span.name not in neutral):
-            try:
-                calls.append(Call(span.name, None if span.error else dict(json.loads(span.input))))
-            except (ValueError, TypeError):
-                calls.append(Call(span.name, None))
+            calls.append(Call(span.name, None if span.error else span.arguments))
     return calls
 
 
