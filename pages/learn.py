@@ -1,18 +1,20 @@
 """Each architecture's idea, diagram, source and latest results, and each kind's own lesson."""
 
 import inspect
+from contextlib import suppress
 
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.jobs.improving.lesson import LESSON
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.service import Workspace
-from bakeoff.evals.tasks import TASK_TYPES
+from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.pictures import Lesson
-from bakeoff.pages.parts import live, navigation, session
+from bakeoff.pages.parts import kept, live, navigation, pickers, session
 from bakeoff.pages.parts.snapshots import diagram, snapshot
 from bakeoff.pages.parts.text import say, table
 
@@ -38,10 +40,28 @@ def show() -> None:
     with idea:
         say(name, "heading")
         say(" ".join(str(module.__doc__).split()))
+        if st.button(f"Run {name}"):
+            _run(session.workspace(), name)
         st.graphviz_chart(diagram(name))
         st.caption("A dashed arrow is a decision.")
     source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560, wrap_lines=True)
     _latest(session.workspace(), name)
+
+
+def _run(workspace: Workspace, name: str) -> None:
+    """Open Run with this architecture among the columns, on the last suite chosen or else one that it fits."""
+    offered = workspace.suite_names()
+    for suite in (kept.get("suite"), pickers.DEFAULT_SUITE, *offered):
+        # One that cannot be read is passed over.
+        with suppress(InputError):
+            if suite in offered and ARCHITECTURES[name].fits(
+                (kind := find_task_type(workspace.suite(suite).kind)).toolbox
+            ):
+                key = f"architectures-{kind.name}"
+                kept.put(key, list(dict.fromkeys([name, *kept.get(key, kind.default_architectures)])))
+                kept.put("suite", suite)
+                navigation.go("run")
+    say(f"None of the suites on offer fits {name}.", "warning")
 
 
 def _lesson(name: str, lesson: Lesson) -> None:
@@ -50,6 +70,8 @@ def _lesson(name: str, lesson: Lesson) -> None:
         say(name, "heading")
         for paragraph in lesson.idea.split("\n\n"):
             say(" ".join(paragraph.split()))
+        if name in TASK_TYPES and name in session.workspace().suite_names():
+            navigation.link("run", "Run this suite", suite=name)
         if lesson.command:
             st.code(lesson.command, "bash", wrap_lines=True)
     example.code(lesson.example, lesson.language or None, height=560, wrap_lines=not lesson.language)
@@ -66,7 +88,7 @@ def _latest_on_suite(workspace: Workspace, suite: str) -> None:
                 st.html(current.made(picture_html, title))
             navigation.link("results", "Open results", experiment=experiment.id)
             return
-    say("No experiment has used it yet. Choose its suite on the Run page.", "info")
+    say("No experiment has used it yet.", "info")
 
 
 def _latest(workspace: Workspace, name: str) -> None:
@@ -87,4 +109,4 @@ def _latest(workspace: Workspace, name: str) -> None:
             live.routes(current, cell)
             navigation.link("results", "Open results", experiment=experiment.id)
             return
-    say("No experiment has used it yet. Add it to a grid on the Run page.", "info")
+    say("No experiment has used it yet.", "info")

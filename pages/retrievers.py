@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from bakeoff.evals.jobs.preparing.measurements import Measurements
+from bakeoff.evals.jobs.preparing.measurements import Measurements, describe_retrieval
 from bakeoff.evals.jobs.preparing.retrievers import measurable
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
@@ -33,6 +33,7 @@ def show() -> None:
     with found, errors_shown():
         if press:
             variants = [{"retriever": retriever, **options} for retriever in retrievers]
+            find_task_type(suite.kind).options(suite, options, "The retrieval settings")
             jobs.begin(workspace, press, job, "measure", suite=name, variants=variants)
         jobs.follow(workspace, job, measured.add)
         if rows := measured.rows():
@@ -50,8 +51,12 @@ def show() -> None:
 def _use(workspace: Workspace, name: str, suite: Suite, measured: Measurements) -> None:
     found = measured.all()
     own = name in saved.saved_names()
+    kind = find_task_type(suite.kind)
+    settings = kind.options(suite, {}, name).model_dump()
+    in_use = [place for place, each in enumerate(found.values()) if each["settings"] == settings]
+    say(f"Runs of {suite.name} use {describe_retrieval(settings)}.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        label = st.selectbox("Use in runs", list(found))
+        label = st.selectbox("Use in runs", list(found), in_use[0] if in_use else 0)
         target = name if own else kept.text("Name of a copy of the suite", f"copy-of-{suite.name}").strip()
         save = once.button("Save to the suite" if own else "Save to a copy", disabled=not target)
         clear = once.button("Clear the table")
@@ -64,6 +69,8 @@ def _use(workspace: Workspace, name: str, suite: Suite, measured: Measurements) 
     if save:
         save.do(use)
         kept.put("suite", target)
+        # Or an earlier choice under More settings would outrank what has just been saved.
+        pickers.reset_options(kind.options(workspace.suite(target), {}, target), f"run-{target}")
         once.done("retrievers", f"Runs of {target} now start from {label}.")
     if clear:
         clear.do(measured.clear)

@@ -8,7 +8,7 @@ from bakeoff.evals.reporting import trial_page
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.tasks import find_task_type
-from bakeoff.pages.parts import kept, navigation, once, session
+from bakeoff.pages.parts import kept, navigation, once, session, trial_list
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.trace_view import show_path, show_trace
@@ -25,15 +25,9 @@ def show() -> None:
     st.session_state["experiment"] = experiment.id
     results = snapshot(workspace, experiment).results
     case = results.cases[trial.case_id]
-    navigation.link(
-        "results",
-        "← Back to the trials",
-        experiment=experiment.id,
-        model=trial.model,
-        architecture=trial.architecture,
-    )
+    navigation.link("results", "← Back to the trials", **trial_list.way_back(experiment, trial))
     st.html(trial_page.banner(results, trial))
-    scored, path = st.columns([2, 1], gap="large")
+    scored, path = st.columns([7, 2], gap="medium")
     with scored:
         about = (
             f"{names_in(results)(trial.key[:2])} · {case.id}, replicate {trial.replicate} · {experiment.name}"
@@ -43,9 +37,9 @@ def show() -> None:
         st.html(trial_page.scores(stored))
         if trial.status == "ok" and workspace.visitor.may_change(experiment):
             _marking(workspace, stored.id)
+        show_trace(trial, str(stored.id), find_task_type(results.suite.kind), case=case)
     with path:
         show_path(results, trial)
-    show_trace(trial, str(stored.id), find_task_type(results.suite.kind), case=case)
 
 
 def _asked_for(workspace: Workspace) -> StoredTrial | None:

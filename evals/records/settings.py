@@ -42,35 +42,47 @@ def read_settings() -> Settings:
     return validated(Settings, read_toml(path), str(path)) if path.exists() else Settings()
 
 
-def add_endpoint(name: str, fields: Mapping[str, Any]) -> None:
-    """Adds its table to the file, and leaves the rest as the user wrote it."""
+def holds_secret(address: str) -> bool:
+    """Whether it has a password or a query, which may be a key."""
+    return bool(re.match(r"\w+://[^/]*@", address)) or "?" in address
+
+
+def save_endpoint(name: str, fields: Mapping[str, Any], replacing: str | None = None) -> None:
+    """Add an endpoint, or put it in the place of the one called `replacing`."""
     new = validated(Settings, {"endpoints": {name: fields}}, "The endpoint", form=True).endpoints[name]
-    if re.match(r"\w+://[^/]*@", new.base_url) or "?" in new.base_url:
+    if holds_secret(new.base_url):
         raise InputError(
             "The address would be stored, so it cannot hold a password or a query. Use a header."
         )
+    _change_endpoints(replacing, {name: new})
+
+
+def remove_endpoint(name: str) -> None:
+    _change_endpoints(name, {})
+
+
+def _change_endpoints(old: str | None, new: dict[str, Server]) -> None:
+    """The rest of the file stays as the user wrote it."""
     path = (home() / "settings.toml").resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "settings.lock"):
-        before = read_settings()
-        if name in PROVIDERS or name in before.endpoints:
-            raise InputError(
-                f"There is already a provider called {name}. Choose another name, or edit {path}."
-            )
+        others = {name: server for name, server in read_settings().endpoints.items() if name != old}
+        if taken := (new.keys() - {old}) & {*PROVIDERS, *others}:
+            raise InputError(f"There is already a provider called {min(taken)}. Choose another name.")
         written = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
         document = tomlkit.parse(written)
         try:
             table = document.setdefault("endpoints", tomlkit.table(is_super_table=True))
-            table[name] = new.model_dump(exclude_defaults=True)
+            if old not in new:
+                table.pop(old or "", None)
+            table.update({name: server.model_dump(exclude_defaults=True) for name, server in new.items()})
             text = tomlkit.dumps(document)
-            whole = validated(Settings, tomllib.loads(text), str(path)).endpoints == before.endpoints | {
-                name: new
-            }
+            whole = validated(Settings, tomllib.loads(text), str(path)).endpoints == others | new
         except (ValueError, TypeError):
             whole = False
         if not whole:
             raise InputError(
-                f"That cannot be written to {path}. Leave out any null, or add it there by hand."
+                f"That cannot be written to {path}. Leave out any null, or change it there by hand."
             )
         try:
             write_whole(path, re.sub("\r?\n", "\r\n" if "\r\n" in written else "\n", text), 0o600)

@@ -3,6 +3,7 @@
 from pydantic_core import ErrorDetails
 
 from bakeoff.agents.runtime.messages import Message
+from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.validation import InvalidFields, problem_text
 
 # What the pages call each of a plan's settings.
@@ -21,8 +22,15 @@ LABELS = {
     "chunk_overlap": "Chunk overlap",
     "context_model": "Context model",
     "hyde": "HyDE",
+    "prices": "Own prices for",
+    "scores": "Further scores",
     "web_rule": "Turn to the web when",
 }
+# The settings that a page folds away, or has no box for.
+_FOLDED_AWAY = (
+    "temperature", "max_tokens", "max_calls", "deadline_s", "concurrency", "seed", "web", "web_rule", "scores",
+    "prompts", "max_cost_usd", "prices", "race", "margin",
+)  # fmt: skip
 # By pydantic's type of error: our words, and its name for the bound.
 _RULES = {
     "greater_than": ("greater than", "gt"),
@@ -34,6 +42,26 @@ _RULES = {
 
 def label_of(field: str) -> str:
     return LABELS.get(field, field.replace("_", " ").capitalize() if len(field) > 1 else field)
+
+
+def unusual_settings(plan: Plan) -> str:
+    """Name what a run sets apart from its suite and from the defaults. Empty if there is nothing."""
+    usual = Plan.model_fields
+    changed = {
+        name: value
+        for name in _FOLDED_AWAY
+        if (value := getattr(plan, name)) != usual[name].get_default(call_default_factory=True)
+    }
+    named = [f"{label_of(name)}: {_value(value)}" for name, value in (plan.options | changed).items()]
+    return f"Changed settings. {' · '.join(named)}." if named else ""
+
+
+def _value(value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, tuple | list | dict):
+        return ", ".join(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def for_page(message: str | Exception) -> str:

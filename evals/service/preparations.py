@@ -10,7 +10,7 @@ from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.evals.jobs.job import JobStatus
 from bakeoff.evals.jobs.playground.transcript import Setup
 from bakeoff.evals.jobs.preflight import Finding, survey
-from bakeoff.evals.records.settings import add_endpoint, read_settings
+from bakeoff.evals.records.settings import read_settings, remove_endpoint, save_endpoint
 from bakeoff.evals.service.visit import Visit
 from bakeoff.evals.service.worker.chat import Chat
 from bakeoff.evals.service.worker.client import status_of
@@ -46,9 +46,13 @@ class Preparations(Visit):
         check_settings(spec, spec.settings(CallSettings(max_tokens=AUTOMATIC)), self.endpoints())
         return str(spec)
 
-    def add_endpoint(self, name: str, fields: Mapping[str, Any]) -> None:
-        self._host_only("add an endpoint")
-        add_endpoint(name, fields)
+    def save_endpoint(self, name: str, fields: Mapping[str, Any], replacing: str | None = None) -> None:
+        self._host_only("change an endpoint")
+        save_endpoint(name, fields, replacing)
+
+    def remove_endpoint(self, name: str) -> None:
+        self._host_only("change an endpoint")
+        remove_endpoint(name)
 
     def chat(self, setup: Setup) -> Chat:
         self._host_only("use the playground")

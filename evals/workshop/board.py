@@ -9,7 +9,7 @@ from typing import Any
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.ranking import rank
-from bakeoff.evals.analysis.results import MAIN_SCORES, ByCase, Results
+from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON
@@ -39,10 +39,10 @@ class Pool:
     # The suite and who scored it, and then what sets it apart from other such pools.
     title: str
     settings: dict[str, Any]
-    scores: dict[str, dict[CellKey, ByCase]] = field(
-        default_factory=lambda: {name: {} for name in MAIN_SCORES}
-    )
+    scores: dict[str, dict[CellKey, ByCase]]
     people: dict[CellKey, set[str]] = field(default_factory=dict)
+    # The rows that an automatic output cap sets apart, each with its model and that cap.
+    capped: dict[str, tuple[str, int]] = field(default_factory=dict)
 
     def rows(self, owner: str) -> list[dict[str, str | int]]:
         """With the rows that this person has a part in marked."""
@@ -70,7 +70,12 @@ class Pool:
         if len(level) > 1:
             standing |= {cell: "tied" for cell in level if standing.get(cell) != "behind"}
         top = "wins" if ranking.clear else "leads" if len(order) > 1 else "no rival yet"
-        models = Names(order).models
+        rows = {row: self.capped.get(row, (row, 0)) for row, _ in order}
+        short = Names([(rows[row][0], label) for row, label in order]).models
+        models = {
+            row: f"{short[model]} (replies of up to {cap:,} tokens)" if cap else short[model]
+            for row, (model, cap) in rows.items()
+        }
         return {
             cell: {
                 "Model": models[cell[0]],
@@ -97,7 +102,8 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
         settings = {"suite version": experiment.suite_hash[:6]} | {
             name: getattr(plan, name) for name in _SETTINGS
         }
-        group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), Pool(title, settings))
+        empty = Pool(title, settings, {name: {} for name in results.main_scores})
+        group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), empty)
         for name, pooled in group.scores.items():
             for (model, label), cases in (answers if name == "answer" else results.by_case(name)).items():
                 # Two people can give one name to different prompts.
@@ -105,6 +111,8 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
                 # The host's automatic cap can be above the room's, and that is another row.
                 cap = plan.default_caps.get(model, 0)
                 row = ModelRef.stored(model).with_settings(max_tokens=cap) if cap > MAX_CAP else model
+                if row != model:
+                    group.capped[row] = model, cap
                 cell = row, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
                 for case_id, values in cases.items():
                     pooled.setdefault(cell, {}).setdefault(results.copies.get(case_id, case_id), []).extend(

@@ -3,12 +3,16 @@
 Each takes Streamlit's own options. `first` is its value until the person changes it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import streamlit as st
 
 from bakeoff.pages.parts import session
+
+_noted: ContextVar[dict[str, Any]] = ContextVar("noted")
 
 
 def text(label: str, key: str, first: str = "", **look: Any) -> str:
@@ -66,12 +70,24 @@ def put(key: str, value: Any) -> None:
     st.session_state.setdefault("kept-changed", set()).add(key)
 
 
+@contextmanager
+def noting() -> Iterator[dict[str, Any]]:
+    """Collect the first value of each widget drawn inside, by key, so that a button can put them back."""
+    firsts: dict[str, Any] = {}
+    token = _noted.set(firsts)
+    try:
+        yield firsts
+    finally:
+        _noted.reset(token)
+
+
 def _with_typed(options: Iterable[str], chosen: Iterable[str | None], look: dict[str, Any]) -> list[str]:
     typed = filter(None, chosen) if look.get("accept_new_options") else ()
     return list(dict.fromkeys([*options, *typed]))
 
 
 def _kept(key: str, first: Any, draw: Callable[[Any], Any], fit: Callable[[Any], Any] = lambda it: it) -> Any:
+    _noted.get({})[key] = first
     choices = session.workspace().choices
     start = fit(choices.get(key, first))
     shown = st.session_state.setdefault("kept-shown", {})

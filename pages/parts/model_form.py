@@ -9,6 +9,7 @@ from bakeoff.agents.models.credentials import Server
 from bakeoff.agents.models.providers import provider_of
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.settings import holds_secret
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, say
@@ -68,24 +69,47 @@ def _fields(workspace: Workspace, spec: ModelRef, key: str) -> dict[str, str]:
     return {name: value for name, value in typed.items() if value and value.strip()}
 
 
-def add_endpoint(workspace: Workspace) -> None:
-    with st.expander("Add an endpoint"), errors_shown():
-        with st.form("endpoint", border=False):
-            name = st.text_input("Endpoint's name", placeholder="vllm, for vllm:MODEL").strip().lower()
-            fields: dict[str, Any] = {
-                "base_url": st.text_input("Address", placeholder="http://localhost:8000/v1").strip(),
-                "provider": st.selectbox("Protocol", get_args(Server.model_fields["provider"].annotation)),
-                "api_key_env": st.text_input("Variable that holds its key", placeholder="VLLM_KEY").strip(),
-            }
-            headers = st.text_area("Headers, one a line", placeholder="X-Token: ${GATEWAY_TOKEN}", height=68)
-            body = st.text_input("Extra body fields, as JSON", placeholder='{"top_k": 20}')
-            press = once.button("Save endpoint", submits=True)
+def endpoint_form(workspace: Workspace) -> None:
+    servers = workspace.endpoints().servers
+    with st.expander("Add or change an endpoint"), errors_shown():
+        old = st.selectbox("Endpoint", list(servers), None, placeholder="A new one") if servers else None
+        server = servers[old] if old else Server.model_construct(base_url="")
+        with st.form(f"endpoint-{old}", border=False):
+            name, fields = _endpoint_fields(old or "", server)
+            with st.container(horizontal=True):
+                save = once.button("Save endpoint", submits=True)
+                remove = once.button("Remove endpoint", submits=True) if old else None
         # Under the button, since the top of the form has scrolled out of sight by then.
         once.notices("endpoint")
-        if press:
-            press.do(workspace.add_endpoint, name, fields | _added(headers, body))
-            st.session_state.pop("models_on_offer", None)
-            once.done("endpoint", f"Saved in settings.toml. Its models are {name}:NAME.")
+        if save:
+            parsed = _added(fields.pop("headers"), fields.pop("extra_body"))
+            save.do(workspace.save_endpoint, name, fields | parsed, old)
+            note = f"Saved in settings.toml. Its models are {name}:NAME."
+        elif remove and old:
+            remove.do(workspace.remove_endpoint, old)
+            note = f"Removed {old}. Its experiments stay, and need it again to resume."
+        else:
+            return
+        st.session_state.pop("models_on_offer", None)
+        once.done("endpoint", note)
+
+
+def _endpoint_fields(name: str, server: Server) -> tuple[str, dict[str, Any]]:
+    protocols = get_args(Server.model_fields["provider"].annotation)
+    # Only a file written by hand can have such an address, and it must not reach the browser.
+    address = "" if holds_secret(server.base_url) else server.base_url
+    headers = "\n".join(f"{header}: {value}" for header, value in server.headers.items())
+    body = json.dumps(server.extra_body) if server.extra_body else ""
+    return st.text_input("Endpoint's name", name, placeholder="vllm, for vllm:MODEL").strip().lower(), {
+        "base_url": st.text_input("Address", address, placeholder="http://localhost:8000/v1").strip(),
+        "provider": st.selectbox("Protocol", protocols, protocols.index(server.provider)),
+        "api_key_env": st.text_input(
+            "Variable that holds its key", server.api_key_env, placeholder="VLLM_KEY"
+        ).strip(),
+        "headers": st.text_area("Headers, one a line", headers, 68, placeholder="X-Token: ${GATEWAY_TOKEN}"),
+        "extra_body": st.text_input("Extra body fields, as JSON", body, placeholder='{"top_k": 20}'),
+        "slots": server.slots,
+    }
 
 
 def _added(headers: str, body: str) -> dict[str, Any]:

@@ -147,7 +147,7 @@ def keys_panel(workspace: Workspace) -> None:
                 "small",
             )
         if workspace.rights.files:
-            model_form.add_endpoint(workspace)
+            model_form.endpoint_form(workspace)
         if st.button("Check again"):
             st.session_state.pop("models_on_offer", None)
         for finding in models_on_offer(workspace)[0]:
@@ -178,8 +178,7 @@ def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -
             continue
         value = getattr(current, name)
         label = label_of(name)
-        # When the suite's own value changes, an earlier choice no longer stands in for it.
-        own = f"{key}-{name}-{value}"
+        own = _option_key(key, name, value)
         chosen: Any
         if get_origin(field.annotation) is Literal:
             chosen = kept.one_of(label, own, get_args(field.annotation), value, help=field.description)
@@ -193,3 +192,14 @@ def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -
         if chosen != value:
             changed[name] = chosen
     return changed
+
+
+def reset_options(current: BaseModel, key: str) -> None:
+    """Put the widgets of `choose_options` back to the suite's own values."""
+    for name, value in current:
+        kept.put(_option_key(key, name, value), value)
+
+
+def _option_key(key: str, name: str, value: object) -> str:
+    # When the suite's own value changes, an earlier choice does not stand in for it.
+    return f"{key}-{name}-{value}"

@@ -7,20 +7,29 @@ import streamlit as st
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import trial_rows, worst_first
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.pages.parts import linked, navigation, session
+from bakeoff.pages.parts import kept, linked, navigation, session
 from bakeoff.pages.parts.snapshots import Snapshot
 from bakeoff.pages.parts.text import say
 
 A_PAGE = 20
+_LAST = "trial-list"
 _ASKED_BY = ("model", "architecture", "case", "by", "page")
 
 
 def open_if_asked(current: Snapshot) -> None:
     if "model" in st.query_params and "architecture" in st.query_params:
         _dialog(current)
+
+
+def way_back(experiment: Experiment, trial: Trial) -> dict[str, str]:
+    """The query of the list that holds this trial: as it was last seen, with its score, slice and page."""
+    cell = {"experiment": experiment.id, "model": trial.model, "architecture": trial.architecture}
+    last: dict[str, str] = kept.get(_LAST, {})
+    return last if cell.items() <= last.items() and last.get("case") in (None, trial.case_id) else cell
 
 
 def _close() -> None:
@@ -43,6 +52,8 @@ def _dialog(current: Snapshot) -> None:
         _offer_to_improve(results.experiment, cell)
     pages = {str(number): number for number in range(1, math.ceil(len(ids) / A_PAGE) + 1)}
     page = linked.one_of(f"Page, of {len(pages)}", "page", pages, width=160) if len(pages) > 1 else 1
+    if kept.get(_LAST) != (query := st.query_params.to_dict()):
+        kept.put(_LAST, query)
     st.html(current.made(trial_rows, tuple(ids[(page - 1) * A_PAGE : page * A_PAGE]), score))
 
 

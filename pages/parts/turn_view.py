@@ -88,12 +88,12 @@ def _outcome(chat: Chat, pair: int, turn: Turn, key: str) -> None:
 
 
 def _approval(chat: Chat, pair: int, call: Call) -> None:
-    with st.form(f"call-{call.id}"):
+    with st.container(border=True, key=f"call-{call.id}"):
         say(f"It wants to call {call.tool}.", "warning")
         arguments = st.text_area("Arguments", call.arguments, key=f"arguments-{call.id}")
         with st.container(horizontal=True):
-            approved = once.button("Approve", call.id, submits=True, type="primary")
-            refused = once.button("Refuse", call.id, submits=True)
+            approved = once.button("Approve", call.id, type="primary")
+            refused = once.button("Refuse", call.id)
         if press := approved or refused:
             with errors_shown():
                 press.do(chat.decide, pair, call.id, arguments if approved else None)

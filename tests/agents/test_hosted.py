@@ -10,7 +10,7 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.jobs.preflight import survey
 from bakeoff.evals.records.locations import ROOT
-from bakeoff.evals.records.settings import add_endpoint, find_credentials, read_settings
+from bakeoff.evals.records.settings import find_credentials, read_settings, save_endpoint
 from support.island import competent
 from support.server import Raw, Reply
 
@@ -139,7 +139,7 @@ def test_an_endpoint_gets_its_headers_and_fields_and_no_other_key(grid, server, 
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "secret-token")
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Other: secret-header")
     added = {"headers": {"authorization": "Token ${GATE}"}, "extra_body": {"routing": {"fast": True}}}
-    add_endpoint("mine", {"provider": protocol, "base_url": server.url, **added})
+    save_endpoint("mine", {"provider": protocol, "base_url": server.url, **added})
     server.script = lambda chat: competent(chat) if chat.fields else chat.headers["authorization"]
     trials = grid.trials(models=["mine:good"], judge="mine:judge", limit=1)
     requests = [*server.probes, *server.requests]
@@ -175,7 +175,7 @@ def test_adding_an_endpoint_keeps_the_rest_of_the_file(store, server, written):
     file = store.home / "settings.toml"
     written = written.replace("URL", server.url)
     file.write_bytes(written.encode())
-    add_endpoint("new", {"base_url": server.url, "headers": {"X-Team": "search"}})
+    save_endpoint("new", {"base_url": server.url, "headers": {"X-Team": "search"}})
     assert list(read_settings().endpoints) == ["old", "new"]
     assert set(written.splitlines()) <= set(file.read_text().splitlines())
 
@@ -195,6 +195,6 @@ def test_adding_an_endpoint_keeps_the_rest_of_the_file(store, server, written):
 )
 def test_a_bad_endpoint_names_the_fix_and_stores_nothing(store, server, name, fields, fix):
     with pytest.raises(InputError, match=fix) as refusal:
-        add_endpoint(name, {"base_url": server.url} | fields)
+        save_endpoint(name, {"base_url": server.url} | fields)
     assert "hunter2" not in str(refusal.value)
     assert not (store.home / "settings.toml").exists()

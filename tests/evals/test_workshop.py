@@ -12,11 +12,12 @@ from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.worker.client import Worker
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.workshop.board import Pool
+from bakeoff.evals.workshop.board import Pool, pool
 from bakeoff.evals.workshop.gate import COOKIE, Gate, visitor_from
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from support.app import wait_for
@@ -50,7 +51,7 @@ def finish(workspace, **settings):
 
 
 def test_what_an_attendee_may_not_run(workspace, island, store, server):
-    workspace("Host").add_endpoint("gpu", {"base_url": server.url})
+    workspace("Host").save_endpoint("gpu", {"base_url": server.url})
     for settings, said in [
         ({"suite": str(island)}, "has not offered"),
         ({"suite": "code", "architectures": ["closed_book"], "allow_code": True}, "generated code"),
@@ -176,6 +177,14 @@ def test_the_board_pools_comparable_runs_and_sets_marks_aside(workspace, store):
     assert [title.partition(" · ")[2] for title in before] == ["temperature: 0.3", "temperature: 1"]
 
 
+def test_the_board_has_the_suites_second_score_and_words_the_hosts_cap(grid, store):
+    (group,) = pool(store, [results := grid.run(suite="needles", architectures=["chain"], limit=2)])
+    (row,) = group.rows("")
+    assert results.main_scores[1] != "trajectory"
+    assert row[title_of(results.main_scores[1])][0].isdecimal()
+    assert row["Model"] == "good (replies of up to 16,384 tokens)"
+
+
 @pytest.mark.parametrize(
     ("scores", "standings"),
     [
@@ -272,7 +281,7 @@ def test_the_settings_of_the_hosts_offer_cannot_be_dropped_or_changed(store, mod
 
 def test_only_the_host_adds_an_endpoint(workspace, server):
     with pytest.raises(InputError, match="only the host"):
-        workspace("ann").add_endpoint("mine", {"base_url": server.url})
+        workspace("ann").save_endpoint("mine", {"base_url": server.url})
 
 
 def test_an_attendees_hosted_model_keeps_to_the_rooms_output_cap(workspace):

@@ -29,7 +29,9 @@ class Measurements:
 
     def add(self, result: dict[str, dict[str, Any]]) -> list[str]:
         """Takes a measuring job's result, and returns its warnings."""
-        self._choices.put(self.key, self.all() | {_label(each["settings"]): each for each in result.values()})
+        self._choices.put(
+            self.key, self.all() | {describe_retrieval(each["settings"]): each for each in result.values()}
+        )
         return []
 
     def clear(self) -> None:
@@ -55,7 +57,7 @@ def _shown(found: dict[str, Any], name: str) -> str:
     return with_interval(Interval(found[name], *ends)) if ends else UNKNOWN
 
 
-def _label(settings: dict[str, Any]) -> str:
+def describe_retrieval(settings: dict[str, Any]) -> str:
     unusual = Retrieval(**settings).model_dump(exclude_defaults=True, exclude={"retriever"})
     return ", ".join(
         [settings["retriever"], *(f"{label_of(name).lower()} {it}" for name, it in unusual.items())]
