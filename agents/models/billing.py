@@ -9,7 +9,7 @@ from bakeoff.agents.runtime.spans import Usage
 T = TypeVar("T")
 
 # On whose behalf a call is made.
-Role = Literal["agent", "judge", "teacher", "context", "embedding", "drafting"]
+Role = Literal["agent", "judge", "teacher", "context", "embedding"]
 
 # What a service wraps around a prompt: its chat template, and instructions for tools.
 TEMPLATE_TOKENS = 500

@@ -1,8 +1,8 @@
 """The one layer that owns timeouts, retries, concurrency and charging. The clients' own are switched off."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from random import uniform
 from time import perf_counter
@@ -20,9 +20,9 @@ from tenacity import (
 
 from bakeoff.agents.models.billing import Bill, Ledger
 from bakeoff.agents.models.credentials import Credentials
-from bakeoff.agents.models.failures import from_exception
+from bakeoff.agents.models.failures import from_exception, may_be_billed
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.context import TrialContext, current
 from bakeoff.agents.runtime.errors import ProviderError, RateLimited
 from bakeoff.agents.runtime.isolation import on_host
 
@@ -99,8 +99,9 @@ class Service:
             async def timed() -> T:
                 nonlocal began
                 began = perf_counter()
-                async with asyncio.timeout(self.settings.timeout_s):
-                    return await send()
+                with _noted_until_counted(bill, context) as count:
+                    async with asyncio.timeout(self.settings.timeout_s):
+                        return count(await send())
 
             async def once() -> T:
                 async with self.endpoint.requests:
@@ -135,6 +136,28 @@ class Service:
             )
         failure.args = (message,)
         return failure
+
+
+@contextmanager
+def _noted_until_counted(bill: Bill[T] | None, context: TrialContext) -> Iterator[Callable[[T], T]]:
+    """Keep a request among the trial's uncounted ones, unless its reply counts its tokens or it cannot be billed."""
+    if not bill or bill.role == "embedding":
+        yield lambda reply: reply
+        return
+    request = object()
+    context.uncounted[request] = bill.model, bill.most
+
+    def count(reply: T) -> T:
+        if bill.used(reply).counted:
+            del context.uncounted[request]
+        return reply
+
+    try:
+        yield count
+    except Exception as error:
+        if not may_be_billed(error):
+            del context.uncounted[request]
+        raise
 
 
 def _wait(state: RetryCallState) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bakeoff.agents.models.billing import Ledger, Role
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
@@ -49,10 +50,11 @@ class Resources:
     once: Once = field(default_factory=Once)
     closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     waits: dict[object, str] = field(default_factory=dict)
+    ledger: Ledger | None = None
 
     def service(self, title: str, address: str, slots: int | None = None) -> Service:
         endpoint = self.shared.endpoints.setdefault(address, Endpoint(slots))
-        return Service(title, endpoint, self.settings, self.credentials, self.waits)
+        return Service(title, endpoint, self.settings, self.credentials, self.waits, self.ledger)
 
     def service_of(self, spec: ModelRef) -> Service:
         provider = provider_of(spec, self.credentials)
@@ -63,7 +65,7 @@ class Resources:
             provider_of(ModelRef.stored(name), self.credentials).endpoint(self.credentials)[0]
         )
 
-    async def model(self, name: str, settings: CallSettings | None = None) -> ChatModel:
+    async def model(self, name: str, settings: CallSettings | None = None, role: Role = "agent") -> ChatModel:
         spec = ModelRef.parse(name)
         chosen = spec.settings(settings or self.settings)
         check_settings(spec, chosen, self.credentials)
@@ -83,9 +85,11 @@ class Resources:
             self.closers.append(connection.close)
             service = self.service_of(spec)
             loop = asyncio.get_running_loop()
-            return ChatModel(label=spec, settings=chosen, connection=connection, service=service, loop=loop)
+            return ChatModel(
+                label=spec, role=role, settings=chosen, connection=connection, service=service, loop=loop
+            )
 
-        return await self.once(("model", spec, chosen), connect)
+        return await self.once(("model", spec, chosen, role), connect)
 
     async def close(self) -> None:
         for close in self.closers:

@@ -1,7 +1,7 @@
 """What belongs to the trial now running. Graphs and models are shared between trials; this is not."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -46,9 +46,8 @@ class TrialContext:
     scratch: dict[str, Any] = field(default_factory=dict)
     # Kept here as well as raised, because a graph may swallow the exception.
     outage: ProviderError | None = None
-    # Paid calls that were answered, and those that may have cost something but gave the trial no reply.
-    paid_replies: int = 0
-    uncounted_calls: int = 0
+    # Requests that may have been billed but gave no count of tokens: each one's model, and the most that it can use.
+    uncounted: dict[object, tuple[str, Callable[[], Usage]]] = field(default_factory=dict)
     # What a user's agent says that it spent, for when its calls cannot be seen.
     reported_usage: Usage = field(default_factory=Usage)
     reported_cost_usd: float | None = None
@@ -68,6 +67,9 @@ class TrialContext:
 
     def can_afford(self, calls: int) -> bool:
         return self.max_calls is None or self.calls - self.calls_in_earlier_turns + calls <= self.max_calls
+
+    def uncounted_calls(self) -> list[tuple[str, Usage]]:
+        return [(model, most()) for model, most in list(self.uncounted.values())]
 
     def fail(self, outage: ProviderError) -> None:
         """Note a service's failure. One that must stop the run is never hidden by a later one."""

@@ -19,10 +19,14 @@ class Usage:
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
 
+    @property
+    def counted(self) -> bool:
+        return self.input_tokens is not None and self.output_tokens is not None
+
     @staticmethod
     def total(calls: Sequence["Usage"]) -> "Usage":
         # A sum that skipped an uncounted call would understate the trial.
-        if any(call.input_tokens is None or call.output_tokens is None for call in calls):
+        if not all(call.counted for call in calls):
             return Usage()
         return Usage(*(sum(getattr(call, count.name) or 0 for call in calls) for count in fields(Usage)))
 

@@ -128,6 +128,7 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
         total = len(trials) + left
         experiment = store.create(name, suite, order, plan=None, provenance=provenance, total=total)
         store.trials.add(experiment.id, trials.values())
+        store.spending.add_imported(experiment.id, trials.values())
         if left:
             store.update(experiment.id, state="stopped", message="It was unfinished when it was exported.")
     return store.get(experiment.id)

@@ -13,6 +13,7 @@ from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.jobs.experiments import scorable
 from bakeoff.evals.jobs.job import Job, JobStatus, Stopped, with_wait
+from bakeoff.evals.jobs.ledger import Account
 from bakeoff.evals.records.cell import OWN_MODEL
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import TrialKey
@@ -59,6 +60,7 @@ class ExperimentJob(Job):
             self._sent = dict(self.experiment.provenance.sent)
             self._warned = dict(self.experiment.provenance.warnings)
             super().__init__(shared, credentials, self.plan.call_settings)
+            self.ledger = self.charge_to(store, Account.of(self.id, self.plan))
             store.update(
                 self.id, state="running", message="", stop_requested=False, activity=self._activity()
             )

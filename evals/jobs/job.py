@@ -4,13 +4,15 @@ import asyncio
 import logging
 import traceback
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.resources import Resources, Shared
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.runtime.errors import KnownError
+from bakeoff.agents.runtime.errors import CapReached, KnownError
+from bakeoff.evals.jobs.ledger import Account, Ledger
+from bakeoff.evals.storage.store import Store
 
 
 class Stopped(Exception):
@@ -43,6 +45,13 @@ class Job:
         # What ended the work early, if anything did.
         self.ending: BaseException | None = None
 
+    def charge_to(self, store: Store, account: Account) -> Ledger:
+        """Put a ledger under the calls of every model that the job opens from here on."""
+        ledger = Ledger(store, account)
+        self.resources = replace(self.resources, ledger=ledger)
+        self.resources.closers.insert(0, ledger.close)
+        return ledger
+
     def report(self, doing: str, share: float | None) -> None:
         self.doing = doing
         self.share = share
@@ -70,7 +79,7 @@ class Job:
         try:
             await self._watch(task)
             self.result = task.result()
-        except asyncio.CancelledError as stop:
+        except (asyncio.CancelledError, CapReached) as stop:
             self.ending = Stopped(str(stop) or "Stopped.")
         except Exception as error:
             self.ending = error

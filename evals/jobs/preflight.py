@@ -18,7 +18,7 @@ from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
-from bakeoff.evals.records.pricing import call_cost
+from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.trial.columns import architecture_of
@@ -80,13 +80,13 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
         provider_of(ModelRef.parse(name), credentials)
     for name in plan.row_models:
         check_settings(name, plan.settings_of(name), credentials)
-    check_prices(plan, [*plan.row_models, *filter(None, [plan.judge])])
+    check_prices(plan, [*plan.row_models, *helpers])
     return models
 
 
 def check_prices(plan: Plan, models: Iterable[str]) -> None:
     for name in models:
-        if plan.max_cost_usd and call_cost(name, Usage(1, 1), plan.prices) is None:
+        if plan.max_cost_usd and call_cost(name, Usage(1, 1), prices_of(plan)) is None:
             raise InputError(
                 f"A spending cap needs a price for {name}. "
                 f"Give one under More settings, or pass --price {name}=IN,OUT."

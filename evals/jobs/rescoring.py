@@ -13,6 +13,7 @@ from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.experiments import completed, scorable
 from bakeoff.evals.jobs.job import Stopped
+from bakeoff.evals.jobs.ledger import Account
 from bakeoff.evals.jobs.preflight import check_models, check_prices, require
 from bakeoff.evals.jobs.provenance import judge_facts, record_versions, warn_of_mixed_scorers
 from bakeoff.evals.jobs.scoring_pass import Pass, already_judged
@@ -179,6 +180,7 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
     )
     job.warn(topic, f"Scoring {', '.join(names)} {effect}.")
     job.plan = job.plan.model_copy(update={"max_cost_usd": plan.max_cost_usd})
+    job.ledger.account = Account.of(job.id, plan)
     had = already_judged(job, filter(rescoring.wants, scorecard.scorers), afresh=rescoring.afresh)
     scoring = Pass(
         job,
@@ -186,11 +188,11 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
         scorecard,
         lambda stored, scorer: rescoring.wants(scorer) and (stored.id, scorer.name) not in had,
     )
-    # A new one is recorded now, so that its name is its own however this ends.
+    # Recorded first, so that `--score NAME` alone finishes the job by the new wording, however this ends.
     had_rubrics = job.experiment.rubrics
-    _record_rubrics(
-        job, had_rubrics | {name: each for name, each in plan.rubrics.items() if name not in had_rubrics}
-    )
+    with job.store.database.write():
+        _record_rubrics(job, had_rubrics | plan.rubrics)
+        _record_plan(job, rescoring.applied_to(job.plan, suite, lasting=True))
     whole = False
     try:
         await scoring.run()
@@ -201,9 +203,10 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
             warn_of_mixed_scorers(job)
             if judge:
                 job.record_sent(judge, judge=True)
-            _record_rubrics(job, had_rubrics | plan.rubrics)
-            # Even after a part, so that `--score NAME` alone finishes the job.
-            _record_plan(job, rescoring.applied_to(job.plan, suite, lasting=True))
+        else:
+            # No score changed, so the old wording stands. A new rubric keeps its name.
+            _record_rubrics(job, had_rubrics | plan.rubrics | had_rubrics)
+            _record_plan(job, job.plan)
         if whole or not scoring.given:
             job.warn(topic, "" if whole else earlier)
         if whole:

@@ -1,13 +1,12 @@
 """Try a rubric on a few stored answers. No score is stored."""
 
 import asyncio
-from functools import partial
 from typing import Any
 
-from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.job import Job
-from bakeoff.evals.jobs.judging import Judging
+from bakeoff.evals.jobs.judging import judge_paid_by, verdict_of
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.validation import validated
@@ -43,18 +42,16 @@ async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: An
             f"There is no answer{' with a reference' if checked.reference else ''} to try it on."
         )
     chosen = [trials[place * len(trials) // len(by_case)] for place, trials in enumerate(by_case)]
-    judging = await Judging.open(job, store, experiment, judge)
-    scorer = RubricScorer(judging.judge, "preview", checked, find_task_type(suite.kind).reference)
+    model = await judge_paid_by(job, store, experiment, judge)
+    scorer = RubricScorer(model, "preview", checked, find_task_type(suite.kind).reference)
     shown: dict[int, dict[str, Any]] = {}
 
     async def judge_one(trial_id: int) -> None:
         trial = store.trials.get(trial_id).trial
         case = cases[trial.case_id]
-        if score := await judging.pay_for(partial(scorer.score, case, trial)):
+        if score := await verdict_of(scorer.score(case, trial)):
             shown[trial_id] = {"question": case.question, "answer": trial.answer, "score": score}
             job.report("Trying the rubric", len(shown) / len(chosen))
 
-    await together(map(judge_one, chosen))
-    if judging.ending:
-        raise judging.ending
+    await run_each(chosen, judge_one, "verdicts", model.label, PREVIEWED)
     return [shown[trial_id] for trial_id in chosen]

@@ -1,17 +1,15 @@
 """A judge picks the better of two cells' answers to each question, asked in both orders."""
 
 import asyncio
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 from bakeoff.agents.models.spec import ModelRef
-from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.stats import Difference, paired_difference
+from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.job import Job, Stopped
-from bakeoff.evals.jobs.judging import Judging
+from bakeoff.evals.jobs.judging import judge_paid_by, verdict_of
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.scoring.judge import ask_judge
@@ -20,7 +18,6 @@ from bakeoff.evals.storage.store import Store
 from bakeoff.evals.storage.verdicts import Verdicts
 
 AT_ONCE = 8
-GIVE_UP_AFTER = 20
 
 
 @dataclass(frozen=True)
@@ -118,30 +115,22 @@ async def judge_side_by_side(job: Job, store: Store, asked: SideBySide) -> None:
     left = [key for key in needed if key not in known]
     if not left:
         return
-    judging = await Judging.open(job, store, store.get(asked.a[0]), asked.judge)
+    judge = await judge_paid_by(job, store, store.get(asked.a[0]), asked.judge)
     failures: list[str] = []
-    given = 0
+    done = 0
 
-    async def work(keys: Iterator[str]) -> None:
-        nonlocal given
-        for key in keys:
-            question, material = first_is_better(*needed[key], asked.standard)
-            verdict = await judging.pay_for(partial(ask_judge, judging.judge, question, material))
-            if verdict is None:
-                return
-            if verdict.value is None:
-                failures.append(verdict.reason)
-            else:
-                verdicts.keep(asked.a[0], key, verdict)
-                given += 1
-            job.report("Judging side by side", (given + len(failures)) / len(left))
-            if len(failures) >= GIVE_UP_AFTER + given:
-                return
+    async def ask(key: str) -> str:
+        nonlocal done
+        verdict = await verdict_of(ask_judge(judge, *first_is_better(*needed[key], asked.standard)))
+        done += 1
+        job.report("Judging side by side", done / len(left))
+        if verdict.value is None:
+            failures.append(verdict.reason)
+            return verdict.reason
+        verdicts.keep(asked.a[0], key, verdict)
+        return ""
 
-    queue = iter(left)
-    await together(work(queue) for _ in range(AT_ONCE))
-    if judging.ending:
-        raise judging.ending
+    await run_each(left, ask, "verdicts", judge.label, AT_ONCE)
     if failures:
         raise Stopped(f"{counted(len(failures), 'call')} gave no verdict. The first: {failures[0]}")
 

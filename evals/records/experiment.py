@@ -32,6 +32,8 @@ class Experiment:
     activity: dict[str, Any]
     # Goes up whenever a trial or a score changes, so that pages can poll it.
     revision: int
+    # The part of `spent_usd` that is an upper bound, for calls that gave no count.
+    estimated_usd: float = 0.0
 
     @property
     def warnings(self) -> list[str]:

@@ -6,13 +6,18 @@ from typing import Any
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import BilledUsage, Usage
-from bakeoff.evals.records.plan import Price
+from bakeoff.evals.records.plan import Plan, Price
 from bakeoff.evals.records.settings import RESERVED, read_settings
 
 _LISTED = ("openai", "fireworks", "anthropic", "google", "azure")
 _USUAL_TIERS = ("", "default", "auto", "standard", "on_demand")
 # Some models charge more for a very long prompt.
 ONE_RATE_BELOW = 30_000
+
+
+def prices_of(plan: Plan | None) -> dict[str, Price]:
+    """The plan's own, over those in the user's settings."""
+    return read_settings().prices | (plan.prices if plan else {})
 
 
 def own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
@@ -74,6 +79,15 @@ def _surcharges(usage: Usage) -> tuple[int, str]:
     if not isinstance(usage, BilledUsage):
         return 0, ""
     return usage.cache_write_tokens, "" if usage.tier in _USUAL_TIERS else usage.tier
+
+
+def exact_or_estimate(
+    calls: Sequence[tuple[str, Usage]], uncounted: Sequence[tuple[str, Usage]], prices: Mapping[str, Price]
+) -> tuple[float | None, float | None]:
+    """The cost of the answered `calls`, or if that is not the whole, the most that they and the `uncounted` cost."""
+    if not uncounted or total_cost(uncounted, prices) == 0:
+        return total_cost(calls, prices), None
+    return None, total_cost([*(call for call in calls if call[1].counted), *uncounted], prices)
 
 
 def total_cost(calls: Sequence[tuple[str, Usage]], prices: Mapping[str, Price]) -> float | None:

@@ -57,6 +57,8 @@ class Provenance(Record):
     cut_off: dict[str, int] = {}
     # How many times it could have been decided: once, and once more for each time that it was extended.
     looks: int = 1
+    # The spending cap under which an agent's cost could not be known. No more trials run until it is changed.
+    unmetered_cap_usd: float | None = None
 
     # Set by scoring it again. The rubrics are all that it has had, oldest first, as last worded.
     rubrics: dict[str, Rubric] = {}

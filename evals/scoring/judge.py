@@ -23,7 +23,9 @@ _REPLY = (
 
 async def open_judge(name: str, resources: Resources) -> ChatModel:
     # Its own cap: a low one chosen for the agents must not cut off its verdicts.
-    return await resources.model(name, replace(resources.settings, temperature=0.0, max_tokens=AUTOMATIC))
+    return await resources.model(
+        name, replace(resources.settings, temperature=0.0, max_tokens=AUTOMATIC), "judge"
+    )
 
 
 async def ask_judge(judge: ChatModel, criterion: str, material: Mapping[str, str]) -> Score:

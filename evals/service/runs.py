@@ -18,7 +18,7 @@ from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.service.experiments import Experiments
 from bakeoff.evals.service.worker.improver import Improver
-from bakeoff.evals.storage.loans import Loan, spending
+from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.room import MAX_TRIALS as ATTENDEE_TRIALS
 from bakeoff.evals.workshop.room import shown_name
@@ -105,13 +105,12 @@ class Runs(Experiments):
     def borrowed(self) -> dict[str, float]:
         """What each person has spent on the host's keys, by owner."""
         self._host_only("see what others have spent")
-        return spending(self._store)
+        return self._store.spending.by_borrower()
 
     def allowance(self) -> float:
         """What an attendee may still spend on the host's keys."""
         assert self.room
-        mine, everyone = Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).spent(self._store)
-        return max(0.0, min(self.room.each_usd - mine, self.room.all_usd - everyone))
+        return Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(self._store)
 
     def _admit(self, plan: Plan, suite: Suite) -> tuple[Credentials, dict[str, Any]]:
         if not self._rules:
@@ -121,6 +120,6 @@ class Runs(Experiments):
         if self.running():
             raise InputError("You have a run going already. Stop it, or wait for it.")
         credentials, loan = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_credentials())
-        if loan and (refusal := loan.charge(self._store, 0.0)):
+        if loan and (refusal := loan.refusal(self._store)):
             raise InputError(refusal)
         return credentials, {"loan": loan and asdict(loan)}

@@ -129,6 +129,26 @@ MIGRATIONS = (
     UPDATE traces SET trace = trace_with_values(trace);
     ALTER TABLE trials ADD COLUMN cost_estimate_usd REAL
     """,
+    """
+    CREATE TABLE spending (
+        payer TEXT NOT NULL,
+        role TEXT NOT NULL,
+        usd REAL NOT NULL,
+        estimated_usd REAL NOT NULL,
+        PRIMARY KEY (payer, role)
+    );
+    CREATE TABLE holds (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        holder TEXT NOT NULL,
+        payer TEXT NOT NULL,
+        role TEXT NOT NULL,
+        borrower TEXT NOT NULL,
+        usd REAL NOT NULL
+    );
+    INSERT INTO spending SELECT id, 'earlier', spent_usd, 0 FROM experiments WHERE spent_usd > 0;
+    INSERT INTO spending SELECT id, 'teacher', coalesce(json_extract(record, '$.teaching.usd'), 0), 0 FROM improvements;
+    ALTER TABLE experiments DROP COLUMN spent_usd
+    """,
 )
 
 

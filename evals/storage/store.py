@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
@@ -21,13 +22,18 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.storage.database import Database, pack, unpack
 from bakeoff.evals.storage.encoding import NAMES, decode
 from bakeoff.evals.storage.errors import Busy
+from bakeoff.evals.storage.spending import Spending
 from bakeoff.evals.storage.trials import Trials
 
 LONGEST_NAME = 100
 # The sample may be added after a user's first run, and must not then pass for their latest.
 _NEWEST_FIRST = f"ORDER BY id = '{SAMPLE_ID}', rowid DESC"
 _COLUMNS = NAMES[Experiment]
-_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM experiments"
+_TOTALS = {
+    "spent_usd": "(SELECT total(usd) FROM spending WHERE payer = id)",
+    "estimated_usd": "(SELECT total(estimated_usd) FROM spending WHERE payer = id)",
+}
+_SELECT = f"SELECT {', '.join(_TOTALS.get(name, name) for name in _COLUMNS)} FROM experiments"
 
 
 class Store:
@@ -35,6 +41,7 @@ class Store:
         self.home = home or locations.home()
         self.database = Database(self.home / "bakeoff.sqlite")
         self.trials = Trials(self.database)
+        self.spending = Spending(self.database)
 
     def create(
         self,
@@ -170,6 +177,7 @@ class Store:
         try:
             with self.database.write() as db:
                 db.execute("DELETE FROM experiments WHERE id = ?", [id])
+                db.execute("DELETE FROM spending WHERE payer = ?", [id])
                 db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
         finally:
             lease.release()
@@ -204,6 +212,11 @@ class Store:
                 return False
         except Timeout:
             return True
+
+    def forget_lease(self, id: str) -> None:
+        """Remove the file of one that nobody will take again."""
+        with suppress(OSError):
+            Path(self._lock(id).lock_file).unlink()
 
     def _lock(self, id: str) -> BaseFileLock:
         return FileLock(self.home / "leases" / id, thread_local=False)

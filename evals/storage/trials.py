@@ -52,7 +52,6 @@ class Trials:
         """One transaction. A trial may replace a provider error, and nothing else."""
         with self.database.write() as db:
             added = 0
-            spent = 0.0
             for trial in trials:
                 replaced = db.execute(
                     f"DELETE FROM trials WHERE (experiment_id, {_KEY}, status) = (?, ?, ?, ?, ?, 'provider_error')",
@@ -63,8 +62,7 @@ class Trials:
                     db.execute("INSERT INTO traces VALUES (?, ?)", [id, pack(encode_trace(trial))])
                 _insert_scores(db, id, trial.scores)
                 added += 1 - replaced
-                spent += (trial.cost_usd or 0) + (trial.judge_cost_usd or 0)
-            _touch(db, experiment_id, added, spent)
+            _touch(db, experiment_id, added)
 
     def add_scores(self, id: int, scores: Mapping[str, Score], rescored: Trial | None = None) -> None:
         """Earlier scores are kept. `rescored` also brings the trial's path as now read, and the judge's cost."""
@@ -87,12 +85,7 @@ class Trials:
                     ],
                 )
             (experiment_id,) = db.execute("SELECT experiment_id FROM trials WHERE id = ?", [id]).fetchone()
-            _touch(db, experiment_id, 0, (rescored and rescored.judge_cost_usd) or 0.0)
-
-    def add_spending(self, experiment_id: str, usd: float) -> None:
-        """For calls that were paid for but left no trial."""
-        with self.database.write() as db:
-            _touch(db, experiment_id, 0, usd)
+            _touch(db, experiment_id, 0)
 
     def statuses(self, experiment_id: str) -> dict[TrialKey, str]:
         return {row[:4]: row[4] for row in self.rows(experiment_id, [_KEY, "status"])}
@@ -276,6 +269,6 @@ def _insert_scores(db: sqlite3.Connection, id: int | None, scores: Mapping[str, 
     )
 
 
-def _touch(db: sqlite3.Connection, experiment_id: str, added: int, spent: float) -> None:
-    sql = "UPDATE experiments SET done = done + ?, spent_usd = spent_usd + ?, revision = revision + 1 WHERE id = ?"
-    db.execute(sql, [added, spent, experiment_id])
+def _touch(db: sqlite3.Connection, experiment_id: str, added: int) -> None:
+    sql = "UPDATE experiments SET done = done + ?, revision = revision + 1 WHERE id = ?"
+    db.execute(sql, [added, experiment_id])

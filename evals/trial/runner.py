@@ -25,7 +25,7 @@ from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.cell import OWN_MODEL, Cell
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.pricing import call_cost, total_cost
+from bakeoff.evals.records.pricing import call_cost, exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.tasks import find_task_type
@@ -107,12 +107,14 @@ class Runner:
         decisions = [
             event.decision for event in result.evidence if isinstance(event, Graded | Routed | SelfChecked)
         ]
+        cost, estimate = exact_or_estimate(calls, tracer.context.uncounted_calls(), self.plan.prices)
         trial = replace(
             result,
             started_at=started_at,
             model_calls=None if unseen else len(calls),
             usage=Usage() if unseen else Usage.total([usage for _, usage in calls]),
-            cost_usd=None if unseen else total_cost(calls, self.plan.prices),
+            cost_usd=None if unseen else cost,
+            cost_estimate_usd=None if unseen else estimate,
             failed_calls=sum(span.kind == "tool" and bool(span.error) for span in result.spans),
             unreadable=decisions.count(None),
         )

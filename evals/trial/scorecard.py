@@ -17,7 +17,7 @@ from bakeoff.agents.runtime.events import CutOff
 from bakeoff.agents.runtime.isolation import apart
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.pricing import total_cost
+from bakeoff.evals.records.pricing import exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
@@ -162,7 +162,7 @@ class Scorecard:
             trial,
             scores=scores,
             scoring_s=round(perf_counter() - began, 6),
-            judge_cost_usd=total_cost(judged, self._plan.prices),
+            judge_cost_usd=exact_or_estimate(judged, tracer.context.uncounted_calls(), self._plan.prices)[0],
         )
         outage = tracer.context.outage
         return Scored(trial, outage if outage and outage.fatal else None, tracer.context.judge_failure)

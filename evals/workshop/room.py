@@ -181,8 +181,9 @@ class Room:
         own = self.own_credentials(typed, host)
         values = dict(own.values)
         servers = {}
-        borrows = False
-        for model in (*plan.models, *filter(None, [plan.judge])):
+        lent = set[str]()
+        models = (*plan.models, *filter(None, [plan.judge]))
+        for model in models:
             provider = model.provider
             offered = _covering((*self.offered, *self.lent), model)
             server = host.servers.get(provider) if offered else None
@@ -195,12 +196,14 @@ class Room:
             if server:
                 servers[provider] = server
             if _covering(self.lent, model):
-                borrows = True
+                lent.add(provider)
                 keys = server.variables if server else [provider_of(model, host).key_name]
                 values |= {key: host.get(key) for key in keys if key}
-        return Credentials(values, servers), Loan(
-            visitor.owner, self.each_usd, self.all_usd
-        ) if borrows else None
+        free = [
+            model for model in models if not _covering(self.lent, model) and _covering(self.offered, model)
+        ]
+        loan = Loan(visitor.owner, self.each_usd, self.all_usd, sorted(lent), free) if lent else None
+        return Credentials(values, servers), loan
 
 
 def keyed(credentials: Credentials) -> list[str]:

@@ -176,12 +176,6 @@ def test_tokens_that_were_not_counted_are_unknown(grid, server, provider, usage,
     assert (trial.cost_usd is None) == (None in expected)
 
 
-def test_the_cap_on_spending_stops_a_run_whose_tokens_are_unknown(grid, server):
-    server.script = lambda chat: completion({"total_tokens": 110}, content="140")
-    results = grid.run(models=["openai:gpt-4o"], architectures=["closed_book"], max_cost_usd=1, concurrency=1)
-    assert (results.experiment.state, results.experiment.done) == ("stopped", 1)
-
-
 @pytest.mark.parametrize(
     ("details", "tier"), [({"cache_write_tokens": 800}, "default"), ({"cached_tokens": 800}, "priority")]
 )

@@ -14,7 +14,7 @@ from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.exchange.logs.payloads import answer_in, passages_in, question_in
 from bakeoff.evals.exchange.logs.reading import Importing, import_file
-from bakeoff.evals.jobs.scoring_pass import GIVE_UP_AFTER
+from bakeoff.evals.jobs.batch import GIVE_UP_AFTER
 from bakeoff.evals.scoring.evidence import context_of
 from bakeoff.evals.suites.loading import load_suite
 from support.logs import ANSWER, PASSAGE, QUESTION, langsmith_runs, model_run, otlp, run, write_lines

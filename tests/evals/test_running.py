@@ -192,12 +192,6 @@ def test_the_spending_cap_stops_a_run_resumably(bakeoff, flags, store):
     )
 
 
-def test_a_cap_is_not_trusted_when_tokens_go_uncounted(bakeoff, flags, server, store):
-    server.script = lambda request: {"choices": [{"message": {"role": "assistant", "content": "So."}}]}
-    ran = bakeoff(*flags, "--price", PRICE, "--max-cost", 5, "--concurrency", 1)
-    assert (ran.returncode, "cannot be kept" in ran.stderr, store.named("it").done) == (1, True, 1)
-
-
 def test_editing_a_suite_does_not_change_a_stored_experiment(grid, island):
     experiment = grid.create()
     (island / "corpus" / "ferry.md").write_text("The island ferry sank.")

@@ -71,7 +71,7 @@ def test_a_failed_verdict_is_no_tie_and_is_asked_for_again_alone(grid, store, se
 
 def test_nothing_is_asked_beyond_the_cap(grid, store, server):
     asked = poor_against_good(grid, max_cost_usd=1, **PRICED)
-    store.trials.add_spending(asked.a[0], 1)
+    store.spending.add(asked.a[0], "judge", 1)
     server.script = lambda request: Raw(500)
     assert "spending cap" in work(store, judge_side_by_side, asked=asked).error
     assert not [request for request in server.chats if request.model == "judge"]

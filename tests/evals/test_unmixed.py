@@ -8,7 +8,6 @@ import pytest
 from bakeoff.evals import api
 from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.records.plan import make_plan
-from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.trial.planned import planned_scorers
 from support.ferries import no_judge, stop_after
@@ -41,7 +40,7 @@ def warnings_of(bakeoff, name="it"):
     "usage",
     [None, {"total_tokens": 110}, dict.fromkeys(["prompt_tokens", "completion_tokens", "total_tokens"])],
 )
-def test_a_cap_stops_a_run_whose_cost_is_unknown(ferries, server, store, usage):
+def test_a_reply_with_no_count_is_charged_the_most_that_it_can_cost(ferries, server, store, usage):
     server.script = counting(usage)
     done = ferries("--name", "it", "--max-cost", 0.01, "--concurrency", 1, "--json", model="gpt-4o")
     assert done.returncode == 1
@@ -49,19 +48,10 @@ def test_a_cap_stops_a_run_whose_cost_is_unknown(ferries, server, store, usage):
     assert store.named("it").done == 1
 
 
-def test_a_loan_stops_on_an_unknown_cost_and_is_charged(grid, server, store):
-    server.script = counting(None)
-    loan = Loan("ann", each_usd=5, all_usd=5)
-    experiment = grid.create(models=["openai:gpt-4o"], architectures=["chain"], concurrency=1)
-    results = grid.work(experiment, allowance=lambda usd: loan.charge(store, usd))
-    assert results.experiment.done == 1
-    assert loan.spent(store)[0] > 0
-
-
 def test_a_cap_stops_scoring_again_on_an_unknown_cost(ferries, bakeoff, server):
-    ferries("--name", "it", "--max-cost", 5, "--concurrency", 1, model="gpt-4o")
+    ferries("--name", "it", "--max-cost", 0.5, "--concurrency", 1, model="gpt-4o")
     server.script = lambda request: _openai(request, Reply("yes")) | {"usage": None}
-    assert "cost is unknown" in bakeoff("rescore", "it", "--judge", "openai:gpt-4o").stderr
+    assert "spending cap" in bakeoff("rescore", "it", "--judge", "openai:gpt-4o").stderr
     assert "needs a price" in bakeoff("rescore", "it", "--judge", "openai:judge").stderr
 
 

@@ -161,10 +161,8 @@ def unordered(rows):
 
 @each_in("loans")
 def test_what_was_borrowed_still_counts(home, store, key, expected):
-    from bakeoff.evals.storage.loans import Loan
-
     assert expected > 0
-    assert Loan(key, each_usd=1, all_usd=1).spent(store)[0] == pytest.approx(expected)
+    assert store.spending.borrowed(key).spent_usd == pytest.approx(expected)
 
 
 @each_release

@@ -36,7 +36,9 @@ async def add_context(
             prompt = SITUATE(document=documents[chunk.source], chunk=chunk.text)
             saved = cache / fingerprint(model_name, prompt)
             if not saved.exists():
-                model = await resources.model(model_name, replace(resources.settings, temperature=0.0))
+                model = await resources.model(
+                    model_name, replace(resources.settings, temperature=0.0), "context"
+                )
                 try:
                     reply = await model.ainvoke(prompt)
                 except LimitReached:

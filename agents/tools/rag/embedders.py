@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bakeoff.agents.models.billing import Bill, most_tokens
 from bakeoff.agents.models.providers import provider_of
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.progress import Progress
+from bakeoff.agents.runtime.spans import Usage
 
 Embed = Callable[[Sequence[str]], Awaitable[NDArray[np.float32]]]
 
@@ -32,7 +34,11 @@ async def open_embedder(name: str, resources: Resources) -> Embed:
     service = resources.service_of(spec)
 
     async def embed(texts: Sequence[str]) -> NDArray[np.float32]:
-        return np.array(await service.call(lambda: client.aembed_documents(list(texts))), np.float32)
+        # The clients drop the service's count, so each call is charged its estimate.
+        bill: Bill[Any] = Bill("embedding", spec, lambda: Usage(most_tokens(*texts), 0))
+        return np.array(
+            await service.call(lambda: client.aembed_documents(list(texts)), bill=bill), np.float32
+        )
 
     return embed
 

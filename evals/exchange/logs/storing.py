@@ -104,6 +104,7 @@ def _add(
     grown = Suite(name=suite.name, cases=tuple(questions.cases.values()))
     store.use_questions(experiment.id, grown, [case.id for case in grown.cases])
     store.trials.add(experiment.id, trials)
+    store.spending.add_imported(experiment.id, trials)
     store.update(experiment.id, total=total, provenance=experiment.provenance.changed(**facts))
     failed = sum(trial.status not in ("ok", "provider_error") for trial in trials)
     notes = [f"Errors and empty answers will score 0: there are {failed:,}."] if failed else []

@@ -12,19 +12,20 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.models.spec import AUTOMATIC
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import InputError, KnownError, TrialEnded
-from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.agents.runtime.errors import CapReached, InputError, KnownError, TrialEnded
+from bakeoff.agents.runtime.reply_facts import usage_of
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.experiments import create_experiment, runnable
 from bakeoff.evals.jobs.grid import run_trials
 from bakeoff.evals.jobs.improving import method, teacher
-from bakeoff.evals.jobs.improving.starting import ORIGINAL, plan_for, prices_of
+from bakeoff.evals.jobs.improving.starting import ORIGINAL, plan_for
 from bakeoff.evals.jobs.improving.texts import Text, Unusable
 from bakeoff.evals.jobs.job import Job, JobStatus, Stopped
+from bakeoff.evals.jobs.ledger import Account
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.improvement import Improvement, Spending
-from bakeoff.evals.records.pricing import total_cost
+from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE
 from bakeoff.evals.storage.improvements import Improvements
 from bakeoff.evals.storage.store import Store
@@ -54,9 +55,15 @@ class ImproveJob(Job):
             self._source = store.get(self._request.experiment_id)
             self._plan = runnable(self._source)
             super().__init__(shared, credentials, self._plan.call_settings)
+            self._ledger = self.charge_to(store, self._account(id))
         except BaseException:
             self._lease.release()
             raise
+
+    def _account(self, payer: str) -> Account:
+        """The teacher and both experiments pay apart, under one cap."""
+        now = self.now
+        return Account(payer, prices_of(self._plan), now.max_cost_usd, (now.id, now.race_id, now.held_out_id))
 
     def status(self) -> JobStatus:
         status = super().status()
@@ -90,12 +97,11 @@ class ImproveJob(Job):
             raise InputError("The cell no longer has a failed trial for the teacher to read.")
         text = Text(self.now.original, self.now.is_option)
         settings = replace(self.resources.settings, temperature=TEACHER_TEMPERATURE, max_tokens=AUTOMATIC)
-        model = await self.resources.model(request.teacher, settings)
+        model = await self.resources.model(request.teacher, settings, "teacher")
         fault = ""
         for _ in range(TRIES_A_CANDIDATE * wanted):
             if len(self.now.candidates) >= wanted:
                 break
-            self._keep_to_the_cap()
             self.report("The teacher is reading failed trials", len(self.now.candidates) / wanted)
             trials = [
                 self._store.trials.get(id).trial for id in teacher.turn_of(failed, self.now.teaching.count)
@@ -108,6 +114,7 @@ class ImproveJob(Job):
                 await self._ask(model, text, failures)
             except Unusable as why:
                 fault = str(why)
+        await self._ledger.close()
         # Nothing was measured, so this is not "no gain".
         if not self.now.candidates:
             raise Stopped(
@@ -116,15 +123,15 @@ class ImproveJob(Job):
 
     async def _ask(self, model: ChatModel, text: Text, failures: Sequence[str]) -> None:
         before = self.now.teaching
-        tracer = Tracer(TrialContext())
         try:
-            with tracer.active():
+            with TrialContext().active():
                 reply = await teacher.ask(model, self._request.prompt, text, failures, before.count)
+        except CapReached:
+            raise
         except TrialEnded as error:
             raise Stopped(f"The teacher failed. {error}") from None
-        usd = total_cost(tracer.calls(), prices_of(self._plan))
-        unknown = before.unknown or usd is None
-        self._note(teaching=Spending(count=before.count + 1, usd=before.usd + (usd or 0.0), unknown=unknown))
+        unknown = before.unknown or call_cost(model.label, usage_of(reply), prices_of(self._plan)) is None
+        self._note(teaching=Spending(count=before.count + 1, unknown=unknown))
         proposal = teacher.proposal_in(reply, text, self.resources.credentials)
         if proposal.split() in [each.split() for each in (self.now.original, *self.now.candidates)]:
             raise Unusable("was the same text again.")
@@ -193,7 +200,8 @@ class ImproveJob(Job):
         self, stage: str, columns: dict[str, Variant], ids: Sequence[str], about: str, **settings: Any
     ) -> str:
         """The experiment's suite has no question but these, so that extending it cannot reach the others."""
-        self._keep_to_the_cap()
+        self._ledger.account = self._account(self.now.id)
+        await self._ledger.wait_for_room()
         store = self._store
         plan = plan_for(self._plan, self.now, columns).model_copy(update=settings)
         whole = await asyncio.to_thread(store.suite, self._source, documents=True, whole=True)
@@ -210,14 +218,9 @@ class ImproveJob(Job):
     async def _run(self, id: str, account: str, doing: str) -> Results:
         """`account` is the improvement's field for what this stage spends."""
         store = self._store
-        before = store.get(id)
-        if cap := self.now.max_cost_usd:
-            elsewhere = self.now.spent_usd - getattr(self.now, account).usd
-            if elsewhere >= cap:
-                self._keep_to_the_cap()
-            store.update(id, plan=runnable(before).model_copy(update={"max_cost_usd": cap - elsewhere}))
         self.report(doing, None)
         self._stage = ExperimentJob(store, id, self.resources.credentials, self.resources.shared)
+        self._stage.ledger.account = self._account(id)
         try:
             ending = await self._stage.run(partial(run_trials, retry_errors=True))
         finally:
@@ -227,9 +230,6 @@ class ImproveJob(Job):
         self._note(**{account: spent})
         results = await asyncio.to_thread(Results, store, experiment)
         self._note(**{account: spent.model_copy(update={"unknown": bool(results.unknown_costs)})})
-        if isinstance(ending, Stopped):
-            # The stage's own message would name only its part of the cap.
-            self._keep_to_the_cap()
         if ending:
             raise ending
         gaps = [
@@ -243,16 +243,9 @@ class ImproveJob(Job):
             )
         return results
 
-    def _keep_to_the_cap(self) -> None:
-        cap = self.now.max_cost_usd
-        if cap and self.now.teaching.unknown:
-            raise Stopped(
-                "Stopped, since the teacher's cost is unknown. The spending cap cannot be kept without it."
-            )
-        if cap and self.now.spent_usd >= cap:
-            raise Stopped(f"Stopped at the spending cap of ${cap:g}. Raise it to resume.")
-
     def _note(self, **changes: Any) -> None:
+        paid = self._store.spending.balance([self.now.id]).spent_usd
+        changes["teaching"] = changes.get("teaching", self.now.teaching).model_copy(update={"usd": paid})
         self.now = self.now.model_copy(update=changes)
         self._kept.put(self.now)
 

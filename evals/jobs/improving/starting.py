@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.jobs.experiments import runnable
 from bakeoff.evals.jobs.improving.method import FEWEST_HELD_OUT, split
@@ -11,10 +12,9 @@ from bakeoff.evals.jobs.improving.texts import texts_of
 from bakeoff.evals.jobs.preflight import check_models, check_prices, preflight, require
 from bakeoff.evals.records.cell import OWN_MODEL, Variant
 from bakeoff.evals.records.improvement import Improvement, Request
-from bakeoff.evals.records.plan import Plan, Price
+from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import own_price
-from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.storage.improvements import Improvements
 from bakeoff.evals.storage.store import Store
@@ -94,21 +94,17 @@ def _check_services(store: Store, improvement: Improvement, credentials: Credent
     teacher = improvement.request.teacher
     require(check_models({teacher: False}, credentials))
     try:
-        check_prices(plan.model_copy(update={"prices": prices_of(source)}), [teacher])
+        check_prices(plan.model_copy(update={"prices": source.prices}), [teacher])
     except InputError:
         raise InputError(
             f"A spending cap needs a price for {teacher}. Give it one under [prices] in settings.toml."
         ) from None
 
 
-def prices_of(source: Plan) -> dict[str, Price]:
-    return {**read_settings().prices, **source.prices}
-
-
 def plan_for(source: Plan, improvement: Improvement, columns: Mapping[str, Variant]) -> Plan:
     """These columns on the cell's model, with the settings, judge and scores of the run that it came from."""
     model = improvement.request.cell[0]
-    models = () if model == OWN_MODEL else (model,)
+    models = () if model == OWN_MODEL else (ModelRef.stored(model),)
     prices = {name: own_price(name, source.prices) for name in (*models, source.judge) if name}
     return source.model_copy(
         update={

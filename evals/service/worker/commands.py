@@ -23,7 +23,6 @@ from bakeoff.evals.jobs.preparing.retrievers import measure_retrievers
 from bakeoff.evals.jobs.rescoring import Rescoring, rescore
 from bakeoff.evals.jobs.rubric_preview import preview_rubric
 from bakeoff.evals.jobs.side_by_side import SideBySide, judge_side_by_side
-from bakeoff.evals.jobs.spending import unlimited
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.storage.store import Store
@@ -50,8 +49,7 @@ class Commands:
         retry_errors: bool = False,
         loan: dict[str, Any] | None = None,
     ) -> str:
-        allowance = partial(Loan(**loan).charge, self._store) if loan else unlimited
-        work = partial(run_trials, retry_errors=retry_errors, allowance=allowance)
+        work = partial(run_trials, retry_errors=retry_errors, loan=Loan(**loan) if loan else None)
         return self._start(ExperimentJob(self._store, id, credentials, self._shared), work)
 
     def rescore(self, credentials: Credentials, id: str, **changes: Any) -> str:

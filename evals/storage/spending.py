@@ -1,0 +1,88 @@
+"""What has been spent, by whom and on what, and what is set aside for calls under way."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.storage.database import Database
+
+# The role of costs that came in a file. Bakeoff did not pay them, so no cap counts them.
+IMPORTED = "imported"
+
+
+class Balance(NamedTuple):
+    spent_usd: float
+    held_usd: float
+
+
+@dataclass(frozen=True)
+class Spending:
+    """A payer is the id of an experiment or an improvement. A borrower is an attendee using the host's key."""
+
+    database: Database
+
+    def add(self, payer: str, role: str, usd: float, estimated: bool = False, borrower: str = "") -> None:
+        if not usd:
+            return
+        with self.database.write() as db:
+            db.execute(
+                "INSERT INTO spending VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
+                " SET usd = usd + excluded.usd, estimated_usd = estimated_usd + excluded.estimated_usd",
+                [payer, role, usd, usd * estimated],
+            )
+            if borrower:
+                db.execute(
+                    "INSERT INTO loans VALUES (?, ?)"
+                    " ON CONFLICT DO UPDATE SET spent_usd = spent_usd + excluded.spent_usd",
+                    [borrower, usd],
+                )
+
+    def add_imported(self, payer: str, trials: Iterable[Trial]) -> None:
+        self.add(
+            payer, IMPORTED, sum((trial.cost_usd or 0) + (trial.judge_cost_usd or 0) for trial in trials)
+        )
+
+    def hold(self, holder: str, payer: str, role: str, borrower: str, usd: float) -> int:
+        """Set money aside for one call. `holder` names a lease that lasts as long as the call can."""
+        with self.database.write() as db:
+            sql = "INSERT INTO holds (holder, payer, role, borrower, usd) VALUES (?, ?, ?, ?, ?)"
+            return db.execute(sql, [holder, payer, role, borrower, usd]).lastrowid or 0
+
+    def settle(self, hold: int, usd: float | None) -> None:
+        """Charge a call what it cost. If that is unknown, it is charged what was set aside, as an estimate."""
+        with self.database.write() as db:
+            found = db.execute("SELECT payer, role, borrower, usd FROM holds WHERE id = ?", [hold])
+            for payer, role, borrower, held in found.fetchall():
+                self.add(payer, role, held if usd is None else usd, usd is None, borrower)
+            db.execute("DELETE FROM holds WHERE id = ?", [hold])
+
+    def holds(self) -> dict[int, str]:
+        """Each one's holder."""
+        return dict(self.database.read("SELECT id, holder FROM holds"))
+
+    def balance(self, payers: Collection[str]) -> Balance:
+        theirs = "payer IN (SELECT atom FROM json_each(?))"
+        sql = (
+            f"SELECT (SELECT total(usd) FROM spending WHERE {theirs} AND role != '{IMPORTED}'),"
+            f" (SELECT total(usd) FROM holds WHERE {theirs})"
+        )
+        return Balance(*self.database.read(sql, [json.dumps(list(payers))] * 2).fetchone())
+
+    def borrowed(self, borrower: str | None = None) -> Balance:
+        """On the host's keys, by one attendee or by all. Deleting an experiment gives none of it back."""
+        sql = (
+            "SELECT (SELECT total(spent_usd) FROM loans WHERE owner = coalesce(?, owner)),"
+            " (SELECT total(usd) FROM holds WHERE borrower != '' AND borrower = coalesce(?, borrower))"
+        )
+        return Balance(*self.database.read(sql, [borrower] * 2).fetchone())
+
+    def by_borrower(self) -> dict[str, float]:
+        """Most first."""
+        return dict(self.database.read("SELECT owner, spent_usd FROM loans ORDER BY spent_usd DESC"))
+
+    def by_role(self, payer: str) -> dict[str, tuple[float, float]]:
+        """What was spent, and the part of that which is an estimate."""
+        rows = self.database.read("SELECT role, usd, estimated_usd FROM spending WHERE payer = ?", [payer])
+        return {role: (usd, estimated) for role, usd, estimated in rows}
