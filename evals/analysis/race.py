@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bakeoff.evals.analysis.stats import ALPHA, Floats
+from bakeoff.evals.analysis.stats import ALPHA, Difference, Floats
 
 C = TypeVar("C", bound=Hashable)
 
@@ -327,6 +327,18 @@ def wealth(gains: Floats) -> Floats:
     # Far beyond any threshold either way, and short of overflow.
     grown: Floats = np.exp(logs.clip(-100, 100)).mean(axis=0)
     return grown
+
+
+def anytime_difference(gaps: Floats) -> Difference:
+    """The mean gap, with an interval and a p-value that hold wherever a race stopped. `gaps` are in its order."""
+
+    def upper_limit(gaps: Floats) -> float:
+        limits = np.arange(-999, 1000) / 1000
+        place = bisect_left(limits, 2 / ALPHA, key=lambda limit: wealth((limit - gaps) / (1 - limit)).max())
+        return max(float(gaps.mean()), (place - 999) / 1000)
+
+    p_value = min(1.0, 2 / float(wealth(gaps * np.sign(gaps.mean())).max()))
+    return Difference(float(gaps.mean()), -upper_limit(-gaps), upper_limit(gaps), p_value)
 
 
 def fewest_questions(cells: int, margin: float) -> int:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bakeoff.evals.analysis.race import Race, fewest_questions, wealth
+from bakeoff.evals.analysis.race import Race, anytime_difference, fewest_questions, wealth
 from support.racing import WholeTable, draw_table, play
 
 
@@ -157,3 +157,14 @@ def test_no_costs_can_lead_to_a_pick_outside_the_margin_often():
     rng = np.random.default_rng(3)
     tables = (draw_table(rng, [0.8, 0.7499], 500) for _ in range(300))
     assert fmean(WholeTable(table).ever_misled(0, [1]) for table in tables) <= 0.05
+
+
+def test_a_difference_holds_where_a_race_stopped_on_its_largest_lead():
+    rng = np.random.default_rng(0)
+    found = []
+    for gaps in rng.choice([-1.0, 0.0, 1.0], (200, 300)):
+        stop = np.argmax(gaps.cumsum() / np.arange(1, 301) ** 0.5) + 1
+        found.append(anytime_difference(gaps[:stop]))
+    assert fmean(each.p_value <= 0.05 for each in found) <= 0.05
+    assert fmean(each.low <= 0 <= each.high for each in found) >= 0.95
+    assert anytime_difference(np.ones(10)).low > 0
