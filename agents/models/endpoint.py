@@ -100,7 +100,7 @@ class Service:
                 nonlocal began
                 began = perf_counter()
                 with _noted_until_counted(bill, context) as count:
-                    async with asyncio.timeout(self.settings.timeout_s):
+                    async with asyncio.timeout(self.settings.request_timeout_s):
                         return count(await send())
 
             async def once() -> T:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,7 +83,7 @@ class Resources:
                 # The client knows that this model takes none.
                 connection.sent["refused"] = ["temperature"]
             self.closers.append(connection.close)
-            service = self.service_of(spec)
+            service = replace(self.service_of(spec), settings=chosen)
             loop = asyncio.get_running_loop()
             return ChatModel(
                 label=spec, role=role, settings=chosen, connection=connection, service=service, loop=loop

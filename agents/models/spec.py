@@ -12,6 +12,9 @@ from bakeoff.agents.runtime.refs import Ref
 
 # As an output cap: the usual one for the model.
 AUTOMATIC = 0
+# The usual timeout is this long, and as long again as a slow model takes to fill its output cap.
+USUAL_WAIT_S = 120.0
+SLOW_TOKENS_A_SECOND = 20
 
 
 @dataclass(frozen=True)
@@ -20,11 +23,15 @@ class CallSettings:
     temperature: float | None = 0.0
     max_tokens: int = 512
     context_tokens: int = 4096
-    timeout_s: float = 120.0
+    timeout_s: float | None = None
     retries: int = 3
     reasoning_effort: str = ""
     # on, off or a number of tokens. Empty leaves it to the model.
     thinking: str = ""
+
+    @property
+    def request_timeout_s(self) -> float:
+        return self.timeout_s or USUAL_WAIT_S + self.max_tokens / SLOW_TOKENS_A_SECOND
 
     @property
     def thinking_budget(self) -> int:

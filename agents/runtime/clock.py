@@ -1,7 +1,6 @@
 """A trial's own time: wall time less what it spent held up by queues, back-off and model loading."""
 
 import asyncio
-import math
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,8 +24,6 @@ class Request:
 class Clock:
     def __init__(self) -> None:
         self.origin = perf_counter()
-        # The time on this clock by which the work must end.
-        self.deadline_s = math.inf
         self._requests: list[Request] = []
         # When another trial's code began to hold this one up, if it is doing so now.
         self.held_since: Callable[[], float | None] = lambda: None
@@ -88,7 +85,7 @@ class Clock:
 
 async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who: str) -> T:
     """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that much longer."""
-    clock.deadline_s = end = clock.now() + seconds
+    end = clock.now() + seconds
     task = asyncio.create_task(work)
     try:
         while (left := end + clock.unsure_s - clock.now()) > 0:

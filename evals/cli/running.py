@@ -72,7 +72,9 @@ def run(
     ] = None,
     max_calls: Annotated[int | None, Option(help="Model calls that a trial may make. [default: 20]")] = None,
     deadline: Annotated[float | None, Option(help="Seconds that a trial may take. [default: 300]")] = None,
-    timeout: Annotated[float | None, Option(help="Seconds that one request may take. [default: 120]")] = None,
+    timeout: Annotated[
+        float | None, Option(help="Seconds for one request. [default: by the output cap]")
+    ] = None,
     retries: Annotated[int | None, Option(help="Further tries after a request fails. [default: 3]")] = None,
     web: Annotated[str | None, Option(help="offline or tavily. [default: offline]")] = None,
     web_rule: Annotated[

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN
+from bakeoff.agents.tools.rag.contextual import unwritten
+from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN, Retrieval, split
 from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_gap
 from bakeoff.evals.jobs.preflight import architectures_of
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import count_compared
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.pricing import call_cost, is_free
+from bakeoff.evals.records.pricing import call_cost, is_free, prices_of
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.scoring.coverage import Coverage, facts_in
@@ -33,17 +35,18 @@ class Estimate:
     # Whether every paid cell's figure comes from its own earlier trials on this suite.
     measured: bool
     unpriced: list[str]
+    contexts_usd: float = 0.0
 
     def __str__(self) -> str:
         basis = (
             "from earlier runs" if self.measured else "a rough guess; thinking models cost several times more"
         )
         judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
+        if self.contexts_usd:
+            judge += f", and {dollars(_rough(self.contexts_usd))} for writing chunk contexts"
         known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
         unknown = f"No price is known for {', '.join(self.unpriced)}."
-        return (
-            f"{known if self.agents_usd or self.judge_usd else ''} {unknown if self.unpriced else ''}".strip()
-        )
+        return f"{known if self.agents_usd or judge else ''} {unknown if self.unpriced else ''}".strip()
 
 
 def estimate(
@@ -56,7 +59,8 @@ def estimate(
         if to_run is None or any(to_run[key] for key in to_run if key[0] == model)
     ]
     paid = [model for model in (*rows, plan.judge) if model and not is_free(model, plan.prices)]
-    if not paid:
+    contexts = _context_costs(store, plan, suite)
+    if not paid and all(usd == 0 for usd in contexts.values()):
         return None
     per_call: dict[str, float | None] = {model: call_cost(model, USUAL_CALL, plan.prices) for model in paid}
     if to_run is None:
@@ -77,9 +81,8 @@ def estimate(
                 guess += _reading_cost(plan, suite, cell.model)
             agents += each * (mean if past >= ENOUGH_TRIALS else guess)
     judge = trials * _judge_calls(plan, suite) * (per_call.get(plan.judge or "") or 0)
-    return Estimate(
-        agents, judge, measured and agents > 0, [model for model, cost in per_call.items() if cost is None]
-    )
+    unpriced = [model for model, cost in (per_call | contexts).items() if cost is None]
+    return Estimate(agents, judge, measured and agents > 0, unpriced, sum(filter(None, contexts.values())))
 
 
 def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
@@ -96,6 +99,25 @@ def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
         return f"With {size}, no cell can be shown to win: {cells} cells need at least {fewest}."
     rough = round(gap * 20) / 20 if gap > 0.2 else gap
     return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be shown to win."
+
+
+def _context_costs(store: Store, plan: Plan, suite: Suite) -> dict[str, float | None]:
+    """By model, of the chunk contexts that are not yet written. Each call reads a whole document."""
+    prompts: dict[str, set[str]] = {}
+    for label in plan.architectures:
+        variant = plan.variant(label)
+        options = find_task_type(suite.kind).column_options(suite, variant, label)
+        if isinstance(options, Retrieval) and (model := options.context_model):
+            with TrialContext(prompts=variant.prompts).active():
+                left = unwritten(split(suite.corpus, options), suite.corpus, model, store.home)
+            prompts.setdefault(model, set()).update(left)
+    costs: dict[str, float | None] = {}
+    for model, texts in prompts.items():
+        if texts:
+            usual = Usage(round(fmean(map(len, texts)) / CHARACTERS_A_TOKEN), USUAL_CALL.output_tokens)
+            each = call_cost(model, usual, prices_of(plan))
+            costs[model] = each and each * len(texts)
+    return costs
 
 
 def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:

@@ -63,7 +63,8 @@ class Plan(Record):
     deadline_s: float = Field(default=300, gt=0)
 
     concurrency: int = Field(default=8, ge=1, le=64)
-    timeout_s: float = Field(default=120, gt=0)
+    # None allows for each model's output cap.
+    timeout_s: float | None = Field(default=None, gt=0)
     retries: int = Field(default=3, ge=0, le=20)
 
     web: Literal["offline", "tavily"] = "offline"

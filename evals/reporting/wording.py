@@ -36,8 +36,11 @@ def dollars(usd: float | None) -> str:
     return f"${usd:,.2f}" if usd >= 0.1 else f"${usd:.6f}".rstrip("0")
 
 
-def spent_so_far(known_usd: float, unknown_trials: int) -> str:
-    """Nothing for a run that is free."""
+def spent_so_far(known_usd: float, unknown_trials: int, estimated_usd: float = 0.0) -> str:
+    """Nothing for a run that is free. `estimated_usd` is the part of the sum that is only an upper bound."""
+    if estimated_usd:
+        counted_usd = dollars(max(0.0, known_usd - estimated_usd))
+        return f"{counted_usd} spent, and up to {dollars(estimated_usd)} more on calls that gave no count"
     if not unknown_trials:
         return f"{dollars(known_usd)} spent" if known_usd else ""
     unknown = f"the cost of {counted(unknown_trials, 'trial')} is unknown"

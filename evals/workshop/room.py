@@ -168,7 +168,10 @@ class Room:
             ),
             **self._above_ceilings(plan),
             f"run more than {MAX_TRIALS} trials at a time": plan.count_trials(suite) > MAX_TRIALS,
-            **{f"set {name} above {most}": getattr(plan, name) > most for name, most in CEILINGS.items()},
+            **{
+                f"set {name} above {most}": (getattr(plan, name) or 0) > most
+                for name, most in CEILINGS.items()
+            },
         }
         what = self.refusal(plan.suite) or _hosts_alone(suite)
         if what := what or next((what for what, asked in refused.items() if asked), ""):

@@ -116,7 +116,7 @@ class _Session:
 
     async def _while_open(self, work: "asyncio.Future[Any]") -> Any:
         """When a connection breaks, the client fails the session's task and leaves its callers waiting."""
-        timeout = self._resources.settings.timeout_s
+        timeout = self._resources.settings.request_timeout_s
         try:
             await asyncio.wait([work, self._holder], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             if work.done():

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.models.resources import Resources
@@ -20,6 +21,16 @@ SITUATE = Prompt(
     "Write one short sentence that says what this chunk is about within the document. Write nothing else.",
 )
 AT_ONCE = 8
+
+
+def unwritten(
+    chunks: Sequence[Passage], documents: Mapping[str, str], model_name: str, home: Path
+) -> list[str]:
+    """The prompts that `add_context` would still have to pay for."""
+    prompts = (SITUATE(document=documents[chunk.source], chunk=chunk.text) for chunk in chunks)
+    return [
+        prompt for prompt in prompts if not (home / "contexts" / fingerprint(model_name, prompt)).exists()
+    ]
 
 
 async def add_context(

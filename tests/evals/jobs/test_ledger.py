@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -233,6 +234,25 @@ def test_only_calls_on_the_lent_key_concern_the_loan(grid, meter, store):
     results = grid.work(experiment, loan=Loan("Ada", each_usd=5, all_usd=5, providers=["openai"]))
     assert results.experiment.state == "done"
     assert store.spending.by_borrower() == pytest.approx({"Ada": billed.usd})
+
+
+def test_the_estimate_counts_the_contexts_that_are_not_yet_written(ferries, meter):
+    billed = meter(output_tokens=60, free=["good"])
+    flags = ["--price", f"openai:judge={PRICE_FLAG}", "--limit", 1]
+    first, again = (ferries(*flags, arch="chain@context_model=openai:judge").stderr for _ in range(2))
+    estimated = float(re.search(r"\$([\d.]+) for writing chunk contexts", first)[1])
+    assert estimated == pytest.approx(billed.usd, rel=0.3)
+    assert "chunk contexts" not in again
+
+
+def test_a_long_reply_gets_time_to_finish_and_past_the_deadline_is_an_overrun(grid, server, monkeypatch):
+    monkeypatch.setattr("bakeoff.agents.models.spec.USUAL_WAIT_S", 0.1)
+    server.delay = 0.5
+    one = {"architectures": ["closed_book"], "limit": 1}
+    assert [trial.status for trial in grid.trials(**one)] == ["ok"]
+    (late,) = grid.trials(deadline_s=0.3, **one)
+    assert (late.status, late.scores["answer"].value) == ("timeout", 0)
+    assert [trial.status for trial in grid.trials(max_tokens=1, **one)] == ["provider_error"]
 
 
 def killed_when(executable, reached, *arguments):
