@@ -2,6 +2,8 @@
 
 import io
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -43,6 +45,21 @@ for module in (
     connecting,
 ):
     app.add_typer(module.commands)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"bakeoff {version('agent-bakeoff')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -47,7 +47,8 @@ def unpack(release, folder, url):
 
 def move(home, folders, urls):
     """Each pair is (old, new). A plan holds the absolute folder of the user's Python files."""
-    query(home, "UPDATE experiments SET plan = replace(plan, ?, ?)", *folders)
+    for column, change in (("plan", folders), ("provenance", folders), ("provenance", urls)):
+        query(home, f"UPDATE experiments SET {column} = replace({column}, ?, ?)", *change)
     settings = home / "settings.toml"
     settings.write_text(settings.read_text().replace(*urls))
 

@@ -278,9 +278,9 @@ def stored_trials():
 
 
 def facts_in(value):
-    if isinstance(value, dict):
-        return facts_in([each for name, each in value.items() if name != "kind"])
-    return [fact for each in value for fact in facts_in(each)] if isinstance(value, list) else [value]
+    if isinstance(fields := getattr(value, "__dict__", value), dict):
+        return facts_in([each for name, each in fields.items() if name != "kind"])
+    return [fact for each in value for fact in facts_in(each)] if isinstance(value, list | tuple) else [value]
 
 
 def pages():
