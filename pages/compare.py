@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings, pair, unlike_scorers
+from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings
 from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.changes import change_rows, most_changed
+from bakeoff.evals.reporting.comparison import Comparison
 from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
@@ -59,11 +60,11 @@ def _compare(workspace: Workspace, first: str | None) -> None:
     shots = {letter: shot.sliced(only) for letter, shot in shots.items()}
     sides = {letter: Side(shots[letter].results, side.cell) for letter, side in sides.items()}
     a, b = sides.values()
-    pairing = pair(a, b, score)
+    comparison = Comparison(a, b, score)
+    pairing = comparison.pairing
     with verdict:
-        _headline(a, b, pairing, score, names)
-    scorers = [workspace.scorers(side.results.experiment.id).get(score, ()) for side in (a, b)]
-    for warning in (*unlike_scorers(score, *scorers), *losses.doubts(a, b, pairing, score)):
+        _headline(comparison)
+    for warning in (*comparison.doubts, *comparison.notes):
         say(warning, "warning")
     questions, paths, failures, settings, judged = st.tabs(
         ["By question", "Paths", "Failures", "Settings", "Side by side"],
@@ -109,18 +110,20 @@ def _choose_cell(shot: Snapshot, letter: str, names: Names) -> Side:
     return Side(shot.results, linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", cells, first, names))
 
 
-def _headline(a: Side, b: Side, pairing: Pairing, score: str, names: Names) -> None:
-    headline = losses.headline(pairing, names(a.cell), names(b.cell))
+def _headline(comparison: Comparison) -> None:
+    a, b, pairing, headline = comparison.a, comparison.b, comparison.pairing, comparison.headline
     if not pairing.difference:
         say(headline, "warning")
         return
     caveat = "This treats the pair as your only comparison. The verdict on Results allows for all of them."
     if only := a.results.slice:
-        caveat = f"This is only {only}. Look at enough slices, and one will show a winner by chance."
+        caveat = (
+            f"This is only {only}. The headline allows for the number of slices that you could have chosen."
+        )
     with st.container(key="verdict", gap="xsmall"):
         say(headline, "heading")
         say(losses.gap_sentence(pairing))
-        for sentence in losses.reversals_told_between(a, b, pairing, score):
+        for sentence in losses.reversals_told_between(a, b, pairing, comparison.score):
             say(sentence)
         say(caveat, "small")
 

@@ -11,7 +11,7 @@ from bakeoff.evals.exchange import export
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.html import report_html
-from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
@@ -93,8 +93,8 @@ def _downloads(workspace: Workspace, experiment: Experiment) -> None:
 
 
 def _html(workspace: Workspace, id: str) -> bytes:
-    results = workspace.results(workspace.experiment(id))
-    return report_html(results, decide(results)).encode()
+    experiment = workspace.experiment(id)
+    return report_html(Verdict(workspace.results(experiment), workspace.terms(experiment))).encode()
 
 
 def _actions(workspace: Workspace, experiment: Experiment) -> None:

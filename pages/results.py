@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts, grids
@@ -26,9 +25,10 @@ def show() -> None:
             experiment = pickers.choose_experiment(workspace)
         if not experiment:
             return
-        only = slicing.choose(snapshot(workspace, experiment).results.slices)
-        margin, limits = decision.choose_terms(experiment)
-    live.watch(experiment, lambda current: _overview(current.sliced(only), margin, limits))
+        before = snapshot(workspace, experiment)
+        only = slicing.choose(before.results.slices)
+        decision.choose_terms(before)
+    live.watch(experiment, lambda current: _overview(current.sliced(only)))
     whole = snapshot(workspace, experiment)
     current = whole.sliced(only)
     if whole.results.trials.empty:
@@ -53,14 +53,14 @@ def show() -> None:
     rubric_panel(workspace, experiment)
     failures_panel(workspace, experiment)
     with st.expander("Scoring: agreement with people, and scoring again"), errors_shown():
-        scoring.agreement_panel(workspace, experiment)
+        scoring.agreement_panel(workspace, whole.results)
         scoring.rescore_panel(workspace, experiment, whole.results.score_names)
     trial_list.open_if_asked(current)
 
 
-def _overview(current: Snapshot, margin: float, limits: Limits) -> None:
-    lead = current.results.lead_score
-    decision.show(current, margin, limits)
+def _overview(current: Snapshot) -> None:
+    lead = current.verdict.score
+    decision.show(current)
     answer, second = current.results.main_scores
     live.overview(current, [answer if lead == second else lead, second])
 
@@ -77,7 +77,7 @@ def _questions(current: Snapshot) -> None:
     first = results.lead_score if results.lead_score in names else names[0]
     key = f"score-{results.experiment.id}"
     score = kept.one_of("Score", key, names, first, format_func=title_of, width=320)
-    if score not in (results.lead_score, results.main_scores[1]):
+    if score not in (current.verdict.score, results.main_scores[1]):
         live.score_heatmap(current, score)
     st.html(current.made(grids.question_grid, score))
 
@@ -103,7 +103,7 @@ def _costs(current: Snapshot) -> None:
     for column, what in zip(st.columns(len(prices)), prices, strict=True):
         with column:
             say(f"Quality against {what}", "subheading")
-            if figure := current.made(charts.frontier, results.lead_score, what):
+            if figure := current.decided(charts.frontier, what):
                 live.chart(figure, f"frontier-{what}")
             else:
                 say(f"No cell has both a score and a known {what}.", "small")

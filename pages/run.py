@@ -182,7 +182,7 @@ def _watch(experiment: Experiment) -> None:
     def draw(current: Snapshot) -> None:
         if experiment.state == "done":
             say(f"Finished {counted(experiment.done, 'trial')}.", "small")
-            decision.show(current, *decision.chosen_terms(experiment))
+            decision.show(current)
         live.overview(current, current.results.main_scores)
         if latest := current.made(latest_trials):
             st.html(latest)

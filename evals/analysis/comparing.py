@@ -57,7 +57,7 @@ class Side:
             | {
                 "options": self.results.suite.options | variant.options,
                 "sent": recorded.sent.get(model, {}),
-                "code version": recorded.code.get(variant.architecture),
+                "code version": recorded.code.get(variant.code_name),
                 "packages": recorded.packages,
                 "machine": recorded.machine,
             }
@@ -130,16 +130,6 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
     if before.is_corrected(score) and before.results.experiment.id == after.results.experiment.id:
         corrected = before.results.reviewed.difference(after.cell, before.cell)
     return Pairing({id: (fmean(old[id]), fmean(new[id])) for id in shared}, difference, corrected, (was, now))
-
-
-def unlike_scorers(score: str, of_a: Collection[str], of_b: Collection[str]) -> list[str]:
-    """A warning, if the two sides are known to have been scored differently."""
-    if not of_a or not of_b or set(of_a) == set(of_b):
-        return []
-    return [
-        f"A's {score} scores are by {', '.join(sorted(of_a))}, and B's by {', '.join(sorted(of_b))}. "
-        "Another judge, rubric or prompt may explain the difference. Score them alike first."
-    ]
 
 
 def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:

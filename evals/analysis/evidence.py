@@ -19,7 +19,7 @@ class Evidence:
         # A slice of a random order is in random order too, so a race's test holds for it.
         self.race = None if results.experiment.race_margin is None else self._race_among(None)
         # A race chose when to stop, which is a look of its own for the marks' test.
-        self.level = level_at(results.experiment.looks + bool(self.race))
+        self.level = level_at(results.experiment.looks + bool(self.race)) / results.slices_among
         self._means = Means(results.by_question(score))
         self.plain = rank(self._means, margin, self.race.pick if self.race else None, self.level)
         if self.plain and self.race:
@@ -51,6 +51,9 @@ class Evidence:
             return []
         if not self.race:
             return self._tested(cells)
+        # A race's test makes no allowance for the number of slices.
+        if results.slice:
+            return []
         if len(cells) < 2:
             return cells
         raced = (self.race if len(cells) == len(results.cells) else self._race_among(cells)).good_enough

@@ -1,12 +1,17 @@
-"""Which cell to ship, and whether that is shown or a best guess. See docs/statistics.md."""
+"""The user's limits, and the choice among the cells that meet them. See docs/statistics.md."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import CellSummary
 from bakeoff.evals.records.cell import CellKey
+
+
+def known_cost(summary: CellSummary) -> float | None:
+    """A trial's mean cost, if it is known well enough to decide by."""
+    return summary.per_trial["cost_usd"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Limits:
     def objection(self, summary: CellSummary) -> str:
         """Why the cell cannot be picked, if so. What is unknown is not known to be under a limit."""
         for what, over, value, limit in (
-            ("cost", "too costly", summary.per_trial["cost_usd"], self.cost_usd),
+            ("cost", "too costly", known_cost(summary), self.cost_usd),
             ("time", "too slow", summary.median_s, self.median_s),
         ):
             if limit is not None and (value is None or value > limit):
@@ -32,12 +37,15 @@ class Limits:
         return ""
 
 
+NO_LIMITS = Limits()
+
+
 @dataclass(frozen=True)
 class Pick:
     cell: CellKey
-    # Whether it is shown to be within the margin of the best cell that meets the limits.
+    # Whether it is statistically confirmed to be within the margin of the best cell that meets the limits.
     shown: bool
-    # All the cells of which that is shown, cheapest first.
+    # All the cells of which that is confirmed, cheapest first.
     good: tuple[CellKey, ...] = ()
     within_limits: bool = True
 
@@ -46,18 +54,18 @@ def choose(
     means: Mapping[CellKey, float],
     summaries: Mapping[CellKey, CellSummary],
     limits: Limits,
-    shown_among: Callable[[Sequence[CellKey]], Sequence[CellKey]],
+    confirmed: Sequence[CellKey],
     dropped: Collection[CellKey] = (),
 ) -> Pick:
-    """`means` has the cells that may be picked, best first, and `shown_among` says which of some are as good."""
+    """`means` has the cells that may be picked, best first, and `confirmed` those that are good enough."""
 
     def thrift(cell: CellKey) -> tuple[float, ...]:
         summary = summaries[cell]
-        values = summary.per_trial["cost_usd"], summary.median_s
+        values = known_cost(summary), summary.median_s
         return tuple(math.inf if value is None else value for value in values)
 
     allowed = [cell for cell in means if not limits.objection(summaries[cell])]
-    if good := sorted(shown_among(allowed), key=thrift):
+    if good := sorted(confirmed, key=thrift):
         return Pick(good[0], True, tuple(good))
     field = allowed or list(means)
     first = field[0]

@@ -35,6 +35,8 @@ from bakeoff.evals.tasks import TASK_TYPES
 ByCase = dict[str, list[float]]
 
 MAIN_SCORES = ("answer", "trajectory")
+# The bundled scores that look at an answer and need no reference.
+OF_ANSWERS = ("answer_relevance", "groundedness")
 # Each is reported as a mean over the trials.
 PER_TRIAL = (
     "model_calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens",
@@ -75,9 +77,9 @@ def lead_score(names: Collection[str], rubrics: Iterable[str]) -> str:
         QuestionRubric.name,
         # In the order given, so that adding one does not take over the verdict.
         *rubrics,
-        "answer_relevance",
-        *OPTIONAL_SCORERS,
+        *OF_ANSWERS,
         *sorted(set(names) - set(_meanings())),
+        *OPTIONAL_SCORERS,
         *_meanings(),
     ]
     # Even if all of it is missing: falling back then would pass off another score as the answer's.
@@ -128,6 +130,8 @@ class Results:
         self.experiment = experiment
         self._store = store
         self.slice = only
+        # How many slices this one was chosen from. Each is another chance of a fluke.
+        self.slices_among = 1
         self.suite: Suite = store.suite(experiment)
         # Each case that repeats an earlier one, with the id of the first.
         self.copies = find_copies(self.suite.cases, imported=not experiment.plan)
@@ -184,13 +188,20 @@ class Results:
         asked = sum(map(only.holds, self.asked))
         warning = (
             f"This is only {only}: {asked:,} of the {len(self.asked):,} questions. "
-            "Look at enough slices, and one will show a winner by chance."
+            "A pick needs more evidence here, since among many slices one may show a winner by chance."
         )
         if self.race:
-            warning += " The race stopped on its results, so what a slice of it shows is only rough."
+            warning += " The race stopped on its results, so a slice of it confirms no pick."
         recorded = self.experiment.provenance
         provenance = recorded.changed(warnings={"slice": warning} | recorded.warnings)
-        return Results(self._store, replace(self.experiment, provenance=provenance), only)
+        found = Results(self._store, replace(self.experiment, provenance=provenance), only)
+        found.slices_among = len({*self.slices, only})
+        return found
+
+    @cached_property
+    def scorers(self) -> dict[str, set[str]]:
+        """What gave each score's values, where that is known."""
+        return self._store.trials.scorers(self.experiment.id)
 
     @cached_property
     def score_names(self) -> list[str]:

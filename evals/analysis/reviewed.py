@@ -55,6 +55,8 @@ class Reviewed:
         self.ready = False
         # How many labelled questions it takes for cells to be compared again. None once all are labelled.
         self.next_checkpoint: int | None = None
+        # For each cell, the cases on which a person labelled one of its answers wrong.
+        self.wrong: dict[CellKey, set[str]] = {}
         self._unscored: set[CellKey] = set()
         self.labels = Marks(store.database, experiment.id).labels()
         if self.labels:
@@ -74,6 +76,9 @@ class Reviewed:
             case_id: {each.answer: self.labels.get(each.item) for each in attempts if each.answer}
             for case_id, attempts in sample.items()
         }
+        for attempt in (each for attempts in sample.values() for each in attempts):
+            if attempt.answer and self.labels.get(attempt.item, 1) < 1:
+                self.wrong.setdefault(attempt.cell, set()).add(attempt.case_id)
         labels = {case_id: labels[case_id] for case_id in _in_sample(labels)}
         given = [label for each in labels.values() for label in each.values()]
         self.unmarked = given.count(None)

@@ -71,9 +71,9 @@ def calibrate(
     """Measure how well an answer scorer agrees with people's labels."""
 
     from bakeoff.evals.analysis.calibration import agreement
+    from bakeoff.evals.analysis.doubts import MANY_MISSING
     from bakeoff.evals.exchange.labels import read_labels
     from bakeoff.evals.jobs.preparing.calibrating import score_labels
-    from bakeoff.evals.reporting.verdict import MANY_MISSING
 
     labels = read_labels(file)
     scores = done_here(score_labels, labels=labels, judge=judge)

@@ -29,7 +29,8 @@ def extend(
         bool, Option("--settle", help="Race the cells in contention on unused questions.")
     ] = False,
     margin: Annotated[
-        float | None, Option(help="With --settle, how far below the best the pick may be. [default: 0.05]")
+        float | None,
+        Option(help="With --settle, how far below the best the pick may be. [default: the verdict's]"),
     ] = None,
     price: Annotated[
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
@@ -69,7 +70,7 @@ def extend(
         dict(map(read_price, price or ())),
     )
     if settle:
-        asked = replace(asked, race_margin=plan.margin if margin is None else margin)
+        asked = replace(asked, race_margin=min(decide(results, margin).margin, 0.99))
     if settle and not (model or arch):
         verdict = decide(results, asked.race_margin)
         if verdict.pick and verdict.pick.shown:

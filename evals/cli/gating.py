@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -15,13 +14,11 @@ from bakeoff.evals.cli.output import writing
 from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
-    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.gates.checks import Check
+    from bakeoff.evals.gates.gate import Gate, GateSettings
     from bakeoff.evals.records.experiment import Experiment
     from bakeoff.evals.records.plan import Plan
     from bakeoff.evals.records.suite import Suite
-    from bakeoff.evals.reporting.baseline import Baseline
-    from bakeoff.evals.reporting.checks import Check
-    from bakeoff.evals.reporting.gates import Gate, GateSettings
     from bakeoff.evals.reporting.verdict import Verdict
     from bakeoff.evals.storage.store import Store
 
@@ -41,11 +38,17 @@ class GateFlags:
     ] = None
     baseline: Annotated[
         str | None,
+        Option(help="Exit 1 if any cell has fallen from this run, or from this exported trials file."),
+    ] = None
+    max_drop: Annotated[
+        float | None,
         Option(
-            help="Exit 1 if any cell is shown to be worse than in this run, or this exported trials file."
+            help="How far a cell may fall from the baseline, unless the fall is confirmed. [default: 0.05]"
         ),
     ] = None
-    gate_on: Annotated[str | None, Option(help="The score that those three check. [default: answer]")] = None
+    gate_on: Annotated[
+        str | None, Option(help="The score that those gates check. [default: the verdict's]")
+    ] = None
     cost_under: Annotated[
         float | None,
         Option(metavar="USD", help="Exit 1 if any cell's mean cost a trial is more, or unknown."),
@@ -57,11 +60,17 @@ class GateFlags:
     markdown: Annotated[Path | None, Option(help="Write a summary for a pull request to this file.")] = None
 
     def settings(self) -> "GateSettings":
-        from bakeoff.evals.reporting.gates import GateSettings
+        from bakeoff.evals.gates.gate import GateSettings
 
         least = dict(map(_threshold, self.fail_under or ()))
         return GateSettings(
-            least, tuple(self.must_pass or ()), self.baseline, self.gate_on, self.cost_under, self.p95_under
+            least,
+            tuple(self.must_pass or ()),
+            self.baseline,
+            self.gate_on,
+            self.cost_under,
+            self.p95_under,
+            self.max_drop,
         )
 
     def open(
@@ -73,30 +82,21 @@ class GateFlags:
         of: "Experiment | None" = None,
     ) -> "OpenGate":
         """`ids` are the questions that are run, and `of` is the experiment if it is stored already."""
-        from bakeoff.evals.reporting.gates import Gate, GateSettings, Planned
-        from bakeoff.evals.trial.planned import planned_scorers
+        from bakeoff.evals.gates.gate import GateSettings
+        from bakeoff.evals.gates.opening import open_gate
+        from bakeoff.evals.jobs.code_changes import stale_cells
 
         if (settings := self.settings()) == GateSettings():
             return OpenGate(self)
-        if of and (self.baseline or "").strip() == of.name:
-            raise InputError("An experiment cannot be its own baseline.")
-        ids = set(ids)
-        asked = whole.model_copy(update={"cases": tuple(case for case in whole.cases if case.id in ids)})
-        unasked = [case for case in whole.cases if case.id not in ids]
-        baseline = None if self.baseline is None else _baseline(store, self.baseline)
-        planned = {
-            score: Planned(by_case, {scorer.label for scorer in by_case.values()})
-            for score, by_case in planned_scorers(plan, asked).items()
-        }
-        # Scoring again can add a score that the plan lacks, or give one by another judge.
-        for score, labels in (store.trials.scorers(of.id) if of else {}).items():
-            planned[score] = planned.get(score, Planned(ids, set())).as_given(labels)
-        return OpenGate(self, Gate(settings, plan, asked, unasked, planned, baseline))
+        gate = open_gate(store, settings, plan, whole, ids, of, stale_cells(store, of) if of else ())
+        if forecast := gate.forecast():
+            remark(forecast)
+        return OpenGate(self, gate)
 
     def report_failure(self, message: str) -> None:
         """For a run that has no results."""
-        from bakeoff.evals.reporting.checks import Check
-        from bakeoff.evals.reporting.gate_files import junit, markdown
+        from bakeoff.evals.gates.checks import Check
+        from bakeoff.evals.gates.files import junit, markdown
 
         for path, written in ((self.junit, junit), (self.markdown, markdown)):
             # A pipe or a terminal cannot be written over later.
@@ -113,19 +113,15 @@ class OpenGate:
     flags: GateFlags = NO_GATES
     gate: "Gate | None" = None
 
-    def check(self, store: "Store", results: "Results", verdict: "Verdict") -> list["Check"]:
-        if not self.gate:
-            return []
-        return self.gate.check(results, store.trials.scorers(results.experiment.id), verdict)
+    def check(self, verdict: "Verdict") -> list["Check"]:
+        return self.gate.check(verdict) if self.gate else []
 
-    def tell(
-        self, results: "Results", verdict: "Verdict", checks: Sequence["Check"], measured: "Check"
-    ) -> None:
+    def tell(self, verdict: "Verdict", checks: Sequence["Check"], measured: "Check") -> None:
         """Print the checks, and write the files that were asked for."""
-        from bakeoff.evals.reporting.gate_files import junit, markdown
+        from bakeoff.evals.gates.files import junit, markdown
         from bakeoff.evals.reporting.report import grid_rows
-        from bakeoff.evals.reporting.standings import remarks
 
+        results = verdict.results
         notes = self.gate.notes(results) if self.gate else []
         for note in notes:
             remark(f"Warning: {note}")
@@ -138,7 +134,7 @@ class OpenGate:
                 out.write(junit(title, [measured, *checks]))
         if self.flags.markdown:
             warnings = [f"Warning: {each}" for each in (*verdict.warnings, *notes)]
-            said = [verdict.headline, *remarks(results, verdict), *warnings]
+            said = [verdict.headline, *verdict.remarks, *warnings]
             with writing(self.flags.markdown) as out:
                 out.write(markdown(title, [measured, *checks], said, grid_rows(results)))
 
@@ -189,26 +185,3 @@ def _threshold(text: str) -> tuple[str, float]:
     raise InputError(
         f"--fail-under is '{text}'. Write a number from 0 to 1, or SCORE=VALUE as in answer=0.8."
     )
-
-
-def _baseline(store: "Store", name: str) -> "Baseline":
-    """A stored experiment or, if none has that name, a file, which is read and never stored."""
-    from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.exchange.importing import import_trials
-    from bakeoff.evals.reporting.baseline import Baseline
-    from bakeoff.evals.storage.store import Store
-
-    def read(source: Store, called: str) -> Baseline:
-        experiment = source.named(called)
-        return Baseline(name.strip(), Results(source, experiment), source.trials.scorers(experiment.id))
-
-    if any(name.strip() == stored for stored, _ in store.listing().values()):
-        return read(store, name)
-    if not Path(name).is_file():
-        raise InputError(
-            f"There is no experiment called '{name}', and no such file. `bakeoff list` shows the experiments, "
-            "and `bakeoff export` writes one as a file."
-        )
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        aside = Store(Path(folder))
-        return read(aside, import_trials(aside, Path(name), "baseline").name)

@@ -19,7 +19,6 @@ from bakeoff.agents.runtime.files import replacing
 from bakeoff.evals.reporting.terminal import printable, progress_bar, remark
 
 if TYPE_CHECKING:
-    from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.reporting.verdict import Verdict
 
 T = TypeVar("T")
@@ -82,7 +81,6 @@ def print_table(rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def print_report(
-    results: "Results",
     verdict: "Verdict",
     as_json: bool,
     more: Mapping[str, Any] | None = None,
@@ -94,13 +92,14 @@ def print_report(
     from bakeoff.evals.reporting.racing import progress_of
     from bakeoff.evals.reporting.report import grid_rows, report_json
     from bakeoff.evals.reporting.slices import slicing_json
-    from bakeoff.evals.reporting.standings import CAPTION, remarks, text_rows
+    from bakeoff.evals.reporting.standings import CAPTION, text_rows
 
+    results = verdict.results
     if as_json:
-        print_json({**report_json(results, verdict), **slicing_json(results, verdict), **(more or {})})
+        print_json({**report_json(verdict), **slicing_json(results, verdict), **(more or {})})
         return
     say(f"{verdict.headline}\n")
-    if rows := text_rows(results, verdict):
+    if rows := text_rows(verdict):
         print_table(rows)
     scorers = ", ".join(results.answer_scorers)
     say(f"\n{CAPTION} Answers scored by: {scorers}." if scorers else f"\n{CAPTION}")
@@ -108,7 +107,7 @@ def print_report(
         say(progress)
     for warning in verdict.warnings:
         say(f"Warning: {warning}")
-    for line in remarks(results, verdict):
+    for line in verdict.remarks:
         say(line)
     name = shlex.quote(results.experiment.name)
     if verdict.open and can_grow(results) and not why_not_race(results, verdict):
@@ -120,7 +119,7 @@ def print_report(
     if details:
         say("")
         print_table(grid_rows(results))
-        say("\n".join(["", *(f"- {line}" for line in verdict.sentences if line not in verdict.checked)]))
+        say("\n".join(["", *(f"- {line}" for line in verdict.reasons)]))
     else:
         say(f"For every score and the reasons: bakeoff report {name} --details")
 

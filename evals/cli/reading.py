@@ -48,7 +48,9 @@ def report(
     name: Name,
     margin: Annotated[
         float | None,
-        Option(help="How far below the best is still good enough. [default: 0.05, or a race's own]"),
+        Option(
+            help="How far below the best is still good enough. [default: as set on Results, a race's own, or 0.05]"
+        ),
     ] = None,
     score: Annotated[str | None, Option(help="The score to decide by. [default: answer]")] = None,
     only: SliceOption = None,
@@ -85,15 +87,15 @@ def report(
     if only is not None:
         results = results.sliced(find_slice(only, results.suite.cases))
     verdict = decide(results, margin, score, Limits(cost_under, time_under))
-    score = verdict.stored_score(results)
+    score = verdict.stored_score
     sliced = {} if by is None else {"slices": slices_json(results, score, by)}
     if html:
         from bakeoff.evals.reporting.html import report_html
 
         with writing(output or path or Path(re.sub(r"[^\w.-]", "_", name) + ".html")) as out:
-            out.write(report_html(results, verdict, by))
+            out.write(report_html(verdict, by))
     if as_json or not html:
-        print_report(results, verdict, as_json, sliced, details)
+        print_report(verdict, as_json, sliced, details)
     if by is not None and not (as_json or html):
         say(f"\nThe {score} score by {by}{', uncorrected' if verdict.corrected else ''}:")
         print_table(slice_rows(results, score, by))

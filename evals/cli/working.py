@@ -33,8 +33,8 @@ def work_and_exit(
 ) -> NoReturn:
     """Print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
     from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.gates.checks import Check, check_json
     from bakeoff.evals.records.plurals import counted
-    from bakeoff.evals.reporting.checks import Check, check_json
     from bakeoff.evals.reporting.measured import shortfalls
     from bakeoff.evals.reporting.verdict import decide
 
@@ -42,8 +42,8 @@ def work_and_exit(
     results = Results(store, store.get(id))
     verdict = decide(results)
     gate = gate or OpenGate()
-    checks = gate.check(store, results, verdict)
-    print_report(results, verdict, as_json, {"gates": list(map(check_json, checks))} if checks else {})
+    checks = gate.check(verdict)
+    print_report(verdict, as_json, {"gates": list(map(check_json, checks))} if checks else {})
     found = shortfalls(store, results, rescored)
     told = [results.experiment.message] if ending else []
     told += [shortfall.message for shortfall in found]
@@ -51,7 +51,7 @@ def work_and_exit(
         remark(message)
     whole = not ending and not any(shortfall.fails for shortfall in found)
     ran = f"{counted(results.experiment.done, 'trial')} ran."
-    gate.tell(results, verdict, checks, Check(MEASURED, None, whole, " ".join([ran, *told])))
+    gate.tell(verdict, checks, Check(MEASURED, None, whole, " ".join([ran, *told])))
     if isinstance(ending, InputError):
         raise typer.Exit(2)
     raise typer.Exit(0 if whole and all(check.passed is not False for check in checks) else 1)

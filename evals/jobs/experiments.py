@@ -4,15 +4,12 @@ import os
 import platform
 from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
-from typing import Any
 
-from bakeoff.agents.adapters.code_version import files_version
-from bakeoff.agents.adapters.user_code import OwnArchitecture, own_version
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.jobs.code_changes import code_versions, require_same_code
 from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.jobs.preflight import architectures_of, preflight
 from bakeoff.evals.records.experiment import Experiment
@@ -81,7 +78,9 @@ def prepare_resume(
     plan = runnable(experiment)
     if max_cost_usd is not None:
         plan = plan.revised(max_cost_usd=max_cost_usd)
-    preflight(plan, store.suite(experiment), credentials)
+    suite = store.suite(experiment)
+    require_same_code(store, experiment, plan, len(suite.cases))
+    preflight(plan, suite, credentials)
     if max_cost_usd is not None:
         store.update(experiment.id, plan=plan)
 
@@ -106,15 +105,6 @@ def completed(plan: Plan) -> Plan:
     unpriced = [model for model in (*plan.models, plan.judge) if model and not own_price(model, plan.prices)]
     listed = {model: price for model in unpriced if (price := own_price(model, saved))}
     return plan.anchored().with_default_caps().model_copy(update={"prices": listed | plan.prices})
-
-
-def code_versions(plan: Plan) -> dict[str, Any]:
-    return {
-        architecture.name: architecture.source and own_version(*architecture.source)
-        if isinstance(architecture, OwnArchitecture)
-        else files_version(Path(str(architecture.module.__file__)))
-        for architecture in architectures_of(plan).values()
-    }
 
 
 def prompt_versions(plan: Plan, kind: TaskType) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.jobs.code_changes import new_versions, require_same_code
 from bakeoff.evals.jobs.estimate import reach
 from bakeoff.evals.jobs.experiments import completed, provenance_of, runnable
 from bakeoff.evals.jobs.preflight import preflight
@@ -114,7 +115,7 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
 
 
 def extended(results: Results, questions: Questions, extension: Extension) -> Extended:
-    """Raises InputError. It calls no service and loads none of the user's code."""
+    """Raises InputError. It calls no service, and loads the user's code only to see if a column's has changed."""
     experiment = results.experiment
     before = runnable(experiment)
     limit = questions.used if extension.limit is None else min(extension.limit, len(questions.order))
@@ -125,9 +126,12 @@ def extended(results: Results, questions: Questions, extension: Extension) -> Ex
     ):
         if asked < had:
             raise InputError(f"It has {counted(had, what)} already, and can only grow. Give the new total.")
+    versions = new_versions(experiment, before, extension.architectures)
+    labels = [versions[label][0] if label in versions else label for label in extension.architectures]
     changes: dict[str, Any] = {
         "models": [*before.models, *extension.models],
-        "architectures": [*before.architectures, *extension.architectures],
+        "architectures": [*before.architectures, *labels],
+        "variants": before.variants | dict(versions.values()),
         "limit": limit,
         "replicates": replicates,
         "prices": before.model_dump()["prices"] | extension.prices,
@@ -183,6 +187,7 @@ def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
     id = new.experiment.id
     if plan.max_cost_usd and new.experiment.spent_usd >= plan.max_cost_usd:
         raise InputError(f"It has reached its spending cap of ${plan.max_cost_usd:g}. Raise it to go on.")
+    require_same_code(store, new.experiment, plan, len(new.case_ids))
     preflight(plan, new.suite, credentials)
     fresh = provenance_of(plan, new.suite)
     lease = store.lease(id)
@@ -193,6 +198,9 @@ def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
                 raise InputError(f"'{now.name}' has just changed. Look at it again before extending it.")
             store.use_questions(id, new.suite, new.case_ids)
             provenance = _extended(now.provenance, fresh)
+            if plan.race and plan.margin != now.race_margin:
+                # The verdict goes by the margin of the race that has just been asked for.
+                provenance = provenance.changed(terms=provenance.terms.model_copy(update={"margin": None}))
             total = now.done + new.count
             store.update(id, plan=plan, provenance=provenance, total=total, state="stopped", message="")
     finally:

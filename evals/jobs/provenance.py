@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+from bakeoff.evals.analysis.doubts import family_of, mixed_scorers
+from bakeoff.evals.jobs.code_changes import code_versions, served
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
-from bakeoff.evals.jobs.experiments import code_versions, prompt_versions
+from bakeoff.evals.jobs.experiments import prompt_versions
 from bakeoff.evals.records.provenance import Version
-from bakeoff.evals.reporting.measured import family_of, mixed_scorers
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.trial.runner import Runner
@@ -15,12 +16,14 @@ from bakeoff.evals.trial.scorecard import Scorecard
 def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Scorecard) -> None:
     """Call it once the runners are prepared, before their first trial."""
     code = code_versions(job.plan)
-    facts = {f"code of {name}": version for name, version in code.items()}
+    had = served(job.store, job.id)
+    # A column that has all its trials runs no more, so its code may have changed since.
+    wanted = len(job.store.suite(job.experiment).cases) * job.plan.replicates
+    running = {cell.variant.code_name for cell in job.plan.cells() if had[cell.key] < wanted}
+    facts = {f"code of {name}": version for name, version in code.items() if name in running}
     facts |= {f"endpoint of {model}": job.resources.address_of(model) for model in job.plan.row_models}
     facts |= judge_facts(job, scorecard.scorers)
-    # A trial that a service failed says nothing of the code or the endpoint that it ran with.
-    served = sum(status != "provider_error" for status in job.store.trials.statuses(job.id).values())
-    record_versions(job, facts, served)
+    record_versions(job, facts, had.total())
     warn_of_mixed_scorers(job, scorecard.scorers)
     for score in job.store.trials.scorers(job.id).keys() - {scorer.name for scorer in scorecard.scorers}:
         # Under the topic that scoring it again clears.
@@ -28,11 +31,11 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     began_with = job.experiment.provenance.prompts
     prompts = prompt_versions(job.plan, scorecard.kind)
     changed = ", ".join(name for name, now in prompts.items() if began_with.get(name, now) != now)
-    if served and changed:
+    if had and changed:
         job.warn("prompts", f"A built-in prompt changed part-way through ({changed}), so trials mix two.")
     for runner in runners:
         job.record_sent(runner.model)
-    if not served:
+    if not had:
         job.record(code=code)
 
 

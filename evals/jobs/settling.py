@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.race import BETS, race_level
 from bakeoff.evals.analysis.ranking import Means
 from bakeoff.evals.analysis.results import Results
@@ -15,7 +16,6 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.verdict import Verdict
 
 # Enough for most ties. A large suite is not committed to all at once.
 MOST_QUESTIONS = 1000
@@ -40,8 +40,10 @@ def can_grow(results: Results) -> bool:
     )
 
 
-def why_not_race(results: Results, verdict: Verdict) -> str:
+def why_not_race(results: Results, verdict: Decision) -> str:
     """Nothing, if more of a race is what this verdict needs."""
+    if verdict.doubts:
+        return f"More questions would not end the doubt about these scores. {verdict.doubts[0].message}"
     if verdict.corrected:
         return "This verdict rests on people's marks, so more marks are what narrows it."
     if any(map(verdict.limits.objection, results.cells)):

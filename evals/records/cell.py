@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
+from pydantic import Field
+
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.refs import AgentRef
@@ -22,6 +24,13 @@ class Variant(Record):
     architecture: AgentRef
     options: dict[str, Any] = {}
     prompts: dict[str, str] = {}
+    # Above 1 for a column that was added after its code had changed, to stand beside the earlier one.
+    version: int = Field(default=1, ge=1, exclude_if=lambda version: version == 1)
+
+    @property
+    def code_name(self) -> str:
+        """What the state of its code is recorded under."""
+        return self.architecture if self.version == 1 else f"{self.architecture} (version {self.version})"
 
     @staticmethod
     @lru_cache(maxsize=1024)

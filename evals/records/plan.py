@@ -149,6 +149,7 @@ class Plan(Record):
             architecture=own.architecture,
             options=self.options | own.options,
             prompts=self.prompts | own.prompts,
+            version=own.version,
         )
 
     def trajectory_rule(self, suite: Suite) -> TrajectoryRule:

@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, PlainSerializer
 
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.records.validation import Record
 
 _PlanAsText = Annotated[
@@ -59,6 +60,8 @@ class Provenance(Record):
     looks: int = 1
     # The spending cap under which an agent's cost could not be known. No more trials run until it is changed.
     unmetered_cap_usd: float | None = None
+    # What the user has chosen to decide by.
+    terms: Terms = Terms()
 
     # Set by scoring it again. The rubrics are all that it has had, oldest first, as last worded.
     rubrics: dict[str, Rubric] = {}

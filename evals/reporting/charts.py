@@ -8,6 +8,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from bakeoff.evals.analysis.decision import Decision
+from bakeoff.evals.analysis.picking import known_cost
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.grids import SCALE, Heatmap, StepTimes, ink
@@ -113,14 +115,14 @@ def step_times(times: StepTimes) -> go.Figure:
     return go.Figure(bars, layout)
 
 
-def frontier(results: Results, score: str, against: str) -> go.Figure | None:
+def frontier(decision: Decision, against: str) -> go.Figure | None:
     """Quality against "cost" or "latency". None if that is known for no cell."""
     points = []
-    names = names_in(results)
-    for summary in results.cells:
-        price = summary.per_trial["cost_usd"] if against == "cost" else summary.median_s
-        if price is not None and score in summary.scores:
-            points.append((price, summary.scores[score], plain(names(summary.cell))))
+    names = names_in(decision.results)
+    for cell, interval in decision.intervals.items():
+        price = known_cost(decision.cells[cell]) if against == "cost" else decision.cells[cell].median_s
+        if price is not None:
+            points.append((price, interval, plain(names(cell))))
     if not points:
         return None
     points.sort(key=lambda point: (point[0], -point[1].mean))
@@ -158,7 +160,7 @@ def frontier(results: Results, score: str, against: str) -> go.Figure | None:
     title = "US dollars a trial" if against == "cost" else "median seconds a trial"
     layout = {
         "xaxis": {"title": title, "range": [0, (points[-1][0] or 1) * 1.35], "exponentformat": "none"},
-        "yaxis": {"title": f"{plain(score)} score", "range": [-0.06, 1.08]},
+        "yaxis": {"title": f"{plain(decision.score)} score", "range": [-0.06, 1.08]},
         "height": 380,
         "margin": _MARGIN,
         "legend": _LEGEND,

@@ -16,11 +16,11 @@ def check_sentences(
     """`plain` is by the scorer alone, and `corrected` is given if the verdict rests on it."""
     reviewed = results.reviewed
     if corrected:
-        said = f"Scores are corrected by people's marks on {counted(reviewed.marked, 'random answer')}."
+        said = f"Scores are corrected by people's labels on {counted(reviewed.marked, 'random answer')}."
         return [" ".join([said, *_change(plain, corrected, name)])] if plain else [said]
     if reviewed.labels:
         return [
-            f"The scores are not yet corrected: that takes marks on {ENOUGH_QUESTIONS} questions in every cell, "
+            f"The scores are not yet corrected: that takes labels on {ENOUGH_QUESTIONS} questions in every cell, "
             f"and one has {reviewed.fewest}."
         ]
     by_rubric = results.lead_score in (QuestionRubric.name, *results.experiment.rubrics)
@@ -34,8 +34,8 @@ def unmarked_warnings(results: Results) -> list[str]:
     if not (count := results.reviewed.unmarked):
         return []
     return [
-        f"The reviewed sample lacks marks on {counted(count, 'answer')}, skipped or added since. "
-        "The corrected ranges allow for any mark there, so marking them will narrow the ranges."
+        f"The reviewed sample lacks labels on {counted(count, 'answer')}, skipped or added since. "
+        "The corrected ranges allow for any label there, so labelling them will narrow the ranges."
     ]
 
 
@@ -46,5 +46,5 @@ def _change(plain: Ranking, corrected: Ranking, name: Callable[[CellKey], str]) 
         if before.rival != after.rival:
             return [f"That changes the order: {name(after.rival)} moves ahead of {name(before.rival)}."]
     if plain.clear and not corrected.clear:
-        return ["By the scorer alone it would win; more marks may confirm that."]
+        return ["By the scorer alone it would win; more labels may confirm that."]
     return []

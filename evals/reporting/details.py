@@ -3,19 +3,16 @@
 import re
 from collections.abc import Callable, Mapping
 
+from bakeoff.evals.analysis.decision import QUESTIONS_PRICED, Decision
 from bakeoff.evals.analysis.effects import Effect
-from bakeoff.evals.analysis.race import Standing
 from bakeoff.evals.analysis.ranking import Comparison, Ranking, rank
-from bakeoff.evals.analysis.results import CellSummary, Results
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.checked import unmarked_warnings
-from bakeoff.evals.reporting.measured import mixed_scorers
-from bakeoff.evals.reporting.wording import dollars, duration, name_of, title_of, with_interval
-from bakeoff.evals.scoring.answer import match_warnings
+from bakeoff.evals.reporting.racing import drop_reason
+from bakeoff.evals.reporting.wording import dollars, name_of, title_of, with_interval
 
-MANY_MISSING = 0.1
 _RIVALS_NAMED = 3
 
 Namer = Callable[[CellKey], str]
@@ -58,19 +55,45 @@ def of_rivals(ranking: Ranking, level: float, name: Namer) -> list[str]:
     return sentences
 
 
-def of_race(race: Standing[CellKey], name: Namer) -> list[str]:
-    sentences = [
-        f"{name(cell)} was ruled out after {counted(why.questions, 'question')}, "
-        f"once {name(why.by)} was shown to be better or within {race.margin:g} of it."
-        for cell, why in race.dropped.items()
-    ]
-    if not race.shown and len(race.alive) > 1:
+def of_race(decision: Decision, name: Namer) -> list[str]:
+    race = decision.race
+    sentences = [f"{name(cell)}: {drop_reason(decision, cell, name)}" for cell in decision.dropped]
+    if race and decision.open and len(race.alive) > 1:
         sentences.insert(0, f"{len(race.alive)} cells are still in contention.")
     return [
         *sentences,
         "The standings come from the race's own test, which holds however often it looks. The scores do not allow "
         "for when a cell stopped, and cover different numbers of questions.",
     ]
+
+
+def of_saving(decision: Decision, name: Namer) -> list[str]:
+    """What the pick costs beside the top scorer. Nothing when both are free, or the pick's cost is unknown."""
+    pick, top, saving = decision.pick, decision.top_scorer, decision.saving
+    if not pick or not top or len(decision.intervals) < 2 or (cost := decision.cost_of(pick.cell)) is None:
+        return []
+    costs = f"For {QUESTIONS_PRICED:,} questions it costs {dollars(cost)}"
+    if saving is None:
+        return [f"{costs}. The cost of the top scorer, {name(top)}, is not known."]
+    if saving:
+        change = f"{dollars(abs(saving))} {'less' if saving > 0 else 'more'}"
+        return [f"{costs}, which is {change} than the top scorer, {name(top)}."]
+    same = "It is the top scorer" if pick.cell == top else f"So does the top scorer, {name(top)}"
+    return [f"{costs}. {same}."] if cost else []
+
+
+def of_limits(decision: Decision) -> list[str]:
+    """They may have been set elsewhere and long ago, so every report states them."""
+    cost, time = decision.limits.cost_usd, decision.limits.median_s
+    limits = [f"${cost:g} a trial"] if cost is not None else []
+    limits += [f"a median time of {time:g} s"] if time is not None else []
+    return [f"Your limits: {' and '.join(limits)}."] if limits else []
+
+
+def of_guess(decision: Decision) -> list[str]:
+    if decision.behind is None:
+        return []
+    return [f"The best guess could be up to {decision.behind:.2f} behind the best cell."]
 
 
 def of_looks(looks: int, level: float) -> str:
@@ -86,7 +109,7 @@ def _to_settle(comparison: Comparison) -> str:
     if not comparison.more_questions:
         gap = comparison.difference.mean
         return (
-            f"more marks or questions may settle a gap of {gap:.2f}"
+            f"more labels or questions may settle a gap of {gap:.2f}"
             if gap > 0
             else "no gap on shared questions"
         )
@@ -95,49 +118,19 @@ def _to_settle(comparison: Comparison) -> str:
     return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"
 
 
-def least(cells: list[CellSummary], measure: Callable[[CellSummary], float | None]) -> CellSummary | None:
-    """None if any is unknown, since that one might be the least."""
-    known = [(value, place) for place, cell in enumerate(cells) if (value := measure(cell)) is not None]
-    return cells[min(known)[1]] if len(known) == len(cells) else None
-
-
-def value_for_money(
-    close: list[CellSummary],
-    cheapest: CellSummary | None,
-    fastest: CellSummary | None,
-    margin: float,
-    name: Namer,
-) -> list[str]:
-    if len(close) == 1:
-        return [
-            f"No other cell is shown to be within {margin:g} of it, so none is a safe cheaper or faster choice."
-        ]
-    said = [f"{counted(len(close) - 1, 'other cell')} can be shown to be within {margin:g} of it."]
-    if not cheapest:
-        said.append("Not all of their costs are known, so none is called the cheapest.")
-    elif len({cell.per_trial["cost_usd"] for cell in close}) > 1:
-        cost = dollars(cheapest.per_trial["cost_usd"])
-        said.append(f"Counting the leader, the cheapest is {name(cheapest.cell)}, at {cost} a trial.")
-    if fastest and fastest.latency_s:
-        said.append(
-            f"The fastest is {name(fastest.cell)}, with a median of {duration(fastest.latency_s.median)}."
-        )
-    return [" ".join(said)]
-
-
 def of_effect(effect: Effect, level: float) -> str:
-    shown = effect.p_value <= level
+    confirmed = effect.p_value <= level
     p = "p < 0.001" if effect.p_value < 0.001 else f"p = {effect.p_value:.2g}"
     if effect.factor == "interaction":
-        how = "depends" if shown else "is not shown to depend"
+        how = "depends" if confirmed else "is not confirmed to depend"
         return f"The architecture's effect {how} on the model ({p})."
-    how = "matters" if shown else "is not shown to matter"
+    how = "matters" if confirmed else "is not confirmed to matter"
     return f"The {effect.factor} {how} (a spread of {effect.size:.2f}, {p})."
 
 
 def poor_answers(results: Results, score: str, pick: CellKey, name: Namer) -> list[str]:
     """Some scores are easiest to earn by declining everything."""
-    if score == "answer" or not (ranking := rank(results.by_case("answer"))):
+    if score == "answer" or not (ranking := rank(results.by_question("answer"))):
         return []
     for each in ranking.comparisons:
         if each.rival == pick and each.beaten and each.difference:
@@ -148,39 +141,16 @@ def poor_answers(results: Results, score: str, pick: CellKey, name: Namer) -> li
     return []
 
 
-def _scorer_warnings(results: Results) -> list[str]:
-    scorers = results.trials["answer_scorer"]
-    labels = sorted(label for label in set(scorers) if "/" in str(label))
-    matched = results.trials["case_id"][scorers.isin([each for each in labels if each.startswith("match/")])]
-    warnings = match_warnings(results.cases[case_id] for case_id in set(matched))
-    return warnings + mixed_scorers({"answer": labels}, results.experiment.name)
+def unfinished(results: Results) -> list[str]:
+    done, total = results.experiment.done, results.experiment.total
+    if results.race and done < total:
+        # Its total is only the most that it may take.
+        return ["The race is not over, so this may change."]
+    return [f"Only {done:,} of {total:,} trials have run, so this may change."] if done < total else []
 
 
-def warnings_of(results: Results, score: str, name: Namer) -> list[str]:
-    experiment = results.experiment
-    warnings = []
-    if experiment.done < experiment.total:
-        warnings.append(
-            f"Only {experiment.done:,} of {experiment.total:,} trials have run, so this may change."
-        )
-    gaps = {}
-    for summary in results.cells:
-        if missing := results.missing(score, summary.cell):
-            # Of the trials that the score applies to.
-            scored = sum(map(len, results.by_case(score).get(summary.cell, {}).values()))
-            gaps[summary.cell] = missing / (missing + scored)
-    if gaps and gaps[worst := max(gaps, key=lambda cell: gaps[cell])] >= MANY_MISSING:
-        warnings.append(
-            f"Many scores are missing: {gaps[worst]:.0%} of the trials of {name(worst)}. "
-            "They are left out, and if they were the hard ones this verdict is wrong."
-        )
-    if score == "answer":
-        warnings += _scorer_warnings(results) + unmarked_warnings(results)
-    return warnings + [_renamed(warning, results, name) for warning in experiment.warnings]
-
-
-def _renamed(stored: str, results: Results, name: Namer) -> str:
-    """A stored warning names its cells in full."""
+def renamed(stored: str, results: Results, name: Namer) -> str:
+    """A stored warning or a doubt, with its cells' full names replaced by `name`."""
     names = {name_of(summary.cell): name(summary.cell) for summary in results.cells}
     # The longest first, since one cell's name can begin with another's.
     pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))

@@ -9,12 +9,13 @@ from statistics import fmean
 
 import numpy as np
 
+from bakeoff.evals.analysis.decision import Decision, Status
 from bakeoff.evals.analysis.results import Results, Spread
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.markup import address, render
 from bakeoff.evals.reporting.names import Names, names_in
-from bakeoff.evals.reporting.racing import drop_note, drop_reason, progress_of
+from bakeoff.evals.reporting.racing import drop_reason, progress_of
 from bakeoff.evals.reporting.wording import with_interval
 
 # From a score of 0 to 1. It darkens steadily, so it can be read in grey, and has no grey in it to look like a
@@ -75,27 +76,26 @@ def colours(value: float) -> str:
     return f"background:rgb({','.join(f'{each:.0f}' for each in channels)});color:{ink(value)}"
 
 
-def heatmap_of(results: Results, score: str) -> Heatmap:
+def heatmap_of(decision: Decision, score: str) -> Heatmap:
+    results = decision.results
     columns = list(results.architectures)
     rows = {
-        model: [_cell_tile(results, score, (model, label)) for label in columns] for model in results.models
+        model: [_cell_tile(decision, score, (model, label)) for label in columns] for model in results.models
     }
-    return Heatmap(
-        score, names_in(results), columns, rows, results.meaning(score), _why_empty(results, score)
-    )
+    filled = any(tile.value is not None for row in rows.values() for tile in row)
+    why_empty = "" if filled else _why_empty(results, score)
+    return Heatmap(score, names_in(results), columns, rows, results.meaning(score), why_empty)
 
 
-def score_grid(results: Results, score: str, linked: bool = True) -> str:
+def score_grid(decision: Decision, score: str, linked: bool = True) -> str:
     """With `linked`, each tile opens its cell's trials."""
     # With trials and no such score, there is nothing for a grid to fill with.
-    filled = score in results.score_names or results.trials.empty
-    return render("score_grid.html", heatmap=heatmap_of(results, score), filled=filled, linked=linked)
+    results = decision.results
+    filled = score in (*results.score_names, decision.corrected and decision.score) or results.trials.empty
+    return render("score_grid.html", heatmap=heatmap_of(decision, score), filled=filled, linked=linked)
 
 
 def _why_empty(results: Results, score: str) -> str:
-    """Nothing, if any cell has the score."""
-    if any(score in summary.scores for summary in results.cells):
-        return ""
     if results.trials.empty:
         return "No trial has finished yet."
     if results.experiment.logged and score not in results.score_names:
@@ -110,29 +110,36 @@ def _why_empty(results: Results, score: str) -> str:
     return f"Every score is missing. {reason[:300]}"
 
 
-def _cell_tile(results: Results, score: str, cell: CellKey) -> Tile:
+def _cell_tile(decision: Decision, score: str, cell: CellKey) -> Tile:
+    results = decision.results
     if not results.rows(cell):
         return Tile(None, ["waiting" if results.experiment.running else "not run"])
-    found = next(summary for summary in results.cells if summary.cell == cell).scores.get(score)
+    scored = decision.cells[cell].scores.get(score)
+    corrected = results.reviewed.cells.get(cell) if score == "answer" and results.reviewed.ready else None
+    found = corrected or scored
     notes = [f"{found.low:.2f}–{found.high:.2f}" if found else "no score"]
-    if score == "answer" and results.reviewed.ready and (corrected := results.reviewed.cells.get(cell)):
-        notes.append(f"corrected {corrected.mean:.2f}")
+    if corrected:
+        notes.append(f"corrected from {scored.mean:.2f}" if scored else "by labels")
     if missing := results.missing(score, cell):
         notes.append(f"{missing} missing")
-    questions = counted(len(results.by_case(score).get(cell, ())), "question")
-    hint = f"{with_interval(found)} over {questions}"
-    if dropped := drop_note(results, cell):
-        hint += f". {drop_reason(results, cell, names_in(results))}"
-    link = trials_address(results, cell, by=score)
-    return Tile(found.mean if found else None, notes, hint, link, dropped)
+    if score == decision.score and decision.status(cell) is Status.IN_DOUBT:
+        notes.append("in doubt")
+    questions = (
+        results.reviewed.questions(cell) if corrected else len(results.by_question(score).get(cell, ()))
+    )
+    hint = f"{with_interval(found)} over {counted(questions, 'question')}"
+    dropped = ""
+    if why := decision.dropped.get(cell):
+        dropped = f"out after {why.questions:,}"
+        hint += f". {drop_reason(decision, cell, names_in(results))}"
+    return Tile(found.mean if found else None, notes, hint, trials_address(results, cell, by=score), dropped)
 
 
-def race_log(results: Results) -> str:
+def race_log(decision: Decision) -> str:
     """Who is left in a race, and why each of the others is out, the latest first."""
-    names = names_in(results)
-    dropped = results.race.dropped if results.race else {}
-    reasons = [(names(cell), drop_reason(results, cell, names)) for cell in dropped]
-    return render("race_log.html", progress=progress_of(results), reasons=reasons)
+    names = names_in(decision.results)
+    reasons = [(names(cell), drop_reason(decision, cell, names)) for cell in decision.dropped]
+    return render("race_log.html", progress=progress_of(decision.results), reasons=reasons)
 
 
 def trials_address(results: Results, cell: CellKey, **more: str) -> str:

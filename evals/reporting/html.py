@@ -3,7 +3,6 @@
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting import charts
 from bakeoff.evals.reporting.grids import score_grid, step_bars
 from bakeoff.evals.reporting.losses import losses_html
@@ -18,14 +17,19 @@ from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import conditions_of
 
 
-def report_html(results: Results, verdict: Verdict, by: str | None = None) -> str:
+def report_html(verdict: Verdict, by: str | None = None) -> str:
     """`by` is the one column to slice by, in place of all that are worth it."""
+    results = verdict.results
     experiment = results.experiment
-    score = verdict.stored_score(results)
-    shown = [name for name in dict.fromkeys([*results.main_scores, score]) if name in results.score_names]
+    score = verdict.stored_score
+    shown = [
+        name
+        for name in dict.fromkeys([*results.main_scores, score])
+        if name in (*results.score_names, verdict.score)
+    ]
     further = [name for name in results.score_names if name not in shown]
     trade_offs = [
-        (f"Quality against {what}", "", charts.frontier(results, score, what)) for what in ("latency", "cost")
+        (f"Quality against {what}", "", charts.frontier(verdict, what)) for what in ("latency", "cost")
     ]
     confusions = [
         (
@@ -40,8 +44,8 @@ def report_html(results: Results, verdict: Verdict, by: str | None = None) -> st
         "report.html",
         experiment=experiment,
         about=[*about, *filter(None, [progress_of(results)]), *conditions_of(experiment)],
-        verdict=verdict_html(results, verdict, whole=True),
-        main=[score_grid(results, name, linked=False) for name in shown],
+        verdict=verdict_html(verdict, whole=True),
+        main=[score_grid(verdict, name, linked=False) for name in shown],
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
         tables=[grid_rows(results), detail_rows(results)],
         score=score,
@@ -49,12 +53,24 @@ def report_html(results: Results, verdict: Verdict, by: str | None = None) -> st
         losses=losses_html(results, verdict),
         trade_offs=trade_offs,
         step_times=step_bars(results) if any(results.step_times.values()) else "",
-        further=[score_grid(results, name, linked=False) for name in further],
+        further=[score_grid(verdict, name, linked=False) for name in further],
         confusions=confusions,
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",
         plotly=get_plotlyjs(),
         drawn=_drawn,
     )
+
+
+def notebook_html(verdict: Verdict) -> str:
+    """The verdict and the main heatmaps, as a fragment with its own styles and no script."""
+    results = verdict.results
+    scores = [
+        name
+        for name in dict.fromkeys([verdict.score, *results.main_scores])
+        if name in (verdict.score, *results.score_names)
+    ]
+    heatmaps = [score_grid(verdict, name, linked=False) for name in scores]
+    return render("notebook.html", verdict=verdict_html(verdict, whole=True), heatmaps=heatmaps)
 
 
 def _drawn(figure: go.Figure) -> str:

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from bakeoff.evals.analysis.comparing import Pairing, Side, pair
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
-from bakeoff.evals.analysis.stats import ALPHA, NOISE, Difference
+from bakeoff.evals.analysis.stats import NOISE, Difference
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import outcome
 from bakeoff.evals.reporting.slices import reversal_sentences
 from bakeoff.evals.reporting.verdict import Verdict
-from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
 from bakeoff.evals.tasks import find_task_type
 
 # In the HTML report.
@@ -83,57 +82,20 @@ def causes(a: Side, b: Side, pairing: Pairing) -> list[tuple[str, int, int]]:
     return [(cause, of_a[cause], of_b[cause]) for cause, _ in (of_a + of_b).most_common()]
 
 
-def headline(pairing: Pairing, a: str, b: str) -> str:
-    if not (gap := pairing.corrected or pairing.difference):
-        return "They share no scored question, so they cannot be compared."
-    if gap.p_value > ALPHA:
-        return "Too close to call."
-    return f"B is better: {b}." if gap.mean > 0 else f"A is better: {a}."
-
-
 def gap_sentence(pairing: Pairing) -> str:
     if not (gap := pairing.difference):
         return ""
     said = (
-        f"B minus A is {_gap(gap)} on {counted(len(pairing.questions[0]), 'shared question')}. "
+        f"B minus A is {gap_of(gap)} on {counted(len(pairing.questions[0]), 'shared question')}. "
         f"B improves on {len(lost_by('A', pairing))} and regresses on {len(lost_by('B', pairing))}."
     )
     if pairing.corrected:
-        return f"Corrected by people's marks, B minus A is {_gap(pairing.corrected)}. By the scorer alone, {said}"
+        return f"Corrected by people's labels, B minus A is {gap_of(pairing.corrected)}. By the scorer alone, {said}"
     return said
 
 
-def _gap(gap: Difference) -> str:
+def gap_of(gap: Difference) -> str:
     return f"{gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g})"
-
-
-def doubts(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:
-    """What would make the difference mean something other than it seems to."""
-    found = []
-    if a.results.experiment.plan and b.results.experiment.plan:
-        reference = find_task_type(a.results.suite.kind).reference
-        theirs = find_task_type(b.results.suite.kind).reference
-        other = sum(reference(a.results.cases[id]) != theirs(b.results.cases[id]) for id in pairing.means)
-        if other:
-            found.append(f"The references differ for {counted(other, 'shared question')}.")
-    if score == Trajectory.name and (other := _with_other_paths(a.results, b.results, pairing.means)):
-        found.append(
-            f"A and B accept different paths for {counted(other, 'shared question')}, "
-            "so their trajectory scores cannot be compared."
-        )
-    if any(plan and plan.race for plan in (a.results.experiment.plan, b.results.experiment.plan)):
-        found.append("A race stops on its results, so the range and p are only rough.")
-    if not pairing.corrected and (a.is_corrected(score) or b.is_corrected(score)):
-        found.append("This goes by the scorer alone. People's marks correct only cells of one experiment.")
-    return found
-
-
-def _with_other_paths(a: Results, b: Results, ids: Collection[str]) -> int:
-    if not a.experiment.plan or not b.experiment.plan:
-        return 0
-    a_rule = a.experiment.plan.trajectory_rule(a.suite)
-    b_rule = b.experiment.plan.trajectory_rule(b.suite)
-    return sum(not same_paths(a.cases[id], a_rule, b.cases[id], b_rule) for id in ids)
 
 
 def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Reversal]:
@@ -155,7 +117,7 @@ def losses_html(results: Results, verdict: Verdict) -> str:
     if not (ranking := verdict.ranking):
         return ""
     names = names_in(results)
-    score = verdict.stored_score(results)
+    score = verdict.stored_score
     leader = Side(results, ranking.leader)
     rivals = []
     for comparison in ranking.comparisons[:CELLS_EXPLAINED]:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from bakeoff.evals.analysis.results import Results
@@ -65,26 +65,3 @@ def _failed_trials(store: Store, results: Results, retry: str) -> list[Shortfall
         message = f"The agent failed in {counted(len(crashed), 'trial')}. The first: {crashed[0]}"
         found.append(Shortfall(message, fails=len(crashed) + len(lost) == len(results.trials)))
     return found
-
-
-def family_of(label: str) -> str:
-    """Scorers of one family do the same job, so two of them in one score is a mixture.
-
-    Two families may share a score by design, as in a suite where some questions have a reference query.
-    """
-    method = label.partition("/")[0]
-    return "match" if method == "judge" else method
-
-
-def mixed_scorers(labels: Mapping[str, Collection[str]], experiment: str) -> list[str]:
-    """`labels` has the scorers of each score."""
-    return [
-        f"The {score} scores mix different scorers or versions ({', '.join(sorted(used))}). "
-        f"To score them alike: {rescore_command(experiment, score)}"
-        for score, used in sorted(labels.items())
-        if len(set(map(family_of, used))) < len(used)
-    ]
-
-
-def rescore_command(experiment: str, score: str) -> str:
-    return f"bakeoff rescore {shlex.quote(experiment)} --score {shlex.quote(score)}"

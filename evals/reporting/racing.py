@@ -2,23 +2,15 @@
 
 from collections.abc import Callable
 
+from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.wording import dollars
 
 
-def drop_note(results: Results, cell: CellKey) -> str:
-    """Short enough for a heatmap's tile. Nothing for a cell that was not dropped."""
-    dropped = results.race and results.race.dropped.get(cell)
-    return f"out after {dropped.questions:,}" if dropped else ""
-
-
-def drop_reason(results: Results, cell: CellKey, name: Callable[[CellKey], str]) -> str:
-    race = results.race
-    if not race or cell not in race.dropped:
-        return ""
-    dropped = race.dropped[cell]
+def drop_reason(decision: Decision, cell: CellKey, name: Callable[[CellKey], str]) -> str:
+    dropped = decision.dropped[cell]
     after = counted(dropped.questions, "question")
     if dropped.replicates > 1:
         after += f" × {dropped.replicates} replicates"
@@ -30,7 +22,7 @@ def drop_reason(results: Results, cell: CellKey, name: Callable[[CellKey], str])
         gap = f"{-dropped.behind:.2f} ahead of {name(dropped.by)}"
     if dropped.worse:
         return f"Out after {after}: {gap}, and confirmed to be worse."
-    shown = f"not to be more than {race.margin:g} better" if race.margin else "to be worse"
+    shown = f"not to be more than {decision.margin:g} better" if decision.margin else "to be worse"
     return f"Out after {after}: {gap}, and shown {shown}."
 
 

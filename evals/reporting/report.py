@@ -9,20 +9,24 @@ from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import pictures_json
-from bakeoff.evals.reporting.verdict import Verdict, decide
+from bakeoff.evals.reporting.standings import standing_of
+from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of, with_interval
 
 
-def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
+def report_json(verdict: Verdict) -> dict[str, Any]:
+    results = verdict.results
     # Its sentences name models as the rest of the JSON does.
-    verdict = decide(results, verdict.margin, verdict.score, verdict.limits, full_names=True)
+    verdict = verdict.with_full_names()
     ranking = verdict.ranking
     return {
         "experiment": results.experiment.name,
         "suite": results.experiment.suite,
         "state": results.experiment.state,
         "answer_scorers": results.answer_scorers,
-        "cells": [_cell_json(summary, results) for summary in results.cells],
+        "cells": [
+            _cell_json(summary, results) | _decided(verdict, summary.cell) for summary in results.cells
+        ],
         "comparisons": _comparisons(verdict.plain, results if verdict.score == "answer" else None),
         "corrected_comparisons": _comparisons(ranking if verdict.corrected else None),
         "effects": [asdict(effect) for effect in verdict.effects],
@@ -32,16 +36,23 @@ def report_json(results: Results, verdict: Verdict) -> dict[str, Any]:
             "corrected": verdict.corrected,
             "margin": verdict.margin,
             "leader": _named(ranking.leader if ranking else None),
-            "winner": _named(ranking.leader if ranking and ranking.clear else None),
+            "winner": _named(verdict.winner),
             "pick": _pick_json(verdict.pick),
             "limits": asdict(verdict.limits),
             "looks": results.experiment.looks,
-            "cheapest": _named(verdict.cheapest),
-            "fastest": _named(verdict.fastest),
+            "saving_usd_per_1000": verdict.saving,
+            "could_be_behind": verdict.behind,
+            "doubts": [doubt.message for doubt in verdict.doubts],
             "text": " ".join([verdict.headline, *verdict.sentences]),
             "warnings": verdict.warnings,
         },
     }
+
+
+def _decided(verdict: Verdict, cell: CellKey) -> dict[str, Any]:
+    found = verdict.intervals.get(cell)
+    deciding = found and {"mean": found.mean, "low": found.low, "high": found.high}
+    return {"deciding_score": deciding, "standing": standing_of(verdict, cell)}
 
 
 def _comparisons(ranking: Ranking | None, results: Results | None = None) -> list[dict[str, Any]]:

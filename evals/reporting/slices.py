@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import Interval, mean_interval
@@ -13,7 +14,6 @@ from bakeoff.evals.records.copies import merge_copies
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, every_slice, find_column
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import with_interval
 
 MAX_SLICES = 200
@@ -72,20 +72,18 @@ def slices_json(results: Results, score: str, column: str) -> list[dict[str, Any
     ]
 
 
-def reversals_in(results: Results, verdict: Verdict) -> list[Reversal]:
+def reversals_in(results: Results, verdict: Decision) -> list[Reversal]:
     """None within a slice, since the allowance for their number does not cover slices of slices."""
     if not verdict.ranking or results.slice or not results.slices:
         return []
-    return reversals(
-        results.by_question(verdict.stored_score(results)), verdict.ranking.leader, results.slices
-    )
+    return reversals(results.by_question(verdict.stored_score), verdict.ranking.leader, results.slices)
 
 
-def reversals_told(results: Results, verdict: Verdict) -> list[str]:
+def reversals_told(results: Results, verdict: Decision) -> list[str]:
     return reversal_sentences(reversals_in(results, verdict), names_in(results), verdict.corrected)
 
 
-def slicing_json(results: Results, verdict: Verdict) -> dict[str, Any]:
+def slicing_json(results: Results, verdict: Decision) -> dict[str, Any]:
     return {
         "slice": results.slice._asdict() if results.slice else None,
         "reversals": list(map(reversal_json, reversals_in(results, verdict))),

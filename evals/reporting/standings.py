@@ -3,21 +3,20 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from bakeoff.evals.analysis.results import CellSummary, Results
+from bakeoff.evals.analysis.decision import Decision, Status
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.grids import trials_address
 from bakeoff.evals.reporting.markup import render
-from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.page_words import for_page
-from bakeoff.evals.reporting.slices import reversals_told
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import dollars, duration, title_of, with_interval
 
 ROWS_SHOWN = 5
 BAR_WIDTH = 20
 CAPTION = "Bars are 95% intervals over questions. Cost is a trial's mean, and time its median."
+_TONES = {Status.PICK: "pick", Status.GOOD_ENOUGH: "good", Status.OPEN: "open"}
 
 
 @dataclass(frozen=True)
@@ -34,23 +33,22 @@ class Row:
     missing: int
 
 
-def standings(results: Results, verdict: Verdict) -> list[Row]:
+def standings(verdict: Verdict) -> list[Row]:
     """Best first. Nothing, until some trial has a score."""
     if not verdict.ranking:
         return []
-    name = names_in(results)
-    cells = {summary.cell: summary for summary in results.cells}
     return [
         Row(
             cell,
-            name(cell),
+            verdict.name(cell),
             verdict.intervals.get(cell),
-            *_standing(cells[cell], verdict),
-            dollars(cells[cell].per_trial["cost_usd"]),
-            duration(cells[cell].median_s),
-            results.missing(verdict.score, cell),
+            standing_of(verdict, cell),
+            _TONES.get(verdict.status(cell), "out"),
+            dollars(verdict.cells[cell].per_trial["cost_usd"]),
+            duration(verdict.cells[cell].median_s),
+            verdict.results.missing(verdict.score, cell),
         )
-        for cell in dict.fromkeys([*_best_first(verdict), *cells])
+        for cell in dict.fromkeys([*_best_first(verdict), *verdict.cells])
     ]
 
 
@@ -61,33 +59,24 @@ def _best_first(verdict: Verdict) -> list[CellKey]:
     return [cell for _, tied in ties for cell in sorted(tied, key=lambda cell: cell != picked)]
 
 
-def _standing(summary: CellSummary, verdict: Verdict) -> tuple[str, str]:
-    cell = summary.cell
-    pick = verdict.pick
-    assert pick and verdict.ranking
-    if cell not in verdict.intervals:
-        return "no score", "out"
-    if objection := verdict.limits.objection(summary):
-        return objection, "out"
-    if cell == pick.cell:
-        return "pick, shown" if pick.shown else "best guess", "pick"
-    if cell in pick.good:
-        return f"within {verdict.margin:g}", "good"
-    if verdict.race and (dropped := verdict.race.dropped.get(cell)):
-        return f"out after {dropped.questions:,}", "out"
-    if any(each.rival == cell and each.beaten for each in verdict.ranking.comparisons):
-        return "beaten", "out"
-    return "may be worse" if pick.shown else "in contention", "open"
+def standing_of(decision: Decision, cell: CellKey) -> str:
+    confirmed = decision.pick is not None and decision.pick.shown
+    dropped = decision.dropped.get(cell)
+    return {
+        Status.NO_SCORE: "no score",
+        Status.OVER_LIMIT: decision.limits.objection(decision.cells[cell]),
+        Status.IN_DOUBT: "in doubt",
+        Status.PICK: "pick, confirmed" if confirmed else "best guess",
+        Status.GOOD_ENOUGH: f"within {decision.margin:g}",
+        Status.DROPPED: f"out after {dropped.questions:,}" if dropped else "",
+        Status.BEATEN: "beaten",
+        Status.OPEN: "may be worse" if confirmed else "in contention",
+    }[decision.status(cell)]
 
 
-def remarks(results: Results, verdict: Verdict) -> list[str]:
-    """What could change a reader's mind about the pick."""
-    return [*verdict.checked, *reversals_told(results, verdict)]
-
-
-def verdict_html(results: Results, verdict: Verdict, whole: bool = False) -> str:
+def verdict_html(verdict: Verdict, whole: bool = False) -> str:
     """`whole` is for a page that stands alone: no row is folded away, and none is a link."""
-    rows = standings(results, verdict)
+    rows = standings(verdict)
     # A fold that hides one row saves no room.
     every = whole or len(rows) <= ROWS_SHOWN + 1
     top = [row for place, row in enumerate(rows) if every or place < ROWS_SHOWN or row.tone == "pick"]
@@ -100,17 +89,16 @@ def verdict_html(results: Results, verdict: Verdict, whole: bool = False) -> str
         places={row.cell: place for place, row in enumerate(rows, 1)},
         links={}
         if whole
-        else {row.cell: trials_address(results, row.cell, by=verdict.score) for row in rows},
-        remarks=remarks(results, verdict),
+        else {row.cell: trials_address(verdict.results, row.cell, by=verdict.score) for row in rows},
         caption=CAPTION,
     )
 
 
-def text_rows(results: Results, verdict: Verdict) -> list[dict[str, str]]:
+def text_rows(verdict: Verdict) -> list[dict[str, str]]:
     return [
         {
             "Cell": row.name,
-            title_of(verdict.score): with_interval(row.interval),
+            title_of(verdict.score) + ", corrected" * verdict.corrected: with_interval(row.interval),
             "0" + "1".rjust(BAR_WIDTH - 1): _bar(row.interval),
             "Standing": f"{row.standing}; {counted(row.missing, 'score')} missing"
             if row.missing
@@ -118,7 +106,7 @@ def text_rows(results: Results, verdict: Verdict) -> list[dict[str, str]]:
             "Cost": row.cost,
             "Time": row.time,
         }
-        for row in standings(results, verdict)
+        for row in standings(verdict)
     ]
 
 

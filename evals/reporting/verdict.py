@@ -1,182 +1,147 @@
-"""What to ship, in one sentence, and what the results do and do not show."""
+"""The decision in words: one sentence that says what to use, then the reasons and the warnings."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from copy import copy
+from functools import cached_property
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.analysis.effects import Effect, effects
+from bakeoff.evals.analysis.decision import Decision, usual_score
 from bakeoff.evals.analysis.evidence import Evidence
-from bakeoff.evals.analysis.picking import Limits, Pick, choose
-from bakeoff.evals.analysis.race import Standing
-from bakeoff.evals.analysis.ranking import Ranking
+from bakeoff.evals.analysis.picking import NO_LIMITS, Limits, known_cost
 from bakeoff.evals.analysis.results import CellSummary, Results
-from bakeoff.evals.analysis.stats import Interval
-from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import details
-from bakeoff.evals.reporting.checked import check_sentences
-from bakeoff.evals.reporting.details import MANY_MISSING
+from bakeoff.evals.reporting.checked import check_sentences, unmarked_warnings
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import name_of
-
-__all__ = ["DEFAULT_MARGIN", "MANY_MISSING", "Verdict", "decide", "usual_margin"]
-
-DEFAULT_MARGIN = 0.05
-NO_LIMITS = Limits()
+from bakeoff.evals.reporting.slices import reversals_told
+from bakeoff.evals.reporting.wording import name_of, title_of
 
 
-@dataclass(frozen=True)
-class Verdict:
-    score: str
-    margin: float
-    headline: str
-    sentences: list[str]
-    warnings: list[str]
-    ranking: Ranking | None = None
-    effects: tuple[Effect, ...] = ()
-    # Among the leader and the cells shown to be within the margin of it.
-    cheapest: CellKey | None = None
-    fastest: CellKey | None = None
-    # Whether it rests on scores corrected by people's marks. `plain` never does.
-    corrected: bool = False
-    plain: Ranking | None = None
-    # None only when no trial has a score.
-    pick: Pick | None = None
-    limits: Limits = NO_LIMITS
-    # The scores that it rests on, best first.
-    intervals: Mapping[CellKey, Interval] = field(default_factory=dict)
-    race: Standing[CellKey] | None = None
-    # Those of the sentences that say whether people have checked the scorer. They are never folded away.
-    checked: Sequence[str] = ()
+class Verdict(Decision):
+    """A decision that can be read aloud. It adds words, and no number of its own."""
 
-    def stored_score(self, results: Results) -> str:
-        """The score that each trial has. Corrected scores have only the one that predicts the marks."""
-        return results.lead_score if self.corrected else self.score
+    @cached_property
+    def name(self) -> details.Namer:
+        return names_in(self.results)
+
+    def with_full_names(self) -> "Verdict":
+        other = copy(self)
+        other.name = name_of
+        return other
 
     @property
-    def open(self) -> bool:
-        """There are cells to choose between, and the pick is only a best guess."""
-        return len(self.intervals) > 1 and self.pick is not None and not self.pick.shown
+    def headline(self) -> str:
+        pick, experiment = self.pick, self.results.experiment
+        if not self.intervals:
+            return "No trial has a score yet."
+        if not pick:
+            return f"No pick: the highest {title_of(self.score).lower()} score is in doubt."
+        who = self.name(pick.cell)
+        allowed = sum(not self.limits.objection(summary) for summary in self.cells.values())
+        under = " under your limits" if allowed < len(self.cells) else ""
+        if not pick.within_limits:
+            return f"No cell is known to meet your limits; without them, the best guess is {who}."
+        if len(self.intervals) == 1:
+            return f"Only {who} has scores, so there is nothing to compare."
+        if not pick.shown:
+            if experiment.done < experiment.total:
+                return f"The best guess so far{under} is {who}."
+            if len(self.intervals) < len(self.cells):
+                return f"Not every cell has a score, so {who} is only the best guess{under}."
+            if missing := sum(self.results.missing(self.score, cell) for cell in self.cells):
+                lacking = counted(missing, "score")
+                return f"No pick is confirmed, with {lacking} missing: the best guess{under} is {who}."
+            if self.doubts:
+                return f"Some scores are in doubt, so {who} is only the best guess{under}."
+            return f"Too close to call: the best guess{under} is {who}."
+        if pick.cell == self.winner:
+            return f"{who} wins: it is statistically confirmed to beat every other cell."
+        if allowed == 1:
+            return f"Use {who}: it is the only cell known to meet your limits."
+        near = f"confirmed to be within {self.margin:g} of the best{under}"
+        if merit := _merit([self.cells[cell] for cell in pick.good]):
+            return f"Use {who}: of the cells {near}, it is {merit}."
+        return f"Use {who}: it is {near}."
 
+    @property
+    def warnings(self) -> list[str]:
+        """The doubts, and then what is worth knowing but changes no number."""
+        results = self.results
+        found = [*details.unfinished(results), *(doubt.message for doubt in self.doubts)]
+        found += unmarked_warnings(results) if self.score == "answer" else []
+        found += results.experiment.warnings
+        found += details.poor_answers(results, self.score, self.pick.cell, name_of) if self.pick else []
+        return [details.renamed(each, results, self.name) for each in dict.fromkeys(found)]
 
-def usual_margin(experiment: Experiment) -> float:
-    return DEFAULT_MARGIN if experiment.race_margin is None else experiment.race_margin
+    @property
+    def remarks(self) -> list[str]:
+        """What could change a reader's mind about the pick. These are never folded away."""
+        about_pick = " ".join([*details.of_guess(self), *details.of_saving(self, self.name)])
+        return [
+            *filter(None, [about_pick]),
+            *details.of_limits(self),
+            *self._checked(),
+            *reversals_told(self.results, self),
+        ]
+
+    @property
+    def reasons(self) -> list[str]:
+        """How the cells compare."""
+        ranking, results = self.ranking, self.results
+        if not ranking:
+            return []
+        if self.race:
+            return details.of_race(self, self.name)
+        leader = ranking.leader
+        asked = (
+            results.reviewed.questions(leader)
+            if self.corrected
+            else len(results.by_question(self.score)[leader])
+        )
+        said = [details.of_leader(ranking, self.intervals, self.score, asked, self.name)]
+        if not ranking.comparisons or self.doubts:
+            return said
+        said += details.of_rivals(ranking, self.level, self.name)
+        if self.effects and not self.corrected and len(results.models) > 1 < len(results.architectures):
+            said.append(" ".join(details.of_effect(effect, self.level) for effect in self.effects))
+        if results.experiment.looks > 1:
+            said.append(details.of_looks(results.experiment.looks, self.level))
+        return said
+
+    @property
+    def sentences(self) -> list[str]:
+        return [*self.reasons, *self.remarks]
+
+    def _checked(self) -> list[str]:
+        """Whether people have checked the scorer."""
+        results = self.results
+        if self.score != usual_score(results):
+            return []
+        # With no references, the labels correct a rubric's order.
+        by_lead = self.score == results.lead_score
+        plain = self.plain if by_lead else Evidence(results, results.lead_score, self.margin).plain
+        return check_sentences(results, plain, self.ranking if self.corrected else None, self.name)
 
 
 def decide(
-    results: Results,
-    margin: float | None = None,
-    score: str | None = None,
-    limits: Limits = NO_LIMITS,
-    *,
-    full_names: bool = False,
+    results: Results, margin: float | None = None, score: str | None = None, limits: Limits = NO_LIMITS
 ) -> Verdict:
-    name = name_of if full_names else names_in(results)
-    margin = usual_margin(results.experiment) if margin is None else margin
-    usual = "answer" if results.reviewed.ready else results.lead_score
-    score = score or usual
-    if not 0 <= margin <= 1:
+    """The verdict on the experiment's stored terms. Any that is given here takes the stored one's place."""
+    if margin is not None and not 0 <= margin <= 1:
         raise InputError(f"The margin must be from 0 to 1, not {margin}.")
-    if score not in (*results.score_names, "answer"):
-        raise InputError(
-            f"This experiment has no score called '{score}'. It has: {', '.join(results.score_names)}."
-        )
-    evidence = Evidence(results, score, margin)
-    ranking = evidence.ranking
-    race = evidence.race
-    corrected = evidence.corrected
-    warnings = details.warnings_of(results, score, name)
-    checked = []
-    if score == usual:
-        # With no references, the marks correct a rubric's order.
-        alone = evidence if score == results.lead_score else Evidence(results, results.lead_score, margin)
-        checked = check_sentences(results, alone.plain, ranking if corrected else None, name)
-    if not ranking:
-        return Verdict(score, margin, "No trial has a score yet.", checked, warnings, limits=limits)
-
-    cells = {summary.cell: summary for summary in results.cells}
-    intervals = evidence.intervals
-    means = {cell: each.mean for cell, each in intervals.items()}
-    pick = choose(means, cells, limits, evidence.shown_among, race.dropped if race else ())
-    warnings += details.poor_answers(results, score, pick.cell, name)
-    leader = ranking.leader
-    questions = results.reviewed.questions(leader) if corrected else len(results.by_case(score)[leader])
-    close = [cells[leader], *(cells[each.rival] for each in ranking.comparisons if each.within_margin)]
-    cheapest = fastest = None
-    if ranking.comparisons:
-        cheapest = details.least(close, lambda summary: summary.per_trial["cost_usd"])
-        fastest = details.least(close, lambda summary: summary.median_s)
-    # A race leaves few questions that every cell has, and chooses them by their results.
-    found = effects(results.by_case(score)) if ranking.comparisons and not race else ()
-
-    sentences = (
-        details.of_race(race, name)
-        if race
-        else [details.of_leader(ranking, intervals, score, questions, name)]
-    )
-    if ranking.comparisons and not race:
-        sentences += details.of_rivals(ranking, evidence.level, name)
-        sentences += details.value_for_money(close, cheapest, fastest, margin, name)
-        if found and not corrected and len(results.models) > 1 and len(results.architectures) > 1:
-            sentences.append(" ".join(details.of_effect(effect, evidence.level) for effect in found))
-        if results.experiment.looks > 1:
-            sentences.append(details.of_looks(results.experiment.looks, evidence.level))
-    return Verdict(
-        score,
-        margin,
-        _headline(results, score, name(pick.cell), pick, ranking, margin, limits),
-        sentences + checked,
-        warnings,
-        ranking,
-        found,
-        cheapest.cell if cheapest else None,
-        fastest.cell if fastest else None,
-        corrected,
-        evidence.plain,
-        pick,
-        limits,
-        intervals,
-        race,
-        checked,
-    )
-
-
-def _headline(
-    results: Results, score: str, who: str, pick: Pick, ranking: Ranking, margin: float, limits: Limits
-) -> str:
-    cells = {summary.cell: summary for summary in results.cells}
-    allowed = sum(not limits.objection(summary) for summary in cells.values())
-    under = " under your limits" if allowed < len(cells) else ""
-    if not pick.within_limits:
-        return f"No cell is known to meet your limits; without them, the best guess is {who}."
-    if not ranking.comparisons:
-        return f"Only {who} has scores, so there is nothing to compare."
-    if not pick.shown:
-        if results.experiment.done < results.experiment.total:
-            return f"The best guess so far{under} is {who}."
-        if len(ranking.comparisons) + 1 < len(cells):
-            return f"Not every cell has a score, so {who} is only the best guess{under}."
-        if missing := sum(results.missing(score, cell) for cell in cells):
-            return (
-                f"No pick is shown, with {counted(missing, 'score')} missing: the best guess{under} is {who}."
-            )
-        return f"Too close to call: the best guess{under} is {who}."
-    if ranking.clear and pick.cell == ranking.leader:
-        return f"{who} wins: it is shown to beat every other cell."
-    if allowed == 1:
-        return f"Use {who}: it is the only cell shown to meet your limits."
-    near = f"shown to be within {margin:g} of the best{under}"
-    if merit := _merit([cells[cell] for cell in pick.good]):
-        return f"Use {who}: of the cells {near}, it is {merit}."
-    return f"Use {who}: it is {near}."
+    if score and score not in (*results.score_names, "answer"):
+        has = ", ".join(results.score_names)
+        raise InputError(f"This experiment has no score called '{score}'. It has: {has}.")
+    given = {"score": score, "margin": margin, **vars(limits)}
+    stored = results.experiment.provenance.terms
+    return Verdict(results, stored.model_copy(update={k: v for k, v in given.items() if v is not None}))
 
 
 def _merit(good: Sequence[CellSummary]) -> str:
     """What put the first of them first."""
     pick, *others = good
-    cost = pick.per_trial["cost_usd"]
-    costs = [each.per_trial["cost_usd"] for each in others]
+    cost = known_cost(pick)
+    costs = [known_cost(each) for each in others]
     if not others:
         return ""
     if cost is not None and None in costs:

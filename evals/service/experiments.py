@@ -11,6 +11,7 @@ from bakeoff.evals.exchange.logs.failures import save_failures
 from bakeoff.evals.exchange.logs.reading import Importing, import_file
 from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.service.visit import Visit
 from bakeoff.evals.workshop.board import Pool, pool
@@ -59,6 +60,18 @@ class Experiments(Visit):
 
     def results(self, experiment: Experiment) -> Results:
         return Results(self._store, experiment)
+
+    def terms(self, experiment: Experiment) -> Terms:
+        """What this visitor's verdict goes by: the experiment's terms, or those tried on someone else's."""
+        own = None if self.visitor.may_change(experiment) else self.choices.get(f"terms-{experiment.id}")
+        return experiment.provenance.terms if own is None else Terms(**own)
+
+    def set_terms(self, id: str, terms: Terms) -> None:
+        if not self.visitor.may_change(self.experiment(id)):
+            self.choices.put(f"terms-{id}", terms.model_dump())
+            return
+        with self._store.database.write():
+            self._store.update(id, provenance=self._store.get(id).provenance.changed(terms=terms))
 
     def score_names(self, id: str) -> list[str]:
         return self._store.trials.score_names(self.experiment(id).id)

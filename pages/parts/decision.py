@@ -1,44 +1,58 @@
 """The verdict with its ranked table, and the terms on which it is reached."""
 
+from functools import partial
+from typing import Any
+
 import streamlit as st
 
-from bakeoff.evals.analysis.picking import Limits
-from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.reporting.standings import verdict_html
-from bakeoff.evals.reporting.verdict import Verdict, decide, usual_margin
-from bakeoff.pages.parts import extending, kept, session
+from bakeoff.evals.reporting.wording import title_of
+from bakeoff.pages.parts import extending, session
 from bakeoff.pages.parts.snapshots import Snapshot
+from bakeoff.pages.parts.text import errors_shown, say
 
 
-def choose_terms(experiment: Experiment) -> tuple[float, Limits]:
-    margin, cost, time = _keys(experiment)
+def choose_terms(current: Snapshot) -> None:
+    """A change is stored with the experiment, so that every report and gate goes by it."""
+    verdict, terms = current.verdict, current.terms
+    experiment = current.results.experiment
+
+    def field(name: str, value: object) -> dict[str, Any]:
+        key = f"terms-{name}-{experiment.id}"
+        # Set on each run, so that a change made in another tab shows here too.
+        st.session_state[key] = value
+        return {"key": key, "on_change": partial(_store, experiment.id, name, key)}
+
     with st.popover("Limits"):
+        scores = list(dict.fromkeys([verdict.score, *current.results.score_names]))
+        if len(scores) > 1:
+            st.selectbox("Decide by", sorted(scores), format_func=title_of, **field("score", verdict.score))
         hint = "How far below the best a cheaper or faster cell may be."
-        chosen = kept.number("Margin", margin, usual_margin(experiment), 0.0, 1.0, step=0.01, help=hint)
-        return chosen, Limits(
-            kept.number("Most a trial may cost, US$", cost, None, 0.0, format="%g", placeholder="No limit"),
-            kept.number("Longest median time, seconds", time, None, 0.0, format="%g", placeholder="No limit"),
-        )
+        st.number_input("Margin", 0.0, 1.0, step=0.01, help=hint, **field("margin", verdict.margin))
+        for label, name in (
+            ("Most a trial may cost, US$", "cost_usd"),
+            ("Longest median time, seconds", "median_s"),
+        ):
+            st.number_input(
+                label,
+                0.0,
+                value=None,
+                format="%g",
+                placeholder="No limit",
+                **field(name, getattr(terms, name)),
+            )
+        if session.workspace().visitor.may_change(experiment):
+            say("These are saved with the experiment, and its reports go by them.", "small")
 
 
-def chosen_terms(experiment: Experiment) -> tuple[float, Limits]:
-    """As last set on Results, so that two pages never give two verdicts."""
-    margin, cost, time = _keys(experiment)
-    return kept.get(margin, usual_margin(experiment)), Limits(kept.get(cost), kept.get(time))
+def _store(id: str, name: str, key: str) -> None:
+    with errors_shown():
+        workspace = session.workspace()
+        terms = workspace.terms(workspace.experiment(id))
+        workspace.set_terms(id, Terms(**terms.model_dump() | {name: st.session_state[key]}))
 
 
-def _keys(experiment: Experiment) -> list[str]:
-    # They are folded away, so one experiment's must not go unseen into another's verdict.
-    return [f"{name}-{experiment.id}" for name in ("margin", "cost-under", "time-under")]
-
-
-def show(current: Snapshot, margin: float, limits: Limits) -> None:
-    verdict, html = current.made(_drawn, margin, limits)
-    st.html(html)
-    extending.offer(session.workspace(), current.results, verdict)
-
-
-def _drawn(results: Results, margin: float, limits: Limits) -> tuple[Verdict, str]:
-    verdict = decide(results, margin, None, limits)
-    return verdict, verdict_html(results, verdict)
+def show(current: Snapshot) -> None:
+    st.html(current.decided(verdict_html))
+    extending.offer(session.workspace(), current.results, current.verdict)

@@ -70,7 +70,7 @@ def chart(figure: go.Figure, key: str) -> None:
 
 def score_heatmap(current: Snapshot, score: str) -> None:
     """A click opens the cell's trials on the Results page."""
-    st.html(current.made(grids.score_grid, score))
+    st.html(current.decided(grids.score_grid, score))
 
 
 def overview(current: Snapshot, scores: Sequence[str]) -> None:
@@ -85,7 +85,7 @@ def overview(current: Snapshot, scores: Sequence[str]) -> None:
                 with place:
                     score_heatmap(current, score)
             if results.race:
-                st.html(current.made(grids.race_log))
+                st.html(current.decided(grids.race_log))
             hint = "Ranges are 95% intervals over questions. Click a cell to see its trials."
             say(" ".join([hint, *conditions_of(results.experiment)]), "small")
         # The box scrolls, not its contents, so that a refresh leaves it where it was.

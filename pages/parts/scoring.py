@@ -4,8 +4,10 @@ from typing import get_args
 
 import streamlit as st
 
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.rescoring import KEYLESS, Rescoring
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Mode
 from bakeoff.evals.reporting.wording import UNKNOWN
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
@@ -15,10 +17,15 @@ from bakeoff.pages.parts import once, pickers
 from bakeoff.pages.parts.text import say, table
 
 
-def agreement_panel(workspace: Workspace, experiment: Experiment) -> None:
-    found = workspace.agreement(experiment.id)
-    if not found:
-        say("Nobody has labelled an answer yet. Open a trace and mark its answer right or wrong.", "small")
+def agreement_panel(workspace: Workspace, results: Results) -> None:
+    found = workspace.agreement(results.experiment.id)
+    if labelled := len(results.reviewed.labels):
+        say(f"People have labelled {counted(labelled, 'random answer')} on Review.", "small")
+    elif not found:
+        say(
+            "Nobody has labelled an answer yet. Label a random sample on Review, or one answer on its trace.",
+            "small",
+        )
     for scorer, each in found.items():
         rates = {"accuracy": each.accuracy, "kappa": each.kappa, "false passes": each.false_pass_rate}
         shown = ", ".join(

@@ -22,6 +22,6 @@ def choose(slices: Iterable[Slice], width: int | Literal["stretch"] = 240) -> Sl
 
 
 def by_slice(current: Snapshot) -> None:
-    score = current.results.lead_score
+    score = current.verdict.stored_score
     say(f"{title_of(score)} scores, with 95% intervals. A small slice shows little.", "small")
     table(current.made(slice_rows, score))

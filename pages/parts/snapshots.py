@@ -13,6 +13,8 @@ from bakeoff.agents.adapters.diagram import bundled, to_dot
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice
+from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.service import Workspace
 
 T = TypeVar("T")
@@ -23,9 +25,10 @@ KEPT = 128
 
 
 class Snapshot:
-    def __init__(self, read: Callable[[], Results]) -> None:
+    def __init__(self, read: Callable[[], Results], terms: Terms | None = None) -> None:
         began = time.monotonic()
         self.results = read()
+        self.terms = terms or self.results.experiment.provenance.terms
         # A large experiment is read again less often, so that watching it cannot take over the server.
         self.fresh_until = began + max(FRESH_S, 20 * (time.monotonic() - began))
         self._made: dict[Hashable, Any] = {}
@@ -42,12 +45,30 @@ class Snapshot:
             made: T = self._made[make, arguments]
             return made
 
+    @property
+    def verdict(self) -> Verdict:
+        return self.made(Verdict, self.terms)
+
+    def decided(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """`make(verdict, *arguments)`, remembered."""
+        made: T = self.made(_of_verdict, self.verdict, make, arguments)
+        return made
+
     def sliced(self, only: Slice | None) -> "Snapshot":
-        return self.made(_sliced, only) if only else self
+        return self.made(_variation, only, self.terms) if only else self
+
+    def on_terms(self, terms: Terms) -> "Snapshot":
+        return self if terms == self.terms else self.made(_variation, None, terms)
 
 
-def _sliced(results: Results, only: Slice) -> Snapshot:
-    return Snapshot(partial(results.sliced, only))
+def _of_verdict(
+    _: Results, verdict: Verdict, make: Callable[..., Any], arguments: tuple[Hashable, ...]
+) -> Any:
+    return make(verdict, *arguments)
+
+
+def _variation(results: Results, only: Slice | None, terms: Terms) -> Snapshot:
+    return Snapshot(lambda: results.sliced(only) if only else results, terms)
 
 
 class _Latest:
@@ -71,7 +92,7 @@ def snapshot(workspace: Workspace, experiment: Experiment) -> Snapshot:
         )
         if not old or not (unchanged or (experiment.running and time.monotonic() < old.fresh_until)):
             latest.snapshot = old = Snapshot(partial(workspace.results, experiment))
-        return old
+    return old.on_terms(workspace.terms(experiment))
 
 
 @st.cache_resource(show_spinner=False)

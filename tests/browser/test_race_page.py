@@ -57,7 +57,7 @@ def test_settle_it_reaches_a_decision_and_runs_no_trial_twice(serve, page, grid,
 
     expect(page.get_by_text("of the full grid's 300 trials")).to_be_visible()
     expect(page.locator(".verdict .pick")).to_contain_text("closed_book on m100")
-    expect(page.locator(".verdict .pick")).to_contain_text("pick, shown")
+    expect(page.locator(".verdict .pick")).to_contain_text("pick, confirmed")
     expect(page.get_by_role("button", name="Settle it")).to_have_count(0)
     shot(page, "settle-done")
     after = Results(store, store.get(before.experiment.id))

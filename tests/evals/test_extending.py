@@ -131,9 +131,9 @@ def test_settling_races_to_a_decision(first, bakeoff, store):
     assert ran.returncode == 0, ran.stderr
     assert "Up to 54 new trials" in ran.stderr
     results = now(store)
-    pick, dropped = standings(results, decide(results))
+    pick, dropped = standings(decide(results))
     assert pick.name == "chain on good"
-    assert pick.standing == "pick, shown"
+    assert pick.standing == "pick, confirmed"
     assert dropped.standing.startswith("out after")
     assert results.experiment.done < 40
     assert "settled already" in bakeoff("extend", "it", "--settle").stderr

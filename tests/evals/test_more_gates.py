@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bakeoff.evals.reporting.checks import Check
-from bakeoff.evals.reporting.gate_files import MAX_CHARACTERS, junit, markdown
+from bakeoff.evals.gates.checks import Check
+from bakeoff.evals.gates.files import MAX_CHARACTERS, junit, markdown
 from support.island import competent
 from support.server import Raw
 

@@ -36,18 +36,18 @@ def imported(store, tmp_path):
 
 
 def table(results, verdict):
-    return {row.cell[1]: row.standing for row in standings(results, verdict)}
+    return {row.cell[1]: row.standing for row in standings(verdict)}
 
 
 def test_the_cheapest_of_those_shown_as_good_is_picked(imported):
     results = imported(CLOSE)
     verdict = decide(results)
     assert verdict.headline == (
-        "Use cheap on m: of the cells shown to be within 0.05 of the best, it is the cheapest."
+        "Use cheap on m: of the cells confirmed to be within 0.05 of the best, it is the cheapest."
     )
     assert list(table(results, verdict).items()) == [
         ("best", "within 0.05"),
-        ("cheap", "pick, shown"),
+        ("cheap", "pick, confirmed"),
         ("quick", "within 0.05"),
         ("bad", "beaten"),
     ]
@@ -59,8 +59,12 @@ def test_the_cheapest_of_those_shown_as_good_is_picked(imported):
         ({"a": (180, 3, 0), "b": (180, 2, 0)}, "b", "it is the fastest."),
         ({"a": (180, 1, ""), "b": (180, 2, 0.5)}, "b", "it is the cheapest with a known cost."),
         ({"a": (180, 2, ""), "b": (180, 1, "")}, "b", "it is the fastest."),
-        ({"a": (180, "", 1), "b": (180, 9, 1)}, "b", "it is shown to be within 0.05 of the best."),
-        ({"a": (180, 9, 9), "b": (100, 1, 1)}, "a", "wins: it is shown to beat every other cell."),
+        ({"a": (180, "", 1), "b": (180, 9, 1)}, "b", "it is confirmed to be within 0.05 of the best."),
+        (
+            {"a": (180, 9, 9), "b": (100, 1, 1)},
+            "a",
+            "wins: it is statistically confirmed to beat every other cell.",
+        ),
     ],
 )
 def test_the_sentence_gives_only_a_reason_that_is_known(imported, cells, pick, ending):
@@ -82,12 +86,12 @@ def test_a_best_guess_is_the_leader_however_cheap_the_rest(imported):
 def test_a_limit_rules_out_a_cell(imported):
     results = imported(CLOSE)
     found = table(results, decide(results, limits=Limits(median_s=3)))
-    assert found == {"best": "too slow", "cheap": "too slow", "quick": "pick, shown", "bad": "beaten"}
+    assert found == {"best": "too slow", "cheap": "too slow", "quick": "pick, confirmed", "bad": "beaten"}
 
 
 def test_an_unknown_cost_does_not_meet_a_limit(imported):
     results = imported({"a": (180, 1, ""), "b": (100, 1, 0.1)})
-    assert table(results, decide(results, limits=Limits(1))) == {"a": "cost unknown", "b": "pick, shown"}
+    assert table(results, decide(results, limits=Limits(1))) == {"a": "cost unknown", "b": "pick, confirmed"}
 
 
 def test_limits_that_nothing_meets_leave_a_guess(imported):
@@ -117,9 +121,9 @@ def test_a_pick_is_shown_only_if_its_missing_scores_could_all_be_wrong(store, tm
     rows += [f"m,flaky,q{n},1,{1 if n < right else ''}" for n in range(200)]
     (tmp_path / "t.csv").write_text("\n".join(["model,architecture,case_id,replicate,score", *rows]))
     verdict = decide(Results(store, import_trials(store, tmp_path / "t.csv", "t")))
-    assert verdict.pick.cell == ("m", "flaky")
-    assert verdict.pick.shown == shown
-    assert ("60 scores missing" in verdict.headline) != shown
+    assert (verdict.pick and (verdict.pick.cell, verdict.pick.shown)) == (
+        (("m", "flaky"), True) if shown else None
+    )
 
 
 def test_near_the_leader_is_not_enough_while_another_may_be_far_ahead():
@@ -147,7 +151,7 @@ def test_the_command_line_and_the_report_say_it(imported, bakeoff, tmp_path):
 def test_the_pick_is_never_folded_away_and_names_stay_text(imported):
     cells = {f"a{n}": (200, 1, 1) for n in range(8)} | {"z<img>": (199, 1, 0.5)}
     results = imported(cells)
-    shown, _, folded = verdict_html(results, decide(results)).partition("<details>")
+    shown, _, folded = verdict_html(decide(results)).partition("<details>")
     assert "z&lt;img&gt; on m</a>" in shown
     assert "3 more cells" in folded
     assert "<img>" not in shown + folded

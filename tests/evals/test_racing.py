@@ -57,9 +57,9 @@ def test_cells_drop_out_in_turn_and_none_is_missing(racing, store):
     assert shortfalls(store, results) == []
     assert f"took {race.trials} of the full grid's 540 trials" in progress_of(results)
     assert f"about ${round(race.saved, -1)}.00" in progress_of(results)
-    assert "out after 7" in grids.score_grid(results, "answer")
-    assert "Out after 7 questions: 1.00 behind closed_book on m100" in grids.race_log(results)
-    assert "out after 7" in charts.score_heatmap(grids.heatmap_of(results, "answer")).data[2].text[0]
+    assert "out after 7" in grids.score_grid(decide(results), "answer")
+    assert "Out after 7 questions: 1.00 behind closed_book on m100" in grids.race_log(decide(results))
+    assert "out after 7" in charts.score_heatmap(grids.heatmap_of(decide(results), "answer")).data[2].text[0]
 
 
 def test_an_undecided_race_asks_every_question_before_any_replicate(racing, store):

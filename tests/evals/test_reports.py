@@ -41,17 +41,6 @@ def test_a_clear_gap_names_a_winner(report):
     assert report({"a": (180, 1, 1), "b": (120, 1, 1)})["winner"] == {"model": "m", "architecture": "a"}
 
 
-def test_the_cheapest_and_fastest_must_be_shown_to_be_within_the_margin(report):
-    cells = {"best": (180, 5, 0.9), "cheap": (179, 4, 0.2), "quick": (179, 2, 0.5), "bad": (100, 0.1, 0.01)}
-    verdict = report(cells, "--margin", 0.08)
-    assert (verdict["cheapest"]["architecture"], verdict["fastest"]["architecture"]) == ("cheap", "quick")
-
-
-def test_an_unknown_cost_is_never_the_cheapest(report):
-    verdict = report({"a": (180, 1, 0.5), "b": (180, 1, "")})
-    assert (verdict["cheapest"], "Not all of their costs are known" in verdict["text"]) == (None, True)
-
-
 @pytest.fixture
 def mixed(grid, server):
     """A run with right and wrong answers, a loop, an outage, and text that a spreadsheet would run."""
@@ -84,7 +73,7 @@ def test_export_import_and_report_give_the_same_summary(bakeoff, mixed, tmp_path
         "limit",
         "provider_error",
     }
-    assert any("Many scores are missing" in warning for warning in copy["recommendation"]["warnings"])
+    assert any("Scores are missing" in warning for warning in copy["recommendation"]["warnings"])
     for report in (original, copy):
         report["cells"].sort(key=lambda cell: (cell["model"], cell["architecture"]))
         del report["experiment"], report["recommendation"]["warnings"]

@@ -112,7 +112,8 @@ def test_a_sorted_and_resaved_sheet_corrects_the_verdict(bakeoff, run):
     corrected = after["cells"][0]["answer"].pop("corrected")
     assert corrected["mean"] == pytest.approx(1, abs=0.01)
     assert corrected["labels"] == 60
-    assert after["cells"][0] == before["cells"][0]
+    assert after["cells"][0]["answer"] == before["cells"][0]["answer"]
+    assert after["cells"][0]["deciding_score"]["mean"] == corrected["mean"]
     assert after["comparisons"][0].pop("corrected")["high"] < 0
     assert after["comparisons"] == before["comparisons"]
     assert after["recommendation"]["winner"]["model"] == "wordy"
@@ -148,7 +149,7 @@ def test_leaving_the_wrong_answers_blank_cannot_flatter_a_cell(bakeoff, run):
     send(bakeoff, [row | {"label": "1" if "right" in row["answer"] else ""} for row in sheet(bakeoff, 190)])
     found = report(bakeoff)
     assert found["cells"][1]["answer"]["corrected"]["low"] < 0.6
-    assert "lacks marks" in found["recommendation"]["warnings"][0]
+    assert "lacks labels" in found["recommendation"]["warnings"][0]
 
 
 def test_a_sheet_with_a_changed_mark_is_not_written_over(bakeoff, run):
@@ -160,7 +161,7 @@ def test_a_sheet_with_a_changed_mark_is_not_written_over(bakeoff, run):
 
 
 def test_the_heatmap_gives_the_corrected_score_that_the_verdict_uses(store, run):
-    assert "corrected 1.00" in score_grid(mark(store, run, 80), "answer")
+    assert "corrected from 0.50" in score_grid(decide(mark(store, run, 80)), "answer")
 
 
 def test_identical_answers_are_asked_once_and_failures_never(store):

@@ -33,7 +33,7 @@ def test_json_keeps_the_names_that_the_verdict_shortens(grid):
     results = grid.run()
     verdict = decide(results)
     assert "corrective_rag on good" in verdict.sentences[0]
-    assert "corrective_rag on openai:good" in report_json(results, verdict)["recommendation"]["text"]
+    assert "corrective_rag on openai:good" in report_json(verdict)["recommendation"]["text"]
 
 
 def test_a_prompt_is_laid_out_as_messages_calls_and_passages():
@@ -64,7 +64,7 @@ def test_a_failed_query_is_shown_with_its_error_and_opened(grid, server):
 
 def test_an_empty_heatmap_gives_its_reason(grid, island):
     (island / "questions.csv").write_text("question\nHow tall is the island lighthouse?\n")
-    assert "no reference answers" in grids.score_grid(grid.run(), "answer")
+    assert "no reference answers" in grids.score_grid(decide(grid.run()), "answer")
 
 
 def test_a_retry_counts_only_the_lost_trials(grid, server, store):

@@ -145,15 +145,13 @@ def test_a_resume_after_editing_a_scorer_warns_until_it_is_scored_again(ferries,
     assert "mix" not in warnings_of(bakeoff)
 
 
-def test_a_resume_after_editing_an_imported_module_records_both(ferries, bakeoff, store, tmp_path):
+def test_a_resume_after_editing_an_imported_module_is_refused(ferries, bakeoff, store, tmp_path):
     write_files(tmp_path, {"mine.py": AGENT, "parts/words.py": "REPLY = '140'"})
     ferries("--name", "it", arch="mine.py:graph")
     stop_after(store, "it", 4)
     write_files(tmp_path, {"parts/words.py": "REPLY = '7'"})
-    bakeoff("resume", "it")
-    assert report(bakeoff)["cells"][0]["answer"]["mean"] == pytest.approx(4 / 12)
-    assert "code of mine.py:graph changed" in warnings_of(bakeoff)
-    assert [after for _, after in store.named("it").provenance.versions["code of mine.py:graph"]] == [0, 4]
+    assert "code of mine.py:graph has changed" in bakeoff("resume", "it").stderr
+    assert store.named("it").done == 4
 
 
 def test_a_score_that_later_trials_lack_is_warned_of(ferries, bakeoff, store):

@@ -27,6 +27,8 @@ CHAIN_EARNS_ITS_PATH = re.compile(
 WIDENED = re.compile(
     r"/--fail-under/repeats was False and is True$|margin=?/default was '0.05' and is '?None'?$"
 )
+# Removed on purpose from the verdict, whose pick says the same. The changelog has the upgrade step.
+REMOVED = {"cheapest", "fastest"}
 
 
 def recorded(release, name):
@@ -57,7 +59,7 @@ def home(release, server, tmp_path):
 def breaks(then, now, path=""):
     """Whatever was recorded and is now gone or different. A new key is no break."""
     if isinstance(then, dict) and isinstance(now, dict):
-        gone = [f"{path}/{key} is gone" for key in then if key not in now]
+        gone = [f"{path}/{key} is gone" for key in then if key not in now and key not in REMOVED]
         return gone + [
             each for key in then if key in now for each in breaks(then[key], now[key], f"{path}/{key}")
         ]

@@ -14,12 +14,12 @@ def results(grid):
 
 
 def test_the_report_holds_the_pages_figures_without_their_links(results):
-    page = report_html(results, decide(results))
-    unlinked = grids.score_grid(results, "answer", linked=False)
+    page = report_html(decide(results))
+    unlinked = grids.score_grid(decide(results), "answer", linked=False)
     assert unlinked in page
     assert grids.step_bars(results) in page
     assert "href" not in unlinked
-    assert grids.score_grid(results, "answer").count("href") == 4
+    assert grids.score_grid(decide(results), "answer").count("href") == 4
 
 
 def test_the_apis_heatmap_has_each_cells_mean_in_its_place(results):

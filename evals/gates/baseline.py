@@ -1,18 +1,18 @@
 """The earlier run that a gate compares with, and whether it can support the check."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError, KnownError
+from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
+from bakeoff.evals.analysis.doubts import MANY_MISSING, doubts_about, rescore_command
 from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, TrajectoryRule
-from bakeoff.evals.reporting.measured import rescore_command
-from bakeoff.evals.reporting.verdict import MANY_MISSING
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import is_judged
@@ -29,8 +29,6 @@ class Baseline:
     # An experiment's name, or a file's path.
     name: str
     results: Results
-    # What gave each score's values, where that is known.
-    scorers: Mapping[str, set[str]]
 
     def counterpart(self, cell: CellKey) -> CellKey:
         """The same cell or, if there is only one, that."""
@@ -54,6 +52,12 @@ class Baseline:
             )
         return shared
 
+    def require_trusted(self, cell: CellKey, score: str) -> None:
+        """A baseline that is too low by mistake would hide a fall."""
+        for doubt in doubts_about(self.results, score, DEFAULT_MARGIN):
+            if doubt.concerns(self.counterpart(cell)):
+                raise GateError(f"The baseline '{self.name}' is in doubt. {doubt.message}")
+
     def _asked(self, case: Case, score: str, kind: str) -> bool:
         """Two suites can use one id for different questions. An import may not say what its questions were."""
         then = self.results.cases[case.id]
@@ -63,7 +67,7 @@ class Baseline:
             same_rubric = score != QuestionRubric.name or case.rubric == then.rubric
             return same_rubric and set(then.answers) == set(case.answers)
         # Only our own exports name their scorers, and write references as we do.
-        return not self.scorers or _parts(" | ".join(then.answers)) == _parts(
+        return not self.results.scorers or _parts(" | ".join(then.answers)) == _parts(
             find_task_type(kind).reference(case)
         )
 
@@ -81,7 +85,7 @@ class Baseline:
             )
 
     def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
-        then = self.scorers.get(score, set())
+        then = self.results.scorers.get(score, set())
         if then <= now or not then:
             return
         own = {reference.name: reference for reference in plan.scores}
@@ -107,7 +111,7 @@ class Baseline:
     def notes(self, results: Results, score: str) -> Iterator[str]:
         """What else differs. It may be the very change under test, so it fails nothing."""
         before = self.results.experiment
-        if not self.scorers.get(score) and not before.plan:
+        if not self.results.scorers.get(score) and not before.plan:
             yield f"The baseline does not say what gave its {score} scores, so they may not be comparable."
         then = before.latest_versions
         for fact, version in results.experiment.latest_versions.items():

@@ -1,0 +1,145 @@
+"""Reasons to think that a score is wrong. A doubted score names no pick and passes no gate."""
+
+import re
+import shlex
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.scoring.answer import match_warnings
+
+# The share of a cell's scores that may not be missing.
+MANY_MISSING = 0.1
+_MIXED = re.compile("changed part-way through|old and new scores are mixed")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    # Why, and what would end it. Cells are named in full.
+    message: str
+    # None if it concerns every cell.
+    cells: frozenset[CellKey] | None = None
+
+    def concerns(self, cell: CellKey) -> bool:
+        return self.cells is None or cell in self.cells
+
+
+def doubts_about(results: Results, score: str, margin: float) -> list[Doubt]:
+    """Every doubt about one score, apart from its missing values, which a test can take at their worst."""
+    if score == "answer" and results.reviewed.ready:
+        # People's labels correct any scorer, or any mixture of them.
+        return list(of_agents(results))
+    found = [*of_agents(results), *_of_scorers(results, score)]
+    if score == results.lead_score:
+        found += contradicted(results, margin)
+    return list(dict.fromkeys(found))
+
+
+def cut_short(results: Results, scores: Mapping[CellKey, Interval]) -> list[Doubt]:
+    """The cells that are behind, and might lead if the output cap had not cut off so many of their replies."""
+    best = max((each.mean for each in scores.values()), default=0)
+    counts = results.experiment.provenance.cut_off
+    cells = frozenset(
+        cell
+        for cell, score in scores.items()
+        if (share := counts.get(f"{cell[1]} on {cell[0]}", 0) / len(results.rows(cell))) >= MANY_MISSING
+        and score.mean < best < score.mean + share
+    )
+    return [Doubt(results.experiment.provenance.warnings["cut off"], cells)] if cells else []
+
+
+def missing_shares(results: Results, score: str, *, corrected: bool = False) -> dict[CellKey, float]:
+    """The share of each cell's scores that is missing. A corrected score lacks only what a service lost."""
+    shares = {}
+    for summary in results.cells:
+        if corrected:
+            shares[summary.cell] = summary.statuses.get("provider_error", 0) / max(summary.trials, 1)
+        elif missing := results.missing(score, summary.cell):
+            scored = sum(map(len, results.by_case(score).get(summary.cell, {}).values()))
+            shares[summary.cell] = missing / (missing + scored)
+    return {cell: share for cell, share in shares.items() if share}
+
+
+def many_missing(shares: Mapping[CellKey, float], least: float = MANY_MISSING) -> list[Doubt]:
+    """One doubt for all the cells that lack at least that share of their scores."""
+    if not (cells := [cell for cell in shares if shares[cell] >= least]):
+        return []
+    worst = max(cells, key=shares.__getitem__)
+    message = (
+        f"Scores are missing: {shares[worst]:.0%} of the trials of {worst[1]} on {worst[0]}. "
+        "They may be the hard ones, so retry or score them before deciding."
+    )
+    return [Doubt(message, frozenset(cells))]
+
+
+def contradicted(results: Results, margin: float) -> list[Doubt]:
+    """The cells whose score, by the scorer alone, is over the margin from the range that people's labels allow."""
+    labelled = results.reviewed.cells
+    cells = frozenset(
+        summary.cell
+        for summary in results.cells
+        if (scored := summary.scores.get(results.lead_score))
+        and (allowed := labelled.get(summary.cell))
+        and not allowed.low - margin - 1e-9 <= scored.mean <= allowed.high + margin + 1e-9
+    )
+    message = "People's labels contradict the scorer. Label more answers, or score them with a better judge."
+    return [Doubt(message, cells)] if cells else []
+
+
+def _of_scorers(results: Results, score: str) -> Iterator[Doubt]:
+    experiment = results.experiment
+    labels: Collection[str] = ()
+    if score == "answer":
+        scorers = results.trials["answer_scorer"]
+        labels = [label for label in set(scorers) if "/" in str(label)]
+        by_match = scorers.isin([each for each in labels if each.startswith("match/")])
+        yield from map(
+            Doubt, match_warnings(map(results.cases.__getitem__, set(results.trials["case_id"][by_match])))
+        )
+    else:
+        labels = results.scorers.get(score, ())
+    yield from map(Doubt, mixed_scorers({score: labels}, experiment.name))
+    for topic, warning in experiment.provenance.warnings.items():
+        act, *scores = topic.split()
+        if warning and (topic == f"endpoint that judged {score}" or (act == "rescoring" and score in scores)):
+            yield Doubt(warning)
+
+
+def of_agents(results: Results) -> Iterator[Doubt]:
+    """The stored warnings that say that a cell's trials did not all run with the same code or service."""
+    experiment = results.experiment
+    cells: dict[str, set[CellKey]] = {}
+    for cell in experiment.plan.cells() if experiment.plan else ():
+        for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}"):
+            cells.setdefault(topic, set()).add(cell.key)
+    for topic, warning in experiment.provenance.warnings.items():
+        if warning and topic in cells:
+            yield Doubt(warning, frozenset(cells[topic]))
+        # An exported file keeps a warning's words and not its topic.
+        elif warning and (topic == "prompts" or (topic.startswith("imported") and _MIXED.search(warning))):
+            yield Doubt(warning)
+
+
+def family_of(label: str) -> str:
+    """The job that a scorer does. Two scorers of one family in one score are a mixture.
+
+    Two families may share a score by design, as in a suite where some questions have a reference query.
+    """
+    method = label.partition("/")[0]
+    return "match" if method == "judge" else method
+
+
+def mixed_scorers(labels: Mapping[str, Collection[str]], experiment: str) -> list[str]:
+    """A sentence for each score that mixes scorers. `labels` has the scorers of each score."""
+    return [
+        f"The {score} scores mix different scorers or versions ({', '.join(sorted(used))}). "
+        f"To score them alike: {rescore_command(experiment, score)}"
+        for score, used in sorted(labels.items())
+        if len(set(map(family_of, used))) < len(used)
+    ]
+
+
+def rescore_command(experiment: str, score: str) -> str:
+    return f"bakeoff rescore {shlex.quote(experiment)} --score {shlex.quote(score)}"

@@ -1,0 +1,68 @@
+"""Make a gate from its settings and what is stored."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.doubts import Doubt
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.exchange.importing import import_trials
+from bakeoff.evals.gates.baseline import Baseline
+from bakeoff.evals.gates.gate import Gate, GateSettings, Planned
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.trial.planned import planned_scorers
+
+
+def open_gate(
+    store: Store,
+    settings: GateSettings,
+    plan: Plan,
+    whole: Suite,
+    ids: Collection[str],
+    of: Experiment | None = None,
+    stale: Sequence[Doubt] = (),
+) -> Gate:
+    """`ids` are the questions that are run, and `of` is the experiment if it is stored already.
+
+    `stale` has the cells whose code has changed since their trials ran.
+    """
+    if of and (settings.baseline or "").strip() == of.name:
+        raise InputError("An experiment cannot be its own baseline.")
+    ids = set(ids)
+    asked = whole.model_copy(update={"cases": tuple(case for case in whole.cases if case.id in ids)})
+    unasked = [case for case in whole.cases if case.id not in ids]
+    baseline = (
+        None
+        if settings.baseline is None
+        else Baseline(settings.baseline.strip(), results_named(store, settings.baseline))
+    )
+    planned = {
+        score: Planned(by_case, {scorer.label for scorer in by_case.values()})
+        for score, by_case in planned_scorers(plan, asked).items()
+    }
+    # Scoring again can add a score that the plan lacks, or give one by another judge.
+    for score, labels in (store.trials.scorers(of.id) if of else {}).items():
+        planned[score] = planned.get(score, Planned(ids, set())).as_given(labels)
+    return Gate(settings, plan, asked, unasked, planned, baseline, of, stale)
+
+
+def results_named(store: Store, name: str) -> Results:
+    """A stored experiment or, if none has that name, a file, which is read and never stored."""
+    if any(name.strip() == stored for stored, _ in store.listing().values()):
+        return Results(store, store.named(name))
+    if not Path(name).is_file():
+        raise InputError(
+            f"There is no experiment called '{name}', and no such file. `bakeoff list` shows the experiments, "
+            "and `bakeoff export` writes one as a file."
+        )
+    folder = tempfile.mkdtemp()
+    aside = Store(Path(folder))
+    # Its answers are read for as long as its results are in use.
+    weakref.finalize(aside, shutil.rmtree, folder, ignore_errors=True)
+    return Results(aside, import_trials(aside, Path(name), "baseline"))

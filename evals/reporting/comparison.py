@@ -1,0 +1,211 @@
+"""Two cells side by side: which they are, whether one is better, and what puts that in doubt."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from statistics import fmean
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.comparing import Side, pair
+from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
+from bakeoff.evals.analysis.doubts import contradicted, doubts_about, many_missing, missing_shares
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import ALPHA
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.slices import find_slice
+from bakeoff.evals.reporting.losses import gap_of
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.reporting.wording import UNKNOWN, name_of
+from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
+from bakeoff.evals.tasks import find_task_type
+
+
+class Comparison:
+    """B against A, as if they were the only pair."""
+
+    def __init__(self, a: Side, b: Side, score: str) -> None:
+        self.a = a
+        self.b = b
+        self.score = score
+        self.pairing = pair(a, b, score)
+        # B less A, by people's labels where they correct both.
+        self.difference = self.pairing.corrected or self.pairing.difference
+        self.names = names_in(a.results, b.results)
+
+    @cached_property
+    def better(self) -> str | None:
+        """The letter of the cell that is confirmed to be better, if either is."""
+        gap = self.difference
+        if not gap or self.doubts or gap.p_value > ALPHA / self.a.results.slices_among:
+            return None
+        return "B" if gap.mean > 0 else "A"
+
+    @property
+    def headline(self) -> str:
+        if not self.difference:
+            return "They share no scored question, so they cannot be compared."
+        if self.better:
+            return f"{self.better} is better: {self.names((self.a if self.better == 'A' else self.b).cell)}."
+        return (
+            "Neither is called better, because the comparison is in doubt."
+            if self.doubts
+            else "Too close to call."
+        )
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        """What would make the difference mean something other than it seems to."""
+        corrected = bool(self.pairing.corrected)
+        found = list(self._unlike())
+        for side in (self.a, self.b):
+            results = side.results
+            doubts = doubts_about(results, "answer" if corrected else self.score, DEFAULT_MARGIN)
+            doubts += many_missing(
+                {side.cell: missing_shares(results, self.score, corrected=corrected).get(side.cell, 0)}
+            )
+            if side.is_corrected(self.score) and not corrected:
+                doubts += contradicted(results, DEFAULT_MARGIN)
+            found += [each.message for each in doubts if each.concerns(side.cell)]
+            if results.experiment.race_margin is not None:
+                found.append(
+                    "A race stops on its results, so the range and p are only rough. Go by its verdict."
+                )
+        return list(dict.fromkeys(found))
+
+    @property
+    def notes(self) -> list[str]:
+        if self.pairing.corrected or not any(side.is_corrected(self.score) for side in (self.a, self.b)):
+            return []
+        return ["This goes by the scorer alone. People's labels correct only cells of one experiment."]
+
+    @property
+    def warnings(self) -> list[str]:
+        stored = (each for side in (self.a, self.b) for each in side.results.experiment.warnings)
+        return list(dict.fromkeys([*self.doubts, *self.notes, *stored]))
+
+    def _unlike(self) -> Iterator[str]:
+        """The ways in which two experiments did not measure the same thing."""
+        a, b, score, ids = self.a.results, self.b.results, self.score, self.pairing.means
+        if a.experiment.id == b.experiment.id:
+            return
+        ours, theirs = a.scorers.get(score), b.scorers.get(score)
+        if ours and theirs and ours != theirs:
+            yield (
+                f"A's {score} scores are by {', '.join(sorted(ours))}, and B's by {', '.join(sorted(theirs))}. "
+                "Another judge, rubric or prompt may explain the difference. Score them alike first."
+            )
+        if not a.experiment.plan or not b.experiment.plan:
+            return
+        of_a, of_b = find_task_type(a.suite.kind).reference, find_task_type(b.suite.kind).reference
+        if other := sum(of_a(a.cases[id]) != of_b(b.cases[id]) for id in ids):
+            yield f"The references differ for {counted(other, 'shared question')}."
+        if score == Trajectory.name:
+            a_rule, b_rule = (
+                a.experiment.plan.trajectory_rule(a.suite),
+                b.experiment.plan.trajectory_rule(b.suite),
+            )
+            if other := sum(not same_paths(a.cases[id], a_rule, b.cases[id], b_rule) for id in ids):
+                yield (
+                    f"A and B accept different paths for {counted(other, 'shared question')}, "
+                    "so their trajectory scores cannot be compared."
+                )
+
+
+def compare(
+    first: Results,
+    second: Results,
+    a: str | None = None,
+    b: str | None = None,
+    score: str | None = None,
+    only: str | None = None,
+) -> Comparison:
+    """The cells named `a` and `b` or, by default, the best and the next best or its like in `second`."""
+    score = score or decide(first).stored_score
+    for results in (first, second):
+        if score not in results.score_names:
+            has = ", ".join(results.score_names) or "none yet"
+            raise InputError(f"{results.experiment.name} has no score called '{score}'. It has: {has}.")
+    # The cells are chosen on all the questions, so that a slice never changes who is compared.
+    of_a, of_b = _best_first(first, score, a), _best_first(second, score, b)
+    if first is not second:
+        pairs = [(cell, cell) for cell in of_a if cell in of_b] or [(of_a[0], of_b[0])]
+    elif not (pairs := [(ours, theirs) for ours in of_a for theirs in of_b if ours != theirs]):
+        raise InputError("That is one cell. Name two with --a and --b, or a second experiment.")
+    sides = [Side(first, pairs[0][0]), Side(second, pairs[0][1])]
+    if only is not None:
+        sides = [side.sliced(find_slice(only, side.results.suite.cases)) for side in sides]
+    found = Comparison(sides[0], sides[1], score)
+    if not found.pairing.difference:
+        raise InputError(f"They share no question with a score for {score}, so they cannot be compared.")
+    return found
+
+
+def shared_cells(comparison: Comparison) -> list[Comparison]:
+    """Every cell that its two experiments both have, the greatest fall first. None within one experiment."""
+    first, second = comparison.a.results, comparison.b.results
+    if first.experiment.id == second.experiment.id:
+        return []
+    theirs = {each.cell for each in second.cells}
+    cells = [each.cell for each in first.cells if each.cell in theirs]
+    found = [Comparison(Side(first, cell), Side(second, cell), comparison.score) for cell in cells]
+    return sorted(found, key=lambda each: each.difference.mean if each.difference else 0)
+
+
+def cell_json(comparison: Comparison) -> dict[str, object]:
+    """One of `shared_cells` as a flat record. Its scores are over the questions that both have."""
+    gap = comparison.difference
+    means = [fmean(map(fmean, each.values())) if each else None for each in comparison.pairing.questions]
+    return {
+        "model": comparison.a.cell[0],
+        "architecture": comparison.a.cell[1],
+        "questions": len(comparison.pairing.questions[0]),
+        "a": means[0],
+        "b": means[1],
+        "change": gap and gap.mean,
+        "low": gap and gap.low,
+        "high": gap and gap.high,
+        "p_value": gap and gap.p_value,
+        "better": comparison.better,
+    }
+
+
+def cell_rows(comparison: Comparison) -> list[dict[str, str]]:
+    """`shared_cells`, for people to read."""
+    rows = []
+    for each in shared_cells(comparison):
+        means = [
+            f"{fmean(map(fmean, side.values())):.2f}" if side else UNKNOWN for side in each.pairing.questions
+        ]
+        gap = each.difference
+        unsure = "in doubt" if each.doubts else "too close to call" if gap else "no shared question"
+        rows.append(
+            {
+                "Cell": each.names(each.a.cell),
+                "A": means[0],
+                "B": means[1],
+                "B minus A": gap_of(gap) if gap else UNKNOWN,
+                "Better": each.better or unsure,
+            }
+        )
+    return rows
+
+
+def _best_first(results: Results, score: str, named: str | None) -> list[CellKey]:
+    """The cells that go by that name, in full or short, in the verdict's order."""
+    names = names_in(results)
+    verdict = decide(
+        results, score="answer" if score == results.lead_score and results.reviewed.ready else score
+    )
+    cells = list(dict.fromkeys([*verdict.intervals, *verdict.cells]))
+    found = [
+        cell
+        for cell in cells
+        if named
+        in (None, *cell, name_of(cell), names(cell), names.models[cell[0]], names.architectures[cell[1]])
+    ]
+    if not found:
+        raise InputError(
+            f"{results.experiment.name} has no cell called '{named}'. It has: {', '.join(map(names, cells))}."
+        )
+    return found
