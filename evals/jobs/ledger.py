@@ -10,7 +10,6 @@ import secrets
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from typing import TypeVar
 
 from filelock import BaseFileLock
@@ -29,8 +28,6 @@ T = TypeVar("T")
 
 # Ended calls are priced and stored this much later, which keeps that work out of their trials' latency.
 SETTLE_AFTER_S = 0.05
-# A prompt's size is rounded up to this many tokens, so that few prices need looking up.
-ROUND_TO = 64
 
 
 @dataclass(frozen=True)
@@ -63,19 +60,16 @@ class Ledger:
         self._settling: asyncio.Task[None] | None = None
         # By model, its dearest call that cost more than was set aside, as a linked image can.
         self._underestimated: dict[str, float] = {}
-        self._price = cache(lambda model, usage: call_cost(model, usage, self.account.prices))
 
     async def pay(self, bill: Bill[T], send: Callable[[], Awaitable[T]]) -> T:
         """Send one request and charge for it. It may wait for room under a limit, or raise CapReached."""
         loan = self.account.loan if self.account.loan and self.account.loan.covers(bill.model) else None
-        rate = self._price(bill.model, Usage(1, 1))
+        rate = call_cost(bill.model, Usage(1, 1), self.account.prices)
         if rate is None and (loan or self.account.cap_usd):
             raise CapReached(f"A spending limit cannot be kept, since {bill.model} has no price.")
         if not rate:
             return await send()
-        most = bill.most()
-        prompt = -(-(most.input_tokens or 0) // ROUND_TO) * ROUND_TO
-        usd = self._price(bill.model, Usage(prompt, most.output_tokens)) or 0.0
+        usd = call_cost(bill.model, bill.most(), self.account.prices) or 0.0
         usd = max(usd, self._underestimated.get(bill.model, 0.0))
         hold = await self._admit(loan, bill.role, usd)
         used: Usage | None = Usage()

@@ -1,6 +1,9 @@
 """What model calls cost, from the price list that genai-prices ships. Unknown is None, never zero."""
 
+import time
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from operator import mul
 from typing import Any
 
 from bakeoff.agents.models.spec import ModelRef
@@ -13,6 +16,11 @@ _LISTED = ("openai", "fireworks", "anthropic", "google", "azure")
 _USUAL_TIERS = ("", "default", "auto", "standard", "on_demand")
 # Some models charge more for a very long prompt.
 ONE_RATE_BELOW = 30_000
+# Some charge less at night, from the hour or half hour.
+RATES_LAST_S = 1800
+
+# The name and value of an argument by which the price list finds a provider.
+_Seller = tuple[str, Any]
 
 
 def prices_of(plan: Plan | None) -> dict[str, Price]:
@@ -45,33 +53,59 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
     seller = _seller(row.provider)
     if seller is None:
         return None
+    written, tier = _surcharges(usage)
+    written = min(written, usage.input_tokens - cached)
+    tokens = (usage.input_tokens - cached - written, cached, written, usage.output_tokens)
+    if usage.input_tokens >= ONE_RATE_BELOW:
+        return _listed_cost(row.name, seller, tier, tokens)
+    rates = _listed_rates(row.name, seller, tier, time.time() // RATES_LAST_S)
+    return None if rates is None else sum(map(mul, rates, (1, *tokens)))
+
+
+@lru_cache(maxsize=256)
+def _listed_rates(name: str, seller: _Seller, tier: str, period: float) -> list[float] | None:
+    """Dollars for a request, and for a token of each sort. The list is too slow to ask about every call."""
+    request = _listed_cost(name, seller, tier, (0, 0, 0, 0))
+    if request is None:
+        return None
+    thousands = ([1000 * (sort == each) for each in range(4)] for sort in range(4))
+    return [
+        request,
+        *(((_listed_cost(name, seller, tier, each) or 0) - request) / 1000 for each in thousands),
+    ]
+
+
+def _listed_cost(name: str, seller: _Seller, tier: str, tokens: Sequence[int]) -> float | None:
+    """`tokens` are the fresh input, the input read from the cache, that written to it, and the output."""
     import genai_prices
 
-    written, tier = _surcharges(usage)
+    fresh, cached, written, output = tokens
     counts = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
+        input_tokens=fresh + cached + written,
         cache_read_tokens=cached or None,
-        cache_write_tokens=min(written, usage.input_tokens - cached) or None,
-        output_tokens=usage.output_tokens,
+        cache_write_tokens=written or None,
+        output_tokens=output,
     )
+    context = {"service_tier": tier} if tier else None
     try:
-        context = {"service_tier": tier} if tier else None
-        return float(genai_prices.calc_price(counts, row.name, price_context=context, **seller).total_price)
+        return float(
+            genai_prices.calc_price(counts, name, price_context=context, **dict([seller])).total_price
+        )
     except LookupError:
         return None
 
 
-def _seller(provider: str) -> dict[str, Any] | None:
+def _seller(provider: str) -> _Seller | None:
     """How the price list finds who is paid: a built-in provider by its name, a named endpoint by its host."""
     if provider in _LISTED and provider in RESERVED:
-        return {"provider_id": provider}
+        return "provider_id", provider
     try:
         server = read_settings().endpoints.get(provider)
     except InputError:  # the file is being edited during a run
         return None
     if server:
-        return {"provider_api_url": server.base_url}
-    return {"provider_id": provider} if provider in _LISTED else None
+        return "provider_api_url", server.base_url
+    return ("provider_id", provider) if provider in _LISTED else None
 
 
 def _surcharges(usage: Usage) -> tuple[int, str]:
@@ -91,11 +125,5 @@ def exact_or_estimate(
 
 
 def total_cost(calls: Sequence[tuple[str, Usage]], prices: Mapping[str, Price]) -> float | None:
-    models = {model for model, _ in calls}
-    together = Usage.total([usage for _, usage in calls])
-    # Looking up a price takes longer than the rest of a trial's scoring, so do it once where that is the same.
-    plain = not any(any(_surcharges(usage)) for _, usage in calls)
-    if plain and len(models) == 1 and (together.input_tokens or 0) < ONE_RATE_BELOW:
-        calls = [(models.pop(), together)]
     costs = [call_cost(model, usage, prices) for model, usage in calls]
     return None if None in costs else float(sum(cost or 0.0 for cost in costs))
