@@ -39,6 +39,8 @@ def show() -> None:
     step_map.offer(workspace, whole)
     views = {"By question": _questions, "Paths": _paths, "Time and cost": _costs}
     views = {title: partial(_picture, title) for title in current.made(pictures_of)} | views
+    if any(len(summary.pass_k) > 1 for summary in current.results.cells):
+        views["Reliability"] = _reliability
     if current.results.trials["expected"].any():
         views["What was chosen"] = _choices
     if current.results.slices and current.results.score_names:
@@ -113,6 +115,12 @@ def _costs(current: Snapshot) -> None:
         "pass^k is how often all k replicates of a question succeed. Counts and tokens are means a trial.",
         "small",
     )
+
+
+def _reliability(current: Snapshot) -> None:
+    say(charts.PASS_K, "small")
+    if curve := current.decided(charts.pass_curve):
+        live.chart(curve, "pass-curve")
 
 
 def _choices(current: Snapshot) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.race import anytime_difference
 from bakeoff.evals.analysis.results import ByCase, Results
-from bakeoff.evals.analysis.stats import Difference, paired_difference
+from bakeoff.evals.analysis.stats import Difference, paired_difference, question_gaps
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import merge_copies, same_question
 from bakeoff.evals.records.experiment import Experiment
@@ -125,6 +126,11 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
     copies = (before if before.results.experiment.plan else after).results.copies
     was, now = (merge_copies({id: scores[id] for id in shared}, copies) for scores in (old, new))
     difference = paired_difference(list(now.values()), list(was.values())) if shared else None
+    raced = [side.results for side in (before, after) if side.results.experiment.race_margin is not None]
+    if shared and raced:
+        # A race stops on its results, which spoils a test that is made for a fixed number of questions.
+        order = [id for id in dict.fromkeys(copies.get(id, id) for id in raced[0].cases) if id in now]
+        difference = anytime_difference(question_gaps([now[id] for id in order], [was[id] for id in order]))
     corrected = None
     # Two experiments have samples of their own, which cannot be paired.
     if before.is_corrected(score) and before.results.experiment.id == after.results.experiment.id:

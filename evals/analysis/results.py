@@ -327,6 +327,14 @@ class Results:
         cases = self.by_question(score).get(cell)
         return mean_interval(list(cases.values())) if cases else None
 
+    def pass_k(self, score: str, cell: CellKey) -> dict[int, float]:
+        """For each k up to the run's replicates, the chance that k tries at a question all score 1."""
+        if not (questions := self.by_question(score).get(cell)):
+            return {}
+        # A k that only the copied questions reach would say nothing of the suite.
+        most = max(map(len, self.by_case(score)[cell].values()))
+        return {k: chance for k, chance in pass_k(list(questions.values())).items() if k <= most}
+
     def missing(self, score: str, cell: CellKey) -> int:
         """Trials that should have this score and do not. One that it does not apply to is not missing."""
         return len(self.missing_from(score, cell))
@@ -358,7 +366,7 @@ class Results:
             missing=self.missing(self.lead_score, cell),
             statuses=dict(sorted(Counter(trials["status"]).items())),
             scores={name: interval for name, interval in intervals.items() if interval},
-            pass_k=pass_k(lead) if lead else {},
+            pass_k=self.pass_k(self.lead_score, cell),
             disagreement=disagreement(lead) if lead else None,
             latency_s=Spread.of(served["latency_s"]),
             # One unknown makes the whole unknown: leaving it out could hide the dearest trial.

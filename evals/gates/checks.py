@@ -11,7 +11,7 @@ import numpy as np
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.doubts import MANY_MISSING
 from bakeoff.evals.analysis.results import ByCase, Results
-from bakeoff.evals.analysis.stats import mean_interval, paired_difference
+from bakeoff.evals.analysis.stats import mean_interval, paired_difference, pass_k
 from bakeoff.evals.gates.baseline import Baseline
 from bakeoff.evals.gates.regression import confirmed_worse, too_far
 from bakeoff.evals.records.cell import CellKey
@@ -140,6 +140,29 @@ def at_least(
     of_all = f"{len(scores):,} of " if len(scores) < len(results.cases) else ""
     over = f"{of_all}{counted(len(results.cases), 'question')}"
     message = f"{said}, {'not ' if passed else ''}under {least:g} ({over})."
+    return Check(gate, cell.cell, passed, message, () if passed else _short_of_one(cell, scores, by_labels))
+
+
+def pass_k_at_least(
+    cell: Measured, score: str, questions: Collection[str], k: int, least: float, *, by_labels: bool
+) -> Check:
+    """A missing score is a failure, and so is a question on which a person labelled an answer wrong."""
+    gate = f"fail-under pass_{k}"
+    scores, missing = cell.at_the_worst(score, questions)
+    if failed := cell.too_few(gate, missing, sum(map(len, scores.values()))):
+        return failed
+    wrong = cell.labelled_wrong() if by_labels else ()
+    scores = {id: [0.0] * len(each) if id in wrong else each for id, each in scores.items()}
+    merged = merge_copies(scores, cell.results.copies)
+    value = pass_k(list(merged.values()))[k]
+    said = f"{cell.name(missing)} has a pass^{k} of {value:.3f} on {score}"
+    labelled = cell.results.reviewed.cells.get(cell.cell) if by_labels else None
+    # Being right k times running is no likelier than being right once.
+    if labelled and labelled.mean < value:
+        value = labelled.mean
+        said += f". People's labels put it at {value:.3f} at most"
+    passed = value >= least - _ROUNDING
+    message = f"{said}, {'not ' if passed else ''}under {least:g} ({counted(len(merged), 'question')})."
     return Check(gate, cell.cell, passed, message, () if passed else _short_of_one(cell, scores, by_labels))
 
 

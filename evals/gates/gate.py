@@ -1,6 +1,7 @@
 """The checks that a CI run can fail. One passes only on what was measured, whatever the missing scores were."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -55,7 +56,12 @@ class GateSettings:
 
     @property
     def needs_score(self) -> bool:
-        return "" in self.fail_under or bool(self.must_pass) or self.baseline is not None
+        return "" in self.fail_under or bool(self.must_pass or self.pass_k) or self.baseline is not None
+
+    @property
+    def pass_k(self) -> dict[str, int]:
+        """The names in `fail_under` that ask for pass^k of the gate's own score, such as pass_3, each with its k."""
+        return {name: int(name[5:]) for name in self.fail_under if re.fullmatch("pass_[1-9][0-9]{0,5}", name)}
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,11 @@ class Gate:
                 "--must-pass and --baseline need every question, and a race may end early. "
                 "Race first, then gate a plain run of its pick."
             )
+        # A user's own score keeps its name.
+        self._pass_k = {name: k for name, k in settings.pass_k.items() if name not in planned}
+        if self._pass_k and (plan.race or plan.replicates < max(self._pass_k.values())):
+            k = max(self._pass_k.values())
+            raise InputError(f"pass_{k} needs a run with --replicates {k} or more that is not a race.")
         self._settings = settings
         self._plan = plan
         self._planned = {score: each.questions for score, each in planned.items()}
@@ -111,11 +122,11 @@ class Gate:
         self._score = settings.score or ""
         if settings.needs_score and not self._score:
             self._score = _default_score(plan, planned, stored)
-            if "" in settings.fail_under or baseline:
+            if "" in settings.fail_under or self._pass_k or baseline:
                 asked = sum(not case.control_for for case in suite.cases)
                 _require_most(self._score, len(self._planned[self._score]), asked)
         for score in filter(None, [self._score, *settings.fail_under]):
-            if score not in planned:
+            if score not in planned and score not in self._pass_k:
                 raise InputError(f"This run gives no score called '{score}'. It gives: {', '.join(planned)}.")
         self._must_pass = dict(self._tagged(text, suite.cases, unasked) for text in settings.must_pass)
         self._before: dict[CellKey, ByCase] = {}
@@ -205,8 +216,12 @@ class Gate:
             )
             yield check, self._doubts(decision, score, by_labels=labelled)
         for named, least in settings.fail_under.items():
-            its, by_labels = (named, named == "answer") if named else (score, labelled)
-            check = checks.at_least(cell, its, self._planned[its], least, by_labels=by_labels)
+            k = self._pass_k.get(named)
+            its, by_labels = (named, named == "answer") if named and not k else (score, labelled)
+            if k:
+                check = checks.pass_k_at_least(cell, its, self._planned[its], k, least, by_labels=by_labels)
+            else:
+                check = checks.at_least(cell, its, self._planned[its], least, by_labels=by_labels)
             yield check, self._doubts(decision, its, by_labels=by_labels)
         for part, ids in self._must_pass.items():
             check = checks.all_pass(cell, score, part, ids, by_labels=labelled)

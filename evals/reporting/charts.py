@@ -4,6 +4,7 @@ import html
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from itertools import cycle, product
 from typing import Any
 
 import plotly.graph_objects as go
@@ -20,6 +21,9 @@ from bakeoff.evals.reporting.wording import duration
 BLUE = "#0072B2"
 ORANGE = "#E69F00"
 GREY = "#888888"
+_LINE_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_DASHES = ("solid", "dash", "dot", "dashdot")
+PASS_K = "pass^k is the chance that k tries at a question all score 1. The flatter the line, the steadier the agent."
 MAX_CONFUSED = 25
 _MARGIN = {"l": 0, "r": 10, "t": 10, "b": 10}
 _LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
@@ -166,6 +170,38 @@ def frontier(decision: Decision, against: str) -> go.Figure | None:
         "legend": _LEGEND,
     }
     return go.Figure(traces, layout)
+
+
+def pass_curve(decision: Decision) -> go.Figure | None:
+    """pass^k against k, with a line for each cell. None if no question was asked twice."""
+    results = decision.results
+    curves = {cell: results.pass_k(decision.stored_score, cell) for cell in decision.intervals}
+    if (most := max(map(len, curves.values()), default=0)) < 2:
+        return None
+    names = names_in(results)
+    lines = [
+        go.Scatter(
+            x=list(curve),
+            y=list(curve.values()),
+            name=plain(names(cell)),
+            mode="lines+markers",
+            line={"color": colour, "dash": dash},
+            hovertemplate="pass^%{x} = %{y:.2f}",
+        )
+        for (cell, curve), (dash, colour) in zip(curves.items(), cycle(product(_DASHES, _LINE_COLOURS)))
+    ]
+    layout = {
+        "xaxis": {"title": "k", "dtick": 1 + most // 20, "fixedrange": True},
+        "yaxis": {
+            "title": f"pass^k on {plain(decision.stored_score)}",
+            "range": [-0.03, 1.03],
+            "fixedrange": True,
+        },
+        "height": 380,
+        "margin": _MARGIN,
+        "showlegend": True,
+    }
+    return go.Figure(lines, layout)
 
 
 def _small(text: str) -> str:

@@ -67,7 +67,7 @@ class Comparison:
             if side.is_corrected(self.score) and not corrected:
                 doubts += contradicted(results, DEFAULT_MARGIN)
             found += [each.message for each in doubts if each.concerns(side.cell)]
-            if results.experiment.race_margin is not None:
+            if corrected and results.experiment.race_margin is not None:
                 found.append(
                     "A race stops on its results, so the range and p are only rough. Go by its verdict."
                 )

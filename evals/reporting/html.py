@@ -31,6 +31,7 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
     trade_offs = [
         (f"Quality against {what}", "", charts.frontier(verdict, what)) for what in ("latency", "cost")
     ]
+    trade_offs.append(("Reliability", charts.PASS_K, charts.pass_curve(verdict)))
     confusions = [
         (
             f"Choices of {names_in(results)(each.cell)}",

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from bakeoff.evals import api
+from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.settling import why_not_race
 from bakeoff.evals.records.slices import find_slice
@@ -201,3 +202,18 @@ def test_a_race_picks_the_cheaper_of_two_equal_models(racing):
     results = racing.run(models=models, prices=prices, margin=0.2)
     assert (results.race.pick, results.race.decided) == (BEST, True)
     assert decide(results).pick.cell == BEST
+
+
+def test_a_slice_of_a_race_counts_only_the_questions_that_were_asked(racing, riddles):
+    rows = "".join(f"q{n},What is the word for riddle {n}?,heron,{'ab'[n % 2]}\n" for n in range(60))
+    (riddles / "questions.csv").write_text(f"id,question,answer,tags\n{rows}")
+    results = racing.run()
+    assert sum(map(len, results.slices.values())) == results.trials["case_id"].nunique() < 60
+
+
+def test_comparing_two_cells_of_a_race_allows_for_its_stopping(racing):
+    results = racing.run()
+    # Six wins out of six, which a test for a fixed number of questions would call significant.
+    difference = pair(Side(results, WORST), Side(results, BEST), "answer").difference
+    assert (len(results.rows(WORST)), difference.mean) == (6, 1)
+    assert difference.p_value > 0.05
