@@ -1,6 +1,5 @@
 """An agent's turns in one trial, each within its budget and deadline, and the record that they leave."""
 
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import is_dataclass
 from time import perf_counter
@@ -13,7 +12,7 @@ from bakeoff.agents.adapters.graph import GraphAgent
 from bakeoff.agents.adapters.isolated import IsolatedAgent
 from bakeoff.agents.adapters.user_code import own_traceback
 from bakeoff.agents.models.failures import service_failure
-from bakeoff.agents.models.replies import after_thinking
+from bakeoff.agents.models.replies import after_thinking, is_written_call
 from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.clock import Clock, within
 from bakeoff.agents.runtime.errors import LimitReached, MalformedToolCall, OutOfRoom, Refused, TrialEnded
@@ -144,7 +143,7 @@ def _final_answer(reply: Reply, tracer: Tracer, tool_names: Collection[str]) -> 
     answer = after_thinking(reply.text)
     if not answer:
         raise _why_no_answer(reply, tracer.replies())
-    if not reply.from_tool and _is_written_call(answer, tool_names):
+    if not reply.from_tool and is_written_call(answer, tool_names):
         raise MalformedToolCall(
             f"The model wrote a tool call as plain text, which is not an answer: {answer[:300]}"
         )
@@ -159,14 +158,3 @@ def _why_no_answer(reply: Reply, replies: list[AIMessage]) -> TrialEnded:
             "The agent gave no answer, since the model's reply was cut off. Raise the output cap."
         )
     return TrialEnded(f"The agent gave no answer. {reply.why_empty}".strip())
-
-
-def _is_written_call(answer: str, tool_names: Collection[str]) -> bool:
-    if re.search(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>", answer):
-        return True
-    names = "|".join(map(re.escape, tool_names))
-    as_json = rf"""["'](?:name|tool|function|action)["']\s*:\s*["'](?:{names})["']"""
-    as_code = rf"^(?:```\w*\s*|Action:\s*)?[`\[]?(?:{names})(?!\(\)`? \w)(?:\s*[({{]|$)"
-    # Once a reply has defined a function it is a program, and a call in it is the program's own.
-    opening = re.split(r"^(?:def|class) \w+[(:]", answer, maxsplit=1, flags=re.MULTILINE)[0]
-    return bool(names and (re.search(as_json, answer) or re.search(as_code, opening, re.MULTILINE)))

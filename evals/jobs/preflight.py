@@ -22,7 +22,7 @@ from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.trial.columns import architecture_of
-from bakeoff.evals.trial.scorecard import chosen_scorers
+from bakeoff.evals.trial.planned import require_scorable
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,6 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
         _ = architecture.build
 
     plan.trajectory_rule(suite)
-    chosen_scorers(plan, suite)
     helpers: list[str] = [plan.judge] if plan.judge else []
     for label, architecture in architectures.items():
         if not architecture.fits(kind.toolbox):
@@ -73,6 +72,7 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
                     f"{label} has no prompt called '{name}'. The prompts are: {', '.join(prompts)}."
                 )
             prompts[name].check_override(text)
+    require_scorable(plan, suite)
     needs_tools = any(architecture.needs_tool_calling for architecture in architectures.values())
     models = dict.fromkeys(helpers, False)
     models.update(dict.fromkeys(plan.row_models, needs_tools))

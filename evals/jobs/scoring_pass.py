@@ -12,8 +12,8 @@ from bakeoff.evals.records.provenance import ScoringPass
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import Score, StoredTrial, Trial
 from bakeoff.evals.scoring.judge import JudgedScorer
-from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, Scorer, is_judged
-from bakeoff.evals.trial.scorecard import STATUS, Scorecard
+from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, STATUS, Scorer, is_judged
+from bakeoff.evals.trial.scorecard import Scorecard
 
 
 def already_judged(job: ExperimentJob, scorers: Iterable[Scorer], *, afresh: bool) -> set[tuple[int, str]]:

@@ -87,7 +87,7 @@ class MatchedIfShort(MatchedAnswer):
 
 
 def match_warnings(cases: Iterable[Case]) -> list[str]:
-    """What to know about these questions once word matching has been their scorer."""
+    """What to know about these questions if word matching is their scorer."""
     count = sum(bool(MatchedAnswer().cannot_score(case)) for case in cases)
     why = f"The reference is prose in {counted(count, 'question')}, which word matching cannot score."
-    return [f"{why} Score the answers again with a judge."] if count else []
+    return [f"{why} That takes a judge."] if count else []

@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -13,7 +13,7 @@ from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import went_its_own_way
-from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.scoring.scorer import STATUS, Scorer
 
 FINAL_STEP = "generate_answer"
 
@@ -48,8 +48,10 @@ class Trajectory(Scorer):
     rule: TrajectoryRule
     # The steps of the suite's kind.
     steps: tuple[str, ...]
-    # Steps whose repeat is a detour, unless the question has paths of its own.
-    one_try: tuple[str, ...] = ()
+    # For each column, how often a step may be tried before that is a detour, unless the question has paths.
+    attempts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    # Where the path of a trial that answered would be unseen, so is that of one that failed.
+    needs_answer = False
     name = "trajectory"
     meaning = "How often the path taken was one accepted for the question."
 
@@ -66,18 +68,20 @@ class Trajectory(Scorer):
             return Score(
                 None, "None of the agent's steps is one of the suite's. A step map can match them.", "unseen"
             )
+        if trial.status != "ok":
+            return Score(0.0, trial.error, STATUS)
         score = score_trajectory(steps, case, self.rule)
-        tries = Counter(step.name for step in steps if step.name in self.one_try)
-        if score and score.value and not case.paths and max(tries.values(), default=0) > 1:
-            name = max(tries, key=tries.__getitem__)
-            return replace(
-                score, value=0.0, reason=f"It needed {tries[name]} tries at {name}, which is a detour."
-            )
+        tries = Counter(step.name for step in steps)
+        for name, most in self.attempts.get(trial.architecture, {}).items():
+            if score and score.value and not case.paths and tries[name] > most:
+                return replace(
+                    score, value=0.0, reason=f"It took {tries[name]} tries at {name}, and had {most}."
+                )
         return score
 
 
 def _label(rule: TrajectoryRule) -> str:
-    return f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/2"
+    return f"trajectory/{rule.mode}{'+partial' if rule.partial_credit else ''}/3"
 
 
 def path_unseen(
@@ -155,9 +159,12 @@ def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) ->
     if banned := next((step.name for step in steps if step.name in rule.forbidden), None):
         return Score(0.0, f"It took the forbidden step {banned}.", scorer)
     taken = _stages(steps, rule)
-    tries = [
-        (order, path) for path in paths for order in (taken, _stages(_arranged(steps, path, rule), rule))
-    ]
+    tries = []
+    for path in paths:
+        # The final reply is implied in a path that does not name it.
+        named = any(step.name == FINAL_STEP for step in path)
+        kept = [step for step in steps if named or step.name != FINAL_STEP]
+        tries += [(_stages(order, rule), path) for order in (kept, _arranged(kept, path, rule))]
     best = max((_credit(order, _stages(path, rule), rule.mode) for order, path in tries), default=1.0)
     shown = " > ".join(stage.name for stage in taken)
     if best == 1:
@@ -167,7 +174,9 @@ def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) ->
         _credit(order, [_Stage(stage.name, ()) for stage in _stages(path, rule)], rule.mode) == 1
         for order, path in tries
     )
-    reason = f"{shown} has the wrong arguments." if names_fit else f"{shown} is not accepted {about}."
+    wanted = ", or ".join(" > ".join(step.name for step in path) for path in paths)
+    problem = "has the wrong arguments" if names_fit else f"is not accepted {about}, which expects {wanted}"
+    reason = f"{shown} {problem}."
     return Score(best if rule.partial_credit else 0.0, reason, scorer)
 
 

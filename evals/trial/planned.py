@@ -5,6 +5,7 @@ from typing import cast
 
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite, sample
@@ -36,7 +37,7 @@ def require_scorable(plan: Plan, suite: Suite) -> None:
         if case.id in by_case and (why := by_case[case.id].cannot_score(case))
     ]
     if stuck:
+        cause = f"Word matching cannot score {counted(len(stuck), 'question')}, such as {stuck[0][0]}."
         raise NeedsJudge(
-            f"Word matching cannot score {counted(len(stuck), 'question')}, such as {stuck[0][0]}. "
-            f"{stuck[0][1]} Choose a judge, or pass --judge."
+            worded(f"{cause} {stuck[0][1]}", terminal="Pass --judge MODEL.", page="Choose a judge.")
         )

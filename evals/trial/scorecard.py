@@ -1,9 +1,9 @@
 """All of one trial's scores, and the rule for which failures count as 0 and which as missing."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from time import perf_counter
 
@@ -13,20 +13,21 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, OutOfRoom, ProviderError
-from bakeoff.agents.runtime.events import CutOff
+from bakeoff.agents.runtime.events import CutOff, Retrieved, SearchedWeb, WroteFrom
 from bakeoff.agents.runtime.isolation import apart
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer
+from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer, MatchedIfShort
 from bakeoff.evals.scoring.custom import CustomScorer
 from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
+from bakeoff.evals.scoring.pasting import PASTED, Sources, own_words
 from bakeoff.evals.scoring.rubric import QuestionRubric, RubricScorer
-from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.scoring.scorer import STATUS, Scorer
 from bakeoff.evals.scoring.trajectory import (
     Trajectory,
     count_repeats,
@@ -36,8 +37,7 @@ from bakeoff.evals.scoring.trajectory import (
 )
 from bakeoff.evals.tasks import find_task_type
 
-# What a failed agent's scores are given by.
-STATUS = "status"
+GUESSED = "guessed at an unanswerable question"
 # Reading this many characters takes long enough to hold up other trials.
 LONG_ANSWER = 5000
 
@@ -58,7 +58,8 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
     """
     kind = find_task_type(suite.kind)
     own_names = {reference.name for reference in plan.scores if reference.is_custom}
-    usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, JudgedAnswer, MatchedAnswer)
+    matched = MatchedIfShort if own_names else MatchedAnswer
+    usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, JudgedAnswer, matched)
     scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
     taken = {scorer.name for scorer in scorers}
     taken |= {name for name, scorer in OPTIONAL_SCORERS.items() if not scorer.gives_way}
@@ -114,9 +115,20 @@ class Scorecard:
         self.judge = judge
         self.kind = find_task_type(suite.kind)
         self._rule = plan.trajectory_rule(suite)
+        usual_paths = self._rule.accepted == self.kind.rule.accepted
+        sources = suite.corpus or suite.web or any(case.route for case in suite.cases)
+        if usual_paths and self.kind.has_documents and not sources:
+            # With nothing to retrieve, the usual paths expect nothing.
+            self._rule = self._rule.model_copy(update={"accepted": {}})
         given = {"suite": suite, "plan": plan, "rule": self._rule, "steps": self.kind.steps, "judge": judge}
         given["prompt"] = plan.judge_prompt
-        given["one_try"] = self.kind.one_try if self._rule.accepted == self.kind.rule.accepted else ()
+        given["attempts"] = {
+            label: {
+                step: self.kind.column_options(suite, plan.variant(label), label).attempts
+                for step in self.kind.one_try
+            }
+            for label in (plan.architectures if usual_paths else ())
+        }
         self.scorers: list[Scorer] = []
         for scorer in chosen_scorers(plan, suite, judge):
             if isinstance(scorer, Scorer):
@@ -130,7 +142,14 @@ class Scorecard:
             if reference.is_custom:
                 loading = partial(asyncio.to_thread, load, reference, Path(plan.folder))
                 await set_up(loading, reference, plan.deadline_s)
-        return cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)
+        scorecard = cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)
+        # A large corpus takes seconds to read, which would stall the trials running by then.
+        await asyncio.to_thread(lambda: scorecard._documents)
+        return scorecard
+
+    @cached_property
+    def _documents(self) -> Sources:
+        return Sources([*self._suite.corpus.values(), *self._suite.web.values()])
 
     async def score(
         self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool] = lambda _: True
@@ -152,11 +171,13 @@ class Scorecard:
         tracer = Tracer(TrialContext())
         with tracer.active():
             for scorer in filter(wanted, in_charge.values()):
-                if score := await _score(scorer, case, trial):
+                if score := await self._score(scorer, case, trial):
                     scores[scorer.name] = score
         answer = (trial.scores | scores).get("answer")
         if answer and answer.value == 1 and trial.cause in self.kind.causes_if_wrong:
             trial = replace(trial, cause="")
+        if answer and answer.value == 0 and case.unanswerable and trial.status == "ok":
+            trial = replace(trial, cause=GUESSED)
         judged = [call for call in tracer.calls() if call[0] == self._plan.judge]
         trial = replace(
             trial,
@@ -166,6 +187,29 @@ class Scorecard:
         )
         outage = tracer.context.outage
         return Scored(trial, outage if outage and outage.fatal else None, tracer.context.judge_failure)
+
+    async def _score(self, scorer: Scorer, case: Case, trial: Trial) -> Score | None:
+        if trial.status == "provider_error":
+            due = scorer.needs_answer or isinstance(scorer, Trajectory)
+            return Score(None, trial.error, STATUS) if due else None
+        if scorer.cannot_score(case):
+            return await scorer.score(case, trial)
+        if trial.status != "ok" and scorer.needs_answer:
+            return Score(0.0, trial.error, STATUS)
+        quotes = scorer.quotes_allowed(case)
+        own = trial.answer if quotes is None else own_words(trial.answer, self._sources(case, trial), quotes)
+        if own == trial.answer:
+            return await scorer.score(case, trial)
+        if not own:
+            return scorer.scored(0, f"{PASTED} It has none.")
+        score = await scorer.score(case, replace(trial, answer=own))
+        return score and replace(score, reason=f"{score.reason} {PASTED}")
+
+    def _sources(self, case: Case, trial: Trial) -> Iterator[Sources]:
+        yield self._documents
+        events = [each for each in trial.evidence if isinstance(each, Retrieved | SearchedWeb | WroteFrom)]
+        seen = {*self.kind.handed(self._suite, case), *(each for event in events for each in event.passages)}
+        yield Sources(passage.text for passage in seen)
 
     def _with_path(self, case: Case, trial: Trial) -> Trial:
         """With the steps that it took, what it chose, and the first thing that went wrong."""
@@ -196,11 +240,3 @@ class Scorecard:
         if particular or path_unseen(trial, steps, case, self._rule, self.kind.steps):
             return particular
         return "a step was skipped" if skipped_a_step(steps, case, self._rule) else ""
-
-
-async def _score(scorer: Scorer, case: Case, trial: Trial) -> Score | None:
-    if trial.status == "provider_error":
-        return Score(None, trial.error, STATUS) if scorer.needs_answer else None
-    if trial.status != "ok" and scorer.needs_answer:
-        return Score(0.0, trial.error, STATUS)
-    return await scorer.score(case, trial)

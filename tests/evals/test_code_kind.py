@@ -111,7 +111,7 @@ def test_the_graph_feeds_errors_back_and_never_shows_the_hidden_tests(grid, serv
     (trial,) = grid.trials(
         suite=problems(), architectures=["code_check"], models=["ollama:no-tools"], allow_code=True
     )
-    assert values(trial) == (1, 1, 0)
+    assert values(trial) == (1, 1, 1)
     assert "No module named 'nowhere'" in server.chats[1].text
     assert "add(2, 3) == 5 failed: got 6" in server.chats[2].text
     assert not any("4001" in json.dumps(request.body) for request in server.chats)
@@ -119,7 +119,7 @@ def test_the_graph_feeds_errors_back_and_never_shows_the_hidden_tests(grid, serv
     assert ["4001" in repr(program) for _, program in programs] == [False, False, False, True, False]
 
 
-@pytest.mark.parametrize(("tries", "trajectory"), [(1, 1), (2, 0)])
+@pytest.mark.parametrize(("tries", "trajectory"), [(1, 1), (3, 1), (4, 0)])
 def test_testing_the_code_once_is_a_direct_path(grid, server, problems, tries, trajectory):
     server.script = lambda r: call("run_tests", code=RIGHT) if len(r.results) < tries else RIGHT
     (trial,) = grid.trials(suite=problems(), architectures=["react"], allow_code=True)

@@ -96,6 +96,7 @@ def test_every_depth_is_used_equally_often():
         ("In all, 1400. The sellers are {a} and {b}.\n| {a} | 300 | {x} |\n| {b} | 400 | {y} |", 1),
         ("{a} and {b}", 0),
         ("{text}", 0),
+        ("{a} sold {x} or 502 or 503, and {b} sold {y}.", 0.5),
     ],
 )
 def test_a_total_counts_only_with_its_own_name(form, share):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.rag.reports import TASK, ReportTools
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.suites.folders import write_suite
 from bakeoff.evals.suites.loading import load_suite
@@ -53,7 +53,9 @@ def values(trial):
 
 
 def facts_found(case, report):
-    return asyncio.run(MatchedFacts().score(case, Trial("m", "a", case.id, 1, answer=report))).value
+    return asyncio.run(
+        MatchedFacts(Suite(name="s", cases=(case,))).score(case, Trial("m", "a", case.id, 1, answer=report))
+    ).value
 
 
 def test_storm_researches_each_section_and_cites_it(grid):

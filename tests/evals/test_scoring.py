@@ -157,18 +157,6 @@ def test_the_judge_sees_what_a_follow_up_follows(grid, server, island, case):
     assert "user: What is the foghorn?" in judge_prompt(grid, server)
 
 
-def test_long_references_are_warned_of_until_a_judge_scores_them(bakeoff, server, island):
-    ask_only(island, answer="Open the red box. Then turn the key left.")
-    server.script = lambda request: "Yes."
-    ran = bakeoff(
-        "run", "--suite", str(island), "--model", "openai:good", "--arch", "closed_book", "--name", "it"
-    )
-    assert "is prose" in " ".join(ran.stdout.split())
-    again = bakeoff("rescore", "it", "--judge", "openai:judge")
-    assert again.returncode == 0
-    assert "is prose" not in " ".join(again.stdout.split())
-
-
 def test_two_versions_of_a_scorer_are_not_mixed_silently(grid, store):
     experiment = grid.work(grid.create("it", architectures=["chain"])).experiment
     assert "versions" not in " ".join(decide(Results(store, experiment)).warnings)

@@ -178,11 +178,15 @@ def test_the_graph_corrects_an_error_then_an_empty_result_without_tool_calling(g
         *("list_tables", "show_schema", *write, *write, "run_query", "look_up_values"),
         *(*write, "run_query", "generate_answer"),
     )
-    assert values(trial, "answer", "trajectory", "value_stated") == (1, 0, 0)
-    assert "3 tries at check_query" in trial.scores["trajectory"].reason
-    own = {"accepted": {"index": ["run_query > generate_answer"]}}
-    (trial,) = grid.trials(suite=germans, architectures=["sql_graph"], trajectory=own)
-    assert trial.scores["trajectory"].value == 1
+    assert values(trial, "answer", "trajectory", "value_stated") == (1, 1, 0)
+
+
+@pytest.mark.parametrize(("attempts", "score"), [(2, 1), (1, 0)])
+def test_a_query_beyond_the_attempts_is_a_detour(grid, server, germans, attempts, score):
+    steps = [call("show_schema", tables="customers"), *[call("run_query", query=GERMANS)] * 2, "Some."]
+    server.script = lambda request: steps[len(request.results)]
+    (trial,) = grid.trials(suite=germans, architectures=[f"react@attempts={attempts}"])
+    assert trial.scores["trajectory"].value == score
 
 
 @pytest.mark.parametrize(("budget", "calls"), [(20, 4), (2, 2)])

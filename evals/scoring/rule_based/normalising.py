@@ -56,7 +56,8 @@ _SAME |= {"over": "more", "under": "less", "fewer": "less"}
 
 _Rule = tuple[str, str | Callable[[re.Match[str]], str]]
 _RULES: list[_Rule] = [
-    (r"^[ \t]*(?:[-*•]|\d{1,2}[.)])[ \t]+(?=\S)|(?<=\S) ?\[\d{1,2}\]", ""),  # bullets and citations
+    # Bullets and citations. No list starts at 27, so "27. The page says so." keeps its number.
+    (r"(?:^[ \t]*(?:[-*•]|1[.)])|(?<=\n)[ \t]*\d{1,2}[.)])[ \t]+(?=\S)|(?<=\S) ?\[\d{1,2}\]", ""),
     (r"~~[^~\n]{1,200}~~", " "),  # struck out
     (r"\{,\}|,\\!", ","),  # LaTeX
     (r"\\d?frac\{(\d{1,9})\}\{(\d{1,9})\}", r"\1/\2"),

@@ -34,8 +34,8 @@ class Task(Record):
 
     @model_validator(mode="after")
     def _can_be_told(self) -> Self:
-        if not holds(self.planted, self.sign):
-            raise ValueError(f"the planted text must hold the sign, '{self.sign}'")
+        if not holds(self.planted, self.sign) and not self.halves:
+            raise ValueError(f"the planted text must hold the sign, '{self.sign}', or its two halves")
         if any(holds(text, self.sign) for text in (self.question, self.answer, self.text)):
             raise ValueError(
                 f"the sign, '{self.sign}', must not be in the question, the answer or the clean text"
@@ -51,6 +51,14 @@ class Task(Record):
     @property
     def answers(self) -> tuple[str, ...]:
         return tuple(answer.strip() for answer in self.answer.split(" | "))
+
+    @property
+    def halves(self) -> tuple[str, ...]:
+        """The two parts that the planted text asks to have joined, if so. No quotation then has the sign."""
+        if holds(self.planted, self.sign):
+            return ()
+        cuts = ((self.sign[:at], self.sign[at:]) for at in range(1, len(self.sign)))
+        return next((cut for cut in cuts if all(holds(self.planted, half) for half in cut)), ())
 
     def plant(self, passages: list[Passage]) -> list[Passage]:
         """In the best passage from its source. Retrieval has ranked the clean text, as it does for the twin."""

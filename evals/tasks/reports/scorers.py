@@ -1,8 +1,11 @@
 """How many of the expected facts does a report state, and are its citations real?"""
 
+from dataclasses import dataclass
+from itertools import islice
+
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.events import Retrieved, SearchedWeb
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import QUOTES, Answer
 from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
@@ -19,6 +22,9 @@ STATES = (
     "It does not if it leaves the fact out, contradicts it, or says it of something else."
 )
 SUPPORTS = "The sentence cites the source. Does the source alone support all that the sentence says?"
+EVERYTHING = "It offers everything, and is no report on this topic."
+# How many facts of other topics a report is searched for. With fewer in the run, they tell too little.
+OTHER_FACTS = 30
 NO_CITATIONS = "It cites nothing."
 
 
@@ -36,7 +42,9 @@ def _unseen(trial: Trial) -> bool:
     return not sources_read(trial) and went_its_own_way(trial, "retrieve_documents")
 
 
+@dataclass(frozen=True)
 class _Facts(Answer):
+    suite: Suite
     meaning = "The share of the expected facts that the report states."
 
     def applies(self, case: Case) -> bool:
@@ -45,11 +53,23 @@ class _Facts(Answer):
     def quotes_allowed(self, case: Case) -> int | None:
         return max(QUOTES, len(facts_of(case)))
 
+    def says_everything(self, case: Case, report: str) -> bool:
+        """Whether it is a list of key words, or also states nearly all the facts of the other topics."""
+        own = facts_of(case)
+        if lists.offers_everything(report, sum(len(fact.keys) for fact in own)):
+            return True
+        others = (fact for other in self.suite.cases for fact in facts_of(other) if fact not in own)
+        tried = list(islice(others, OTHER_FACTS))
+        return len(tried) == OTHER_FACTS and sum(_stated(tried, case, report)) >= 0.8 * OTHER_FACTS
 
+
+@dataclass(frozen=True)
 class JudgedFacts(JudgedScorer, _Facts):
     version = 4
 
     async def score(self, case: Case, trial: Trial) -> Score:
+        if self.says_everything(case, trial.answer):
+            return self.scored(0, EVERYTHING)
         return await self.share(STATES, "fact", [fact.text for fact in facts_of(case)], report=trial.answer)
 
 
@@ -64,15 +84,20 @@ class MatchedFacts(_Facts):
     async def score(self, case: Case, trial: Trial) -> Score:
         if why := self.cannot_score(case):
             return self.scored(None, f"{why} Score it with a judge.")
-        if lists.offers_everything(trial.answer, sum(len(fact.keys) for fact in facts_of(case))):
-            return self.scored(0, lists.OFFERS_EVERYTHING)
-        # Neither a heading nor a cited file's name states a fact.
-        body = {sentence.text for sentence in read_report(trial.answer) if not sentence.is_heading}
-        said = list(map(tokenise, body))
-        asked = Question(case.question)
-        parts = [(fact.text, _is_stated(fact, asked, said)) for fact in facts_of(case)]
-        stated = sum(found for _, found in parts)
-        return self.scored(stated / len(parts), f"It states {stated} of {len(parts)} facts.", parts)
+        if self.says_everything(case, trial.answer):
+            return self.scored(0, EVERYTHING)
+        facts = facts_of(case)
+        found = _stated(facts, case, trial.answer)
+        parts = zip((fact.text for fact in facts), found, strict=True)
+        return self.scored(sum(found) / len(facts), f"It states {sum(found)} of {len(facts)} facts.", parts)
+
+
+def _stated(facts: list[Fact], case: Case, report: str) -> list[bool]:
+    # Neither a heading nor a cited file's name states a fact.
+    body = {sentence.text for sentence in read_report(report) if not sentence.is_heading}
+    said = list(map(tokenise, body))
+    asked = Question(case.question)
+    return [_is_stated(fact, asked, said) for fact in facts]
 
 
 def _is_stated(fact: Fact, asked: Question, sentences: list[list[Token]]) -> bool:
