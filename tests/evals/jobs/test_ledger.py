@@ -271,6 +271,7 @@ def test_a_killed_rescoring_goes_on_by_the_new_wording_and_its_calls_are_charged
     reached = threading.Event()
     billed.script = lambda request: reached.set() or server.hang(request)
     killed_when(executable, reached, "rescore", "it", "--rubric", "tone=NEW")
+    assert bakeoff("resume", "it", "--fail-under", "tone=0.5").returncode == 1
 
     server.requests.clear()
     billed.script = lambda request: YES.replace("yes", "no") if "NEW" in request.text else YES
