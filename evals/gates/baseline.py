@@ -10,6 +10,7 @@ from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
 from bakeoff.evals.analysis.doubts import MANY_MISSING, doubts_about, rescore_command
 from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import same_question
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, TrajectoryRule
@@ -61,7 +62,7 @@ class Baseline:
     def _asked(self, case: Case, score: str, kind: str) -> bool:
         """Two suites can use one id for different questions. An import may not say what its questions were."""
         then = self.results.cases[case.id]
-        if then.question.strip() not in ("", case.question.strip()):
+        if not same_question(then, case, text_only=not self.results.experiment.plan):
             return False
         if self.results.experiment.plan:
             same_rubric = score != QuestionRubric.name or case.rubric == then.rubric
