@@ -71,9 +71,13 @@ def test_settle_it_reaches_a_decision_and_runs_no_trial_twice(serve, page, grid,
 
 def test_replicates_give_a_curve_of_pass_k(serve, page, grid, server, store, shot):
     tries = itertools.count()
-    server.script = lambda chat: "It is otter." if chat.model == "m100" and next(tries) % 5 == 0 else by_rate(chat)
+    server.script = lambda chat: (
+        "It is otter." if chat.model == "m100" and next(tries) % 5 == 0 else by_rate(chat)
+    )
     suite = write_suite(store.home / "suites" / "riddles", 8)
-    grid.run(suite=str(suite), models=["openai:m60", "openai:m100"], architectures=["closed_book"], replicates=4)
+    grid.run(
+        suite=str(suite), models=["openai:m60", "openai:m100"], architectures=["closed_book"], replicates=4
+    )
     page.goto(f"{serve().url}/results")
     page.get_by_role("tab", name="Reliability").click()
     expect(page.locator(".js-plotly-plot .scatterlayer .point")).to_have_count(8)

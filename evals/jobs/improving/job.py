@@ -179,11 +179,12 @@ class ImproveJob(Job):
             self._note(held_out_id=id, earlier_tries=sum(map(self._shares_held_out, self._kept.all())))
         results = await self._run(self.now.held_out_id, "comparing", "Comparing on held-out questions")
         model = self._request.cell[0]
+        questions = [id for id in results.cases if id not in results.copies]
         found = {}
         for score in results.score_names:
-            by_cell = results.by_case(score)
+            by_cell = results.by_question(score)
             original, candidate = (by_cell.get((model, label), {}) for label in (ORIGINAL, label_of(best)))
-            if comparison := method.compare(original, candidate, list(results.cases)):
+            if comparison := method.compare(original, candidate, questions):
                 found[score] = comparison
         asked = found.pop(self._request.score, None)
         # One score can be raised at another's expense, as by declining every question.
