@@ -63,7 +63,7 @@ def _row(workspace: Workspace, experiment: Experiment) -> dict[str, str]:
         "Suite": experiment.suite,
         "State": experiment.state,
         "Trials": f"{experiment.done:,} of {experiment.total:,}",
-        "Known cost": dollars(experiment.spent_usd) if experiment.spent_usd else UNKNOWN,
+        "Known cost": dollars(experiment.counted_usd) if experiment.counted_usd else UNKNOWN,
         "Started (UTC)": experiment.created[:16].replace("T", " "),
     }
 

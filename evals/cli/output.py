@@ -93,6 +93,7 @@ def print_report(
     from bakeoff.evals.reporting.report import grid_rows, report_json
     from bakeoff.evals.reporting.slices import slicing_json
     from bakeoff.evals.reporting.standings import CAPTION, text_rows
+    from bakeoff.evals.reporting.wording import spent_in_all
 
     results = verdict.results
     if as_json:
@@ -105,6 +106,8 @@ def print_report(
     say(f"\n{CAPTION} Answers scored by: {scorers}." if scorers else f"\n{CAPTION}")
     if progress := progress_of(results):
         say(progress)
+    if spent := spent_in_all(results.experiment, results.unknown_costs):
+        say(spent)
     for warning in verdict.warnings:
         say(f"Warning: {warning}")
     for line in verdict.remarks:

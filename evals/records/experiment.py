@@ -36,6 +36,10 @@ class Experiment:
     estimated_usd: float = 0.0
 
     @property
+    def counted_usd(self) -> float:
+        return max(0.0, self.spent_usd - self.estimated_usd)
+
+    @property
     def warnings(self) -> list[str]:
         """Lasting notes on how far its numbers can be trusted."""
         return [warning for warning in self.provenance.warnings.values() if warning]

@@ -14,7 +14,7 @@ from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.slices import slice_rows
 from bakeoff.evals.reporting.standings import verdict_html
 from bakeoff.evals.reporting.verdict import Verdict
-from bakeoff.evals.reporting.wording import conditions_of
+from bakeoff.evals.reporting.wording import conditions_of, spent_in_all
 
 
 def report_html(verdict: Verdict, by: str | None = None) -> str:
@@ -44,7 +44,11 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
     return render(
         "report.html",
         experiment=experiment,
-        about=[*about, *filter(None, [progress_of(results)]), *conditions_of(experiment)],
+        about=[
+            *about,
+            *filter(None, [progress_of(results), spent_in_all(experiment, results.unknown_costs)]),
+            *conditions_of(experiment),
+        ],
         verdict=verdict_html(verdict, whole=True),
         main=[score_grid(verdict, name, linked=False) for name in shown],
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},

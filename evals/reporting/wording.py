@@ -36,15 +36,20 @@ def dollars(usd: float | None) -> str:
     return f"${usd:,.2f}" if usd >= 0.1 else f"${usd:.6f}".rstrip("0")
 
 
-def spent_so_far(known_usd: float, unknown_trials: int, estimated_usd: float = 0.0) -> str:
-    """Nothing for a run that is free. `estimated_usd` is the part of the sum that is only an upper bound."""
-    if estimated_usd:
-        counted_usd = dollars(max(0.0, known_usd - estimated_usd))
-        return f"{counted_usd} spent, and up to {dollars(estimated_usd)} more on calls that gave no count"
+def spent_so_far(experiment: Experiment, unknown_trials: int) -> str:
+    """On agents, the judge and indexing together. Nothing for a run that is free."""
+    usd = experiment.counted_usd
+    if experiment.estimated_usd:
+        return f"at least {dollars(usd)} spent; up to {dollars(experiment.estimated_usd)} on calls that gave no count"
     if not unknown_trials:
-        return f"{dollars(known_usd)} spent" if known_usd else ""
+        return f"{dollars(usd)} spent" if usd else ""
     unknown = f"the cost of {counted(unknown_trials, 'trial')} is unknown"
-    return f"at least {dollars(known_usd)} spent; {unknown}" if known_usd else unknown
+    return f"at least {dollars(usd)} spent; {unknown}" if usd else unknown
+
+
+def spent_in_all(experiment: Experiment, unknown_trials: int) -> str:
+    """A sentence, if anything was paid."""
+    return f"In all, {spent_so_far(experiment, unknown_trials)}." if experiment.spent_usd else ""
 
 
 def duration(seconds: float | None) -> str:

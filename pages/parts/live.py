@@ -51,7 +51,7 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
 
 def _progress(workspace: Workspace, experiment: Experiment, current: Snapshot) -> None:
     doing, share = describe(experiment)
-    spent = spent_so_far(experiment.spent_usd, current.results.unknown_costs)
+    spent = spent_so_far(experiment, current.results.unknown_costs)
     progress(
         experiment.id,
         f"{doing} · {spent}" if spent else doing,

@@ -108,7 +108,7 @@ def test_a_stopped_run_resumes_with_a_key_typed_beside_it(open_page, grid, store
 )
 def test_spending_says_what_it_leaves_out(grid, models, shown):
     results = grid.run(models=models)
-    assert re.fullmatch(shown, spent_so_far(results.experiment.spent_usd, results.unknown_costs))
+    assert re.fullmatch(shown, spent_so_far(results.experiment, results.unknown_costs))
 
 
 def test_a_conversation_outlasts_a_reload_and_a_turn_is_saved_once(open_page, store):

@@ -198,7 +198,7 @@ def test_a_refused_request_costs_nothing(grid, meter):
 
 def test_replies_with_no_usage_keep_to_the_cap_across_resumes(ferries, bakeoff, meter, store):
     billed = meter(counts=lambda request: False)
-    ferries(*FLAGS, "--max-cost", 0.02)
+    assert "at least $0 spent; up to $0.02" in ferries(*FLAGS, "--max-cost", 0.02).stdout
     assert [bakeoff("resume", "it").returncode for _ in range(3)] == [1, 1, 1]
     assert billed.passed_by_at_most_one_call(0.02)
     assert store.named("it").estimated_usd == store.named("it").spent_usd >= billed.usd
