@@ -41,12 +41,13 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
         for each in results.cells
     ]
     about = [f"Suite {experiment.suite}, {experiment.done:,} trials, {experiment.created[:10]}."]
+    spent = spent_in_all(experiment, results.unknown_costs)
     return render(
         "report.html",
         experiment=experiment,
         about=[
             *about,
-            *filter(None, [progress_of(results), spent_in_all(experiment, results.unknown_costs)]),
+            *filter(None, [progress_of(results), spent]),
             *conditions_of(experiment),
         ],
         verdict=verdict_html(verdict, whole=True),
