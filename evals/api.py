@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from plotly.graph_objects import Figure
 
-from bakeoff.agents.adapters.user_code import GIVEN, IN_MEMORY
 from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.processes.program import GIVEN, IN_MEMORY
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.race import Standing

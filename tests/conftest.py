@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 
@@ -99,7 +100,7 @@ class Grid:
 
         # In a thread, since Playwright keeps an event loop running in this one.
         with ThreadPoolExecutor(1) as thread:
-            self.ending = thread.submit(asyncio.run, job()).result()
+            self.ending = thread.submit(copy_context().run, asyncio.run, job()).result()
         return Results(self.store, self.store.get(experiment.id))
 
     def run(self, **settings):

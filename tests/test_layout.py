@@ -32,6 +32,7 @@ evals.tasks
 evals.scoring evals.datasets
 evals.records
 agents.adapters
+agents.processes
 agents.architectures
 agents.tools
 agents.models

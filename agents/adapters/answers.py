@@ -147,9 +147,8 @@ def record_documents(returned: Any) -> None:
             continue
         passages = tuple(each for each in passages_of(found) if each.text or each.source)
         if passages or (key == "documents" and not found):
-            seen = set(map(type, context.evidence))
-            events = (Retrieved(context.question[-MAX_TEXT:], passages), WroteFrom(passages))
-            context.evidence.extend(event for event in events if type(event) not in seen)
+            context.record_first(Retrieved(context.question[-MAX_TEXT:], passages))
+            context.record_first(WroteFrom(passages))
             return
 
 

@@ -8,11 +8,10 @@ from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 
-from bakeoff.agents.adapters.graph import GraphAgent
-from bakeoff.agents.adapters.isolated import IsolatedAgent
-from bakeoff.agents.adapters.user_code import own_traceback
+from bakeoff.agents.adapters.hosts import CustomAgent
 from bakeoff.agents.models.failures import service_failure
 from bakeoff.agents.models.replies import after_thinking, is_written_call
+from bakeoff.agents.processes.loading import own_traceback
 from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.clock import Clock, within
 from bakeoff.agents.runtime.errors import LimitReached, MalformedToolCall, OutOfRoom, Refused, TrialEnded
@@ -82,8 +81,8 @@ class Attempt:
         cut_off = list(map(was_cut_off, self._tracer.replies()))
         if any(cut_off):
             context.record(CutOff(sum(cut_off), cut_off[-1]))
-        if isinstance(self._agent, IsolatedAgent):
-            context.record(_reach_of(self._agent.agent, self._tracer, set(self._tool_names)))
+        if isinstance(self._agent, CustomAgent):
+            context.record(_reach_of(self._agent.nodes, self._tracer, set(self._tool_names)))
         latency = sum(self._latencies)
         known = self._latencies and context.clock.unsure_s <= max(UNSURE_S, UNSURE_SHARE * latency)
         return {
@@ -122,9 +121,8 @@ def _traced_calls(tracer: Tracer) -> Iterator[BaseMessage]:
         yield ToolMessage(result, tool_call_id=id, name=name, status="error" if error else "success")
 
 
-def _reach_of(agent: Agent, tracer: Tracer, of_suite: set[str]) -> OwnAgent:
+def _reach_of(nodes: Collection[str], tracer: Tracer, of_suite: set[str]) -> OwnAgent:
     tools = tracer.tools_in_reach()
-    nodes = agent.graph.nodes if isinstance(agent, GraphAgent) else ()
     own = (tools - of_suite) | {node for node in nodes if not node.startswith("__")}
     return OwnAgent(tuple(sorted(tools & of_suite)), tuple(sorted(own)))
 

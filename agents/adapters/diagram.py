@@ -8,7 +8,6 @@ from functools import cache
 from langchain_core.runnables.graph import Graph as Drawing
 
 from bakeoff.agents.adapters.graph import GraphAgent, as_agent
-from bakeoff.agents.adapters.isolated import IsolatedAgent
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.agent import Agent
@@ -35,8 +34,6 @@ class Traffic:
 
 
 def drawing_of(agent: Agent) -> Drawing | None:
-    if isinstance(agent, IsolatedAgent):
-        agent = agent.agent
     return agent.graph.get_graph() if isinstance(agent, GraphAgent) else None
 
 

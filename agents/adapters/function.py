@@ -1,20 +1,23 @@
 """A function, plain or async, as an Agent. It asks for what it needs by the names of its parameters."""
 
 import asyncio
-import inspect
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_openai_messages
 
 from bakeoff.agents.adapters.answers import joined, read_reply
-from bakeoff.agents.adapters.gateway import Gateway, open_gateway
+from bakeoff.agents.adapters.gateway import Gateway
 from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.processes.functions import result_of
 from bakeoff.agents.runtime.agent import Reply
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.tools.toolbox import Toolbox
+
+# Opens the gateway until the turn ends.
+OPEN_GATEWAY: ContextVar[Callable[[], Awaitable[Gateway]]] = ContextVar("open_gateway")
 
 
 @dataclass
@@ -62,21 +65,14 @@ class FunctionAgent:
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         call = Call(self.asks.values(), messages, self.model, self.tools, self.options)
-        # What is entered here stays open until the function has answered.
-        async with AsyncExitStack() as opened:
-            if {"base_url", "api_key"} & {*call.asked}:
-                call.gateway = await opened.enter_async_context(open_gateway(self.model))
-            given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}
-            return read_reply(await _result(self.function, given), self.answer_key)
+        if {"base_url", "api_key"} & {*call.asked}:
+            call.gateway = await OPEN_GATEWAY.get()()
+        given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}
+        return read_reply(await _result(self.function, given), self.answer_key)
 
 
 async def _result(function: Callable[..., Any], given: dict[str, Any]) -> Any:
-    if inspect.iscoroutinefunction(function):
-        result = function(**given)
-    else:
-        result = await asyncio.to_thread(function, **given)
-    if inspect.isawaitable(result):
-        result = await result
+    result = await result_of(function, **given)
     if isinstance(result, AsyncIterator):
         return joined([piece async for piece in result])
     if isinstance(result, Iterator):

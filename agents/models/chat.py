@@ -1,8 +1,6 @@
 """The chat model that graphs are given: a provider's client behind the budget and the endpoint."""
 
-import asyncio
 import json
-import threading
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
-from pydantic import Field, SkipValidation
+from pydantic import SkipValidation
 
 from bakeoff.agents.models.adapting import CAP_NAMES, Adapting, cap_name
 from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_tokens
@@ -56,8 +54,6 @@ class ChatModel(BaseChatModel):
     settings: SkipValidation[CallSettings] = CallSettings()
     connection: SkipValidation[Connection]
     service: SkipValidation[Service]
-    loop: SkipValidation[asyncio.AbstractEventLoop]
-    loop_thread: int = Field(default_factory=threading.get_ident)
     # Until a call has worked, the connection's `sent` is only what will be tried.
     answered: bool = False
     has_thought: bool = False
@@ -95,17 +91,9 @@ class ChatModel(BaseChatModel):
         return self.bind(**getattr(bound, "kwargs", {}))
 
     def _generate(
-        self,
-        messages: list[BaseMessage],
-        stop: list[str] | None = None,
-        run_manager: Any = None,
-        **kwargs: Any,
+        self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
-        """LangGraph runs a synchronous node in a thread; its call joins the others on the event loop."""
-        if threading.get_ident() == self.loop_thread:
-            raise TrialEnded("In an async node, call the model with `await model.ainvoke(...)`.")
-        call = self._agenerate(messages, stop, run_manager, **kwargs)
-        return asyncio.run_coroutine_threadsafe(call, self.loop).result()
+        raise NotImplementedError("Call the model with `await model.ainvoke(...)`.")
 
     async def _agenerate(
         self,

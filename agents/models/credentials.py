@@ -32,8 +32,6 @@ _OWN_FIELDS = {
     "max_completion_tokens", "max_output_tokens", "maxOutputTokens", "num_predict", "num_ctx", "reasoning_effort",
     "think", "thinkingConfig",
 }  # fmt: skip
-# What a user's project put in the environment for its own clients.
-SET_FOR_AGENTS: dict[str, str] = {}
 
 
 class Server(BaseModel):
@@ -120,8 +118,7 @@ class Credentials:
             raise InputError(".env is not UTF-8. Save it again with that encoding.") from None
         values = {}
         own_keys = [name for server in (servers or {}).values() for name in server.variables]
-        inherited = {name: value for name, value in os.environ.items() if SET_FOR_AGENTS.get(name) != value}
-        for source in (saved, inherited, typed or {}):
+        for source in (saved, os.environ, typed or {}):
             for name in (*KEYS, *ADDRESSES, *own_keys):
                 if value := (source.get(name) or source.get(_ALSO_CALLED.get(name, name)) or "").strip():
                     values[name] = value

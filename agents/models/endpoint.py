@@ -24,7 +24,6 @@ from bakeoff.agents.models.failures import from_exception, may_be_billed
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import TrialContext, current
 from bakeoff.agents.runtime.errors import ProviderError, RateLimited
-from bakeoff.agents.runtime.isolation import on_host
 
 T = TypeVar("T")
 
@@ -63,7 +62,6 @@ class Service:
     waits: dict[object, str] = field(default_factory=dict)
     ledger: Ledger | None = None
 
-    @on_host
     async def call(
         self,
         send: Callable[[], Awaitable[T]],

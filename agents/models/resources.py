@@ -84,10 +84,7 @@ class Resources:
                 connection.sent["refused"] = ["temperature"]
             self.closers.append(connection.close)
             service = replace(self.service_of(spec), settings=chosen)
-            loop = asyncio.get_running_loop()
-            return ChatModel(
-                label=spec, role=role, settings=chosen, connection=connection, service=service, loop=loop
-            )
+            return ChatModel(label=spec, role=role, settings=chosen, connection=connection, service=service)
 
         return await self.once(("model", spec, chosen, role), connect)
 

@@ -1,15 +1,18 @@
 """A trial's own time: wall time less what it spent held up by queues, back-off and model loading."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any, TypeVar
 
 from bakeoff.agents.runtime.errors import DeadlinePassed
 
 T = TypeVar("T")
+
+# How often a deadline looks at the time. Waking this much too late means that Bakeoff was not running.
+WATCH_S = 0.25
 
 
 @dataclass
@@ -25,9 +28,9 @@ class Clock:
     def __init__(self) -> None:
         self.origin = perf_counter()
         self._requests: list[Request] = []
-        # When another trial's code began to hold this one up, if it is doing so now.
-        self.held_since: Callable[[], float | None] = lambda: None
-        # Time on the clock that may have been a stall and not the trial's own. The deadline allows for it.
+        # Time on the clock for which Bakeoff itself was stalled or suspended. The deadline allows for it.
+        self.suspended_s = 0.0
+        # That, and time in which another trial may have held this one up.
         self.unsure_s = 0.0
 
     def leave_out(self, began: float, ended: float) -> None:
@@ -38,11 +41,16 @@ class Clock:
         """Time that is the trial's own, whatever else was holding it."""
         self._requests.append(Request(began, began, ended))
 
-    def count_unsure(self, began: float, ended: float) -> None:
-        """A wait that was the trial's own, though a stall may have hidden when it really ended."""
-        before = self.at(ended)
-        self.count(began, ended)
-        self.unsure_s += self.at(ended) - before
+    def doubt(self, began: float, ended: float) -> float:
+        """Note a stretch in which other trials competed with this one. Returns how much it may have lost."""
+        # It loses nothing while it is waiting for a service anyway.
+        waits = sorted((each.asked, min(each.done or ended, ended)) for each in self._requests)
+        lost = 0.0
+        for asked, done in (*waits, (ended, ended)):
+            lost += max(0.0, min(asked, ended) - began)
+            began = max(began, done)
+        self.unsure_s += lost
+        return lost
 
     @contextmanager
     def request(self) -> Iterator[Request]:
@@ -60,9 +68,7 @@ class Clock:
         counts as held, so a service that hangs cannot run out the agent's deadline.
         """
         edges: list[tuple[float, int, int]] = []
-        since = self.held_since()
-        stall = [] if since is None else [Request(max(since, self.origin))]
-        for request in (*self._requests, *stall):
+        for request in self._requests:
             done = moment if request.done is None else request.done
             served = done if request.served is None else request.served
             edges += [(request.asked, 1, 0), (served, -1, 1), (done, 0, -1)]
@@ -86,12 +92,22 @@ class Clock:
 async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who: str) -> T:
     """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that much longer."""
     end = clock.now() + seconds
+    allowed = clock.suspended_s
     task = asyncio.create_task(work)
     try:
-        while (left := end + clock.unsure_s - clock.now()) > 0:
+        while (left := end + clock.suspended_s - allowed - clock.now()) > 0:
             if task.done():
                 return task.result()
-            await asyncio.wait([task], timeout=max(left, 0.02))
+            pause = min(max(left, 0.02), WATCH_S)
+            began, began_by_calendar = perf_counter(), time()
+            await asyncio.wait([task], timeout=pause)
+            if perf_counter() - began > pause + WATCH_S:
+                late = clock.now() - clock.at(began)
+                clock.suspended_s += late
+                clock.unsure_s += late
+            # Some systems' clocks stand still while the machine sleeps.
+            if (slept := time() - began_by_calendar - (perf_counter() - began)) > WATCH_S:
+                clock.unsure_s += slept
         raise DeadlinePassed(f"{who} overran its deadline of {seconds:g} s.")
     finally:
         task.cancel()

@@ -83,6 +83,11 @@ class TrialContext:
     def record(self, event: Event) -> None:
         self.evidence.append(event)
 
+    def record_first(self, event: Event) -> None:
+        """Record it unless there is one of its kind already."""
+        if not any(type(each) is type(event) for each in self.evidence):
+            self.record(event)
+
     @contextmanager
     def active(self) -> Iterator["TrialContext"]:
         token = _current.set(self)
@@ -100,10 +105,6 @@ _current: ContextVar[TrialContext | None] = ContextVar("trial", default=None)
 def current() -> TrialContext:
     """The running trial's context; outside a trial, a blank one with no budget."""
     return _current.get() or TrialContext()
-
-
-def in_trial() -> bool:
-    return _current.get() is not None
 
 
 async def together(work: Iterable[Awaitable[T]]) -> list[T]:

@@ -1,10 +1,11 @@
 """Blocking work that keeps off the event loop and ends with its trial."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from threading import Event
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -24,3 +25,17 @@ async def stoppable(work: Callable[[Event], T], pool: ThreadPoolExecutor = _POOL
         queued.cancel()
         await asyncio.gather(running, return_exceptions=True)
         raise
+
+
+async def on_its_own_loop(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+    """For async work that computes for long between its waits. It gets a thread."""
+
+    async def watched(stop: Event) -> T:
+        task = asyncio.create_task(work())
+        while not (await asyncio.wait([task], timeout=0.1))[0]:
+            if stop.is_set():
+                task.cancel()
+        return task.result()
+
+    variables = copy_context()
+    return await stoppable(lambda stop: variables.run(asyncio.run, watched(stop)))

@@ -55,6 +55,12 @@ class Tracer(BaseCallbackHandler):
         # Runs that are not spans (the graph itself, routers) pass their parent on to their children.
         self._enclosing: dict[UUID | None, int | None] = {}
 
+    def restart(self, context: TrialContext) -> None:
+        """Forget a run of the trial that does not count, and begin again from this context."""
+        vars(self.context).update(vars(context))
+        self._runs.clear()
+        self._relayed.clear()
+
     @contextmanager
     def active(self) -> Iterator[None]:
         """Inside, its context is the current one, and every model and tool call is traced."""

@@ -15,7 +15,6 @@ from pydantic import SkipValidation
 
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.isolation import on_host
 from bakeoff.agents.tools.toolbox import REFUSED, Toolbox
 
 # The tag on a tool's run once a person has decided on it.
@@ -65,7 +64,6 @@ class Approvals:
             f"{verb} {held.tool}({_json(held.arguments if arguments is None else arguments)})"
         )
 
-    @on_host
     async def _ask(self, tool: str, arguments: Arguments, only_text: bool = False) -> Arguments | None:
         id = uuid4().hex
         held = self.held[id] = Held(tool, arguments, asyncio.Future(), only_text)

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from bakeoff.agents.adapters.code_version import files_version
-from bakeoff.agents.adapters.user_code import OwnArchitecture, own_version
+from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.processes.code_version import files_version
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.doubts import Doubt
 from bakeoff.evals.jobs.preflight import architectures_of
@@ -17,9 +17,9 @@ from bakeoff.evals.storage.store import Store
 
 
 def code_versions(plan: Plan) -> dict[str, str | None]:
-    """Today's version of each column's code, by its `code_name`. It loads the user's files."""
+    """Today's version of each column's code, by its `code_name`."""
     return {
-        plan.variant(label).code_name: architecture.source and own_version(*architecture.source)
+        plan.variant(label).code_name: architecture.version()
         if isinstance(architecture, OwnArchitecture)
         else files_version(Path(str(architecture.module.__file__)))
         for label, architecture in architectures_of(plan).items()

@@ -23,8 +23,6 @@ from bakeoff.evals.storage.store import Store
 
 TICK_S = 0.02
 REPORT_EVERY_S = 0.4
-# If the event loop stops for longer, no trial's deadline is charged for it.
-STALL_S = 0.25
 
 
 def describe(experiment: Experiment) -> tuple[str, float | None]:
@@ -127,10 +125,6 @@ class ExperimentJob(Job):
             if self.running:
                 self._watched_s += now - began
                 self._late_squared += max(0.0, now - began - TICK_S) ** 2
-            if now - began > STALL_S:
-                for tracer in self.running.values():
-                    clock = tracer.context.clock
-                    clock.unsure_s += clock.at(now) - clock.at(began)
             if now - reported >= REPORT_EVERY_S:
                 reported = now
                 if self.store.stop_requested(self.id) and not task.done():

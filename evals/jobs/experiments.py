@@ -111,7 +111,7 @@ def prompt_versions(plan: Plan, kind: TaskType) -> dict[str, str]:
     """Of the built-in prompts that some column uses and does not override."""
     return {
         name: fingerprint(prompt.text)[:8]
-        for label, architecture in architectures_of(plan).items()
+        for label, architecture in architectures_of(plan, kind.options_model.model_fields).items()
         for name, prompt in architecture.prompts(kind.toolbox).items()
         if name not in plan.variant(label).prompts
     }

@@ -135,9 +135,8 @@ class _Run:
 
     def leave_warnings(self) -> None:
         for runner in self.runners.values():
-            for name in runner.unread_options():
-                said = f"The option '{name}' of {runner.cell.label} was not seen to be read, so it may have no effect."
-                self.job.warn(f"option {name} of {runner.cell.label}", said)
+            for topic, warning in runner.warnings().items():
+                self.job.warn(topic, warning)
         lag = self.job.lag_s
         if self.call_times and lag > max(LEAST_LAG_S, TOLERABLE_LAG * statistics.median(self.call_times)):
             self.job.warn(

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.user_code import find_architecture
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture, fitting
 from bakeoff.agents.models.credentials import Credentials
@@ -21,7 +22,7 @@ from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
-from bakeoff.evals.trial.columns import architecture_of
+from bakeoff.evals.trial.columns import architecture_of, takes_tools
 from bakeoff.evals.trial.planned import require_scorable
 
 
@@ -34,10 +35,16 @@ class Finding:
     may_pass: bool = False
 
 
-def architectures_of(plan: Plan) -> dict[str, Architecture]:
-    folder = Path(plan.folder)
+def architectures_of(plan: Plan, suite_options: Collection[str] = ()) -> dict[str, Architecture]:
+    variants = {label: plan.variant(label) for label in plan.architectures}
     return {
-        label: find_architecture(plan.variant(label).architecture, folder) for label in plan.architectures
+        label: find_architecture(
+            variant.architecture,
+            Path(plan.folder),
+            Options(variant.options, tuple(suite_options)),
+            plan.deadline_s,
+        )
+        for label, variant in variants.items()
     }
 
 
@@ -55,7 +62,7 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
     architectures = {label: architecture_of(plan, suite, label) for label in plan.architectures}
     for architecture in architectures.values():
         # A user's own file runs now, so that its errors come before anything is stored.
-        _ = architecture.build
+        takes_tools(architecture)
 
     plan.trajectory_rule(suite)
     helpers: list[str] = [plan.judge] if plan.judge else []

@@ -25,7 +25,7 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.scoring.answer import MatchedAnswer
 from bakeoff.evals.scoring.custom import CustomScorer
-from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
+from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.optional import needs_judge
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import Scorer, is_judged
@@ -167,8 +167,8 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
         for by_case in planned.values()
         for scorer in by_case.values()
     )
-    judge = await open_judge(plan.judge, job.resources) if judged and plan.judge else None
-    scorecard = Scorecard(suite, plan, judge)
+    scorecard = await Scorecard.open(suite, plan, job.resources, judged=judged)
+    judge = scorecard.judge
     facts = judge_facts(job, filter(rescoring.wants, scorecard.scorers))
     topic = f"rescoring {' '.join(names)}"
     earlier = job.experiment.provenance.warnings.get(topic, "")

@@ -1,15 +1,16 @@
 """A user's own scorer: a plain function that takes, by name, whichever facts it wants."""
 
-import asyncio
-import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any
 
-from bakeoff.agents.adapters.user_code import load, own_traceback, own_version
-from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
-from bakeoff.agents.runtime.isolation import isolated_within
+from bakeoff.agents.processes import functions
+from bakeoff.agents.processes.describing import Description
+from bakeoff.agents.processes.pool import Pool, Seat
+from bakeoff.agents.processes.program import Program
+from bakeoff.agents.runtime.clock import Clock, within
+from bakeoff.agents.runtime.errors import InputError, TrialEnded
 from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
@@ -36,50 +37,53 @@ class CustomScorer(Scorer):
     name: str = field()
     # It changes with the user's code, as a bundled scorer's version does.
     code: str | None
-    function: Callable[..., Any]
     wanted: tuple[str, ...]
     deadline_s: float
+    # No process starts until a trial is scored. Whoever scores must close it.
+    pool: Pool
+
+    @staticmethod
+    def description(reference: ScorerRef, folder: Path, deadline_s: float) -> Description[Any]:
+        return Description(Program.find(reference, folder), deadline_s, functions.parameters)
 
     @classmethod
     def load(cls, reference: ScorerRef, folder: Path, deadline_s: float) -> "CustomScorer":
-        function = load(reference, folder)
-        if not callable(function):
+        parameters = cls.description(reference, folder, deadline_s).get()
+        if parameters is None:
             raise InputError(f"{reference} is not a function.")
-        parameters = [
-            each
-            for each in inspect.signature(function).parameters.values()
-            if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        ]
-        for parameter in parameters:
-            if parameter.name not in _OFFERED and parameter.default is parameter.empty:
-                raise InputError(
-                    f"{reference} takes '{parameter.name}'. A scorer may take: {', '.join(_OFFERED)}."
-                )
+        for name, required, _ in parameters:
+            if required and name not in _OFFERED:
+                raise InputError(f"{reference} takes '{name}'. A scorer may take: {', '.join(_OFFERED)}.")
         wanted = tuple(
-            each.name
-            for each in parameters
-            if each.name in _OFFERED and (each.default is each.empty or each.name not in _ONLY_IF_REQUIRED)
+            name
+            for name, required, _ in parameters
+            if name in _OFFERED and (required or name not in _ONLY_IF_REQUIRED)
         )
-        return cls(reference.name, own_version(reference, folder), function, wanted, deadline_s)
+        program = Program.find(reference, folder)
+        return cls(
+            reference.name, program.version(), wanted, deadline_s, Pool(program, "The scorer", deadline_s)
+        )
 
     @property
     def label(self) -> str:
         return f"custom/{self.name}/{self.code or 'unknown'}"
 
-    async def score(self, case: Case, trial: Trial, **given: Any) -> Score:
+    async def score(self, case: Case, trial: Trial, judge: Callable[..., Any] | None = None) -> Score:
         """A scorer that breaks or hangs leaves its score missing, with the user's traceback as the reason."""
-        facts = {name: _FACTS[name](case, trial) for name in self.wanted if name in _FACTS} | given
-        try:
-            return await isolated_within(self.deadline_s, lambda: self._call(facts), "The scorer")
-        except DeadlinePassed as error:
-            return self.scored(None, str(error))
-        except Exception as error:
-            return self.scored(None, own_traceback(error))
+        facts = {name: _FACTS[name](case, trial) for name in self.wanted if name in _FACTS}
 
-    async def _call(self, facts: dict[str, Any]) -> Score:
-        result = await asyncio.to_thread(self.function, **facts)
-        result = await result if inspect.isawaitable(result) else result
-        value, reason = result if isinstance(result, tuple) else (result, "")
-        if value is not None and not (isinstance(value, SupportsFloat) and 0 <= float(value) <= 1):
-            raise ValueError(f"A score must be True, False, None or from 0 to 1, not {value!r}.")
-        return self.scored(None if value is None else float(value), str(reason))
+        async def call(seat: Seat) -> Score:
+            scoring = seat.run({"judge": judge} if judge else {}, functions.score, facts, bool(judge))
+            try:
+                return self._read(await within(self.deadline_s, Clock(), scoring, "The scorer"))
+            except (TrialEnded, InputError) as error:
+                return self.scored(None, str(error))
+
+        score = await self.pool.run(call)
+        return replace(score, reason=self.pool.program.clean(score.reason))
+
+    def _read(self, result: Any) -> Score:
+        value, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
+        if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
+            return self.scored(None, f"A score must be True, False, None or from 0 to 1, not {value!r}.")
+        return self.scored(value, reason)

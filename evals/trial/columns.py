@@ -15,15 +15,15 @@ from bakeoff.evals.tasks import find_task_type
 def architecture_of(plan: Plan, suite: Suite, label: str) -> Architecture:
     variant = plan.variant(label)
     options = Options(variant.options, tuple(find_task_type(suite.kind).options_model.model_fields))
-    return find_architecture(variant.architecture, Path(plan.folder), options)
+    return find_architecture(variant.architecture, Path(plan.folder), options, plan.deadline_s)
 
 
 def takes_model(architecture: Architecture) -> bool:
-    return not isinstance(architecture, OwnArchitecture) or architecture.adapter.takes_model
+    return not isinstance(architecture, OwnArchitecture) or architecture.outline.takes_model
 
 
 def takes_tools(architecture: Architecture) -> bool:
-    return not isinstance(architecture, OwnArchitecture) or architecture.adapter.takes_tools
+    return not isinstance(architecture, OwnArchitecture) or architecture.outline.takes_tools
 
 
 def with_own_row(plan: Plan, suite: Suite) -> Plan:

@@ -9,13 +9,12 @@ from functools import partial
 from langchain_core.messages import HumanMessage
 
 from bakeoff.agents.adapters.attempt import Attempt
-from bakeoff.agents.adapters.isolated import Builder, IsolatedAgent, builder_of
+from bakeoff.agents.adapters.hosts import Build, Host, host_of
 from bakeoff.agents.adapters.no_model import NoModel
 from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
-from bakeoff.agents.runtime.agent import Agent
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.documents import Sources
 from bakeoff.agents.runtime.events import Graded, Handed, Passage, Routed, SelfChecked
@@ -25,6 +24,7 @@ from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.cell import OWN_MODEL, Cell
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
@@ -38,13 +38,13 @@ class Runner:
     cell: Cell
     plan: Plan
     model: ChatModel
-    build: Builder
+    host: Host
     tools_for: Callable[[Case], Toolbox]
     architecture: Architecture
     sources: Sources
     handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
     _answered: bool = field(default=False, init=False)
-    _built: tuple[Toolbox, Agent] | None = field(default=None, init=False)
+    _uncalled: int = field(default=0, init=False)
 
     @classmethod
     async def prepare(
@@ -54,10 +54,12 @@ class Runner:
         kind = find_task_type(suite.kind)
         model = await _model_of(cell, resources)
         architecture = architecture_of(plan, suite, cell.label)
-        build = await builder_of(architecture, plan.deadline_s)
+        if isinstance(architecture, OwnArchitecture):
+            await architecture.load()
+        host = host_of(architecture, model, resources)
         options = kind.column_options(suite, cell.variant, cell.label)
         none = Toolbox()
-        runner = cls(cell, plan, model, build, lambda case: none, architecture, Sources(suite.corpus))
+        runner = cls(cell, plan, model, host, lambda case: none, architecture, Sources(suite.corpus))
         if takes_tools(architecture):
             with TrialContext(prompts=cell.variant.prompts).active():
                 runner.tools_for = await kind.make_tools(
@@ -65,21 +67,36 @@ class Runner:
                 )
         if not (architecture.uses_tools and takes_tools(architecture)):
             runner.handed = partial(kind.handed, suite)
-        await runner.equipped(suite.cases[0])
+        await host.run(lambda build: build(runner.tools_for(suite.cases[0])))
         # The first price looked up loads the whole list, which would stall the trials running by then.
         await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
         return runner
-
-    async def equipped(self, case: Case) -> tuple[Toolbox, Agent]:
-        tools = self.tools_for(case)
-        if self._built is None or self._built[0] is not tools:
-            self._built = tools, await self.build(self.model, tools)
-        return self._built
 
     def unread_options(self) -> list[str]:
         """Of a user's agent, once it has had the chance to read them."""
         own = self.architecture
         return own.options.unread() if isinstance(own, OwnArchitecture) and self._answered else []
+
+    def warnings(self) -> dict[str, str]:
+        """By topic, what its trials so far have shown about the agent."""
+        agent, model = self.cell.label, self.cell.model
+        found = {
+            f"option {name} of {agent}": (
+                f"The option '{name}' of {agent} was not seen to be read, so it may have no effect."
+            )
+            for name in self.unread_options()
+        }
+        if self._uncalled:
+            found[f"uncalled {model} of {agent}"] = (
+                f"In {counted(self._uncalled, 'trial')}, {agent} answered without calling {model}, as from a cache. "
+                "Those answers say nothing new about the model."
+            )
+        if crash := self.host.unexplained_crash:
+            found[f"crash of {agent} on {model}"] = (
+                f"A process of {agent} on {model} {crash} with several trials under way. They were run again, "
+                "and none crashed alone, so no score counts that crash."
+            )
+        return found
 
     def context(self, case: Case) -> TrialContext:
         context = TrialContext(case.question, case.history, self.plan.max_calls, self.cell.variant.prompts)
@@ -90,19 +107,33 @@ class Runner:
 
     async def run(self, case: Case, replicate: int, tracer: Tracer) -> Trial:
         """One trial, not yet scored."""
-        tools, agent = await self.equipped(case)
+        begun: list[Build] = []
+
+        async def once(build: Build) -> Trial:
+            if begun:
+                tracer.restart(self.context(case))
+            begun.append(build)
+            return await self._run(case, replicate, tracer, build)
+
+        return await self.host.run(once)
+
+    def _clean(self, text: str) -> str:
+        return self.model.service.credentials.clean(self.host.clean(text))
+
+    async def _run(self, case: Case, replicate: int, tracer: Tracer, build: Build) -> Trial:
+        tools = self.tools_for(case)
+        agent = await build(tools)
         started_at = time.time()
         attempt = Attempt(agent, tracer, self.plan.deadline_s, [tool.name for tool in tools])
         await attempt.turn(HumanMessage(tracer.context.question))
-        result = Trial(
-            *self.cell.key, case.id, replicate, **attempt.record(self.model.service.credentials.clean)
-        )
+        result = Trial(*self.cell.key, case.id, replicate, **attempt.record(self._clean))
         self._answered |= result.status == "ok"
         if isinstance(self.architecture, OwnArchitecture) and self.sources.corpus:
             result = replace(result, evidence=tuple(map(self.sources.named, result.evidence)))
         calls = tracer.calls()
         # A user's agent that answered with no call in sight may have reached a model by any means.
-        silent = isinstance(agent, IsolatedAgent) and not calls and result.status == "ok"
+        silent = isinstance(self.architecture, OwnArchitecture) and not calls and result.status == "ok"
+        self._uncalled += silent and self.cell.model != OWN_MODEL and not tracer.context.own_calls
         unseen = silent or tracer.missed_calls()
         decisions = [
             event.decision for event in result.evidence if isinstance(event, Graded | Routed | SelfChecked)

@@ -3,18 +3,16 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from time import perf_counter
 
-from bakeoff.agents.adapters.isolated import set_up
-from bakeoff.agents.adapters.user_code import load
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, OutOfRoom, ProviderError
 from bakeoff.agents.runtime.events import CutOff, Retrieved, SearchedWeb, WroteFrom
-from bakeoff.agents.runtime.isolation import apart
+from bakeoff.agents.runtime.stoppable import on_its_own_loop
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import exact_or_estimate
@@ -137,12 +135,18 @@ class Scorecard:
                 self.scorers.append(scorer(**{need.name: given[need.name] for need in fields(scorer)}))
 
     @classmethod
-    async def open(cls, suite: Suite, plan: Plan, resources: Resources) -> "Scorecard":
+    async def open(
+        cls, suite: Suite, plan: Plan, resources: Resources, *, judged: bool = True
+    ) -> "Scorecard":
         for reference in plan.scores:
             if reference.is_custom:
-                loading = partial(asyncio.to_thread, load, reference, Path(plan.folder))
-                await set_up(loading, reference, plan.deadline_s)
-        scorecard = cls(suite, plan, await open_judge(plan.judge, resources) if plan.judge else None)
+                await CustomScorer.description(reference, Path(plan.folder), plan.deadline_s).fetch()
+        judge = await open_judge(plan.judge, resources) if plan.judge and judged else None
+        scorecard = cls(suite, plan, judge)
+        for scorer in scorecard.scorers:
+            own = scorer.own if isinstance(scorer, JudgedCustomScorer) else scorer
+            if isinstance(own, CustomScorer):
+                resources.closers.insert(0, own.pool.close)
         # A large corpus takes seconds to read, which would stall the trials running by then.
         await asyncio.to_thread(lambda: scorecard._documents)
         return scorecard
@@ -155,11 +159,6 @@ class Scorecard:
         self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool] = lambda _: True
     ) -> Scored:
         """The trial then carries the scores of the `wanted` scorers alone."""
-        if len(trial.answer) < LONG_ANSWER:
-            return await self._score_all(case, trial, wanted)
-        return await apart(lambda: self._score_all(case, trial, wanted))
-
-    async def _score_all(self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool]) -> Scored:
         began = perf_counter()
         trial = self._with_path(case, trial)
         in_charge: dict[str, Scorer] = {}
@@ -192,6 +191,12 @@ class Scorecard:
         if trial.status == "provider_error":
             due = scorer.needs_answer or isinstance(scorer, Trajectory)
             return Score(None, trial.error, STATUS) if due else None
+        # A rule-based scorer uses no client of this event loop, so it can have one of its own.
+        if len(trial.answer) >= LONG_ANSWER and not isinstance(scorer, JudgedScorer | CustomScorer):
+            return await on_its_own_loop(lambda: self._score_served(scorer, case, trial))
+        return await self._score_served(scorer, case, trial)
+
+    async def _score_served(self, scorer: Scorer, case: Case, trial: Trial) -> Score | None:
         if scorer.cannot_score(case):
             return await scorer.score(case, trial)
         if trial.status != "ok" and scorer.needs_answer:

@@ -21,31 +21,25 @@ from bakeoff.agents.adapters.gateway.protocol import Turn
 from bakeoff.agents.adapters.gateway.transcript import Transcript
 from bakeoff.agents.models import openai as openai_provider
 from bakeoff.agents.runtime.spans import Usage
+from support.in_memory import in_memory
 from support.server import Raw, Reply, Server, call
 
 ASK = {"model": "any", "messages": [{"role": "user", "content": "How many?"}]}
 FUNCTION = {"name": "look_up", "parameters": {"type": "object", "properties": {}}}
 TOOLS = [{"type": "function", "function": FUNCTION}]
-AGENT = """
-import builtins
-
-from openai import OpenAI
-
-
-def answer(question, base_url, api_key):
-    return str(builtins.gateway_script(OpenAI(base_url=base_url, api_key=api_key)))
-"""
 
 
 @pytest.fixture
-def run(grid, server, tmp_path, monkeypatch):
-    """Runs a function of an OpenAI client as the agent, and gives its last trial."""
-    (tmp_path / "scripted.py").write_text(AGENT)
+def run(grid, server):
+    """Runs a function of an OpenAI client as the agent, in this process, and gives its last trial."""
     server.script = lambda request: "140"
 
     def run(script, **settings):
-        monkeypatch.setattr("builtins.gateway_script", script, raising=False)
-        return grid.stored(grid.run(**{"architectures": ["scripted.py:answer"], "limit": 1} | settings))[-1]
+        def answer(question, base_url, api_key):
+            return str(script(openai.OpenAI(base_url=base_url, api_key=api_key)))
+
+        with in_memory(answer=answer):
+            return grid.stored(grid.run(**{"architectures": ["python:answer"], "limit": 1} | settings))[-1]
 
     return run
 

@@ -5,12 +5,10 @@ import itertools
 import signal
 import sqlite3
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 from textwrap import dedent
-from types import SimpleNamespace
 
 import pytest
 
@@ -23,7 +21,8 @@ from bakeoff.evals.scoring.rule_based import matching
 from bakeoff.evals.service.worker.client import Worker
 
 PRELUDE = """
-import asyncio, sys, time, signals
+import asyncio, os, sys, time
+from pathlib import Path
 from langgraph.graph import START, MessagesState, StateGraph
 
 class State(MessagesState):
@@ -40,12 +39,8 @@ def healthy(model, tools):
 
 
 @pytest.fixture(autouse=True)
-def signals(monkeypatch, server):
-    """What a test and the user's file share."""
+def answers(server):
     server.script = lambda request: "It is 140."
-    shared = SimpleNamespace(started=threading.Event(), ended=threading.Event(), go=threading.Event())
-    monkeypatch.setitem(sys.modules, "signals", shared)
-    return shared
 
 
 def write(code):
@@ -87,20 +82,13 @@ def test_an_endless_node_ends_at_its_deadline_and_other_cells_are_untouched(grid
     }
 
 
-@pytest.mark.parametrize("kind", ["async def", "def"])
-def test_a_spinning_node_is_really_ended(grid, signals, kind):
-    # Python 3.11 can skip the `finally` of a `try` that opens with the loop.
-    body = ["try:", "    signals.started.set()", "    while True: sum([])", "finally: signals.ended.set()"]
-    write_node(kind, "\n        ".join(body))
-    grid.trials(architectures=["mine.py:build"], limit=1, deadline_s=1)
-    assert signals.ended.wait(30)
-
-
-def test_bundled_cells_finish_while_a_node_blocks(grid, store, signals):
-    write_node("async def", "return {'answer': signals.go.wait(60)}")
+def test_bundled_cells_finish_while_a_node_blocks(grid, store):
+    write_node(
+        "async def", "while not Path('go').exists(): time.sleep(0.01)\n        return {'answer': True}"
+    )
     experiment = grid.create(architectures=["mine.py:build", "chain"])
     watcher = threading.Thread(
-        target=lambda: (until(lambda: store.get(experiment.id).done == 4), signals.go.set())
+        target=lambda: (until(lambda: store.get(experiment.id).done == 4), Path("go").touch())
     )
     watcher.start()
     assert [trial.answer for trial in of(grid.stored(grid.work(experiment)), "build")] == ["True"] * 4
@@ -110,22 +98,7 @@ def test_each_blocking_trial_is_billed_only_its_own_time(grid):
     write_node("async def", "time.sleep(0.7); return {'answer': 'done'}")
     trials = grid.trials(architectures=["mine.py:build"], deadline_s=2)
     assert [trial.status for trial in trials] == ["ok"] * 4
-    assert min(trial.latency_s for trial in trials) >= 0.7
-
-
-def test_a_wait_that_the_agent_chose_counts_though_the_loop_was_blocked(grid):
-    write("""
-    async def naps(state):
-        signals.started.set()
-        await asyncio.sleep(0.5)
-        return {"answer": "done"}
-    async def blocks(state):
-        while not signals.started.is_set(): await asyncio.sleep(0.01)
-        time.sleep(1)
-    napper, blocker = graph_of(naps), graph_of(blocks)
-    """)
-    (trial,) = of(grid.trials(architectures=["mine.py:napper", "mine.py:blocker"], limit=1), "napper")
-    assert trial.latency_s >= 0.49
+    assert all(0.7 <= trial.latency_s < 1.4 for trial in trials)
 
 
 @pytest.mark.parametrize("kind", ["async def", "def"])
@@ -176,40 +149,18 @@ def test_a_hung_scorer_leaves_its_score_missing(grid, kind):
 
 
 @pytest.mark.parametrize("where", ["node", "build", "scorer"])
-def test_stop_ends_code_that_never_returns(grid, store, signals, where):
+def test_stop_ends_code_that_never_returns(grid, store, where):
     write("""
-    def hang(*given): signals.started.set(); time.sleep(1e6)
+    def hang(*given): Path("started").touch(); time.sleep(1e6)
     async def hang_async(state): hang()
     node, build = graph_of(hang_async), hang
     """)
     settings = {"scores": ["mine.py:hang"]} if where == "scorer" else {"architectures": [f"mine.py:{where}"]}
     experiment = grid.create(limit=1, **settings)
     threading.Thread(
-        target=lambda: (signals.started.wait(60), store.update(experiment.id, stop_requested=True))
+        target=lambda: (until(Path("started").exists), store.update(experiment.id, stop_requested=True))
     ).start()
     assert grid.work(experiment).experiment.state == "stopped"
-
-
-def test_a_stall_does_not_time_out_or_flatter_an_agent_that_waits_on_its_own_client(grid, server, signals):
-    server.script = lambda request: (signals.started.set(), signals.go.wait(60), "It is 140.")[-1]
-    write("""
-    from openai import AsyncOpenAI
-    client = AsyncOpenAI()
-    client.chat.completions
-    async def asks(state):
-        reply = await client.chat.completions.create(model="good", messages=[{"role": "user", "content": "Hi"}])
-        return {"answer": reply.choices[0].message.content}
-    async def blocks(state):
-        while not signals.started.is_set(): await asyncio.sleep(0.01)
-        signals.go.set()
-        time.sleep(1e6)
-    asker, blocker = graph_of(asks), graph_of(blocks)
-    """)
-    (trial,) = of(
-        grid.trials(architectures=["mine.py:asker", "mine.py:blocker"], limit=1, deadline_s=4), "asker"
-    )
-    assert trial.status == "ok"
-    assert trial.latency_s is None
 
 
 def test_trials_go_on_while_another_writer_holds_the_store(grid, store, server):
@@ -242,11 +193,11 @@ def test_trials_go_on_while_another_writer_holds_the_store(grid, store, server):
 
 def test_trials_go_on_while_a_long_reply_is_matched(grid, store, server, monkeypatch):
     experiment = grid.create(architectures=["chain"])
-    server.script = lambda request: "It is 140. " * (100_000 if "How many ride" in request.text else 1)
+    server.script = lambda request: "It is 140. " * (50_000 if "How many ride" in request.text else 1)
     match = matching.match
 
     def slow(question, references, answer):
-        if len(answer) > 1e6:
+        if len(answer) > 1e5:
             until(lambda: store.get(experiment.id).done == 3)
         return match(question, references, answer[:99])
 
@@ -302,7 +253,6 @@ def test_right_code_passes_however_many_run_at_once():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_process_whose_nodes_never_return(executable, island, number):
-    Path("signals.py").touch()
     write("""
     from concurrent.futures import ThreadPoolExecutor
     def hang(name): open(name, "w").close(); time.sleep(1e6)

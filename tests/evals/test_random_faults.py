@@ -14,7 +14,7 @@ QUESTIONS = 12
 MODELS = ("gpt-4o", "good")
 OWN = "mine.py:build"
 AGENT = """
-import sys, time
+import os, sys, time
 from langgraph.graph import START, MessagesState, StateGraph
 
 def build(model, tools):
@@ -25,6 +25,12 @@ def build(model, tools):
             raise KeyError(question)
         if fault == "exit":
             sys.exit()
+        if fault == "abort":
+            os.abort()
+        if fault == "chdir":
+            os.chdir("..")
+        while fault == "spin":
+            pass
         # These block the event loop that the node is on.
         time.sleep({"pause": 0.2, "stall": 5}.get(fault, 0))
         return {"messages": [await model.ainvoke(question)]}
@@ -32,7 +38,14 @@ def build(model, tools):
     return StateGraph(MessagesState).add_node(think).add_edge(START, "think").compile()
 """
 OUTAGES = {"500": Raw(500), "429": Raw(429), "no choices": Raw(200, '{"choices": []}')}
-AGENT_STATUS = {"crash": "agent_error", "exit": "agent_error", "stall": "timeout"}
+AGENT_STATUS = {
+    "crash": "agent_error",
+    "exit": "agent_error",
+    "stall": "timeout",
+    "abort": "agent_error",
+    "spin": "timeout",
+}
+AGENT_FAULTS = [*AGENT_STATUS, "pause", "chdir"]
 
 
 class Faults:
@@ -49,8 +62,9 @@ class Faults:
         }
         self.uncounted = set(dice.sample(pairs, 4))
         self.agent = {
-            question: dice.choice(["crash", "exit", "pause", "stall"])
-            for question in dice.sample(self.questions, dice.choice([0, 1, 3]))
+            # In turn, so that the seeds cover every fault between them.
+            question: AGENT_FAULTS[(seed + place) % len(AGENT_FAULTS)]
+            for place, question in enumerate(dice.sample(self.questions, dice.choice([1, 1, 3])))
         }
         self.least = dice.choice([0.6, 0.8, 0.9, 1])
         self.requests_before_stop = dice.randrange(20)
@@ -118,6 +132,7 @@ def test_the_rules_hold_under_random_faults(ferries, bakeoff, server, store, see
     assert json.loads(first.stdout)["state"] == "stopped"
     assert first.returncode == 1
     before = check_trials(store, faults)
+    assert Path("mine.py").exists()
 
     resumed = bakeoff("resume", "it", *gate)
     assert json.loads(resumed.stdout)["state"] == "done"

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from bakeoff.agents.processes import keeper
+
 # Each worker may have a browser, an app and a model in memory.
 MOST_WORKERS = 4
 SLOW_FIXTURES = {"browser", "one_thread"}
@@ -29,6 +31,8 @@ def pytest_configure():
     # Collecting garbage as often as Python likes takes a fifth of the time of the imports.
     gc.set_threshold(50_000, 20, 100)
     _read_certificates_late()
+    # Each agent's process would otherwise import these for itself.
+    keeper.PRELOAD += ["openai.resources", "langchain_openai", "langchain.agents"]
 
 
 def pytest_collection_modifyitems(items):

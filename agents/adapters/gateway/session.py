@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import time
 from contextvars import copy_context
-from traceback import format_exception
 from typing import Any
 from uuid import uuid4
 
@@ -31,7 +30,7 @@ from bakeoff.agents.runtime.tracing import Tracer
 
 
 class Session:
-    """Made on Bakeoff's loop, in the trial's context. Cancelling `lifetime` ends it."""
+    """Made in the trial's context."""
 
     def __init__(self, model: ChatModel) -> None:
         self.model = model
@@ -50,11 +49,12 @@ class Session:
         self._abandoned: dict[bytes, asyncio.Task[Turn]] = {}
         self._over_budget: LimitReached | None = None
 
-    def blame(self, crash: Exception) -> TrialEnded | None:
-        """What lies behind the agent's crash, if the gateway knows. Each framework wraps it in its own error."""
-        if isinstance(crash, TrialEnded):
-            return None
-        told = "".join(format_exception(crash))
+    async def close(self) -> None:
+        self.lifetime.cancel()
+        await asyncio.gather(self.lifetime, *self.calls, return_exceptions=True)
+
+    def blame(self, told: str) -> TrialEnded | None:
+        """What lies behind a crash with this traceback, if the gateway knows. Each framework has its own errors."""
         if BAD_KEY.partition(".")[2] in told:
             return TrialEnded(BAD_KEY)
         if isinstance(self.failure, Unsupported) and UNSUPPORTED not in told:

@@ -15,7 +15,6 @@ from bakeoff.agents.models.credentials import KEYS, SHORTEST_SECRET
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError, ProviderError
-from bakeoff.agents.runtime.isolation import on_host
 from bakeoff.agents.tools.catalogue.definitions import Definition, sendable_name
 
 # The client's own errors for a closed connection and an ended session. Servers use -32000 too.
@@ -127,7 +126,6 @@ class _Session:
         finally:
             work.cancel()
 
-    @on_host
     async def _call(self, name: str, arguments: dict[str, Any]) -> str:
         from anyio import BrokenResourceError, ClosedResourceError
         from mcp import McpError

@@ -22,7 +22,6 @@ from typing import IO
 
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError
-from bakeoff.agents.runtime.isolation import on_host
 from bakeoff.agents.runtime.stoppable import stoppable
 
 MB = 2**20
@@ -56,7 +55,6 @@ class Sandbox:
     seconds: int = 5
     memory_mb: int = 512
 
-    @on_host
     async def run(self, program: Program) -> str:
         """What went wrong, or "" if it ran to the end. Raises ProviderError if the sandbox is at fault."""
         # The wait for a core is off the trial's clock.

@@ -12,7 +12,6 @@ from bakeoff.agents.models.failures import ErrorReply
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.events import Passage
-from bakeoff.agents.runtime.isolation import on_host
 from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
 
@@ -68,7 +67,6 @@ async def tavily_search(memory: Memory, resources: Resources) -> Search:
             memory.keep(query, found := await service.call(lambda: send(query)))
         return found
 
-    @on_host
     async def search(query: str) -> list[Passage]:
         query = " ".join(query.split())[:LONGEST_QUERY]
         # Every trial is charged what the search took, or whichever cell asked first would look slowest.

@@ -8,9 +8,9 @@ from typing import Any
 
 from langchain_core.runnables.graph import Graph as Drawing
 
-from bakeoff.agents.adapters.diagram import drawing_of, to_dot
-from bakeoff.agents.adapters.user_code import own_traceback
+from bakeoff.agents.adapters.diagram import to_dot
 from bakeoff.agents.models.resources import Resources
+from bakeoff.agents.processes.loading import own_traceback
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import KnownError, TrialEnded
 from bakeoff.agents.runtime.tracing import Tracer
@@ -98,7 +98,6 @@ class Conversation:
                 if pausing:
                     tools = self.approvals.guarding(runner.tools_for(turn.case))
                     runner = replace(runner, tools_for=lambda case: tools)
-                    await runner.equipped(turn.case)
             except Exception:
                 await start.wait()
                 raise
@@ -126,5 +125,4 @@ class Conversation:
         scorecard = await Scorecard.open(suite, plan, self._resources)
         runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, NoSearches())
         # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
-        _, agent = await runner.equipped(case)
-        return runner, scorecard, drawing_of(agent)
+        return runner, scorecard, await runner.host.drawing(runner.tools_for(case))

@@ -28,7 +28,7 @@ async def try_agent(job: Job, plan: Plan, suite: Suite) -> tuple[bool, list[Find
     trial = await runner.run(case, 1, Tracer(runner.context(case)))
     own = runner.architecture
     return trial.status == "ok", [
-        Finding("agent", True, own.adapter.what if isinstance(own, OwnArchitecture) else "built in"),
+        Finding("agent", True, own.outline.what if isinstance(own, OwnArchitecture) else "built in"),
         Finding("row", True, trial.model),
         Finding("question", True, case.question),
         *_seen(trial),

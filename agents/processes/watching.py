@@ -1,21 +1,17 @@
-"""Notice the HTTP requests that a user's code makes by itself, which no callback reports."""
+"""Follow a trial into the threads that a user's code starts, and notice the HTTP requests that it makes itself."""
 
-import re
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from functools import cache, wraps
+from contextvars import Context, ContextVar, copy_context
+from functools import cache, partial, wraps
 from importlib import import_module
 from inspect import iscoroutinefunction
 from time import perf_counter
 from typing import Any
-from urllib.parse import urlsplit
 
-from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.guest_loop import VISIT
-
-# The paths at which OpenAI, Anthropic, Ollama, Google and Bedrock, and servers like them, generate text.
-_GENERATES = re.compile(r"(/(completions|responses|messages|chat|generate|converse)|[gG]enerateContent)/?$")
+from bakeoff.agents.processes.child import LINK
 
 # From a method's client, arguments and response: the request's method, its URL and the status.
 _Reader = Callable[[Any, tuple[Any, ...], Any], tuple[str, object, int]]
@@ -52,8 +48,10 @@ _SENDING = ContextVar("sending", default=False)
 
 
 @cache
-def watch_requests() -> None:
-    """Wraps the clients that models' SDKs are built on. A request that is not a user's passes untouched."""
+def watch() -> None:
+    """Threads and requests that belong to no trial are untouched."""
+    _follow_threads()
+    # The clients that models' SDKs are built on.
     for library, name, method, read in _SENDERS:
         with suppress(ImportError, AttributeError):
             client = getattr(import_module(library), name)
@@ -74,19 +72,13 @@ def _watched(send: Any, read: _Reader) -> Any:
 
 @contextmanager
 def _sending(read: Callable[[Any], tuple[str, object, int]]) -> Iterator[Callable[[Any], Any]]:
-    visit = None if _SENDING.get() else VISIT.get()
+    link = None if _SENDING.get() else LINK.get()
     began = perf_counter()
 
     def answered(response: Any) -> Any:
-        if not visit:
-            return response
-        method, address, status = read(response)
-        url = str(address)
-        gateway = current().gateway_url
-        if not (gateway and url.startswith(gateway)):
-            visit.clock.count_unsure(began, perf_counter())
-            if method == "POST" and status < 300 and _GENERATES.search(urlsplit(url).path):
-                current().own_calls.append(url)
+        if link:
+            method, url, status = read(response)
+            link.note("requested", method, str(url), status, began, perf_counter())
         return response
 
     token = _SENDING.set(True)
@@ -94,3 +86,25 @@ def _sending(read: Callable[[Any], tuple[str, object, int]]) -> Iterator[Callabl
         yield answered
     finally:
         _SENDING.reset(token)
+
+
+def _follow_threads() -> None:
+    """Python starts each thread with no context, so a model call there would escape the budget and the trace."""
+    start = threading.Thread.start
+    submit: Callable[..., Any] = ThreadPoolExecutor.submit
+
+    @wraps(start)
+    def start_in_trial(thread: Any) -> None:
+        if LINK.get():
+            thread.run = partial(copy_context().run, thread.run)
+        start(thread)
+
+    @wraps(submit)
+    def submit_in_trial(pool: Any, work: Any, /, *given: Any, **named: Any) -> Any:
+        if not LINK.get():
+            return submit(pool, work, *given, **named)
+        # The work belongs to the trial. The pool's thread does not, as it may serve others later.
+        return Context().run(submit, pool, copy_context().run, work, *given, **named)
+
+    threading.Thread.start = start_in_trial  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submit_in_trial  # type: ignore[method-assign]

@@ -1,42 +1,36 @@
 """A short name for the state of a user's code: their file, and the files of their own that it imports."""
 
 import ast
-import sys
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
+from bakeoff.agents.processes.loading import Source, is_installed
 from bakeoff.agents.runtime.fingerprint import fingerprint
 
-# The version of each file when it was last asked for.
-_SEEN: dict[Path, str] = {}
 
-
-def own_files(where: str, folder: Path) -> list[Path]:
-    """The file or module `where`, then all that it imports. Installed libraries have versions of their own."""
-    on_path = [Path(entry) for entry in sys.path if not entry.startswith((sys.prefix, sys.base_prefix))]
-    roots = [folder, *on_path]
-    if where.endswith(".py"):
-        file = folder / Path(where).expanduser()
-        files = [file.resolve()]
-        roots.insert(0, file.parent)
+def own_files(source: Source, path: list[str]) -> list[Path]:
+    """Its file, then all that this imports. Installed libraries on `path` have versions of their own."""
+    own = [entry for entry in path if not is_installed(entry)]
+    roots = list(map(Path, [source.folder, *source.paths, *own]))
+    if source.file:
+        files = [source.file.resolve()]
+        roots.insert(0, source.file.parent)
     else:
-        files = _files_of(where, roots)[::-1]
+        files = _files_of(source.where, roots)[::-1]
     for each in files:
         for imported in _imported(each, roots):
             if imported not in files:
                 files.append(imported)
-    return files
+    return files or (_installed(source.where) if path else [])
 
 
-def forget_if_edited(files: list[Path]) -> None:
-    """Python imports a module once, so a process that stays up would run old code under the new version."""
-    versions = {file: files_version(file) for file in files}
-    if any(_SEEN.get(file, version) != version for file, version in versions.items()):
-        for name, module in list(sys.modules.items()):
-            file = getattr(module, "__dict__", {}).get("__file__")
-            if file and name != "__main__" and Path(file).resolve() in versions:
-                del sys.modules[name]
-    _SEEN.update(versions)
+def _installed(module: str) -> list[Path]:
+    """Finding a top-level name runs none of its code."""
+    top = module.partition(".")[0]
+    spec = find_spec(top) if top.isidentifier() else None
+    places = spec and (spec.submodule_search_locations or [spec.origin or ""])
+    return _files_of(module, [Path(place).parent for place in places or ()])[-1:]
 
 
 def files_version(*files: Path) -> str:
