@@ -72,9 +72,10 @@ class Decision:
         self.missing = missing_shares(results, self.score, corrected=self.corrected)
         self.doubts, good = self._doubts_and_confirmed()
         means = {cell: each.mean for cell, each in self.intervals.items() if not self.doubts_of(cell)}
-        # None with no score, or when the leader is in doubt: the next cell would then be a guess against the data.
+        # None if the leader is in doubt, since the next cell would be a guess against the data, or if it scored 0.
         self.pick: Pick | None = None
-        if next(iter(self.allowed or self.intervals), None) in means:
+        self.leader = next(iter(self.allowed or self.intervals), None)
+        if self.leader and means.get(self.leader):
             self.pick = choose(means, self.cells, limits, good, self.race.dropped if self.race else ())
 
     def _doubts_and_confirmed(self) -> tuple[list[Doubt], list[CellKey]]:

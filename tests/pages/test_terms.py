@@ -3,6 +3,8 @@
 import json
 
 from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.service import Workspace
+from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from support.deciding import Row, finished, label, share
 from support.pages import labelled, text_of
 
@@ -34,3 +36,16 @@ def test_results_does_not_say_that_nobody_has_labelled_once_people_have(grid, op
     shown = text_of(open_page("results", experiment=id))
     assert "corrected by people's labels" in shown
     assert "Nobody has labelled" not in shown
+
+
+def test_a_readers_limits_do_not_change_the_owners_verdict(grid, store):
+    id = finished(grid, ROWS).experiment.id
+    room = Room(Codes.kept_in(store.home), ())
+    host, reader = (
+        Workspace(store, None, Visitor(f"{name}#1", name == "Host"), {}, room) for name in ("Host", "Bob")
+    )
+    host.share(id, True)
+    host.set_terms(id, Terms(margin=0.1))
+    assert reader.terms(store.get(id)).margin == 0.1
+    reader.set_terms(id, Terms(margin=0.5))
+    assert [each.terms(store.get(id)).margin for each in (host, reader)] == [0.1, 0.5]

@@ -164,3 +164,16 @@ def test_a_slice_needs_more_evidence_the_more_slices_there_are(store, bakeoff, t
     Path("t.csv").write_text("\n".join(["model,architecture,case_id,replicate,answer_score,tags", *rows]))
     bakeoff("import", "t.csv")
     assert decide(Results(store, store.named("t")).sliced(Slice("tag", "0"))).winner == winner
+
+
+def test_a_cell_that_scores_nothing_is_not_picked_for_being_cheap(grid):
+    rows = {"good": Row(share(0, 100), 0.01), "poor": Row(share(0, 100), 0.001)}
+    assert decide(finished(grid, rows)).pick is None
+
+
+def test_settling_goes_by_the_stored_margin_unless_another_is_given(grid, bakeoff, store):
+    rows = {"good": Row(share(6, 12)), "poor": Row(share(6, 12)[::-1])}
+    for name, flags, margin in (("stored", [], 0.2), ("given", ["--margin", 0.1], 0.1)):
+        finished(grid, rows, name, Terms(margin=0.2))
+        bakeoff("extend", name, "--settle", "--replicates", 2, *flags)
+        assert (store.named(name).race_margin, api.load(name).verdict().margin) == (margin, margin)
