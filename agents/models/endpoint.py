@@ -9,15 +9,6 @@ from time import perf_counter
 from typing import TypeVar
 from uuid import UUID
 
-from tenacity import (
-    AsyncRetrying,
-    RetryCallState,
-    retry_if_exception,
-    stop_after_attempt,
-    wait_exponential,
-    wait_random,
-)
-
 from bakeoff.agents.models.billing import Bill, Ledger
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import from_exception, may_be_billed
@@ -33,8 +24,6 @@ LONGEST_WAIT_S = 300
 MAX_MESSAGE = 600
 # Where a rate limit names no wait. The usual three retries outlast a limit that is counted by the minute.
 RATE_LIMIT_WAITS_S = (2, 15, 50, 60)
-
-_backoff = wait_exponential(multiplier=0.5, max=20) + wait_random(0, 0.25)
 
 
 class Endpoint:
@@ -76,18 +65,6 @@ class Service:
         each attempt passes through the ledger.
         """
         context = current()
-
-        def show_wait(state: RetryCallState) -> None:
-            met = str(state.outcome and state.outcome.exception()).rstrip(".")
-            self.waits[send] = f"Waiting {state.upcoming_sleep:.0f} s to try again. {met}."
-
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(lambda error: isinstance(error, ProviderError) and error.retryable),
-            stop=stop_after_attempt(self.settings.retries + 1),
-            wait=_wait,
-            before_sleep=show_wait,
-            reraise=True,
-        )
         with context.clock.request() as request:
             if run_id:
                 context.requests[run_id] = request
@@ -116,11 +93,19 @@ class Service:
                         request.served = min(began + loading_s(reply), perf_counter())
                         return reply
 
+            tries = 0
             try:
-                return await retrying(once)
-            except ProviderError as outage:
-                context.fail(outage)
-                raise
+                while True:
+                    tries += 1
+                    try:
+                        return await once()
+                    except ProviderError as outage:
+                        if not outage.retryable or tries > self.settings.retries:
+                            context.fail(outage)
+                            raise
+                        wait_s = _wait_s(outage, tries)
+                        self.waits[send] = f"Waiting {wait_s:.0f} s to try again. {str(outage).rstrip('.')}."
+                    await asyncio.sleep(wait_s)
             finally:
                 self.waits.pop(send, None)
 
@@ -158,11 +143,14 @@ def _noted_until_counted(bill: Bill[T] | None, context: TrialContext) -> Iterato
         raise
 
 
-def _wait(state: RetryCallState) -> float:
-    failure = state.outcome and state.outcome.exception()
-    if isinstance(failure, ProviderError) and failure.retry_after is not None:
+def _wait_s(failure: ProviderError, tries: int) -> float:
+    if failure.retry_after is not None:
         return failure.retry_after
+    # Spread out, or the calls that were refused together would come back together.
     if isinstance(failure, RateLimited):
-        # Spread out, or the calls that were refused together would come back together.
-        return RATE_LIMIT_WAITS_S[min(state.attempt_number, len(RATE_LIMIT_WAITS_S)) - 1] * uniform(1, 1.25)
-    return _backoff(state)
+        return RATE_LIMIT_WAITS_S[min(tries, len(RATE_LIMIT_WAITS_S)) - 1] * uniform(1, 1.25)
+    return _backoff(tries)
+
+
+def _backoff(tries: int) -> float:
+    return min(2.0**tries / 4, 20) + uniform(0, 0.25)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.meter import PRICE_FLAG, Meter
 from support.server import Raw, Reply, _openai
 
 QUESTIONS = 12
@@ -151,3 +152,52 @@ def test_the_rules_hold_under_random_faults(ferries, bakeoff, server, store, see
             for model, question in faults.uncounted
         )
         assert (cell["total_cost_usd"] is None) == unknown
+
+
+ABANDONING = """
+import asyncio
+
+async def agent(question, model):
+    spares = [asyncio.ensure_future(model.ainvoke(f"Spare {number}")) for number in range(SPARES[question])]
+    answer = await model.ainvoke(question)
+    # Some are cancelled, and the others are left running.
+    for spare in spares[::2]:
+        spare.cancel()
+    return answer.text
+"""
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cap_holds_under_random_faults(ferries, bakeoff, server, store, seed):
+    dice = random.Random(seed)
+    spares = {f"How many ride ferry {number}?": dice.choice([0, 0, 1, 3]) for number in range(QUESTIONS)}
+    Path("mine.py").write_text(f"{ABANDONING}\nSPARES = {spares!r}")
+
+    def reply(request):
+        fault = dice.choices(["", "outage", "hang", "stop"], [40, 4, 2, 1])[0]
+        if fault == "stop":
+            store.request_stop(store.named("it").id)
+        if fault == "outage":
+            return Raw(500, headers={"Retry-After": "0"})
+        return server.hang(request) if fault or "Spare" in request.text else "140"
+
+    server.script = billed = Meter(reply, counts=lambda request: dice.random() < 0.9)
+    cap = dice.uniform(0.01, 0.05)
+    flags = ["--price", f"openai:good={PRICE_FLAG}", "--max-tokens", 400, "--timeout", 1, "--retries", 3]
+    ferries("--name", "it", "--arch", "mine.py:agent", "--max-cost", cap, *flags)
+    for _ in range(30):
+        experiment = store.named("it")
+        assert billed.passed_by_at_most_one_call(cap)
+        assert (
+            experiment.spent_usd - experiment.estimated_usd - 1e-9
+            <= billed.usd
+            <= experiment.spent_usd + 1e-9
+        )
+        for stored in store.trials.each(experiment.id):
+            assert "spending cap" not in stored.trial.error
+            assert stored.trial.status in ("ok", "provider_error")
+        if experiment.state == "done":
+            return
+        cap += dice.choice([0, 0.05, 0.15])
+        bakeoff("resume", "it", "--max-cost", cap)
+    pytest.fail(experiment.message)
