@@ -20,7 +20,13 @@ from bakeoff.evals.analysis.results import OF_ANSWERS, ByCase, Results, lead_sco
 from bakeoff.evals.gates import checks
 from bakeoff.evals.gates.baseline import Baseline, GateError
 from bakeoff.evals.gates.checks import Check, Measured
-from bakeoff.evals.gates.regression import MAX_DROP, RARE, false_alarm_chance, replicates_needed
+from bakeoff.evals.gates.regression import (
+    FEW_QUESTIONS,
+    MAX_DROP,
+    RARE,
+    false_alarm_chance,
+    replicates_needed,
+)
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import find_copies, merge_copies
 from bakeoff.evals.records.experiment import Experiment
@@ -176,6 +182,8 @@ class Gate:
         said += "."
         if all(len(scores) == 1 for each in cells for scores in each):
             said += " That is a guess, since the baseline has one replicate."
+        elif (fewest := min(map(len, cells))) < FEW_QUESTIONS:
+            said += f" That is rough, since it rests on {counted(fewest, 'question')}."
         if max(chances) > RARE:
             needed = [replicates_needed(each, self._max_drop) for each in cells]
             enough = (

@@ -12,6 +12,8 @@ MAX_DROP = 0.05
 # A chance of failing an unchanged agent that counts as rare.
 RARE = 0.05
 MOST_REPLICATES = 100
+# With fewer questions than this, the estimated chance can be out by ten points.
+FEW_QUESTIONS = 30
 # With one replicate, the share of the scores' variance that is taken to be chance.
 _USUAL_NOISE = 0.5
 

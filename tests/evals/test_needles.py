@@ -116,7 +116,7 @@ def test_a_model_that_reads_only_the_end_shows_as_that(grid, server):
     assert [positions[depth, "2,000 tokens"] for depth in depths] == [0, 0, 0, 1, 1]
     assert means(results, "Length and needles")["list, 5 needles", "2,000 tokens"] == 0.4
     assert set(means(results, "Positions", ("openai:good", "chain")).values()) == {1}
-    assert "25% in" in report_html(results, decide(results))
+    assert "25% in" in report_html(decide(results))
 
 
 def test_retrieval_finds_nearly_every_needle_of_the_bundled_suite_and_reads_less(grid, server):

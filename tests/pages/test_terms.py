@@ -5,6 +5,7 @@ import json
 from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
+from bakeoff.pages.experiments import _html
 from support.deciding import Row, finished, label, share
 from support.pages import labelled, text_of
 
@@ -49,3 +50,5 @@ def test_a_readers_limits_do_not_change_the_owners_verdict(grid, store):
     assert reader.terms(store.get(id)).margin == 0.1
     reader.set_terms(id, Terms(margin=0.5))
     assert [each.terms(store.get(id)).margin for each in (host, reader)] == [0.1, 0.5]
+    host.set_terms(id, Terms(median_s=2))
+    assert [b"Use chain on poor" in _html(each, id) for each in (host, reader)] == [True, False]
