@@ -6,7 +6,7 @@ import streamlit as st
 
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting import charts, grids
+from bakeoff.evals.reporting import charts, classification, grids
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
@@ -42,7 +42,11 @@ def show() -> None:
     if any(len(summary.pass_k) > 1 for summary in current.results.cells):
         views["Reliability"] = _reliability
     if current.results.trials["expected"].any():
-        views["What was chosen"] = _choices
+        views = (
+            {"Labels": _choices} | views
+            if current.results.suite.labels
+            else views | {"What was chosen": _choices}
+        )
     if current.results.slices and current.results.score_names:
         views["By slice"] = slicing.by_slice
     # Only the open tab is drawn, so Plotly is not fetched until a figure is asked for.
@@ -124,11 +128,17 @@ def _reliability(current: Snapshot) -> None:
 
 
 def _choices(current: Snapshot) -> None:
-    if matrix := current.made(charts.confusion_matrix, _choose_cell(current)):
+    if rows := current.made(classification.macro_f1_rows):
+        table(rows)
+        say(classification.MACRO_F1, "small")
+    cell = _choose_cell(current)
+    if matrix := current.made(charts.confusion_matrix, cell):
         say(
             f"Expected down the side, chosen across the top; at most the {charts.MAX_CONFUSED} most confused.",
             "small",
         )
         live.chart(matrix, "confusion")
+        if rows := current.made(classification.label_rows, cell):
+            table(rows)
     else:
         say("This cell has made no choice yet.", "small")

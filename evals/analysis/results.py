@@ -24,6 +24,7 @@ from bakeoff.evals.records.slices import Slice, slices_of
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, StoredTrial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
+from bakeoff.evals.scoring.objects import Fields
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.rubric import QuestionRubric, describe_rubric
 from bakeoff.evals.scoring.scorer import Scorer, describe_scorer
@@ -62,6 +63,7 @@ def _meanings() -> dict[str, str]:
     of_kinds = [scorer for kind in TASK_TYPES.values() for scorer in kind.scorers]
     scorers: list[type[Scorer]] = [
         MatchedAnswer,
+        Fields,
         Trajectory,
         QuestionRubric,
         *OPTIONAL_SCORERS.values(),
@@ -212,6 +214,8 @@ class Results:
     def main_scores(self) -> tuple[str, str]:
         """The two that are shown side by side."""
         kind = TASK_TYPES.get(self.suite.kind)
+        if Fields.name in self.scores:
+            return "answer", Fields.name
         return ("answer", kind.second_score) if kind else MAIN_SCORES
 
     @cached_property

@@ -44,6 +44,16 @@ class TrajectoryRule(Record):
     step_map: dict[str, str] = {}
 
 
+class FieldRules(Record):
+    """How a reference that is an object is compared. A field is named by its keys, as in `items.price`."""
+
+    ignore: tuple[str, ...] = ()
+    # How far a number may be from the reference's, either way.
+    tolerance: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
+    # Lists whose order does not matter.
+    unordered: tuple[str, ...] = ()
+
+
 class Case(Record):
     id: str
     question: str
@@ -85,6 +95,10 @@ class Suite(Record):
     subject: str = ""
     cases: tuple[Case, ...]
     trajectory: TrajectoryRule = TrajectoryRule()
+    # These two are left out where unused, so that a suite keeps the hash under which it was first stored.
+    fields: FieldRules = Field(default=FieldRules(), exclude_if=lambda rules: rules == FieldRules())
+    # The closed set that its references come from, as listed in its settings or found among all its questions.
+    labels: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
     # Defaults for the settings that a run or a variant may change, such as the retriever.
     options: dict[str, Any] = {}
     # Whatever else its kind needs, which a run may not change.

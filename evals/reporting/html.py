@@ -4,6 +4,7 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from bakeoff.evals.reporting import charts
+from bakeoff.evals.reporting.classification import label_rows, macro_f1_rows
 from bakeoff.evals.reporting.grids import score_grid, step_bars
 from bakeoff.evals.reporting.losses import losses_html
 from bakeoff.evals.reporting.markup import render
@@ -60,6 +61,11 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
         trade_offs=trade_offs,
         step_times=step_bars(results) if any(results.step_times.values()) else "",
         further=[score_grid(verdict, name, linked=False) for name in further],
+        labels={"Macro-F1": macro_f1_rows(results)}
+        | {
+            f"Labels of {names_in(results)(each.cell)}": label_rows(results, each.cell)
+            for each in results.cells
+        },
         confusions=confusions,
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",
         plotly=get_plotlyjs(),

@@ -9,12 +9,19 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval, mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting.grids import colours, trials_address
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+from bakeoff.evals.scoring.objects import Fields, field_of, fields_of, reference_objects
 from bakeoff.evals.tasks import TASK_TYPES
-from bakeoff.evals.tasks.pictures import Picture
+from bakeoff.evals.tasks.pictures import Picture, Point
+
+# The commonest are drawn.
+MAX_FIELDS = 60
+NO_EXTRA = "(no extra field)"
 
 
 @dataclass
@@ -41,7 +48,29 @@ def pictures_of(results: Results) -> dict[str, Picture]:
     kind = TASK_TYPES.get(results.suite.kind)
     if not kind or not results.experiment.plan:
         return {}
-    return {each.title: each for each in kind.pictures(results.suite) if each.score in results.score_names}
+    pictures = [*kind.pictures(results.suite), *_of_fields(results.suite)]
+    return {each.title: each for each in pictures if each.score in results.score_names}
+
+
+def _of_fields(suite: Suite) -> list[Picture]:
+    expected = {
+        case.id: fields_of(objects[0], suite.fields)
+        for case in suite.cases
+        if (objects := reference_objects(case))
+    }
+    counts = Counter(name for names in expected.values() for name in names)
+    rows = tuple(name for name, _ in counts.most_common(MAX_FIELDS))
+
+    def by_field(case: Case, score: Score) -> list[Point]:
+        """A reply with no valid object has no parts, and gets every field wrong."""
+        if not score.parts:
+            return [(name, "", score.value) for name in expected.get(case.id, ())]
+        parts = [(field_of(path), agrees) for path, agrees in score.parts]
+        extra = any(name not in counts and not agrees for name, agrees in parts)
+        return [*((name, "", agrees) for name, agrees in parts if name in rows), (NO_EXTRA, "", not extra)]
+
+    meaning = "How often each field agreed. A reply with no valid object gets all of them wrong."
+    return [Picture("Fields", meaning, Fields.name, (*rows, NO_EXTRA), (), by_field)] if rows else []
 
 
 def tiles_of(results: Results, picture: Picture) -> Tiles:
@@ -80,6 +109,12 @@ def picture_html(results: Results, title: str, linked: bool = True) -> str:
 
 def picture_rows(results: Results, picture: Picture) -> list[dict[str, str]]:
     names = names_in(results)
+    if not picture.columns:
+        cells = tiles_of(results, picture)
+        return [
+            {"": row} | {names(cell): _words(cells[cell].get((row, ""))) for cell in cells}
+            for row in picture.rows
+        ]
     return [
         {"Cell": names(cell), "": row, **{name: _words(tiles.get((row, name))) for name in picture.columns}}
         for cell, tiles in tiles_of(results, picture).items()
@@ -96,7 +131,7 @@ def pictures_json(results: Results) -> dict[str, list[dict[str, Any]]]:
             | {"questions": len(tile.values), "counts": dict(tile.counts)}
             for (model, architecture), tiles in tiles_of(results, picture).items()
             for row in picture.rows
-            for column in picture.columns
+            for column in picture.columns or [""]
             if (tile := tiles.get((row, column)))
         ]
         for title, picture in pictures_of(results).items()

@@ -7,6 +7,7 @@ from bakeoff.evals.analysis.picking import Pick
 from bakeoff.evals.analysis.ranking import Ranking
 from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.reporting.classification import labels_json
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import pictures_json
 from bakeoff.evals.reporting.standings import standing_of
@@ -31,6 +32,7 @@ def report_json(verdict: Verdict) -> dict[str, Any]:
         "corrected_comparisons": _comparisons(ranking if verdict.corrected else None),
         "effects": [asdict(effect) for effect in verdict.effects],
         "pictures": pictures_json(results),
+        "labels": labels_json(results),
         "recommendation": {
             "score": verdict.score,
             "corrected": verdict.corrected,

@@ -67,6 +67,8 @@ def describe_scorer(scorer: str) -> str:
     plain = {
         "match": "keyless reference match",
         "judge": f"judge {judge} with your wording {wording}" if wording else f"judge {judge}",
+        "fields": "comparing objects field by field",
+        "labels": "the label that it names",
         "person": "a person",
     }
     return plain.get(kind, kind)

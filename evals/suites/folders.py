@@ -16,6 +16,7 @@ from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.datasets.formats.documents import read_documents
 from bakeoff.evals.datasets.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.scoring.labels import find_labels
 from bakeoff.evals.tasks import find_task_type
 
 
@@ -28,6 +29,9 @@ def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
         kind.table: kind.write(like, folder),
     }
     settings["trajectory"] = like.trajectory.model_dump(mode="json")
+    settings |= like.model_dump(mode="json", include={"fields"})
+    if like.labels != find_labels(cases):
+        settings["labels"] = like.labels
     write_settings(folder, settings)
     names = write_texts(folder / "web", like.web) | write_texts(folder / "corpus", like.corpus)
     write_questions(

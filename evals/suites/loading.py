@@ -5,11 +5,15 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field
+
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.datasets.formats.files import format_of
+from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.records.locations import named_suites
-from bakeoff.evals.records.suite import Suite, TrajectoryRule
+from bakeoff.evals.records.suite import FieldRules, Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
+from bakeoff.evals.scoring.labels import check_labels, find_labels
+from bakeoff.evals.scoring.objects import check_rules
 from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.task_type import Source
 
@@ -25,6 +29,9 @@ class _SuiteFile(Record):
     web: str = "web"
     columns: dict[str, str] = {}
     trajectory: dict[str, Any] = {}
+    fields: FieldRules = FieldRules()
+    # If left out, they are found among the references. An empty list says that there are none.
+    labels: tuple[str, ...] | None = Field(default=None, max_length=1000)
 
 
 def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) -> Suite:
@@ -70,6 +77,11 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
         raise InputError(
             f"{toml}: [trajectory.accepted] has no paths for the route '{lost.pop()}'. Add them."
         )
+    with located(str(toml)):
+        check_rules(file.fields, suite.cases)
+        check_labels(file.labels or (), suite.cases)
+    labels = find_labels(suite.cases) if file.labels is None else file.labels
+    suite = suite.model_copy(update={"fields": file.fields, "labels": labels})
     return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})
 
 

@@ -18,6 +18,7 @@ class Picture:
     meaning: str
     score: str
     rows: tuple[str, ...]
+    # If it has none, it is one heatmap with a column for each cell, and a point's column is "".
     columns: tuple[str, ...]
     # Where one trial's score falls. Its `parts` may each fall in a tile of their own.
     points: Callable[[Case, Score], Iterable[Point]]

@@ -22,6 +22,8 @@ from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer, MatchedIfS
 from bakeoff.evals.scoring.custom import CustomScorer
 from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
+from bakeoff.evals.scoring.labels import SameLabel
+from bakeoff.evals.scoring.objects import Fields, SameObject
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
 from bakeoff.evals.scoring.pasting import PASTED, Sources, own_words
 from bakeoff.evals.scoring.rubric import QuestionRubric, RubricScorer
@@ -56,8 +58,10 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
     """
     kind = find_task_type(suite.kind)
     own_names = {reference.name for reference in plan.scores if reference.is_custom}
+    # A rule is exact about objects and labels, so a judge takes them over only with the user's own wording.
+    by_shape = () if plan.judge_prompt else (SameObject, SameLabel)
     matched = MatchedIfShort if own_names else MatchedAnswer
-    usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, JudgedAnswer, matched)
+    usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, *by_shape, Fields, JudgedAnswer, matched)
     scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
     taken = {scorer.name for scorer in scorers}
     taken |= {name for name, scorer in OPTIONAL_SCORERS.items() if not scorer.gives_way}
@@ -127,6 +131,7 @@ class Scorecard:
             }
             for label in (plan.architectures if usual_paths else ())
         }
+        self._labels = SameLabel(suite)
         self.scorers: list[Scorer] = []
         for scorer in chosen_scorers(plan, suite, judge):
             if isinstance(scorer, Scorer):
@@ -223,8 +228,8 @@ class Scorecard:
             step.name for step in steps_taken(trial.spans, case, self._rule, self.kind.steps, answered=ok)
         ]
         cause = self._cause(case, trial, steps)
-        choice = None if trial.status == "provider_error" else self.kind.choice(case, trial)
-        expected, chosen = choice or ("", "")
+        choice = self._labels.choice if self._labels.applies(case) else self.kind.choice
+        expected, chosen = (trial.status != "provider_error" and choice(case, trial)) or ("", "")
         repeats = count_repeats(steps, self._rule)
         return replace(
             trial, trajectory=tuple(steps), repeats=repeats, cause=cause, expected=expected, chosen=chosen

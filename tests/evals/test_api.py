@@ -13,8 +13,9 @@ from plotly.graph_objects import Figure
 
 from bakeoff.agents.architectures import chain
 from bakeoff.evals import api
-from bakeoff.evals.records.locations import bundled_suites
+from bakeoff.evals.records.locations import DATA, bundled_suites
 from bakeoff.evals.records.settings import read_settings
+from bakeoff.evals.suites.loading import load_suite
 from support.island import competent
 from support.server import Raw
 
@@ -99,8 +100,9 @@ def test_bad_input_is_refused_before_anything_is_stored(island, store, architect
 
 
 def test_init_writes_an_example_that_runs(bakeoff, server, store, monkeypatch, capsys):
+    answers = {case.question: case.answers[0] for case in load_suite(DATA / "starter" / "suite").cases}
     server.script = lambda request: (
-        '{"score": "yes"}' if request.fields else request.text.rpartition("Question:")[0]
+        '{"score": "yes"}' if request.fields else next(answers[q] for q in answers if q in request.text)
     )
     assert bakeoff("init", "start").returncode == 0
     # Not the command's own loop, which would change this process's garbage collector.

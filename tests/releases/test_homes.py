@@ -148,6 +148,8 @@ def without_versions(outcome):
 def test_resuming_keeps_the_finished_trials(release, home):
     then = rows_in(release / "recorded/exports/stopped.trials.csv")
     then = [row | {"trials_left": "0"} for row in then]
+    # The new trials are scored by today's scorers, and the run warns of that until it is scored again.
+    then = [{name: value for name, value in row.items() if name != "run_warnings"} for row in then]
     assert command("resume stopped --json")["state"] == "done"
     assert breaks(then, command("export stopped")[: len(then)]) == []
 

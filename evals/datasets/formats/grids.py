@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bakeoff.agents.runtime.errors import InputError
 
@@ -24,6 +24,8 @@ Line = tuple[int, list[str]]
 class Row:
     number: int
     cells: dict[str, str]
+    # In JSON and YAML, the objects that were spread over several cells, by their key.
+    nested: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,8 +81,9 @@ def records_table(
         columns |= dict.fromkeys(cells, "")
         check_width(path, len(columns))
         if any(cells.values()):
-            rows.append(Row(number, cells))
-    return Table(tuple(columns), [Row(row.number, columns | row.cells) for row in rows])
+            nested = {_key_name(str(key)): value for key, value in record.items() if isinstance(value, dict)}
+            rows.append(Row(number, cells, nested))
+    return Table(tuple(columns), [Row(row.number, columns | row.cells, row.nested) for row in rows])
 
 
 def _wide_objects(records: Iterable[Any]) -> set[str]:

@@ -78,7 +78,7 @@ HEADERS = frozenset({*_CHATS} | _SPELLINGS["id"] | _SPELLINGS["question"] | _SPE
 EXTRAS = ("choices", "passage", "rubric", "separator")
 # Columns which show that a file holds a run's results, so that its `answer` is a model's.
 _RESULTS = {"contexts", "retrieved_contexts", "user_input", "architecture"}
-_TRACED = {"run_type", "dotted_order", "parent_run_id"}
+TRACED = {"run_type", "dotted_order", "parent_run_id"}
 
 
 class AmbiguousColumns(InputError):
@@ -90,10 +90,10 @@ class AmbiguousColumns(InputError):
         self.choices = choices
 
 
-def expand(table: Table) -> Table:
+def expand(table: Table, whole: str = "") -> Table:
     """LangSmith's CSV of an experiment has a JSON object in each cell, where its JSONL has nested keys."""
     for column in ("inputs", "outputs", "reference_outputs"):
-        if column not in table.columns:
+        if column not in table.columns or column == whole:
             continue
         try:
             parts = [flatten(DECODER.decode(row.cells[column] or "{}"), f"{column}.") for row in table.rows]
@@ -138,7 +138,7 @@ def choose_columns(
         and {"contexts", "retrieved_contexts"} & {*unknown}
     ):
         raise _ask(path, "answer", ["answer", *unknown], "in a Ragas export, answer is what a model said")
-    if "answer" not in given and _TRACED & {*table.columns} and is_output(chosen.get("answer", "")):
+    if "answer" not in given and TRACED & {*table.columns} and is_output(chosen.get("answer", "")):
         problem = f"in a log of runs, {chosen['answer']} is what a model said"
         raise _ask(path, "answer", [chosen["answer"], *unknown], problem)
     return {field: column for field, column in chosen.items() if column}

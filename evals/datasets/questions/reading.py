@@ -15,7 +15,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES
 from bakeoff.evals.datasets.formats.tables import YAML_SUFFIXES, Row, Table, column_name, read_table
-from bakeoff.evals.datasets.questions import choices, datasets, doubts, fields, messages
+from bakeoff.evals.datasets.questions import choices, datasets, doubts, fields, messages, objects
 from bakeoff.evals.datasets.questions.columns import (
     EXTRAS,
     HEADERS,
@@ -54,7 +54,9 @@ def read_questions(
     given = {name: column for name, column in (columns or {}).items() if name not in EXTRAS}
     extras = {name: value for name, value in (columns or {}).items() if name in EXTRAS}
     headers = HEADERS | {column_name(name) for name in (*given.values(), *details) if name}
-    table = datasets.one_question_a_row(path, expand(read_table(path, headers, MAX_QUESTIONS)), MAX_QUESTIONS)
+    table = objects.with_object_references(read_table(path, headers, MAX_QUESTIONS), given)
+    table = expand(table, whole=column_name(given.get("answer", "")))
+    table = datasets.one_question_a_row(path, table, MAX_QUESTIONS)
     table = table if given else datasets.with_instruction(table)
     free = [column for column in table.columns if column not in map(column_name, (*given.values(), *details))]
     options = _named(path, table, extras, "choices", choices.option_columns(free))
@@ -109,11 +111,13 @@ def _drafts(
     plain = {}
 
     def answers(number: int, text: str) -> tuple[str, ...]:
-        if not literal and (final := fields.final_answer(text)):
+        if not literal and not text.startswith("{") and (final := fields.final_answer(text)):
             return (final,)
         # ["AI", "artificial intelligence"] is two answers, so only objects count as messages here.
         if not literal and "{" in text[:3] and (turns := messages.conversation(text)):
             return (turns[-1][1],)
+        if whole := objects.as_object(text):
+            return (whole,)
         plain[number] = text
         return (fields.asserted if promptfoo else fields.answers)(text, mark, typed=typed)
 

@@ -22,7 +22,7 @@ _MARKER = re.compile(
 _AFTER_ANSWER = re.compile(
     r"</answer>|\n\W{0,4}(?:explanation|reason(?:ing)?|rationale)\W{0,2}:", re.IGNORECASE
 )
-_ANSWER_FIELDS = ("final_answer", "finalanswer", "final answer", "answer")
+ANSWER_FIELDS = ("final_answer", "finalanswer", "final answer", "answer")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Za-z]\.)(?<!\b[DM][rs]\.)(?<!\bMrs\.)[ \t]+|\n")
 CONCLUDES = re.compile(r"^\W*(?:so|therefore|thus|hence|in conclusion|that leaves)\b", re.IGNORECASE)
 _ARITHMETIC = re.compile(
@@ -62,7 +62,7 @@ def final_text(reply: str) -> str:
     except (ValueError, RecursionError):
         found = None
     fields = {name.lower(): value for name, value in found.items()} if isinstance(found, dict) else {}
-    if name := next((name for name in _ANSWER_FIELDS if name in fields), None):
+    if name := next((name for name in ANSWER_FIELDS if name in fields), None):
         value = "unknown" if fields[name] is None else fields[name]
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return fold(text) or text

@@ -10,6 +10,7 @@ _ITEM_WORDS = 4
 # Names and numbers with nothing between them. A sentence can be full of titles, and is seldom this long.
 _RUN_ON_WORDS = 40
 _BETWEEN = re.compile(r"[;\n、\uff0c]|,(?!\d{3}\b)|(?<=\w\w)\. | or ")
+_IDENTIFIERS = re.compile(r"\W*+(?:(?=[^\W_]++_)\w++\W*+(?:and )?+)++")
 _WORD = re.compile(r"\w+")
 
 
@@ -19,6 +20,9 @@ def items_in(text: str) -> int:
 
 def offers_everything(text: str, asked_for: int) -> bool:
     """Whether most of the text is bare items, and far more of them than were asked for."""
+    # Identifiers, such as card_arrival and lost_card, are no names for one another.
+    if _IDENTIFIERS.fullmatch(text):
+        return len(set(re.findall(r"\w+_\w+", text))) > asked_for
     items = listed = total = 0
     for part in set(_BETWEEN.split(text)):
         words = _WORD.findall(part)

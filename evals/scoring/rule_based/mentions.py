@@ -125,6 +125,8 @@ def _altered(asked: Question, reference: Tokens, said: Tokens, span: range) -> b
     last = said[span[-1]]
     before = said[span.start - 1] if joined(said, span.start) else None
     after = said[span.stop] if joined(said, span.stop) else None
+    if (before and first.gap == "_") or (after and after.gap == "_"):  # top_up_failed is not top_up
+        return any(token.gap == "_" for token in reference)
     if after and after.word.startswith(("아니", "아닙", "아닌", "아냐")):  # Korean for "is not"
         return True
     if before and is_name(reference) and before.word in _QUALIFIERS and before.capital == first.capital:

@@ -1,0 +1,61 @@
+"""How well each cell told a suite's labels apart, as rows for any table and as JSON."""
+
+from collections import defaultdict
+from dataclasses import asdict
+from typing import Any
+
+from bakeoff.evals.analysis.classification import Classification, classify
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+
+MACRO_F1 = "Macro-F1 is the mean of the labels' F1, so a rare label counts as much as a common one."
+
+
+def classifications(results: Results) -> dict[CellKey, Classification]:
+    """For the cells that have chosen among the suite's labels."""
+    labels = {*results.suite.labels}
+    found = {}
+    for summary in results.cells if labels else ():
+        trials = results.trials.iloc[results.rows(summary.cell)]
+        questions = defaultdict(list)
+        for id, expected, chosen in trials[["case_id", "expected", "chosen"]].itertuples(index=False):
+            if expected in labels:
+                questions[results.copies.get(id, id)].append((expected, chosen))
+        if questions:
+            found[summary.cell] = classify([*questions.values()], labels)
+    return found
+
+
+def macro_f1_rows(results: Results) -> list[dict[str, str]]:
+    names = names_in(results)
+    return [
+        {"Cell": names(cell), "Macro-F1 (95% interval)": with_interval(each.macro_f1)}
+        for cell, each in classifications(results).items()
+    ]
+
+
+def label_rows(results: Results, cell: CellKey) -> list[dict[str, str]]:
+    found = classifications(results).get(cell)
+    return [
+        {
+            "Label": each.label,
+            "Questions": f"{each.questions:g}",
+            "Precision": _share(each.precision),
+            "Recall": _share(each.recall),
+            "F1": _share(each.f1),
+        }
+        for each in (found.by_label if found else ())
+    ]
+
+
+def labels_json(results: Results) -> list[dict[str, Any]]:
+    return [
+        {"model": model, "architecture": architecture} | asdict(each)
+        for (model, architecture), each in classifications(results).items()
+    ]
+
+
+def _share(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.2f}"

@@ -1,0 +1,130 @@
+"""Score a reply against one of a closed set of labels: it must name that label, and no other."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.answer import Answer
+from bakeoff.evals.scoring.objects import Unreadable, object_in
+from bakeoff.evals.scoring.rule_based import conclusions, refusals
+from bakeoff.evals.scoring.rule_based.normalising import fold, tokenise
+from bakeoff.evals.scoring.rule_based.options import Options
+
+# In place of a label, for a reply that chose no one of them.
+NO_LABEL = "(none)"
+SEVERAL = "(several)"
+FAILED = "(failed)"
+
+# References are a closed set if there are few, each has this many questions on average, and few occur only once.
+MAX_FOUND = 200
+_QUESTIONS_A_LABEL = 3
+_SHARE_SEEN_ONCE = 0.1
+_LABEL_WORDS = 6
+
+_YES_OR_NO = {"yes", "no", "true", "false"}
+_DENIAL = (
+    r"(?:\b(?:not|non|never|neither|nor|rather than|instead of)|n't)[\W_]+(?:(?:a|an|the|really|about) )*"
+)
+
+
+def label_key(text: str) -> str:
+    """A label as it is compared: `Top-up` is `top_up`."""
+    return " ".join(re.split(r"[\s_-]+", fold(text).casefold())).strip()
+
+
+def find_labels(cases: Sequence[Case]) -> tuple[str, ...]:
+    """The references, if they are plainly a small closed set. Numbers, and yes and no, keep their own rules."""
+    asked = {case.question: case for case in cases if case.answers and not case.unanswerable}
+    spellings = {label_key(text): text for case in asked.values() for text in case.answers}
+    if (
+        not 2 <= len(spellings) <= min(MAX_FOUND, len(asked) / _QUESTIONS_A_LABEL)
+        or {*spellings} <= _YES_OR_NO
+    ):
+        return ()
+    sets = Counter(frozenset(map(label_key, case.answers)) for case in asked.values())
+    # Alternatives that never stand alone are spellings of one answer, as in "Ilsa Varn | Varn".
+    alone = {key for keys in sets if len(keys) == 1 for key in keys}
+    once = sum(count == 1 for count in sets.values())
+    if alone != {*spellings} or once > _SHARE_SEEN_ONCE * len(asked):
+        return ()
+    if not all(map(_could_be_label, spellings.values())) or any(map(Options.of, asked)):
+        return ()
+    return tuple(sorted(spellings.values()))
+
+
+def check_labels(labels: Sequence[str], cases: Sequence[Case]) -> None:
+    """Raises InputError unless the labels that a suite lists are distinct, and its references are among them."""
+    keys = {*map(label_key, labels)}
+    if len(keys) < len(labels) or "" in keys:
+        raise InputError("one of the labels is empty, or two differ only in case or spacing. Change one.")
+    for case in cases if labels else ():
+        if stray := [text for text in case.answers if label_key(text) not in keys]:
+            raise InputError(
+                f"the reference {stray[0][:60]!r} of {case.id} is not among the labels. Correct it, or add it."
+            )
+
+
+def _could_be_label(text: str) -> bool:
+    tokens = tokenise(text)
+    return len(text.split()) <= _LABEL_WORDS and "{" not in text and not (tokens and tokens[0].number)
+
+
+@dataclass(frozen=True)
+class SameLabel(Answer):
+    suite: Suite
+    method = "labels"
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        return {label_key(label): label for label in self.suite.labels}
+
+    @cached_property
+    def _mention(self) -> re.Pattern[str]:
+        # The longest first, so that top_up_failed is not read as top_up. Nor is top_up_limit, which is no label.
+        keys = sorted(self._labels, key=len, reverse=True)
+        names = "|".join(r"[\s_-]+".join(map(re.escape, key.split())) for key in keys)
+        return re.compile(rf"({_DENIAL})??(?<![a-z0-9])(?<![a-z0-9]_)({names})(?![a-z0-9+#]|_[a-z0-9]|\.\d)")
+
+    def applies(self, case: Case) -> bool:
+        keys = {*map(label_key, case.answers)}
+        if not keys or case.unanswerable or not keys <= self._labels.keys() or {*self._labels} <= _YES_OR_NO:
+            return False
+        options = Options.of(case.question)
+        return not (options and options.meant_by(fold(case.answers[0])))
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        expected, chosen = self.choice(case, trial)
+        if chosen == expected:
+            return self.scored(1, f"It names {expected}, and no other label.")
+        named = self.named_in(trial.answer)
+        said = f"{' and '.join(named[:5])}" if named else "none of the labels"
+        return self.scored(0, f"It names {said}. The right label is {expected}.")
+
+    def choice(self, case: Case, trial: Trial) -> tuple[str, str]:
+        """The label expected and the label chosen. Of several right ones, the one chosen is the one expected."""
+        named = self.named_in(trial.answer) if trial.status == "ok" else [FAILED]
+        chosen = SEVERAL if len(named) > 1 else named[0] if named else NO_LABEL
+        right = [self._labels[label_key(text)] for text in case.answers]
+        return chosen if chosen in right else right[0], chosen
+
+    def named_in(self, reply: str) -> list[str]:
+        text = conclusions.final_text(reply)
+        if whole := self._labels.get(label_key(text)):
+            return [whole]
+        # Of {"label": "billing", "reason": "..."}, the reason is not read.
+        with suppress(Unreadable):
+            values = [label_key(value) for value in object_in(text, set()).values() if isinstance(value, str)]
+            if given := [self._labels[key] for key in dict.fromkeys(values) if key in self._labels]:
+                return given
+        if refusals.declines(text):
+            return []
+        mentions = self._mention.findall((conclusions.marked(text) or text).casefold().replace("\\_", "_"))
+        named = {self._labels[label_key(name)]: bool(denial) for denial, name in mentions}
+        # "Not billing" chooses nothing, and "refund, not billing" still names two.
+        return [] if all(named.values()) else list(named)
