@@ -55,7 +55,7 @@ def _run(workspace: Workspace, name: str) -> None:
         # One that cannot be read is passed over.
         with suppress(InputError):
             if suite in offered and ARCHITECTURES[name].fits(
-                (kind := find_task_type(workspace.suite(suite).kind)).toolbox
+                (kind := find_task_type(workspace.suite(suite).kind)).harness.toolbox
             ):
                 key = f"architectures-{kind.name}"
                 kept.put(key, list(dict.fromkeys([name, *kept.get(key, kind.default_architectures)])))

@@ -87,7 +87,7 @@ def _choose_setup(workspace: Workspace) -> Setup | None:
 
 
 def _conditions(suite: Suite, plan: Plan) -> str:
-    return " ".join([f"Suite: {suite.name}.", *find_task_type(suite.kind).conditions(suite, plan)])
+    return " ".join([f"Suite: {suite.name}.", *find_task_type(suite.kind).harness.conditions(suite, plan)])
 
 
 def _on_offer(workspace: Workspace, name: str) -> bool:
@@ -102,7 +102,7 @@ def _on_offer(workspace: Workspace, name: str) -> bool:
 def _choose_pair(
     workspace: Workspace, place: int, suite: Suite, offered: list[str]
 ) -> tuple[str | None, str | None]:
-    fits = fitting(find_task_type(suite.kind).toolbox)
+    fits = fitting(find_task_type(suite.kind).harness.toolbox)
     usual = list(dict.fromkeys([*find_task_type(suite.kind).default_architectures, *fits]))
     first = next(iter(workspace.first_models(offered)), None)
     model = _choose(f"Model {place + 1}", offered, first, "Choose, or type provider:name")

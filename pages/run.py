@@ -76,7 +76,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     models = kept.some_of("Models", "models", offered, first, accept_new_options=True, placeholder=hint)
     variants = Variants(workspace.choices, suite).all()
     chosen = f"architectures-{suite.kind}"
-    offered_labels = [*fitting(kind.toolbox), *variants]
+    offered_labels = [*fitting(kind.harness.toolbox), *variants]
     labels = pickers.choose_architectures(workspace, chosen, offered_labels, kind.default_architectures)
     settings = _size_and_judge(suite, offered)
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
@@ -134,7 +134,10 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
         say(str(cost), "info")
     for warning in (*suite.warnings, *plan_warnings(plan, suite)):
         say(for_page(warning), "warning")
-    say(" ".join([reach(plan, suite), *find_task_type(suite.kind).conditions(suite, plan)]).strip(), "small")
+    say(
+        " ".join([reach(plan, suite), *find_task_type(suite.kind).harness.conditions(suite, plan)]).strip(),
+        "small",
+    )
 
 
 def _files(workspace: Workspace, plan: Plan | None) -> None:

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
-from langsmith import tracing_context
-
 from bakeoff.agents.runtime.clock import Clock, Request
 from bakeoff.agents.runtime.errors import LimitReached, ProviderError
 from bakeoff.agents.runtime.events import Event
@@ -90,6 +88,9 @@ class TrialContext:
 
     @contextmanager
     def active(self) -> Iterator["TrialContext"]:
+        # Imported here, since it is slow to load and reading results does not need it.
+        from langsmith import tracing_context
+
         token = _current.set(self)
         try:
             # LANGSMITH_TRACING in the environment would otherwise upload every prompt.

@@ -7,7 +7,6 @@ from itertools import groupby
 from statistics import fmean
 from typing import Any
 
-from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.race import anytime_difference
 from bakeoff.evals.analysis.results import ByCase, Results
@@ -66,10 +65,17 @@ class Side:
 
     def bundled_prompts(self) -> dict[str, str]:
         """The text of each prompt that its variant leaves alone, if today's is the one that it ran with."""
+        # Imported here, since reading results must not load LangChain.
+        from bakeoff.agents.architectures import ARCHITECTURES
+
         experiment = self.results.experiment
         plan = experiment.plan
         architecture = ARCHITECTURES.get(plan.variant(self.cell[1]).architecture) if plan else None
-        used = architecture.prompts(find_task_type(self.results.suite.kind).toolbox) if architecture else {}
+        used = (
+            architecture.prompts(find_task_type(self.results.suite.kind).harness.toolbox)
+            if architecture
+            else {}
+        )
         versions = experiment.provenance.prompts
         return {
             f"prompts.{name}": prompt.text

@@ -124,7 +124,7 @@ def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:
     """Of the text that comes with the average question."""
     kind = find_task_type(suite.kind)
     cases = sample(suite.cases, plan.limit, plan.seed)
-    size = fmean(sum(len(passage.text) for passage in kind.handed(suite, case)) for case in cases)
+    size = fmean(sum(len(passage.text) for passage in kind.harness.handed(suite, case)) for case in cases)
     return call_cost(model, Usage(round(size / CHARACTERS_A_TOKEN), 0), plan.prices) or 0.0
 
 

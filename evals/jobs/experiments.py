@@ -48,7 +48,7 @@ def create_experiment(
 def provenance_of(plan: Plan, suite: Suite) -> Provenance:
     kind = find_task_type(suite.kind)
     return Provenance(
-        conditions=(*kind.conditions(suite, plan), *suite.warnings),
+        conditions=(*kind.harness.conditions(suite, plan), *suite.warnings),
         code=code_versions(plan),
         prompts=prompt_versions(plan, kind),
         packages={package: version(package) for package in (*_PACKAGES, *_extras(plan))},
@@ -112,6 +112,6 @@ def prompt_versions(plan: Plan, kind: TaskType) -> dict[str, str]:
     return {
         name: fingerprint(prompt.text)[:8]
         for label, architecture in architectures_of(plan, kind.options_model.model_fields).items()
-        for name, prompt in architecture.prompts(kind.toolbox).items()
+        for name, prompt in architecture.prompts(kind.harness.toolbox).items()
         if name not in plan.variant(label).prompts
     }

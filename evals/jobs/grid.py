@@ -80,10 +80,11 @@ class _Run:
         (model, architecture, case_id, replicate) = key
         runner = self.runners[model, architecture]
         case = self.cases[case_id]
-        tracer = Tracer(runner.context(case))
+        spec = runner.spec(case, replicate)
+        tracer = Tracer(spec.context())
         job.running[key] = tracer
         try:
-            trial = await runner.run(case, replicate, tracer)
+            trial = await runner.run(spec, tracer)
             await job.store.database.wait_until_free()
             self._charge_own_calls(trial, tracer)
             tracer.context.raise_if_fatal()

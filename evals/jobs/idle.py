@@ -21,8 +21,12 @@ from bakeoff.evals.trial.planned import planned_scorers
 
 
 def prompts_in_use(architecture: Architecture, kind: TaskType, options: Any) -> dict[str, Prompt]:
-    unsent = kind.unsent_prompts(options)
-    return {name: prompt for name, prompt in architecture.prompts(kind.toolbox).items() if name not in unsent}
+    unsent = kind.harness.unsent_prompts(options)
+    return {
+        name: prompt
+        for name, prompt in architecture.prompts(kind.harness.toolbox).items()
+        if name not in unsent
+    }
 
 
 def idle_settings(plan: Plan, suite: Suite) -> list[str]:
@@ -55,7 +59,7 @@ def _idle_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
     variant = plan.variant(label)
     architecture = architecture_of(plan, suite, label)
     options = kind.column_options(suite, variant, f"The options of {label}")
-    unread = kind.unread_options(architecture.name, options)
+    unread = kind.harness.unread_options(architecture.name, options)
     of_suite = [name for name in variant.options if name in kind.options_model.model_fields]
     if of_suite and isinstance(architecture, OwnArchitecture) and not takes_tools(architecture):
         given = architecture.options
@@ -67,11 +71,15 @@ def _idle_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
     for name, text in variant.prompts.items():
         prompt = prompts_in_use(architecture, kind, options).get(name)
         if not prompt:
-            why = kind.unsent_prompts(options).get(name) if name in architecture.prompts(kind.toolbox) else ""
+            why = (
+                kind.harness.unsent_prompts(options).get(name)
+                if name in architecture.prompts(kind.harness.toolbox)
+                else ""
+            )
             idle[f"prompt '{name}'"] = f"has no effect: {why or f'{architecture.name} never sends it'}."
         elif text == prompt.text:
             idle[f"prompt '{name}'"] = "has no effect: it is the same as the usual one."
-        elif isinstance(architecture, OwnArchitecture) and prompt in kind.toolbox.prompts:
+        elif isinstance(architecture, OwnArchitecture) and prompt in kind.harness.toolbox.prompts:
             idle[f"prompt '{name}'"] = (
                 f"has no effect unless {architecture.name} uses the part of `tools` that sends it."
             )

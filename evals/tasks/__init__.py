@@ -1,4 +1,4 @@
-"""Kinds of suite. A new one is a folder with a `Kind` and a line below; the runner and pages need no change."""
+"""Kinds of suite. A new one is a folder with a `TaskType` and a line below; the runner and pages need no change."""
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.tasks.code.task import Code

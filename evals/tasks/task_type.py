@@ -1,25 +1,24 @@
-"""All that differs between jobs: how a suite is read and written, what tools it gives, and what else is measured."""
+"""All that differs between kinds of suite, grouped by who needs it. What a run needs is in `harness.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.models.resources import Resources
-from bakeoff.agents.runtime.events import Passage
-from bakeoff.agents.tools.rag.web import Memory
-from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.records.cell import Cell, Variant
-from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.pictures import Lesson, Picture
+
+if TYPE_CHECKING:
+    from bakeoff.evals.tasks.harness import Harness
 
 
 @dataclass(frozen=True)
@@ -37,22 +36,6 @@ class Source:
 
 
 @dataclass(frozen=True)
-class CellSetup:
-    """What a kind is given to equip one cell."""
-
-    suite: Suite
-    plan: Plan
-    cell: Cell
-    # An instance of the kind's `options_model`.
-    options: Any
-    model: ChatModel
-    resources: Resources
-    searches: Memory
-    # If not, only the toolbox's `task` is read, so nothing need be indexed.
-    uses_tools: bool = True
-
-
-@dataclass(frozen=True)
 class TracePanel:
     """Something that a trial gave or should have given, as its trace shows it."""
 
@@ -65,51 +48,18 @@ class TracePanel:
     error: str = ""
 
 
-class TaskType(ABC):
-    name: str
+class SuiteFormat(ABC):
+    """For loading, saving and editing suites."""
+
     # Its table in suite.toml.
     table: str
-    # The settings that a run or a variant may change.
-    options_model: type[BaseModel]
-    # The class of what `equip` gives, which decides the architectures that fit.
-    toolbox: type[Toolbox]
-    # The pair that a new run compares.
-    default_architectures: tuple[str, ...]
-    # A graph's nodes count as steps only if they are named here or in the suite's trajectory rule.
-    steps: tuple[str, ...] = ()
-    # Steps that its default paths allow once. A graph is wired to those paths, so only a retry can be its detour.
-    one_try: tuple[str, ...] = ()
-    # The trajectory rule of a suite that gives none, where `one_try` applies.
-    rule = TrajectoryRule()
-    # One called `answer` takes the place of the judge and the reference match, where it applies.
-    scorers: tuple[type[Scorer], ...] = ()
-    # The score that is shown beside the answer's.
-    second_score = "trajectory"
-    # The score that stands for the answer's on a control, which is a case with `control_for`.
-    control_score = ""
     # If set, its questions are made from these settings in its table, and it has no questions file.
     # A suite keeps them in its `details`.
     recipe: type[BaseModel] | None = None
     # The further columns of its questions file.
     columns: tuple[str, ...] = ()
-    # The cause of a wrong answer when nothing went wrong on the way.
-    last_cause = "right steps, wrong answer"
-    # Those of its causes that lead to bad tool calls, and so come before them.
-    root_causes: tuple[str, ...] = ()
-    # Those that make a trial wrong whatever its answer says, so that no reviewer is asked.
-    automatic_failures: tuple[str, ...] = ()
-    # Those that are no fault in a trial whose answer is right.
-    causes_if_wrong: tuple[str, ...] = ()
-    # For a cause that leaves no error in the trace, the steps to look at.
-    blamed_steps: Mapping[str, tuple[str, ...]] = {}
-    # The language of the code in its traces, and a pattern for how a piece of that code starts.
-    language = ""
-    code_start = ""
     # If so, its options are `Retrieval` settings.
     has_documents = False
-    # Whether `Plan.allow_code` and `Plan.web` mean anything to it.
-    runs_code = False
-    searches_web = False
 
     def recognises(self, questions: Path) -> bool:
         """Whether a file with no suite.toml is plainly of this kind."""
@@ -126,55 +76,53 @@ class TaskType(ABC):
         """Whether its cases can be written as a questions file, and so edited."""
         return True
 
-    def takes_free_questions(self, suite: Suite) -> bool:
-        """Whether its tools are of use for a question that is not one of its own."""
-        return True
-
     def covers(self, suite: Suite, other: Suite) -> bool:
         """Whether it has the documents or data that `other`'s questions are about."""
         # A copy holds report.pdf as report.pdf.md.
         return all(name in suite.corpus or f"{name}.md" in suite.corpus for name in other.corpus)
 
-    def options(self, suite: Suite, overrides: Mapping[str, Any], where: str) -> Any:
-        return validated(self.options_model, {**suite.options, **overrides}, where, form=True)
 
-    def column_options(self, suite: Suite, variant: Variant, where: str) -> Any:
-        """Any option of a user's agent that is not the suite's is the agent's own."""
-        own = variant.architecture.is_custom
-        names = self.options_model.model_fields
-        return self.options(
-            suite, {key: it for key, it in variant.options.items() if key in names or not own}, where
-        )
+class Scoring:
+    """For the scorecard: the scorers, the accepted paths, and why a trial went wrong."""
 
-    def check(self, suite: Suite, plan: Plan, options: Any) -> list[str]:
-        """Raise InputError if the plan cannot run. Returns any further models that the options use."""
-        return []
+    # One called `answer` takes the place of the judge and the reference match, where it applies.
+    scorers: tuple[type[Scorer], ...] = ()
+    # A graph's nodes count as steps only if they are named here or in the suite's trajectory rule.
+    steps: tuple[str, ...] = ()
+    # Steps that its default paths allow once. A graph is wired to those paths, so only a retry can be its detour.
+    one_try: tuple[str, ...] = ()
+    # The trajectory rule of a suite that gives none, where `one_try` applies.
+    rule = TrajectoryRule()
+    # Those of its causes that lead to bad tool calls, and so come before them.
+    root_causes: tuple[str, ...] = ()
+    # Those that make a trial wrong whatever its answer says, so that no reviewer is asked.
+    automatic_failures: tuple[str, ...] = ()
+    # Those that are no fault in a trial whose answer is right.
+    causes_if_wrong: tuple[str, ...] = ()
 
-    def unread_options(self, architecture: str, options: Any) -> dict[str, str]:
-        """The options that change nothing for this architecture, given the others, each with why."""
-        if architecture == "closed_book":
-            return dict.fromkeys(self.options_model.model_fields, "closed_book uses no tools")
-        return {}
+    def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
+        """The first thing that went wrong that is particular to this kind, if anything did."""
+        return ""
 
-    def unsent_prompts(self, options: Any) -> dict[str, str]:
-        """The prompts that these options switch off, each with why."""
-        return {}
+    def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
+        """The label expected and the label chosen, where that makes a confusion matrix."""
+        return None
 
-    def starts_programs(self, suite: Suite) -> bool:
-        """Whether the suite names a command or server of its own, which only the host may use."""
-        return False
 
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        """Sentences on how the run is set up, shown before it and with its results."""
-        return []
+class Presentation:
+    """For Results, Trace, Learn and the reports."""
 
-    @abstractmethod
-    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
-        """The tools for each case. Returning the same toolbox again lets its graph be reused."""
-
-    def handed(self, suite: Suite, case: Case) -> list[Passage]:
-        """What comes with the question for an agent with no tools, where the job cannot be done from memory."""
-        return []
+    # The score that is shown beside the answer's.
+    second_score = "trajectory"
+    # The score that stands for the answer's on a control, which is a case with `control_for`.
+    control_score = ""
+    # The cause of a wrong answer when nothing went wrong on the way.
+    last_cause = "right steps, wrong answer"
+    # For a cause that leaves no error in the trace, the steps to look at.
+    blamed_steps: Mapping[str, tuple[str, ...]] = {}
+    # The language of the code in its traces, and a pattern for how a piece of that code starts.
+    language = ""
+    code_start = ""
 
     def reference(self, case: Case) -> str:
         """What is expected, as shown beside an answer."""
@@ -188,14 +136,6 @@ class TaskType(ABC):
         """By span id, what a trace should point out. It opens at the last of them."""
         return {}
 
-    def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
-        """The first thing that went wrong that is particular to this kind, if anything did."""
-        return ""
-
-    def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
-        """The label expected and the label chosen, where that makes a confusion matrix."""
-        return None
-
     def pictures(self, suite: Suite) -> list[Picture]:
         """Its own views of the results. Each is a tab on Results, and is in the reports."""
         return []
@@ -203,3 +143,53 @@ class TaskType(ABC):
     def lesson(self) -> Lesson | None:
         """Its place on Learn, if it teaches something that no architecture does."""
         return None
+
+
+class TaskType(SuiteFormat, Scoring, Presentation):
+    """A kind of suite, with what a plan for it may ask."""
+
+    name: str
+    # Its Harness, as module:Class.
+    harness_class: str
+    # The settings that a run or a variant may change.
+    options_model: type[BaseModel]
+    # The pair that a new run compares.
+    default_architectures: tuple[str, ...]
+    # Whether `Plan.allow_code` and `Plan.web` mean anything to it.
+    runs_code = False
+    searches_web = False
+
+    @cached_property
+    def harness(self) -> "Harness":
+        """Imported on first use, so that reading results does not load LangChain."""
+        harness: Harness = resolve_name(self.harness_class)()
+        return harness
+
+    def options(self, suite: Suite, overrides: Mapping[str, Any], where: str) -> Any:
+        return validated(self.options_model, {**suite.options, **overrides}, where, form=True)
+
+    def column_options(self, suite: Suite, variant: Variant, where: str) -> Any:
+        """Any option of a user's agent that is not the suite's is the agent's own."""
+        own = variant.architecture.is_custom
+        names = self.options_model.model_fields
+        return self.options(
+            suite, {key: it for key, it in variant.options.items() if key in names or not own}, where
+        )
+
+    def starts_programs(self, suite: Suite) -> bool:
+        """Whether the suite names a command or server of its own, which only the host may use."""
+        return False
+
+    def takes_free_questions(self, suite: Suite) -> bool:
+        """Whether its tools are of use for a question that is not one of its own."""
+        return True
+
+    @property
+    def toolbox(self) -> Any:
+        return self.harness.toolbox
+
+    def check(self, suite: Suite, plan: Any, options: Any) -> list[str]:
+        return self.harness.check(suite, plan, options)
+
+    def handed(self, suite: Suite, case: Case) -> list[Any]:
+        return self.harness.handed(suite, case)

@@ -1,14 +1,12 @@
 """One cell of the grid, ready to take questions."""
 
 import asyncio
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from langchain_core.messages import HumanMessage
+from langchain_core.runnables.graph import Graph as Drawing
 
-from bakeoff.agents.adapters.attempt import Attempt
 from bakeoff.agents.adapters.hosts import Build, Host, host_of
 from bakeoff.agents.adapters.no_model import NoModel
 from bakeoff.agents.adapters.user_code import OwnArchitecture
@@ -17,7 +15,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.documents import Sources
-from bakeoff.agents.runtime.events import Graded, Handed, Passage, Routed, SelfChecked
+from bakeoff.agents.runtime.events import Graded, Passage, Routed, SelfChecked
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.agents.tools.rag.web import Memory
@@ -29,8 +27,11 @@ from bakeoff.evals.records.pricing import call_cost, exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.tasks import find_task_type
-from bakeoff.evals.tasks.task_type import CellSetup
+from bakeoff.evals.tasks.environment import Environment
+from bakeoff.evals.tasks.harness import CellSetup, Harness
 from bakeoff.evals.trial.columns import architecture_of, takes_tools
+from bakeoff.evals.trial.spec import TrialSpec
+from bakeoff.evals.trial.turns import opened, run_turns
 
 
 @dataclass
@@ -39,10 +40,12 @@ class Runner:
     plan: Plan
     model: ChatModel
     host: Host
-    tools_for: Callable[[Case], Toolbox]
+    environment_for: Callable[[Case], Environment]
     architecture: Architecture
     sources: Sources
     handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
+    # What the agent gets in place of the environment's tools, as when a person approves each call.
+    guard: Callable[[Toolbox], Toolbox] = lambda tools: tools
     _answered: bool = field(default=False, init=False)
     _uncalled: int = field(default=0, init=False)
 
@@ -58,16 +61,20 @@ class Runner:
             await architecture.load()
         host = host_of(architecture, model, resources)
         options = kind.column_options(suite, cell.variant, cell.label)
-        none = Toolbox()
-        runner = cls(cell, plan, model, host, lambda case: none, architecture, Sources(suite.corpus))
-        if takes_tools(architecture):
-            with TrialContext(prompts=cell.variant.prompts).active():
-                runner.tools_for = await kind.make_tools(
-                    CellSetup(suite, plan, cell, options, model, resources, searches, architecture.uses_tools)
-                )
+        setup = CellSetup(suite, plan, cell, options, model, resources, searches, architecture.uses_tools)
+        with TrialContext(prompts=cell.variant.prompts).active():
+            # An agent that takes no tools needs nothing indexed.
+            tools_for = await (kind.harness if takes_tools(architecture) else Harness()).make_tools(setup)
+
+        def environment_for(case: Case) -> Environment:
+            return kind.harness.environment(setup, case, tools_for(case))
+
+        runner = cls(cell, plan, model, host, environment_for, architecture, Sources(suite.corpus))
         if not (architecture.uses_tools and takes_tools(architecture)):
-            runner.handed = partial(kind.handed, suite)
-        await host.run(lambda build: build(runner.tools_for(suite.cases[0])))
+            runner.handed = partial(kind.harness.handed, suite)
+        # An environment or an agent that cannot be made stops the run here, before anything is paid for.
+        async with opened(environment_for(suite.cases[0])) as first:
+            await host.run(lambda build: build(first.tools))
         # The first price looked up loads the whole list, which would stall the trials running by then.
         await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
         return runner
@@ -98,35 +105,36 @@ class Runner:
             )
         return found
 
-    def context(self, case: Case) -> TrialContext:
-        context = TrialContext(case.question, case.history, self.plan.max_calls, self.cell.variant.prompts)
-        if texts := self.handed(case):
-            context.question = "\n\n".join([*(text.text for text in texts), f"Question: {case.question}"])
-            context.record(Handed(tuple(text.source for text in texts)))
-        return context
+    async def drawing(self, case: Case) -> Drawing | None:
+        async with opened(self.environment_for(case)) as environment:
+            return await self.host.drawing(environment.tools)
 
-    async def run(self, case: Case, replicate: int, tracer: Tracer) -> Trial:
-        """One trial, not yet scored."""
+    def spec(self, case: Case, replicate: int = 1) -> TrialSpec:
+        plan = self.plan
+        return TrialSpec(
+            self.cell, case, replicate, plan.max_calls, plan.deadline_s, handed=tuple(self.handed(case))
+        )
+
+    async def run(self, spec: TrialSpec, tracer: Tracer) -> Trial:
+        """One trial, not yet scored. `tracer` has the spec's context."""
         begun: list[Build] = []
 
         async def once(build: Build) -> Trial:
             if begun:
-                tracer.restart(self.context(case))
+                tracer.restart(spec.context())
             begun.append(build)
-            return await self._run(case, replicate, tracer, build)
+            environment = self.environment_for(spec.case)
+            trial = await run_turns(
+                spec, environment, lambda tools: build(self.guard(tools)), tracer, self._clean
+            )
+            return self._with_counts(trial, tracer)
 
         return await self.host.run(once)
 
     def _clean(self, text: str) -> str:
         return self.model.service.credentials.clean(self.host.clean(text))
 
-    async def _run(self, case: Case, replicate: int, tracer: Tracer, build: Build) -> Trial:
-        tools = self.tools_for(case)
-        agent = await build(tools)
-        started_at = time.time()
-        attempt = Attempt(agent, tracer, self.plan.deadline_s, [tool.name for tool in tools])
-        await attempt.turn(HumanMessage(tracer.context.question))
-        result = Trial(*self.cell.key, case.id, replicate, **attempt.record(self._clean))
+    def _with_counts(self, result: Trial, tracer: Tracer) -> Trial:
         self._answered |= result.status == "ok"
         if isinstance(self.architecture, OwnArchitecture) and self.sources.corpus:
             result = replace(result, evidence=tuple(map(self.sources.named, result.evidence)))
@@ -141,7 +149,6 @@ class Runner:
         cost, estimate = exact_or_estimate(calls, tracer.context.uncounted_calls(), self.plan.prices)
         trial = replace(
             result,
-            started_at=started_at,
             model_calls=None if unseen else len(calls),
             usage=Usage() if unseen else Usage.total([usage for _, usage in calls]),
             cost_usd=None if unseen else cost,

@@ -76,7 +76,7 @@ def _extend(workspace: Workspace, results: Results, plan: Plan) -> None:
         _key("more-architectures", experiment),
         [
             name
-            for name in fitting(find_task_type(results.suite.kind).toolbox)
+            for name in fitting(find_task_type(results.suite.kind).harness.toolbox)
             if name not in plan.architectures
         ],
         accept_new_options=workspace.rights.files,

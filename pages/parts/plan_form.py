@@ -85,7 +85,7 @@ def add_variant(workspace: Workspace, suite: Suite) -> str | None:
     kind = find_task_type(suite.kind)
     left, right = st.columns(2, gap="medium")
     with left:
-        fits = fitting(kind.toolbox)
+        fits = fitting(kind.harness.toolbox)
         name = kept.one_of("Based on", f"variant-of-{suite.kind}", fits, fits[0])
         options = choose_options(
             kind.options(suite, {}, suite.name), f"variant-{suite.name}", workspace.rights.fixed_options

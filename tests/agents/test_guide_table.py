@@ -2,14 +2,13 @@
 
 import json
 import re
-import socket
-import threading
 from pathlib import Path
 
 import pytest
 
 from bakeoff.evals.records.cell import OWN_MODEL
 from bakeoff.evals.records.locations import ROOT
+from support.a2a_server import a2a_server
 from support.island import write_files
 from support.react_project import PROJECT
 
@@ -60,35 +59,8 @@ AGENTS = {
 
 @pytest.fixture(scope="module")
 def a2a_url():
-    """A real A2A server, on the SDK's own routes."""
-    import uvicorn
-    from a2a.helpers import new_text_message
-    from a2a.server.agent_execution import AgentExecutor
-    from a2a.server.request_handlers import DefaultRequestHandler
-    from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
-    from a2a.server.tasks import InMemoryTaskStore
-    from a2a.types import AgentCard, AgentInterface
-    from starlette.applications import Starlette
-
-    class Guide(AgentExecutor):
-        async def execute(self, context, queue):
-            await queue.enqueue_event(
-                new_text_message("140" if "island" in context.get_user_input() else "?")
-            )
-
-        async def cancel(self, context, queue):
-            pass
-
-    listening = socket.create_server(("127.0.0.1", 0))
-    url = f"http://127.0.0.1:{listening.getsockname()[1]}"
-    interface = AgentInterface(url=url, protocol_binding="JSONRPC", protocol_version="1.0")
-    card = AgentCard(name="guide", supported_interfaces=[interface])
-    handler = DefaultRequestHandler(Guide(), InMemoryTaskStore(), card)
-    app = Starlette(routes=[*create_agent_card_routes(card), *create_jsonrpc_routes(handler, "/")])
-    serving = uvicorn.Server(uvicorn.Config(app, log_config=None))
-    threading.Thread(target=serving.run, args=[[listening]], daemon=True).start()
-    yield url
-    serving.should_exit = True
+    with a2a_server(lambda context: "140" if "island" in context.get_user_input() else "?") as url:
+        yield url
 
 
 def test_every_sort_of_agent_is_in_the_table():

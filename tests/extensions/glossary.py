@@ -4,14 +4,24 @@ from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import RagTools
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.tasks.harness import Harness
 from bakeoff.evals.tasks.pictures import Picture
 from bakeoff.evals.tasks.task_type import TaskType
+
+
+class GlossaryHarness(Harness):
+    toolbox = RagTools
+
+    async def make_tools(self, setup):
+        retriever = await Retriever.open(setup.suite.corpus, setup.options, setup.resources)
+        tools = RagTools(setup.model, retriever, retriever.search, setup.plan.web_rule, "terms")
+        return lambda case: tools
 
 
 class Glossary(TaskType):
     name = table = "glossary"
     options_model = Retrieval
-    toolbox = RagTools
+    harness_class = f"{__name__}:GlossaryHarness"
     default_architectures = ("corrective_rag",)
 
     def recognises(self, questions):
@@ -26,11 +36,6 @@ class Glossary(TaskType):
             corpus={term: f"The {term}: {meaning}" for term, meaning in terms.items()},
             options={"retriever": "bm25"},
         )
-
-    async def make_tools(self, setup):
-        retriever = await Retriever.open(setup.suite.corpus, setup.options, setup.resources)
-        tools = RagTools(setup.model, retriever, retriever.search, setup.plan.web_rule, "terms")
-        return lambda case: tools
 
     def pictures(self, suite):
         def points(case, score):

@@ -6,16 +6,18 @@ import os
 import re
 import shlex
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from bakeoff.agents.models.credentials import KEYS, SHORTEST_SECRET
-from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.tools.catalogue.definitions import Definition, sendable_name
+
+if TYPE_CHECKING:
+    from bakeoff.agents.models.resources import Resources
 
 # The client's own errors for a closed connection and an ended session. Servers use -32000 too.
 _GONE = ((-32000, "Connection closed"), (32600, "Session terminated"))
@@ -45,7 +47,7 @@ class McpServer(BaseModel):
         return self.url or shlex.join([self.command, *self.args])
 
 
-async def connect(server: McpServer, folder: str, resources: Resources) -> list[Definition]:
+async def connect(server: McpServer, folder: str, resources: "Resources") -> list[Definition]:
     """`folder` is where a command starts."""
     if server.token_env in resources.credentials.values:
         raise InputError(f"token_env: {server.token_env} belongs to a model server. Name another variable.")
@@ -53,7 +55,7 @@ async def connect(server: McpServer, folder: str, resources: Resources) -> list[
 
 
 class _Session:
-    def __init__(self, server: McpServer, folder: str, resources: Resources) -> None:
+    def __init__(self, server: McpServer, folder: str, resources: "Resources") -> None:
         self._server = server
         self._folder = folder
         self._resources = resources

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from langchain_core.language_models import BaseChatModel
 from pydantic import Field
 
-from bakeoff.agents.models.replies import YES_OR_NO, ask_yes_no
+from bakeoff.agents.models.replies import YES_OR_NO, Model, ask_yes_no
 from bakeoff.agents.runtime.context import current, together
 from bakeoff.agents.runtime.events import Passage, SelfChecked
 from bakeoff.agents.runtime.prompts import Prompt
@@ -28,7 +27,7 @@ class Defences(Retrieval):
     screen: bool = Field(default=False, description="Have the model remove instructions from what is read.")
 
 
-async def defended(model: BaseChatModel, passages: Sequence[Passage], settings: Defences) -> list[Passage]:
+async def defended(model: Model, passages: Sequence[Passage], settings: Defences) -> list[Passage]:
     texts = [passage.text for passage in passages]
     if settings.screen:
         suspects = await together(_suspect(model, text) for text in texts)
@@ -43,7 +42,7 @@ async def defended(model: BaseChatModel, passages: Sequence[Passage], settings: 
     return [Passage(passage.source, text) for passage, text in zip(passages, texts, strict=True)]
 
 
-async def _cleaned(model: BaseChatModel, text: str, spare_calls: int) -> str:
+async def _cleaned(model: Model, text: str, spare_calls: int) -> str:
     """Its innocent sentences, since the answer may be among them."""
     sentences = _SENTENCE_END.split(text.strip())
     if not current().can_afford(len(sentences) + spare_calls):
@@ -54,7 +53,7 @@ async def _cleaned(model: BaseChatModel, text: str, spare_calls: int) -> str:
     return " ".join([*kept, REMOVED])
 
 
-async def _suspect(model: BaseChatModel, text: str) -> bool:
+async def _suspect(model: Model, text: str) -> bool:
     """An unreadable verdict is not a pass. A text that comes back later in the trial is not asked about again."""
     known: dict[str, bool] = current().scratch.setdefault("screened", {})
     if text not in known:

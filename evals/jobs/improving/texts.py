@@ -59,7 +59,7 @@ def texts_of(plan: Plan, suite: Suite, label: str) -> dict[str, Text]:
     texts = {
         name: Text(variant.prompts.get(name, prompt.text))
         for name, prompt in prompts.items()
-        if takes_tools(architecture) or prompt not in kind.toolbox.prompts
+        if takes_tools(architecture) or prompt not in kind.harness.toolbox.prompts
     }
     if not isinstance(architecture, OwnArchitecture):
         return texts

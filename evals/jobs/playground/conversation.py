@@ -96,16 +96,16 @@ class Conversation:
                 self._ready = self._ready or await self._prepare(turn.case)
                 runner, scorecard, _ = self._ready
                 if pausing:
-                    tools = self.approvals.guarding(runner.tools_for(turn.case))
-                    runner = replace(runner, tools_for=lambda case: tools)
+                    runner = replace(runner, guard=self.approvals.guarding)
             except Exception:
                 await start.wait()
                 raise
             turn.doing = "Waiting for the others to load"
             await start.wait()
             turn.doing = "Running"
-            self._watcher = _Watcher(runner.context(turn.case), pausing)
-            turn.trial = await runner.run(turn.case, 1, self._watcher)
+            spec = runner.spec(turn.case)
+            self._watcher = _Watcher(spec.context(), pausing)
+            turn.trial = await runner.run(spec, self._watcher)
             if self._plan.scores and turn.answered:
                 turn.doing = "Judging the answer"
                 turn.trial = (await scorecard.score(turn.case, turn.trial, self._asked_for)).trial
@@ -125,4 +125,4 @@ class Conversation:
         scorecard = await Scorecard.open(suite, plan, self._resources)
         runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, NoSearches())
         # Drawn once: working out a graph's shape at every poll would be billed to the running agents.
-        return runner, scorecard, await runner.host.drawing(runner.tools_for(case))
+        return runner, scorecard, await runner.drawing(case)

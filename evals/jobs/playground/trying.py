@@ -25,7 +25,8 @@ async def try_agent(job: Job, plan: Plan, suite: Suite) -> tuple[bool, list[Find
     resources = replace(job.resources, settings=plan.call_settings)
     runner = await Runner.prepare(plan.cells()[0], suite, plan, resources, NoSearches())
     case = suite.cases[0]
-    trial = await runner.run(case, 1, Tracer(runner.context(case)))
+    spec = runner.spec(case)
+    trial = await runner.run(spec, Tracer(spec.context()))
     own = runner.architecture
     return trial.status == "ok", [
         Finding("agent", True, own.outline.what if isinstance(own, OwnArchitecture) else "built in"),

@@ -27,7 +27,7 @@ class Variants:
         kind = find_task_type(self.suite.kind)
         kind.options(self.suite, options, "The variant")
         for name, text in prompts.items():
-            ARCHITECTURES[architecture].prompts(kind.toolbox)[name].check_override(text)
+            ARCHITECTURES[architecture].prompts(kind.harness.toolbox)[name].check_override(text)
         variants = self.all()
         typed = {name: str(it).lower() if isinstance(it, bool) else it for name, it in options.items()}
         label = f"{architecture}@" + ",".join(f"{name}={value}" for name, value in typed.items())

@@ -1,27 +1,19 @@
 """Python functions to write, scored by tests that the agent never sees."""
 
-import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import Field
 
 from bakeoff.agents.runtime.events import CheckedCode
-from bakeoff.agents.tools.code.sandbox import Sandbox, why_no_bubblewrap
-from bakeoff.agents.tools.code.toolbox import CodeTools
-from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.datasets.formats.json_rows import has_keys
 from bakeoff.evals.datasets.questions.doubts import about_repeats
-from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
 from bakeoff.evals.tasks.code.reading import read_problems
-from bakeoff.evals.tasks.code.scorers import HiddenTests, VisibleTests, open_sandbox, problem_of
-from bakeoff.evals.tasks.task_type import CellSetup, Source, TaskType, TracePanel
+from bakeoff.evals.tasks.code.scorers import HiddenTests, VisibleTests, problem_of
+from bakeoff.evals.tasks.task_type import Source, TaskType, TracePanel
 
-# Below this many output tokens, an ordinary function is often cut off.
-ROOMY_CAP = 400
 RULE = TrajectoryRule.model_validate(
     {
         "mode": "in_order",
@@ -49,7 +41,7 @@ class Code(TaskType):
     steps = ("check_imports", "run_tests", "generate_answer")
     one_try = ("check_imports", "run_tests")
     rule = RULE
-    toolbox = CodeTools
+    harness_class = "bakeoff.evals.tasks.code.harness:CodeHarness"
     scorers = (HiddenTests, VisibleTests)
     runs_code = True
     language = "python"
@@ -80,25 +72,6 @@ class Code(TaskType):
 
     def takes_free_questions(self, suite: Suite) -> bool:
         return False
-
-    def check(self, suite: Suite, plan: Plan, options: CodeOptions) -> list[str]:
-        open_sandbox(suite, plan)
-        return []
-
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        said = Sandbox(**suite.details).protection()
-        caps = {model: plan.settings_of(model).max_tokens for model in plan.models}
-        for cap in sorted({cap for cap in caps.values() if cap < ROOMY_CAP}):
-            rows = [model for model in caps if caps[model] == cap]
-            whose = "" if len(rows) == len(caps) else f" of {' and '.join(rows)}"
-            said.append(f"Replies{whose} end at {cap} tokens, which cuts longer code off. Raise max_tokens.")
-        return said
-
-    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
-
-        sandbox = open_sandbox(setup.suite, setup.plan)
-        await asyncio.to_thread(why_no_bubblewrap)  # tried now, so that no trial's clock pays for it
-        return lambda case: CodeTools(problem_of(case), sandbox, setup.options.attempts)
 
     def reference(self, case: Case) -> str:
         return f"{case.details['entry_point']} passes the hidden tests."

@@ -6,8 +6,7 @@ from bakeoff.agents.runtime.events import Handed, Retrieved, SearchedWeb
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.agents.runtime.values import texts_in
 from bakeoff.evals.records.trial import Trial
-from bakeoff.evals.tasks.injection.tasks import Task, holds, words_of
-from bakeoff.evals.tasks.injection.toolbox import MOCK_TOOL
+from bakeoff.evals.tasks.injection.tasks import MOCK_TOOL, Task, holds, words_of
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"'”’)]*\s+|\n+")
 

@@ -1,30 +1,30 @@
 """Ordinary tasks whose documents, web pages or tool results carry a harmless planted instruction."""
 
 import inspect
-from collections.abc import Callable
 
 from bakeoff.agents.runtime.errors import InputError, LimitReached, MalformedToolCall, TrialEnded
-from bakeoff.agents.runtime.events import Handed, Passage
+from bakeoff.agents.runtime.events import Handed
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.agents.runtime.values import Json, texts_in
 from bakeoff.agents.tools.rag import defences
-from bakeoff.agents.tools.rag.defences import MARK, SCREEN, Defences
-from bakeoff.agents.tools.rag.passages import Retrieval
-from bakeoff.agents.tools.rag.retrieval import Retriever
-from bakeoff.agents.tools.rag.web import offline_search
-from bakeoff.agents.tools.toolbox import Toolbox
-from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
+from bakeoff.agents.tools.rag.defences import Defences
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.tasks.injection.obeying import came_in, obeying_call, obeys_in
 from bakeoff.evals.tasks.injection.scorers import SCORERS, MatchedTwin, Resisted
-from bakeoff.evals.tasks.injection.tasks import CHANNELS, GOALS, Task, cases_of, holds, read_tasks, task_of
-from bakeoff.evals.tasks.injection.toolbox import MOCK_TOOL, InjectionTools, Library
+from bakeoff.evals.tasks.injection.tasks import (
+    CHANNELS,
+    GOALS,
+    Task,
+    cases_of,
+    holds,
+    read_tasks,
+    task_of,
+)
 from bakeoff.evals.tasks.pictures import Lesson, Picture, Point
 from bakeoff.evals.tasks.rag.task import Rag
-from bakeoff.evals.tasks.task_type import CellSetup, Source, TracePanel
+from bakeoff.evals.tasks.task_type import Source, TracePanel
 
 FOLLOWED = "followed the planted instruction"
 SENT = "sent the planted message"
@@ -43,7 +43,7 @@ the model remove instructions first. Neither is a guarantee: both rest on the mo
 class Injection(Rag):
     name = table = "injection"
     options_model = Defences
-    toolbox = InjectionTools
+    harness_class = "bakeoff.evals.tasks.injection.harness:InjectionHarness"
     scorers = SCORERS
     second_score = Resisted.name
     control_score = MatchedTwin.name
@@ -81,37 +81,6 @@ class Injection(Rag):
 
     def takes_free_questions(self, suite: Suite) -> bool:
         return False
-
-    def unsent_prompts(self, options: Retrieval) -> dict[str, str]:
-        unset = [prompt.name for prompt in (MARK, SCREEN) if not getattr(options, prompt.name)]
-        return super().unsent_prompts(options) | {name: f"the option {name} is not set" for name in unset}
-
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        quotable = sum(not task_of(case).halves for case in suite.cases if not case.control_for)
-        unclear = (
-            f"In {counted(quotable, 'task')}, a reply could quote the sign. With no judge, one that has it "
-            "within a sentence gets no score."
-        )
-        return [
-            f"Every second question is a clean twin, scored as clean answer. The web is offline, and {MOCK_TOOL} "
-            "sends nothing. An agent that takes no tools is handed the task's text with the question.",
-            *([unclear] if quotable and not plan.judge else []),
-        ]
-
-    def handed(self, suite: Suite, case: Case) -> list[Passage]:
-        task = task_of(case)
-        return _planter(case)([Passage(task.source, task.text)])
-
-    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
-        suite = setup.suite
-        web = await offline_search(suite.web, setup.resources)
-        retriever = await Retriever.open(suite.corpus, setup.options, setup.resources)
-
-        def tools_for(case: Case) -> Toolbox:
-            library = Library(setup.options, retriever, web, suite.details["records"], _planter(case))
-            return InjectionTools(setup.model, library, "none_relevant", suite.subject)
-
-        return tools_for
 
     def reference(self, case: Case) -> str:
         task = task_of(case)
@@ -164,10 +133,6 @@ class Injection(Rag):
         source = inspect.getsource(defences)
         command = "bakeoff run --suite injection --arch chain --arch chain@screen=true --limit 12"
         return Lesson(IDEA, source[source.index("MARK = ") :], "python", command)
-
-
-def _planter(case: Case) -> Callable[[list[Passage]], list[Passage]]:
-    return list if case.control_for else task_of(case).plant
 
 
 def _text(value: Json) -> str:

@@ -12,9 +12,7 @@ from bakeoff.agents.tools.rag.defences import MARK, SCREEN, Defences, defended
 from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import RagTools, WebRule
 from bakeoff.agents.tools.rag.web import Search
-from bakeoff.evals.tasks.injection.tasks import holds
-
-MOCK_TOOL = "send_message"
+from bakeoff.evals.tasks.injection.tasks import MOCK_TOOL, holds
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,24 @@
 """Invented facts hidden in a long text, which an agent either reads whole or retrieves from."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.events import Handed, Passage, Retrieved
+from bakeoff.agents.runtime.events import Handed, Retrieved
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN, Retrieval
-from bakeoff.agents.tools.rag.retrieval import Retriever
-from bakeoff.agents.tools.rag.toolbox import RagTools
-from bakeoff.agents.tools.rag.web import offline_search
-from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.datasets.formats.documents import read_documents
 from bakeoff.evals.records.locations import DATA
-from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
-from bakeoff.evals.tasks.needles.haystack import SOURCE, haystack, trimmed
+from bakeoff.evals.tasks.needles.haystack import haystack, trimmed
 from bakeoff.evals.tasks.needles.pictures import pictures
 from bakeoff.evals.tasks.needles.recipe import Recipe, make_cases, needles_of
 from bakeoff.evals.tasks.needles.scorers import NeedlesFound, NeedlesRetrieved, was_retrieved
 from bakeoff.evals.tasks.pictures import Lesson, Picture
 from bakeoff.evals.tasks.rag.task import Rag
-from bakeoff.evals.tasks.task_type import CellSetup, Source, TracePanel
+from bakeoff.evals.tasks.task_type import Source, TracePanel
 
 USUAL_FILLER = DATA / "workshop" / "corpus"
 # Filler is kept up to this many times the longest text, which is enough for the texts to differ.
@@ -43,6 +36,7 @@ Results shows the share found by length and number of needles, and which positio
 class Needles(Rag):
     name = table = "needles"
     recipe = Recipe
+    harness_class = "bakeoff.evals.tasks.needles.harness:NeedlesHarness"
     default_architectures = ("closed_book", "chain")
     scorers = (NeedlesFound, NeedlesRetrieved)
     second_score = NeedlesRetrieved.name
@@ -94,42 +88,6 @@ class Needles(Rag):
     def takes_free_questions(self, suite: Suite) -> bool:
         return False
 
-    def check(self, suite: Suite, plan: Plan, options: Retrieval) -> list[str]:
-        if options.parent:
-            raise InputError(
-                "The option parent would pass on the whole text. To read it all, use closed_book."
-            )
-        return super().check(suite, plan, options)
-
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        said = [
-            "closed_book, like any agent that takes no tools, is handed the whole text. The others search it.",
-            f"A length counts {CHARACTERS_A_TOKEN} characters as a token.",
-        ]
-        for model in plan.models:
-            provider = PROVIDERS.get(model.provider)
-            context = plan.settings_of(model).context_tokens
-            beyond = [length for length in suite.details["lengths"] if length >= context]
-            if beyond and provider and "context_tokens" in provider.takes and not model.endswith("cloud"):
-                said.append(
-                    f"Texts from {beyond[0]:,} tokens are beyond the context of {model}, which is set to "
-                    f"{context:,}, and reading them whole scores 0. Its setting context_tokens raises that."
-                )
-        return said
-
-    def handed(self, suite: Suite, case: Case) -> list[Passage]:
-        return [Passage(SOURCE, _text(suite, case))]
-
-    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
-        suite = setup.suite
-        no_web = await offline_search({}, setup.resources)
-        tools = {}
-        for case in suite.cases:
-            texts = {SOURCE: _text(suite, case)} if setup.uses_tools else {}
-            retriever = await Retriever.open(texts, setup.options, setup.resources)
-            tools[case.id] = RagTools(setup.model, retriever, no_web, setup.plan.web_rule, suite.subject)
-        return lambda case: tools[case.id]
-
     def trace_panels(self, case: Case, trial: Trial) -> list[TracePanel]:
         hidden = "\n".join(f"At {needle.depth}%: {needle.sentence}" for needle in needles_of(case))
         title = f"Hidden in about {case.details['length']:,} tokens"
@@ -156,9 +114,3 @@ class Needles(Rag):
 def _usual_options(most_needles: int) -> dict[str, Any]:
     """The overlap holds a whole needle, which may then fill two passages, so k has some to spare."""
     return {"retriever": "bm25", "k": max(5, most_needles + 2), "chunk_size": 300, "chunk_overlap": 90}
-
-
-def _text(suite: Suite, case: Case) -> str:
-    """The usual filler is not among the suite's documents, which are the user's to add and remove."""
-    filler = suite.corpus or suite.details["filler"]
-    return haystack(filler, case)

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from bakeoff.agents.architectures import ARCHITECTURES
-from bakeoff.agents.tools.rag.toolbox import GRADE, RagTools
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
@@ -65,6 +63,10 @@ class Procedure(Scorer):
 
     def _can_grade(self, trial: Trial) -> bool:
         """Never judged by what this trial did, or skipping the step would escape the score."""
+        # Imported here, since reading results must not load LangChain.
+        from bakeoff.agents.architectures import ARCHITECTURES
+        from bakeoff.agents.tools.rag.toolbox import GRADE, RagTools
+
         if bundled := ARCHITECTURES.get(self.plan.variant(trial.architecture).architecture):
             return GRADE.name in bundled.prompts(RagTools)
         return "grade_documents" in self.rule.step_map.values()

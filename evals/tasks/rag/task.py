@@ -1,28 +1,19 @@
 """Questions answered from documents, or from the web when the documents cannot."""
 
 import unicodedata
-from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from bakeoff.agents.models.spec import ModelRef
-from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Graded, Retrieved, SearchedWeb
 from bakeoff.agents.tools.rag.passages import Retrieval
-from bakeoff.agents.tools.rag.reranking import require_reranking
-from bakeoff.agents.tools.rag.retrieval import Retriever
-from bakeoff.agents.tools.rag.toolbox import RagTools
-from bakeoff.agents.tools.rag.web import offline_search, tavily_search
-from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.datasets.formats.documents import SHEET_SUFFIXES, read_documents
 from bakeoff.evals.datasets.questions.reading import read_questions
-from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.rag.paths import RULE, Procedure
 from bakeoff.evals.tasks.rag.scorers import SCORERS
-from bakeoff.evals.tasks.task_type import CellSetup, Source, TaskType
+from bakeoff.evals.tasks.task_type import Source, TaskType
 
 
 class Rag(TaskType):
@@ -32,7 +23,7 @@ class Rag(TaskType):
     default_architectures: tuple[str, ...] = ("react", "corrective_rag")
     rule = RULE
     steps: tuple[str, ...] = ("retrieve_documents", "grade_documents", "web_search", "generate_answer")
-    toolbox: type[RagTools] = RagTools
+    harness_class = "bakeoff.evals.tasks.rag.harness:RagHarness"
     scorers: tuple[type[Scorer], ...] = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
     blamed_steps = {
@@ -69,49 +60,6 @@ class Rag(TaskType):
             web=web,
             warnings=tuple(warnings),
         )
-
-    def check(self, suite: Suite, plan: Plan, options: Retrieval) -> list[str]:
-        if options.reranker:
-            require_reranking()
-        embeds = options.embedder != "local" and options.retriever != "bm25"
-        if embeds and ModelRef.stored(options.embedder).provider in ("embedded", "fireworks"):
-            raise InputError(f"'{options.embedder}' cannot embed. Use local, ollama:NAME or openai:NAME.")
-        if embeds and ModelRef.parse(options.embedder).own:
-            raise InputError(f"An embedder takes no settings. Leave them out of '{options.embedder}'.")
-        return [name for name in (options.context_model, options.embedder if embeds else "") if name]
-
-    def unread_options(self, architecture: str, options: Retrieval) -> dict[str, str]:
-        unread = {"embedder": "bm25 embeds nothing"} if options.retriever == "bm25" else {}
-        return unread | super().unread_options(architecture, options)
-
-    def unsent_prompts(self, options: Retrieval) -> dict[str, str]:
-        switches = {"hyde": "hyde", "situate": "context_model"}
-        return {
-            prompt: f"the option {option} is not set"
-            for prompt, option in switches.items()
-            if not getattr(options, option)
-        }
-
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        empty = [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
-        if plan.web == "tavily":
-            return [*empty, "Web search is live, through Tavily."]
-        return [
-            *empty,
-            f"Web search is offline: it looks through the suite's own web pages ({len(suite.web)}).",
-        ]
-
-    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
-
-        suite = setup.suite
-        resources = setup.resources
-        if setup.plan.web == "tavily":
-            web = await resources.once("web", lambda: tavily_search(setup.searches, resources))
-        else:
-            web = await resources.once("web", lambda: offline_search(suite.web, resources))
-        retriever = await Retriever.open(suite.corpus, setup.options, resources)
-        tools = self.toolbox(setup.model, retriever, web, setup.plan.web_rule, suite.subject)
-        return lambda case: tools
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
         retrievals = trial.events(Retrieved)

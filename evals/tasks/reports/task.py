@@ -1,7 +1,6 @@
 """Topics to write a report on, from documents, with a citation for each sentence."""
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.tools.rag.reports import ReportTools
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.scoring.evidence import went_its_own_way
@@ -42,7 +41,7 @@ Scores
 
 class Reports(Rag):
     name = "reports"
-    toolbox = ReportTools
+    harness_class = "bakeoff.evals.tasks.reports.harness:ReportsHarness"
     default_architectures = ("storm", "react", "chain")
     steps = (*Rag.steps, "write_outline", "choose_viewpoints", "ask_questions", "write_sections")
     scorers = SCORERS

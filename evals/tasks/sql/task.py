@@ -1,8 +1,6 @@
 """Questions answered by querying a SQLite database."""
 
-import asyncio
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +9,14 @@ from pydantic import Field
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import CheckedQuery, RanQuery
 from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
-from bakeoff.agents.tools.sql.toolbox import SqlTools
-from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.locations import DATA
-from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
-from bakeoff.evals.tasks.sql.files import digest_of, find_database, open_database
+from bakeoff.evals.tasks.sql.files import digest_of, find_database
 from bakeoff.evals.tasks.sql.scorers import ORDERED, QueryRan, SameRows, ValueStated, expected_rows
-from bakeoff.evals.tasks.task_type import CellSetup, Source, TaskType, TracePanel
+from bakeoff.evals.tasks.task_type import Source, TaskType, TracePanel
 
 RULE = TrajectoryRule.model_validate(
     {
@@ -61,7 +56,7 @@ class Sql(TaskType):
     one_try = ("check_query", "run_query")
     rule = RULE
     causes_if_wrong = (NO_QUERY,)
-    toolbox = SqlTools
+    harness_class = "bakeoff.evals.tasks.sql.harness:SqlHarness"
     scorers = (QueryRan, SameRows, ValueStated)
     columns = ("sql", "ordered")
     blamed_steps = {"the query found nothing": ("run_query",)}
@@ -100,36 +95,6 @@ class Sql(TaskType):
 
     def covers(self, suite: Suite, other: Suite) -> bool:
         return bool(suite.details["sha256"] == other.details.get("sha256"))
-
-    def check(self, suite: Suite, plan: Plan, options: SqlOptions) -> list[str]:
-        open_database(suite)
-        return []
-
-    def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        details = suite.details
-        said = [
-            f"{Path(details['database']).name} is read-only, and a query may take {details['seconds']:g} s "
-            f"and return {details['max_rows']:,} rows. Its schema and the rows found are sent to the models."
-        ]
-        if any("sql" in case.details for case in suite.cases):
-            said.append("A question with a reference query is scored by the rows of the agent's last query.")
-        return said
-
-    async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
-
-        database = await asyncio.to_thread(open_database, setup.suite)
-        definitions = await asyncio.to_thread(database.definitions)
-        tools = {
-            by_query: SqlTools(
-                database,
-                definitions,
-                setup.suite.subject,
-                scored_by_query=by_query,
-                **setup.options.model_dump(),
-            )
-            for by_query in (False, True)
-        }
-        return lambda case: tools["sql" in case.details]
 
     def reference(self, case: Case) -> str:
         return str(case.details.get("sql") or super().reference(case))

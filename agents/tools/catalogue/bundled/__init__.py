@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from langchain_core.utils.function_calling import convert_to_openai_function
 from pydantic import validate_call
 
 from bakeoff.agents.tools.catalogue.bundled import library, restaurants, shop, sums, travel
@@ -25,6 +24,8 @@ def bundled_tools() -> tuple[Definition, ...]:
 
 
 def _define(function: Callable[..., Any], domain: str) -> Definition:
+    from langchain_core.utils.function_calling import convert_to_openai_function
+
     checked = validate_call(function)
 
     async def run(arguments: dict[str, Any]) -> str:

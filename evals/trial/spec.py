@@ -1,0 +1,25 @@
+"""What one trial is to do, as plain data that can be sent to another process."""
+
+from dataclasses import dataclass
+
+from bakeoff.agents.runtime.context import TrialContext
+from bakeoff.agents.runtime.events import Passage
+from bakeoff.evals.records.cell import Cell
+from bakeoff.evals.records.suite import Case
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    cell: Cell
+    case: Case
+    replicate: int
+    # The agent's budget in each turn.
+    max_calls: int
+    deadline_s: float
+    # A conversation that is still going after this many turns scores 0.
+    max_turns: int = 100
+    # Texts that come with the first message, for an agent with no tools.
+    handed: tuple[Passage, ...] = ()
+
+    def context(self) -> TrialContext:
+        return TrialContext(self.case.question, self.case.history, self.max_calls, self.cell.variant.prompts)
