@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from a2a.client import A2ACardResolver, ClientConfig, create_client
 from a2a.helpers import get_data_parts, get_text_parts, new_text_message
-from a2a.types import AgentCard, GetTaskRequest, Role, SendMessageRequest, Task, TaskState
+from a2a.types import AgentCard, GetTaskRequest, Part, Role, SendMessageRequest, Task, TaskState
 from a2a.utils.errors import A2AError
 from langchain_core.messages import BaseMessage
 
@@ -97,4 +97,10 @@ class A2aAgent:
             raise ModelUnavailable(f"The agent at {self.remote.url} wants a key. Add @api_key_env=VARIABLE.")
         if task.status.state in _FAILED:
             raise TrialEnded(f"The agent's task failed. {' '.join(get_text_parts(said))}".strip())
-        return [part for artifact in task.artifacts for part in artifact.parts] or list(said)
+        parts: list[Any] = []
+        for artifact in task.artifacts:
+            # An artifact's text may have been streamed, and then its parts are pieces of one text.
+            if text := "".join(get_text_parts(artifact.parts)):
+                parts.append(Part(text=text))
+            parts += [part for part in artifact.parts if part.HasField("data")]
+        return parts or list(said)

@@ -24,6 +24,7 @@ class Anthropic(Provider):
     title = "Anthropic"
     key_name = "ANTHROPIC_API_KEY"
     address_name = "ANTHROPIC_BASE_URL"
+    seller = "anthropic"
     extra = ("anthropic", "langchain_anthropic")
     efforts = ("low", "medium", "high", "xhigh", "max")
     takes = ("thinking",)
@@ -80,7 +81,9 @@ class Anthropic(Provider):
         sent: dict[str, Any] = {"max_tokens": settings.max_tokens, **_reasoning(client)}
         if client.temperature is not None:
             sent["temperature"] = client.temperature
-        return Connection(client, lambda schema: {"response_format": schema}, sent, sdk.close)
+        return Connection(
+            client, lambda schema: {"response_format": schema}, sent, sdk.close, api="anthropic"
+        )
 
     def _login(self, credentials: Credentials) -> dict[str, str]:
         return {

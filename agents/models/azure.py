@@ -1,5 +1,6 @@
 """Azure OpenAI, through langchain-openai. A model's name is its deployment's."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
@@ -19,6 +20,7 @@ class Azure(Provider):
     title = "Azure OpenAI"
     key_name = "AZURE_OPENAI_API_KEY"
     address_name = "AZURE_OPENAI_ENDPOINT"
+    seller = "azure"
 
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return self._root(credentials), None
@@ -39,7 +41,7 @@ class Azure(Provider):
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         url, query = self._route(name, credentials)
-        return openai.connect(
+        connection = openai.connect(
             name,
             url,
             credentials.key(self.key_name),
@@ -48,6 +50,7 @@ class Azure(Provider):
             default_query=query,
             extra_body=dict(credentials.extra_body),
         )
+        return replace(connection, named_by_user=True)
 
     def _route(self, name: str, credentials: Credentials) -> tuple[str, dict[str, str]]:
         """Azure's v1 API has no versions. The older one, which some gateways still need, has."""

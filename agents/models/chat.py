@@ -1,6 +1,7 @@
 """The chat model that graphs are given: a provider's client behind the budget and the endpoint."""
 
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ from uuid import uuid4
 
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
@@ -18,11 +19,14 @@ from bakeoff.agents.models.adapting import CAP_NAMES, Adapting, cap_name
 from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_tokens
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
-from bakeoff.agents.models.spec import CallSettings
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
 from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking, usage_of
 from bakeoff.agents.runtime.spans import Usage
+
+# How many of the names that a service answers under are recorded.
+MOST_NAMES = 5
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,12 @@ class Connection:
     holds: object = None
     # The call arguments that avoid what the service has refused.
     learnt: dict[str, Any] = field(default_factory=dict)
+    # The protocol that it speaks, which says what a request can ask for.
+    api: str = "chat"
+    # Call arguments that the protocol has, but that this model would ignore.
+    ignored: tuple[str, ...] = ()
+    # The model goes by a deployment's or a file's name, so its replies are expected to give another.
+    named_by_user: bool = False
 
 
 class ChatModel(BaseChatModel):
@@ -76,6 +86,10 @@ class ChatModel(BaseChatModel):
             found["temperature"] = "takes no temperature, so it used its own."
         if cap_was_chosen and (cap := sent.get(cap_name(sent), 0)) and cap < self.settings.max_tokens:
             found["output cap"] = f"refused an output cap of {self.settings.max_tokens}, so it had {cap}."
+        named = _family(ModelRef.stored(self.label).name)
+        others = [name for name in sent.get("answered_by", ()) if _family(name) != named]
+        if others and not self.connection.named_by_user:
+            found["model"] = f"was answered by {', '.join(others)}, which is not the model that was named."
         asked = set(self.settings.reasoning.values())
         if asked & {"off", "none"}:
             if self.has_thought:
@@ -106,6 +120,8 @@ class ChatModel(BaseChatModel):
         # As at the gateway: another model's reply must not be scored and priced as this row's.
         kwargs.pop("model", None)
         history = [_sendable(message) for message in messages]
+        if self.connection.api in ("anthropic", "google"):
+            history = _with_one_system_prompt(history)
         call = Adapting(kwargs, self.connection.learnt, self.connection.sent)
         try:
             result = await self.service.call(
@@ -121,6 +137,7 @@ class ChatModel(BaseChatModel):
         self.answered = True
         for generation in result.generations:
             facts = {**(generation.generation_info or {}), **generation.message.response_metadata}
+            self._note_who_answered(facts | (result.llm_output or {}))
             if lost_its_call(AIMessage("", response_metadata=facts)):
                 # The reply is kept, since its tokens are billed.
                 generation.message = _with_broken_call(generation.message, "The service could not parse it.")
@@ -128,6 +145,13 @@ class ChatModel(BaseChatModel):
             if self.settings.reasoning and shows_thinking(generation.message):
                 self.has_thought = True
         return result
+
+    def _note_who_answered(self, facts: dict[str, Any]) -> None:
+        sent = self.connection.sent
+        name = self.service.credentials.clean(str(facts.get("model_name") or facts.get("model") or ""))[:100]
+        known = sent.get("answered_by", [])
+        if name not in ("", ModelRef.stored(self.label).name, *known) and len(known) < MOST_NAMES:
+            sent["answered_by"] = [*known, name]
 
     def _bill(self, history: list[BaseMessage], arguments: dict[str, Any]) -> Bill[ChatResult]:
         def most() -> Usage:
@@ -169,6 +193,20 @@ class ChatModel(BaseChatModel):
             raise TrialEnded(
                 f"The agent's call to the model could not be made. {type(error).__name__}: {error}"
             ) from None
+
+
+def _family(model: str) -> str:
+    """A model's name without its owner, or the date or revision that an alias resolves to."""
+    return re.sub(r"[-:@](latest|\d{4}-\d\d-\d\d|\d{3,8})$", "", model.lower().rpartition("/")[2])
+
+
+def _with_one_system_prompt(history: list[BaseMessage]) -> list[BaseMessage]:
+    """For a service that takes instructions only at the start, and not with nothing after them."""
+    rest = [message for message in history if not isinstance(message, SystemMessage)]
+    if rest and not any(isinstance(message, SystemMessage) for message in history[1:]):
+        return history
+    prompt = "\n\n".join(message.text for message in history if isinstance(message, SystemMessage))
+    return [SystemMessage(prompt), *rest] if rest else [HumanMessage(prompt)]
 
 
 def _with_broken_call(message: BaseMessage, error: object) -> BaseMessage:

@@ -5,21 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 
-KEYS = (
-    "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "AZURE_OPENAI_API_KEY", "FIREWORKS_API_KEY",
-    "TAVILY_API_KEY", "OLLAMA_API_KEY",
-)  # fmt: skip
-ADDRESSES = (
-    "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "AZURE_OPENAI_ENDPOINT",
-    "OPENAI_API_VERSION", "FIREWORKS_BASE_URL", "TAVILY_BASE_URL", "OLLAMA_HOST", "OLLAMA_NUM_PARALLEL",
-)  # fmt: skip
+# The variables that are read. Each provider adds its own.
+KEYS = ["TAVILY_API_KEY"]
+ADDRESSES = ["TAVILY_BASE_URL", "OPENAI_API_VERSION", "OLLAMA_NUM_PARALLEL"]
 _ALSO_CALLED = {"GOOGLE_API_KEY": "GEMINI_API_KEY"}
 # Anything shorter is a placeholder, such as "none", and hiding it would mangle answers.
 SHORTEST_SECRET = 8
@@ -39,7 +34,7 @@ class Server(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    provider: Literal["openai", "ollama", "fireworks", "anthropic", "google", "azure"] = "openai"
+    provider: str = "openai"
     base_url: str = Field(repr=False)
     # The name of the variable that holds its key, never the key.
     api_key_env: str = ""

@@ -29,7 +29,9 @@ KNOWN_MODELS = [
     DEFAULT_MODEL,
     *(f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("360M", "135M", "1.7B")),
 ]
-PREFERRED_QUANTISATIONS = ("q4_k_m", "q8_0", "")
+# Best first: about four bits is the usual balance of size and quality, and fewer than that is a last resort.
+QUANTISATIONS = ("q4_k_m", "q4_k", "q5_k", "q4_", "q5_", "q6_", "q8_", "f16", "f32", "q3_", "q2_", "q1_")
+_SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)")
 MAX_THREADS = 256
 
 
@@ -69,6 +71,13 @@ class Embedded(Provider):
         self._engines: WeakValueDictionary[tuple[Path, int], _Engine] = WeakValueDictionary()
         self._loading = threading.Lock()
 
+    def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
+        """A tiny model rambles until it is cut off."""
+        return 200
+
+    def is_free(self, name: str, credentials: Credentials) -> bool:
+        return True
+
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return THIS_MACHINE, 1
 
@@ -85,13 +94,18 @@ class Embedded(Provider):
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":
         file = _local_file(name) or _fetch(name, home / "models", progress)
-        progress(f"Loading {name}", None)
+        progress(f"Loading {name} from {file.name}", None)
         with self._loading:
             key = (file, settings.context_tokens)
             engine = self._engines[key] = self._engines.get(key) or _start(*key)
         connection = openai.connect(name, f"{engine.server.listening_address}/v1", engine.key, settings)
+        connection.sent["file"] = file.name
         return replace(
-            connection, word_arguments=engine.word_arguments, adjust=engine.without_head_start, holds=engine
+            connection,
+            word_arguments=engine.word_arguments,
+            adjust=engine.without_head_start,
+            holds=engine,
+            named_by_user=True,
         )
 
 
@@ -106,7 +120,7 @@ def _fetch(name: str, folder: Path, progress: Progress) -> Path:
     repo = "/".join(name.split("/")[:2])
     filename = "/".join(name.split("/")[2:])
     if filename:
-        return hub.download(repo, filename, progress)
+        return _download_shards(repo, filename, progress)
     folder.mkdir(parents=True, exist_ok=True)
     converted, chosen = (folder / f"{repo.replace('/', '--')}{suffix}" for suffix in (".gguf", ".txt"))
     with FileLock(f"{converted}.lock"):
@@ -116,7 +130,7 @@ def _fetch(name: str, folder: Path, progress: Progress) -> Path:
         filename = chosen.read_text() if chosen.exists() else _published_gguf(repo)
         if filename:
             chosen.write_text(filename)
-            return hub.download(repo, filename, progress)
+            return _download_shards(repo, filename, progress)
         if not conversion.can_convert(hub.download(repo, "config.json", progress)):
             raise ProviderError(
                 f"{repo} has no GGUF file, and only Granite 4.0 (not its hybrids) and SmolLM2 can be converted. "
@@ -130,6 +144,17 @@ def _fetch(name: str, folder: Path, progress: Progress) -> Path:
         return unfinished.replace(converted)
 
 
+def _download_shards(repo: str, filename: str, progress: Progress) -> Path:
+    """Every part of a split file. llama.cpp is given the first, and finds the rest beside it."""
+    from bakeoff.agents.models import hub
+
+    names = [filename]
+    if shard := _SHARD.search(filename):
+        names = [_SHARD.sub(rf"-{n:05}-of-\2", filename) for n in range(1, int(shard[2]) + 1)]
+    first, *_ = [hub.download(repo, name, progress) for name in names]
+    return first
+
+
 def _published_gguf(repo: str) -> str:
     from huggingface_hub import list_repo_files
 
@@ -141,8 +166,13 @@ def _published_gguf(repo: str) -> str:
         files = [file for file in list_repo_files(repo) if file.endswith(".gguf")]
     except Exception as error:
         raise hub.unavailable(repo, error) from None
-    whole = sorted(file for file in files if not re.search(r"mmproj|-of-\d+", file))
-    return next((file for wanted in PREFERRED_QUANTISATIONS for file in whole if wanted in file.lower()), "")
+    return min((file for file in sorted(files) if "mmproj" not in file.lower()), key=_preference, default="")
+
+
+def _preference(file: str) -> int:
+    """A file that names no quantisation is taken to have none."""
+    named = (place for place, name in enumerate(QUANTISATIONS) if name in file.lower())
+    return next(named, QUANTISATIONS.index("f16"))
 
 
 def _start(file: Path, context_tokens: int) -> _Engine:

@@ -18,6 +18,7 @@ class Fireworks(Provider):
     title = "Fireworks"
     key_name = "FIREWORKS_API_KEY"
     address_name = "FIREWORKS_BASE_URL"
+    seller = "fireworks"
 
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return _url(credentials), None
@@ -53,7 +54,9 @@ class Fireworks(Provider):
         client = CheckedChatFireworks(
             model=name, base_url=_url(credentials), api_key=key, max_retries=0, model_kwargs=added, **sent
         )
-        return Connection(client, _schema_arguments, sent | settings.reasoning, client.aclose)
+        return Connection(
+            client, _schema_arguments, sent | settings.reasoning, client.aclose, api="fireworks"
+        )
 
 
 def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:

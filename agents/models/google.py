@@ -1,5 +1,6 @@
 """Google's Gemini API, through langchain-google-genai."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,11 +21,17 @@ if TYPE_CHECKING:
 
     from bakeoff.agents.models.chat import Connection
 
+# Preview models are served by this version alone.
+VERSION = "v1beta"
+# These endings are the service's own failures, whatever text came with them.
+_FAILED = ("MALFORMED_RESPONSE", "OTHER", "MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED")
+
 
 class Google(Provider):
     title = "Google"
     key_name = "GOOGLE_API_KEY"
     address_name = "GOOGLE_GEMINI_BASE_URL"
+    seller = "google"
     extra = ("google", "langchain_google_genai")
     efforts = ("minimal", "low", "medium", "high")
     takes = ("thinking",)
@@ -37,10 +44,15 @@ class Google(Provider):
             return "Google takes reasoning_effort or thinking, not both. Keep one"
         return super().objection(spec, settings)
 
+    def prefers_own_temperature(self, name: str) -> bool:
+        """Google warns that Gemini 3 and later may loop below their own temperature of 1."""
+        version = re.search(r"gemini-(\d+)", name.lower())
+        return bool(version and int(version[1]) >= 3)
+
     def list_models(self, credentials: Credentials) -> list[str]:
         headers = self._login(credentials)
         self.require_extra()
-        url = f"{self._url(credentials)}/v1beta/models"
+        url = f"{self._url(credentials)}/{VERSION}/models"
         return sorted(
             model["name"].removeprefix("models/")
             for model in self.fetch(url, credentials, headers=headers, params={"pageSize": 200}).get(
@@ -60,7 +72,7 @@ class Google(Provider):
         if needs_tools:
             body["tools"] = [{"functionDeclarations": [PROBE_TOOL]}]
         path = name if name.startswith(("models/", "tunedModels/")) else f"models/{name}"
-        self.probe(f"{self._url(credentials)}/v1beta/{path}:generateContent", credentials, body, headers)
+        self.probe(f"{self._url(credentials)}/{VERSION}/{path}:generateContent", credentials, body, headers)
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
@@ -76,6 +88,7 @@ class Google(Provider):
         http = httpx.AsyncClient(trust_env=not is_loopback(url), event_hooks={"response": [_check]})
         options = HttpOptions(
             base_url=url,
+            api_version=VERSION,
             headers={header.lower(): value for header, value in credentials.headers.items()},
             extra_body=dict(credentials.extra_body) or None,
             httpx_async_client=http,
@@ -85,18 +98,18 @@ class Google(Provider):
         sent: dict[str, Any] = {"max_output_tokens": settings.max_tokens, **_thinking(settings)}
         if client.temperature is not None:
             sent["temperature"] = client.temperature
-        return Connection(client, _schema_arguments, sent, http.aclose)
+        ignored = ("top_p",) if _config(client, top_p=0.5).top_p is None else ()
+        return Connection(client, _schema_arguments, sent, http.aclose, api="google", ignored=ignored)
 
     def _login(self, credentials: Credentials) -> dict[str, str]:
         return {"X-Goog-Api-Key": credentials.key(self.key_name), **credentials.headers}
 
     def _url(self, credentials: Credentials) -> str:
         address = credentials.get(self.address_name, "https://generativelanguage.googleapis.com")
-        return address.rstrip("/").removesuffix("/v1beta")
+        return address.rstrip("/").removesuffix(f"/{VERSION}")
 
 
 def _client(name: str, settings: CallSettings, key: str) -> "ChatGoogleGenerativeAI":
-    from langchain_core.messages import HumanMessage
     from langchain_google_genai import ChatGoogleGenerativeAI
     from langchain_google_genai.chat_models import _response_to_result
 
@@ -121,13 +134,19 @@ def _client(name: str, settings: CallSettings, key: str) -> "ChatGoogleGenerativ
         retries=1,
         **_thinking(settings),
     )
-    # The client drops what it knows a model not to take, with only a warning.
-    with warnings.catch_warnings(action="ignore"):
-        config = client._prepare_request([HumanMessage(PROBE)])["config"]
+    config = _config(client)
     if settings.reasoning and config.thinking_config is None:
         raise ProviderError(f"{name} cannot take this thinking setting. Use reasoning_effort.", fatal=True)
     client.temperature = config.temperature
     return client
+
+
+def _config(client: "ChatGoogleGenerativeAI", **arguments: Any) -> Any:
+    """What the client would send. It drops what it knows a model not to take, with only a warning."""
+    from langchain_core.messages import HumanMessage
+
+    with warnings.catch_warnings(action="ignore"):
+        return client._prepare_request([HumanMessage(PROBE)], **arguments)["config"]
 
 
 def _thinking(settings: CallSettings) -> dict[str, Any]:
@@ -153,6 +172,8 @@ async def _check(response: httpx.Response) -> None:
         if not reply.get("candidates"):
             raise ErrorReply(UPSTREAM, "It answered 200, but with no candidates.")
         for candidate in reply["candidates"]:
+            if (ending := candidate.get("finishReason")) in _FAILED:
+                raise ErrorReply(UPSTREAM, f"It answered 200, but with the finish reason '{ending}'.")
             calls = [part.get("functionCall", {}) for part in candidate.get("content", {}).get("parts", ())]
             readable = all(isinstance(call.get("args"), dict | None) for call in calls)
             if not readable:

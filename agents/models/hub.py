@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import GatedRepoError, RemoteEntryNotFoundError, RepositoryNotFoundError
 from huggingface_hub.utils.tqdm import tqdm
 
 from bakeoff.agents.runtime.errors import ProviderError
@@ -30,7 +31,12 @@ def download(repo: str, filename: str, progress: Progress) -> Path:
 
 
 def unavailable(repo: str, error: Exception) -> ProviderError:
-    return ProviderError(
-        f"Could not download {repo} ({type(error).__name__}). Check the name, the network and the free disk space.",
-        fatal=True,
-    )
+    if isinstance(error, GatedRepoError):
+        cause = "it is gated. Accept its terms on its page at the hub, and set HF_TOKEN"
+    elif isinstance(error, RepositoryNotFoundError):
+        cause = "the hub has no such repository. Check the name, or set HF_TOKEN if it is private"
+    elif isinstance(error, RemoteEntryNotFoundError):
+        cause = "it has no such file. Check the file's name"
+    else:
+        cause = f"{type(error).__name__}. Check the name, the network and the free disk space"
+    return ProviderError(f"Could not download {repo}: {cause}.", fatal=True)

@@ -19,6 +19,9 @@ class Named(Provider):
         self.title = name
         self._server = server
         self._provider = provider
+        self.efforts = provider.efforts
+        self.takes = provider.takes
+        self._address = Credentials({provider.address_name: server.base_url})
 
     def _own(self, credentials: Credentials) -> Credentials:
         """Only this server's address and secrets, so that no other key can be sent to it."""
@@ -45,6 +48,15 @@ class Named(Provider):
 
     def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         return self._provider.objection(spec, settings)
+
+    def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
+        return self._provider.usual_cap(name, settings, self._address)
+
+    def is_free(self, name: str, credentials: Credentials) -> bool:
+        return self._provider.is_free(name, self._address)
+
+    def prefers_own_temperature(self, name: str) -> bool:
+        return self._provider.prefers_own_temperature(name)
 
     def list_models(self, credentials: Credentials) -> list[str]:
         return self._provider.list_models(self._own(credentials))

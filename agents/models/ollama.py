@@ -1,6 +1,7 @@
 """Ollama."""
 
 import re
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,15 @@ class Ollama(Provider):
         if is_cloud(spec.name) and "context_tokens" in spec.own:
             return "a cloud model's context size is fixed. Leave out context_tokens"
         return super().objection(spec, settings)
+
+    def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
+        if is_cloud(name) or f".{httpx.URL(_url(credentials)).host}".endswith(".ollama.com"):
+            return super().usual_cap(name, settings, credentials)
+        # The prompt shares the context.
+        return max(2048, settings.context_tokens // 2)
+
+    def is_free(self, name: str, credentials: Credentials) -> bool:
+        return not is_cloud(name) and _on_own_network(httpx.URL(_url(credentials)).host)
 
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         parallel = credentials.get("OLLAMA_NUM_PARALLEL")
@@ -118,7 +128,12 @@ class Ollama(Provider):
             **sent,
         )
         return Connection(
-            client, lambda schema: {"format": schema}, sent | _think(settings), http.aclose, _loading_s
+            client,
+            lambda schema: {"format": schema},
+            sent | _think(settings),
+            http.aclose,
+            _loading_s,
+            api="ollama",
         )
 
     def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
@@ -150,6 +165,13 @@ class _Strict(httpx.AsyncHTTPTransport):
 
 def is_cloud(name: str) -> bool:
     return name.lower().endswith((":cloud", "-cloud"))
+
+
+def _on_own_network(host: str) -> bool:
+    try:
+        return not ip_address(host).is_global
+    except ValueError:
+        return "." not in host or host.endswith((".local", ".localhost", ".lan", ".internal", ".home.arpa"))
 
 
 def _login(credentials: Credentials) -> dict[str, str]:

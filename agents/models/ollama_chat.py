@@ -15,7 +15,9 @@ from bakeoff.agents.models.failures import ErrorReply, reading_reply
 from bakeoff.agents.models.provider import with_extra
 
 # Call arguments as other providers name them, and Ollama's option for each.
-_OPTIONS = {"temperature": "temperature", "max_tokens": "num_predict", "top_p": "top_p", "seed": "seed"}
+_OPTIONS = {"temperature": "temperature", "max_tokens": "num_predict"} | {
+    name: name for name in ("top_p", "seed", "presence_penalty", "frequency_penalty")
+}
 
 
 class DirectChatOllama(ChatOllama):

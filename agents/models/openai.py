@@ -31,6 +31,7 @@ class OpenAI(Provider):
     title = "OpenAI"
     key_name = "OPENAI_API_KEY"
     address_name = "OPENAI_BASE_URL"
+    seller = "openai"
 
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return _url(credentials), None
@@ -120,7 +121,7 @@ def connect(
     sent = {field: payload[field] for field in payload if field == "temperature" or field.startswith("max_")}
     sent |= settings.reasoning
     sent["api"] = "responses" if responses else "chat"
-    return Connection(client, schema_arguments, sent, client.root_async_client.close)
+    return Connection(client, schema_arguments, sent, client.root_async_client.close, api=sent["api"])
 
 
 def _url(credentials: Credentials) -> str:

@@ -10,9 +10,9 @@ import httpx
 
 from bakeoff.agents.models.adapting import names_the_cap
 from bakeoff.agents.models.completions import raise_inner_error
-from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
 from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
-from bakeoff.agents.models.row_settings import EFFORTS
+from bakeoff.agents.models.row_settings import EFFORTS, UNIVERSAL
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 THIS_MACHINE = "this machine"
 LISTING_TIMEOUT_S = 5
 PROBE_TIMEOUT_S = 15
+# A thinking model needs room before its first word.
+HOSTED_CAP = 16_384
 PROBE = "This checks the connection. Reply with OK."
 # The least that OpenAI accepts.
 PROBE_TOKENS = 16
@@ -46,8 +48,27 @@ class Provider(ABC):
     # The extra that installs its client, and the client's module.
     extra: tuple[str, str] | None = None
     efforts: tuple[str, ...] = EFFORTS
-    # Which of thinking and context_tokens a row may set.
+    # The settings that a row may have, besides the universal ones and an effort.
     takes: tuple[str, ...] = ()
+    # Its name in the price list, if it is there.
+    seller = ""
+
+    def __init_subclass__(cls) -> None:
+        for variables, name in ((KEYS, cls.key_name), (ADDRESSES, cls.address_name)):
+            if name and name not in variables:
+                variables.append(name)
+
+    def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
+        """The output cap of a row that was given none."""
+        return HOSTED_CAP + settings.thinking_budget
+
+    def is_free(self, name: str, credentials: Credentials) -> bool:
+        """Whether the model runs on the user's own machines."""
+        return False
+
+    def prefers_own_temperature(self, name: str) -> bool:
+        """Whether the model's maker advises sending none. It is then sent only one that the user chose."""
+        return False
 
     def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         """Why it cannot honour a row's settings, and the fix. Empty if it can, as far as is known unasked."""
@@ -59,6 +80,8 @@ class Provider(ABC):
             return (
                 "this provider takes no thinking setting. Use reasoning_effort, as in @reasoning_effort=low"
             )
+        if unknown := spec.own.keys() - {*UNIVERSAL, "reasoning_effort", *self.takes}:
+            return f"{self.title} takes no {min(unknown)}. Leave that out"
         if settings.reasoning_effort not in ("", *self.efforts):
             return f"{self.title} takes a reasoning_effort of {', '.join(self.efforts)}"
         if settings.thinking_budget >= settings.max_tokens:

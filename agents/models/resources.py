@@ -10,8 +10,8 @@ from bakeoff.agents.models.billing import Ledger, Role
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
-from bakeoff.agents.models.providers import check_settings, provider_of
-from bakeoff.agents.models.spec import CallSettings, ModelRef
+from bakeoff.agents.models.providers import check_settings, provider_of, settings_for
+from bakeoff.agents.models.spec import USUAL_TEMPERATURE, CallSettings, ModelRef
 from bakeoff.agents.runtime.progress import Progress, silent
 
 T = TypeVar("T")
@@ -67,12 +67,16 @@ class Resources:
 
     async def model(self, name: str, settings: CallSettings | None = None, role: Role = "agent") -> ChatModel:
         spec = ModelRef.parse(name)
-        chosen = spec.settings(settings or self.settings)
+        chosen = settings_for(spec, settings or self.settings, self.credentials)
+        provider = provider_of(spec, self.credentials)
+        by_user = "temperature" in spec.own or (role == "agent" and chosen.temperature != USUAL_TEMPERATURE)
+        if not by_user and provider.prefers_own_temperature(spec.name):
+            chosen = replace(chosen, temperature=None)
         check_settings(spec, chosen, self.credentials)
 
         async def connect() -> ChatModel:
             connection = await asyncio.to_thread(
-                provider_of(spec, self.credentials).connect,
+                provider.connect,
                 spec.name,
                 chosen,
                 self.credentials,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 MAX_TOKENS = 10_000_000
@@ -32,14 +33,38 @@ def _temperature(text: str) -> str | None:
     return f"{float(text):.6f}".rstrip("0").rstrip(".") if fits else None
 
 
-# How each value is spelt, or None if it is wrong, and what it must be.
-_SETTINGS: dict[str, tuple[Callable[[str], str | None], str]] = {
-    "context_tokens": (lambda text: _tokens(text, 256), f"a whole number from 256 to {MAX_TOKENS}"),
-    "max_tokens": (_tokens, f"a whole number from 1 to {MAX_TOKENS}"),
-    "reasoning_effort": (lambda text: text if text in EFFORTS else None, f"one of {', '.join(EFFORTS)}"),
-    "temperature": (_temperature, "a number from 0 to 2, or none"),
-    "thinking": (lambda text: _SWITCH.get(text) or _tokens(text), "on, off or a number of tokens"),
+@dataclass(frozen=True)
+class Setting:
+    """One thing that a row may set. A provider lists it in `takes`, and finds its value in `CallSettings`."""
+
+    label: str
+    # What may be written, in words.
+    allowed: str
+    # A value in its one spelling, or None if it is not allowed.
+    spell: Callable[[str], str | None]
+    read: Callable[[str], object] = str
+
+
+SETTINGS = {
+    "reasoning_effort": Setting(
+        "Reasoning effort", f"one of {', '.join(EFFORTS)}", lambda text: text if text in EFFORTS else None
+    ),
+    "temperature": Setting(
+        "Its temperature",
+        "a number from 0 to 2, or none",
+        _temperature,
+        lambda text: None if text == "none" else float(text),
+    ),
+    "max_tokens": Setting("Its output cap", f"a whole number from 1 to {MAX_TOKENS}", _tokens, int),
+    "thinking": Setting(
+        "Thinking", "on, off or a number of tokens", lambda text: _SWITCH.get(text) or _tokens(text)
+    ),
+    "context_tokens": Setting(
+        "Context size", f"a whole number from 256 to {MAX_TOKENS}", lambda text: _tokens(text, 256), int
+    ),
 }
+# Every provider takes these.
+UNIVERSAL = ("temperature", "max_tokens")
 
 
 def split_settings(text: str) -> tuple[str, str]:
@@ -59,15 +84,14 @@ def read_row_settings(text: str) -> dict[str, str]:
         name = _name(written)
         if not equals:
             raise ValueError(f"'{pair.strip()}' must be written name=value, as in temperature=0.5")
-        if name not in _SETTINGS:
+        if name not in SETTINGS:
             raise ValueError(
-                f"'{written.strip()}' is not a setting. The settings are: {', '.join(_SETTINGS)}. "
+                f"'{written.strip()}' is not a setting. The settings are: {', '.join(sorted(SETTINGS))}. "
                 "If it is part of the model's name, end the name with @"
             )
-        spell, allowed = _SETTINGS[name]
-        spelt = spell(value.strip().lower())
+        spelt = SETTINGS[name].spell(value.strip().lower())
         if spelt is None:
-            raise ValueError(f"{name} must be {allowed}, not '{value.strip()}'")
+            raise ValueError(f"{name} must be {SETTINGS[name].allowed}, not '{value.strip()}'")
         if found.setdefault(name, spelt) != spelt:
             raise ValueError(f"{name} is given twice. Keep one, or make two rows")
     return dict(sorted(found.items()))
@@ -78,7 +102,7 @@ def ends_in_settings(name: str) -> bool:
 
 
 def _begins_with_setting(text: str) -> bool:
-    return _name(re.split("[=:,]", text)[0]) in _SETTINGS
+    return _name(re.split("[=:,]", text)[0]) in SETTINGS
 
 
 def _name(written: str) -> str:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
-from bakeoff.agents.models.row_settings import ends_in_settings, read_row_settings, split_settings
+from bakeoff.agents.models.row_settings import SETTINGS, ends_in_settings, read_row_settings, split_settings
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.refs import Ref
 
 # As an output cap: the usual one for the model.
 AUTOMATIC = 0
+USUAL_TEMPERATURE = 0.3
 # The usual timeout is this long, and as long again as a slow model takes to fill its output cap.
 USUAL_WAIT_S = 120.0
 SLOW_TOKENS_A_SECOND = 20
@@ -28,6 +29,8 @@ class CallSettings:
     reasoning_effort: str = ""
     # on, off or a number of tokens. Empty leaves it to the model.
     thinking: str = ""
+    # The row's settings that have no field here, as names and values.
+    further: tuple[tuple[str, Any], ...] = ()
 
     @property
     def request_timeout_s(self) -> float:
@@ -101,19 +104,7 @@ class ModelRef(Ref):
         return self.parse(str(self.of(self.provider, self.name, {**self.own, **written})))
 
     def settings(self, shared: CallSettings) -> CallSettings:
-        """Its own settings over those that it shares with the other rows."""
-        own: dict[str, Any] = dict(self.own)
-        own |= {name: int(own[name]) for name in ("max_tokens", "context_tokens") if name in own}
-        if "temperature" in own:
-            own["temperature"] = None if own["temperature"] == "none" else float(own["temperature"])
-        settings = replace(shared, **own)
-        return replace(settings, max_tokens=settings.max_tokens or self._usual_cap(settings))
-
-    def _usual_cap(self, settings: CallSettings) -> int:
-        """A tiny model rambles until it is cut off, while a thinking model needs room before its first word."""
-        if self.provider == "embedded":
-            return 200
-        if self.provider == "ollama" and not self.name.endswith("cloud"):
-            # The prompt shares the context.
-            return max(2048, settings.context_tokens // 2)
-        return 16_384 + settings.thinking_budget
+        """Its own settings over those that it shares with the other rows. The cap may still be AUTOMATIC."""
+        own: dict[str, Any] = {name: SETTINGS[name].read(text) for name, text in self.own.items()}
+        further = tuple((name, own.pop(name)) for name in self.own if not hasattr(shared, name))
+        return replace(shared, **own, further=further)

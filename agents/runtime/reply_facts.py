@@ -7,11 +7,16 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from bakeoff.agents.runtime.spans import BilledUsage, Usage
 
-_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"}
+_CUT_OFF = {
+    "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "continuation",
+}  # fmt: skip
 # Anthropic's client gives either the first, or the others.
 _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
 _UNPARSED = {"malformed_function_call", "unexpected_tool_call"}
-_WITHHELD = {"refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation"}
+_WITHHELD = {
+    "refusal", "content_filter", "safety", "prohibited_content", "blocklist", "recitation", "spii", "language",
+    "escalation", "model_armor",
+}  # fmt: skip
 
 
 def was_cut_off(reply: AIMessage) -> bool:

@@ -18,8 +18,9 @@ from bakeoff.agents.models.billing import Bill
 from bakeoff.agents.models.failures import may_be_billed
 from bakeoff.agents.runtime.errors import CapReached, ProviderError
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.records.plan import Plan, Price
+from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
+from bakeoff.evals.records.settings import Price
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.storage.store import Store

@@ -13,7 +13,7 @@ from bakeoff.agents.adapters.user_code import find_architecture
 from bakeoff.agents.architectures import ARCHITECTURES, Architecture, fitting
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.provider import ListingUnavailable
-from bakeoff.agents.models.providers import check_settings, provider_of, providers
+from bakeoff.agents.models.providers import check_settings, provider_of, providers, settings_for
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.prompts import Prompt
@@ -117,7 +117,7 @@ def require(findings: list[Finding]) -> None:
 def check_models(models: dict[str, bool], credentials: Credentials) -> list[Finding]:
     def check(name: str) -> Finding:
         spec = ModelRef.parse(name)
-        settings = spec.settings(CallSettings(max_tokens=AUTOMATIC))
+        settings = settings_for(spec, CallSettings(max_tokens=AUTOMATIC), credentials)
         check_settings(spec, settings, credentials)
         try:
             provider_of(spec, credentials).check(spec.name, settings, credentials, models[name])

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.cell import CellKey, Variant
-from bakeoff.evals.records.plan import ModelName
+from bakeoff.evals.records.settings import ModelName
 from bakeoff.evals.records.validation import Record
 
 CANDIDATES = 8

@@ -8,13 +8,15 @@ import tomli_w
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from bakeoff.agents.adapters.secrets import refuse_secrets
-from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
+from bakeoff.agents.models.providers import settings_for
+from bakeoff.agents.models.spec import AUTOMATIC, USUAL_TEMPERATURE, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.evals.records.cell import OWN_MODEL, Cell, Variant
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.rubric import Rubric, RubricName
+from bakeoff.evals.records.settings import ModelName, Price, find_credentials
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
@@ -22,18 +24,8 @@ MAX_TRIALS = 200_000
 RACE_MARGIN = 0.05
 
 
-# As a table's key: spelt as a ModelRef is, and looked up by any string.
-ModelName = Annotated[str, ModelRef]
 _distinct = AfterValidator(lambda names: tuple(dict.fromkeys(names)))
 _Stripped = Annotated[str, AfterValidator(str.strip)]
-
-
-class Price(Record):
-    """US dollars for a million tokens."""
-
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cached: float | None = Field(default=None, ge=0)
 
 
 class Plan(Record):
@@ -54,7 +46,7 @@ class Plan(Record):
     # What the judge is asked in place of whether the answer is correct.
     judge_prompt: _Stripped = ""
 
-    temperature: float = Field(default=0.3, ge=0, le=2)
+    temperature: float = Field(default=USUAL_TEMPERATURE, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
     # Where max_tokens is not given, each row's cap as it was when the experiment was made.
     default_caps: dict[ModelName, Annotated[int, Field(ge=1)]] = {}
@@ -160,7 +152,10 @@ class Plan(Record):
     def settings_of(self, model: str) -> CallSettings:
         """A row's full settings. They depend on no other row."""
         cap = self.max_tokens or self.default_caps.get(model, AUTOMATIC)
-        return ModelRef.stored(model).settings(replace(self.call_settings, max_tokens=cap))
+        row = ModelRef.stored(model)
+        settings = row.settings(replace(self.call_settings, max_tokens=cap))
+        # A stored plan has its caps written down, and so does not depend on today's endpoints.
+        return settings if settings.max_tokens else settings_for(row, settings, find_credentials())
 
     def with_default_caps(self, most: int | None = None) -> "Plan":
         """The same plan, with the cap written down for each row that was given none."""

@@ -6,13 +6,13 @@ from functools import lru_cache
 from operator import mul
 from typing import Any
 
+from bakeoff.agents.models.providers import PROVIDERS, providers
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import BilledUsage, Usage
-from bakeoff.evals.records.plan import Plan, Price
-from bakeoff.evals.records.settings import RESERVED, read_settings
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.settings import RESERVED, Price, find_credentials, read_settings
 
-_LISTED = ("openai", "fireworks", "anthropic", "google", "azure")
 _USUAL_TIERS = ("", "default", "auto", "standard", "on_demand")
 # Some models charge more for a very long prompt.
 ONE_RATE_BELOW = 30_000
@@ -35,8 +35,14 @@ def own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
 
 def is_free(model: str, prices: Mapping[str, Price]) -> bool:
     row = ModelRef.stored(model)
-    local = row.provider in ("embedded", "ollama") and not row.name.endswith("cloud")
-    return local and not own_price(model, prices)
+    if own_price(model, prices) or (row.provider in RESERVED and PROVIDERS[row.provider].seller):
+        return False
+    try:
+        credentials = find_credentials()
+    except InputError:  # a file is being edited during a run
+        return False
+    provider = providers(credentials).get(row.provider)
+    return bool(provider and provider.is_free(row.name, credentials))
 
 
 def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | None:
@@ -97,15 +103,16 @@ def _listed_cost(name: str, seller: _Seller, tier: str, tokens: Sequence[int]) -
 
 def _seller(provider: str) -> _Seller | None:
     """How the price list finds who is paid: a built-in provider by its name, a named endpoint by its host."""
-    if provider in _LISTED and provider in RESERVED:
-        return "provider_id", provider
+    listed = PROVIDERS[provider].seller if provider in PROVIDERS else ""
+    if listed and provider in RESERVED:
+        return "provider_id", listed
     try:
         server = read_settings().endpoints.get(provider)
     except InputError:  # the file is being edited during a run
         return None
     if server:
         return "provider_api_url", server.base_url
-    return ("provider_id", provider) if provider in _LISTED else None
+    return ("provider_id", listed) if listed else None
 
 
 def _surcharges(usage: Usage) -> tuple[int, str]:

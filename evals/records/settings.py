@@ -10,11 +10,11 @@ from filelock import FileLock
 from pydantic import AfterValidator, Field
 
 from bakeoff.agents.models.credentials import Credentials, Server
-from bakeoff.agents.models.providers import PROVIDERS
+from bakeoff.agents.models.providers import PROVIDERS, protocols
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import write_whole
 from bakeoff.evals.records.locations import home
-from bakeoff.evals.records.plan import ModelName, Price
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
 # An endpoint may have the name of any other provider, and then stands in for it: such files were valid before it came.
@@ -29,11 +29,31 @@ def _check_name(name: str) -> str:
     return name
 
 
+def _check_protocol(server: Server) -> Server:
+    if server.provider not in protocols():
+        raise ValueError(f"provider must be one of {', '.join(protocols())}")
+    return server
+
+
 _EndpointName = Annotated[str, AfterValidator(_check_name)]
 
 
+# As a table's key: spelt as a ModelRef is, and looked up by any string.
+ModelName = Annotated[str, ModelRef]
+
+
+class Price(Record):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(default=None, ge=0)
+
+
 class Settings(Record):
-    endpoints: dict[_EndpointName, Server] = Field(default_factory=dict)
+    endpoints: dict[_EndpointName, Annotated[Server, AfterValidator(_check_protocol)]] = Field(
+        default_factory=dict
+    )
     prices: dict[ModelName, Price] = Field(default_factory=dict)
 
 

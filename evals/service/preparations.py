@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
-from bakeoff.agents.models.providers import check_settings
+from bakeoff.agents.models.providers import check_settings, settings_for
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.evals.jobs.job import JobStatus
 from bakeoff.evals.jobs.playground.transcript import Setup
@@ -43,7 +43,9 @@ class Preparations(Visit):
     def checked_model(self, name: str) -> str:
         """Raises InputError for settings that its provider cannot honour."""
         spec = ModelRef.parse(name)
-        check_settings(spec, spec.settings(CallSettings(max_tokens=AUTOMATIC)), self.endpoints())
+        check_settings(
+            spec, settings_for(spec, CallSettings(max_tokens=AUTOMATIC), self.endpoints()), self.endpoints()
+        )
         return str(spec)
 
     def save_endpoint(self, name: str, fields: Mapping[str, Any], replacing: str | None = None) -> None:

@@ -1,26 +1,19 @@
 """Forms for a model's own settings, and for a named endpoint."""
 
 import json
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
+from bakeoff.agents.models import providers
 from bakeoff.agents.models.credentials import Server
-from bakeoff.agents.models.providers import provider_of
+from bakeoff.agents.models.row_settings import SETTINGS, UNIVERSAL
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.settings import holds_secret
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, say
-
-# Each setting's label, and what may be typed.
-_TYPED = {
-    "temperature": ("Its temperature", "0 to 2, or none"),
-    "max_tokens": ("Its output cap", "Tokens"),
-    "thinking": ("Thinking", "on, off, or tokens"),
-    "context_tokens": ("Context size", "Tokens"),
-}
 
 
 def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> None:
@@ -50,21 +43,21 @@ def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> 
 
 def _fields(workspace: Workspace, spec: ModelRef, key: str) -> dict[str, str]:
     """Only those that its provider takes. An empty one follows the run's settings."""
-    provider = provider_of(spec, workspace.endpoints())
-    takes = {"temperature", "max_tokens", *provider.takes, *spec.own}
+    provider = providers.provider_of(spec, workspace.endpoints())
+    takes = {*UNIVERSAL, *provider.takes, *spec.own} - {"reasoning_effort"}
     typed = {}
     with st.container(horizontal=True):
         if provider.efforts:
             effort = spec.own.get("reasoning_effort")
             index = provider.efforts.index(effort) if effort in provider.efforts else None
-            label = "Reasoning effort"
+            label = SETTINGS["reasoning_effort"].label
             typed["reasoning_effort"] = st.selectbox(
                 label, provider.efforts, index, key=f"effort-{key}", placeholder="Its own"
             )
-        for name, (label, hint) in _TYPED.items():
+        for name, setting in SETTINGS.items():
             if name in takes:
                 typed[name] = st.text_input(
-                    label, spec.own.get(name, ""), key=f"{name}-{key}", placeholder=hint
+                    setting.label, spec.own.get(name, ""), key=f"{name}-{key}", placeholder=setting.allowed
                 )
     return {name: value for name, value in typed.items() if value and value.strip()}
 
@@ -95,7 +88,7 @@ def endpoint_form(workspace: Workspace) -> None:
 
 
 def _endpoint_fields(name: str, server: Server) -> tuple[str, dict[str, Any]]:
-    protocols = get_args(Server.model_fields["provider"].annotation)
+    protocols = providers.protocols()
     # Only a file written by hand can have such an address, and it must not reach the browser.
     address = "" if holds_secret(server.base_url) else server.base_url
     headers = "\n".join(f"{header}: {value}" for header, value in server.headers.items())

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args, get_origin
 import streamlit as st
 from pydantic import BaseModel
 
+from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.refs import AgentRef
@@ -23,15 +24,6 @@ from bakeoff.pages.parts.text import errors_shown, say
 
 DEFAULT_SUITE = "workshop"
 LISTED_FOR_S = 60
-# Each key's label, and the variable with the address that it is sent to.
-_KEYS = {
-    "OPENAI_API_KEY": ("OpenAI key", "OPENAI_BASE_URL"),
-    "ANTHROPIC_API_KEY": ("Anthropic key", "ANTHROPIC_BASE_URL"),
-    "GOOGLE_API_KEY": ("Google key", "GOOGLE_GEMINI_BASE_URL"),
-    "AZURE_OPENAI_API_KEY": ("Azure key", "AZURE_OPENAI_ENDPOINT"),
-    "FIREWORKS_API_KEY": ("Fireworks key", "FIREWORKS_BASE_URL"),
-    "TAVILY_API_KEY": ("Tavily key", "TAVILY_BASE_URL"),
-}
 
 
 def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "suite") -> tuple[str, Suite]:
@@ -158,7 +150,11 @@ def _key_fields(workspace: Workspace) -> None:
     typed = session.typed_keys()
     st.caption("A key typed here stays in this browser session's memory. It is never stored.")
     credentials = workspace.credentials()
-    keys = {name: (label, credentials.get(address)) for name, (label, address) in _KEYS.items()}
+    keys = {
+        each.key_name: (f"{each.title.split()[0]} key", credentials.get(each.address_name))
+        for name, each in PROVIDERS.items()
+        if each.key_name and name != "ollama"
+    } | {"TAVILY_API_KEY": ("Tavily key", credentials.get("TAVILY_BASE_URL"))}
     for server in credentials.servers.values():
         keys |= {name: (f"`{name}`", server.base_url) for name in server.variables if name not in keys}
     for (name, (label, address)), column in zip(keys.items(), cycle(st.columns(2))):

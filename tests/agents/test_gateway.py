@@ -129,7 +129,7 @@ def test_the_listing_names_the_row_s_model(run):
     ("script", "named"),
     [
         (lambda client: ask(client, n=2), "the field n"),
-        (lambda client: ask(client, presence_penalty=1), "presence_penalty on ollama:good"),
+        (lambda client: ask(client, logit_bias={"1": 1}), "logit_bias on ollama:good"),
         (lambda client: client.embeddings.create(model="any", input="x"), "/v1/embeddings"),
         (lambda client: client.responses.create(input="x", tools=[{"type": "web_search"}]), "web_search"),
     ],

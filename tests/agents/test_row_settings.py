@@ -10,8 +10,9 @@ from bakeoff.agents.models import openai
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.records.plan import Plan, Price, make_plan
+from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.pricing import call_cost
+from bakeoff.evals.records.settings import Price
 from bakeoff.evals.reporting.names import Names
 from support.server import Raw, Reply
 

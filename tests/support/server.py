@@ -133,6 +133,8 @@ class Server:
         ]
 
     def answer(self, request):
+        if request.protocol is gemini_protocol and "/v1beta/" not in request.path:
+            return Raw(404)
         if request.messages in (PROBE, [{"role": "user", "content": PROBE}]):
             self.probes.append(request)
             return _shaped(request, self.probe(request))

@@ -27,7 +27,7 @@ _BOOKKEEPING = {
     *("user", "metadata", "store", "safety_identifier"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
 }
-_SAMPLING = {"stop", "top_p", "seed", "presence_penalty", "frequency_penalty", "logit_bias"}
+SAMPLING = frozenset({"stop", "top_p", "seed", "presence_penalty", "frequency_penalty", "logit_bias"})
 _COMMON = {"tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options"}
 # Values that ask for nothing. Some clients send them all.
 _DEFAULTS = {
@@ -44,7 +44,6 @@ _DEFAULTS = {
     "truncation": "disabled",
 }
 _ROLES = {"system": SystemMessage, "developer": SystemMessage, "user": HumanMessage}
-_ANY_OBJECT = {"type": "object", "properties": {}, "additionalProperties": True}
 
 
 class BadRequest(TrialEnded):
@@ -99,7 +98,7 @@ class Call:
     # The one tool that it must call, if it names one.
     forced: str | None
     parallel: bool
-    # The `schema` of the reply, and `strict`.
+    # The `schema` of the reply, and `strict`. Empty asks for any JSON object.
     format: Json | None
     sampling: Json
     instructions: str = ""
@@ -122,7 +121,7 @@ def read_call(
 ) -> Call:
     """`own` are the fields that the caller has read."""
     asked = {name: value for name, value in fields.items() if value != _DEFAULTS.get(name)}
-    if unknown := asked.keys() - _THE_ROWS - _BOOKKEEPING - _SAMPLING - _COMMON - set(own):
+    if unknown := asked.keys() - _THE_ROWS - _BOOKKEEPING - SAMPLING - _COMMON - set(own):
         raise Unsupported(f"the field {', '.join(sorted(unknown))}")
     if not items and not more.get("previous_id"):
         raise BadRequest("The request to the gateway has no messages.")
@@ -131,7 +130,7 @@ def read_call(
     forced = None if choice in ("auto", "none", "required") else _function(choice, "tool_choice")["name"]
     if (forced and forced not in tools) or (choice == "required" and not tools):
         raise BadRequest("The request's tool_choice asks for a tool that is not among its tools.")
-    sampling = {name: asked[name] for name in _SAMPLING & asked.keys()}
+    sampling = {name: asked[name] for name in SAMPLING & asked.keys()}
     if isinstance(sampling.get("stop"), str):
         sampling["stop"] = [sampling["stop"]]
     return Call(
@@ -218,7 +217,7 @@ def _format(format: Json) -> Json | None:
         case "text":
             return None
         case "json_object":
-            return {"schema": _ANY_OBJECT, "strict": False}
+            return {}
         case "json_schema":
             named = format.get("json_schema", format)
             described = {"description": named["description"]} if named.get("description") else {}

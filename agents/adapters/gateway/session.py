@@ -1,22 +1,20 @@
 """One trial's use of the gateway: its calls go to the row's model, in that trial's context."""
 
 import asyncio
-import inspect
 import time
 from contextvars import copy_context
-from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.messages import SystemMessage
 from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
 
+from bakeoff.agents.adapters.gateway.features import ask
 from bakeoff.agents.adapters.gateway.protocol import (
     BAD_KEY,
     UNSUPPORTED,
     BadRequest,
     Call,
     Item,
-    Json,
     Turn,
     Unsupported,
 )
@@ -24,7 +22,7 @@ from bakeoff.agents.adapters.gateway.tool_spans import ToolSpans
 from bakeoff.agents.adapters.gateway.transcript import Transcript
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import LimitReached, MalformedToolCall, TrialEnded
+from bakeoff.agents.runtime.errors import LimitReached, TrialEnded
 from bakeoff.agents.runtime.reply_facts import refusal_of, usage_of, was_cut_off
 from bakeoff.agents.runtime.tracing import Tracer
 
@@ -50,11 +48,14 @@ class Session:
         self._over_budget: LimitReached | None = None
 
     async def close(self) -> None:
+        if (task := asyncio.current_task()) and task.cancelling():
+            self._spans.cut_short()
         self.lifetime.cancel()
         await asyncio.gather(self.lifetime, *self.calls, return_exceptions=True)
 
     def blame(self, told: str) -> TrialEnded | None:
         """What lies behind a crash with this traceback, if the gateway knows. Each framework has its own errors."""
+        self._spans.cut_short()
         if BAD_KEY.partition(".")[2] in told:
             return TrialEnded(BAD_KEY)
         if isinstance(self.failure, Unsupported) and UNSUPPORTED not in told:
@@ -89,15 +90,13 @@ class Session:
         if ending := self._trial.outage or self._over_budget:
             raise ending
         opening = [SystemMessage(call.instructions)] if call.instructions else []
-        arguments = _arguments(call, self.model)
         affordable = self._trial.can_afford(1)
         try:
-            reply = await self.model.ainvoke(self._transcript.messages([*opening, *items]), **arguments)
+            reply = await ask(self.model, self._transcript.messages([*opening, *items]), call)
         except LimitReached as limit:
             if not affordable:
                 self._over_budget = limit
             raise
-        _check_choice(reply, call, arguments)
         self.failure = None
         said = self._transcript.add(reply)
         self._spans.open(said.calls, call)
@@ -110,48 +109,3 @@ class Session:
         for task in self.calls:
             task.cancel()
         self._spans.close_the_rest()
-
-
-def _arguments(call: Call, model: ChatModel) -> Json:
-    """The call in the terms of the row's provider."""
-    client = model.connection.client
-    if unknown := call.sampling.keys() - {"stop", "top_p"} - type(client).model_fields.keys():
-        raise Unsupported(f"{', '.join(sorted(unknown))} on {model.label}")
-    arguments = dict(call.sampling)
-    if call.tools:
-        options: Json = {"tool_choice": call.forced or "any"} if call.must_call else {}
-        if not call.parallel and "parallel_tool_calls" in inspect.signature(client.bind_tools).parameters:
-            options["parallel_tool_calls"] = False
-        tools = [call.tools[call.forced]] if call.forced else list(call.tools.values())
-        try:
-            arguments |= getattr(client.bind_tools(tools, **options), "kwargs", {})
-        except (ValueError, TypeError, KeyError) as error:
-            raise BadRequest(f"The request's tools cannot be given to {model.label}: {error}") from None
-    if call.format:
-        # Not as `reply_schema`, which is left out for a service that refuses it.
-        arguments |= _with_strict(
-            model.connection.schema_arguments(call.format["schema"]), call.format["strict"]
-        )
-    return arguments
-
-
-def _with_strict(arguments: Any, strict: bool) -> Any:
-    """Bakeoff's own schemas are all strict. OpenAI would refuse an agent's that was not written to be."""
-    if not isinstance(arguments, dict):
-        return arguments
-    if arguments.get("strict") is True:
-        return arguments | {"strict": strict}
-    return {name: _with_strict(value, strict) for name, value in arguments.items()}
-
-
-def _check_choice(reply: AIMessage, call: Call, sent: Json) -> None:
-    """Ollama cannot be told which calls to make, so there the reply is held to what the agent asked for."""
-    calls = len(reply.tool_calls) + len(reply.invalid_tool_calls)
-    if call.must_call and not calls and not {"tool_choice", "tool_config"} & sent.keys():
-        raise MalformedToolCall(
-            "The agent required a tool call. This service cannot force one, and none was made."
-        )
-    if not call.parallel and calls > 1 and "parallel_tool_calls" not in sent:
-        raise MalformedToolCall(
-            f"The agent allowed one tool call at a time. This service cannot enforce that, and {calls} were made."
-        )

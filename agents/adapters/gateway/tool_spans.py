@@ -1,20 +1,21 @@
 """An agent's path, read from the tool calls that go out to it and the results that come back."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from uuid import UUID, uuid4
 
 from bakeoff.agents.adapters.gateway.protocol import Call, Item, Result, ToolCall
 from bakeoff.agents.runtime.tracing import Tracer
+from bakeoff.agents.runtime.values import parsed
 
 NO_RESULT = "The agent sent the model no result for this call."
-# The protocol has no mark for a failed call. These are the words of LangChain, openai-agents and pydantic-ai.
+# The protocol has no mark for a failed call. These are the words of the usual frameworks, and of MCP servers.
 _FAILED = re.compile(
-    r'\A(Error: |\{"error": ?(?!null|false|"")[^ ]|An error occurred while (running the tool|parsing tool))'
-    r"|Fix the errors and try again\.\Z"
+    r"\AError(:\s| (executing|invoking|calling|in|while parsing) tool)"
+    r"|\AAn error occurred while (running the tool|parsing tool)|Fix the errors and try again\.\Z"
 )
-# pydantic-ai takes a structured answer as a call to a tool of this name.
-_ANSWER_TOOL = "final_result"
+# pydantic-ai and smolagents take the answer as a call to a tool of this name.
+_ANSWER_TOOLS = ("final_result", "final_answer")
 
 
 class ToolSpans:
@@ -25,8 +26,11 @@ class ToolSpans:
         self._waiting: dict[str, tuple[UUID, ToolCall, Call]] = {}
         # Our own spans, and those that already stand for a call.
         self._taken: set[UUID] = set()
+        # The latest reply's calls. An agent may end its run with these, and then sends no result.
+        self._latest: set[str] = set()
 
-    def open(self, calls: Iterable[ToolCall], request: Call) -> None:
+    def open(self, calls: Sequence[ToolCall], request: Call) -> None:
+        self._latest = {call.id for call in calls}
         for call in calls:
             run_id = uuid4()
             self._tracer.on_tool_start(
@@ -38,6 +42,10 @@ class ToolSpans:
     def close(self, items: Iterable[Item]) -> None:
         results = [item for item in items if isinstance(item, Result) and item.call_id in self._waiting]
         self._settle({result.call_id: str(result.content) for result in results})
+
+    def cut_short(self) -> None:
+        """The agent crashed or was stopped, so a call without a result did not end its run."""
+        self._latest = set()
 
     def close_the_rest(self) -> None:
         self._settle(dict.fromkeys(self._waiting))
@@ -51,14 +59,15 @@ class ToolSpans:
         for id in results.keys() & self._waiting.keys():
             run_id, call, request = self._waiting.pop(id)
             result = results[id]
-            if result is None and (call.name == request.forced or call.name.startswith(_ANSWER_TOOL)):
+            valid = call.name in request.tools and call.parsed() is not None
+            if result is None and (call.name == request.forced or call.name.startswith(_ANSWER_TOOLS)):
                 self._tracer.forget(run_id)
-            elif result is None:
+            elif result is None and not (valid and id in self._latest):
                 self._tracer.on_tool_error(ValueError(NO_RESULT), run_id=run_id)
-            elif call.name not in request.tools or call.parsed() is None or _FAILED.search(result):
+            elif result is not None and (not valid or _reports_failure(result)):
                 self._tracer.on_tool_error(ValueError(result), run_id=run_id)
             else:
-                self._tracer.on_tool_end(result, run_id=run_id)
+                self._tracer.on_tool_end(result or "", run_id=run_id)
 
     def _traced_already(self, id: str, result: str | None, by_name: bool) -> bool:
         """The suite's tools trace themselves. Under another name, one is known by its arguments or its result."""
@@ -71,3 +80,14 @@ class ToolSpans:
                 self._taken.add(run_id)
                 return True
         return False
+
+
+def _reports_failure(result: str) -> bool:
+    fields = parsed(result)
+    if not isinstance(fields, dict):
+        return bool(_FAILED.search(result))
+    if isinstance(worked := fields.get("ok", fields.get("success")), bool):
+        return not worked
+    flagged = fields.get("isError") or fields.get("is_error") or fields.get("status") == "error"
+    # As a number, `error` is a measurement.
+    return bool(flagged or (fields.get("error") and isinstance(fields["error"], str | dict | bool)))

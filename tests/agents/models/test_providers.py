@@ -1,0 +1,110 @@
+"""What differs between providers and their hosts: caps, cost, endings, and which model answers."""
+
+from pathlib import Path
+
+import httpx
+import pytest
+from huggingface_hub.errors import GatedRepoError
+
+from bakeoff.agents.models import embedded, hub
+from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.progress import silent
+from bakeoff.agents.runtime.spans import Usage
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.pricing import call_cost
+from support.server import Reply, _shaped
+
+ONE = {"architectures": ["closed_book"], "limit": 1}
+
+
+def test_a_named_ollama_endpoint_has_ollama_s_cap_and_cost(grid, server, store):
+    (store.home / "settings.toml").write_text(
+        f'[endpoints.box]\nprovider = "ollama"\nbase_url = "{server.url}"'
+    )
+    trials = grid.trials(models=["box:good", "ollama:good"], **ONE)
+    assert [request.body["options"]["num_predict"] for request in server.chats] == [2048, 2048]
+    assert [trial.cost_usd for trial in trials] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("host", "cost", "cap"),
+    [
+        ("https://ollama.com", None, 16_384),
+        ("https://gpu.rented.example", None, 2048),
+        ("192.168.1.20", 0, 2048),
+        ("workstation:11434", 0, 2048),
+    ],
+)
+def test_ollama_s_host_decides_the_cost_and_the_cap(monkeypatch, host, cost, cap):
+    """Nothing is sent to these hosts."""
+    monkeypatch.setenv("OLLAMA_HOST", host)
+    model = "ollama:gpt-oss:120b"
+    assert call_cost(model, Usage(100, 10), {}) == cost
+    assert make_plan(suite="any", models=[model], **ONE).settings_of(model).max_tokens == cap
+
+
+def test_google_is_checked_and_called_on_one_version(grid, server):
+    grid.trials(models=["google:good"], **ONE)
+    assert {request.path.split("/")[1] for request in [*server.probes, *server.chats]} == {"v1beta"}
+
+
+@pytest.mark.parametrize("ending", ["MALFORMED_RESPONSE", "OTHER", "MISSING_THOUGHT_SIGNATURE"])
+def test_gemini_s_own_failures_are_retried_and_then_missing(grid, server, ending):
+    server.script = lambda request: Reply(finish=ending)
+    (trial,) = grid.stored(grid.run(models=["google:good"], retries=1, **ONE))
+    assert (trial.status, trial.scores["answer"].value, len(server.chats)) == ("provider_error", None, 2)
+
+
+def test_a_reply_that_gemini_could_continue_was_cut_off(grid, server):
+    server.script = lambda request: Reply("It is", finish="CONTINUATION")
+    assert sum(grid.run(models=["google:good"], **ONE).experiment.provenance.cut_off.values()) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "chosen", "sent"),
+    [
+        ("gemini-3-pro", {}, None),
+        ("gemini-3-pro", {"temperature": 0.7}, 0.7),
+        ("gemini-3-pro@temperature=0.3", {}, 0.3),
+        ("gemma-3", {}, 0.3),
+    ],
+)
+def test_gemini_3_is_sent_only_a_chosen_temperature(grid, server, model, chosen, sent):
+    results = grid.run(models=[f"google:{model}"], **chosen, **ONE)
+    assert (server.chats[0].chat["temperature"], results.experiment.warnings) == (sent, [])
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama", "fireworks", "anthropic", "google"])
+@pytest.mark.parametrize(("served", "differs"), [("good-2026-05-01", False), ("good-mini", True)])
+def test_the_model_that_answered_is_recorded_and_shown_if_it_differs(grid, server, provider, served, differs):
+    field = "modelVersion" if provider == "google" else "model"
+    server.script = lambda request: _shaped(request, "140") | {field: served}
+    experiment = grid.run(models=[f"{provider}:good"], **ONE).experiment
+    assert experiment.provenance.sent[f"{provider}:good"]["answered_by"] == [served]
+    assert any(served in warning for warning in experiment.warnings) == differs
+
+
+@pytest.mark.parametrize(
+    ("published", "fetched"),
+    [
+        (["m-IQ1_S.gguf", "m-Q4_0.gguf", "m-Q6_K.gguf", "mmproj-Q4_K_M.gguf"], ["m-Q4_0.gguf"]),
+        (
+            ["m-IQ1_S.gguf", "m-Q4_K_M-00002-of-00002.gguf", "m-Q4_K_M-00001-of-00002.gguf"],
+            ["m-Q4_K_M-00001-of-00002.gguf", "m-Q4_K_M-00002-of-00002.gguf"],
+        ),
+    ],
+)
+def test_the_best_file_of_a_repository_is_fetched_whole(monkeypatch, tmp_path, published, fetched):
+    asked = []
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda repo: published)
+    monkeypatch.setattr(hub, "download", lambda repo, name, progress: asked.append(name) or Path(name))
+    assert (embedded._fetch("owner/m", tmp_path, silent).name, asked) == (fetched[0], fetched)
+
+
+def test_a_gated_repository_is_not_blamed_on_the_network(monkeypatch, server):
+    def gated(*arguments, **options):
+        raise GatedRepoError("", response=httpx.Response(403, request=httpx.Request("GET", server.url)))
+
+    monkeypatch.setattr(hub, "hf_hub_download", gated)
+    with pytest.raises(ProviderError, match="gated"):
+        hub.download("owner/m", "m.gguf", silent)
