@@ -272,10 +272,12 @@ def check_targets(turns):
     ours = fast["bakeoff"]
     slow = compare(0.5, ["bakeoff"], turns)["bakeoff"]
     peer = fast["pydantic_evals"]
+    same_client = fast["pydantic_evals+tuned"]
     finish(
         {
             "wall time no more than pydantic-evals'": ours.wall_over_ideal <= peer.wall_over_ideal,
             "CPU no more than pydantic-evals'": ours.cpu_ms <= peer.cpu_ms,
+            "CPU no more than pydantic-evals' on the same client": ours.cpu_ms <= same_client.cpu_ms,
             "CPU at most a quarter of Inspect's": ours.cpu_ms <= fast["inspect"].cpu_ms / 4,
             "CPU at most three quarters of the bare loop's": ours.cpu_ms <= 0.75 * fast["bare_loop"].cpu_ms,
             "500 ms model: wall time within 1.2 x ideal": slow.wall_over_ideal <= 1.2,

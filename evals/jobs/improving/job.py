@@ -179,12 +179,12 @@ class ImproveJob(Job):
             self._note(held_out_id=id, earlier_tries=sum(map(self._shares_held_out, self._kept.all())))
         results = await self._run(self.now.held_out_id, "comparing", "Comparing on held-out questions")
         model = self._request.cell[0]
-        questions = [id for id in results.cases if id not in results.copies]
+        distinct = [id for id in results.cases if id not in results.copies]
         found = {}
         for score in results.score_names:
             by_cell = results.by_question(score)
             original, candidate = (by_cell.get((model, label), {}) for label in (ORIGINAL, label_of(best)))
-            if comparison := method.compare(original, candidate, questions):
+            if comparison := method.compare(original, candidate, distinct):
                 found[score] = comparison
         asked = found.pop(self._request.score, None)
         # One score can be raised at another's expense, as by declining every question.
@@ -227,10 +227,16 @@ class ImproveJob(Job):
         finally:
             self._stage = None
         experiment = store.get(id)
-        spent = Spending(count=experiment.done, usd=experiment.spent_usd)
+        spent = Spending(count=experiment.done, usd=experiment.counted_usd)
         self._note(**{account: spent})
         results = await asyncio.to_thread(Results, store, experiment)
-        self._note(**{account: spent.model_copy(update={"unknown": bool(results.unknown_costs)})})
+        self._note(
+            **{
+                account: spent.model_copy(
+                    update={"unknown": bool(results.unknown_costs or experiment.estimated_usd)}
+                )
+            }
+        )
         if ending:
             raise ending
         gaps = [
@@ -245,8 +251,10 @@ class ImproveJob(Job):
         return results
 
     def _note(self, **changes: Any) -> None:
-        paid = self._store.spending.balance([self.now.id]).spent_usd
-        changes["teaching"] = changes.get("teaching", self.now.teaching).model_copy(update={"usd": paid})
+        usd, estimated = self._store.spending.by_role(self.now.id).get("teacher", (0.0, 0.0))
+        teaching = changes.get("teaching", self.now.teaching)
+        unknown = teaching.unknown or bool(estimated)
+        changes["teaching"] = Spending(count=teaching.count, usd=usd - estimated, unknown=unknown)
         self.now = self.now.model_copy(update=changes)
         self._kept.put(self.now)
 
