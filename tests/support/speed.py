@@ -32,7 +32,12 @@ def pytest_configure():
     gc.set_threshold(50_000, 20, 100)
     _read_certificates_late()
     # Each agent's process would otherwise import these for itself.
-    keeper.PRELOAD += ["openai.resources", "langchain_openai", "langchain.agents"]
+    keeper.PRELOAD += [
+        "openai.resources",
+        "langchain_openai",
+        "langchain.agents",
+        "pydantic_ai.models.openai",
+    ]
 
 
 def pytest_collection_modifyitems(items):
