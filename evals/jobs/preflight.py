@@ -51,7 +51,7 @@ def architectures_of(plan: Plan, suite_options: Collection[str] = ()) -> dict[st
 def known_prompts() -> dict[str, Prompt]:
     """Those of every bundled architecture, on every kind of suite."""
     pairs = product(ARCHITECTURES.values(), TASK_TYPES.values())
-    return dict(ChainMap(*(architecture.prompts(kind.toolbox) for architecture, kind in pairs)))
+    return dict(ChainMap(*(architecture.prompts(kind.harness.toolbox) for architecture, kind in pairs)))
 
 
 def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, bool]:
@@ -67,13 +67,15 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
     plan.trajectory_rule(suite)
     helpers: list[str] = [plan.judge] if plan.judge else []
     for label, architecture in architectures.items():
-        if not architecture.fits(kind.toolbox):
-            others = ", ".join(fitting(kind.toolbox))
+        if not architecture.fits(kind.harness.toolbox):
+            others = ", ".join(fitting(kind.harness.toolbox))
             raise InputError(f"{architecture.name} does not fit a {suite.kind} suite. Use one of: {others}.")
         variant = plan.variant(label)
-        helpers += kind.check(suite, plan, kind.column_options(suite, variant, f"The options of {label}"))
+        helpers += kind.harness.check(
+            suite, plan, kind.column_options(suite, variant, f"The options of {label}")
+        )
         for name, text in variant.prompts.items():
-            prompts = known_prompts() | architecture.prompts(kind.toolbox)
+            prompts = known_prompts() | architecture.prompts(kind.harness.toolbox)
             if name not in prompts:
                 raise InputError(
                     f"{label} has no prompt called '{name}'. The prompts are: {', '.join(prompts)}."

@@ -184,12 +184,5 @@ class TaskType(SuiteFormat, Scoring, Presentation):
         """Whether its tools are of use for a question that is not one of its own."""
         return True
 
-    @property
-    def toolbox(self) -> Any:
-        return self.harness.toolbox
-
-    def check(self, suite: Suite, plan: Any, options: Any) -> list[str]:
-        return self.harness.check(suite, plan, options)
-
     def handed(self, suite: Suite, case: Case) -> list[Any]:
         return self.harness.handed(suite, case)
