@@ -3,7 +3,7 @@
 import contextvars
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,7 @@ from bakeoff.evals.gates.files import explain
 from bakeoff.evals.gates.gate import GateSettings
 from bakeoff.evals.gates.opening import open_gate, results_named
 from bakeoff.evals.jobs.code_changes import stale_cells
-from bakeoff.evals.jobs.experiment_job import ExperimentJob
-from bakeoff.evals.jobs.experiments import create_experiment, plan_warnings, prepare_resume, runnable
-from bakeoff.evals.jobs.foreground import run_here
-from bakeoff.evals.jobs.grid import run_trials
+from bakeoff.evals.jobs.experiments import runnable
 from bakeoff.evals.jobs.job import Stopped
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import make_plan
@@ -39,6 +36,9 @@ from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.terminal import progress_bar
 from bakeoff.evals.reporting.verdict import Verdict, decide
+from bakeoff.evals.service import runs
+from bakeoff.evals.service.worker.foreground import run_here
+from bakeoff.evals.service.worker.requests import RunTrials
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.in_memory import IN_MEMORY_SUITE, Rows, suite_from_rows
 from bakeoff.evals.suites.loading import load_suite
@@ -243,11 +243,11 @@ def run(
     )
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=2)
-    experiment = context.run(create_experiment, store, plan, found, find_credentials(), name)
-    for warning in context.run(plan_warnings, plan, found):
+    request = context.run(runs.start, store, plan, found, find_credentials(), name)
+    for warning in context.run(runs.preview, store, plan, found).warnings:
         warnings.warn(warning, stacklevel=2)
-    _GIVEN[experiment.id] = given
-    return context.run(_work, store, experiment.id, retry_errors=False)
+    _GIVEN[request.experiment_id] = given
+    return context.run(_work, store, request)
 
 
 def resume(
@@ -260,9 +260,16 @@ def resume(
     _references(list(functions), again)
     given = again | _GIVEN.get(experiment.id, {})
     context = _holding(given)
-    context.run(prepare_resume, store, experiment, find_credentials(), max_cost_usd)
+    request = context.run(
+        runs.resume,
+        store,
+        experiment,
+        find_credentials(),
+        retry_errors=retry_errors,
+        max_cost_usd=max_cost_usd,
+    )
     _GIVEN[experiment.id] = given
-    return context.run(_work, store, experiment.id, retry_errors)
+    return context.run(_work, store, request)
 
 
 def _references(things: Any, given: dict[str, Any]) -> list[str]:
@@ -287,12 +294,12 @@ def _holding(given: dict[str, Any]) -> contextvars.Context:
     return context
 
 
-def _work(store: Store, id: str, retry_errors: bool) -> Report:
-    job = ExperimentJob(store, id, find_credentials(), Shared(store.home))
-    name = job.experiment.name
+def _work(store: Store, request: RunTrials) -> Report:
+    name = store.get(request.experiment_id).name
+    job, work = request.open(store, Shared(store.home))
     try:
         with progress_bar() as show:
-            run_here(job, partial(run_trials, retry_errors=retry_errors), show)
+            run_here(job, work, show)
         if isinstance(job.ending, Stopped):
             warnings.warn(f"{name} did not finish. {job.ending}", stacklevel=3)
         elif job.ending:

@@ -4,8 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.jobs.experiments import runnable
-from bakeoff.evals.jobs.improving import findings
 from bakeoff.evals.records.improvement import (
     CANDIDATES,
     FEWEST_TRIALS,
@@ -19,7 +17,7 @@ from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.service import Improver, Workspace
+from bakeoff.evals.service import Improver, Workspace, findings
 from bakeoff.pages.parts import jobs, kept, linked, navigation, once, pickers, session
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say
@@ -50,7 +48,7 @@ def show() -> None:
 def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
     results = current.results
     id = results.experiment.id
-    plan = runnable(results.experiment)
+    plan = improver.plan
     cells = {str(place): cell.key for place, cell in enumerate(plan.cells())}
     first, second, third, fourth = st.columns([3, 2, 3, 2])
     with first:

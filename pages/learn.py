@@ -7,11 +7,11 @@ import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.jobs.improving.lesson import LESSON
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.improver import LESSON
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.pictures import Lesson
 from bakeoff.pages.parts import kept, live, navigation, pickers, session

@@ -6,7 +6,7 @@ import streamlit as st
 
 from bakeoff.agents.architectures import fitting
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.jobs.playground.transcript import MAX_PAIRS, MAX_QUESTION, Setup
+from bakeoff.evals.exchange.transcript import MAX_PAIRS, MAX_QUESTION, Setup
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS

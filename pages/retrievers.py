@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from bakeoff.evals.jobs.preparing.measurements import Measurements, describe_retrieval
-from bakeoff.evals.jobs.preparing.retrievers import measurable
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.measurements import Measurements, describe_retrieval
 from bakeoff.evals.suites import saved
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import jobs, kept, navigation, once, pickers, session
@@ -21,8 +20,8 @@ def show() -> None:
     form, found = st.columns([3, 7], gap="large")
     with form:
         name, suite = pickers.choose_suite(workspace)
-        questions = measurable(suite)
         measured = Measurements(workspace.choices, suite)
+        questions = measured.count_questions()
         job = f"job-{measured.key}"
         retrievers = kept.some_of("Retrievers", "retrievers", RETRIEVERS, RETRIEVERS)
         press = once.button(
@@ -33,13 +32,12 @@ def show() -> None:
     with found, errors_shown():
         if press:
             variants = [{"retriever": retriever, **options} for retriever in retrievers]
-            find_task_type(suite.kind).options(suite, options, "The retrieval settings")
-            jobs.begin(workspace, press, job, "measure", suite=name, variants=variants)
+            jobs.begin(workspace, press, job, lambda: workspace.measure(name, variants))
         jobs.follow(workspace, job, measured.add)
         if rows := measured.rows():
             table(rows)
             say(
-                f"Over {counted(len(questions), 'question')} with sources, with 95% intervals. "
+                f"Over {counted(questions, 'question')} with sources, with 95% intervals. "
                 "The best on the first measure is on top. Time is the median.",
                 "small",
             )

@@ -8,9 +8,6 @@ import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.agents.runtime.refs import AgentRef
-from bakeoff.evals.jobs.estimate import reach
-from bakeoff.evals.jobs.experiments import plan_warnings
-from bakeoff.evals.jobs.preparing.variants import Variants
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
@@ -19,6 +16,7 @@ from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import conditions_of
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.variants import Variants
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import (
@@ -130,12 +128,13 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
             # No two experiments can have one name.
             kept.put("run-name", "")
             navigation.go("run", experiment=started.id)
-    if cost := workspace.estimate(plan, suite):
-        say(str(cost), "info")
-    for warning in (*suite.warnings, *plan_warnings(plan, suite)):
+    preview = workspace.preview(plan, suite)
+    if preview.cost:
+        say(str(preview.cost), "info")
+    for warning in (*suite.warnings, *preview.warnings):
         say(for_page(warning), "warning")
     say(
-        " ".join([reach(plan, suite), *find_task_type(suite.kind).harness.conditions(suite, plan)]).strip(),
+        " ".join([preview.reach, *find_task_type(suite.kind).harness.conditions(suite, plan)]).strip(),
         "small",
     )
 

@@ -13,10 +13,10 @@ from bakeoff.agents.models.conversion import can_convert
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import silent
 from bakeoff.agents.tools.rag.toolbox import RagTools
-from bakeoff.evals.jobs.playground.transcript import Setup
+from bakeoff.evals.exchange.transcript import Setup
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_credentials
-from bakeoff.evals.service.worker.chat import Chat
+from bakeoff.evals.service.chat import Chat
 from bakeoff.evals.service.worker.client import Worker
 from bakeoff.evals.suites.loading import load_suite
 from support.app import wait_for

@@ -50,8 +50,8 @@ def doctor(
 
 
 def _try(arch: str, models: list[str] | None, suite: str, allow_code: bool) -> tuple[bool, list[Any]]:
-    from bakeoff.evals.jobs.playground.trying import try_agent
     from bakeoff.evals.records.plan import make_plan
+    from bakeoff.evals.service.trying import try_agent
     from bakeoff.evals.suites.loading import load_suite
 
     plan = make_plan(

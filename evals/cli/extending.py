@@ -41,13 +41,13 @@ def extend(
 ) -> None:
     """Add models, architectures, questions or replicates, and run only the new trials."""
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.jobs import extending
-    from bakeoff.evals.jobs.estimate import estimate
     from bakeoff.evals.jobs.experiments import runnable
-    from bakeoff.evals.jobs.grid import run_trials
-    from bakeoff.evals.jobs.settling import settling, why_not_race
     from bakeoff.evals.records.settings import find_credentials
+    from bakeoff.evals.reporting.racing import why_not_race
     from bakeoff.evals.reporting.verdict import decide
+    from bakeoff.evals.service import extending, runs
+    from bakeoff.evals.service.estimate import estimate
+    from bakeoff.evals.service.settling import settling
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
@@ -86,10 +86,10 @@ def extend(
             asked = replace(asked, limit=way.extension.limit)
     new = extending.with_own_columns(results, extending.extended(results, questions, asked))
     gate = gates.open(store, new.plan, new.suite, new.case_ids, experiment)
-    extending.extend(store, new, find_credentials())
+    request = runs.extend(store, new, find_credentials())
     remark(f"Extending {experiment.name}: {new}")
     for note in new.notes:
         remark(f"Warning: {note}")
     if cost := estimate(store, new.plan, new.suite, new.trials):
         remark(str(cost))
-    work_and_exit(store, experiment.id, run_trials, as_json, gate=gate)
+    work_and_exit(store, request, as_json, gate=gate)

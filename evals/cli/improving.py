@@ -39,16 +39,15 @@ def improve(
     as_json: Json = False,
 ) -> None:
     """Improve a cell's prompt from its failures. The same command again resumes it."""
-    from bakeoff.agents.models.resources import Shared
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.cli.working import do_until_stopped
     from bakeoff.evals.jobs.experiments import runnable
-    from bakeoff.evals.jobs.improving import findings
-    from bakeoff.evals.jobs.improving.job import ImproveJob
-    from bakeoff.evals.jobs.improving.starting import ORIGINAL, plan_for, prepare
+    from bakeoff.evals.jobs.improving.starting import ORIGINAL, plan_for
     from bakeoff.evals.records.improvement import Request
     from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.records.validation import validated
+    from bakeoff.evals.service import findings, runs
+    from bakeoff.evals.storage.improvements import Improvements
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -65,10 +64,8 @@ def improve(
         "max_trials": max_trials,
     }
     request = validated(Request, {key: it for key, it in given.items() if it is not None}, "The improvement")
-    id = prepare(store, request, find_credentials(), max_cost).id
-    job = ImproveJob(store, id, find_credentials(), Shared(store.home))
-    do_until_stopped(job, ImproveJob.improve)
-    improvement = job.now
+    job = do_until_stopped(store, runs.improve(store, request, find_credentials(), max_cost))
+    improvement = Improvements(store).get(request.id)
     if as_json:
         print_json(findings.as_json(improvement))
     else:
@@ -100,7 +97,7 @@ def _find_cell(results: "Results", typed: str | None) -> "CellKey":
 
 
 def _print(improvement: "Improvement") -> None:
-    from bakeoff.evals.jobs.improving import findings
+    from bakeoff.evals.service import findings
 
     if (text := improvement.best_text) is not None:
         parts = findings.differences(improvement.original, text)

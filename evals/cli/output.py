@@ -87,9 +87,8 @@ def print_report(
     details: bool = False,
 ) -> None:
     """`more` are further keys for the JSON."""
-    from bakeoff.evals.jobs.settling import can_grow, why_not_race
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
-    from bakeoff.evals.reporting.racing import progress_of
+    from bakeoff.evals.reporting.racing import can_grow, progress_of, why_not_race
     from bakeoff.evals.reporting.report import grid_rows, report_json
     from bakeoff.evals.reporting.slices import slicing_json
     from bakeoff.evals.reporting.standings import CAPTION, text_rows
@@ -141,10 +140,10 @@ def writing(path: Path, encoding: str = "utf-8", *, quietly: bool = False) -> It
 def done_here(work: Callable[..., Awaitable[T]], **arguments: Any) -> T:
     """The result of a job that belongs to no experiment."""
     from bakeoff.agents.models.resources import Shared
-    from bakeoff.evals.jobs.foreground import run_here
     from bakeoff.evals.jobs.job import Job
     from bakeoff.evals.records.locations import home
     from bakeoff.evals.records.settings import find_credentials
+    from bakeoff.evals.service.worker.foreground import run_here
 
     job = Job(Shared(home()), find_credentials())
     with progress_bar() as show:

@@ -1,6 +1,5 @@
 """Commands that run trials or score them."""
 
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -153,11 +152,9 @@ def run(
 
 
 def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> None:
-    from bakeoff.evals.jobs.estimate import estimate, reach
-    from bakeoff.evals.jobs.experiments import create_experiment, plan_warnings
-    from bakeoff.evals.jobs.grid import run_trials
     from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.records.suite import sample
+    from bakeoff.evals.service import runs
     from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
     from bakeoff.evals.trial.columns import with_own_row
@@ -166,18 +163,19 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
     suite = load_suite(plan.suite, plan.columns)
     plan = with_own_row(plan.anchored(), suite)
     gate = gates.open(store, plan, suite, [case.id for case in sample(suite.cases, plan.limit, plan.seed)])
-    experiment = create_experiment(store, plan, suite, find_credentials(), name)
-    cost = experiment.plan and estimate(store, experiment.plan, suite)
+    request = runs.start(store, plan, suite, find_credentials(), name)
+    experiment = store.get(request.experiment_id)
+    preview = runs.preview(store, plan, suite)
     for line in (
         f"Running {experiment.name}: {'a race of at most ' if plan.race else ''}{experiment.total:,} trials.",
         *experiment.provenance.conditions,
-        *(f"Warning: {warning}" for warning in plan_warnings(plan, suite)),
-        reach(plan, suite),
-        cost,
+        *(f"Warning: {warning}" for warning in preview.warnings),
+        preview.reach,
+        preview.cost,
     ):
         if line:
             remark(str(line))
-    work_and_exit(store, experiment.id, run_trials, as_json, gate=gate)
+    work_and_exit(store, request, as_json, gate=gate)
 
 
 @commands.command()
@@ -192,9 +190,9 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Run the trials that an experiment has left."""
-    from bakeoff.evals.jobs.experiments import prepare_resume, runnable
-    from bakeoff.evals.jobs.grid import run_trials
+    from bakeoff.evals.jobs.experiments import runnable
     from bakeoff.evals.records.settings import find_credentials
+    from bakeoff.evals.service import runs
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -202,8 +200,10 @@ def resume(
     whole = store.suite(experiment, documents=True, whole=True)
     asked = [case.id for case in store.suite(experiment).cases]
     gate = gates.open(store, runnable(experiment), whole, asked, experiment)
-    prepare_resume(store, experiment, find_credentials(), max_cost)
-    work_and_exit(store, experiment.id, partial(run_trials, retry_errors=retry_errors), as_json, gate=gate)
+    request = runs.resume(
+        store, experiment, find_credentials(), retry_errors=retry_errors, max_cost_usd=max_cost
+    )
+    work_and_exit(store, request, as_json, gate=gate)
 
 
 @commands.command()
@@ -238,9 +238,9 @@ def rescore(
 ) -> None:
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
     from bakeoff.evals.jobs import rescoring
-    from bakeoff.evals.jobs.experiment_job import ExperimentJob
     from bakeoff.evals.jobs.experiments import scorable
     from bakeoff.evals.records.settings import find_credentials
+    from bakeoff.evals.service import runs
     from bakeoff.evals.storage.store import Store
 
     store = Store()
@@ -254,15 +254,11 @@ def rescore(
         read_prompt(judge_prompt),
         afresh,
         max_cost,
-    ).check(store, experiment, find_credentials())
-    if judge and not changes.judge:
+    )
+    request = runs.rescore(store, experiment, changes, find_credentials())
+    if judge and not request.changes.judge:
         remark("Warning: no judge is used for these scores, so --judge changes nothing.")
-
-    async def work(job: ExperimentJob) -> None:
-        if kept := await rescoring.rescore(job, changes):
-            remark(f"This judge had given {kept:,} of the scores already. To ask it again, pass --afresh.")
-
-    work_and_exit(store, experiment.id, work, as_json, rescored=sorted(changes.names()))
+    work_and_exit(store, request, as_json, rescored=sorted(request.changes.names()))
 
 
 def from_here(reference: str, folder: str) -> str:

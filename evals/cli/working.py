@@ -2,9 +2,9 @@
 
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from contextlib import redirect_stdout, suppress
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
@@ -14,18 +14,14 @@ from bakeoff.evals.cli.output import print_report
 from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
-    from bakeoff.evals.jobs.experiment_job import ExperimentJob
     from bakeoff.evals.jobs.job import Job
+    from bakeoff.evals.service.worker.requests import JobRequest, Rescore, RunTrials
     from bakeoff.evals.storage.store import Store
-
-J = TypeVar("J", bound="Job")
-Work = Callable[["ExperimentJob"], Awaitable[None]]
 
 
 def work_and_exit(
     store: "Store",
-    id: str,
-    work: Work,
+    request: "RunTrials | Rescore",
     as_json: bool,
     *,
     gate: OpenGate | None = None,
@@ -38,8 +34,11 @@ def work_and_exit(
     from bakeoff.evals.reporting.measured import shortfalls
     from bakeoff.evals.reporting.verdict import decide
 
-    ending = _do(store, id, work)
-    results = Results(store, store.get(id))
+    job = do_until_stopped(store, request)
+    ending = job.ending
+    if rescored and job.result:
+        remark(f"This judge had given {job.result:,} of the scores already. To ask it again, pass --afresh.")
+    results = Results(store, store.get(request.experiment_id))
     verdict = decide(results)
     gate = gate or OpenGate()
     checks = gate.check(verdict)
@@ -57,19 +56,13 @@ def work_and_exit(
     raise typer.Exit(0 if whole and all(check.passed is not False for check in checks) else 1)
 
 
-def _do(store: "Store", id: str, work: Work) -> BaseException | None:
-    """Returns what ended the job early, if anything did."""
+def do_until_stopped(store: "Store", request: "JobRequest") -> "Job":
+    """Do it in this process. Ctrl-C or SIGTERM stops it in good order."""
     from bakeoff.agents.models.resources import Shared
-    from bakeoff.evals.jobs.experiment_job import ExperimentJob
-    from bakeoff.evals.records.settings import find_credentials
-
-    return do_until_stopped(ExperimentJob(store, id, find_credentials(), Shared(store.home)), work)
-
-
-def do_until_stopped(job: J, work: Callable[[J], Awaitable[None]]) -> BaseException | None:
     from bakeoff.evals.jobs import loop
-    from bakeoff.evals.jobs.foreground import run_here
+    from bakeoff.evals.service.worker.foreground import run_here
 
+    job, work = request.open(store, Shared(store.home))
     stops = (signal.SIGINT, signal.SIGTERM)
     usual = {number: signal.signal(number, signal.default_int_handler) for number in stops}
     try:
@@ -79,4 +72,4 @@ def do_until_stopped(job: J, work: Callable[[J], Awaitable[None]]) -> BaseExcept
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)
-    return job.ending
+    return job

@@ -12,29 +12,15 @@ from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.jobs.experiments import scorable
-from bakeoff.evals.jobs.job import Job, JobStatus, Stopped, with_wait
+from bakeoff.evals.jobs.job import Job, JobStatus, Stopped
 from bakeoff.evals.jobs.ledger import Account
 from bakeoff.evals.records.cell import OWN_MODEL
-from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import TrialKey
-from bakeoff.evals.reporting.wording import duration
 from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.store import Store
 
 TICK_S = 0.02
 REPORT_EVERY_S = 0.4
-
-
-def describe(experiment: Experiment) -> tuple[str, float | None]:
-    """What a running experiment is doing, and the share of that which is done."""
-    activity = experiment.activity
-    wait = activity.get("wait", "")
-    if activity.get("doing"):
-        return with_wait(activity["doing"], wait), activity["share"]
-    most = "at most " if experiment.plan and experiment.plan.race else ""
-    left = f", {most}about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
-    done, total = activity.get("retried") or (experiment.done, experiment.total)
-    return with_wait(f"{done:,} of {most}{total:,} trials{left}", wait), done / total
 
 
 class ExperimentJob(Job):
@@ -72,8 +58,7 @@ class ExperimentJob(Job):
         return self._late_squared / (2 * self._watched_s) if self._watched_s else 0.0
 
     def status(self) -> JobStatus:
-        doing, share = describe(self.store.get(self.id))
-        return replace(super().status(), doing=doing, share=share)
+        return replace(super().status(), doing="", experiment=self.store.get(self.id))
 
     def warn(self, topic: str, warning: str) -> None:
         """A lasting note on how far the experiment's numbers can be trusted."""

@@ -9,7 +9,7 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.evals.jobs.code_changes import code_versions, require_same_code
+from bakeoff.evals.jobs.code_changes import code_versions
 from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.jobs.preflight import architectures_of, preflight
 from bakeoff.evals.records.experiment import Experiment
@@ -18,7 +18,6 @@ from bakeoff.evals.records.pricing import own_price
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.settings import read_settings
 from bakeoff.evals.records.suite import Suite, sample
-from bakeoff.evals.scoring.answer import match_warnings
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.tasks.task_type import TaskType
@@ -63,26 +62,6 @@ def _extras(plan: Plan) -> list[str]:
     used = {model.provider for model in (*plan.models, plan.judge) if model}
     modules = [each.extra[1] for name, each in PROVIDERS.items() if name in used and each.extra]
     return [module.replace("_", "-") for module in modules if find_spec(module)]
-
-
-def plan_warnings(plan: Plan, suite: Suite) -> list[str]:
-    """To be shown before a run. Those of the match are not stored, since a judge may score it again."""
-    of_match = [] if plan.judge else match_warnings(sample(suite.cases, plan.limit, plan.seed))
-    return idle_settings(plan, suite) + of_match
-
-
-def prepare_resume(
-    store: Store, experiment: Experiment, credentials: Credentials, max_cost_usd: float | None = None
-) -> None:
-    """The same checks as before a new run, and a new spending cap if one is given."""
-    plan = runnable(experiment)
-    if max_cost_usd is not None:
-        plan = plan.revised(max_cost_usd=max_cost_usd)
-    suite = store.suite(experiment)
-    require_same_code(store, experiment, plan, len(suite.cases))
-    preflight(plan, suite, credentials)
-    if max_cost_usd is not None:
-        store.update(experiment.id, plan=plan)
 
 
 def scorable(experiment: Experiment) -> Plan:

@@ -12,6 +12,7 @@ from bakeoff.agents.models.resources import Resources, Shared
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.errors import CapReached, KnownError
 from bakeoff.evals.jobs.ledger import Account, Ledger
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.storage.store import Store
 
 
@@ -27,10 +28,8 @@ class JobStatus:
     error: str = ""
     # What it has to show so far.
     result: Any = None
-
-
-def with_wait(doing: str, wait: str) -> str:
-    return f"{doing}. {wait}" if doing and wait else doing or wait
+    # The experiment that it is working on, whose own progress says the rest.
+    experiment: Experiment | None = None
 
 
 class Job:
@@ -66,7 +65,7 @@ class Job:
         if self.ending and not isinstance(self.ending, Stopped | KnownError):
             message = f"{type(self.ending).__name__}: {message}"
         return JobStatus(
-            with_wait(self.doing, self.wait),
+            ". ".join(filter(None, [self.doing, self.wait])),
             self.share,
             self.finished,
             self.resources.credentials.clean(message),

@@ -6,14 +6,11 @@ from typing import TypeVar
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.evals.jobs.estimate import USUAL_CALL
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.ledger import Account
 from bakeoff.evals.jobs.preflight import check_prices, require_models
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.pricing import call_cost, is_free, prices_of
 from bakeoff.evals.records.trial import Score
-from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.scoring.judge import open_judge
 from bakeoff.evals.storage.store import Store
 
@@ -35,16 +32,3 @@ async def verdict_of(asking: Awaitable[S]) -> S:
         score = await asking
     context.raise_if_fatal()
     return score
-
-
-def describe_cost(experiment: Experiment, judge: str, calls: int) -> str:
-    judge = ModelRef.parse(judge)
-    prices = prices_of(experiment.scoring_plan)
-    each = call_cost(judge, USUAL_CALL, prices)
-    if is_free(judge, prices):
-        cost = "at no cost"
-    else:
-        cost = (
-            "at an unknown price" if each is None else f"very roughly {dollars(float(f'{each * calls:.2g}'))}"
-        )
-    return f"{calls:,} {'call' if calls == 1 else 'calls'} to the judge, {cost}"

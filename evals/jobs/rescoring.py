@@ -18,7 +18,7 @@ from bakeoff.evals.jobs.preflight import check_models, check_prices, require
 from bakeoff.evals.jobs.provenance import judge_facts, record_versions, warn_of_mixed_scorers
 from bakeoff.evals.jobs.scoring_pass import Pass, already_judged
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plan import KEYLESS, Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
@@ -34,8 +34,6 @@ from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.trial.planned import planned_scorers
 from bakeoff.evals.trial.scorecard import Scorecard, require_judge
 
-# As a judge's name, this asks for the keyless reference match.
-KEYLESS = "match"
 _ALWAYS_GIVEN = ("answer", "trajectory")
 
 

@@ -7,14 +7,11 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.judging import judge_paid_by, verdict_of
-from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.rubric import PREVIEWED, Rubric
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.rubric import RubricScorer
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
-
-PREVIEWED = 5
 
 
 def answers_for(store: Store, id: str, suite: Suite, rubric: Rubric) -> dict[str, list[int]]:
@@ -30,20 +27,17 @@ def answers_for(store: Store, id: str, suite: Suite, rubric: Rubric) -> dict[str
     return {case_id: trials for case_id, trials in found.items() if trials}
 
 
-async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Any) -> list[dict[str, Any]]:
+async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Rubric) -> list[dict[str, Any]]:
     """The same answers each time, so that an edit's effect shows: other questions, from across the cells."""
-    checked = validated(Rubric, rubric, "The rubric")
     experiment = store.get(id)
     suite = await asyncio.to_thread(store.suite, experiment)
     cases = {case.id: case for case in suite.cases}
-    by_case = list((await asyncio.to_thread(answers_for, store, id, suite, checked)).values())[:PREVIEWED]
+    by_case = list((await asyncio.to_thread(answers_for, store, id, suite, rubric)).values())[:PREVIEWED]
     if not by_case:
-        raise InputError(
-            f"There is no answer{' with a reference' if checked.reference else ''} to try it on."
-        )
+        raise InputError(f"There is no answer{' with a reference' if rubric.reference else ''} to try it on.")
     chosen = [trials[place * len(trials) // len(by_case)] for place, trials in enumerate(by_case)]
     model = await judge_paid_by(job, store, experiment, judge)
-    scorer = RubricScorer(model, "preview", checked, find_task_type(suite.kind).reference)
+    scorer = RubricScorer(model, "preview", rubric, find_task_type(suite.kind).reference)
     shown: dict[int, dict[str, Any]] = {}
 
     async def judge_one(trial_id: int) -> None:

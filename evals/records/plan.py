@@ -20,6 +20,8 @@ from bakeoff.evals.records.settings import ModelName, Price, find_credentials
 from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
+# As a judge's name when scoring again, this asks for the rule-based reference match.
+KEYLESS = "match"
 MAX_TRIALS = 200_000
 RACE_MARGIN = 0.05
 

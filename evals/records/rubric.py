@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field, StringConstraints, field_validator, 
 
 from bakeoff.evals.records.validation import Record
 
+# How many stored answers a rubric is tried on.
+PREVIEWED = 5
 # Each is a call to the judge for every answer.
 MAX_CRITERIA = 30
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.wording import dollars
 
@@ -55,3 +56,29 @@ def _saved_usd(results: Results) -> float | None:
             return None
         total += (each - summary.trials) * (agent + judge)
     return float(f"{total:.2g}")
+
+
+def can_grow(results: Results) -> bool:
+    """An unfinished run is resumed instead."""
+    experiment = results.experiment
+    return (
+        bool(experiment.plan)
+        and not results.slice
+        and experiment.state == "done"
+        and experiment.id != SAMPLE_ID
+    )
+
+
+def why_not_race(results: Results, verdict: Decision) -> str:
+    """Nothing, if more of a race is what this verdict needs."""
+    if verdict.doubts:
+        return f"More questions would not end the doubt about these scores. {verdict.doubts[0].message}"
+    if verdict.corrected:
+        return "This verdict rests on people's marks, so more marks are what narrows it."
+    if any(map(verdict.limits.objection, results.cells)):
+        return "A race takes no account of your limits. Start a new run with only the cells that meet them."
+    if verdict.score != results.lead_score:
+        return f"A race goes by the {results.lead_score} score."
+    if results.race and results.race.left and results.race.margin == verdict.margin:
+        return "The race is not over. Resume it."
+    return ""

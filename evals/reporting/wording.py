@@ -58,3 +58,15 @@ def duration(seconds: float | None) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.{int(seconds < 10)}f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def describe_progress(experiment: Experiment) -> tuple[str, float | None]:
+    """What a running experiment is doing, and the share of that which is done."""
+    activity = experiment.activity
+    wait = activity.get("wait", "")
+    if activity.get("doing"):
+        return ". ".join(filter(None, [activity["doing"], wait])), activity["share"]
+    most = "at most " if experiment.plan and experiment.plan.race else ""
+    left = f", {most}about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
+    done, total = activity.get("retried") or (experiment.done, experiment.total)
+    return ". ".join(filter(None, [f"{done:,} of {most}{total:,} trials{left}", wait])), done / total

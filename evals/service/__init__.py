@@ -1,23 +1,7 @@
-"""Everything that a person can ask for from a page, with a room's rules applied when there is one."""
+"""What a person can ask for. `runs` starts work for everyone, and `Workspace` adds a room's rules for the pages."""
 
-from bakeoff.evals.service.judging import Judging
-from bakeoff.evals.service.preparations import Preparations
-from bakeoff.evals.service.runs import Runs
-from bakeoff.evals.service.worker.chat import Chat
-from bakeoff.evals.service.worker.client import Worker
-from bakeoff.evals.service.worker.improver import Improver
-from bakeoff.evals.storage.sample import add_sample
-from bakeoff.evals.storage.store import Store
+from bakeoff.evals.service.chat import Chat
+from bakeoff.evals.service.improver import Improver
+from bakeoff.evals.service.workspace import Workspace, start_services
 
 __all__ = ["Chat", "Improver", "Workspace", "start_services"]
-
-
-def start_services() -> tuple[Store, Worker]:
-    """What all of an app's workspaces share."""
-    store = Store()
-    add_sample(store)
-    return store, Worker()
-
-
-class Workspace(Runs, Judging, Preparations):
-    """One visitor's way to the store and the worker. Each base class has one job."""

@@ -6,11 +6,11 @@ from typing import TypeVar
 import streamlit as st
 
 from bakeoff.evals.datasets.questions.fields import BAR
-from bakeoff.evals.jobs.preparing.drafting import MAX_DRAFTS, Draft
-from bakeoff.evals.jobs.preparing.reviewing import Waiting
+from bakeoff.evals.records.drafts import MAX_DRAFTS, Draft
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.drafts import Waiting
 from bakeoff.pages.parts import jobs, kept, once, pickers
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -72,9 +72,7 @@ def _ask(workspace: Workspace, documents: Mapping[str, str], known: Sequence[Cas
     with st.container(), errors_shown():
         if press:
             asked = [case.question for case in known]
-            jobs.begin(
-                workspace, press, JOB, "draft", documents=documents, model=model, count=count, known=asked
-            )
+            jobs.begin(workspace, press, JOB, lambda: workspace.draft(documents, model, count, asked))
         jobs.follow(workspace, JOB, Waiting(workspace.choices).add)
 
 

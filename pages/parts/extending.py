@@ -6,13 +6,13 @@ import streamlit as st
 
 from bakeoff.agents.architectures import fitting
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.jobs.extending import Extension
-from bakeoff.evals.jobs.settling import can_grow, why_not_race
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.reporting.page_words import LABELS, for_page
+from bakeoff.evals.reporting.racing import can_grow, why_not_race
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.extending import Extension
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, navigation, once, pickers
 from bakeoff.pages.parts.text import errors_shown, say

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import streamlit as st
 
@@ -12,11 +12,9 @@ from bakeoff.pages.parts.once import Press
 from bakeoff.pages.parts.text import say
 
 
-def begin(
-    workspace: Workspace, press: Press, key: str, work: Literal["measure", "draft"], **arguments: Any
-) -> None:
+def begin(workspace: Workspace, press: Press, key: str, start: Callable[[], str]) -> None:
     """The job's id is kept under `key`, so that its result is found after a reload."""
-    press.do(lambda: workspace.choices.put(key, workspace.begin(work, **arguments)))
+    press.do(lambda: workspace.choices.put(key, start()))
     st.rerun()
 
 

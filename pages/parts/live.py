@@ -6,12 +6,11 @@ from functools import partial
 import plotly.graph_objects as go
 import streamlit as st
 
-from bakeoff.evals.jobs.experiment_job import describe
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting import grids
 from bakeoff.evals.reporting.paths import route_graphs
-from bakeoff.evals.reporting.wording import conditions_of, spent_so_far
+from bakeoff.evals.reporting.wording import conditions_of, describe_progress, spent_so_far
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import session
 from bakeoff.pages.parts.jobs import progress
@@ -50,7 +49,7 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
 
 
 def _progress(workspace: Workspace, experiment: Experiment, current: Snapshot) -> None:
-    doing, share = describe(experiment)
+    doing, share = describe_progress(experiment)
     spent = spent_so_far(experiment, current.results.unknown_costs)
     progress(
         experiment.id,

@@ -13,12 +13,12 @@ from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.refs import AgentRef
-from bakeoff.evals.jobs.preflight import Finding
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import for_page, label_of
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.workspace import ModelsOnOffer
 from bakeoff.pages.parts import kept, model_form, navigation, session
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -117,14 +117,14 @@ def choose_experiment(workspace: Workspace) -> Experiment | None:
     return workspace.experiment(chosen)
 
 
-def models_on_offer(workspace: Workspace) -> tuple[list[Finding], list[str]]:
+def models_on_offer(workspace: Workspace) -> ModelsOnOffer:
     """Listed live, and kept for a while in this session, since the list depends on its keys."""
     keys = fingerprint(dict(workspace.typed_keys))
     listed_with, when, found = st.session_state.get("models_on_offer", (None, 0.0, None))
     if listed_with != keys or time.monotonic() - when > LISTED_FOR_S:
         found = workspace.models()
         st.session_state["models_on_offer"] = keys, time.monotonic(), found
-    offer: tuple[list[Finding], list[str]] = found
+    offer: ModelsOnOffer = found
     return offer
 
 

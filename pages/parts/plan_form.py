@@ -4,14 +4,13 @@ from typing import Any
 
 import streamlit as st
 
-from bakeoff.agents.architectures import ARCHITECTURES, fitting
-from bakeoff.evals.jobs.idle import prompts_in_use
-from bakeoff.evals.jobs.preparing.variants import Variants
+from bakeoff.agents.architectures import fitting
 from bakeoff.evals.records.plan import RACE_MARGIN, Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.variants import Variants
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.pickers import choose_options
@@ -92,7 +91,7 @@ def add_variant(workspace: Workspace, suite: Suite) -> str | None:
         )
     with right:
         prompts = {}
-        known = prompts_in_use(ARCHITECTURES[name], kind, kind.options(suite, options, "The variant"))
+        known = Variants(workspace.choices, suite).prompts(name, options)
         if prompt := kept.one_of("Prompt to change", f"variant-prompt-{name}", sorted(known)):
             text = kept.long_text("Its new text", f"prompt-{prompt}", known[prompt].text, height=180)
             prompts = {prompt: text} if text != known[prompt].text else {}

@@ -7,15 +7,13 @@ import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.evals.jobs.judging import describe_cost
-from bakeoff.evals.jobs.rescoring import Rescoring
-from bakeoff.evals.jobs.rubric_preview import PREVIEWED
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.rubric import PREVIEWED, Rubric
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.estimate import describe_cost
 from bakeoff.pages.parts import kept, once, pickers
 from bakeoff.pages.parts.jobs import follow, under_way
 from bakeoff.pages.parts.text import errors_shown, marked, say
@@ -98,7 +96,8 @@ def _act(
         return []
 
     def begin() -> None:
-        workspace.choices.put(job, workspace.try_rubric(experiment.id, str(judge), written))
+        assert rubric and judge
+        workspace.choices.put(job, workspace.try_rubric(experiment.id, judge, rubric))
         workspace.choices.put(f"{job}-version", version)
 
     with st.container(horizontal=True):
@@ -117,7 +116,7 @@ def _act(
     if scoring:
         if not name:
             raise InputError("Give the rubric a name. It becomes the name of the score.")
-        scoring.do(workspace.rescore, experiment.id, Rescoring(judge, rubrics={name: written}))
+        scoring.do(workspace.rescore, experiment.id, judge, rubrics={name: written})
         st.rerun()
     tried_version, tried = workspace.choices.get(f"{job}-result", (version, []))
     if tried_version != version:

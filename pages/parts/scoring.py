@@ -5,8 +5,8 @@ from typing import get_args
 import streamlit as st
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.jobs.rescoring import KEYLESS, Rescoring
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.plan import KEYLESS
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Mode
 from bakeoff.evals.reporting.wording import UNKNOWN
@@ -54,5 +54,5 @@ def rescore_panel(workspace: Workspace, experiment: Experiment, had: list[str]) 
     )
     mode = modes.selectbox("Trajectory mode", get_args(Mode), None, placeholder="As before")
     if press := once.button("Score again", experiment.id):
-        press.do(workspace.rescore, experiment.id, Rescoring(judge, names, {"mode": mode} if mode else {}))
+        press.do(workspace.rescore, experiment.id, judge, names, trajectory={"mode": mode} if mode else {})
         st.rerun()

@@ -4,11 +4,11 @@ import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Side
 from bakeoff.evals.analysis.stats import ALPHA
-from bakeoff.evals.jobs.judging import describe_cost
 from bakeoff.evals.jobs.side_by_side import SideBySide, Tally
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.scoring.preference import USUAL_STANDARD
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.estimate import describe_cost
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.jobs import follow, under_way
 from bakeoff.pages.parts.rubrics import choose_judge

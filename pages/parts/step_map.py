@@ -3,7 +3,6 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.own_steps import own_steps
-from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import once
 from bakeoff.pages.parts.snapshots import Snapshot
@@ -33,7 +32,7 @@ def offer(workspace: Workspace, current: Snapshot) -> None:
         step_map = {name: step for name, step in (found.step_map | chosen).items() if step}
         label = "Score the paths again"
         if press := once.button(label, experiment.id, disabled=step_map == found.step_map):
-            press.do(workspace.rescore, experiment.id, Rescoring(trajectory={"step_map": step_map}))
+            press.do(workspace.rescore, experiment.id, trajectory={"step_map": step_map})
             st.rerun()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from bakeoff.evals.jobs.playground.transcript import Call, Turn
+from bakeoff.evals.exchange.transcript import Call, Turn
 from bakeoff.evals.reporting.names import Names
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Chat

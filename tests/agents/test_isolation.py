@@ -12,13 +12,10 @@ from textwrap import dedent
 
 import pytest
 
-from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.code import sandbox
 from bakeoff.agents.tools.rag.toolbox import RagTools
 from bakeoff.evals.scoring.rule_based import matching
-from bakeoff.evals.service.worker.client import Worker
 
 PRELUDE = """
 import asyncio, os, sys, time
@@ -270,15 +267,3 @@ def test_a_signal_ends_a_process_whose_nodes_never_return(executable, island, nu
         assert process.wait(60) == 1
     finally:
         process.kill()
-
-
-def test_a_bad_command_does_not_end_the_worker(store):
-    worker = Worker()
-    worker.warm_up()
-    first = worker.process
-    for command, arguments in [("run", {"nonsense": 1}), ("absent", {}), ("status", {"id": []})]:
-        with pytest.raises(InputError, match="could not do that"):
-            worker.send(command, Credentials(), **arguments)
-    assert worker.send("status", Credentials(), id="none") is None
-    assert worker.process is first
-    worker.close()

@@ -9,10 +9,10 @@ from bakeoff.agents.models import openai
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.reply_facts import refusal_of, was_cut_off
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.jobs.experiment_job import describe
 from bakeoff.evals.jobs.preflight import survey
 from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.reporting.wording import describe_progress
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw, Reply
@@ -263,8 +263,8 @@ def test_the_progress_shows_what_is_being_retried(grid, server, store):
     def script(chat):
         if len(server.chats) == 1:
             return Raw(503, "Overloaded", {"Retry-After": "1"})
-        wait_for(lambda: "Waiting" in describe(store.all()[0])[0])
-        shown.append(describe(store.all()[0])[0])
+        wait_for(lambda: "Waiting" in describe_progress(store.all()[0])[0])
+        shown.append(describe_progress(store.all()[0])[0])
         return "140"
 
     shown = []

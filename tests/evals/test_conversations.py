@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import pickle
 import threading
 import weakref
 
@@ -10,11 +11,11 @@ import pytest
 
 from bakeoff.agents.runtime import clock
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.exchange.transcript import LOST, MAX_QUESTION, MAX_TURNS, Setup
 from bakeoff.evals.jobs.playground import sessions as playground
-from bakeoff.evals.jobs.playground.transcript import LOST, MAX_QUESTION, MAX_TURNS, Setup
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_credentials
-from bakeoff.evals.service.worker.chat import Chat
+from bakeoff.evals.service.chat import Chat
 from bakeoff.evals.service.worker.client import Worker
 from bakeoff.evals.service.worker.commands import Commands
 from bakeoff.evals.suites.loading import load_suite
@@ -39,18 +40,14 @@ class InProcess:
     def run(self, work):
         return asyncio.run_coroutine_threadsafe(work, self.loop).result()
 
-    def send(self, command, credentials, **arguments):
-        async def send():
-            self.commands = self.commands or Commands()
-            return getattr(self.commands, command)(credentials, **json.loads(json.dumps(arguments)))
-
-        return json.loads(json.dumps(self.run(send())))
+    def send(self, command, *arguments):
+        self.commands = self.commands or Commands()
+        answer = self.run(command(self.commands, *pickle.loads(pickle.dumps(arguments))))
+        return pickle.loads(pickle.dumps(answer))
 
     async def close(self):
-        tasks = [task for _, task in self.commands.jobs.values()] if self.commands else []
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if self.commands:
+            await self.commands.close()
 
 
 @pytest.fixture

@@ -12,11 +12,11 @@ from langchain_core.messages import AIMessage
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.tools.rag.toolbox import GRADE
 from bakeoff.evals.jobs.improving import method
-from bakeoff.evals.jobs.improving.findings import differences, likely_cost
 from bakeoff.evals.jobs.improving.teacher import proposal_in
 from bakeoff.evals.jobs.improving.texts import Text
 from bakeoff.evals.records.improvement import FEWEST_TRIALS
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.service.findings import differences, likely_cost
 from bakeoff.evals.storage.improvements import Improvements
 from support.improving import simulate
 from support.server import Raw, Reply

@@ -8,7 +8,6 @@ import pytest
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Sample
-from bakeoff.evals.jobs.estimate import reach
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import sample
 from bakeoff.evals.reporting.outcomes import outcome
@@ -17,6 +16,7 @@ from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.waterfall import waterfall
 from bakeoff.evals.scoring.rule_based.matching import match
+from bakeoff.evals.service.estimate import reach
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks import TASK_TYPES
 from bakeoff.evals.tasks.injection.obeying import obeys_in

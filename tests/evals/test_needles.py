@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.jobs.estimate import estimate
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.html import report_html
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of, tiles_of
 from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.service.estimate import estimate
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.recipes import save_recipe
 from bakeoff.evals.tasks.needles.haystack import haystack

@@ -12,12 +12,11 @@ import pytest
 from bakeoff.evals import api
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.jobs.settling import why_not_race
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting import charts, grids
 from bakeoff.evals.reporting.measured import shortfalls
-from bakeoff.evals.reporting.racing import progress_of
+from bakeoff.evals.reporting.racing import progress_of, why_not_race
 from bakeoff.evals.reporting.verdict import decide
 from support.racing import by_rate, riddle_in, write_suite
 from support.server import Raw

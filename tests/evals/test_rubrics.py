@@ -11,9 +11,9 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals import api
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.datasets.questions.writing import write_questions
-from bakeoff.evals.jobs.estimate import estimate
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.service.estimate import estimate
 from bakeoff.evals.suites.loading import load_suite
 from support.island import competent
 from support.server import Raw

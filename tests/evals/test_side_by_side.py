@@ -12,6 +12,7 @@ from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.rubric_preview import preview_rubric
 from bakeoff.evals.jobs.side_by_side import SideBySide, judge_side_by_side, tally
+from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.settings import find_credentials
 from support.server import Raw
 
@@ -79,7 +80,9 @@ def test_nothing_is_asked_beyond_the_cap(grid, store, server):
 
 def test_trying_a_rubric_is_paid_for_and_stores_no_score(grid, store):
     id = poor_against_good(grid, **PRICED).a[0]
-    tried = work(store, preview_rubric, id=id, judge="openai:judge", rubric=["Is kind", "Is short"]).result
+    tried = work(
+        store, preview_rubric, id=id, judge="openai:judge", rubric=Rubric(criteria=["Is kind", "Is short"])
+    ).result
     assert [each["score"].value for each in tried] == [1] * 4
     assert store.get(id).spent_usd == pytest.approx(8)
     assert "preview" not in store.trials.score_names(id)

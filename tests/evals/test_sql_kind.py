@@ -14,9 +14,9 @@ from bakeoff.agents.adapters.diagram import to_dot, unconnected
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
-from bakeoff.evals.jobs.experiments import prepare_resume
 from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.service import runs
 from bakeoff.evals.suites.loading import load_suite
 from support.server import call
 
@@ -208,11 +208,11 @@ def test_a_reference_answer_is_matched_and_a_large_result_gives_its_size(grid, s
 
 def test_a_changed_database_is_refused_on_resume(grid, store, germans, tmp_path):
     experiment = grid.create(suite=germans, architectures=["sql_graph"])
-    prepare_resume(store, experiment, find_credentials())
+    runs.resume(store, experiment, find_credentials())
     with closing(sqlite3.connect(next((tmp_path / "germans").glob("*.sqlite")))) as db, db:
         db.execute("UPDATE customers SET country = 'FR'")
     with pytest.raises(InputError, match="has changed since"):
-        prepare_resume(store, experiment, find_credentials())
+        runs.resume(store, experiment, find_credentials())
     assert not grid.stored(grid.work(experiment)) and "has changed since" in str(grid.ending)
 
 

@@ -3,13 +3,13 @@
 import pytest
 
 from bakeoff.agents.runtime.values import Message, ToolCall
-from bakeoff.evals.jobs.experiment_job import describe
 from bakeoff.evals.reporting import grids, paths, trial_page
 from bakeoff.evals.reporting.blocks import read
 from bakeoff.evals.reporting.names import Names
 from bakeoff.evals.reporting.report import report_json
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.waterfall import first_to_read
+from bakeoff.evals.reporting.wording import describe_progress
 from support.app import wait_for
 from support.island import competent
 from support.server import Raw
@@ -74,7 +74,7 @@ def test_a_retry_counts_only_the_lost_trials(grid, server, store):
 
     def script(request):
         wait_for(lambda: not store.get(experiment.id).activity["doing"])
-        shown.append(describe(store.get(experiment.id)))
+        shown.append(describe_progress(store.get(experiment.id)))
         return competent(request)
 
     server.script = script

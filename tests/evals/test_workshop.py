@@ -6,7 +6,6 @@ from starlette.testclient import TestClient
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.jobs.extending import Extension
 from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import make_plan
@@ -14,6 +13,7 @@ from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
+from bakeoff.evals.service.extending import Extension
 from bakeoff.evals.service.worker.client import Worker
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from releases import observing
 
-from bakeoff.evals.jobs.extending import questions_for
+from bakeoff.evals.service.extending import questions_for
 from bakeoff.evals.suites.loading import load_suite
 
 V1 = Path(__file__).parent / "v1"

@@ -69,8 +69,7 @@ class ImproveJob(Job):
         status = super().status()
         if not (stage := self._stage):
             return status
-        inner = stage.status()
-        return replace(status, doing=f"{self.doing}: {inner.doing}", share=inner.share)
+        return replace(status, doing=self.doing, experiment=stage.status().experiment)
 
     async def improve(self) -> None:
         if self.now.finished:

@@ -15,7 +15,7 @@ from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import KnownError, TrialEnded
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.agents.tools.approval import DECIDED, Approvals
-from bakeoff.evals.jobs.playground.transcript import Call, Turn
+from bakeoff.evals.exchange.transcript import Call, Turn
 from bakeoff.evals.jobs.preflight import preflight
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite

@@ -12,10 +12,10 @@ from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.exchange.transcript import LOST, MAX_QUESTION, History, Setup, Turn
 from bakeoff.evals.jobs.experiments import completed
 from bakeoff.evals.jobs.job import Job, JobStatus
 from bakeoff.evals.jobs.playground.conversation import Conversation
-from bakeoff.evals.jobs.playground.transcript import LOST, MAX_QUESTION, History, Setup, Turn
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks import find_task_type

@@ -4,7 +4,6 @@ import asyncio
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from bakeoff.agents.models.credentials import Credentials
@@ -18,9 +17,9 @@ from bakeoff.agents.tools.rag.passages import Retrieval, split
 from bakeoff.evals.datasets.formats.files import clean
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.preflight import require_models
+from bakeoff.evals.records.drafts import MAX_DRAFTS, Draft
 from bakeoff.evals.records.suite import Case
 
-MAX_DRAFTS = 100
 MODEL_WRITTEN = "model-written"
 _AT_ONCE = 4
 # Shown a sample of the JSON, a small model copies it, or fills it with the passage's title.
@@ -34,23 +33,6 @@ _ANSWER = (
     "Give only the short answer, copied from the passage: a name, a number or a few words, not a sentence. "
     'Reply in JSON, with the answer in a list under "answers".'
 )
-
-
-@dataclass(frozen=True)
-class Draft:
-    case: Case
-    passage: str
-
-    @property
-    def key(self) -> str:
-        return fingerprint(self.case.question, self.case.sources, self.passage)[:16]
-
-    @property
-    def doubt(self) -> str:
-        answer = " ".join(self.case.answers[0].casefold().split()).rstrip(".")
-        if answer not in " ".join(self.passage.casefold().split()):
-            return "The answer is not in the passage in these words."
-        return "The question gives its answer away." if answer in self.case.question.casefold() else ""
 
 
 async def draft_questions(

@@ -7,7 +7,6 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.code_changes import new_versions, require_same_code
-from bakeoff.evals.jobs.estimate import reach
 from bakeoff.evals.jobs.experiments import completed, provenance_of, runnable
 from bakeoff.evals.jobs.preflight import preflight
 from bakeoff.evals.records.cell import CellKey
@@ -16,6 +15,7 @@ from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.service.estimate import reach
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.trial.columns import with_own_row

@@ -5,6 +5,8 @@ from typing import Any
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.evals.jobs.idle import prompts_in_use
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.storage.choices import Choices
@@ -19,6 +21,13 @@ class Variants:
     def all(self) -> dict[str, dict[str, Any] | None]:
         """By label. One that its label fully describes has no table."""
         return dict(self.choices.get(f"variants-{self.suite.kind}", {}))
+
+    def prompts(self, architecture: str, options: dict[str, Any]) -> dict[str, Prompt]:
+        """Those that it would send with these options."""
+        kind = find_task_type(self.suite.kind)
+        return prompts_in_use(
+            ARCHITECTURES[architecture], kind, kind.options(self.suite, options, "The variant")
+        )
 
     def add(self, architecture: str, options: dict[str, Any], prompts: dict[str, str]) -> str:
         """Returns its label. The same variant always gets the same one."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bakeoff.evals.jobs.preparing.drafting import Draft
+from bakeoff.evals.records.drafts import Draft
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.storage.choices import Choices
 

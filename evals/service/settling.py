@@ -6,16 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.race import BETS, race_level
 from bakeoff.evals.analysis.ranking import Means
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.experiments import runnable
-from bakeoff.evals.jobs.extending import Extension, Questions
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.service.extending import Extension, Questions
 
 # Enough for most ties. A large suite is not committed to all at once.
 MOST_QUESTIONS = 1000
@@ -27,32 +25,6 @@ class Settling:
     extension: Extension | None
     # Why it cannot be settled, or may not be. It is empty if there seem to be enough questions.
     doubt: str
-
-
-def can_grow(results: Results) -> bool:
-    """An unfinished run is resumed instead."""
-    experiment = results.experiment
-    return (
-        bool(experiment.plan)
-        and not results.slice
-        and experiment.state == "done"
-        and experiment.id != SAMPLE_ID
-    )
-
-
-def why_not_race(results: Results, verdict: Decision) -> str:
-    """Nothing, if more of a race is what this verdict needs."""
-    if verdict.doubts:
-        return f"More questions would not end the doubt about these scores. {verdict.doubts[0].message}"
-    if verdict.corrected:
-        return "This verdict rests on people's marks, so more marks are what narrows it."
-    if any(map(verdict.limits.objection, results.cells)):
-        return "A race takes no account of your limits. Start a new run with only the cells that meet them."
-    if verdict.score != results.lead_score:
-        return f"A race goes by the {results.lead_score} score."
-    if results.race and results.race.left and results.race.margin == verdict.margin:
-        return "The race is not over. Resume it."
-    return ""
 
 
 def settling(

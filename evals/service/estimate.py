@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.tools.rag.contextual import unwritten
@@ -13,6 +14,7 @@ from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_g
 from bakeoff.evals.jobs.preflight import architectures_of
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import count_compared
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, is_free, prices_of
@@ -143,3 +145,16 @@ def _judge_calls(plan: Plan, suite: Suite) -> float:
 
 def _rough(usd: float) -> float:
     return float(f"{usd:.2g}")
+
+
+def describe_cost(experiment: Experiment, judge: str, calls: int) -> str:
+    judge = ModelRef.parse(judge)
+    prices = prices_of(experiment.scoring_plan)
+    each = call_cost(judge, USUAL_CALL, prices)
+    if is_free(judge, prices):
+        cost = "at no cost"
+    else:
+        cost = (
+            "at an unknown price" if each is None else f"very roughly {dollars(float(f'{each * calls:.2g}'))}"
+        )
+    return f"{calls:,} {'call' if calls == 1 else 'calls'} to the judge, {cost}"

@@ -8,9 +8,10 @@ from pydantic_core import to_jsonable_python
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.questions.fields import BAR
-from bakeoff.evals.jobs.playground.transcript import LOST, MAX_TURNS, Setup, Turn, history_after
+from bakeoff.evals.exchange.transcript import LOST, MAX_TURNS, Setup, Turn, history_after
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.service.worker.client import Worker, status_of
+from bakeoff.evals.service.worker.commands import Commands
 from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import put_case, saved_names
@@ -49,9 +50,8 @@ class Chat:
         if len(self.rounds) >= MAX_TURNS:
             raise InputError(f"A conversation holds up to {MAX_TURNS} turns. Start a new one.")
         earlier = list(map(history_after, self.rounds[-1])) if self.rounds else [()] * len(self.setup.pairs)
-        setup = self.setup.model_dump(mode="json")
         self._job = self.worker.send(
-            "ask", credentials, id=self.id, setup=setup, earlier=earlier, question=question, pausing=pausing
+            Commands.ask, credentials, self.id, self.setup, earlier, question, pausing
         )
         self.rounds.append([Turn(case=Case(id="", question=question, history=each)) for each in earlier])
         self._keep()
@@ -70,7 +70,7 @@ class Chat:
             self._keep()
 
     def decide(self, pair: int, call: str, arguments: str | None) -> None:
-        self.worker.send("decide", Credentials(), id=self.id, pair=pair, call=call, arguments=arguments)
+        self.worker.send(Commands.decide, self.id, pair, call, arguments)
 
     def save(self, turn: Turn, answer: str, suite_name: str) -> tuple[Case, bool]:
         """Also says whether the suite asked the same already, in which case that case is corrected."""
@@ -86,10 +86,10 @@ class Chat:
         return put_case(suite_name, turn.case.model_copy(update={"answers": answers}), like)
 
     def stop(self) -> None:
-        self.worker.send("stop", Credentials(), id=self._job)
+        self.worker.send(Commands.stop, self._job)
 
     def close(self) -> None:
-        self.worker.send("stop", Credentials(), id=self.id)
+        self.worker.send(Commands.stop, self.id)
         if self.choices:
             self.choices.forget("chat")
 

@@ -6,6 +6,7 @@ from typing import Any
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.evals.analysis.stats import Interval
+from bakeoff.evals.jobs.preparing.retrievers import measurable
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import label_of
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
@@ -21,6 +22,10 @@ class Measurements:
     def key(self) -> str:
         """The suite's own settings are no part of it, so saving a winner keeps the table."""
         return f"measured-{fingerprint(self._suite.model_dump(mode='json', include={'cases', 'corpus'}))}"
+
+    def count_questions(self) -> int:
+        """Raises InputError if none has a source to find."""
+        return len(measurable(self._suite))
 
     def all(self) -> dict[str, dict[str, Any]]:
         """By label, best first on the first measure."""

@@ -5,12 +5,23 @@ import contextvars
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from bakeoff.agents.runtime.progress import Progress
-from bakeoff.evals.jobs.job import Job
+from bakeoff.evals.jobs.job import Job, JobStatus
+from bakeoff.evals.reporting.wording import describe_progress
 
 J = TypeVar("J", bound=Job)
+
+
+def status_in_words(job: Job) -> JobStatus:
+    """Its status, with the progress of its experiment put into `doing` and `share`."""
+    status = job.status()
+    if not status.experiment:
+        return status
+    doing, share = describe_progress(status.experiment)
+    return replace(status, doing=": ".join(filter(None, [status.doing, doing])), share=share, experiment=None)
 
 
 def run_here(
@@ -31,7 +42,7 @@ def run_here(
         try:
             running = thread.submit(contextvars.copy_context().run, start, watched())
             while not wait([running], timeout=0.3).done:
-                status = job.status()
+                status = status_in_words(job)
                 show(status.doing, status.share)
         finally:
             interrupted.set()

@@ -1,0 +1,484 @@
+"""Everything that a person can ask for from a page, with a room's rules applied when there is one."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.embedded import DEFAULT_MODEL
+from bakeoff.agents.models.providers import check_settings, settings_for
+from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
+from bakeoff.evals.exchange import export
+from bakeoff.evals.exchange.logs.failures import save_failures
+from bakeoff.evals.exchange.logs.reading import Importing, import_file
+from bakeoff.evals.exchange.logs.storing import Imported
+from bakeoff.evals.exchange.transcript import Setup
+from bakeoff.evals.jobs.experiments import completed, runnable
+from bakeoff.evals.jobs.job import JobStatus
+from bakeoff.evals.jobs.preflight import Finding, survey
+from bakeoff.evals.jobs.preparing.drafting import draft_questions
+from bakeoff.evals.jobs.preparing.retrievers import measure_retrievers
+from bakeoff.evals.jobs.rescoring import Rescoring
+from bakeoff.evals.jobs.rubric_preview import answers_for
+from bakeoff.evals.jobs.side_by_side import SideBySide, Tally, tally
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.plan import MAX_TRIALS, Plan
+from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.settings import find_credentials, read_settings, remove_endpoint, save_endpoint
+from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.records.trial import PERSON, Score, StoredTrial
+from bakeoff.evals.service import extending, runs
+from bakeoff.evals.service.chat import Chat
+from bakeoff.evals.service.estimate import Estimate, estimate
+from bakeoff.evals.service.extending import Extended, Extension, Questions
+from bakeoff.evals.service.improver import Improver
+from bakeoff.evals.service.settling import Settling, settling
+from bakeoff.evals.service.worker.client import Worker, status_of
+from bakeoff.evals.service.worker.commands import Commands
+from bakeoff.evals.service.worker.requests import JobRequest, JudgeSideBySide, Standalone, TryRubric
+from bakeoff.evals.storage.choices import Choices
+from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.marks import Marks
+from bakeoff.evals.storage.sample import add_sample
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.suites.loading import current_suite, load_suite
+from bakeoff.evals.suites.managing import SavedSuite
+from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.workshop.board import Pool, pool
+from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, keyed, shown_name
+from bakeoff.evals.workshop.room import MAX_TRIALS as ATTENDEE_TRIALS
+from bakeoff.evals.workshop.sharing import Sharing
+
+# How each provider is, and the models that can be chosen.
+ModelsOnOffer = tuple[list[Finding], list[str]]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """One visitor's way to the store and the worker."""
+
+    _store: Store
+    _worker: Worker
+    visitor: Visitor
+    typed_keys: Mapping[str, str]
+    room: Room | None = None
+
+    @property
+    def _rules(self) -> Room | None:
+        """The room, if its rules bind this visitor."""
+        return None if self.visitor.is_host else self.room
+
+    @property
+    def rights(self) -> Rights:
+        return ATTENDEE if self._rules else Rights()
+
+    @property
+    def choices(self) -> Choices:
+        """What this visitor has chosen on the pages."""
+        return Choices.of(self._store.home, f"visitor {self.visitor.owner}")
+
+    def warm_up(self) -> None:
+        self._worker.warm_up()
+
+    def credentials(self) -> Credentials:
+        return (
+            self._rules.own_credentials(self.typed_keys, find_credentials())
+            if self._rules
+            else find_credentials(self.typed_keys)
+        )
+
+    def suite_names(self) -> list[str]:
+        return self._rules.suite_names() if self._rules else list(named_suites())
+
+    def suite(self, name: str) -> Suite:
+        if self._rules and (refusal := self._rules.refusal(name)):
+            raise InputError(f"In a workshop, attendees cannot {refusal}.")
+        return current_suite(name)
+
+    def _host_only(self, act: str) -> None:
+        if self._rules:
+            raise InputError(f"In a workshop, only the host can {act}.")
+
+    # Experiments and their results
+
+    def names(self) -> dict[str, str]:
+        """The experiments that this visitor may see, by id, newest first."""
+        return {each.id: each.name for each in self.experiments()}
+
+    def experiment(self, id: str) -> Experiment:
+        experiment = self._store.get(id)
+        if not self._may_see(experiment):
+            raise InputError("There is no such experiment. It may have been deleted.")
+        return experiment
+
+    def experiments(self) -> list[Experiment]:
+        return list(filter(self._may_see, self._store.all()))
+
+    def first_experiment(self) -> str | None:
+        """The id to open when none is asked for. Nobody lands on another person's run while there is a choice."""
+        seen = self.experiments()
+        own = [each for each in seen if each.owner == self.visitor.owner]
+        nobodys = [each for each in seen if not each.owner]
+        return next((each.id for each in (*own, *nobodys, *seen)), None)
+
+    def running(self) -> list[Experiment]:
+        """This visitor's own runs that are under way."""
+        owners = {self.visitor.owner} if self._rules else {self.visitor.owner, ""}
+        return [each for each in self._store.all() if each.running and each.owner in owners]
+
+    def is_public(self, experiment: Experiment) -> bool:
+        """Whether everyone in the workshop can read it."""
+        return self.room is not None and Sharing(self.room, self._store.home).is_public(experiment)
+
+    def share(self, id: str, public: bool) -> None:
+        self._host_only("share an experiment")
+        if self.room:
+            Sharing(self.room, self._store.home).share(self.experiment(id).id, public)
+
+    def board(self, read: Callable[[Experiment], Results]) -> list[Pool]:
+        """The same for everyone, since it goes on the projector."""
+        public = [each for each in self._store.all() if each.owner and self.is_public(each)]
+        return pool(self._store, map(read, public))
+
+    def results(self, experiment: Experiment) -> Results:
+        return Results(self._store, experiment)
+
+    def terms(self, experiment: Experiment) -> Terms:
+        """What this visitor's verdict goes by: the experiment's terms, or those tried on someone else's."""
+        own = None if self.visitor.may_change(experiment) else self.choices.get(f"terms-{experiment.id}")
+        return experiment.provenance.terms if own is None else Terms(**own)
+
+    def set_terms(self, id: str, terms: Terms) -> None:
+        if not self.visitor.may_change(self.experiment(id)):
+            self.choices.put(f"terms-{id}", terms.model_dump())
+            return
+        with self._store.database.write():
+            self._store.update(id, provenance=self._store.get(id).provenance.changed(terms=terms))
+
+    def score_names(self, id: str) -> list[str]:
+        return self._store.trials.score_names(self.experiment(id).id)
+
+    def csv(self, id: str, table: str) -> bytes:
+        out = io.StringIO()
+        export.export(self._store, self.experiment(id), table, out)
+        return out.getvalue().encode(export.ENCODING)
+
+    def trial(self, id: int) -> StoredTrial:
+        stored = self._store.trials.get(id)
+        self.experiment(stored.experiment_id)
+        return stored
+
+    def rename(self, id: str, name: str) -> None:
+        self._store.rename(self._own(id).id, name)
+
+    def delete(self, id: str) -> None:
+        self._store.delete(self._own(id).id)
+
+    def import_file(self, path: Path, asked: Importing) -> Imported:
+        self._host_only("import a file")
+        return import_file(self._store, path, asked)
+
+    def save_failures(self, id: str, suite: str, score: str | None, under: float) -> str:
+        self._host_only("change a suite")
+        return save_failures(self._store, self.experiment(id), suite, score, under)
+
+    def send_traces(self, id: str, endpoint: str) -> int:
+        from bakeoff.evals.exchange.otlp import send_traces
+
+        self._host_only("send traces")
+        return send_traces(self._store, self.experiment(id), endpoint)
+
+    def _may_see(self, experiment: Experiment) -> bool:
+        return self.visitor.may_change(experiment) or self.is_public(experiment)
+
+    def _own(self, id: str) -> Experiment:
+        experiment = self.experiment(id)
+        if not self.visitor.may_change(experiment):
+            raise InputError("That experiment is someone else's.")
+        return experiment
+
+    # Starting, resuming and extending runs
+
+    def preview(self, plan: Plan, suite: Suite) -> runs.Preview:
+        """Raises InputError for a plan that the room would refuse."""
+        if self._rules:
+            plan = self._rules.capped(plan)
+            self._rules.check(plan, suite)
+        return runs.preview(self._store, plan, suite)
+
+    def start(self, plan: Plan, suite: Suite, name: str | None = None) -> Experiment:
+        if self._rules:
+            # Only the host's prices may meter the host's key.
+            plan = self._rules.capped(plan).model_copy(update={"prices": {}})
+        credentials, loan = self._admit(plan, suite)
+        if name is None and self.visitor.owner:
+            name = self._store.unused_name(shown_name(self.visitor.owner))
+        request = runs.start(self._store, plan, suite, credentials, name, self.visitor.owner, loan)
+        if self._rules:
+            Sharing(self._rules, self._store.home).note_offered(suite.hash)
+        self._begin(request)
+        return self._store.get(request.experiment_id)
+
+    def run_again(self, id: str) -> Experiment:
+        """The same settings on the same stored suite, as a new experiment."""
+        experiment = self.experiment(id)
+        return self.start(runnable(experiment), self._store.suite(experiment, documents=True, whole=True))
+
+    def resume(self, id: str, *, retry_errors: bool = False, max_cost_usd: float | None = None) -> None:
+        experiment = self._own(id)
+        credentials, loan = self._admit(runnable(experiment), self._store.suite(experiment))
+        self._begin(
+            runs.resume(
+                self._store,
+                experiment,
+                credentials,
+                retry_errors=retry_errors,
+                max_cost_usd=max_cost_usd,
+                loan=loan,
+            )
+        )
+
+    def stop(self, id: str) -> None:
+        self._store.request_stop(self._own(id).id)
+
+    def questions_for(self, id: str) -> Questions:
+        """Those that an experiment could be extended to."""
+        experiment = self._own(id)
+        plan = runnable(experiment)
+        current = None
+        with suppress(InputError):
+            # Only a file that the host names has columns of its own.
+            own_columns = plan.columns and not self._rules
+            current = load_suite(plan.suite, plan.columns) if own_columns else self.suite(plan.suite)
+        return extending.questions_for(self._store, experiment, current)
+
+    def settling(self, results: Results, questions: Questions, margin: float) -> Settling:
+        most = ATTENDEE_TRIALS if self._rules else MAX_TRIALS
+        return settling(results, questions, margin, most)
+
+    def preview_extension(self, results: Results, asked: Extension) -> tuple[Extended, Estimate | None]:
+        """Raises InputError for one that the room would refuse."""
+        new = self._extended(results, asked)
+        return new, estimate(self._store, completed(new.plan), new.suite, new.trials)
+
+    def extend(self, id: str, asked: Extension) -> None:
+        results = self.results(self._own(id))
+        new = self._extended(results, asked)
+        credentials, loan = self._admit(new.plan, new.suite)
+        request = runs.extend(self._store, extending.with_own_columns(results, new), credentials, loan)
+        if self._rules and new.suite.hash != results.experiment.suite_hash:
+            Sharing(self._rules, self._store.home).note_offered(new.suite.hash)
+        self._begin(request)
+
+    def _extended(self, results: Results, asked: Extension) -> Extended:
+        if asked.prices:
+            self._host_only("set prices")
+        new = extending.extended(results, self.questions_for(results.experiment.id), asked)
+        if self._rules:
+            new = replace(new, plan=self._rules.capped(new.plan))
+            self._rules.check(new.plan, new.suite)
+        return new
+
+    def improver(self, id: str) -> Improver:
+        self._host_only("improve a prompt")
+        return Improver(self._store, self._worker, self.credentials(), self.choices, self.experiment(id))
+
+    def borrowed(self) -> dict[str, float]:
+        """What each person has spent on the host's keys, by owner."""
+        self._host_only("see what others have spent")
+        return self._store.spending.by_borrower()
+
+    def allowance(self) -> float:
+        """What an attendee may still spend on the host's keys."""
+        assert self.room
+        return Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(self._store)
+
+    def _admit(self, plan: Plan, suite: Suite) -> tuple[Credentials, Loan | None]:
+        if not self._rules:
+            return self.credentials(), None
+        self._rules.check(plan, suite)
+        # Endpoints take experiments in turn, so one each is what makes the queue fair between people.
+        if self.running():
+            raise InputError("You have a run going already. Stop it, or wait for it.")
+        credentials, loan = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_credentials())
+        if loan and (refusal := loan.refusal(self._store)):
+            raise InputError(refusal)
+        return credentials, loan
+
+    # Scoring again, by a judge or by people
+
+    def rescore(
+        self,
+        id: str,
+        judge: str | None = None,
+        scores: Sequence[str] = (),
+        *,
+        trajectory: Mapping[str, Any] = {},
+        rubrics: Mapping[str, Any] = {},
+    ) -> None:
+        experiment = self._own(id)
+        self._host_only("score again")
+        changes = Rescoring(judge, scores, dict(trajectory), dict(rubrics))
+        self._begin(runs.rescore(self._store, experiment, changes, self.credentials()))
+
+    def scorers(self, id: str) -> dict[str, set[str]]:
+        return self._store.trials.scorers(self.experiment(id).id)
+
+    def count_for_rubric(self, id: str, rubric: Rubric) -> int:
+        suite = self._store.suite(self.experiment(id))
+        return sum(map(len, answers_for(self._store, id, suite, rubric).values()))
+
+    def try_rubric(self, id: str, judge: str, rubric: Rubric) -> str:
+        """Returns the job's id."""
+        self._host_only("try a rubric")
+        return self._begin(TryRubric(self.credentials(), self._own(id).id, judge, rubric))
+
+    def side_by_side(self, asked: SideBySide) -> Tally:
+        self._host_only("judge side by side")
+        return tally(self._store, asked)
+
+    def judge_side_by_side(self, asked: SideBySide) -> str:
+        """Returns the job's id."""
+        self._host_only("judge side by side")
+        return self._begin(JudgeSideBySide(self.credentials(), asked))
+
+    def agreement(self, id: str) -> dict[str, Agreement]:
+        return agreement_with_people(self._store, self.experiment(id))
+
+    def overrule(self, trial_id: int, right: bool) -> None:
+        stored = self.trial(trial_id)
+        self._own(stored.experiment_id)
+        if stored.trial.status != "ok":
+            raise InputError("This trial gave no answer, so there is nothing to label.")
+        label = Score(float(right), f"Marked {'right' if right else 'wrong'} by a person.", PERSON)
+        self._store.trials.add_scores(trial_id, {"answer": label})
+
+    def review(self, id: str) -> Turn:
+        return Sample(self._store, self._to_label(id)).turn(self._reviewer)
+
+    def is_open_for_labels(self, id: str) -> bool:
+        """Whether everyone in the workshop who can read it may label its answers."""
+        return self.room is not None and Sharing(self.room, self._store.home).is_open_for_labels(id)
+
+    def open_for_labels(self, id: str, opened: bool) -> None:
+        if self.room:
+            Sharing(self.room, self._store.home).open_for_labels(self._own(id).id, opened)
+
+    def remove_labels(self, id: str, reviewer: str) -> None:
+        self._marks(self._own(id).id).remove_all_by(reviewer)
+
+    def mark(self, id: str, item: str, label: float | None) -> None:
+        self._marks(id).add(item, label, self._reviewer)
+
+    def undo_mark(self, id: str, mark: int) -> None:
+        self._marks(id).undo(mark, self._reviewer)
+
+    def review_skipped(self, id: str) -> None:
+        self._marks(id).forget_skips(self._reviewer)
+
+    def _marks(self, id: str) -> Marks:
+        return Marks(self._store.database, self._to_label(id).id)
+
+    def _to_label(self, id: str) -> Experiment:
+        experiment = self.experiment(id)
+        if not (self.visitor.may_change(experiment) or self.is_open_for_labels(experiment.id)):
+            raise InputError(
+                "That experiment is someone else's. Ask them to let the room label it, on this page."
+            )
+        return experiment
+
+    @property
+    def _reviewer(self) -> str:
+        return self.visitor.owner or login_name()
+
+    # Models, suites, the playground, and jobs that belong to no experiment
+
+    def first_models(self, offered: Sequence[str]) -> list[str]:
+        """A paid model is never chosen for the user."""
+        if self._rules:
+            return list(offered[:1])
+        return (
+            [f"embedded:{DEFAULT_MODEL}"]
+            if all(ModelRef.stored(name).provider == "embedded" for name in offered)
+            else []
+        )
+
+    def models(self) -> ModelsOnOffer:
+        """How the providers are, and the models that this visitor can choose from."""
+        if not self._rules:
+            return survey(self.credentials())
+        findings, listed = survey(self.credentials(), keyed(self.credentials()))
+        return findings, list(dict.fromkeys([*self._rules.offered, *self._rules.lent, *listed]))
+
+    def endpoints(self) -> Credentials:
+        """Enough to say what a provider takes, with no key."""
+        return Credentials(servers=read_settings().endpoints)
+
+    def checked_model(self, name: str) -> str:
+        """Raises InputError for settings that its provider cannot honour."""
+        spec = ModelRef.parse(name)
+        check_settings(
+            spec, settings_for(spec, CallSettings(max_tokens=AUTOMATIC), self.endpoints()), self.endpoints()
+        )
+        return str(spec)
+
+    def save_endpoint(self, name: str, fields: Mapping[str, Any], replacing: str | None = None) -> None:
+        self._host_only("change an endpoint")
+        save_endpoint(name, fields, replacing)
+
+    def remove_endpoint(self, name: str) -> None:
+        self._host_only("change an endpoint")
+        remove_endpoint(name)
+
+    def chat(self, setup: Setup) -> Chat:
+        self._host_only("use the playground")
+        return Chat(self._worker, setup, choices=self.choices)
+
+    def last_chat(self) -> Chat | None:
+        self._host_only("use the playground")
+        return Chat.kept_in(self.choices, self._worker)
+
+    def saved_suite(self, name: str) -> SavedSuite:
+        self._host_only("change a suite")
+        return SavedSuite(name)
+
+    def measure(self, name: str, variants: list[dict[str, Any]]) -> str:
+        """Measure a suite's retriever with each set of options. Returns the job's id."""
+        self._host_only("measure a retriever")
+        suite = self.suite(name)
+        for options in variants:
+            find_task_type(suite.kind).options(suite, options, "The retrieval settings")
+        work = partial(measure_retrievers, suite=name, variants=variants)
+        return self._begin(Standalone(self.credentials(), work))
+
+    def draft(self, documents: Mapping[str, str], model: str, count: int, known: Sequence[str]) -> str:
+        """Have a model write questions other than the `known` ones. Returns the job's id."""
+        self._host_only("draft questions")
+        work = partial(draft_questions, documents=documents, model=model, count=count, known=known)
+        return self._begin(Standalone(self.credentials(), work))
+
+    def job(self, id: str) -> JobStatus:
+        return status_of(self._worker, id)
+
+    def stop_job(self, id: str) -> None:
+        self._worker.send(Commands.stop, id)
+
+    def _begin(self, request: JobRequest) -> str:
+        return self._worker.send(Commands.start, request)
+
+
+def start_services() -> tuple[Store, Worker]:
+    """What all of an app's workspaces share."""
+    store = Store()
+    add_sample(store)
+    return store, Worker()
