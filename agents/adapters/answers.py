@@ -26,6 +26,7 @@ ANSWER_KEYS = (
 )  # fmt: skip
 DOCUMENT_KEYS = ("documents", "source_documents", "docs", "context", "contexts", "sources")
 _BESIDE = (*DOCUMENT_KEYS, "usage", "cost_usd")
+_SAID = ("content", "tool_calls", "parts")
 # How Python prints an object that has no text of its own.
 _ADDRESS = re.compile(r"<.* at 0x[0-9a-fA-F]+>")
 NAME_IT = "Name the answer's field with @answer_key=NAME."
@@ -41,12 +42,41 @@ def read_reply(returned: Any, answer_key: str = "") -> Reply:
     record_documents(returned)
     _record_usage(returned)
     answer = follow(returned, answer_key) if answer_key else _answer_in(returned)
+    # An object with no field for the answer is itself the answer.
+    if answer is None and not answer_key and _is_data(returned) and not _is_state(returned):
+        return Reply(json.dumps(output_of(returned), ensure_ascii=False), output=output_of(returned))
     if answer is None and isinstance(returned, Mapping):
         return Reply("", why_empty=f"Its reply has: {', '.join(map(str, returned)) or 'nothing'}. {NAME_IT}")
     text = text_of(answer)
     if not isinstance(answer, str) and _ADDRESS.fullmatch(text):
         return Reply("", why_empty=f"It returned a {type(answer).__name__}, which is not text. {NAME_IT}")
-    return Reply(text, output=output_of(answer))
+    if answer_key or not _is_data(returned) or _only_wraps(returned):
+        return Reply("[]" if returned == [] else text, output=output_of(answer))
+    output = output_of(returned)
+    empty = not text and not isinstance(answer, str)
+    return Reply(json.dumps(output, ensure_ascii=False) if empty else text, output=output)
+
+
+def _is_data(value: Any) -> bool:
+    """Whether it is an object of the user's own, and neither a message nor a client's reply."""
+    if not isinstance(value, Mapping | BaseModel) or _role(value):
+        return False
+    return all(follow(value, path) is None for path in ("messages", "choices.0.message", "output_text"))
+
+
+def _only_wraps(value: Mapping[str, Any] | BaseModel) -> bool:
+    """Whether it has nothing but the answer, and perhaps documents and usage."""
+    rest = dict(value).keys() - {*_BESIDE}
+    return len(rest) == 1 and rest <= {*ANSWER_KEYS}
+
+
+def _is_state(value: Mapping[str, Any]) -> bool:
+    """Whether it lacks its answer, or holds the question, as a graph's state does beside its drafts."""
+    asked = (current().question, current().asked)
+    rest = [item for key, item in value.items() if key not in _BESIDE]
+    return (
+        "answer" in value or bool(value and not rest) or any(type(it) is str and it in asked for it in rest)
+    )
 
 
 def output_of(answer: Any) -> Json:
@@ -90,7 +120,6 @@ def _answer_in(returned: Any) -> Any:
         return last if _role(last) in ("ai", "assistant", "tool") else None
     if not isinstance(returned, Mapping) or _role(returned):
         return returned
-    # Several fields may hold the question or a draft, which must not be scored as the answer.
     rest = [value for key, value in returned.items() if key not in _BESIDE]
     return rest[0] if len(rest) == 1 else None
 
@@ -100,7 +129,11 @@ def _is_wrapper(value: Any) -> bool:
 
 
 def _role(value: Any) -> Any:
-    return value.type if isinstance(value, BaseMessage) else follow(value, "role")
+    """None if it is no message. An object of the user's own may have a `role` too."""
+    if isinstance(value, BaseMessage):
+        return value.type
+    said = (key in value if isinstance(value, Mapping) else hasattr(value, key) for key in _SAID)
+    return follow(value, "role") if any(said) else None
 
 
 def text_of(answer: Any) -> str:
@@ -121,7 +154,10 @@ def text_of(answer: Any) -> str:
         return "" if answer is None else str(answer)
     plain = to_jsonable_python(answer, fallback=str)
     if isinstance(plain, dict) and ("answer" in plain or len(plain) == 1):
-        return text_of(plain["answer"] if "answer" in plain else next(iter(plain.values())))
+        only = plain["answer"] if "answer" in plain else next(iter(plain.values()))
+        # {"items": []} says that there are none.
+        if "answer" in plain or only not in (None, [], {}):
+            return text_of(only)
     return json.dumps(plain, ensure_ascii=False) if plain else ""
 
 

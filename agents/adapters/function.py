@@ -37,12 +37,19 @@ class Call:
         """With the earlier turns written before it, unless the function takes those another way."""
         return current().question if {"history", "messages"} & {*self.asked} else current().asked
 
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The case's data. With the question among it, unless the function takes that another way."""
+        alone = not {"question", "messages"} & {*self.asked}
+        return {**current().inputs, **({"question": self.question} if alone else {})}
+
 
 # All that a function may ask for.
 ASKABLE: dict[str, Callable[[Call], Any]] = {
     "question": lambda call: call.question,
     "messages": lambda call: convert_to_openai_messages(call.messages),
     "history": lambda call: convert_to_openai_messages(call.messages[:-1]),
+    "inputs": lambda call: call.inputs,
     "model": lambda call: call.model,
     "tools": lambda call: call.tools,
     "options": lambda call: call.options,

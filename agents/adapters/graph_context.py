@@ -46,7 +46,9 @@ class GraphContext:
     @property
     def absent(self) -> list[str]:
         """The fields that need a value and have none."""
-        return [key for key in self.types if key not in (*self.defaults, *self.given, *self.model_keys)]
+        return [
+            key for key in self.types if key not in (*self.defaults, *self.given, *self.model_keys, "inputs")
+        ]
 
     def values(self, model: ChatModel) -> dict[str, Any]:
         return self.given | {key: self._as_wanted(key, model) for key in self.model_keys}

@@ -25,6 +25,8 @@ class JsonRequest:
     question_key: str
     answer_key: str
     body: dict[str, Any]
+    # Where the case's data goes. It is sent only if this is given.
+    inputs_key: str
 
     @classmethod
     def to(cls, url: str, options: Options) -> "JsonRequest":
@@ -35,11 +37,10 @@ class JsonRequest:
         body = {"model": options.text("model", "default")} if chat else {}
         body |= {key: options[option] for key, option in options.under("body").items()}
         question_key = options.text("question_key", "messages" if chat else "question")
-        request = cls(
-            Remote.at(address + mark + query, options), question_key, options.text("answer_key"), body
-        )
+        remote = Remote.at(address + mark + query, options)
+        request = cls(remote, question_key, options.text("answer_key"), body, options.text("inputs_key"))
         options.refuse_others(
-            url, ["model" if chat else "question_key", "answer_key", "body.NAME", *SETTINGS]
+            url, ["model" if chat else "question_key", "answer_key", "inputs_key", "body.NAME", *SETTINGS]
         )
         return request
 
@@ -51,7 +52,8 @@ class JsonRequest:
         whole = self.question_key.endswith("messages")
         asked = convert_to_openai_messages(messages) if whole else current().asked
         body: dict[str, Any] = {}
-        for path, value in (self.body | {self.question_key: asked}).items():
+        data = {self.inputs_key: dict(current().inputs)} if self.inputs_key else {}
+        for path, value in (data | self.body | {self.question_key: asked}).items():
             *outer, last = path.split(".")
             holder = body
             for key in outer:

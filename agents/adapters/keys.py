@@ -17,8 +17,12 @@ def find_question_key(keys: Collection[str], name: str) -> str:
     """The one that is plainly it."""
     if usual := [key for key in ("question", "messages") if key in keys]:
         return usual[0]
-    others = [key for key in keys if key not in (*ANSWER_KEYS, *HISTORY_KEYS)]
-    plain = [key for key in keys if key in QUESTION_KEYS] or others or ["question"]
+    others = [key for key in keys if key not in (*ANSWER_KEYS, *HISTORY_KEYS, "inputs")]
+    plain = (
+        [key for key in keys if key in QUESTION_KEYS]
+        or others
+        or ["inputs" if "inputs" in keys else "question"]
+    )
     if len(plain) > 1:
         raise InputError(
             f"It is not plain which input of {name} takes the question: {', '.join(plain)}. "
@@ -39,4 +43,5 @@ def inputs_for(
     as_messages = (
         {"messages": messages[-1:] if remembers else messages} if "messages" in (*keys, question_key) else {}
     )
-    return history | {question_key: question} | as_messages
+    data = {"inputs": dict(current().inputs)} if "inputs" in keys else {}
+    return history | data | {question_key: question} | as_messages

@@ -68,7 +68,9 @@ class Wiring:
                 raise InputError(f"The state of {name} has no key '{key}'. It has: {', '.join(among)}.")
         question_key = question_key or find_question_key([key for key in keys if key not in inputs], name)
         if builder and not answer_key and not {"messages", *ANSWER_KEYS} & {*outputs}:
-            answer_key = _only_output([key for key in outputs if key not in (question_key, *inputs)], name)
+            answer_key = _only_output(
+                [key for key in outputs if key not in (question_key, "inputs", *inputs)], name
+            )
         context = GraphContext.of(graph.context_schema, name, options, has_row=has_row)
         if loader := options.text("model_loader"):
             replace_loader(loader, name)
@@ -119,7 +121,8 @@ class OwnGraph(GraphAgent):
         wiring = self.wiring
         graph = self._blank()
         config["configurable"] = wiring.configurable | self.context | config["configurable"]
-        context = dict(self.context) if graph.context_schema and not wiring.context.absent else None
+        data = {"inputs": dict(current().inputs)} if "inputs" in wiring.context.types else {}
+        context = data | self.context if graph.context_schema and not wiring.context.absent else None
         # With a checkpointer it has the earlier turns already, unless new messages replace the old.
         replaces = isinstance(graph.channels.get("messages"), LastValue)
         remembers = bool(self.graph.checkpointer) and current().turn > 1 and not replaces

@@ -36,7 +36,9 @@ class RunnableAgent:
         question_key = options.text("question_key")
         if keys and not question_key:
             question_key = find_question_key(needed or keys, name)
-        if absent := [key for key in needed if key not in (question_key, "messages", *HISTORY_KEYS)]:
+        if absent := [
+            key for key in needed if key not in (question_key, "messages", "inputs", *HISTORY_KEYS)
+        ]:
             raise InputError(f"{name} also needs '{absent[0]}'. Give it with @input.{absent[0]}=VALUE.")
         if unknown := [key for key in options.under("input") if key not in keys]:
             raise InputError(f"{name} has no input '{unknown[0]}'. It has: {', '.join(keys) or 'only text'}.")

@@ -56,17 +56,18 @@ class Parameters:
             return False
         later = set(self.required) - {first}
         return (
-            first in QUESTION_KEYS
+            first in (*QUESTION_KEYS, "inputs")
             or self._type_of(first) is str
-            or bool(later & {"history", "base_url", "model"})
+            or bool(later & {"history", "inputs", "base_url", "model"})
             or not self.takes_two
         )
 
     def asks(self, options: Options) -> dict[str, str]:
         """For a function that answers: each parameter to fill, and the name in ASKABLE that fills it."""
         asks = {key: key for key in self.named if key in ASKABLE and key not in options.given}
-        if not {"question", "messages"} & asks.keys():
-            asks[next(iter(self.named))] = "question"
+        first = next(iter(self.named))
+        if not {"question", "messages"} & asks.keys() and (first != "inputs" or self._type_of(first) is str):
+            asks[first] = "question"
         if "base_url" not in asks:
             # These are then for a client of its own, which has no use for ours.
             asks.pop("api_key", None)

@@ -121,7 +121,10 @@ async def answer(named: dict[str, Any], answer_key: str) -> tuple[Any, bool]:
     if isinstance(result, Iterator):
         return await asyncio.to_thread(list, result), True
     # The results of openai-agents, pydantic-ai, CrewAI and the OpenAI SDK, which hold far more than the answer.
-    for name in () if answer_key else ("final_output", "output_text", "raw", "output"):
+    own_model = hasattr(type(result), "model_fields") and not type(result).__module__.startswith(
+        ("crewai", "openai")
+    )
+    for name in () if answer_key or own_model else ("final_output", "output_text", "raw", "output"):
         if getattr(result, name, None) is not None:
             return getattr(result, name), False
     if getattr(result, "type", None) == "ai":

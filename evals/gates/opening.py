@@ -15,6 +15,7 @@ from bakeoff.evals.gates.gate import Gate, GateSettings, Planned
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.scoring.custom import function_of
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.trial.planned import planned_scorers
 
@@ -49,6 +50,11 @@ def open_gate(
     # Scoring again can add a score that the plan lacks, or give one by another judge.
     for score, labels in (store.trials.scorers(of.id) if of else {}).items():
         planned[score] = planned.get(score, Planned(ids, set())).as_given(labels)
+    own = {label for each in planned.values() for label in each.scorers if function_of(label)}
+    if own and not (of and of.done):
+        # A function may return a dict of scores, whose names are not known before it has run.
+        for score in {*settings.fail_under, settings.score or ""} - {"", *settings.pass_k}:
+            planned.setdefault(score, Planned(ids, own))
     return Gate(settings, plan, asked, unasked, planned, baseline, of, stale)
 
 

@@ -17,6 +17,7 @@ from bakeoff.evals.jobs.provenance import record_setup
 from bakeoff.evals.jobs.racing import RaceSchedule
 from bakeoff.evals.jobs.rescoring import rejudge_missing
 from bakeoff.evals.jobs.schedule import EndpointQueue, FullGrid, MakeSchedule, Schedule
+from bakeoff.evals.jobs.scoring_pass import scores_to_store
 from bakeoff.evals.records.cell import OWN_MODEL, CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
@@ -94,7 +95,7 @@ class _Run:
             await job.store.database.wait_until_free()
         finally:
             del job.running[key]
-        trial = scored.trial
+        trial = scores_to_store(job, self.scorecard, scored.trial)
         job.store.trials.add(job.id, [trial])
         job.record_sent(runner.model)
         if self.scorecard.judge:
@@ -172,6 +173,7 @@ async def run_trials(
     job.ledger.account = replace(job.ledger.account, loan=loan)
     suite = await asyncio.to_thread(store.suite, job.experiment, documents=True)
     scorecard = await Scorecard.open(suite, plan, job.resources)
+    scorecard.names.recall(store.trials.scorers(job.id))
     statuses = store.trials.statuses(job.id)
     finished = {key for key, status in statuses.items() if not (retry_errors and status == "provider_error")}
     if retry_errors and plan.judge:

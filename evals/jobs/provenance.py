@@ -7,6 +7,7 @@ from bakeoff.evals.jobs.code_changes import code_versions, served
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.experiments import prompt_versions
 from bakeoff.evals.records.provenance import Version
+from bakeoff.evals.scoring.custom import function_of
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.trial.runner import Runner
@@ -25,7 +26,10 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
     facts |= judge_facts(job, scorecard.scorers)
     record_versions(job, facts, had.total())
     warn_of_mixed_scorers(job, scorecard.scorers)
-    for score in job.store.trials.scorers(job.id).keys() - {scorer.name for scorer in scorecard.scorers}:
+    coming = {
+        name for each in scorecard.scorers for name in (each.name, *scorecard.names.given.get(each.name, ()))
+    }
+    for score in job.store.trials.scorers(job.id).keys() - coming:
         # Under the topic that scoring it again clears.
         job.warn(f"rescoring {score}", f"Later trials have no {score} score. Score it again to cover them.")
     began_with = job.experiment.provenance.prompts
@@ -71,8 +75,9 @@ def warn_of_mixed_scorers(job: ExperimentJob, coming: Collection[Scorer] = ()) -
     # Of two that do the same job, such as the judge and the match, only the first is ever asked.
     in_charge = {(scorer.name, family_of(scorer.label)): scorer for scorer in reversed(list(coming))}
     for scorer in in_charge.values():
-        if scorer.name in labels:
-            labels[scorer.name].add(scorer.label)
+        for name, given in labels.items():
+            if scorer.name in (name, *map(function_of, given)):
+                given.add(scorer.label)
     # The verdict reads the answers' scorers from the trials themselves.
     labels.pop("answer", None)
     _warn(job, "scorers", "\n".join(mixed_scorers(labels, job.experiment.name)))

@@ -24,7 +24,7 @@ from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.scoring.answer import MatchedAnswer
-from bakeoff.evals.scoring.custom import CustomScorer
+from bakeoff.evals.scoring.custom import CustomScorer, function_of
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.optional import needs_judge
 from bakeoff.evals.scoring.rubric import QuestionRubric
@@ -93,6 +93,12 @@ class Rescoring:
     def check(self, store: Store, experiment: Experiment, credentials: Credentials) -> "Rescoring":
         """Raises if it cannot be done, or would change nothing. Returns it without a judge that it would not use."""
         self.names()
+        # A score from a dict stands for the function that returned it.
+        functions = {
+            name: max(map(function_of, of)) for name, of in store.trials.scorers(experiment.id).items()
+        }
+        if (scores := [functions.get(score) or score for score in self.scores]) != [*self.scores]:
+            return replace(self, scores=scores).check(store, experiment, credentials)
         suite = store.suite(experiment, documents=True)
         plan = self.with_rubrics_of(experiment).applied_to(scorable(experiment), suite)
         planned = planned_scorers(plan, suite)
@@ -166,11 +172,12 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
         for scorer in by_case.values()
     )
     scorecard = await Scorecard.open(suite, plan, job.resources, judged=judged)
+    scorecard.names.recall(job.store.trials.scorers(job.id))
     judge = scorecard.judge
     facts = judge_facts(job, filter(rescoring.wants, scorecard.scorers))
     topic = f"rescoring {' '.join(names)}"
     earlier = job.experiment.provenance.warnings.get(topic, "")
-    fresh = not {*names} & {*job.store.trials.score_names(job.id)}
+    fresh = not {*names} & {*job.store.trials.score_names(job.id), *scorecard.names.given}
     effect = (
         "did not finish, so only some answers are scored"
         if fresh
@@ -208,7 +215,9 @@ async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
         if whole or not scoring.given:
             job.warn(topic, "" if whole else earlier)
         if whole:
-            _settle_warnings(job, names)
+            _settle_warnings(
+                job, [*names, *(key for name in names for key in scorecard.names.given.get(name, ()))]
+            )
     if scoring.refused:
         raise Stopped(
             f"{counted(len(scoring.refused), 'score')} could not be given again, so the old ones stand. "
@@ -240,8 +249,8 @@ def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
 
 async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:
     def unjudged(stored: StoredTrial, scorer: Scorer) -> bool:
-        score = stored.trial.scores.get(scorer.name)
-        return score is not None and score.value is None and is_judged(score.scorer)
+        scores = map(stored.trial.scores.get, scorecard.names.given.get(scorer.name) or [scorer.name])
+        return any(score and score.value is None and is_judged(score.scorer) for score in scores)
 
     scoring = Pass(job, suite, scorecard, unjudged)
     try:

@@ -36,6 +36,22 @@ def already_judged(job: ExperimentJob, scorers: Iterable[Scorer], *, afresh: boo
     return found
 
 
+def scores_to_store(job: ExperimentJob, scorecard: Scorecard, trial: Trial) -> Trial:
+    """The trial with a failure under each of a function's scores. Stored failures get any that is new.
+
+    Otherwise a score from a dict would leave out the trials that failed, and flatter the agent.
+    """
+    names = scorecard.names
+    if new := [(name, source) for name, source in names.learn(trial.scores) if name != source]:
+        with job.store.database.write():
+            for name, source in new:
+                job.store.trials.copy_failures(job.id, source, name)
+            for source in {source for _, source in new}:
+                if source not in names.given.get(source, [source]):
+                    job.store.trials.drop_score(job.id, source)
+    return replace(trial, scores=names.with_failures(trial.scores))
+
+
 @dataclass
 class Pass:
     """A score with a value is never replaced by one without."""
@@ -71,6 +87,7 @@ class Pass:
                     new, scores={name: it for name, it in new.scores.items() if it.value is not None}
                 )
             await job.store.database.wait_until_free()
+            new = scores_to_store(job, self.scorecard, new)
             job.store.trials.add_scores(stored.id, self._better(old, new), new)
             if scored.fatal:
                 raise scored.fatal

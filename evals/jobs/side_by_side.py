@@ -150,9 +150,10 @@ def _pairs(store: Store, asked: SideBySide) -> list[Pair]:
         if id not in b:
             continue
         other, other_answer = b[id]
-        if case.question.strip() and (case.question.strip(), case.history) == (
+        if case.question.strip() and (case.question.strip(), case.history, case.inputs) == (
             other.question.strip(),
             other.history,
+            other.inputs,
         ):
             # A reference that only one side has would favour it.
             shared = case if case.answers == other.answers else case.model_copy(update={"answers": ()})

@@ -34,6 +34,9 @@ def _slices_with(case: Case) -> list[Slice]:
         found.append(Slice(ROUTE, case.route))
     for name, value in case.metadata.items():
         found.append(Slice(FURTHER + name if name in (TAG, ROUTE) else name, value))
+    for name, value in case.inputs.items():
+        if isinstance(value, str | int | float) and value != "":
+            found.append(Slice(f"input.{name}", str(value)))
     return found
 
 

@@ -71,6 +71,8 @@ class Case(Record):
     rubric: tuple[Criterion, ...] = Field(default=(), max_length=MAX_CRITERIA)
     # The further columns of its row. No agent sees them.
     metadata: dict[str, str] = {}
+    # Data for an agent that asks for it, such as which customer is asking.
+    inputs: dict[str, Any] = Field(default={}, exclude_if=lambda inputs: not inputs)
     # The id of the case that it is a control for. A sample takes the two together.
     control_for: str = ""
 

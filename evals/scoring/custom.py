@@ -1,7 +1,8 @@
 """A user's own scorer: a plain function that takes, by name, whichever facts it wants."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from bakeoff.agents.processes.program import Program
 from bakeoff.agents.runtime.clock import Clock, within
 from bakeoff.agents.runtime.errors import InputError, TrialEnded
 from bakeoff.agents.runtime.refs import ScorerRef
+from bakeoff.agents.runtime.values import Message, ToolCall, as_text
+from bakeoff.evals.records.names import is_name
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of
@@ -26,10 +29,31 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     "documents": lambda case, trial: context_of(trial),
     "history": lambda case, trial: list(case.history),
     "metadata": lambda case, trial: dict(case.metadata),
+    "output": lambda case, trial: deepcopy(trial.output),
+    "inputs": lambda case, trial: deepcopy(case.inputs),
+    "messages": lambda case, trial: list(map(_as_openai, trial.messages or _rebuilt(case, trial))),
+    "calls": lambda case, trial: [
+        {name: deepcopy(getattr(call, name)) for name in ("name", "arguments", "result", "error", "turn")}
+        for call in trial.calls
+    ],
 }
 _OFFERED = (*_FACTS, "judge")
 # A scorer written before these were offered may have a parameter of that name, with a default of its own.
-_ONLY_IF_REQUIRED = ("history", "metadata", "judge")
+_ONLY_IF_REQUIRED = ("history", "metadata", "judge", "output", "inputs", "messages", "calls")
+MAX_SCORES = 20
+LONGEST_NAME = 60
+
+
+@dataclass(frozen=True)
+class ScoreSet(Score):
+    """The scores in a dict that a user's function returned. It has no value of its own."""
+
+    named: Mapping[str, Score] = field(default_factory=dict)
+
+
+def function_of(label: str) -> str:
+    """The name of the user's function that gave a score with this label, or ""."""
+    return label.split("/")[1] if label.startswith("custom/") else ""
 
 
 @dataclass(frozen=True)
@@ -79,11 +103,44 @@ class CustomScorer(Scorer):
             except (TrialEnded, InputError) as error:
                 return self.scored(None, str(error))
 
-        score = await self.pool.run(call)
-        return replace(score, reason=self.pool.program.clean(score.reason))
+        return await self.pool.run(call)
+
+    def scored(
+        self, value: float | None, reason: str, parts: Iterable[tuple[str, bool | None]] = ()
+    ) -> Score:
+        return super().scored(value, self.pool.program.clean(reason), parts)
 
     def _read(self, result: Any) -> Score:
+        if not isinstance(result, dict):
+            return self._read_one(result)
+        if not 0 < len(result) <= MAX_SCORES:
+            return self.scored(None, f"A dict must have from 1 to {MAX_SCORES} scores, not {len(result):,}.")
+        if not all(isinstance(name, str) and is_name(name, LONGEST_NAME) for name in result):
+            return self.scored(None, f"A score's name must be one line of up to {LONGEST_NAME} characters.")
+        return ScoreSet(None, "", self.label, named={name: self._read_one(it) for name, it in result.items()})
+
+    def _read_one(self, result: Any) -> Score:
         value, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
         if value is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
             return self.scored(None, f"A score must be True, False, None or from 0 to 1, not {value!r}.")
         return self.scored(value, reason)
+
+
+def _rebuilt(case: Case, trial: Trial) -> Iterator[Message]:
+    """The conversation of a trial that was stored without one, as by an earlier release or from a log."""
+    yield from (Message(role, text) for role, text in case.history)
+    yield Message("user", case.question)
+    for call in trial.calls:
+        id = f"call_{call.id}"
+        yield Message("assistant", "", (ToolCall(id, call.name, call.arguments or call.input),))
+        yield Message("tool", call.error or as_text(call.result), call_id=id)
+    yield Message("assistant", trial.answer)
+
+
+def _as_openai(message: Message) -> dict[str, Any]:
+    calls = [
+        {"id": it.id, "type": "function", "function": {"name": it.name, "arguments": as_text(it.arguments)}}
+        for it in message.calls
+    ]
+    further = {"tool_calls": calls, "tool_call_id": message.call_id}
+    return {"role": message.role, "content": message.text} | {key: it for key, it in further.items() if it}

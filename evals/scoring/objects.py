@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.values import parsed
 from bakeoff.evals.records.suite import Case, FieldRules, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer
@@ -155,8 +156,10 @@ class _OfObjects(Scorer):
     async def score(self, case: Case, trial: Trial) -> Score:
         """Against the alternative reference that it is closest to."""
         references = reference_objects(case)
-        # The text of a returned object with one field is only that field.
-        reply = json.dumps(trial.output) if isinstance(trial.output, dict) else trial.answer
+        # The text of a returned object may be only one of its fields. Either may be the object that is meant.
+        reply = trial.answer
+        if isinstance(trial.output, dict):
+            reply = json.dumps(trial.output) + (reply if isinstance(parsed(reply), dict) else "")
         try:
             given = object_in(reply, {key for each in references for key in each})
         except Unreadable as error:

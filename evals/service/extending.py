@@ -10,6 +10,7 @@ from bakeoff.evals.jobs.code_changes import new_versions, require_same_code
 from bakeoff.evals.jobs.experiments import completed, provenance_of, runnable
 from bakeoff.evals.jobs.preflight import preflight
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import question_key
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.plurals import counted
@@ -103,11 +104,11 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
             )
         # Where ids are row numbers, a question that has moved would pass for a new one.
         stored = {case.id: case for case in suite.cases}
-        asked = {(case.question, case.history) for case in used.values()}
+        asked = {question_key(case) for case in used.values()}
         cases = {
             id: case
             for id, case in now.items()
-            if id in used or stored.get(id) == case or (case.question, case.history) not in asked
+            if id in used or stored.get(id) == case or question_key(case) not in asked
         }
         suite = current.model_copy(update={"cases": tuple((cases | used).values())})
     unused = [case.id for case in sample(suite.cases, None, plan.seed) if case.id not in used]

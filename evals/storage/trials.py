@@ -87,6 +87,23 @@ class Trials:
             (experiment_id,) = db.execute("SELECT experiment_id FROM trials WHERE id = ?", [id]).fetchone()
             _touch(db, experiment_id, 0)
 
+    def copy_failures(self, experiment_id: str, source: str, name: str) -> None:
+        """Give the score `name` to each trial that lacks it, and whose `source` is missing or a failure's 0."""
+        sql = (
+            f"SELECT trial_id, value, reason, scorer FROM scores WHERE id IN ({_NEWEST})"
+            " AND name = ? AND (value IS NULL OR scorer = 'status')"
+        )
+        for id, *score in self.database.read(sql, [experiment_id, source]).fetchall():
+            if name not in dict(self._history(id)):
+                self.add_scores(id, {name: Score(*score)})
+
+    def drop_score(self, experiment_id: str, name: str) -> None:
+        """For a score that stood in for others until their names were known."""
+        sql = "DELETE FROM scores WHERE name = ? AND trial_id IN (SELECT id FROM trials WHERE experiment_id = ?)"
+        with self.database.write() as db:
+            for (id,) in db.execute(f"{sql} RETURNING trial_id", [name, experiment_id]).fetchall():
+                self.add_scores(id, {})
+
     def statuses(self, experiment_id: str) -> dict[TrialKey, str]:
         return {row[:4]: row[4] for row in self.rows(experiment_id, [_KEY, "status"])}
 

@@ -16,6 +16,7 @@ from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.questions.datasets import is_passage
 from bakeoff.evals.datasets.questions.reading import Questions, read_questions
 from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
+from bakeoff.evals.records.copies import question_key, same_question
 from bakeoff.evals.records.locations import bundled_suites, home, named_suites
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
@@ -105,8 +106,7 @@ def add_case(suite_name: str, case: Case, like: Suite | None = None) -> Case:
 def put_case(name: str, case: Case, like: Suite) -> tuple[Case, bool]:
     """Adds it, or gives its answers to the case that asks the same. Also says whether it was there."""
     known = load_suite(name).cases if name in saved_names() else ()
-    asked = case.question.split(), case.history
-    same = next((old for old in known if (old.question.split(), old.history) == asked), None)
+    same = next((old for old in known if same_question(old, case)), None)
     if not same:
         return add_case(name, case, like), False
     changed = same.model_copy(update={"answers": case.answers})
@@ -142,8 +142,8 @@ def read_for(name: str, file: Path, columns: Mapping[str, str]) -> Questions:
 
 def add_new_cases(name: str, cases: Sequence[Case]) -> str:
     """Says how many were added. A question asked twice would count twice in every score."""
-    had = {(case.question, case.history) for case in load_suite(existing(name)).cases}
-    if new := [case for case in cases if (case.question, case.history) not in had]:
+    had = {question_key(case) for case in load_suite(existing(name)).cases}
+    if new := [case for case in cases if question_key(case) not in had]:
         add_cases(name, new)
     repeats = (
         f" Left out {len(cases) - len(new):,} that the suite already asks." if len(new) < len(cases) else ""

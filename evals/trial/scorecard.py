@@ -36,6 +36,7 @@ from bakeoff.evals.scoring.trajectory import (
     steps_taken,
 )
 from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.trial.score_names import ScoreNames
 
 GUESSED = "guessed at an unanswerable question"
 # Reading this many characters takes long enough to hold up other trials.
@@ -138,6 +139,9 @@ class Scorecard:
                 self.scorers.append(scorer)
             elif judge or not issubclass(scorer, JudgedScorer):
                 self.scorers.append(scorer(**{need.name: given[need.name] for need in fields(scorer)}))
+        own = {reference.name: reference.name for reference in plan.scores if reference.is_custom}
+        reserved = [*(scorer.name for scorer in self.scorers), *OPTIONAL_SCORERS, *plan.rubrics]
+        self.names = ScoreNames(dict.fromkeys(reserved, "") | own)
 
     @classmethod
     async def open(
@@ -170,13 +174,13 @@ class Scorecard:
         for scorer in self.scorers:
             if scorer.name not in in_charge and scorer.applies(case):
                 in_charge[scorer.name] = scorer
-        scores = {}
+        scores: dict[str, Score] = {}
         # A context of its own keeps the judge's calls out of the trial's budget, time and cost.
         tracer = Tracer(TrialContext())
         with tracer.active():
             for scorer in filter(wanted, in_charge.values()):
                 if score := await self._score(scorer, case, trial):
-                    scores[scorer.name] = score
+                    scores |= self.names.unpack(scorer.name, score)
         answer = (trial.scores | scores).get("answer")
         if answer and answer.value == 1 and trial.cause in self.kind.causes_if_wrong:
             trial = replace(trial, cause="")

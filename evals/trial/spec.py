@@ -1,5 +1,6 @@
 """What one trial is to do, as plain data that can be sent to another process."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 from bakeoff.agents.runtime.context import TrialContext
@@ -22,4 +23,6 @@ class TrialSpec:
     handed: tuple[Passage, ...] = ()
 
     def context(self) -> TrialContext:
-        return TrialContext(self.case.question, self.case.history, self.max_calls, self.cell.variant.prompts)
+        case, prompts = self.case, self.cell.variant.prompts
+        # A copy, so that an agent which changes its inputs does not change another trial's.
+        return TrialContext(case.question, case.history, self.max_calls, prompts, deepcopy(case.inputs))

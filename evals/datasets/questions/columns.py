@@ -8,6 +8,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.json_rows import DECODER, flatten
 from bakeoff.evals.datasets.formats.tables import Row, Table, column_name
+from bakeoff.evals.datasets.questions.inputs import is_input
 
 NAMES = {
     "id": ("id", "case_id", "question_id", "example_id", "qid"),
@@ -96,11 +97,15 @@ def expand(table: Table, whole: str = "") -> Table:
         if column not in table.columns or column == whole:
             continue
         try:
-            parts = [flatten(DECODER.decode(row.cells[column] or "{}"), f"{column}.") for row in table.rows]
+            objects = [DECODER.decode(row.cells[column] or "{}") for row in table.rows]
+            parts = [flatten(each, f"{column}.") for each in objects]
         except (ValueError, RecursionError):
             continue
         empty = {name: "" for part in parts for name in part if name not in table.columns}
-        rows = [Row(r.number, empty | r.cells | part) for r, part in zip(table.rows, parts, strict=True)]
+        rows = [
+            Row(row.number, empty | row.cells | part, {column: found} | row.nested)
+            for row, part, found in zip(table.rows, parts, objects, strict=True)
+        ]
         table = Table((*(name for name in table.columns if name != column), *empty), rows)
     return table
 
@@ -128,6 +133,7 @@ def choose_columns(
             raise _ask(path, field, nested, f"the {field} is an object, where text is expected")
 
     unknown = [c for c in table.columns if c not in chosen.values() and any(r.cells[c] for r in table.rows)]
+    unknown = [column for column in unknown if not is_input(column)]
     # A conversation may end in its own answer.
     is_chat = chosen["question"] in _CHATS
     if "answer" not in chosen and unknown and not is_chat and not any(chosen.get(name) for name in details):
@@ -168,6 +174,9 @@ def _given(path: Path, table: Table, given: Mapping[str, str], details: Collecti
 def _candidates(field: str, free: Sequence[str], columns: Sequence[str]) -> list[str]:
     spellings = _SPELLINGS.get(field) or {group + column_name(field) for group in _GROUPS}
     found = [column for column in free if column in spellings]
+    if field not in ("question", "history"):
+        # input.source is for the agent, and is not the question's sources.
+        found = [column for column in found if not column.startswith("input.")]
     if field == "answer":
         return _answers(found, free, columns)
     if field == "question" and not found:

@@ -71,7 +71,11 @@ def with_instruction(table: Table) -> Table:
     if not {"instruction", "input"} <= {*table.columns} or "question" in table.columns:
         return table
     rows = [
-        Row(row.number, {**row.cells, "input": f"{row.cells['instruction']}\n\n{row.cells['input']}".strip()})
+        Row(
+            row.number,
+            {**row.cells, "input": f"{row.cells['instruction']}\n\n{row.cells['input']}".strip()},
+            row.nested,
+        )
         for row in table.rows
     ]
     return Table(tuple(column for column in table.columns if column != "instruction"), rows)

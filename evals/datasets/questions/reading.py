@@ -25,6 +25,7 @@ from bakeoff.evals.datasets.questions.columns import (
     expand,
     is_output,
 )
+from bakeoff.evals.datasets.questions.inputs import inputs_of, is_input
 from bakeoff.evals.records.copies import STRAIGHT
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import UNANSWERABLE, Case
@@ -85,7 +86,10 @@ def read_questions(
             f"The column {unseen[0]} is not shown to the agents. If they need its texts, add them as documents, "
             f"or have that done with `--column passage={unseen[0]}`. With `--column passage=` this is not said."
         )
-    _add_further(path, table, rubric, [name for name in rest.columns if name not in chosen.values()], drafts)
+    further = [name for name in rest.columns if name not in chosen.values()]
+    _add_further(path, table, rubric, [name for name in further if not is_input(name)], drafts)
+    for row in table.rows:
+        drafts[row.number]["inputs"] = inputs_of(row, further, [*chosen.values(), *apart])
     _give_ids(path, drafts)
     cases = tuple(validated(Case, draft, f"{path}, row {number}") for number, draft in drafts.items())
     return Questions(cases, (*warnings, *doubts.about_repeats(cases)), passages)
@@ -277,7 +281,8 @@ def _give_ids(path: Path, drafts: _Drafts) -> None:
         if draft.get("id"):
             continue
         # From the text, not the position, so that an id outlives sorting and inserting rows.
-        words = json.dumps([draft["question"].translate(STRAIGHT).split(), draft.get("history", [])])
+        asked = [draft["question"].translate(STRAIGHT).split(), draft.get("history", [])]
+        words = json.dumps([*asked, *filter(None, [draft["inputs"]])], sort_keys=True)
         name = stem = "q" + hashlib.sha256(words.encode()).hexdigest()[:10]
         while name in taken:
             repeats[stem] += 1

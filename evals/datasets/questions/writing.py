@@ -32,6 +32,7 @@ def as_row(case: Case) -> dict[str, str]:
         "trajectory": _paths(case),
         **{name: _detail(name, value) for name, value in case.details.items()},
         **({"rubric": _joined(case.rubric, unsafe="|\n\r")} if case.rubric else {}),
+        **({"inputs": _json(case.inputs)} if case.inputs else {}),
         **{FURTHER + name: text for name, text in case.metadata.items()},
     }
 
