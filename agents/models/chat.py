@@ -24,6 +24,7 @@ from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
 from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking, usage_of
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.values import encodable, map_texts
 
 # How many of the names that a service answers under are recorded.
 MOST_NAMES = 5
@@ -235,21 +236,11 @@ def _sendable(message: BaseMessage) -> BaseMessage:
 
 
 def _encodable_message(message: BaseMessage) -> BaseMessage:
-    """Half an emoji, as a cut-off reply can end in, is valid JSON but cannot be sent on or stored."""
+    """A cut-off reply can end in half an emoji."""
     parts = {
         name: getattr(message, name)
         for name in ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs")
         if hasattr(message, name)
     }
-    mended = _encodable(parts)
+    mended = map_texts(parts, encodable)
     return message if mended == parts else message.model_copy(update=mended)
-
-
-def _encodable(value: Any) -> Any:
-    if isinstance(value, str):
-        return value if value.isascii() else value.encode(errors="replace").decode()
-    if isinstance(value, list):
-        return [_encodable(item) for item in value]
-    if isinstance(value, dict):
-        return {_encodable(name): _encodable(item) for name, item in value.items()}
-    return value

@@ -11,6 +11,7 @@ from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
 from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.values import encodable
 
 # The variables that are read. Each provider adds its own.
 KEYS = ["TAVILY_API_KEY"]
@@ -143,4 +144,4 @@ class Credentials:
         for address in (*map(self.get, ADDRESSES), *(server.base_url for server in self.servers.values())):
             if "@" in address:
                 text = text.replace(address.rpartition("@")[0].rpartition("//")[2] + "@", "")
-        return text.encode(errors="replace").decode()
+        return encodable(text)

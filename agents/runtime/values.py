@@ -1,6 +1,7 @@
 """Messages and values as a trial's record holds them: plain data, in no framework's classes."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
@@ -9,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 Json: TypeAlias = Any
 Role = Literal["system", "user", "assistant", "tool"]
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
 MAX_DEPTH = 50
 # How many characters of a value a page or an export shows.
 MAX_TEXT = 20_000
@@ -72,6 +74,11 @@ def map_texts(value: Json, change: Callable[[str], str]) -> Json:
     if isinstance(value, list):
         return [map_texts(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
+
+
+def encodable(text: str) -> str:
+    """The text without any half of an emoji, which is valid in JSON but cannot be sent on or stored."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def parsed(text: str) -> Json:

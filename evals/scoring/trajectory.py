@@ -123,7 +123,8 @@ def steps_taken(
     counted = dict[int | None, str]()
     # The tools that the latest model call asked for, each with that call's id.
     asked = dict[str, int]()
-    for span in spans:
+    inner = _inner_calls(spans, names, rule)
+    for span in (span for span in spans if span.id not in inner):
         if span.kind == "model":
             calls = span.returned.calls if isinstance(span.returned, Message) else ()
             asked = {call.name: span.id for call in calls}
@@ -142,6 +143,26 @@ def steps_taken(
         counted[span.id] = name
     last = next((step.name for step in reversed(steps) if step.name not in rule.neutral), None)
     return [*steps, Step(name=FINAL_STEP)] if answered and last != FINAL_STEP else steps
+
+
+def _inner_calls(spans: Sequence[Span], names: Collection[str], rule: TrajectoryRule) -> set[int]:
+    """Tool calls that are only the work of a tool around them.
+
+    A suite's step still counts inside a tool that is not one, such as a helper agent. A forbidden call always counts.
+    """
+    inner = set[int]()
+    # For each span inside a tool, whether a tool around it is one of the suite's steps.
+    in_a_step = dict[int | None, bool]()
+    for span in spans:
+        name = rule.step_map.get(span.name, span.name)
+        around = in_a_step.get(span.parent_id)
+        if span.kind == "tool":
+            in_a_step[span.id] = bool(around) or name in names
+            if around is not None and (around or name not in names) and name not in rule.forbidden:
+                inner.add(span.id)
+        elif around is not None:
+            in_a_step[span.id] = around
+    return inner
 
 
 def count_repeats(steps: Sequence[str], rule: TrajectoryRule) -> int:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from bakeoff.agents.runtime.values import encodable
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.storage.database import Database
 
@@ -19,9 +20,8 @@ class Verdicts:
 
     def keep(self, experiment_id: str, key: str, verdict: Score) -> None:
         """It is deleted with the experiment that paid for it."""
-        reason = verdict.reason.encode(errors="replace").decode()
         with self.database.write() as db:
             db.execute(
                 "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?)",
-                [key, experiment_id, verdict.value, reason],
+                [key, experiment_id, verdict.value, encodable(verdict.reason)],
             )

@@ -228,7 +228,7 @@ def test_half_an_emoji_is_scored(grid, server, provider):
         "140 \ud83d" if request.results else Reply("\ud83d", call("web_search", query="ferry \ud83d").calls)
     )
     (trial,) = grid.trials(models=[f"{provider}:good"], architectures=["react"], limit=1)
-    assert (trial.status, trial.answer) == ("ok", "140 ?")
+    assert (trial.status, trial.answer) == ("ok", "140 \ufffd")
 
 
 @pytest.mark.parametrize("provider", ALL_PROVIDERS)

@@ -263,7 +263,7 @@ def test_tool_choice_is_passed_on(run, server, choice, sent):
 
 def test_a_choice_that_ollama_cannot_enforce_does_not_pass_silently(run):
     trial = run(lambda client: ask(client, tools=TOOLS, tool_choice="required"), models=["ollama:good"])
-    assert "cannot force one" in trial.error
+    assert trial.status == "provider_error"
 
 
 def test_a_schema_keeps_its_strictness(run, server):
@@ -274,8 +274,8 @@ def test_a_schema_keeps_its_strictness(run, server):
 
 def test_a_call_that_was_never_answered_is_no_step_taken(run, server):
     server.script = lambda request: call("look_up")
-    trial = run(lambda client: ask(client, tools=TOOLS) or "140")
-    assert "look_up" not in trial.trajectory
+    trial = run(lambda client: ask(client, tools=TOOLS) or ask(client, tools=TOOLS) or "140")
+    assert trial.trajectory.count("look_up") == 1
     assert trial.failed_calls == 1
 
 

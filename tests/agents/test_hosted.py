@@ -30,7 +30,8 @@ def test_signed_thinking_is_sent_back_and_is_not_the_answer(grid, server, model)
 
 
 @pytest.mark.parametrize(
-    "model", ["anthropic:good@thinking=on", "anthropic:claude-sonnet-5-5", "google:gemini-3.6-flash"]
+    "model",
+    ["anthropic:good@thinking=on", "anthropic:claude-sonnet-5-5", "google:gemini-3.6-flash@temperature=0.3"],
 )
 def test_a_model_that_takes_no_temperature_runs_and_says_so(grid, server, model):
     results = grid.run(models=[model], **ONE)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def a2a_server(reply):
-    """A real A2A server, on the SDK's own routes. `reply` gives the text for a request's context."""
+    """A real A2A server, on the SDK's own routes. `reply` gives the text, or a whole task, for a request's context."""
     import uvicorn
     from a2a.helpers import new_text_message
     from a2a.server.agent_execution import AgentExecutor
@@ -19,7 +19,10 @@ def a2a_server(reply):
 
     class Guide(AgentExecutor):
         async def execute(self, context, queue):
-            await queue.enqueue_event(new_text_message(reply(context), context_id=context.context_id))
+            said = reply(context)
+            await queue.enqueue_event(
+                new_text_message(said, context_id=context.context_id) if isinstance(said, str) else said
+            )
 
         async def cancel(self, context, queue):
             pass

@@ -125,7 +125,7 @@ class Sandbox:
         if mark not in printed:
             raise ProviderError(f"The sandbox could not start: {printed.strip()[-300:] or overrun}")
         if verdict := re.search(f'^{mark}(".*")\r?$', printed, re.MULTILINE):
-            return overrun or str(json.loads(verdict[1])).encode(errors="replace").decode()
+            return overrun or str(json.loads(verdict[1]))
         # bubblewrap reports a signal as a shell does.
         if sys.platform != "win32" and process.returncode in (-signal.SIGXCPU, 128 + signal.SIGXCPU):
             return f"The code went over the limit of {self.seconds} s of processor time."

@@ -1,7 +1,6 @@
 """What every reader of a user's file needs: a limit of size, and clean text."""
 
 import gzip
-import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,11 +9,10 @@ from io import BytesIO
 from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.values import encodable
 
 MB = 2**20
 MAX_UNPACKED_BYTES = 200 * MB
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @contextmanager
@@ -31,7 +29,7 @@ def located(place: str) -> Iterator[None]:
 def clean(text: str) -> str:
     """Unix line ends, and nothing that SQLite or a model server would refuse."""
     text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    return encodable(text)
 
 
 def format_of(path: Path) -> str:

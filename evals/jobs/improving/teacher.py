@@ -112,7 +112,7 @@ def proposal_in(reply: AIMessage, text: Text, credentials: Credentials) -> str:
     """The last tagged text, since the old one may be quoted first. Raises Unusable if there is none."""
     if was_cut_off(reply):
         raise Unusable("was cut off by the output cap.")
-    written = credentials.clean(after_thinking(reply.text)).encode(errors="replace").decode()
+    written = credentials.clean(after_thinking(reply.text))
     # The request's own last words are no prompt, if they are echoed.
     written = written.replace("<prompt> and </prompt>", "")
     # A small model often leaves the tags out. With nothing of the old text either, it has answered or refused.
