@@ -15,6 +15,7 @@ from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import conditions_of
+from bakeoff.evals.scoring.objects import reference_objects
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.variants import Variants
 from bakeoff.evals.suites.loading import load_suite
@@ -73,9 +74,12 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     hint = "Choose, or type provider:name"
     models = kept.some_of("Models", "models", offered, first, accept_new_options=True, placeholder=hint)
     variants = Variants(workspace.choices, suite).all()
-    chosen = f"architectures-{suite.kind}"
+    chosen, usual = f"architectures-{suite.kind}", kind.default_architectures
+    # Extracting or classifying with no documents gives an agent nothing to search.
+    if kind.has_documents and not suite.corpus and (suite.labels or reference_objects(suite.cases[0])):
+        chosen, usual = "architectures-no-documents", ("closed_book",)
     offered_labels = [*fitting(kind.harness.toolbox), *variants]
-    labels = pickers.choose_architectures(workspace, chosen, offered_labels, kind.default_architectures)
+    labels = pickers.choose_architectures(workspace, chosen, offered_labels, usual)
     settings = _size_and_judge(suite, offered)
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
     if workspace.rights.generated_code:

@@ -16,6 +16,7 @@ from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.scoring.labels import find_labels
 from bakeoff.evals.service.estimate import reach
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
@@ -88,6 +89,9 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
     if current and current.trajectory == find_task_type(current.kind).rule:
         # The files give no rule, and a run keeps the default that it began with.
         current = current.model_copy(update={"trajectory": suite.trajectory})
+    if current and current.labels == find_labels(current.cases):
+        # Nor do they list labels. New questions may change which are found, and a run keeps its own.
+        current = current.model_copy(update={"labels": suite.labels})
     if current is None:
         notes.append("The suite's files cannot be read, so the copy stored with this run is used.")
     elif current.model_copy(update={"cases": suite.cases}).hash != suite.hash:

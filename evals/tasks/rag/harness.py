@@ -12,6 +12,7 @@ from bakeoff.agents.tools.rag.web import offline_search, tavily_search
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.scoring.objects import reference_objects
 from bakeoff.evals.tasks.harness import CellSetup, Harness
 
 
@@ -41,11 +42,12 @@ class RagHarness(Harness):
         }
 
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
-        empty = [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
+        said = [] if plan.judge_prompt else _how_scored(suite)
+        said += [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
         if plan.web == "tavily":
-            return [*empty, "Web search is live, through Tavily."]
+            return [*said, "Web search is live, through Tavily."]
         return [
-            *empty,
+            *said,
             f"Web search is offline: it looks through the suite's own web pages ({len(suite.web)}).",
         ]
 
@@ -59,3 +61,12 @@ class RagHarness(Harness):
         retriever = await Retriever.open(suite.corpus, setup.options, resources)
         tools = self.toolbox(setup.model, retriever, web, setup.plan.web_rule, suite.subject)
         return lambda case: tools
+
+
+def _how_scored(suite: Suite) -> list[str]:
+    labels = f"The references are {len(suite.labels)} labels. A reply must name the right one, and no other."
+    objects = "References that are JSON objects are compared field by field."
+    return [
+        *([labels] if suite.labels else []),
+        *([objects] if any(map(reference_objects, suite.cases)) else []),
+    ]

@@ -144,3 +144,11 @@ def test_a_run_reports_each_label(grid, server, open_page):
     assert labels_json(results)[0]["macro_f1"]["mean"] == pytest.approx(1 / 3)
     assert "Macro-F1" in report_html(decide(results))
     assert "Macro-F1" in text_of(open_page("results", experiment=results.experiment.id))
+
+
+def test_a_run_can_take_new_questions_that_change_which_labels_are_found(grid, bakeoff):
+    suite = suite_with("")
+    grid.work(grid.create("it", suite=suite, architectures=["closed_book"]))
+    with Path(suite, "questions.csv").open("a") as file:
+        file.write("A new message,lost_card\n")
+    assert json.loads(bakeoff("extend", "it", "--limit", 7, "--json").stdout)["cells"][0]["cases"] == 7

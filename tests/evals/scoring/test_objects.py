@@ -219,7 +219,7 @@ def test_a_run_shows_which_field_a_cell_gets_wrong(grid, server, store):
     assert "due_date is &#34;soon&#34;, not" in trial_page.scores(wrong)
 
 
-@pytest.mark.parametrize("returned", [f"Bill(**{BILL!r})"])
+@pytest.mark.parametrize("returned", [repr(BILL), f"Bill(**{BILL!r})"])
 def test_an_agent_may_return_a_dict_or_a_model(grid, returned):
     Path("q.jsonl").write_text(json.dumps({"question": "Read it.", "expected": BILL}))
     Path("own.py").write_text(
