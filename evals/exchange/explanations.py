@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.datasets.formats.tables import Row
+from bakeoff.evals.datasets.formats.grids import Row
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.copies import question_key, sharing_text

@@ -7,7 +7,7 @@ from typing import TextIO
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.analysis.comparing import last_cause
 from bakeoff.evals.analysis.results import MAIN_SCORES, PER_TRIAL, Results
-from bakeoff.evals.datasets.formats.tables import write_csv
+from bakeoff.evals.datasets.formats.delimited import write_csv
 from bakeoff.evals.exchange import explanations
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.trial import STATUSES

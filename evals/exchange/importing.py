@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.datasets.formats.tables import Row, Table, read_table
+from bakeoff.evals.datasets.formats.grids import Row, Table
+from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.exchange import explanations
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS

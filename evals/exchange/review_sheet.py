@@ -8,8 +8,9 @@ from typing import TextIO
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Item, Sample
+from bakeoff.evals.datasets.formats.delimited import write_csv
 from bakeoff.evals.datasets.formats.files import clean
-from bakeoff.evals.datasets.formats.tables import read_table, write_csv
+from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.exchange.importing import WORDS, Cells
 from bakeoff.evals.exchange.labels import COLUMNS, MAX_LABELS
 

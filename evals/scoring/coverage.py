@@ -20,7 +20,6 @@ def facts_in(reference: str) -> list[str]:
 
 class Coverage(JudgedScorer):
     name = "coverage"
-    gives_way = True
     meaning = "The share of the reference's facts that the answer states."
 
     def applies(self, case: Case) -> bool:

@@ -38,8 +38,6 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     ],
 }
 _OFFERED = (*_FACTS, "judge")
-# A scorer written before these were offered may have a parameter of that name, with a default of its own.
-_ONLY_IF_REQUIRED = ("history", "metadata", "judge", "output", "inputs", "messages", "calls")
 MAX_SCORES = 20
 LONGEST_NAME = 60
 
@@ -78,11 +76,7 @@ class CustomScorer(Scorer):
         for name, required, _ in parameters:
             if required and name not in _OFFERED:
                 raise InputError(f"{reference} takes '{name}'. A scorer may take: {', '.join(_OFFERED)}.")
-        wanted = tuple(
-            name
-            for name, required, _ in parameters
-            if name in _OFFERED and (required or name not in _ONLY_IF_REQUIRED)
-        )
+        wanted = tuple(name for name, _, _ in parameters if name in _OFFERED)
         program = Program.find(reference, folder)
         return cls(
             reference.name, program.version(), wanted, deadline_s, Pool(program, "The scorer", deadline_s)

@@ -176,7 +176,6 @@ class _OfObjects(Scorer):
 
 class Fields(_OfObjects):
     name = "fields"
-    gives_way = True
     meaning = "The share of the object's fields that agree. Missing and extra ones count against it."
 
 

@@ -19,8 +19,6 @@ class Scorer(ABC):
     """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `attempts`, `judge` and `prompt`."""
 
     name = ""
-    # For a score newer than the first release, whose name a user's own function may already have.
-    gives_way = False
     meaning = ""
     # Stored with each score. A change to what passes takes a new version.
     method = ""

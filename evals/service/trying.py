@@ -11,6 +11,7 @@ from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.playground.conversation import NoSearches
 from bakeoff.evals.jobs.preflight import Finding, preflight
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.pricing import prices_of
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.wording import dollars
@@ -20,6 +21,7 @@ from bakeoff.evals.trial.runner import Runner
 
 async def try_agent(job: Job, plan: Plan, suite: Suite) -> tuple[bool, list[Finding]]:
     """Whether it answered, and the findings."""
+    plan = plan.model_copy(update={"prices": prices_of(plan)})
     plan = await asyncio.to_thread(with_own_row, plan, suite)
     await asyncio.to_thread(preflight, plan, suite, job.resources.credentials)
     resources = replace(job.resources, settings=plan.call_settings)
@@ -28,7 +30,7 @@ async def try_agent(job: Job, plan: Plan, suite: Suite) -> tuple[bool, list[Find
     spec = runner.spec(case)
     trial = await runner.run(spec, Tracer(spec.context()))
     own = runner.architecture
-    return trial.status == "ok", [
+    return trial.status == "ok" and not _broken_tools(trial), [
         Finding("agent", True, own.outline.what if isinstance(own, OwnArchitecture) else "built in"),
         Finding("row", True, trial.model),
         Finding("question", True, case.question),
@@ -37,10 +39,19 @@ async def try_agent(job: Job, plan: Plan, suite: Suite) -> tuple[bool, list[Find
     ]
 
 
+def _broken_tools(trial: Trial) -> dict[str, str]:
+    """The error of each tool that failed whenever it was called."""
+    calls = [span for span in trial.spans if span.kind == "tool"]
+    worked = {span.name for span in calls if not span.error}
+    return {span.name: span.error for span in calls if span.name not in worked}
+
+
 def _seen(trial: Trial) -> Iterator[Finding]:
     yield Finding("answer", trial.status == "ok", trial.answer or trial.error)
     steps = " > ".join(span.name for span in trial.spans if span.kind != "model")
     yield Finding("steps", bool(steps), steps or "None was seen.")
+    for name, error in _broken_tools(trial).items():
+        yield Finding("tool", False, f"{name} failed: {error}")
     sources = dict.fromkeys(each.source for event in trial.events(Retrieved) for each in event.passages)
     yield Finding(
         "documents", bool(sources), ", ".join(sources) or "None was seen. Return them as `documents`."

@@ -13,6 +13,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.values import encodable
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON, SEPARATOR, Score, StoredTrial, Trial, TrialKey
 from bakeoff.evals.storage.database import Database, Rows, pack, unpack
@@ -277,7 +278,7 @@ def _insert_scores(db: sqlite3.Connection, id: int | None, scores: Mapping[str, 
                 id,
                 name,
                 score.value,
-                score.reason.encode(errors="replace").decode(),
+                encodable(score.reason),
                 score.scorer,
                 json.dumps(score.parts),
             )

@@ -63,10 +63,11 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
     by_shape = () if plan.judge_prompt else (SameObject, SameLabel)
     matched = MatchedIfShort if own_names else MatchedAnswer
     usual: tuple[type[Scorer], ...] = (Trajectory, *kind.scorers, *by_shape, Fields, JudgedAnswer, matched)
-    scorers: list[type[Scorer] | Scorer] = [s for s in usual if not (s.gives_way and s.name in own_names)]
+    # A user's function stands in for a built-in score of its name, apart from the two that every run has.
+    replaced = own_names - {"answer", "trajectory"}
+    scorers: list[type[Scorer] | Scorer] = [scorer for scorer in usual if scorer.name not in replaced]
     taken = {scorer.name for scorer in scorers}
-    taken |= {name for name, scorer in OPTIONAL_SCORERS.items() if not scorer.gives_way}
-    taken |= OPTIONAL_SCORERS.keys() & set(plan.scores)
+    taken |= (OPTIONAL_SCORERS.keys() - replaced) | (OPTIONAL_SCORERS.keys() & set(plan.scores))
 
     def claim(name: str, what: str) -> None:
         if name in taken:

@@ -12,7 +12,8 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.documents import MAX_DOCUMENT_BYTES, read_documents
 from bakeoff.evals.datasets.formats.files import MB
 from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES
-from bakeoff.evals.datasets.questions.reading import AmbiguousColumns, Questions
+from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
+from bakeoff.evals.datasets.questions.reading import Questions
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.suites.folders import gather
 from bakeoff.pages.parts.text import say

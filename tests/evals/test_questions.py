@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.datasets.questions.reading import MAX_QUESTIONS, AmbiguousColumns, read_questions
+from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
+from bakeoff.evals.datasets.questions.reading import MAX_QUESTIONS, read_questions
 from bakeoff.evals.datasets.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Step
 

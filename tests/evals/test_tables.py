@@ -11,7 +11,8 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES, read_table, write_csv
+from bakeoff.evals.datasets.formats.delimited import write_csv
+from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES, read_table
 
 SEEDED = settings(
     derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]

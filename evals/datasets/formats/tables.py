@@ -4,14 +4,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.datasets.formats.delimited import read_delimited, write_csv
+from bakeoff.evals.datasets.formats.delimited import read_delimited
 from bakeoff.evals.datasets.formats.files import MB, decode, format_of, read_bytes
-from bakeoff.evals.datasets.formats.grids import EMPTY, Row, Table, column_name
+from bakeoff.evals.datasets.formats.grids import EMPTY, Table
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES, read_records
 from bakeoff.evals.datasets.formats.workbooks import read_workbook
 from bakeoff.evals.datasets.formats.yaml_rows import read_yaml
-
-__all__ = ["MAX_TABLE_BYTES", "TABLE_SUFFIXES", "Row", "Table", "column_name", "read_table", "write_csv"]
 
 MAX_TABLE_BYTES = 200 * MB
 YAML_SUFFIXES = (".yaml", ".yml")

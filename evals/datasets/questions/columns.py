@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
+from bakeoff.evals.datasets.formats.grids import Row, Table, column_name
 from bakeoff.evals.datasets.formats.json_rows import DECODER, flatten
-from bakeoff.evals.datasets.formats.tables import Row, Table, column_name
 from bakeoff.evals.datasets.questions.inputs import is_input
 
 NAMES = {

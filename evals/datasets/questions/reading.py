@@ -13,14 +13,14 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import format_of, located
+from bakeoff.evals.datasets.formats.grids import Row, Table, column_name
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES
-from bakeoff.evals.datasets.formats.tables import YAML_SUFFIXES, Row, Table, column_name, read_table
+from bakeoff.evals.datasets.formats.tables import YAML_SUFFIXES, read_table
 from bakeoff.evals.datasets.questions import choices, datasets, doubts, fields, messages, objects
 from bakeoff.evals.datasets.questions.columns import (
     EXTRAS,
     HEADERS,
     NAMES,
-    AmbiguousColumns,
     choose_columns,
     expand,
     is_output,
@@ -30,8 +30,6 @@ from bakeoff.evals.records.copies import STRAIGHT
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import UNANSWERABLE, Case
 from bakeoff.evals.records.validation import validated
-
-__all__ = ["MAX_QUESTIONS", "AmbiguousColumns", "Questions", "read_questions"]
 
 MAX_QUESTIONS = 50_000
 

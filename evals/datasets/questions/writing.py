@@ -8,7 +8,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import replacing
-from bakeoff.evals.datasets.formats.tables import write_csv
+from bakeoff.evals.datasets.formats.delimited import write_csv
 from bakeoff.evals.datasets.questions.columns import NAMES
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case

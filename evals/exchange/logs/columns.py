@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
-from bakeoff.evals.datasets.formats.tables import Table, column_name
+from bakeoff.evals.datasets.formats.grids import Table, column_name
 from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, QUESTIONS
 

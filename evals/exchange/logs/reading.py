@@ -10,6 +10,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import decode, format_of, read_bytes
+from bakeoff.evals.datasets.formats.grids import Table, column_name
 from bakeoff.evals.datasets.formats.json_rows import (
     DECODER,
     JSON_SUFFIXES,
@@ -17,7 +18,7 @@ from bakeoff.evals.datasets.formats.json_rows import (
     read_values,
     records_table,
 )
-from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES, Table, column_name, read_table
+from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES, read_table
 from bakeoff.evals.exchange import importing
 from bakeoff.evals.exchange.logs import langsmith, otel
 from bakeoff.evals.exchange.logs.columns import HEADERS, check_fields, has_questions

@@ -14,8 +14,8 @@ from bakeoff.agents.runtime.events import Passage, Retrieved
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.datasets.formats.files import located
+from bakeoff.evals.datasets.formats.grids import Row, Table
 from bakeoff.evals.datasets.formats.json_rows import as_text
-from bakeoff.evals.datasets.formats.tables import Row, Table
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.datasets.questions.columns import expand
 from bakeoff.evals.exchange.importing import Cells

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage
-from bakeoff.evals.datasets.formats.tables import column_name, read_table
+from bakeoff.evals.datasets.formats.grids import column_name
+from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.validation import Record, validated
 

@@ -40,7 +40,6 @@ class Procedure(Scorer):
     rule: TrajectoryRule
     steps: tuple[str, ...]
     name = "procedure"
-    gives_way = True
     meaning = (
         "How often it went to the right source and also graded what it retrieved, if it has a grading step."
     )
