@@ -17,11 +17,13 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
 from langgraph.errors import GraphInterrupt, ParentCommand
 from pydantic import Field, SkipValidation, create_model
+from pydantic_core import to_json
 
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.processes.child import LINK, Link, link
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.documents import passages_of
+from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.recording import Recorder
 from bakeoff.agents.tools.toolbox import Toolbox
@@ -50,6 +52,8 @@ class RemoteModel(ChatModel):
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         """The parent puts them in the provider's form."""
         strict = kwargs.get("strict")
+        # `with_structured_output` adds this for LangSmith. It is no argument of the call.
+        kwargs.pop("ls_structured_output_format", None)
         offered = [
             each if isinstance(each, dict) else convert_to_openai_tool(each, strict=strict) for each in tools
         ]
@@ -59,7 +63,13 @@ class RemoteModel(ChatModel):
         self, messages: Any, stop: Any, run_manager: Any, kwargs: dict[str, Any]
     ) -> "Future[ChatResult]":
         run_id = run_manager.run_id if run_manager else None
-        return (LINK.get() or self.stray).ask("model", messages, stop, run_id, _with_plain_format(kwargs))
+        kwargs = _with_plain_format(kwargs)
+        try:
+            # Any other object would cross as its repr, and be sent.
+            to_json(kwargs)
+        except ValueError as error:
+            raise TrialEnded(f"The agent's call to the model could not be made. {error}") from None
+        return (LINK.get() or self.stray).ask("model", messages, stop, run_id, kwargs)
 
     def _generate(
         self, messages: Any, stop: Any = None, run_manager: Any = None, **kwargs: Any

@@ -60,6 +60,8 @@ def _python(
     process = subprocess.Popen(
         [python, "-c", _BOOT.format(module=module, function=function), str(Path(__file__).parents[2])],
         stdin=subprocess.PIPE,
+        # What a user's code prints must not get into a report on standard output.
+        stdout=2,
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         **options,

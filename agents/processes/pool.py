@@ -98,8 +98,14 @@ class Pool:
         who: str,
         deadline_s: float,
         prepare: Callable[[Process], Awaitable[Any]] | None = None,
+        *,
+        nested: bool = False,
     ) -> None:
-        """`prepare` readies each new process, once the user's code is loaded in it."""
+        """`prepare` readies each new process, once the user's code is loaded in it.
+
+        A `nested` pool serves trials that hold a seat in another, so it may pass the limit sooner than wait for them.
+        """
+        self._nested = nested
         self.program = program
         self.who = who
         self.setup_s = max(deadline_s, LEAST_SETUP_S)
@@ -243,7 +249,7 @@ class Pool:
             pool, member = min(idle, key=lambda pair: pair[0]._last_used)
             await pool._drop(member, gently=True)
             return await self._make_room(needed)
-        return False
+        return needed and self._nested
 
     def _add(self) -> _Member:
         if self not in self._pools():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,7 @@ AGENTS = {
         "graph = one_node(['question', 'answer'], lambda s: {'answer': get_llm().invoke(s['question']).text})",
         MODEL,
     ),
+    "virtual environment": ("def answer(question): return '140'", OWN_MODEL),
     "LangGraph project": ("", MODEL),
     "chat server": ("", OWN_MODEL),
     "JSON service": ("", OWN_MODEL),
@@ -75,6 +77,7 @@ def test_what_to_type_works(bakeoff, island, server, a2a_url, monkeypatch, have,
     monkeypatch.setenv("VARIABLE", "the-agents-key")
     server.script = lambda request: {"data": {"text": "140"}} if "query" in request.body else "140"
     arch = re.sub(r"http://localhost:\d+", a2a_url if "a2a" in typed else server.url, typed)
+    arch = arch.replace("=.venv", f"={sys.executable}")
     done = bakeoff("doctor", "--arch", arch, "--suite", island, "--model", MODEL, "--json")
     assert done.returncode == 0, done.stdout + done.stderr
     found = {each["subject"]: each["message"] for each in json.loads(done.stdout)}

@@ -90,4 +90,4 @@ def _reports_failure(result: str) -> bool:
         return not worked
     flagged = fields.get("isError") or fields.get("is_error") or fields.get("status") == "error"
     # As a number, `error` is a measurement.
-    return bool(flagged or (fields.get("error") and isinstance(fields["error"], str | dict | bool)))
+    return bool(flagged or (fields.get("error") and isinstance(fields["error"], str | dict | list | bool)))
