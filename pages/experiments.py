@@ -79,6 +79,8 @@ def _downloads(workspace: Workspace, experiment: Experiment) -> None:
         for name in export.TABLES
     }
     files["HTML report"] = partial(_html, workspace, experiment.id), f"{stem}.html"
+    if workspace.rights.files and not experiment.running:
+        files["Everything, as a zip"] = partial(workspace.archive, experiment.id), f"{stem}.zip"
     with st.container(horizontal=True):
         for label, (make, name) in files.items():
             st.download_button(label, make, name, on_click="ignore", icon=":material/download:")
@@ -104,7 +106,7 @@ def _actions(workspace: Workspace, experiment: Experiment) -> None:
     # A new key closes an open popover, which must never pass to another experiment.
     with st.container(horizontal=True, vertical_alignment="center", key=f"actions-{id}"):
         navigation.link("results", "Open results", experiment=id)
-        if experiment.plan:
+        if experiment.can_run:
             again = once.button("Run again", id, help="The same settings and questions, as a new experiment.")
         if workspace.room and workspace.visitor.is_host:
             hint = "Whoever can read an experiment can read its questions and documents."

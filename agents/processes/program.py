@@ -73,10 +73,13 @@ class Program:
         try:
             if self.source is None:
                 return fingerprint(inspect.getsource(self.given))[:8]
-            files = own_files(self.source, [] if self.python else sys.path)
-            return files_version(*files) if files else None
+            return files_version(*files) if (files := self.files()) else None
         except (OSError, TypeError):
             return None
+
+    def files(self) -> list[Path]:
+        """Its file, then the user's own files that this imports."""
+        return own_files(self.source, [] if self.python else sys.path) if self.source else []
 
     @cached_property
     def _secrets(self) -> list[str]:

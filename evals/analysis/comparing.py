@@ -43,12 +43,19 @@ class Side:
     def settings(self) -> dict[str, Any]:
         experiment = self.results.experiment
         (model, label) = self.cell
-        found = {"model": model, "architecture": label, "suite version": experiment.suite_hash[:8]}
+        found: dict[str, Any] = {
+            "model": model,
+            "architecture": label,
+            "suite version": experiment.suite_hash[:8],
+        }
         found["answers scored by"] = ", ".join(self.results.answer_scorers)
         if not (plan := experiment.plan):
             return found
         variant = plan.variant(label)
         recorded = experiment.provenance
+        if project := recorded.projects.get(variant.code_name):
+            edits = " with uncommitted edits" if project.edited else ""
+            found |= {"commit": f"{project.commit[:10]}{edits}" or "none", "files": project.files}
         return _flat(
             plan.model_dump(mode="json", exclude={*_NOT_SETTINGS, "default_caps"})
             | {name: value for name, value in vars(plan.settings_of(model)).items() if value != ""}
@@ -148,6 +155,9 @@ def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
     old = before.settings()
     new = after.settings()
     differing = [name for name in old | new if old.get(name) != new.get(name)]
+    if not ("commit" in old and "commit" in new):
+        # One side's files were not recorded, which is not to say that they differ.
+        differing = [name for name in differing if name.partition(".")[0] not in ("commit", "files")]
     old = before.bundled_prompts() | old
     new = after.bundled_prompts() | new
     return {name: (old.get(name, "–"), new.get(name, "–")) for name in differing}

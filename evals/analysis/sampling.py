@@ -93,7 +93,7 @@ class Sample:
                 self.questions.setdefault(question, []).append(attempt)
 
     def item_id(self, case_id: str, answer: str = "") -> str:
-        text = json.dumps([self._experiment.id, case_id, answer])
+        text = json.dumps([self._experiment.provenance.origin or self._experiment.id, case_id, answer])
         # The letter stops a spreadsheet from reading it as a number.
         return f"r{hashlib.sha256(text.encode()).hexdigest()[:14]}"
 

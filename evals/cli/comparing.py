@@ -32,13 +32,13 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Show where two cells differ, and why. For two experiments, every cell that they share comes first."""
-    from bakeoff.evals.analysis.results import Results
+    from bakeoff.evals.gates.opening import results_named
     from bakeoff.evals.reporting import comparison
     from bakeoff.evals.storage.store import Store
 
     store = Store()
-    first = Results(store, store.named(name))
-    second = first if other in (None, name) else Results(store, store.named(other or ""))
+    first = results_named(store, name)
+    second = first if other in (None, name) else results_named(store, other or "")
     found = comparison.compare(first, second, a, b, score, only)
     if as_json:
         print_json(_as_json(found, limit))
@@ -99,8 +99,8 @@ def _print(comparison: "Comparison", limit: int) -> None:
         say(line)
     for warning in comparison.warnings:
         say(f"Warning: {warning}")
-    if differing := differing_settings(a, b):
-        say(f"Settings that differ: {', '.join(differing)}.")
+    for line in _differences(differing_settings(a, b)):
+        say(line)
     if causes := losses.causes(a, b, pairing):
         say("")
         print_table(
@@ -119,6 +119,18 @@ def _print(comparison: "Comparison", limit: int) -> None:
                 say(f"    {who} {it.score:.2f}: {_line(it.answer) or 'No answer.'}")
                 if why := ": ".join(filter(None, (it.cause, it.reason))):
                     say(f"            ({_line(why)})")
+
+
+def _differences(differing: dict[str, tuple[Any, Any]]) -> list[str]:
+    lines = (
+        ["Commits: A is at {}, and B at {}.".format(*differing["commit"])] if "commit" in differing else []
+    )
+    groups: dict[str, list[str]] = {"files": [], "prompts": [], "settings": []}
+    for name in differing.keys() - {"commit"}:
+        group, _, rest = name.partition(".")
+        groups[group if group in groups else "settings"].append(rest if group in groups else name)
+    listed = {group.capitalize(): ", ".join(sorted(names)) for group, names in groups.items() if names}
+    return lines + [f"{group} that differ: {names}." for group, names in listed.items()]
 
 
 def _line(text: str) -> str:

@@ -11,10 +11,13 @@ from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 commands = typer.Typer()
 
+WORKFLOW = Path(".github/workflows/bakeoff.yml")
+
 
 @commands.command()
 def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("my-bakeoff")) -> None:
-    """Write a working example: a suite, an agent, a scorer and a script. Nothing is overwritten."""
+    """Write a working example: a suite, an agent, a scorer, a test and a GitHub workflow. Nothing is overwritten."""
+    import json
     import os
     import shlex
 
@@ -22,7 +25,7 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
     template = DATA / "starter"
     files = {
-        folder / file.relative_to(template): file
+        folder / (WORKFLOW if file.name == "workflow.yml" else file.relative_to(template)): file
         for file in sorted(template.rglob("*"))
         if file.is_file() and "__pycache__" not in file.parts
     }
@@ -30,16 +33,21 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
         raise InputError(
             f"Nothing was written, because these exist: {', '.join(taken)}. Name another folder."
         )
+    here = folder.resolve()
+    repository = next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
+    setting = f"EXPERIMENT: {json.dumps((here / 'experiment.toml').relative_to(repository).as_posix())}"
     try:
         for target, file in files.items():
             target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("xb") as out:
-                out.write(file.read_bytes())
+                out.write(file.read_bytes().replace(b"EXPERIMENT: experiment.toml", setting.encode()))
             say(str(target))
     except OSError as error:
         raise InputError(
             f"{error.filename} cannot be written: {error.strerror}. Name another folder."
         ) from None
+    if repository != here:
+        remark(f"\nGitHub runs the workflow only once you move it to {repository / WORKFLOW}.")
     remark(f"\nTo run it: bakeoff run {shlex.quote(str(folder / 'experiment.toml'))}")
 
 

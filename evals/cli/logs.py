@@ -14,7 +14,9 @@ commands = typer.Typer()
 
 @commands.command("import")
 def import_file(
-    file: Annotated[Path, typer.Argument(help="A table, a chat log, LangSmith runs or OTLP JSON.")],
+    file: Annotated[
+        Path, typer.Argument(help="A table, a chat log, LangSmith runs, OTLP JSON or an exported zip.")
+    ],
     name: Annotated[str | None, Option(help="What to call it. [default: the file's name]")] = None,
     append: Annotated[bool, Option("--append", help="Add it to the logged answers called --name.")] = False,
     column: Annotated[list[str] | None, Option(help="Where a field is, as answer=response.")] = None,
@@ -25,6 +27,7 @@ def import_file(
     import shlex
 
     from bakeoff.agents.runtime.errors import InputError
+    from bakeoff.evals.exchange.archive import is_archive, read_archive
     from bakeoff.evals.exchange.logs import reading
     from bakeoff.evals.records.cell import pairs
     from bakeoff.evals.storage.store import Store
@@ -32,6 +35,11 @@ def import_file(
     if append and name is None:
         raise InputError("Say which experiment to add it to, with --name.")
     store = Store()
+    if is_archive(file):
+        if append or column or model or architecture:
+            raise InputError("An exported experiment is imported as it is. Give only --name.")
+        remark(f"Imported {read_archive(store, file, name).name}.")
+        return
     asked = reading.Importing(
         file.stem if name is None else name, append, pairs(column or []), model, architecture
     )

@@ -104,19 +104,51 @@ def report(
 @commands.command()
 def export(
     name: Name,
-    table: Annotated[Table, Option(help="Which table.")] = Table.trials,
+    table: Annotated[Table | None, Option(help="Which table. [default: trials]")] = None,
+    everything: Annotated[
+        bool, Option("--all", help="The whole experiment as a zip file, for `bakeoff import`.")
+    ] = False,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The file. [default: standard output]")
     ] = None,
 ) -> None:
-    """Write an experiment's trials, steps or summary as CSV."""
+    """Write an experiment's trials, steps or summary as CSV, or all of it as a zip file."""
     import sys
     from contextlib import nullcontext
 
+    from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.exchange import export
+    from bakeoff.evals.exchange.archive import is_archive, write_archive
     from bakeoff.evals.storage.store import Store
 
     store = Store()
     experiment = store.named(name)
+    if everything != is_archive(output or "") or (everything and table):
+        raise InputError("For the whole experiment, give --all and -o FILE.zip. For one table, give neither.")
     with writing(output, export.ENCODING) if output else nullcontext(sys.stdout) as out:
-        export.export(store, experiment, table, out)
+        if everything:
+            write_archive(store, experiment.id, out.buffer)
+        else:
+            export.export(store, experiment, table or Table.trials, out)
+
+
+@commands.command()
+def delete(
+    name: Name,
+    yes: Annotated[
+        bool, Option("--yes", "-y", help="Do not ask first, as a terminal otherwise does.")
+    ] = False,
+) -> None:
+    """Delete an experiment, with its traces, scores and labels."""
+    import sys
+
+    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    experiment = store.named(name)
+    what = f"{experiment.name} and its {counted(experiment.done, 'trial')}"
+    if sys.stdin.isatty() and not yes:
+        typer.confirm(f"Delete {what} for good?", abort=True, err=True)
+    store.delete(experiment.id)
+    remark(f"Deleted {what}.")

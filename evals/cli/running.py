@@ -31,6 +31,12 @@ Mode = Annotated[
 StepMap = Annotated[
     list[str] | None, Option("--step", help="NODE=STEP: count your graph's node as a suite's step.")
 ]
+AllowCode = Annotated[
+    bool, Option("--allow-code", help="Let a suite's own code, or code that a model wrote, run.")
+]
+Unprotected = Annotated[
+    bool, Option("--unprotected", help="Run a model's code even where nothing can isolate it.")
+]
 MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, after this many US dollars.")]
 
 
@@ -65,6 +71,9 @@ def run(
     rubric: Rubrics = None,
     judge_prompt: JudgePrompt = None,
     name: Annotated[str | None, Option(help="What to call the experiment.")] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Once this run finishes, delete any earlier one called --name.")
+    ] = False,
     temperature: Annotated[float | None, Option(help="[default: 0.3]")] = None,
     max_tokens: Annotated[
         int | None, Option(help="Output cap. [default: 16384; less if all models are local]")
@@ -83,12 +92,8 @@ def run(
     column: Columns = None,
     mode: Mode = None,
     step: StepMap = None,
-    allow_code: Annotated[
-        bool, Option("--allow-code", help="Let a suite's own code, or code that a model wrote, run.")
-    ] = False,
-    unprotected: Annotated[
-        bool, Option("--unprotected", help="Run a model's code even where nothing can isolate it.")
-    ] = False,
+    allow_code: AllowCode = False,
+    unprotected: Unprotected = False,
     price: Annotated[
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
     ] = None,
@@ -148,10 +153,10 @@ def run(
         with writing(save) as out:
             out.write(plan.anchored().to_toml())
         return
-    _start(plan, name, gates, as_json)
+    _start(plan, name, replace, gates, as_json)
 
 
-def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> None:
+def _start(plan: "Plan", name: str | None, replace: bool, gates: GateFlags, as_json: bool) -> None:
     from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.records.suite import sample
     from bakeoff.evals.service import runs
@@ -160,10 +165,13 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
     from bakeoff.evals.trial.columns import with_own_row
 
     store = Store()
+    earlier = runs.to_replace(store, name, gates.baseline) if replace else None
     suite = load_suite(plan.suite, plan.columns)
     plan = with_own_row(plan.anchored(), suite)
     gate = gates.open(store, plan, suite, [case.id for case in sample(suite.cases, plan.limit, plan.seed)])
-    request = runs.start(store, plan, suite, find_credentials(), name)
+    request = runs.start(
+        store, plan, suite, find_credentials(), store.unused_name(earlier.name) if earlier else name
+    )
     experiment = store.get(request.experiment_id)
     preview = runs.preview(store, plan, suite)
     for line in (
@@ -175,7 +183,7 @@ def _start(plan: "Plan", name: str | None, gates: GateFlags, as_json: bool) -> N
     ):
         if line:
             remark(str(line))
-    work_and_exit(store, request, as_json, gate=gate)
+    work_and_exit(store, request, as_json, gate=gate, replacing=earlier)
 
 
 @commands.command()
@@ -234,6 +242,8 @@ def rescore(
     max_cost: Annotated[
         float | None, Option(help="Stop once the experiment has spent this many dollars.")
     ] = None,
+    allow_code: AllowCode = False,
+    unprotected: Unprotected = False,
     as_json: Json = False,
 ) -> None:
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
@@ -254,6 +264,8 @@ def rescore(
         read_prompt(judge_prompt),
         afresh,
         max_cost,
+        allow_code,
+        unprotected,
     )
     request = runs.rescore(store, experiment, changes, find_credentials())
     if judge and not request.changes.judge:

@@ -15,6 +15,7 @@ from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.jobs.job import Job
+    from bakeoff.evals.records.experiment import Experiment
     from bakeoff.evals.service.worker.requests import JobRequest, Rescore, RunTrials
     from bakeoff.evals.storage.store import Store
 
@@ -26,6 +27,7 @@ def work_and_exit(
     *,
     gate: OpenGate | None = None,
     rescored: Collection[str] | None = None,
+    replacing: "Experiment | None" = None,
 ) -> NoReturn:
     """Print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
     from bakeoff.evals.analysis.results import Results
@@ -39,16 +41,24 @@ def work_and_exit(
     if rescored and job.result:
         remark(f"This judge had given {job.result:,} of the scores already. To ask it again, pass --afresh.")
     results = Results(store, store.get(request.experiment_id))
+    found = shortfalls(store, results, rescored)
+    whole = not ending and not any(shortfall.fails for shortfall in found)
+    if replacing and whole:
+        store.replace(replacing, request.experiment_id)
+        results = Results(store, store.get(request.experiment_id))
+        found = shortfalls(store, results)
+    elif replacing:
+        remark(
+            f"{replacing.name} was kept, since this run fell short. This one is called {results.experiment.name}."
+        )
     verdict = decide(results)
     gate = gate or OpenGate()
     checks = gate.check(verdict)
     print_report(verdict, as_json, {"gates": list(map(check_json, checks))} if checks else {})
-    found = shortfalls(store, results, rescored)
     told = [results.experiment.message] if ending else []
     told += [shortfall.message for shortfall in found]
     for message in told:
         remark(message)
-    whole = not ending and not any(shortfall.fails for shortfall in found)
     ran = f"{counted(results.experiment.done, 'trial')} ran."
     gate.tell(verdict, checks, Check(MEASURED, None, whole, " ".join([ran, *told])))
     if isinstance(ending, InputError):

@@ -9,6 +9,7 @@ from pathlib import Path
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.doubts import Doubt
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.exchange.archive import is_archive, read_archive
 from bakeoff.evals.exchange.importing import import_trials
 from bakeoff.evals.gates.baseline import Baseline
 from bakeoff.evals.gates.gate import Gate, GateSettings, Planned
@@ -71,4 +72,6 @@ def results_named(store: Store, name: str) -> Results:
     aside = Store(Path(folder))
     # Its answers are read for as long as its results are in use.
     weakref.finalize(aside, shutil.rmtree, folder, ignore_errors=True)
+    if is_archive(name):
+        return Results(aside, read_archive(aside, Path(name)))
     return Results(aside, import_trials(aside, Path(name), "baseline"))

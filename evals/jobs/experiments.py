@@ -12,6 +12,7 @@ from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.jobs.code_changes import code_versions
 from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.jobs.preflight import architectures_of, preflight
+from bakeoff.evals.jobs.project import projects_of
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import own_price
@@ -49,6 +50,7 @@ def provenance_of(plan: Plan, suite: Suite) -> Provenance:
     return Provenance(
         conditions=(*kind.harness.conditions(suite, plan), *suite.warnings),
         code=code_versions(plan),
+        projects=projects_of(plan),
         prompts=prompt_versions(plan, kind),
         packages={package: version(package) for package in (*_PACKAGES, *_extras(plan))},
         machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
@@ -65,7 +67,12 @@ def _extras(plan: Plan) -> list[str]:
 
 
 def scorable(experiment: Experiment) -> Plan:
-    return experiment.scoring_plan or runnable(experiment)
+    plan = experiment.scoring_plan or runnable(experiment)
+    if experiment.provenance.origin:
+        # Code runs only if this person names it.
+        built_in = tuple(score for score in plan.scores if not score.is_custom)
+        return plan.model_copy(update={"scores": built_in, "folder": ""})
+    return plan
 
 
 def runnable(experiment: Experiment) -> Plan:
@@ -75,6 +82,11 @@ def runnable(experiment: Experiment) -> Plan:
         )
     if experiment.plan is None:
         raise InputError(f"'{experiment.name}' was imported, so it has no settings or traces to work from.")
+    if experiment.provenance.origin:
+        raise InputError(
+            f"'{experiment.name}' was imported. It can be read, scored again and used as a baseline, "
+            "but runs only where it was made."
+        )
     return experiment.plan
 
 

@@ -61,6 +61,9 @@ class Rescoring:
     afresh: bool = False
     # A new cap on all that the experiment has spent.
     max_cost_usd: float | None = None
+    # Consent to run generated code, where the experiment's own does not hold on this machine.
+    allow_code: bool = False
+    unprotected: bool = False
 
     @property
     def _refs(self) -> list[ScorerRef]:
@@ -147,6 +150,8 @@ class Rescoring:
             "judge_prompt": prompt if self.judge_prompt is None else self.judge_prompt,
             "trajectory": plan.trajectory | self.trajectory,
             "max_cost_usd": plan.max_cost_usd if self.max_cost_usd is None else self.max_cost_usd,
+            "allow_code": plan.allow_code or self.allow_code,
+            "unprotected": plan.unprotected or self.unprotected,
         }
         return completed(plan.revised(**changes))
 

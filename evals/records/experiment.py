@@ -68,6 +68,11 @@ class Experiment:
         return self.provenance.logs is not None
 
     @property
+    def can_run(self) -> bool:
+        """Whether it was run here, and so can be resumed, extended or repeated."""
+        return self.plan is not None and not self.provenance.origin
+
+    @property
     def scoring_plan(self) -> Plan | None:
         """What it is scored by. Of a log's, only the judge and the scores mean anything."""
         if not self.logged:

@@ -16,6 +16,11 @@ def home() -> Path:
     return Path(chosen).expanduser().resolve() if chosen else user_data_path("bakeoff", appauthor=False)
 
 
+def received_file(sha256: str, in_home: Path | None = None) -> Path:
+    """Where a suite's file that came with an imported experiment is kept."""
+    return (in_home or home()) / "received" / sha256
+
+
 def bundled_suites() -> dict[str, Path]:
     return {file.parent.name: file.parent for file in sorted(DATA.glob("*/suite.toml"))}
 

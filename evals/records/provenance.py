@@ -36,6 +36,17 @@ class ImportedLog(Record):
     print: str
 
 
+class Project(Record):
+    """The user's project when a run began."""
+
+    # Empty outside a git repository.
+    commit: str = ""
+    # Whether it had uncommitted edits.
+    edited: bool = False
+    # A version of each file, by its path from the agent's folder.
+    files: dict[str, str] = {}
+
+
 class Provenance(Record):
     """The fields' names are stored. A new field needs a default, which older experiments take."""
 
@@ -45,6 +56,7 @@ class Provenance(Record):
     warnings: dict[str, str] = {}
     # The version of each architecture, built-in prompt and package when it began.
     code: dict[str, str | None] = {}
+    projects: dict[str, Project] = {}
     prompts: dict[str, str] = {}
     packages: dict[str, str] = {}
     machine: str = ""
@@ -70,6 +82,9 @@ class Provenance(Record):
     # Only for logged answers: their files, and the plan that scores them.
     logs: tuple[ImportedLog, ...] | None = None
     scoring: _PlanAsText | None = None
+
+    # Only for one that came in an archive: its id where it was made. What its plan names is never run here.
+    origin: str = ""
 
     # Only for an imported CSV, which has no plan or task type to say these.
     race_margin: float | None = None

@@ -6,6 +6,7 @@ Each function checks what was asked, stores what it must, and returns the reques
 from dataclasses import dataclass
 
 from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.jobs.code_changes import require_same_code
 from bakeoff.evals.jobs.experiments import completed, create_experiment, runnable
 from bakeoff.evals.jobs.idle import idle_settings
@@ -53,6 +54,18 @@ def start(
 ) -> RunTrials:
     experiment = create_experiment(store, plan, suite, credentials, name, owner)
     return RunTrials(credentials, experiment.id, loan=loan)
+
+
+def to_replace(store: Store, name: str | None, baseline: str | None = None) -> Experiment | None:
+    """The experiment that a new run called `name` would replace, if there is one."""
+    if name is None:
+        raise InputError("Say which experiment to replace, with --name.")
+    if name.strip() == (baseline or "").strip():
+        raise InputError("A run cannot replace its own baseline. Export the baseline, and give the file.")
+    earlier = next((each for each in store.all() if each.name == name.strip()), None)
+    if earlier:
+        store.lease(earlier.id).release()  # raises if it is running
+    return earlier
 
 
 def resume(

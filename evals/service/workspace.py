@@ -17,6 +17,7 @@ from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
 from bakeoff.evals.exchange import export
+from bakeoff.evals.exchange.archive import read_archive, write_archive
 from bakeoff.evals.exchange.logs.failures import save_failures
 from bakeoff.evals.exchange.logs.reading import Importing, import_file
 from bakeoff.evals.exchange.logs.storing import Imported
@@ -172,6 +173,16 @@ class Workspace:
         out = io.StringIO()
         export.export(self._store, self.experiment(id), table, out)
         return out.getvalue().encode(export.ENCODING)
+
+    def archive(self, id: str) -> bytes:
+        self._host_only("export a whole experiment")
+        out = io.BytesIO()
+        write_archive(self._store, self.experiment(id).id, out)
+        return out.getvalue()
+
+    def import_archive(self, path: Path, name: str) -> Experiment:
+        self._host_only("import a file")
+        return read_archive(self._store, path, name)
 
     def trial(self, id: int) -> StoredTrial:
         stored = self._store.trials.get(id)

@@ -119,6 +119,13 @@ class Database:
             await asyncio.sleep(0.02)
 
     @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads inside it all see the store at one moment, and hold up no writer."""
+        self._connection.execute("BEGIN")
+        with self._connection:
+            yield
+
+    @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
         """A transaction. Inside another, it joins that one."""
         connection = self._connection

@@ -149,10 +149,17 @@ MIGRATIONS = (
     INSERT INTO spending SELECT id, 'teacher', coalesce(json_extract(record, '$.teaching.usd'), 0), 0 FROM improvements;
     ALTER TABLE experiments DROP COLUMN spent_usd
     """,
+    # Runs from before these had to be asked for were told what they would do, and may go on as they began.
+    """
+    UPDATE experiments SET plan = json_set(plan, '$.allow_code', json('true'))
+        WHERE json_extract(provenance, '$.conditions') LIKE '%the MCP server: %';
+    UPDATE experiments SET plan = json_set(plan, '$.unprotected', json('true'))
+        WHERE json_extract(provenance, '$.conditions') LIKE '%The code is NOT isolated%'
+    """,
 )
 
 
-def migrate(connection: sqlite3.Connection, path: Path) -> None:
+def migrate(connection: sqlite3.Connection, path: Path, up_to: int | None = None) -> None:
     """The version is read before anything is written, so that a newer store is left untouched."""
     if _version(connection) > len(MIGRATIONS):
         raise InputError(
@@ -160,7 +167,7 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
         )
     connection.execute("PRAGMA journal_mode = WAL")
     connection.create_function("trace_with_values", 1, upgrade_packed)
-    while (version := _version(connection)) < len(MIGRATIONS):
+    while (version := _version(connection)) < (len(MIGRATIONS) if up_to is None else up_to):
         connection.executescript(
             f"BEGIN IMMEDIATE; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT"
         )

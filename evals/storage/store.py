@@ -106,7 +106,7 @@ class Store:
             "SELECT 1 FROM experiments WHERE name = ? AND id != ?", [name, renaming]
         ).fetchone():
             raise InputError(
-                f"There is already an experiment called '{name}'. Choose another name, or resume it."
+                f"There is already an experiment called '{name}'. Choose another name, or resume or replace it."
             )
         return name
 
@@ -181,6 +181,17 @@ class Store:
                 db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
         finally:
             lease.release()
+        if received := list(locations.received_file("", self.home).glob("*")):
+            heads = [json.dumps(unpack(head)) for (head,) in self.database.read("SELECT head FROM suites")]
+            for file in received:
+                if not any(file.name in head for head in heads):
+                    file.unlink()
+
+    def replace(self, old: Experiment, new_id: str) -> None:
+        """Deletes `old`, and gives its name to the other."""
+        with self.database.write():
+            self.delete(old.id)
+            self.rename(new_id, old.name)
 
     def request_stop(self, id: str) -> None:
         self.update(id, stop_requested=True)

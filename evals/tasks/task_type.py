@@ -72,6 +72,10 @@ class SuiteFormat(ABC):
         """Put in `folder` what the suite has beside questions and documents. Returns its table for suite.toml."""
         return dict(suite.options)
 
+    def outside_files(self, suite: Suite) -> dict[str, Path]:
+        """By SHA-256, the files that scoring needs and the store does not hold."""
+        return {}
+
     def fits_a_table(self, suite: Suite) -> bool:
         """Whether its cases can be written as a questions file, and so edited."""
         return True

@@ -20,7 +20,7 @@ from bakeoff.pages.parts.text import errors_shown, say
 
 def offer(workspace: Workspace, results: Results, verdict: Verdict) -> None:
     experiment = results.experiment
-    plan = experiment.plan
+    plan = experiment.plan if experiment.can_run else None
     if not plan or not can_grow(results) or not workspace.visitor.may_change(experiment):
         return
     with st.container(horizontal=True):

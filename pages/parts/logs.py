@@ -9,6 +9,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import MB
 from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES
 from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
+from bakeoff.evals.exchange.archive import is_archive
 from bakeoff.evals.exchange.logs.reading import Importing
 from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.records.experiment import Experiment
@@ -27,13 +28,16 @@ def import_panel(workspace: Workspace) -> None:
         return
     # A new key empties the panel and closes it.
     uploads = st.session_state.setdefault("imports", 0)
-    with st.expander("Import logged answers or scored trials", key=f"import-{uploads}"), errors_shown():
+    with st.expander("Import logged answers or an experiment", key=f"import-{uploads}"), errors_shown():
         file = st.file_uploader(
-            "A table, a chat log, LangSmith runs or OTLP JSON",
+            "A table, a chat log, LangSmith runs, OTLP JSON or an exported zip",
             key=f"log-{uploads}",
             max_upload_size=MAX_TABLE_BYTES // MB,
         )
         if not file:
+            return
+        if is_archive(file.name):
+            _import_archive(workspace, file)
             return
         logs = {each.name for each in workspace.experiments() if each.logged}
         left, right = st.columns(2)
@@ -53,6 +57,19 @@ def import_panel(workspace: Workspace) -> None:
             st.query_params["experiment"] = imported.experiment.id
             then = ["Score or review it on Results."] if imported.experiment.logged else []
             once.done("experiments", " ".join([*imported.notes, *then]), imported.warnings)
+
+
+def _import_archive(workspace: Workspace, file: UploadedFile) -> None:
+    def read(name: str) -> Experiment:
+        with on_disk([file]) as (path,):
+            return workspace.import_archive(path, name)
+
+    name = st.text_input("Name", PureWindowsPath(file.name).stem)
+    if press := once.button("Import", file.file_id, type="primary"):
+        experiment = press.do(read, name)
+        st.session_state["imports"] += 1
+        st.query_params["experiment"] = experiment.id
+        once.done("experiments", f"Imported {experiment.name}.")
 
 
 def _import(workspace: Workspace, file: UploadedFile, asked: Importing) -> Imported:

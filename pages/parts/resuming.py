@@ -30,7 +30,7 @@ def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) 
             f"A service failed in {counted(errors, 'trial')}. They are missing, and not counted as wrong.",
             "warning",
         )
-    plan = experiment.plan
+    plan = experiment.plan if experiment.can_run else None
     if (
         not plan
         or not workspace.visitor.may_change(experiment)

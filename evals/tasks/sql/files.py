@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.sql.database import ReadOnlyDatabase
-from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.locations import DATA, received_file
 from bakeoff.evals.records.suite import Suite
 
 SUFFIXES = (".sqlite", ".sqlite3", ".db")
@@ -23,8 +23,14 @@ def find_database(toml: Path, named: str) -> Path:
     return found[0].resolve()
 
 
+def path_of(suite: Suite) -> Path:
+    received = received_file(Path(suite.details["sha256"]).name)
+    # An absolute path stays as it is.
+    return received if received.is_file() else Path(DATA / suite.details["database"])
+
+
 def open_database(suite: Suite) -> ReadOnlyDatabase:
-    path = DATA / suite.details["database"]  # an absolute path stays as it is
+    path = path_of(suite)
     if digest_of(path) != suite.details["sha256"]:
         raise InputError(
             f"{path} has changed since this experiment began, so old and new trials would not compare. "

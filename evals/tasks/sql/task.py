@@ -14,7 +14,7 @@ from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
-from bakeoff.evals.tasks.sql.files import digest_of, find_database
+from bakeoff.evals.tasks.sql.files import digest_of, find_database, path_of
 from bakeoff.evals.tasks.sql.scorers import ORDERED, QueryRan, SameRows, ValueStated, expected_rows
 from bakeoff.evals.tasks.task_type import Source, TaskType, TracePanel
 
@@ -89,9 +89,14 @@ class Sql(TaskType):
         )
 
     def write(self, suite: Suite, folder: Path) -> dict[str, Any]:
-        shutil.copyfile(DATA / suite.details["database"], folder / "database.sqlite")
+        shutil.copyfile(path_of(suite), folder / "database.sqlite")
         limits = {name: value for name, value in suite.details.items() if name not in ("database", "sha256")}
         return suite.options | limits
+
+    def outside_files(self, suite: Suite) -> dict[str, Path]:
+        path, digest = path_of(suite), suite.details["sha256"]
+        # One that has gone or changed must not keep the results from being shared.
+        return {digest: path} if path.is_file() and digest_of(path) == digest else {}
 
     def covers(self, suite: Suite, other: Suite) -> bool:
         return bool(suite.details["sha256"] == other.details.get("sha256"))

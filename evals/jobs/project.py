@@ -1,0 +1,58 @@
+"""Record the state of the user's project: its git commit, and a version of each file of an agent's."""
+
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from os.path import relpath
+from pathlib import Path
+
+from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.processes.code_version import files_version
+from bakeoff.evals.jobs.preflight import architectures_of
+from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.provenance import Project
+
+# Beyond these, only the files that the agent imports are recorded.
+MAX_FILES = 300
+MAX_FILE_BYTES = 2**20
+
+
+def projects_of(plan: Plan) -> dict[str, Project]:
+    """By each column's `code_name`."""
+    found = {}
+    once = cache(_project_of)
+    for label, architecture in architectures_of(plan).items():
+        program = architecture.program if isinstance(architecture, OwnArchitecture) else None
+        if (project := once(tuple(program.files() if program else ()))) != Project():
+            found[plan.variant(label).code_name] = project
+    return found
+
+
+def _project_of(code: Sequence[Path]) -> Project:
+    """`code` is an agent's file and those that it imports. With none, the project is the working folder."""
+    folder = code[0].parent if code else Path.cwd()
+    commit = "".join(_git(folder, "rev-parse", "--verify", "HEAD")).strip()
+    if not commit:
+        return Project(files=_versions(code, folder))
+    # Other untracked files, such as a run's own reports, are no edit to the agent.
+    untracked = code and _git(folder, "ls-files", "-z", "--others", "--", *map(str, code))
+    edited = bool(untracked or _git(folder, "status", "--porcelain", "--untracked-files=no"))
+    # An agent may read its prompts from files that it does not import.
+    beside = [folder / name for name in _git(folder, "ls-files", "-z")] if code else []
+    files = _versions([*code, *(beside if len(beside) <= MAX_FILES else ())], folder)
+    return Project(commit=commit, edited=edited, files=files)
+
+
+def _versions(files: Sequence[Path], folder: Path) -> dict[str, str]:
+    small = [file for file in files if file.is_file() and file.stat().st_size <= MAX_FILE_BYTES]
+    return {Path(relpath(file, folder)).as_posix(): files_version(file) for file in small}
+
+
+def _git(folder: Path, *arguments: str) -> list[str]:
+    """Its output, split at nulls. Empty where there is no git, or no repository."""
+    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(command, capture_output=True, check=True, timeout=10, stdin=subprocess.DEVNULL)
+        return [part for part in done.stdout.decode(errors="replace").split("\0") if part]
+    return []

@@ -1,0 +1,103 @@
+"""The files that `bakeoff init` writes, in a git repository, through a change that breaks the agent."""
+
+import runpy
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.suites.loading import load_suite
+from support.server import Raw
+
+WORKFLOW = Path(".github/workflows/bakeoff.yml")
+ANSWERS = {case.question: case.answers[0] for case in load_suite(DATA / "starter" / "suite").cases}
+
+
+def git(*arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", *identity, *arguments], text=True).strip()
+
+
+def edit(name, old, new):
+    Path(name).write_text(Path(name).read_text().replace(old, new))
+
+
+@pytest.fixture
+def project(bakeoff, server, monkeypatch, tmp_path):
+    def model(request):
+        question = next(each for each in ANSWERS if each in request.text)
+        return "Ask the desk." if "Be coy" in request.text and "late fee" in question else ANSWERS[question]
+
+    server.script = model
+    git("init", "-q", "project")
+    monkeypatch.chdir("project")
+    assert bakeoff("init", ".").returncode == 0
+    edit("experiment.toml", '["embedded:ibm-granite/granite-4.0-350m"]', '["openai:good"]')
+    edit("experiment.toml", ', "corrective_rag"', "")
+    git("add", ".")
+    git("commit", "-qm", "Start")
+
+
+def test_the_workflow_passes_actionlint(project):
+    if not shutil.which("actionlint"):
+        pytest.skip("needs actionlint")
+    assert subprocess.run(["actionlint", WORKFLOW], capture_output=True, text=True).stdout == ""
+
+
+def test_the_workflows_commands_go_green_then_red(project, bakeoff, monkeypatch, tmp_path):
+    workflow = yaml.safe_load(WORKFLOW.read_text())
+    steps = {step.get("name"): step.get("run") for step in workflow["jobs"]["evaluate"]["steps"]}
+    monkeypatch.setenv("BAKEOFF_CACHE", workflow["env"]["BAKEOFF_CACHE"])
+
+    def job(step, runner):
+        monkeypatch.setenv("BAKEOFF_HOME", str(tmp_path / runner))
+        lines = steps[step].replace("$EXPERIMENT", workflow["env"]["EXPERIMENT"]).strip().splitlines()
+        return [bakeoff(*shlex.split(line)[1:]).returncode for line in lines]
+
+    assert job("Make the baseline", "main") == [0, 0]
+    assert job("Compare with the baseline", "unchanged") == [0]
+    edit("my_agent.py", "Answer briefly.", "Be coy.")
+    git("commit", "-qam", "Break it")
+    assert job("Compare with the baseline", "broken") == [1]
+    comment = Path("comment.md").read_text()
+    assert "Who may waive a late fee" in comment
+    assert "bicycle" not in comment
+
+
+def test_compare_names_the_commits_and_files_that_differ(project, bakeoff):
+    Path("prompt.txt").write_text("One")
+    git("add", ".")
+    git("commit", "-qm", "Add a prompt")
+    bakeoff("run", "experiment.toml", "--name", "before")
+    Path("prompt.txt").write_text("Two")
+    bakeoff("run", "experiment.toml", "--name", "after", "--temperature", 0)
+    said = bakeoff("compare", "before", "after").stdout
+    commit = git("rev-parse", "HEAD")[:10]
+    assert f"A is at {commit}, and B at {commit} with uncommitted edits." in said
+    assert "Files that differ: prompt.txt." in said
+    assert "temperature" in said
+
+
+def test_the_pytest_file_passes_and_then_names_what_broke(project, server, monkeypatch):
+    monkeypatch.setenv("MODEL", "openai:good")
+    test = runpy.run_path("test_my_agent.py")["test_my_agent_answers_most_questions"]
+    test()
+    server.script = lambda request: "Ask the desk."
+    with pytest.raises(AssertionError, match="late fee"):
+        test()
+
+
+def test_replace_keeps_the_earlier_run_until_the_new_one_is_whole(project, bakeoff, server, store):
+    again = ["run", "experiment.toml", "--name", "main", "--replace", "--retries", 0]
+    bakeoff(*again)
+    first = store.named("main").id
+    assert bakeoff(*again).returncode == 0
+    (second,) = store.all()
+    assert (second.name, second.id != first) == ("main", True)
+    server.script = lambda request: Raw(500)
+    assert bakeoff(*again).returncode == 1
+    assert store.named("main").id == second.id
