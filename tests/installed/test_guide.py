@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 from bakeoff.evals import api
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.suites.loading import load_suite
 
 GUIDE = Path(__file__).parents[2] / "docs" / "your-agent.md"
 BLOCKS = re.findall(r"^```(\w*)\n(.*?)^```", GUIDE.read_text("utf-8"), re.DOTALL | re.MULTILINE)
@@ -24,8 +26,10 @@ def shell(line):
     return done.stdout
 
 
-def repeats_its_documents(request):
-    return '{"score": "yes"}' if request.fields else request.text.partition("Question:")[0]
+def knows_the_answers(request):
+    cases = load_suite(DATA / "starter" / "suite").cases
+    answer = next((case.answers[0] for case in cases if case.question in request.text), "Ready.")
+    return '{"score": "yes"}' if request.fields else answer
 
 
 def test_the_main_example_is_at_most_15_lines():
@@ -33,7 +37,7 @@ def test_the_main_example_is_at_most_15_lines():
 
 
 def test_every_block_of_the_guide_works(server):
-    server.script, printed = repeats_its_documents, []
+    server.script, printed = knows_the_answers, []
     for language, code in BLOCKS:
         if language == "bash":
             printed += map(shell, code.splitlines())
