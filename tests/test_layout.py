@@ -116,3 +116,13 @@ def test_help_imports_nothing_heavy():
         "import sys, bakeoff.evals.cli; print(*{'pydantic', 'numpy', 'langchain_core'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@pytest.mark.parametrize(
+    ("module", "unwanted"),
+    [("reporting.standings", ()), ("exchange.export", ("numpy", "pandas", "scipy"))],
+)
+def test_reading_a_run_imports_only_what_it_needs(module, unwanted):
+    heavy = {"langchain_core", "httpx", "jinja2", "markdown_it", "plotly", *unwanted}
+    script = f"import sys, bakeoff.evals.{module}; print(*{heavy} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

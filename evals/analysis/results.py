@@ -22,7 +22,7 @@ from bakeoff.evals.records.copies import find_copies, merge_copies
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice, slices_of
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.records.trial import Score, StoredTrial
+from bakeoff.evals.records.trial import MAIN_SCORES, Score, StoredTrial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
 from bakeoff.evals.scoring.objects import Fields
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
@@ -35,7 +35,6 @@ from bakeoff.evals.tasks import TASK_TYPES
 # Question to replicate scores.
 ByCase = dict[str, list[float]]
 
-MAIN_SCORES = ("answer", "trajectory")
 # The bundled scores that look at an answer and need no reference.
 OF_ANSWERS = ("answer_relevance", "groundedness")
 # Each is reported as a mean over the trials.

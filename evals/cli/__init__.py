@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib.metadata import version
@@ -64,6 +66,9 @@ def _options(
 
 def main() -> None:
     """Exits 0 when done, 1 when a run could not finish or a gate failed, and 2 for bad input."""
+    # Collecting the imported libraries' objects, as they load and again at exit, takes a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # In a locale that lacks a character, it is printed as its code.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

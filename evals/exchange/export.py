@@ -5,14 +5,12 @@ from dataclasses import astuple, fields
 from typing import TextIO
 
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.evals.analysis.comparing import last_cause
-from bakeoff.evals.analysis.results import MAIN_SCORES, PER_TRIAL, Results
 from bakeoff.evals.datasets.formats.delimited import write_csv
 from bakeoff.evals.exchange import explanations
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.trial import STATUSES
+from bakeoff.evals.records.trial import MAIN_SCORES, STATUSES
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.tasks import find_task_type, last_cause
 
 Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 
@@ -99,6 +97,9 @@ def _steps(store: Store, experiment: Experiment) -> Table:
 
 
 def _summary(store: Store, experiment: Experiment) -> Table:
+    # Imported here, since the other tables need neither pandas nor SciPy.
+    from bakeoff.evals.analysis.results import PER_TRIAL, Results
+
     results = Results(store, experiment)
     rows = []
     most = max((k for summary in results.cells for k in summary.pass_k), default=0)

@@ -8,7 +8,6 @@ import tomli_w
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from bakeoff.agents.adapters.secrets import refuse_secrets
-from bakeoff.agents.models.providers import settings_for
 from bakeoff.agents.models.spec import AUTOMATIC, USUAL_TEMPERATURE, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
@@ -157,7 +156,12 @@ class Plan(Record):
         row = ModelRef.stored(model)
         settings = row.settings(replace(self.call_settings, max_tokens=cap))
         # A stored plan has its caps written down, and so does not depend on today's endpoints.
-        return settings if settings.max_tokens else settings_for(row, settings, find_credentials())
+        if settings.max_tokens:
+            return settings
+        # Imported here, so that reading a stored plan loads no HTTP client.
+        from bakeoff.agents.models.providers import settings_for
+
+        return settings_for(row, settings, find_credentials())
 
     def with_default_caps(self, most: int | None = None) -> "Plan":
         """The same plan, with the cap written down for each row that was given none."""

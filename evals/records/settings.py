@@ -5,12 +5,10 @@ import tomllib
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-import tomlkit
 from filelock import FileLock
 from pydantic import AfterValidator, Field
 
 from bakeoff.agents.models.credentials import Credentials, Server
-from bakeoff.agents.models.providers import PROVIDERS, protocols
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import write_whole
@@ -30,6 +28,9 @@ def _check_name(name: str) -> str:
 
 
 def _check_protocol(server: Server) -> Server:
+    # Imported here, so that reading a stored plan loads no HTTP client.
+    from bakeoff.agents.models.providers import protocols
+
     if server.provider not in protocols():
         raise ValueError(f"provider must be one of {', '.join(protocols())}")
     return server
@@ -83,6 +84,10 @@ def remove_endpoint(name: str) -> None:
 
 def _change_endpoints(old: str | None, new: dict[str, Server]) -> None:
     """The rest of the file stays as the user wrote it."""
+    import tomlkit
+
+    from bakeoff.agents.models.providers import PROVIDERS
+
     path = (home() / "settings.toml").resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "settings.lock"):

@@ -7,6 +7,7 @@ from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.spans import Span, Usage
 from bakeoff.agents.runtime.values import Json, Message
 
+MAIN_SCORES = ("answer", "trajectory")
 STATUSES = ("ok", "limit", "timeout", "agent_error", "provider_error")
 AGENT_FAILURES = ("limit", "timeout", "agent_error")
 # The scorer's name on a verdict that a person gave.

@@ -5,8 +5,9 @@ from typing import Any
 
 from bakeoff.evals.analysis.picking import Pick
 from bakeoff.evals.analysis.ranking import Ranking
-from bakeoff.evals.analysis.results import MAIN_SCORES, CellSummary, Results
+from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.trial import MAIN_SCORES
 from bakeoff.evals.reporting.classification import labels_json
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import pictures_json

@@ -1,6 +1,8 @@
 """Kinds of suite. A new one is a folder with a `TaskType` and a line below; the runner and pages need no change."""
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks.code.task import Code
 from bakeoff.evals.tasks.injection.task import Injection
 from bakeoff.evals.tasks.needles.task import Needles
@@ -23,3 +25,10 @@ def find_task_type(name: str) -> TaskType:
     if name not in TASK_TYPES:
         raise InputError(f"'{name}' is not a kind of suite. Use one of: {', '.join(TASK_TYPES)}.")
     return TASK_TYPES[name]
+
+
+def last_cause(experiment: Experiment, suite: Suite) -> str:
+    """What a wrong answer is put down to when nothing went wrong on the way."""
+    if experiment.plan:
+        return find_task_type(suite.kind).last_cause
+    return experiment.provenance.last_cause or "not recorded"

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
-
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 
 from bakeoff.evals.scoring.groundedness import sentences
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable(["code", "emphasis", "autolink", "entity"])
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 _BRACKETED = re.compile(r"\[\s*([^\[\]\s][^\[\]\n]{0,500})\]")
 # Some models cite in these, whatever they are told.
 _BRACKETS = str.maketrans("【】", "[]")
@@ -73,7 +75,7 @@ class _Reader:
     def lines(self, markdown: str) -> Iterator[str]:
         """The text, with links as citations, and only the marks of headings and numbered items kept."""
         lead = ""
-        for token in _MARKDOWN.parse(markdown):
+        for token in _parser().parse(markdown):
             if token.type == "heading_open":
                 lead = "# "
             elif token.type == "list_item_open" and token.info:
@@ -84,7 +86,7 @@ class _Reader:
                 yield from (lead + self._inline(token.children or [])).splitlines()
                 lead = ""
 
-    def _inline(self, tokens: list[Token]) -> str:
+    def _inline(self, tokens: list["Token"]) -> str:
         parts: list[str] = []
         opened = 0
         for token in tokens:
@@ -168,3 +170,10 @@ class _Reader:
             & {each.casefold() for each in (name, PurePosixPath(name).name, PurePosixPath(name).stem)}
         ]
         return fitting[0] if len(fitting) == 1 else None
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).disable(["code", "emphasis", "autolink", "entity"])
