@@ -23,7 +23,9 @@ from bakeoff.pages.parts.text import errors_shown, say, table
 
 def show() -> None:
     workspace = session.workspace()
-    say("Experiments", "heading")
+    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+        say("Experiments", "heading")
+        pickers.keys_panel(workspace)
     once.notices("experiments")
     import_panel(workspace)
     if rows := [_row(workspace, experiment) for experiment in workspace.experiments()]:

@@ -12,6 +12,7 @@ from bakeoff.evals.records.improvement import (
     Improvement,
     Request,
 )
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
@@ -70,16 +71,21 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
         text, settings = st.columns([2, 1])
         text.code(texts[prompt].text, None, wrap_lines=True)
         with settings:
-            scores = results.score_names or [results.lead_score]
-            score = kept.one_of(
-                "Score", f"improve-score-{id}", scores, results.lead_score, format_func=title_of
-            )
+            scores = [name for name in improver.scores() if name in results.score_names] or [
+                results.lead_score
+            ]
+            lead = results.lead_score if results.lead_score in scores else scores[0]
+            score = kept.one_of("Score", f"improve-score-{id}", scores, lead, format_func=title_of)
+            if later := [name for name in results.experiment.rubrics if name not in scores]:
+                say(f"To raise {', '.join(later)}, start a run that has a judge and that rubric.", "small")
             candidates = kept.number("Candidates", "improve-candidates", CANDIDATES, 1, MOST_CANDIDATES)
             cap = _cap(f"improve-cap-{id}", plan.max_cost_usd)
     with st.container(horizontal=True, vertical_alignment="center"):
         press = once.button("Improve", id, type="primary", disabled=not teacher)
         summary = next(each for each in results.cells if each.cell == cell)
-        say(findings.likely_cost(summary, max_trials or MAX_TRIALS), "small")
+        aim = f"It tries {counted(candidates, 'text')} to raise the {title_of(score).lower()} score"
+        within = f", within ${cap:g}" if cap else ""
+        say(f"{aim}{within}. {findings.likely_cost(summary, max_trials or MAX_TRIALS)}", "small")
     if press:
         asked = {
             "experiment_id": id,

@@ -9,7 +9,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.exchange.transcript import MAX_PAIRS, MAX_QUESTION, Setup
 from bakeoff.evals.records.plan import Plan, make_plan
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.reporting.page_words import LABELS
+from bakeoff.evals.reporting.page_words import LABELS, unusual_settings
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.service import Chat, Workspace
 from bakeoff.evals.tasks import find_task_type
@@ -34,7 +34,8 @@ def show() -> None:
     setup = None
     with st.container(), errors_shown():
         if chat:
-            say(kept.get("chat-conditions", ""), "small")
+            with errors_shown():
+                say(_conditions(chat.suite(), chat.setup.plan), "small")
             show_rounds(chat)
         else:
             setup = _choose_setup(workspace)
@@ -48,7 +49,6 @@ def show() -> None:
         pausing = kept.tick("Pause before each tool call", "pause")
     if question and setup:
         chat = workspace.chat(setup)
-        kept.put("chat-conditions", _conditions(workspace.suite(setup.plan.suite), setup.plan))
     if question and chat:
         chat.ask(workspace.credentials(), question, pausing=pausing)
         st.session_state["chat"] = chat
@@ -87,7 +87,8 @@ def _choose_setup(workspace: Workspace) -> Setup | None:
 
 
 def _conditions(suite: Suite, plan: Plan) -> str:
-    return " ".join([f"Suite: {suite.name}.", *find_task_type(suite.kind).harness.conditions(suite, plan)])
+    conditions = find_task_type(suite.kind).harness.conditions(suite, plan)
+    return " ".join([f"Suite: {suite.name}.", *conditions, unusual_settings(plan)])
 
 
 def _on_offer(workspace: Workspace, name: str) -> bool:

@@ -28,6 +28,7 @@ def show() -> None:
         before = snapshot(workspace, experiment)
         only = slicing.choose(before.results.slices)
         decision.choose_terms(before)
+        pickers.keys_panel(workspace)
     live.watch(experiment, lambda current: _overview(current.sliced(only)))
     whole = snapshot(workspace, experiment)
     current = whole.sliced(only)
@@ -83,7 +84,7 @@ def _questions(current: Snapshot) -> None:
     first = results.lead_score if results.lead_score in names else names[0]
     key = f"score-{results.experiment.id}"
     score = kept.one_of("Score", key, names, first, format_func=title_of, width=320)
-    if score not in (current.verdict.score, results.main_scores[1]):
+    if score not in (current.verdict.score, results.main_scores[1], *results.experiment.rubrics):
         live.score_heatmap(current, score)
     st.html(current.made(grids.question_grid, score))
 

@@ -13,7 +13,7 @@ from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.outcomes import latest_trials
-from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.reporting.page_words import for_page, unusual_settings
 from bakeoff.evals.reporting.wording import conditions_of
 from bakeoff.evals.scoring.objects import reference_objects
 from bakeoff.evals.service import Workspace
@@ -86,9 +86,11 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
         settings |= consent.ask(suite)
     launch = st.container()
     with st.expander("More settings"):
-        settings |= plan_form.race_choice()
+        with kept.noting() as racing:
+            settings |= plan_form.race_choice()
         name = kept.text("Name", "run-name", placeholder="Named after the suite").strip() or None
-        settings |= plan_form.more_settings(workspace, suite, models)
+        with kept.noting() as more:
+            settings |= plan_form.more_settings(workspace, suite, models)
         model_form.own_settings(workspace, models, settings["judge"])
     with st.expander("Add a variant"), errors_shown():
         if added := plan_form.add_variant(workspace, suite):
@@ -98,7 +100,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     with launch, errors_shown():
         if labels and (models or all(AgentRef(label).is_custom for label in labels)):
             plan = make_plan(suite=suite_name, models=models, architectures=labels, **settings)
-            _launch(workspace, plan, suite, name)
+            _launch(workspace, plan, suite, name, racing | more)
         else:
             say("Choose at least one model and one architecture.", "info")
     if workspace.rights.files:
@@ -112,7 +114,13 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
     total = len(suite.cases)
     with questions:
         label = f"Questions, of {total:,}"
-        limit = kept.number(label, f"questions-{suite.name}-{total}", FIRST_QUESTIONS, 1, total)
+        key = f"questions-{suite.name}"
+        if (before := kept.get(f"{key}-of")) != total:
+            # Whoever chose all of them still has all when the suite grows.
+            if before and kept.get(key) == before:
+                kept.put(key, total)
+            kept.put(f"{key}-of", total)
+        limit = kept.number(label, key, FIRST_QUESTIONS, 1, total)
     with replicates:
         repeats = kept.number("Replicates", "replicates", FIRST_REPLICATES, 1, 100)
     with judged:
@@ -121,7 +129,8 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
     return {"limit": limit, "replicates": repeats, "judge": judge}
 
 
-def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) -> None:
+def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None, usual: dict[str, Any]) -> None:
+    """`usual` has the first value of each widget under More settings."""
     with st.container(horizontal=True, vertical_alignment="center"):
         press = once.button("Run", type="primary", width=140)
         at_most = "At most " if plan.race or plan.may_shrink else ""
@@ -132,6 +141,13 @@ def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None) ->
             # No two experiments can have one name.
             kept.put("run-name", "")
             navigation.go("run", experiment=started.id)
+    if changed := unusual_settings(plan):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            say(changed, "info")
+            if st.button("Reset them"):
+                for key, first in usual.items():
+                    kept.put(key, first)
+                st.rerun()
     preview = workspace.preview(plan, suite)
     if preview.cost:
         say(str(preview.cost), "info")
@@ -184,6 +200,7 @@ def _watch(experiment: Experiment) -> None:
         say(experiment.name, "heading")
         navigation.link("results", "Open results", experiment=experiment.id)
         navigation.link("run", "New run")
+        pickers.keys_panel(session.workspace())
 
     def draw(current: Snapshot) -> None:
         if experiment.state == "done":

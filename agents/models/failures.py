@@ -186,7 +186,9 @@ def from_reply(service: str, reply: ErrorReply) -> TrialEnded:
         r"API_KEY_INVALID|Incorrect API key|pass a valid API key", reply.said
     ):
         # The body is left out: it often quotes part of the key.
-        return _stop_run(f"{service} refused the key (HTTP {reply.status}). Check it, or make a new one.")
+        return _stop_run(
+            f"{service} refused the key (HTTP {reply.status}). Its owner must check it, or make a new one."
+        )
     known = next(
         (row for row in _KNOWN if reply.status in row.statuses and re.search(row.pattern, reply.said, re.I)),
         _OTHER,

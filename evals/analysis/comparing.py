@@ -13,20 +13,11 @@ from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.analysis.stats import Difference, paired_difference, question_gaps
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import merge_copies, same_question
-from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import Slice
-from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import SEPARATOR
-from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.tasks import find_task_type, last_cause
 
 _NOT_SETTINGS = {"models", "architectures", "variants", "options", "prompts", "folder"}
-
-
-def last_cause(experiment: Experiment, suite: Suite) -> str:
-    """What a wrong answer is put down to when nothing went wrong on the way."""
-    if experiment.plan:
-        return find_task_type(suite.kind).last_cause
-    return experiment.provenance.last_cause or "not recorded"
 
 
 @dataclass(frozen=True)

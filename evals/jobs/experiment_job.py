@@ -33,6 +33,8 @@ class ExperimentJob(Job):
         self.seconds_left: float | None = None
         # A retried trial replaces a stored one, so the experiment's own count would stand still.
         self.to_retry = 0
+        # Work that only scores stored trials leaves a finished run finished, however it ends.
+        self.only_scores = False
         self.trials_run = 0
         # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
         self._watched_s = 0.0
@@ -126,7 +128,7 @@ class ExperimentJob(Job):
     def _finish(self) -> None:
         try:
             experiment = self.store.get(self.id)
-            if self.ending is None:
+            if self.ending is None or (self.only_scores and self.experiment.state == "done"):
                 state = "done" if experiment.done == experiment.total else "stopped"
             else:
                 state = "stopped" if isinstance(self.ending, Stopped) else "failed"

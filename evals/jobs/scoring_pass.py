@@ -8,25 +8,34 @@ from bakeoff.agents.runtime.errors import CapReached
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.provenance import ScoringPass
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.records.trial import Score, StoredTrial, Trial
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE, STATUS, Scorer, is_judged
+from bakeoff.evals.storage.store import Store
 from bakeoff.evals.trial.scorecard import Scorecard
+
+
+def setup_of(store: Store, experiment: Experiment, scorer: str, address: str) -> str:
+    """What must be the same for a pass to carry on from an earlier one."""
+    # A resume may have scored its trials at another address.
+    ran = None if experiment.logged else store.trials.rows(experiment.id, ["max(id)"]).fetchone()[0]
+    return fingerprint(scorer, address, ran)
 
 
 def already_judged(job: ExperimentJob, scorers: Iterable[Scorer], *, afresh: bool) -> set[tuple[int, str]]:
     """The trials and scores that this judge, at this address and by this wording, has been asked for before."""
     trials = job.store.trials
     passes = dict(job.experiment.provenance.passes)
-    # A resume may have scored its trials at another address.
-    ran = None if job.experiment.logged else trials.rows(job.id, ["max(id)"]).fetchone()[0]
     found = set()
     for scorer in scorers:
         if not isinstance(scorer, JudgedScorer):
             continue
-        setup = fingerprint(scorer.label, job.resources.address_of(scorer.judge.label), ran)
+        setup = setup_of(
+            job.store, job.experiment, scorer.label, job.resources.address_of(scorer.judge.label)
+        )
         if afresh or scorer.name not in passes or passes[scorer.name].setup != setup:
             passes[scorer.name] = ScoringPass(setup, trials.last_score(job.id))
         labels = trials.scored_since(job.id, scorer.name, passes[scorer.name].since)

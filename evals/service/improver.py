@@ -19,6 +19,7 @@ from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.storage.improvements import Improvements
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks.pictures import Lesson
+from bakeoff.evals.trial.planned import planned_scorers
 
 # Its place on Learn, beside what the teacher is really asked.
 _IDEA = """One sentence can decide whether a small model does a step well. A teacher model reads the trials
@@ -53,6 +54,10 @@ class Improver:
     def all(self) -> list[Improvement]:
         everyones = Improvements(self._store).all()
         return [each for each in everyones if each.request.experiment_id == self.experiment.id]
+
+    def scores(self) -> list[str]:
+        """Those that new trials would get. One that another judge gave afterwards is not among them."""
+        return list(planned_scorers(self.plan, self._store.suite(self.experiment, whole=True)))
 
     def texts(self, label: str) -> dict[str, Text]:
         return texts_of(self.plan, self._store.suite(self.experiment), label)

@@ -1,8 +1,8 @@
 """Everything that a person can ask for from a page, with a room's rules applied when there is one."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.embedded import DEFAULT_MODEL
 from bakeoff.agents.models.providers import check_settings, settings_for
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
-from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
@@ -28,7 +28,6 @@ from bakeoff.evals.jobs.preflight import Finding, survey
 from bakeoff.evals.jobs.preparing.drafting import draft_questions
 from bakeoff.evals.jobs.preparing.retrievers import measure_retrievers
 from bakeoff.evals.jobs.rescoring import Rescoring
-from bakeoff.evals.jobs.rubric_preview import answers_for
 from bakeoff.evals.jobs.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
@@ -43,6 +42,7 @@ from bakeoff.evals.service.chat import Chat
 from bakeoff.evals.service.estimate import Estimate, estimate
 from bakeoff.evals.service.extending import Extended, Extension, Questions
 from bakeoff.evals.service.improver import Improver
+from bakeoff.evals.service.rubrics import count_to_score, remove_rubric
 from bakeoff.evals.service.settling import Settling, settling
 from bakeoff.evals.service.worker.client import Worker, status_of
 from bakeoff.evals.service.worker.commands import Commands
@@ -62,6 +62,9 @@ from bakeoff.evals.workshop.sharing import Sharing
 
 # How each provider is, and the models that can be chosen.
 ModelsOnOffer = tuple[list[Finding], list[str]]
+ASK_THE_HOST = (
+    "This run uses the host's key. If that key is the trouble, tell the host, or type one of your own."
+)
 
 
 @dataclass(frozen=True)
@@ -234,7 +237,8 @@ class Workspace:
         credentials, loan = self._admit(plan, suite)
         if name is None and self.visitor.owner:
             name = self._store.unused_name(shown_name(self.visitor.owner))
-        request = runs.start(self._store, plan, suite, credentials, name, self.visitor.owner, loan)
+        with _whose_key(loan):
+            request = runs.start(self._store, plan, suite, credentials, name, self.visitor.owner, loan)
         if self._rules:
             Sharing(self._rules, self._store.home).note_offered(suite.hash)
         self._begin(request)
@@ -248,8 +252,8 @@ class Workspace:
     def resume(self, id: str, *, retry_errors: bool = False, max_cost_usd: float | None = None) -> None:
         experiment = self._own(id)
         credentials, loan = self._admit(runnable(experiment), self._store.suite(experiment))
-        self._begin(
-            runs.resume(
+        with _whose_key(loan):
+            request = runs.resume(
                 self._store,
                 experiment,
                 credentials,
@@ -257,7 +261,7 @@ class Workspace:
                 max_cost_usd=max_cost_usd,
                 loan=loan,
             )
-        )
+        self._begin(request)
 
     def stop(self, id: str) -> None:
         self._store.request_stop(self._own(id).id)
@@ -286,7 +290,8 @@ class Workspace:
         results = self.results(self._own(id))
         new = self._extended(results, asked)
         credentials, loan = self._admit(new.plan, new.suite)
-        request = runs.extend(self._store, extending.with_own_columns(results, new), credentials, loan)
+        with _whose_key(loan):
+            request = runs.extend(self._store, extending.with_own_columns(results, new), credentials, loan)
         if self._rules and new.suite.hash != results.experiment.suite_hash:
             Sharing(self._rules, self._store.home).note_offered(new.suite.hash)
         self._begin(request)
@@ -313,6 +318,24 @@ class Workspace:
         """What an attendee may still spend on the host's keys."""
         assert self.room
         return Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(self._store)
+
+    def borrows_for(self, experiment: Experiment) -> bool:
+        """Whether this visitor would resume it on the host's key."""
+        if not (self._rules and experiment.plan and self.visitor.may_change(experiment)):
+            return False
+        with suppress(InputError):
+            return bool(
+                self._rules.pay_for(experiment.plan, self.visitor, self.typed_keys, find_credentials())[1]
+            )
+        return False
+
+    def room_is_the_limit(self) -> bool:
+        """Whether the room has less left than this attendee's own share."""
+        assert self.room
+        return (
+            self.allowance()
+            < self.room.each_usd - self._store.spending.borrowed(self.visitor.owner).spent_usd
+        )
 
     def _admit(self, plan: Plan, suite: Suite) -> tuple[Credentials, Loan | None]:
         if not self._rules:
@@ -345,9 +368,12 @@ class Workspace:
     def scorers(self, id: str) -> dict[str, set[str]]:
         return self._store.trials.scorers(self.experiment(id).id)
 
-    def count_for_rubric(self, id: str, rubric: Rubric) -> int:
-        suite = self._store.suite(self.experiment(id))
-        return sum(map(len, answers_for(self._store, id, suite, rubric).values()))
+    def count_for_rubric(self, id: str, name: str, rubric: Rubric, judge: str) -> int:
+        return count_to_score(self._store, self.experiment(id), name, rubric, judge, self.credentials())
+
+    def remove_rubric(self, id: str, name: str) -> None:
+        self._host_only("remove a rubric")
+        remove_rubric(self._store, self._own(id).id, name)
 
     def try_rubric(self, id: str, judge: str, rubric: Rubric) -> str:
         """Returns the job's id."""
@@ -486,6 +512,17 @@ class Workspace:
 
     def _begin(self, request: JobRequest) -> str:
         return self._worker.send(Commands.start, request)
+
+
+@contextmanager
+def _whose_key(loan: Loan | None) -> Iterator[None]:
+    """Tell an attendee whom to ask when a service refuses a run on a lent key."""
+    try:
+        yield
+    except ProviderError as error:
+        if not loan:
+            raise
+        raise ProviderError(f"{error}\n{ASK_THE_HOST}", fatal=True) from None
 
 
 def start_services() -> tuple[Store, Worker]:

@@ -105,6 +105,19 @@ class Trials:
             for (id,) in db.execute(f"{sql} RETURNING trial_id", [name, experiment_id]).fetchall():
                 self.add_scores(id, {})
 
+    def remove_score(self, experiment_id: str, score: str) -> None:
+        """From every trial, with its earlier values."""
+        with self.database.write() as db:
+            of_experiment = "SELECT id FROM trials WHERE experiment_id = ?"
+            db.execute(
+                f"DELETE FROM scores WHERE name = ? AND trial_id IN ({of_experiment})", [score, experiment_id]
+            )
+            db.execute(
+                "UPDATE trials SET scores = json_remove(scores, '$.' || json_quote(?)) WHERE experiment_id = ?",
+                [score, experiment_id],
+            )
+            _touch(db, experiment_id, 0)
+
     def statuses(self, experiment_id: str) -> dict[TrialKey, str]:
         return {row[:4]: row[4] for row in self.rows(experiment_id, [_KEY, "status"])}
 

@@ -9,6 +9,8 @@ import streamlit as st
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting import grids
+from bakeoff.evals.reporting.names import Names
+from bakeoff.evals.reporting.page_words import unusual_settings
 from bakeoff.evals.reporting.paths import route_graphs
 from bakeoff.evals.reporting.wording import conditions_of, describe_progress, spent_so_far
 from bakeoff.evals.service import Workspace
@@ -58,7 +60,10 @@ def _progress(workspace: Workspace, experiment: Experiment, current: Snapshot) -
         partial(workspace.stop, experiment.id) if workspace.visitor.may_change(experiment) else None,
     )
     steps = experiment.activity.get("steps", [])
-    shown = [f"{step} ({architecture}, {case})" for _, architecture, case, _, step in steps[:STEPS_SHOWN]]
+    names = Names([cell.key for cell in experiment.plan.cells()] if experiment.plan else [])
+    shown = [
+        f"{step} ({names((model, label))}, {case})" for model, label, case, _, step in steps[:STEPS_SHOWN]
+    ]
     more = [f"{len(steps) - STEPS_SHOWN} more"] if len(steps) > STEPS_SHOWN else []
     say(f"Now running: {' · '.join(shown + more) or 'nothing yet'}", "small")
 
@@ -75,6 +80,7 @@ def score_heatmap(current: Snapshot, score: str) -> None:
 def overview(current: Snapshot, scores: Sequence[str]) -> None:
     """The heatmaps, with the time per step beside them."""
     results = current.results
+    plan = results.experiment.plan
     with st.container(key="overview"):
         maps, times = st.columns([5, 2], gap="medium")
         with maps:
@@ -83,10 +89,16 @@ def overview(current: Snapshot, scores: Sequence[str]) -> None:
             for place, score in zip(places, scores, strict=True):
                 with place:
                     score_heatmap(current, score)
+            for rubric in results.experiment.rubrics:
+                if rubric in results.score_names and rubric not in scores:
+                    score_heatmap(current, rubric)
             if results.race:
                 st.html(current.decided(grids.race_log))
             hint = "Ranges are 95% intervals over questions. Click a cell to see its trials."
-            say(" ".join([hint, *conditions_of(results.experiment)]), "small")
+            say(
+                " ".join([hint, *conditions_of(results.experiment), unusual_settings(plan) if plan else ""]),
+                "small",
+            )
         # The box scrolls, not its contents, so that a refresh leaves it where it was.
         with times, st.container(key="step-times" if side_by_side else "step-times-tall"):
             st.html(current.made(grids.step_bars))

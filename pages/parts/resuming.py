@@ -6,7 +6,8 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.service import Workspace
-from bakeoff.pages.parts import kept, once, pickers
+from bakeoff.evals.service.workspace import ASK_THE_HOST
+from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.snapshots import Snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -25,6 +26,10 @@ def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) 
             f"{state} {experiment.message.removeprefix('Stopped.')}",
             "error" if experiment.state == "failed" else "warning",
         )
+    elif experiment.message:
+        say(f"Scoring it again did not finish. {experiment.message.removeprefix('Stopped.')}", "warning")
+    if experiment.state == "failed" and workspace.borrows_for(experiment):
+        say(ASK_THE_HOST, "info")
     if errors:
         say(
             f"A service failed in {counted(errors, 'trial')}. They are missing, and not counted as wrong.",
@@ -46,8 +51,6 @@ def unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) 
             resume = once.button("Resume", experiment.id, type="primary")
         if errors or unjudged > 0:
             retry = once.button("Retry errors", experiment.id)
-        # A typed key does not outlast a restart, and a lent one runs out.
-        pickers.keys_panel(workspace)
     if press := resume or retry:
         with errors_shown():
             press.do(workspace.resume, experiment.id, retry_errors=press is retry, max_cost_usd=cap)

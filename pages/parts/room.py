@@ -16,6 +16,9 @@ def who_is_here(workspace: Workspace) -> None:
     if room.lent and visitor.is_host:
         spent = sum(workspace.borrowed().values())
         said += f" The room has spent {dollars(spent)} of the {dollars(room.all_usd)} that you lent."
+    elif room.lent and workspace.room_is_the_limit():
+        left = dollars(workspace.allowance())
+        said += f" The whole room has {left} left on the host's key, which is less than your own share."
     elif room.lent:
         said += (
             f" You have {dollars(workspace.allowance())} left of {dollars(room.each_usd)} on the host's key."

@@ -39,10 +39,7 @@ def rubric_panel(workspace: Workspace, experiment: Experiment) -> None:
         with right:
             rubric = _write(experiment, name)
         if experiment.rubrics:
-            say(
-                f"It has: {', '.join(experiment.rubrics)}. Each is a score on this page, and can be edited by name.",
-                "small",
-            )
+            say(f"It has: {', '.join(experiment.rubrics)}. Type one's name to edit or remove it.", "small")
         _act(workspace, experiment, name, judge, rubric)
 
 
@@ -61,18 +58,18 @@ def choose_judge(workspace: Workspace, label: str, experiment: Experiment) -> st
 
 
 def _write(experiment: Experiment, name: str) -> Rubric | None:
-    """Naming one that the experiment has fills an empty box with it."""
-    key = f"rubric-{experiment.id}"
+    """Each rubric that the experiment has gets boxes of its own, so that no other's criteria overwrite it."""
     had = experiment.rubrics.get(name)
-    if had and not kept.get(f"{key}-criteria"):
-        lines = [text if weight == 1 else f"{text} (weight {weight:g})" for text, weight in had.weighted]
-        kept.put(f"{key}-criteria", "\n".join(lines))
-        kept.put(f"{key}-reference", had.reference)
-        kept.put(f"{key}-documents", had.documents)
-    text = kept.long_text("Criteria, one a line", f"{key}-criteria", placeholder=_EXAMPLE)
+    key = f"rubric-{experiment.id}" + (f"-{name}-{fingerprint(had.model_dump(mode='json'))}" if had else "")
+    lines = (
+        [text if weight == 1 else f"{text} (weight {weight:g})" for text, weight in had.weighted]
+        if had
+        else []
+    )
+    text = kept.long_text("Criteria, one a line", f"{key}-criteria", "\n".join(lines), placeholder=_EXAMPLE)
     with st.container(horizontal=True):
-        reference = kept.tick("Show the judge the reference", f"{key}-reference")
-        documents = kept.tick("Show the judge the documents", f"{key}-documents")
+        reference = kept.tick("Show the judge the reference", f"{key}-reference", bool(had and had.reference))
+        documents = kept.tick("Show the judge the documents", f"{key}-documents", bool(had and had.documents))
     criteria = []
     weights = []
     for line in filter(None, map(str.strip, text.splitlines())):
@@ -103,11 +100,17 @@ def _act(
     with st.container(horizontal=True):
         trying = once.button(f"Try on {PREVIEWED} answers", experiment.id, disabled=under_way(workspace, job))
         scoring = once.button("Score all answers", experiment.id, type="primary")
+        if name in experiment.rubrics:
+            _offer_removal(workspace, experiment, name)
     follow(workspace, job, keep)
     if rubric and judge:
-        answers = workspace.count_for_rubric(experiment.id, rubric)
+        answers = workspace.count_for_rubric(experiment.id, name, rubric, judge)
         cost = describe_cost(experiment, judge, answers * len(rubric.criteria))
-        say(f"Scoring {counted(answers, 'answer')} takes {cost}. No agent is run again.", "small")
+        replaces = (
+            f" It replaces the scores of {name}." if experiment.rubrics.get(name, rubric) != rubric else ""
+        )
+        todo = f"Scoring {counted(answers, 'answer')} takes {cost}.{replaces} No agent is run again."
+        say(todo if answers else "No answer is left for this judge to score.", "small")
     if (trying or scoring) and not (rubric and judge):
         raise InputError("Choose a judge." if rubric else "Write at least one criterion.")
     if trying:
@@ -123,6 +126,15 @@ def _act(
         say("The rubric or the judge has changed since this try.", "warning")
     for each in tried:
         _show_tried(name or "rubric", each)
+
+
+def _offer_removal(workspace: Workspace, experiment: Experiment, name: str) -> None:
+    with st.popover("Remove", key=f"removing-{experiment.id}-{name}"):
+        say(f"Remove {name} and its scores for good?")
+        if press := once.button("Remove for good", f"{experiment.id}-{name}", type="primary"):
+            press.do(workspace.remove_rubric, experiment.id, name)
+            kept.put(f"rubric-name-{experiment.id}", "")
+            st.rerun()
 
 
 def _show_tried(name: str, tried: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.scoring.preference import USUAL_STANDARD
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.estimate import describe_cost
-from bakeoff.pages.parts import kept, once
+from bakeoff.pages.parts import kept, once, pickers
 from bakeoff.pages.parts.jobs import follow, under_way
 from bakeoff.pages.parts.rubrics import choose_judge
 from bakeoff.pages.parts.text import errors_shown, say, table
@@ -27,6 +27,7 @@ def side_by_side_panel(workspace: Workspace, a: Side, b: Side) -> None:
         judge = choose_judge(workspace, "Side-by-side judge", paying)
     with right:
         standard = kept.text("What makes an answer good", f"standard-{paying.id}", placeholder=USUAL_STANDARD)
+    pickers.keys_panel(workspace)
     say("It sees each question's two answers in both orders. A preference that flips is a tie.", "small")
     if not judge:
         return

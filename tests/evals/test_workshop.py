@@ -4,7 +4,7 @@ import pytest
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
-from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.records.experiment import SAMPLE_ID
@@ -15,6 +15,7 @@ from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.extending import Extension
 from bakeoff.evals.service.worker.client import Worker
+from bakeoff.evals.service.workspace import ASK_THE_HOST
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.board import Pool, pool
@@ -22,6 +23,7 @@ from bakeoff.evals.workshop.gate import COOKIE, Gate, visitor_from
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from support.app import wait_for
 from support.island import write_files
+from support.server import Raw
 
 
 @pytest.fixture
@@ -213,6 +215,24 @@ def test_an_attendee_sees_their_allowance_and_the_host_the_rooms_spending(worksp
     assert workspace("Host").borrowed() == pytest.approx({"Ada#1": 1})
     assert ada.first_experiment() == hers.id
     assert "code" not in ada.suite_names()
+
+
+def test_an_attendee_is_told_when_the_rooms_cap_is_the_limit(workspace):
+    assert not workspace("Cy").room_is_the_limit()
+    for name in ("Ada", "Bob"):
+        finish(workspace(name), models=["openai:good"], limit=1)
+    assert workspace("Cy").room_is_the_limit()
+
+
+def test_an_attendee_is_sent_to_the_host_about_the_hosts_key(workspace, server):
+    server.listing = Raw(401)
+    server.probe = lambda request: Raw(401)
+    with pytest.raises(ProviderError) as lent:
+        start(workspace("Ada"), models=["openai:good"])
+    with pytest.raises(ProviderError) as own:
+        start(workspace("Bob", OPENAI_API_KEY="his-own-key"), models=["openai:good"])
+    assert ASK_THE_HOST in str(lent.value)
+    assert ASK_THE_HOST not in str(own.value)
 
 
 @pytest.mark.parametrize("name", ["Ada", "\U0001f469\u200d\U0001f52c Ada", "علی\u200cقلی"])

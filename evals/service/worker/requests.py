@@ -54,6 +54,7 @@ class Rescore(JobRequest):
 
     def open(self, store: Store, shared: Shared) -> tuple[Job, Work]:
         job = ExperimentJob(store, self.experiment_id, self.credentials, shared)
+        job.only_scores = True
         return job, partial(rescore, rescoring=self.changes)
 
 
