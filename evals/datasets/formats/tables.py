@@ -9,7 +9,14 @@ from bakeoff.evals.datasets.formats.files import MB, decode, format_of, read_byt
 from bakeoff.evals.datasets.formats.grids import EMPTY, Table
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES, read_records
 from bakeoff.evals.datasets.formats.workbooks import read_workbook
-from bakeoff.evals.datasets.formats.yaml_rows import read_yaml
+
+
+def _read_yaml(path: Path, text: str, headers: Collection[str], max_rows: int) -> Table:
+    # Imported here, since every command loads this module and few read YAML.
+    from bakeoff.evals.datasets.formats.yaml_rows import read_yaml
+
+    return read_yaml(path, text, headers, max_rows)
+
 
 MAX_TABLE_BYTES = 200 * MB
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -17,7 +24,7 @@ _TEXT_READERS = {
     # Excel gives its "Unicode Text", which is tab-separated, the suffix .txt.
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
     **dict.fromkeys(JSON_SUFFIXES, read_records),
-    **dict.fromkeys(YAML_SUFFIXES, read_yaml),
+    **dict.fromkeys(YAML_SUFFIXES, _read_yaml),
 }
 TABLE_SUFFIXES = (".xlsx", *_TEXT_READERS)
 
