@@ -17,6 +17,7 @@ from bakeoff.agents.adapters.answers import read_reply
 from bakeoff.agents.adapters.remote import Remote
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.attachments import refuse_files
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ModelUnavailable, ProviderError, TrialEnded
 
@@ -34,6 +35,7 @@ class A2aAgent:
     _card: AgentCard | None = field(default=None, init=False)
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
+        refuse_files(messages, "Bakeoff does not send files over A2A.")
         # The server keeps the earlier turns under the context that it named.
         question = (
             current().question if current().scratch.get("a2a", {}).get("context_id") else current().asked

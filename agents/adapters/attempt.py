@@ -77,7 +77,7 @@ class Attempt:
 
     def record(self, clean: Callable[[str], str]) -> dict[str, Any]:
         """The fields of a Trial that say what the agent did. `clean` takes keys out of text."""
-        context, ending, recorder = self._context, self.ending, Recorder(clean)
+        context, ending, recorder = self._context, self.ending, Recorder(clean, self._context.files)
         cut_off = list(map(was_cut_off, self._tracer.replies()))
         if any(cut_off):
             context.record(CutOff(sum(cut_off), cut_off[-1]))

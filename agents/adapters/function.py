@@ -1,6 +1,7 @@
 """A function, plain or async, as an Agent. It asks for what it needs by the names of its parameters."""
 
 import asyncio
+from base64 import b64decode
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from bakeoff.agents.adapters.gateway import Gateway
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.processes.functions import result_of
 from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.attachments import files_in, refuse_files
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.tools.toolbox import Toolbox
 
@@ -50,12 +52,20 @@ ASKABLE: dict[str, Callable[[Call], Any]] = {
     "messages": lambda call: convert_to_openai_messages(call.messages),
     "history": lambda call: convert_to_openai_messages(call.messages[:-1]),
     "inputs": lambda call: call.inputs,
+    "files": lambda call: [
+        {"media_type": file["mime_type"], "data": b64decode(file["base64"])}
+        for file in files_in(call.messages)
+    ],
+    "instructions": lambda call: current().instructions,
+    "reply_schema": lambda call: current().reply_schema,
     "model": lambda call: call.model,
     "tools": lambda call: call.tools,
     "options": lambda call: call.options,
     "base_url": lambda call: call.gateway and call.gateway.base_url,
     "api_key": lambda call: call.gateway and call.gateway.api_key,
 }
+# A parameter of one of these names keeps a default of its own, unless that is None.
+UNLESS_DEFAULTED = {"inputs", "files", "instructions", "reply_schema"}
 # A function that asks for none of these cannot take the row's model.
 CARRY_THE_MODEL = {"model", "base_url"}
 
@@ -72,6 +82,8 @@ class FunctionAgent:
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         call = Call(self.asks.values(), messages, self.model, self.tools, self.options)
+        if not {"messages", "files"} & {*call.asked}:
+            refuse_files(messages, "Let its function ask for `messages` or `files`.")
         if {"base_url", "api_key"} & {*call.asked}:
             call.gateway = await OPEN_GATEWAY.get()()
         given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}

@@ -36,7 +36,17 @@ T = TypeVar("T")
 Build = Callable[[Toolbox], Awaitable[Agent]]
 
 # The fields of a trial's context that an adapter reads.
-_TURN = ("question", "history", "max_calls", "prompts", "inputs", "thread_id", "turn")
+_TURN = (
+    "question",
+    "history",
+    "max_calls",
+    "prompts",
+    "inputs",
+    "instructions",
+    "reply_schema",
+    "thread_id",
+    "turn",
+)
 
 
 class Host(Protocol):

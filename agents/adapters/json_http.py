@@ -13,6 +13,7 @@ from bakeoff.agents.adapters.remote import SETTINGS, Remote
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply
 from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.attachments import refuse_files
 from bakeoff.agents.runtime.context import current
 
 _CHAT = "/chat/completions"
@@ -50,6 +51,8 @@ class JsonRequest:
 
     def body_for(self, messages: list[BaseMessage]) -> dict[str, Any]:
         whole = self.question_key.endswith("messages")
+        if not whole:
+            refuse_files(messages, "Send it the conversation, with @question_key=messages.")
         asked = convert_to_openai_messages(messages) if whole else current().asked
         body: dict[str, Any] = {}
         data = {self.inputs_key: dict(current().inputs)} if self.inputs_key else {}

@@ -6,6 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 
 from bakeoff.agents.adapters.answers import ANSWER_KEYS
+from bakeoff.agents.runtime.attachments import refuse_files
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError
 
@@ -43,5 +44,7 @@ def inputs_for(
     as_messages = (
         {"messages": messages[-1:] if remembers else messages} if "messages" in (*keys, question_key) else {}
     )
+    if not as_messages:
+        refuse_files(messages, "Give it the input `messages`.")
     data = {"inputs": dict(current().inputs)} if "inputs" in keys else {}
     return history | data | {question_key: question} | as_messages

@@ -30,6 +30,7 @@ from bakeoff.agents.adapters.row_model import LOADED, STAND_IN, replace_loader
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.attachments import refuse_files
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError, Interrupted, LimitReached, ModelUnavailable
 
@@ -130,6 +131,8 @@ class OwnGraph(GraphAgent):
         if not hasattr(graph, "builder"):
             # An entrypoint says what it takes in the type of its parameter.
             text, turns = (current().question, messages[-1:]) if remembers else (current().asked, messages)
+            if _origin(graph.InputType) is str:
+                refuse_files(messages, "Let it take a list of messages.")
             given = {str: text, list: turns}.get(_origin(graph.InputType), given)
         LOADED.set((wiring.loader, self.model))
         for _ in range(config["recursion_limit"]):

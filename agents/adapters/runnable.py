@@ -11,6 +11,7 @@ from bakeoff.agents.adapters.answers import read_reply
 from bakeoff.agents.adapters.keys import HISTORY_KEYS, find_question_key, inputs_for
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.runtime.agent import Reply
+from bakeoff.agents.runtime.attachments import refuse_files
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError
 
@@ -58,6 +59,8 @@ class RunnableAgent:
         given: Any = current().question if remembers else current().asked
         if self.question_key:
             given = inputs_for(self.question_key, self.keys, messages, remembers) | dict(self.fixed)
+        else:
+            refuse_files(messages, "Give it the input `messages`.")
         # One that keeps a history starts each trial with none.
         fresh = dict.fromkeys(("session_id", "thread_id"), current().thread_id)
         returned = await self.runnable.ainvoke(given, {"configurable": fresh | dict(self.configurable)})

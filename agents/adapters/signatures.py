@@ -8,7 +8,7 @@ from functools import cached_property
 from inspect import Parameter
 from typing import Any
 
-from bakeoff.agents.adapters.function import ASKABLE
+from bakeoff.agents.adapters.function import ASKABLE, UNLESS_DEFAULTED
 from bakeoff.agents.adapters.keys import QUESTION_KEYS
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.runtime.errors import InputError
@@ -58,13 +58,16 @@ class Parameters:
         return (
             first in (*QUESTION_KEYS, "inputs")
             or self._type_of(first) is str
-            or bool(later & {"history", "inputs", "base_url", "model"})
+            or bool(later & {"history", "inputs", "files", "instructions", "base_url", "model"})
             or not self.takes_two
         )
 
     def asks(self, options: Options) -> dict[str, str]:
         """For a function that answers: each parameter to fill, and the name in ASKABLE that fills it."""
         asks = {key: key for key in self.named if key in ASKABLE and key not in options.given}
+        for key in UNLESS_DEFAULTED & asks.keys():
+            if key not in self.required and self.named[key].default is not None:
+                del asks[key]
         first = next(iter(self.named))
         if not {"question", "messages"} & asks.keys() and (first != "inputs" or self._type_of(first) is str):
             asks[first] = "question"

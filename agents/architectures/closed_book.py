@@ -10,6 +10,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.replying import write_reply
 from bakeoff.agents.tools.toolbox import Toolbox
 
 SYSTEM = Prompt("closed_book", "$task")
@@ -18,9 +19,8 @@ PROMPTS = (SYSTEM,)
 
 def build(model: BaseChatModel, tools: Toolbox) -> Graph:
     async def generate_answer(state: MessagesState) -> dict[str, Any]:
-        return {
-            "messages": [await model.ainvoke([SystemMessage(SYSTEM(task=tools.task)), *state["messages"]])]
-        }
+        system = SystemMessage(SYSTEM.final(task=tools.task))
+        return {"messages": [await write_reply(model, [system, *state["messages"]])]}
 
     graph = StateGraph(MessagesState)
     graph.add_node(generate_answer)

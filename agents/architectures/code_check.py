@@ -14,6 +14,7 @@ from bakeoff.agents.models.replies import after_thinking
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.code.toolbox import TASK, CodeTools
+from bakeoff.agents.tools.replying import with_files, write_reply
 
 RETRY = Prompt("code_retry", "That code failed:\n$error\n\nReply with the whole corrected function.")
 PROMPTS = (TASK, RETRY)
@@ -29,10 +30,10 @@ class State(TypedDict):
 
 def build(model: BaseChatModel, tools: CodeTools) -> Graph:
     async def write_code(state: State) -> dict[str, Any]:
-        messages: list[AnyMessage] = [SystemMessage(tools.task), HumanMessage(state["question"])]
+        messages: list[AnyMessage] = [SystemMessage(tools.task), with_files(state["question"])]
         if state.get("error"):
             messages += [AIMessage(fenced(state["code"])), HumanMessage(RETRY(error=state["error"]))]
-        reply = after_thinking((await model.ainvoke(messages)).text)
+        reply = after_thinking((await write_reply(model, messages)).text)
         return {"code": tools.problem.code_in(reply), "attempts": state.get("attempts", 0) + 1}
 
     async def check_imports(state: State) -> dict[str, Any]:

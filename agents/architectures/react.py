@@ -11,18 +11,21 @@ from langgraph.graph import START, MessagesState, StateGraph
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.calling import bind, ends_the_turn, run_calls
+from bakeoff.agents.tools.replying import held_to_schema, instructed
 from bakeoff.agents.tools.toolbox import Toolbox
 
 SYSTEM = Prompt("react", "$task $procedure")
 PROMPTS = (SYSTEM,)
 
 
-def build(model: BaseChatModel, tools: Toolbox) -> Graph:
+def build(model: BaseChatModel, tools: Toolbox, final: bool = True) -> Graph:
+    """`final` says that its reply is the one that the user gets, and not a report to another agent."""
     model_with_tools = bind(model, tools)
 
     async def agent(state: MessagesState) -> dict[str, Any]:
-        system = SystemMessage(SYSTEM(task=tools.task, procedure=tools.procedure))
-        return {"messages": [await model_with_tools.ainvoke([system, *state["messages"]])]}
+        system = SystemMessage(SYSTEM.final(task=tools.task, procedure=tools.procedure))
+        reply = await model_with_tools.ainvoke(instructed([system, *state["messages"]], final=final))
+        return {"messages": [await held_to_schema(model, reply) if final else reply]}
 
     async def call_tools(state: MessagesState) -> dict[str, Any]:
         # A wrong name, bad arguments or a failing tool comes back as a message the model can correct from.

@@ -12,6 +12,7 @@ from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.replies import after_thinking, ask_choice, ask_list
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.tools.replying import instructed, with_files, write_reply
 from bakeoff.agents.tools.sql.database import query_in
 from bakeoff.agents.tools.sql.toolbox import Outcome, SqlTools
 
@@ -66,7 +67,7 @@ def build(model: BaseChatModel, tools: SqlTools) -> Graph:
             result = f"{state['outcome'].text}\n{state['values']}".strip()
             feedback = RETRY(query=state["queries"][-1], result=result) + "\n\n"
         prompt = WRITE(schema=state["schema"], feedback=feedback, question=state["question"])
-        reply = after_thinking((await model.ainvoke(prompt)).text)
+        reply = after_thinking((await model.ainvoke(instructed([with_files(prompt)], final=False))).text)
         return {"queries": [*state["queries"], query_in(reply) or reply]}
 
     async def check_query(state: State) -> dict[str, Any]:
@@ -82,8 +83,10 @@ def build(model: BaseChatModel, tools: SqlTools) -> Graph:
         return {"values": await tools.look_up_values(*columns[chosen], state["question"]) if chosen else ""}
 
     async def generate_answer(state: State) -> dict[str, Any]:
-        prompt = ANSWER(query=state["queries"][-1], result=state["outcome"].text, question=state["question"])
-        return {"answer": (await model.ainvoke(prompt)).text}
+        prompt = ANSWER.final(
+            query=state["queries"][-1], result=state["outcome"].text, question=state["question"]
+        )
+        return {"answer": (await write_reply(model, [with_files(prompt)])).text}
 
     def may_retry(state: State, calls: int) -> bool:
         return len(state["queries"]) < tools.attempts and current().can_afford(calls)

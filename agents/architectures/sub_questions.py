@@ -2,6 +2,7 @@
 answers. It helps when no single search finds everything that the question needs.
 """
 
+from functools import partial
 from typing import Any, Literal, TypedDict
 
 from langchain_core.language_models import BaseChatModel
@@ -14,6 +15,7 @@ from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.rag.contextual import SITUATE
 from bakeoff.agents.tools.rag.toolbox import GENERATE, GRADE, HYDE, RagTools
+from bakeoff.agents.tools.replying import with_files, write_reply
 
 MAX_PARTS = 3
 SPLIT = Prompt(
@@ -60,12 +62,13 @@ def build(model: BaseChatModel, tools: RagTools) -> Graph:
         }
 
     async def generate_answer(state: State) -> dict[str, Any]:
-        return {"findings": await together(map(tools.generate, state["parts"], state["documents"]))}
+        find = partial(tools.generate, final=False)
+        return {"findings": await together(map(find, state["parts"], state["documents"]))}
 
     async def combine_answers(state: State) -> dict[str, Any]:
         findings = "\n".join(map("{} {}".format, state["parts"], state["findings"]))
-        reply = await model.ainvoke(COMBINE(findings=findings, task=tools.task, question=state["question"]))
-        return {"answer": reply.text}
+        prompt = COMBINE.final(findings=findings, task=tools.task, question=state["question"])
+        return {"answer": (await write_reply(model, [with_files(prompt)])).text}
 
     async def after_grading(state: State) -> Literal["web_search", "generate_answer"]:
         return "web_search" if any(state["needs_web"]) else "generate_answer"

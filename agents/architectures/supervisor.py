@@ -6,15 +6,17 @@ handover costs model calls, and whatever a report leaves out is lost.
 from typing import Any, Literal
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import ToolMessage
 from langgraph.graph import END, START, MessagesState, StateGraph
 
 from bakeoff.agents.architectures import Graph, react
 from bakeoff.agents.models.replies import after_thinking, ask_choice
+from bakeoff.agents.runtime.attachments import files_in, user_message
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.events import Routed
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.tools.catalogue.toolbox import CatalogueTools
+from bakeoff.agents.tools.replying import with_files, write_reply
 
 MAX_HANDOVERS = 4
 
@@ -51,9 +53,9 @@ def build(model: BaseChatModel, tools: CatalogueTools) -> Graph:
         return {"team": team}
 
     async def specialist(state: State) -> dict[str, Any]:
-        agent = react.build(model, tools.only(tools.teams()[str(state["team"])]))
+        agent = react.build(model, tools.only(tools.teams()[str(state["team"])]), final=False)
         *earlier, request = state["messages"]
-        brief = HumanMessage(BRIEF(question=request.text, reports=reports(state)))
+        brief = user_message(BRIEF(question=request.text, reports=reports(state)), files_in([request]))
         last = (await agent.ainvoke({"messages": [*earlier, brief]}))["messages"][-1]
         if isinstance(last, ToolMessage):
             # In a single-step case, the call itself is the reply.
@@ -61,8 +63,8 @@ def build(model: BaseChatModel, tools: CatalogueTools) -> Graph:
         return {"reports": [*state.get("reports", []), f"{state['team']}: {after_thinking(last.text)}"]}
 
     async def generate_answer(state: State) -> dict[str, Any]:
-        prompt = CONCLUDE(reports=reports(state), task=tools.task, question=state["question"])
-        return {"messages": [await model.ainvoke(prompt)]}
+        prompt = CONCLUDE.final(reports=reports(state), task=tools.task, question=state["question"])
+        return {"messages": [await write_reply(model, [with_files(prompt)])]}
 
     async def after_hand_over(state: State) -> Literal["specialist", "generate_answer"]:
         return "generate_answer" if state["team"] in ("finish", None) else "specialist"

@@ -1,10 +1,13 @@
 """What a ledger must be told about a call to a model, and how the call passes through it."""
 
-from collections.abc import Awaitable, Callable
+import re
+from base64 import b64decode
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.values import MAX_PAGES
 
 T = TypeVar("T")
 
@@ -13,6 +16,9 @@ Role = Literal["agent", "judge", "teacher", "context", "embedding"]
 
 # What a service wraps around a prompt: its chat template, and instructions for tools.
 TEMPLATE_TOKENS = 500
+# gpt-4o-mini counts up to about this many for an image, and most models under a tenth of it.
+IMAGE_TOKENS = 50_000
+PAGE_TOKENS = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,3 +39,12 @@ class Ledger(Protocol):
 def most_tokens(*sent: object) -> int:
     """An upper bound that holds for every tokenizer, since no token is shorter than a byte."""
     return sum(len(str(part).encode(errors="replace")) for part in sent)
+
+
+def most_file_tokens(file: Mapping[str, Any]) -> int:
+    """An upper bound for an image or a PDF in a message, which is charged by its tiles or pages and not its bytes."""
+    if file["type"] == "image":
+        return IMAGE_TOKENS
+    # A compressed PDF may not show its pages this way.
+    pages = len(re.findall(rb"/Type\s*/Page\b", b64decode(file.get("base64", ""))))
+    return PAGE_TOKENS * (pages or MAX_PAGES)

@@ -1,5 +1,6 @@
 """The chat model that graphs are given: a provider's client behind the budget and the endpoint."""
 
+import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,15 +17,16 @@ from langchain_core.runnables import Runnable
 from pydantic import SkipValidation
 
 from bakeoff.agents.models.adapting import CAP_NAMES, Adapting, cap_name
-from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_tokens
+from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_file_tokens, most_tokens
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
 from bakeoff.agents.models.spec import CallSettings, ModelRef
+from bakeoff.agents.runtime.attachments import files_in
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import MalformedToolCall, TrialEnded
+from bakeoff.agents.runtime.errors import FilesNotTaken, MalformedToolCall, ProviderError, TrialEnded
 from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking, usage_of
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.agents.runtime.values import encodable, map_texts
+from bakeoff.agents.runtime.values import PDF, encodable, map_texts
 
 # How many of the names that a service answers under are recorded.
 MOST_NAMES = 5
@@ -65,6 +67,8 @@ class ChatModel(BaseChatModel):
     settings: SkipValidation[CallSettings] = CallSettings()
     connection: SkipValidation[Connection]
     service: SkipValidation[Service]
+    # Raises if the model cannot take a file of this media type. It may block.
+    check_files: SkipValidation[Callable[[str], None]] = lambda media_type: None
     # Until a call has worked, the connection's `sent` is only what will be tried.
     answered: bool = False
     has_thought: bool = False
@@ -117,6 +121,7 @@ class ChatModel(BaseChatModel):
         run_manager: AsyncCallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
+        await self._require_files_taken(messages)
         current().spend_call()
         # As at the gateway: another model's reply must not be scored and priced as this row's.
         kwargs.pop("model", None)
@@ -147,6 +152,17 @@ class ChatModel(BaseChatModel):
                 self.has_thought = True
         return result
 
+    async def _require_files_taken(self, messages: list[BaseMessage]) -> None:
+        try:
+            for file in files_in(messages):
+                # Their clients would fetch it from this machine, or read it as a path.
+                if "base64" not in file and self.connection.api in ("google", "ollama"):
+                    raise FilesNotTaken(f"{self.label} takes a file's bytes, and Bakeoff fetches no URL.")
+                await asyncio.to_thread(self.check_files, PDF if file["type"] == "file" else "image")
+        except ProviderError as failure:
+            current().fail(failure)
+            raise
+
     def _note_who_answered(self, facts: dict[str, Any]) -> None:
         sent = self.connection.sent
         name = self.service.credentials.clean(str(facts.get("model_name") or facts.get("model") or ""))[:100]
@@ -156,14 +172,23 @@ class ChatModel(BaseChatModel):
 
     def _bill(self, history: list[BaseMessage], arguments: dict[str, Any]) -> Bill[ChatResult]:
         def most() -> Usage:
+            files = files_in(history)
             parts = [
-                (each.content, each.additional_kwargs, getattr(each, "tool_calls", "")) for each in history
+                (
+                    each.text if files_in([each]) else each.content,
+                    each.additional_kwargs,
+                    getattr(each, "tool_calls", ""),
+                )
+                for each in history
             ]
             # An agent may ask for a higher cap than its row's, or for several replies.
             asked = [arguments.get(name) for name in CAP_NAMES]
             cap = max([self.settings.max_tokens, *(each for each in asked if isinstance(each, int))])
             replies = arguments["n"] if isinstance(arguments.get("n"), int) else 1
-            return Usage(TEMPLATE_TOKENS + most_tokens(parts, arguments), cap * replies)
+            return Usage(
+                TEMPLATE_TOKENS + most_tokens(parts, arguments) + sum(map(most_file_tokens, files)),
+                cap * replies,
+            )
 
         def used(result: ChatResult) -> Usage:
             return usage_of(result.generations[0].message if result.generations else None)

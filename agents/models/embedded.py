@@ -65,6 +65,7 @@ class Embedded(Provider):
     title = "The embedded engine"
     efforts = ()
     takes = ("context_tokens",)
+    takes_images = takes_pdfs = False
 
     def __init__(self) -> None:
         # Weak, so that a model's memory is freed when no running experiment uses it.

@@ -19,6 +19,7 @@ class Fireworks(Provider):
     key_name = "FIREWORKS_API_KEY"
     address_name = "FIREWORKS_BASE_URL"
     seller = "fireworks"
+    takes_pdfs = False
 
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         return _url(credentials), None

@@ -64,6 +64,9 @@ class Named(Provider):
     def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         self._provider.check(name, settings, self._own(credentials), needs_tools)
 
+    def check_files(self, name: str, media_type: str, credentials: Credentials) -> None:
+        self._provider.check_files(name, media_type, self._own(credentials))
+
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> "Connection":

@@ -1,6 +1,7 @@
 """Ollama."""
 
 import re
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +19,7 @@ from bakeoff.agents.models.provider import (
     is_loopback,
 )
 from bakeoff.agents.models.spec import CallSettings, ModelRef
-from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.errors import FilesNotTaken, ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Ollama(Provider):
     address_name = "OLLAMA_HOST"
     efforts = ("low", "medium", "high")
     takes = ("thinking", "context_tokens")
+    takes_pdfs = False
 
     def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         if settings.thinking_budget or len(settings.reasoning) > 1:
@@ -80,13 +82,7 @@ class Ollama(Provider):
             pulled = {model.lower() for model in self.list_models(credentials)}
             if not pulled & {name.lower(), f"{name.lower()}:latest"}:
                 raise ProviderError(f"Ollama does not have {name}. Run `ollama pull {name}`.", fatal=True)
-            shown = self.fetch(
-                f"{_url(credentials)}/api/show",
-                credentials,
-                "POST",
-                json={"model": name},
-                headers=_login(credentials),
-            )
+            shown = self._show(name, credentials)
         except ListingUnavailable:
             return
         if needs_tools and "tools" not in shown.get("capabilities", ["tools"]):
@@ -102,6 +98,18 @@ class Ollama(Provider):
             raise ProviderError(
                 f"{name} has no levels of effort. Use thinking=on or thinking=off.", fatal=True
             )
+
+    def check_files(self, name: str, media_type: str, credentials: Credentials) -> None:
+        """Ollama may drop an image that the model cannot see, and answer without it."""
+        super().check_files(name, media_type, credentials)
+        with suppress(ListingUnavailable):
+            if "vision" in self._show(name, credentials).get("capabilities", ()):
+                return
+        raise FilesNotTaken(f"Ollama does not say that {name} can see images. Choose a model with vision.")
+
+    def _show(self, name: str, credentials: Credentials) -> dict[str, Any]:
+        url = f"{_url(credentials)}/api/show"
+        return self.fetch(url, credentials, "POST", json={"model": name}, headers=_login(credentials))
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress

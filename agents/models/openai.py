@@ -109,7 +109,7 @@ def connect(
     )
 
     def schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
-        named = {"name": "reply", "schema": schema, "strict": True}
+        named = {"name": "reply", "schema": schema, "strict": _is_strict(schema)}
         if responses:
             return {"text": {"format": {"type": "json_schema", **named}}}
         # As a plain argument this makes the client parse the reply, and raise if it was cut off.
@@ -122,6 +122,17 @@ def connect(
     sent |= settings.reasoning
     sent["api"] = "responses" if responses else "chat"
     return Connection(client, schema_arguments, sent, client.root_async_client.close, api=sent["api"])
+
+
+def _is_strict(schema: Any) -> bool:
+    """Whether every object requires all its fields and allows no other. OpenAI refuses to enforce one that does not."""
+    if isinstance(schema, dict) and isinstance(fields := schema.get("properties"), dict):
+        if schema.get("additionalProperties") is not False or fields.keys() != {*schema.get("required", ())}:
+            return False
+        return _is_strict([*fields.values(), *(it for name, it in schema.items() if name != "properties")])
+    if isinstance(schema, dict):
+        return schema.get("type") != "object" and _is_strict([*schema.values()])
+    return not isinstance(schema, list) or all(map(_is_strict, schema))
 
 
 def _url(credentials: Credentials) -> str:

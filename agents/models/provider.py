@@ -14,8 +14,9 @@ from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
 from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
 from bakeoff.agents.models.row_settings import EFFORTS, UNIVERSAL
 from bakeoff.agents.models.spec import CallSettings, ModelRef
-from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.errors import FilesNotTaken, ProviderError
 from bakeoff.agents.runtime.progress import Progress
+from bakeoff.agents.runtime.values import PDF
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
@@ -52,6 +53,8 @@ class Provider(ABC):
     takes: tuple[str, ...] = ()
     # Its name in the price list, if it is there.
     seller = ""
+    takes_images = True
+    takes_pdfs = True
 
     def __init_subclass__(cls) -> None:
         for variables, name in ((KEYS, cls.key_name), (ADDRESSES, cls.address_name)):
@@ -87,6 +90,12 @@ class Provider(ABC):
         if settings.thinking_budget >= settings.max_tokens:
             return f"thinking would use up the output cap of {settings.max_tokens}. Lower it, or raise max_tokens"
         return ""
+
+    def check_files(self, name: str, media_type: str, credentials: Credentials) -> None:
+        """Raise FilesNotTaken if the model is known to refuse such a file, or to ignore it."""
+        if not (self.takes_pdfs if media_type == PDF else self.takes_images):
+            what = "PDFs" if media_type == PDF else "images"
+            raise FilesNotTaken(f"{self.title} cannot take {what}. Choose a model of another provider.")
 
     def require_extra(self) -> None:
         if self.extra and not find_spec(self.extra[1]):

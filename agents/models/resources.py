@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -88,7 +89,15 @@ class Resources:
                 connection.sent["refused"] = ["temperature"]
             self.closers.append(connection.close)
             service = replace(self.service_of(spec), settings=chosen)
-            return ChatModel(label=spec, role=role, settings=chosen, connection=connection, service=service)
+            check_files = cache(partial(provider.check_files, spec.name, credentials=self.credentials))
+            return ChatModel(
+                label=spec,
+                role=role,
+                settings=chosen,
+                connection=connection,
+                service=service,
+                check_files=check_files,
+            )
 
         return await self.once(("model", spec, chosen, role), connect)
 

@@ -38,7 +38,10 @@ def signature_of(described: list[tuple[str, bool, Any]]) -> inspect.Signature:
     """For the parent, from what `parameters` said."""
     wanted = [
         Parameter(
-            name, Parameter.KEYWORD_ONLY, default=Parameter.empty if required else None, annotation=of or Any
+            name,
+            Parameter.KEYWORD_ONLY,
+            default=Parameter.empty if required else "" if of is str else None,
+            annotation=of or Any,
         )
         for name, required, of in described
     ]

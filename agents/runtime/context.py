@@ -26,6 +26,11 @@ class TrialContext:
     prompts: Mapping[str, str] = field(default_factory=dict)
     # The case's data for an agent that asks for it, as JSON.
     inputs: Mapping[str, Any] = field(default_factory=dict)
+    # What the suite says of the reply, and the JSON Schema that it must fit.
+    instructions: str = ""
+    reply_schema: dict[str, Any] | None = None
+    # The images and PDFs that come with the question, as blocks of a message.
+    files: Sequence[dict[str, Any]] = ()
     # The same in every turn of a trial, for an agent that keeps a thread of its own.
     thread_id: str = field(default_factory=lambda: uuid4().hex)
     turn: int = 1

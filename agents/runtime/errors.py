@@ -81,3 +81,7 @@ class MalformedToolCall(TrialEnded):
     """The service worked, but the tool call that the model wrote could not be parsed."""
 
     cause = "bad tool call"
+
+
+class FilesNotTaken(ProviderError):
+    """An agent or its model cannot be given a file. The trial is missing, and is not answered without it."""

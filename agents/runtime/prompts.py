@@ -1,10 +1,16 @@
 """Named prompts, which an experiment can override and whose versions it records."""
 
+import re
 from dataclasses import dataclass
 from string import Template
 
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import InputError
+
+USUAL_TASK = (
+    "Answer the question in one short sentence. If you cannot find the answer, say that you don't know."
+)
+_USUAL_FORM = re.compile(f" ?{re.escape(USUAL_TASK)}|,? in one short sentence")
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,15 @@ class Prompt:
 
     def __call__(self, **values: object) -> str:
         return Template(current().prompts.get(self.name, self.text)).safe_substitute(values)
+
+    def final(self, **values: object) -> str:
+        """For the call that writes the reply. If the suite says what a reply is, the usual form is left out."""
+        context = current()
+        if not context.instructions and not context.reply_schema:
+            return self(**values)
+        text = _USUAL_FORM.sub("", context.prompts.get(self.name, self.text))
+        task = _USUAL_FORM.sub("", str(values.get("task", "")))
+        return Template(text).safe_substitute(values | {"task": task}).strip()
 
     def check_override(self, text: str) -> None:
         wanted = set(Template(self.text).get_identifiers())

@@ -17,6 +17,7 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
 from pydantic import BaseModel
 
+from bakeoff.agents.runtime.attachments import preview_of
 from bakeoff.agents.runtime.reply_facts import refusal_of, was_cut_off
 from bakeoff.agents.runtime.values import MAX_DEPTH, Attachment, Json, Message, ToolCall, shorten
 
@@ -24,14 +25,18 @@ from bakeoff.agents.runtime.values import MAX_DEPTH, Attachment, Json, Message, 
 MAX_VALUE = 1_000_000
 # The same for a user or system message, and for a graph's state at one node. These are shown, and never scored.
 MAX_SHOWN = 20_000
+# The most images of one trial that are kept as pictures. Later ones are only named.
+MAX_PREVIEWS = 30
 LEFT_OUT = "[more, not stored]"
 
 
 class Recorder:
     """Makes the values of one trial. `clean` takes keys out of every text."""
 
-    def __init__(self, clean: Callable[[str], str] = str) -> None:
+    def __init__(self, clean: Callable[[str], str] = str, files: Iterable[Mapping[str, Any]] = ()) -> None:
         self._clean = cache(clean)
+        # By an image's base64. The question's own `files` are stored whole, and need none.
+        self._previews = {file["base64"]: "" for file in files}
         # Each prompt repeats the messages before it, which are converted once. Holding the original keeps its id taken.
         self._messages: dict[int, tuple[BaseMessage, Message]] = {}
 
@@ -132,8 +137,12 @@ class Recorder:
                         block.get("url") or block.get("filename") or block.get("extras", {}).get("filename")
                     )
                     digest = sha256(b64decode(block["base64"])).hexdigest() if "base64" in block else ""
+                    image = block.get("base64", "") if block["type"] == "image" else ""
+                    if image and image not in self._previews and len(self._previews) < MAX_PREVIEWS:
+                        self._previews[image] = preview_of(image)
+                    media_type = str(block.get("mime_type") or block["type"])
                     yield Attachment(
-                        str(block.get("mime_type") or block["type"]), self.value(name or "", 200), digest
+                        media_type, self.value(name or "", 200), digest, self._previews.get(image, "")
                     )
 
 

@@ -11,6 +11,9 @@ Json: TypeAlias = Any
 Role = Literal["system", "user", "assistant", "tool"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+PDF = "application/pdf"
+# The most pages of a PDF that every provider takes.
+MAX_PAGES = 100
 MAX_DEPTH = 50
 # How many characters of a value a page or an export shows.
 MAX_TEXT = 20_000
@@ -29,13 +32,15 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Attachment:
-    """An image or a file in a message. The record names it, and does not hold its content."""
+    """An image or a file in a message. The record names it, and holds at most a preview."""
 
     media_type: str
     # Its file's name or its URL, if it has one.
     name: str
     # Of its bytes. Empty for one that was given by URL.
     sha256: str
+    # A small JPEG in base64, of an image that is not one of the question's own files.
+    preview: str = ""
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.provider import ListingUnavailable
 from bakeoff.agents.models.providers import check_settings, provider_of, providers, settings_for
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
-from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import FilesNotTaken, InputError, ProviderError
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
-from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.trial.columns import architecture_of, takes_tools
 from bakeoff.evals.trial.planned import require_scorable
@@ -105,9 +105,23 @@ def check_prices(plan: Plan, models: Iterable[str]) -> None:
 def preflight(plan: Plan, suite: Suite, credentials: Credentials) -> None:
     """Raises InputError for a bad plan, and ProviderError, listing every problem, for a service."""
     findings = check_models(check_plan(plan, suite, credentials), credentials)
+    require(findings)
+    _check_files(plan, suite, credentials)
     if plan.web == "tavily" and find_task_type(suite.kind).searches_web:
         findings.append(_check_tavily(credentials))
     require(findings)
+
+
+def _check_files(plan: Plan, suite: Suite, credentials: Credentials) -> None:
+    """A user's own agent may read the files itself. If it sends one to a model that cannot, that trial is missing."""
+    if all(plan.variant(label).architecture.is_custom for label in plan.architectures):
+        return
+    types = {file.media_type for case in sample(suite.cases, plan.limit, plan.seed) for file in case.files}
+    for model, media_type in product(map(ModelRef.parse, plan.row_models), sorted(types)):
+        try:
+            provider_of(model, credentials).check_files(model.name, media_type, credentials)
+        except FilesNotTaken as error:
+            raise InputError(f"The questions have files, which {model} would not see. {error}") from None
 
 
 def require(findings: list[Finding]) -> None:

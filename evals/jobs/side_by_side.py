@@ -150,10 +150,11 @@ def _pairs(store: Store, asked: SideBySide) -> list[Pair]:
         if id not in b:
             continue
         other, other_answer = b[id]
-        if case.question.strip() and (case.question.strip(), case.history, case.inputs) == (
+        if case.question.strip() and (case.question.strip(), case.history, case.inputs, case.files) == (
             other.question.strip(),
             other.history,
             other.inputs,
+            other.files,
         ):
             # A reference that only one side has would favour it.
             shared = case if case.answers == other.answers else case.model_copy(update={"answers": ()})

@@ -27,6 +27,7 @@ def question_key(case: Case) -> str:
     given["details"] = {
         name: value for name, value in given["details"].items() if name not in _UNSEEN_DETAILS
     }
+    given["files"] = [file.sha256 for file in case.files]
     given["control_for"] = bool(case.control_for)
     given = {name: value for name, value in given.items() if value}
     return fingerprint(wording(case.question) or [case.id], given)

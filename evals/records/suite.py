@@ -54,6 +54,24 @@ class FieldRules(Record):
     unordered: tuple[str, ...] = ()
 
 
+class CaseFile(Record):
+    """An image or a PDF that comes with a question."""
+
+    name: str
+    media_type: str
+    sha256: str
+    # Its bytes. The store keeps them apart, once, so a suite that is read without its documents lacks them.
+    base64: str = Field(default="", exclude=True, repr=False)
+    # The path that it was read from, and that file's time of change.
+    origin: tuple[str, int] | None = Field(default=None, exclude=True, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CaseFile) and self.model_dump() == other.model_dump()
+
+    def __hash__(self) -> int:
+        return hash(self.sha256)
+
+
 class Case(Record):
     id: str
     question: str
@@ -73,6 +91,7 @@ class Case(Record):
     metadata: dict[str, str] = {}
     # Data for an agent that asks for it, such as which customer is asking.
     inputs: dict[str, Any] = Field(default={}, exclude_if=lambda inputs: not inputs)
+    files: tuple[CaseFile, ...] = Field(default=(), exclude_if=lambda files: not files)
     # The id of the case that it is a control for. A sample takes the two together.
     control_for: str = ""
 
@@ -97,10 +116,13 @@ class Suite(Record):
     subject: str = ""
     cases: tuple[Case, ...]
     trajectory: TrajectoryRule = TrajectoryRule()
-    # These two are left out where unused, so that a suite keeps the hash under which it was first stored.
+    # These four are left out where unused, so that a suite keeps the hash under which it was first stored.
     fields: FieldRules = Field(default=FieldRules(), exclude_if=lambda rules: rules == FieldRules())
     # The closed set that its references come from, as listed in its settings or found among all its questions.
     labels: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
+    # What a reply must be, in words and as a JSON Schema.
+    instructions: str = Field(default="", exclude_if=lambda text: not text)
+    reply_schema: dict[str, Any] | None = Field(default=None, exclude_if=lambda schema: not schema)
     # Defaults for the settings that a run or a variant may change, such as the retriever.
     options: dict[str, Any] = {}
     # Whatever else its kind needs, which a run may not change.

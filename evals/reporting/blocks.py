@@ -35,7 +35,7 @@ MAX_ITEMS = 100
 
 @dataclass(frozen=True)
 class Block:
-    # text, code, value, rows, passage, message, call or field.
+    # text, image, code, value, rows, passage, message, call or field.
     shape: str
     # A role, a tool's or field's name, a passage's source, or the language of code.
     label: str = ""
@@ -115,7 +115,8 @@ def _of_value(value: Json, kind: TaskType | None, depth: int) -> tuple[Block, ..
             for call in value.calls
         )
         said = _of_text(as_text(replace(value, calls=())), kind, depth + 1)
-        return (Block("message", _ROLES[value.role], inside=(*said, *calls)),)
+        images = (Block("image", text=each.preview) for each in value.attachments if each.preview)
+        return (Block("message", _ROLES[value.role], inside=(*said, *images, *calls)),)
     if isinstance(value, dict) and value.keys() == {"source", "text"}:
         return (Block("passage", str(value["source"]), str(value["text"])),)
     if value and depth <= MAX_DEPTH:

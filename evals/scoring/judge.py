@@ -79,4 +79,6 @@ class JudgedScorer(Scorer):
 
 
 def with_history(case: Case) -> str:
-    return "".join(f"{role}: {text}\n" for role, text in case.history) + case.question
+    """The question as a judge is shown it, after the suite's instructions and the earlier turns."""
+    instructions = [("instructions", current().instructions)] if current().instructions else []
+    return "".join(f"{role}: {text}\n" for role, text in (*instructions, *case.history)) + case.question

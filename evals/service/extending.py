@@ -84,7 +84,7 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
         raise InputError("The sample was recorded on another machine. Run it again, and extend that.")
     plan = runnable(experiment)
     suite = store.suite(experiment, documents=True, whole=True)
-    used = {case.id: case for case in store.suite(experiment).cases}
+    used = {case.id: case for case in store.suite(experiment, documents=True).cases}
     notes = []
     if current and current.trajectory == find_task_type(current.kind).rule:
         # The files give no rule, and a run keeps the default that it began with.

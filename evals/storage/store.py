@@ -90,6 +90,8 @@ class Store:
             if not db.execute("SELECT 1 FROM suites WHERE hash = ?", [suite.hash]).fetchone():
                 head = suite.model_dump(mode="json", exclude=documents)
                 rest = suite.model_dump(include=documents)
+                if files := {file.sha256: file.base64 for case in suite.cases for file in case.files}:
+                    rest["files"] = files
                 db.execute("INSERT INTO suites VALUES (?, ?, ?)", [suite.hash, pack(head), pack(rest)])
 
     def unused_name(self, stem: str) -> str:
@@ -154,6 +156,9 @@ class Store:
             [experiment.id],
         ).fetchone()
         values = unpack(head) | (unpack(rest) if rest else {})
+        if files := values.pop("files", None):
+            for file in (file for case in values["cases"] for file in case.get("files", ())):
+                file["base64"] = files[file["sha256"]]
         if not whole:
             by_id = {case["id"]: case for case in values["cases"]}
             values["cases"] = [by_id[id] for id in json.loads(ids)]

@@ -36,7 +36,9 @@ class Pool:
         if isinstance(value, Message):
             if id(value) not in self._messages:
                 calls = [[call.id, call.name, call.arguments] for call in value.calls]
-                files = [[file.media_type, file.name, file.sha256] for file in value.attachments]
+                files = [
+                    [file.media_type, file.name, file.sha256, file.preview] for file in value.attachments
+                ]
                 facts = [value.call_id, value.failed, value.refusal, value.cut_off]
                 parts = self.add([value.role, value.text, calls, files, *facts])
                 self._messages[id(value)] = value, self._place((Message, parts), ["message", parts])

@@ -1,5 +1,6 @@
 """A suite written out as an ordinary folder, or as that folder zipped."""
 
+import json
 import shutil
 import unicodedata
 import zipfile
@@ -17,6 +18,7 @@ from bakeoff.evals.datasets.formats.documents import read_documents
 from bakeoff.evals.datasets.questions.writing import write_questions
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.labels import find_labels
+from bakeoff.evals.suites.reply_schema import SAVED_AS
 from bakeoff.evals.tasks import find_task_type
 
 
@@ -29,7 +31,11 @@ def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
         kind.table: kind.write(like, folder),
     }
     settings["trajectory"] = like.trajectory.model_dump(mode="json")
-    settings |= like.model_dump(mode="json", include={"fields"})
+    settings |= like.model_dump(mode="json", include={"fields", "instructions"})
+    if like.reply_schema:
+        # TOML has no null, which a schema may need.
+        write_whole(folder / SAVED_AS, json.dumps(like.reply_schema, indent=2, ensure_ascii=False))
+        settings["reply_schema"] = SAVED_AS
     if like.labels != find_labels(cases):
         settings["labels"] = like.labels
     write_settings(folder, settings)

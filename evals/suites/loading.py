@@ -9,11 +9,13 @@ from pydantic import Field
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import format_of, located
+from bakeoff.evals.datasets.questions.case_files import has_changed
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.suite import FieldRules, Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 from bakeoff.evals.scoring.labels import check_labels, find_labels
 from bakeoff.evals.scoring.objects import check_rules
+from bakeoff.evals.suites.reply_schema import read_schema
 from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.task_type import Source
 
@@ -29,6 +31,8 @@ class _SuiteFile(Record):
     web: str = "web"
     columns: dict[str, str] = {}
     trajectory: dict[str, Any] = {}
+    instructions: str = Field(default="", max_length=100_000)
+    reply_schema: str | dict[str, Any] = ""
     fields: FieldRules = FieldRules()
     # If left out, they are found among the references. An empty list says that there are none.
     labels: tuple[str, ...] | None = Field(default=None, max_length=1000)
@@ -80,6 +84,11 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     with located(str(toml)):
         check_rules(file.fields, suite.cases)
         check_labels(file.labels or (), suite.cases)
+        schema = read_schema(file.reply_schema, folder) if file.reply_schema else None
+        if schema and not kind.takes_reply_schema:
+            raise InputError(f"the replies of a {kind.name} suite cannot be JSON. Delete reply_schema.")
+    if file.instructions.strip() or schema:
+        suite = suite.model_copy(update={"instructions": file.instructions.strip(), "reply_schema": schema})
     labels = find_labels(suite.cases) if file.labels is None else file.labels
     suite = suite.model_copy(update={"fields": file.fields, "labels": labels})
     return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})
@@ -98,7 +107,10 @@ def current_suite(name: str) -> Suite:
     """Read again only when its files have changed."""
     folder = named_suites().get(name) or Path(name).expanduser()
     files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else folder.parent.glob("*")
-    return _read_suite(name, tuple((file, file.lstat().st_mtime_ns) for file in files))
+    version = tuple((file, file.lstat().st_mtime_ns) for file in files)
+    if any(has_changed(file) for case in _read_suite(name, version).cases for file in case.files):
+        _read_suite.cache_clear()
+    return _read_suite(name, version)
 
 
 @lru_cache(maxsize=16)

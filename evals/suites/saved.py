@@ -13,6 +13,7 @@ from filelock import FileLock
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import write_whole
 from bakeoff.agents.runtime.messages import worded
+from bakeoff.evals.datasets.questions.case_files import write_files
 from bakeoff.evals.datasets.questions.datasets import is_passage
 from bakeoff.evals.datasets.questions.reading import Questions, read_questions
 from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
@@ -130,6 +131,7 @@ def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tu
         suite = load_suite(name)
         if like and like.kind != suite.kind:
             raise InputError(f"{name} is a {suite.kind} suite, not a {like.kind} one. Choose another name.")
+        write_files(folder_of(name), cases)
         rows = [as_row(case) for case in (*suite.cases, *_with_unused_ids(cases, suite.cases))]
         return _replace_questions(name, suite, rows).cases[len(suite.cases) :]
 
@@ -262,6 +264,7 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
         raise InputError("A suite needs at least one question.")
     try:
         write_rows(draft, rows)
+        write_files(folder, suite.cases)
         # The file that is being replaced may be the only one that holds them.
         _write_passages(folder, {key: text for key, text in suite.corpus.items() if is_passage(key, text)})
         # The written file has our own column names, whatever the one before it had.

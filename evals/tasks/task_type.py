@@ -60,6 +60,8 @@ class SuiteFormat(ABC):
     columns: tuple[str, ...] = ()
     # If so, its options are `Retrieval` settings.
     has_documents = False
+    # Not where a reply is code or a report.
+    takes_reply_schema = True
 
     def recognises(self, questions: Path) -> bool:
         """Whether a file with no suite.toml is plainly of this kind."""

@@ -43,6 +43,7 @@ class Runner:
     environment_for: Callable[[Case], Environment]
     architecture: Architecture
     sources: Sources
+    suite: Suite
     handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
     # What the agent gets in place of the environment's tools, as when a person approves each call.
     guard: Callable[[Toolbox], Toolbox] = lambda tools: tools
@@ -69,7 +70,7 @@ class Runner:
         def environment_for(case: Case) -> Environment:
             return kind.harness.environment(setup, case, tools_for(case))
 
-        runner = cls(cell, plan, model, host, environment_for, architecture, Sources(suite.corpus))
+        runner = cls(cell, plan, model, host, environment_for, architecture, Sources(suite.corpus), suite)
         if not (architecture.uses_tools and takes_tools(architecture)):
             runner.handed = partial(kind.harness.handed, suite)
         # An environment or an agent that cannot be made stops the run here, before anything is paid for.
@@ -112,7 +113,14 @@ class Runner:
     def spec(self, case: Case, replicate: int = 1) -> TrialSpec:
         plan = self.plan
         return TrialSpec(
-            self.cell, case, replicate, plan.max_calls, plan.deadline_s, handed=tuple(self.handed(case))
+            self.cell,
+            case,
+            replicate,
+            plan.max_calls,
+            plan.deadline_s,
+            handed=tuple(self.handed(case)),
+            instructions=self.suite.instructions,
+            reply_schema=self.suite.reply_schema,
         )
 
     async def run(self, spec: TrialSpec, tracer: Tracer) -> Trial:

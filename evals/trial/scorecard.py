@@ -177,7 +177,7 @@ class Scorecard:
                 in_charge[scorer.name] = scorer
         scores: dict[str, Score] = {}
         # A context of its own keeps the judge's calls out of the trial's budget, time and cost.
-        tracer = Tracer(TrialContext())
+        tracer = Tracer(TrialContext(instructions=self._suite.instructions))
         with tracer.active():
             for scorer in filter(wanted, in_charge.values()):
                 if score := await self._score(scorer, case, trial):

@@ -2,7 +2,9 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
+from bakeoff.agents.runtime.attachments import file_block
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.events import Passage
 from bakeoff.evals.records.cell import Cell
@@ -21,8 +23,22 @@ class TrialSpec:
     max_turns: int = 100
     # Texts that come with the first message, for an agent with no tools.
     handed: tuple[Passage, ...] = ()
+    # The suite's.
+    instructions: str = ""
+    reply_schema: dict[str, Any] | None = None
 
     def context(self) -> TrialContext:
-        case, prompts = self.case, self.cell.variant.prompts
-        # A copy, so that an agent which changes its inputs does not change another trial's.
-        return TrialContext(case.question, case.history, self.max_calls, prompts, deepcopy(case.inputs))
+        case = self.case
+        if not all(file.base64 for file in case.files):
+            raise ValueError("A suite must be read with its documents to be run.")
+        return TrialContext(
+            case.question,
+            case.history,
+            self.max_calls,
+            self.cell.variant.prompts,
+            # Copies, so that an agent which changes them does not change another trial's.
+            inputs=deepcopy(case.inputs),
+            reply_schema=deepcopy(self.reply_schema),
+            instructions=self.instructions,
+            files=[file_block(file.media_type, file.base64) for file in case.files],
+        )

@@ -11,6 +11,7 @@ from langchain_core.messages import HumanMessage
 from bakeoff.agents.adapters.attempt import Attempt
 from bakeoff.agents.adapters.hosts import Build
 from bakeoff.agents.processes.loading import own_traceback
+from bakeoff.agents.runtime.attachments import user_message
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import LimitReached, ProviderError
 from bakeoff.agents.runtime.events import Handed
@@ -83,6 +84,8 @@ async def _converse(
             texts = [passage.text for passage in spec.handed]
             message = HumanMessage("\n\n".join([*texts, f"Question: {message.text}"]))
             context.record(Handed(tuple(passage.source for passage in spec.handed)))
+        if context.files and not environment.turns:
+            message = user_message(message.text, context.files)
         await attempt.turn(message)
         environment.turns += 1
     if not environment.turns:

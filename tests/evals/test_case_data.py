@@ -2,17 +2,20 @@
 
 import json
 import os
+import re
 import venv
 from pathlib import Path
 
 import pytest
 
+from bakeoff.evals import api
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.datasets.questions.writing import write_questions
+from bakeoff.evals.records.locations import ROOT
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import add_new_cases, copy_suite
 from support.in_memory import in_memory
-from support.server import Raw
+from support.server import Raw, call
 
 ORDERS = (
     "question,answer,input.customer_id,input.source,note\nMy plan?,gold,007,app,hush\nMy plan?,free,8,,hush\n"
@@ -200,3 +203,20 @@ def test_a_gate_can_name_a_score_of_a_dict(orders, bakeoff, least, passes):
     with in_memory(several=lambda answer: {"half": 0.5}):
         done = bakeoff("run", *flags, "--score", "python:several", "--fail-under", least)
     assert (done.returncode == 0) == passes
+
+
+def test_the_manuals_example_works_with_five_lines_of_glue(bakeoff, server):
+    manual = (ROOT / "docs/case-data.md").read_text("utf-8")
+    for name, language in {"orders.csv": "csv", "support.py": "python"}.items():
+        write(name, re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1])
+    assert len(Path("support.py").read_text().rpartition("\n\n\n")[2].splitlines()) <= 5
+
+    def script(request):
+        if not request.results:
+            return call("latest_order")
+        status, days = re.findall(r"\w+", request.results[0])[:2]
+        return call("final_result", status=status, days=int(days))
+
+    server.script = script
+    assert bakeoff(*re.search("```bash\nbakeoff (.*)", manual)[1].split()).returncode == 0
+    assert api.load("orders").summary[["answer_mean", "fields_mean"]].to_numpy().tolist() == [[1, 1]]

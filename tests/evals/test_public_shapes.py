@@ -179,7 +179,7 @@ def test_a_system_message_is_not_lost(read):
     ("last", "message"),
     [
         ({"role": "assistant", "content": "Rome"}, "Put the user's last"),
-        ({"role": "user", "content": [{"type": "image", "image": "a.png"}]}, "only text"),
+        ({"role": "user", "content": [{"type": "audio", "audio": "a.wav"}]}, "only text"),
     ],
 )
 def test_messages_that_cannot_be_asked_are_refused(read, last, message):

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from bakeoff.agents.models.provider import PROBE
 from support import anthropic_protocol, gemini_protocol
 
-MODELS = ["good", "poor", "judge", "no-tools", "gpt-4o"]
+MODELS = ["good", "poor", "judge", "no-tools", "gpt-4o", "sees"]
 
 
 @dataclass
@@ -145,7 +145,8 @@ class Server:
                 "models": [{"name": name} for name in MODELS],
             }
         if request.path == "/api/show":
-            return {"capabilities": ["completion"] + ["tools"] * (request.model != "no-tools")}
+            sees = ["vision"] * (request.model == "sees")
+            return {"capabilities": ["completion", *sees] + ["tools"] * (request.model != "no-tools")}
         if "embed" in request.path:
             vectors = [_embed(text) for text in request.body["input"]]
             return {

@@ -93,10 +93,10 @@ def _format_arguments(call: Call, model: ChatModel, features: Features) -> Json:
 
 
 def _with_strict(arguments: Any, strict: bool) -> Any:
-    """Bakeoff's own schemas are all strict. OpenAI would refuse an agent's that was not written to be."""
+    """Whether a schema is strict is the agent's choice."""
     if not isinstance(arguments, dict):
         return arguments
-    if arguments.get("strict") is True:
+    if isinstance(arguments.get("strict"), bool):
         return arguments | {"strict": strict}
     return {name: _with_strict(value, strict) for name, value in arguments.items()}
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
+from bakeoff.agents.runtime.attachments import file_block
 from bakeoff.agents.runtime.errors import ProviderError, TrialEnded
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.values import PDF
 
 Json = dict[str, Any]
 
@@ -188,6 +190,12 @@ def _part(part: Json) -> Json:
         case "input_image" if part.get("image_url"):
             image = {"url": part["image_url"], "detail": part.get("detail") or "auto"}
             return {"type": "image_url", "image_url": image}
+        case "file" | "input_file":
+            file = part.get("file", part)
+            kind, _, data = (file.get("file_data") or "").rpartition(",")
+            if not data or kind not in ("", f"data:{PDF};base64"):
+                raise Unsupported("a file other than a PDF in file_data")
+            return file_block(PDF, data, file.get("filename") or "document.pdf")
     raise Unsupported(f"content of type {part['type']}")
 
 

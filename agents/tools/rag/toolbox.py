@@ -9,16 +9,17 @@ from langchain_core.tools import BaseTool, tool
 from bakeoff.agents.models.replies import YES_OR_NO, after_thinking, ask_yes_no
 from bakeoff.agents.runtime.context import current, together
 from bakeoff.agents.runtime.events import Graded, Passage, Retrieved, SearchedWeb, WroteFrom
-from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.runtime.prompts import USUAL_TASK, Prompt
 from bakeoff.agents.tools.rag.contextual import SITUATE
 from bakeoff.agents.tools.rag.passages import numbered
 from bakeoff.agents.tools.rag.retrieval import Index
 from bakeoff.agents.tools.rag.web import QueryRefused, Search
+from bakeoff.agents.tools.replying import with_files, write_reply
 from bakeoff.agents.tools.toolbox import Toolbox
 
 WebRule = Literal["none_relevant", "any_irrelevant"]
 
-TASK = "Answer the question in one short sentence. If you cannot find the answer, say that you don't know."
+TASK = USUAL_TASK
 # A small model turns on this wording. Measure any change with tests/benchmarks/grader.py.
 GRADE = Prompt(
     "grade",
@@ -92,10 +93,13 @@ class RagTools(Toolbox):
         current().record(SearchedWeb(query, tuple(found)))
         return found
 
-    async def generate(self, question: str, documents: Sequence[Passage]) -> str:
+    async def generate(self, question: str, documents: Sequence[Passage], *, final: bool = True) -> str:
+        """Unless it is `final`, this is a step on the way, which the suite's instructions and schema do not bind."""
         current().record(WroteFrom(tuple(documents)))
-        prompt = self.generate_prompt(documents=self.listed(documents), question=question)
-        return after_thinking((await self._model.ainvoke(prompt)).text)
+        prompt = self.generate_prompt.final if final else self.generate_prompt
+        asked = [with_files(prompt(documents=self.listed(documents), question=question))]
+        reply = await (write_reply(self._model, asked) if final else self._model.ainvoke(asked))
+        return after_thinking(reply.text)
 
     def listed(self, passages: Sequence[Passage]) -> str:
         """As a model is shown them."""

@@ -23,7 +23,7 @@ MAX_DOCUMENT_BYTES = 50 * MB
 # Hidden files, Office's locks and leftovers, and what Windows and macOS leave in folders.
 _LITTER = re.compile(r"\..*|~\$.*|~.*\.tmp|.*~|thumbs\.db|desktop\.ini|__macosx|icon\r", re.IGNORECASE)
 # PDFium is not thread-safe, and each browser session has a thread of its own.
-_PDFIUM = threading.Lock()
+PDFIUM = threading.Lock()
 # PDFium puts one of two marks for most hyphens at the end of a line.
 _BROKEN = re.compile(r"\b(\w+)(?:[\x02\ufffe]\n*|[-\xad\u2010]\n+)(?=(\w+))")
 
@@ -131,7 +131,7 @@ def _pdf(data: bytes) -> tuple[str, str]:
 
     pages = []
     scanned = []
-    with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
+    with PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
         for number, page in enumerate(document, 1):
             with closing(page):
                 if text := page.get_textpage().get_text_range().strip():

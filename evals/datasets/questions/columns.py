@@ -75,8 +75,8 @@ _SPELLINGS = {
 }
 _CHATS = ("messages", "conversations")
 HEADERS = frozenset({*_CHATS} | _SPELLINGS["id"] | _SPELLINGS["question"] | _SPELLINGS["answer"])
-# What else `[columns]` may say: three columns that are read apart, and the mark between answers.
-EXTRAS = ("choices", "passage", "rubric", "separator")
+# What else `[columns]` may say: four columns that are read apart, and the mark between answers.
+EXTRAS = ("choices", "files", "passage", "rubric", "separator")
 # Columns which show that a file holds a run's results, so that its `answer` is a model's.
 _RESULTS = {"contexts", "retrieved_contexts", "user_input", "architecture"}
 TRACED = {"run_type", "dotted_order", "parent_run_id"}

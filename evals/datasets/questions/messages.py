@@ -35,11 +35,53 @@ def conversation(text: str) -> list[Turn]:
         items = items[0]
     turns = [turn for turn in map(_turn, items) if turn]
     if turns and len(turns) < len(items):
-        raise InputError("only text from the user, the assistant or the system can be read. Remove the rest.")
+        raise InputError(
+            "only text, images and PDFs from the user, the assistant or the system can be read. Remove the rest."
+        )
     return turns
 
 
+def files_in(text: str) -> list[str]:
+    """The path or URL of each image and PDF in the cell's messages."""
+    items = as_list(text) or []
+    messages = [*items, *(each for item in items if isinstance(item, list) for each in item)]
+    parts = (part for message in messages if (said := _said(message)) for part in said[1])
+    return list(filter(None, map(_file, parts)))
+
+
+def _file(part: Any) -> str:
+    """As OpenAI, Anthropic, LangChain or Inspect writes one. Empty for any other part."""
+    match part:
+        case {"base64": str(data)} | {"source": {"type": "base64", "data": str(data)}}:
+            return f"data:;base64,{data}"
+        case {"file": {"file_data": str(data)}} | {"file_data": str(data)}:
+            return data if data.startswith("data:") else f"data:;base64,{data}"
+        case (
+            {"image_url": {"url": str(where)} | str(where)}
+            | {"source": {"url": str(where)}}
+            | {"type": "image" | "file", "url": str(where)}
+            | {"file_url": str(where)}
+            | {"image": str(where)}
+            | {"document": str(where)}
+        ):
+            return where
+    return ""
+
+
 def _turn(message: Any) -> Turn | None:
+    if not (said := _said(message)):
+        return None
+    role, parts = said
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts if not _file(part)]
+    if not all(isinstance(text, str) for text in texts):
+        return None
+    return role, clean("\n".join(map(str, texts))) or (
+        "See the attached file." if any(map(_file, parts)) else ""
+    )
+
+
+def _said(message: Any) -> tuple[str, list[Any]] | None:
+    """A message's role, and the parts of its content."""
     match message:
         case {"id": [*_, str(kind)], "kwargs": {"content": content}}:
             role = kind.removesuffix("Message")
@@ -55,7 +97,4 @@ def _turn(message: Any) -> Turn | None:
         case _:
             return None
     parts = content if isinstance(content, list) else [content]
-    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
-    if role.lower() not in _ROLES or not all(isinstance(text, str) for text in texts):
-        return None
-    return _ROLES[role.lower()], clean("\n".join(map(str, texts)))
+    return (_ROLES[role.lower()], parts) if role.lower() in _ROLES else None

@@ -16,7 +16,7 @@ from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.formats.grids import Row, Table, column_name
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES
 from bakeoff.evals.datasets.formats.tables import YAML_SUFFIXES, read_table
-from bakeoff.evals.datasets.questions import choices, datasets, doubts, fields, messages, objects
+from bakeoff.evals.datasets.questions import case_files, choices, datasets, doubts, fields, messages, objects
 from bakeoff.evals.datasets.questions.columns import (
     EXTRAS,
     HEADERS,
@@ -61,7 +61,8 @@ def read_questions(
     options = _named(path, table, extras, "choices", choices.option_columns(free))
     passage = _named(path, table, extras, "passage", ["context"] if datasets.is_squad(table) else [])
     rubric = _named(path, table, extras, "rubric", ["rubric"] if "rubric" in free else [])
-    apart = options + passage + rubric
+    files = _named(path, table, extras, "files", case_files.file_columns(table, free))
+    apart = options + passage + rubric + files
     rest = Table(tuple(column for column in table.columns if column not in apart), table.rows)
     chosen = choose_columns(path, rest, given, details, options=bool(options))
     if not table.rows:
@@ -88,6 +89,17 @@ def read_questions(
     _add_further(path, table, rubric, [name for name in further if not is_input(name)], drafts)
     for row in table.rows:
         drafts[row.number]["inputs"] = inputs_of(row, further, [*chosen.values(), *apart])
+    _add_files(
+        path, table, [chosen[name] for name in ("history", "question") if name in chosen], files, drafts
+    )
+    unread = [name for name in further if name in case_files.COLUMNS and not is_input(name)]
+    if "files" not in extras and (
+        unread := [name for name in unread if any(row.cells[name] for row in table.rows)]
+    ):
+        warnings.append(
+            f"The column {unread[0]} names no image or PDF, so the agents do not see it. "
+            f"If it does, read it with `--column files={unread[0]}`. With `--column files=` this is not said."
+        )
     _give_ids(path, drafts)
     cases = tuple(validated(Case, draft, f"{path}, row {number}") for number, draft in drafts.items())
     return Questions(cases, (*warnings, *doubts.about_repeats(cases)), passages)
@@ -223,6 +235,15 @@ def _add_further(path: Path, table: Table, rubric: list[str], further: list[str]
             draft["rubric"] = [text for column in rubric for text in _criteria(row.cells[column])]
 
 
+def _add_files(path: Path, table: Table, chats: list[str], columns: list[str], drafts: _Drafts) -> None:
+    reader = case_files.FileReader(path.parent)
+    for row in table.rows:
+        with located(f"{path}, row {row.number}"):
+            references = [each for column in chats for each in messages.files_in(row.cells[column])]
+            references += [each for column in columns for each in case_files.references_in(row.cells[column])]
+            drafts[row.number]["files"] = reader.read(references)
+
+
 def _criteria(text: str) -> list[str]:
     """A JSON list, or one a line, or with bars between."""
     listed = fields.as_list(text)
@@ -280,7 +301,10 @@ def _give_ids(path: Path, drafts: _Drafts) -> None:
             continue
         # From the text, not the position, so that an id outlives sorting and inserting rows.
         asked = [draft["question"].translate(STRAIGHT).split(), draft.get("history", [])]
-        words = json.dumps([*asked, *filter(None, [draft["inputs"]])], sort_keys=True)
+        words = json.dumps(
+            [*asked, *filter(None, [draft["inputs"], [file.sha256 for file in draft["files"]]])],
+            sort_keys=True,
+        )
         name = stem = "q" + hashlib.sha256(words.encode()).hexdigest()[:10]
         while name in taken:
             repeats[stem] += 1

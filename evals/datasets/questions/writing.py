@@ -9,6 +9,7 @@ from typing import Any
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import replacing
 from bakeoff.evals.datasets.formats.delimited import write_csv
+from bakeoff.evals.datasets.questions.case_files import saved_path, write_files
 from bakeoff.evals.datasets.questions.columns import NAMES
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
@@ -17,6 +18,7 @@ from bakeoff.evals.records.suite import Case
 def write_questions(path: Path, cases: Sequence[Case]) -> None:
     """Writes a CSV file that `read_questions`, given the names of the details, reads back equal."""
     write_rows(path, [as_row(case) for case in cases])
+    write_files(path.parent, cases)
 
 
 def as_row(case: Case) -> dict[str, str]:
@@ -32,6 +34,7 @@ def as_row(case: Case) -> dict[str, str]:
         "trajectory": _paths(case),
         **{name: _detail(name, value) for name, value in case.details.items()},
         **({"rubric": _joined(case.rubric, unsafe="|\n\r")} if case.rubric else {}),
+        **({"files": _joined([*map(saved_path, case.files)], unsafe="|\n")} if case.files else {}),
         **({"inputs": _json(case.inputs)} if case.inputs else {}),
         **{FURTHER + name: text for name, text in case.metadata.items()},
     }

@@ -41,6 +41,7 @@ Scores
 
 class Reports(Rag):
     name = "reports"
+    takes_reply_schema = False
     harness_class = "bakeoff.evals.tasks.reports.harness:ReportsHarness"
     default_architectures = ("storm", "react", "chain")
     steps = (*Rag.steps, "write_outline", "choose_viewpoints", "ask_questions", "write_sections")
