@@ -60,8 +60,8 @@ class Host(Protocol):
     async def drawing(self, tools: Toolbox) -> Drawing | None:
         """The agent's graph, if it has one."""
 
-    def clean(self, text: str) -> str:
-        """Without the secrets that the agent was given."""
+    def clean(self, text: str, public: object) -> str:
+        """Without the secrets that the agent was given, apart from those that `public` holds."""
 
 
 def host_of(architecture: Architecture, model: ChatModel, resources: Resources) -> Host:
@@ -96,7 +96,7 @@ class _Here:
     async def drawing(self, tools: Toolbox) -> Drawing | None:
         return drawing_of(await self._build(tools))
 
-    def clean(self, text: str) -> str:
+    def clean(self, text: str, public: object) -> str:
         return text
 
     async def _build(self, tools: Toolbox) -> Any:
@@ -116,7 +116,6 @@ class _InProcesses:
         self._options = architecture.options
         self._model = model
         self._foreign = bool(program.python)
-        self.clean = program.clean
         self.pool = Pool(program, "The agent", architecture.deadline_s, self._prepare)
         # A child builds the agent again whenever the number changes.
         self._toolbox = (0, Toolbox())
@@ -138,6 +137,9 @@ class _InProcesses:
             return None
         edges = [Edge(source, target, conditional=conditional) for source, target, conditional in drawn[1]]
         return Drawing({name: Node(name, name, None, None) for name in drawn[0]}, edges)
+
+    def clean(self, text: str, public: object) -> str:
+        return self.pool.program.clean(text, public)
 
     async def _prepare(self, process: Process) -> None:
         if self._foreign:

@@ -22,6 +22,8 @@ MAX_CONCURRENCY = 64
 # A longer Retry-After stops the run, which can be resumed, instead of seeming to hang.
 LONGEST_WAIT_S = 300
 MAX_MESSAGE = 600
+# A request that has had no reply for this long is shown in the job's progress.
+SLOW_S = 60.0
 # Where a rate limit names no wait. The usual three retries outlast a limit that is counted by the minute.
 RATE_LIMIT_WAITS_S = (2, 15, 50, 60)
 
@@ -47,7 +49,7 @@ class Service:
     endpoint: Endpoint
     settings: CallSettings
     credentials: Credentials
-    # What each call that is being retried has met, and how long it waits, for the job's progress.
+    # Why each call that is slow or being retried is held up, for the job's progress.
     waits: dict[object, str] = field(default_factory=dict)
     ledger: Ledger | None = None
 
@@ -70,13 +72,18 @@ class Service:
                 context.requests[run_id] = request
 
             began = request.asked
+            timed_out_s = 0.0
 
             async def timed() -> T:
-                nonlocal began
+                nonlocal began, timed_out_s
                 began = perf_counter()
-                with _noted_until_counted(bill, context) as count:
-                    async with asyncio.timeout(self.settings.request_timeout_s):
-                        return count(await send())
+                with _noted_until_counted(bill, context) as count, self._shown_if_slow():
+                    try:
+                        async with asyncio.timeout(self.settings.request_timeout_s):
+                            return count(await send())
+                    except TimeoutError:
+                        timed_out_s += perf_counter() - began
+                        raise
 
             async def once() -> T:
                 async with self.endpoint.requests:
@@ -100,7 +107,8 @@ class Service:
                     try:
                         return await once()
                     except ProviderError as outage:
-                        if not outage.retryable or tries > self.settings.retries:
+                        spent = tries > self.settings.retries or timed_out_s >= self.settings.give_up_s
+                        if spent or not outage.retryable:
                             context.fail(outage)
                             raise
                         wait_s = _wait_s(outage, tries)
@@ -108,6 +116,23 @@ class Service:
                     await asyncio.sleep(wait_s)
             finally:
                 self.waits.pop(send, None)
+
+    @contextmanager
+    def _shown_if_slow(self) -> Iterator[None]:
+        request = object()
+
+        def show() -> None:
+            self.waits[request] = (
+                f"{self.name} has not replied for over {SLOW_S:g} s. "
+                f"A request may take up to {self.settings.request_timeout_s:.0f} s."
+            )
+
+        timer = asyncio.get_running_loop().call_later(SLOW_S, show)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self.waits.pop(request, None)
 
     def _read(self, error: Exception) -> Exception:
         failure = from_exception(self.name, error)

@@ -37,6 +37,11 @@ class CallSettings:
         return self.timeout_s or USUAL_WAIT_S + self.max_tokens / SLOW_TOKENS_A_SECOND
 
     @property
+    def give_up_s(self) -> float:
+        """A call that has gone unanswered for this long in all is not tried again."""
+        return (self.retries + 1) * (self.timeout_s or USUAL_WAIT_S)
+
+    @property
     def thinking_budget(self) -> int:
         return int(self.thinking) if self.thinking.isdecimal() else 0
 

@@ -151,10 +151,12 @@ class Judgement(NamedTuple):
 
 async def score(facts: dict[str, Any], judged: bool) -> Any:
     """Call a scorer. With `judged`, it also gets `judge`."""
-    function = link().child.found
+    # Kept here, since the scorer may call `judge` from a thread of its own.
+    here = link()
+    function = here.child.found
 
     def judge(criterion: str, /, **material: object) -> Any:
-        verdict = link().ask("judge", criterion, {tag: str(text) for tag, text in material.items()})
+        verdict = here.ask("judge", criterion, {tag: str(text) for tag, text in material.items()})
 
         async def awaited() -> Judgement:
             return Judgement(*await asyncio.wrap_future(verdict))

@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import pickle
 import secrets
-import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -89,7 +88,7 @@ class Process:
     async def _start_child(self, port: int, token: str, arrived: asyncio.Event) -> None:
         program = self.program
         request = {"port": port, "token": token, "python": program.python, "folder": program.working_folder}
-        request |= {"variables": dict(program.variables), "path": [] if program.python else sys.path}
+        request |= {"variables": dict(program.variables), "path": program.path}
         launcher = await asyncio.to_thread(keeper.launch, request)
         ending = None
         while not (ending and "child" in self._ends):

@@ -77,9 +77,15 @@ class Program:
         except (OSError, TypeError):
             return None
 
+    @property
+    def path(self) -> list[str]:
+        """Where its modules are looked for. Empty for another interpreter, which has its own places."""
+        # Scripts often add a Path, which Python's imports pass over.
+        return [] if self.python else [entry for entry in sys.path if isinstance(entry, str)]
+
     def files(self) -> list[Path]:
         """Its file, then the user's own files that this imports."""
-        return own_files(self.source, [] if self.python else sys.path) if self.source else []
+        return own_files(self.source, self.path) if self.source else []
 
     @cached_property
     def _secrets(self) -> list[str]:
@@ -89,10 +95,14 @@ class Program:
         in_urls = [each for value in self.variables.values() for each in _PASSWORD_IN_URL.findall(value)]
         return sorted({*found, *in_urls}, key=len, reverse=True)
 
-    def clean(self, text: str) -> str:
-        """Without the value of any secret-looking variable that its process is given."""
+    def clean(self, text: str, public: object = "") -> str:
+        """Without the value of any secret-looking variable that its process is given.
+
+        A value that `public` holds, such as a question's reference, is no secret, and hiding it would spoil a score.
+        """
         for secret in self._secrets:
-            text = text.replace(secret, "[key]")
+            if secret in text and secret not in str(public):
+                text = text.replace(secret, "[key]")
         return text
 
 

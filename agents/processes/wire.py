@@ -21,6 +21,7 @@ _LIBRARIES = (
     "langchain_core.messages.", "langchain_core.documents.", "langchain_core.outputs.", "langchain_core.tools.base",
     "pydantic_core.", "typing", "types", "uuid",
 )  # fmt: skip
+_PACKAGES = tuple(each for each in _LIBRARIES if "." in each)
 
 
 class Message(NamedTuple):
@@ -72,10 +73,23 @@ class _PlainPickler(pickle.Pickler):
 
 
 class _Pickler(_PlainPickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A user's subclass of a message or a document crosses as the class that it extends.
+        base: Any = next(filter(_is_shared, type(value).__mro__), None)
+        if base is not type(value) and hasattr(base, "model_fields"):
+            return _same, (
+                base.model_construct(**{name: getattr(value, name) for name in base.model_fields}),
+            )
+        return super().reducer_override(value)
+
     def _crosses(self, value: Any) -> bool:
-        module = str((value if isinstance(value, type) else type(value)).__module__)
-        shared = module in _LIBRARIES or module.startswith(tuple(each for each in _LIBRARIES if "." in each))
+        shared = _is_shared(value if isinstance(value, type) else type(value))
         return shared or isinstance(value, BuiltinFunctionType) or super()._crosses(value)
+
+
+def _is_shared(kind: type) -> bool:
+    module = str(kind.__module__)
+    return module in _LIBRARIES or module.startswith(_PACKAGES)
 
 
 def _same(value: Any) -> Any:

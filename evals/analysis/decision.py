@@ -10,6 +10,7 @@ from bakeoff.evals.analysis.doubts import (
     doubts_about,
     many_missing,
     missing_shares,
+    slowed,
 )
 from bakeoff.evals.analysis.effects import Effect, effects
 from bakeoff.evals.analysis.evidence import Evidence
@@ -82,6 +83,7 @@ class Decision:
         """The doubts, and the cells that are confirmed to be good enough."""
         doubts = doubts_about(self.results, self.score, self.margin)
         doubts += cut_short(self.results, self.intervals)
+        doubts += slowed(self.results, self.intervals, self.limits)
         if self.corrected:
             # A corrected score leaves out the trials that a service lost, and no label can stand for them.
             doubts += many_missing(self.missing, min(self.margin, MANY_MISSING))

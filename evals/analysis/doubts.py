@@ -3,15 +3,19 @@
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
-from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.cell import OWN_MODEL, CellKey
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.scoring.answer import match_warnings
 
 # The share of a cell's scores that may not be missing.
 MANY_MISSING = 0.1
+# A generous count of the times that one model call waits for Bakeoff's event loop.
+WAITS_A_CALL = 10
 _MIXED = re.compile("changed part-way through|old and new scores are mixed")
 
 
@@ -48,6 +52,21 @@ def cut_short(results: Results, scores: Mapping[CellKey, Interval]) -> list[Doub
         and score.mean < best < score.mean + share
     )
     return [Doubt(results.experiment.provenance.warnings["cut off"], cells)] if cells else []
+
+
+def slowed(results: Results, scores: Mapping[CellKey, Interval], limits: Limits) -> list[Doubt]:
+    """A doubt if Bakeoff's own lag may be all that puts a better cell over the limit on time."""
+    provenance = results.experiment.provenance
+    kept = 1 - WAITS_A_CALL * provenance.lag_share
+    if kept == 1 or limits.median_s is None:
+        return []
+    lenient = replace(limits, median_s=limits.median_s / max(kept, 1e-9))
+
+    def best_within(limits: Limits) -> float:
+        cells = (each.cell for each in results.cells if each.cell in scores and not limits.objection(each))
+        return max((scores[cell].mean for cell in cells), default=0)
+
+    return [Doubt(provenance.warnings["lag"])] if best_within(lenient) > best_within(limits) else []
 
 
 def missing_shares(results: Results, score: str, *, corrected: bool = False) -> dict[CellKey, float]:
@@ -108,11 +127,13 @@ def _of_scorers(results: Results, score: str) -> Iterator[Doubt]:
 
 
 def of_agents(results: Results) -> Iterator[Doubt]:
-    """The stored warnings that say that a cell's trials did not all run with the same code or service."""
+    """Signs that a cell's trials did not all run with the same code and service, or not on the row's model."""
+    yield from _uncalled(results)
     experiment = results.experiment
     cells: dict[str, set[CellKey]] = {}
     for cell in experiment.plan.cells() if experiment.plan else ():
-        for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}"):
+        own_model = f"own model of {cell.label} on {cell.model}"
+        for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}", own_model):
             cells.setdefault(topic, set()).add(cell.key)
     for topic, warning in experiment.provenance.warnings.items():
         if warning and topic in cells:
@@ -120,6 +141,24 @@ def of_agents(results: Results) -> Iterator[Doubt]:
         # An exported file keeps a warning's words and not its topic.
         elif warning and (topic == "prompts" or (topic.startswith("imported") and _MIXED.search(warning))):
             yield Doubt(warning)
+
+
+def _uncalled(results: Results) -> Iterator[Doubt]:
+    """The cells that answered without their model, as from a cache that outlasts a process.
+
+    An agent may answer some questions by rule. It then does so on every row, and for a minority of them.
+    """
+    for (model, agent), (asked, unasked) in results.model_use.items():
+        elsewhere = {id for cell, (ids, _) in results.model_use.items() if cell[1] == agent for id in ids}
+        answered = len(asked) + len(unasked)
+        cached = len(unasked & elsewhere) >= MANY_MISSING * answered or len(unasked) > len(asked)
+        if unasked and cached and model != OWN_MODEL:
+            message = (
+                f"{agent} answered {len(unasked):,} of {counted(answered, 'question')} without calling {model}, "
+                "so its score may not be that model's. Turn off any cache in the agent, and run it again. "
+                "An agent that needs no model should not ask for one."
+            )
+            yield Doubt(message, frozenset([(model, agent)]))
 
 
 def family_of(label: str) -> str:

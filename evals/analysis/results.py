@@ -383,6 +383,19 @@ class Results:
         return int(self.trials[["cost_usd", "judge_cost_usd"]].isna().any(axis="columns").sum())
 
     @cached_property
+    def model_use(self) -> dict[CellKey, tuple[set[str], set[str]]]:
+        """For each cell of a user's agent: the questions for which it called a model, and those it answered without."""
+        found = {}
+        for cell in self.experiment.plan.cells() if self.experiment.plan else ():
+            if cell.variant.architecture.is_custom:
+                trials = self.trials.iloc[self._rows.get(cell.key, [])]
+                spans = ["model" in each for each in _parse(self._timings[trials.index].tolist())]
+                called = (trials["model_calls"] > 0) | np.array(spans, dtype=bool)
+                asked = set(trials["case_id"][called])
+                found[cell.key] = asked, set(trials["case_id"][trials["status"] == "ok"]) - asked
+        return found
+
+    @cached_property
     def step_times(self) -> dict[CellKey, dict[str, Spread]]:
         """Seconds that a trial spent in each step, over the trials that took it."""
         timings = _parse(self._timings.tolist())

@@ -141,6 +141,8 @@ class _Run:
                 self.job.warn(topic, warning)
         lag = self.job.lag_s
         if self.call_times and lag > max(LEAST_LAG_S, TOLERABLE_LAG * statistics.median(self.call_times)):
+            before = self.job.store.get(self.job.id).provenance.lag_share
+            self.job.record(lag_share=max(before, lag / max(lag, statistics.median(self.call_times))))
             self.job.warn(
                 "lag",
                 f"Bakeoff's own event loop ran about {lag * 1000:.0f} ms late, which inflates these latencies. "

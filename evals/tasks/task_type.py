@@ -189,6 +189,3 @@ class TaskType(SuiteFormat, Scoring, Presentation):
     def takes_free_questions(self, suite: Suite) -> bool:
         """Whether its tools are of use for a question that is not one of its own."""
         return True
-
-    def handed(self, suite: Suite, case: Case) -> list[Any]:
-        return self.harness.handed(suite, case)

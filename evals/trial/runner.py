@@ -22,7 +22,6 @@ from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.cell import OWN_MODEL, Cell
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
@@ -48,7 +47,9 @@ class Runner:
     # What the agent gets in place of the environment's tools, as when a person approves each call.
     guard: Callable[[Toolbox], Toolbox] = lambda tools: tools
     _answered: bool = field(default=False, init=False)
-    _uncalled: int = field(default=0, init=False)
+    _called_own: bool = field(default=False, init=False)
+    # The questions for which it has called the row's model.
+    _called_for: set[str] = field(default_factory=set, init=False)
 
     @classmethod
     async def prepare(
@@ -94,10 +95,10 @@ class Runner:
             )
             for name in self.unread_options()
         }
-        if self._uncalled:
-            found[f"uncalled {model} of {agent}"] = (
-                f"In {counted(self._uncalled, 'trial')}, {agent} answered without calling {model}, as from a cache. "
-                "Those answers say nothing new about the model."
+        if self._called_own and not self._called_for and model != OWN_MODEL:
+            found[f"own model of {agent} on {model}"] = (
+                f"{agent} called only a model of its own, so its score is not that of {model}. "
+                "Build it on the model that it is given, or do not ask for one."
             )
         if crash := self.host.unexplained_crash:
             found[f"crash of {agent} on {model}"] = (
@@ -133,14 +134,18 @@ class Runner:
             begun.append(build)
             environment = self.environment_for(spec.case)
             trial = await run_turns(
-                spec, environment, lambda tools: build(self.guard(tools)), tracer, self._clean
+                spec,
+                environment,
+                lambda tools: build(self.guard(tools)),
+                tracer,
+                partial(self._clean, spec.case),
             )
             return self._with_counts(trial, tracer)
 
         return await self.host.run(once)
 
-    def _clean(self, text: str) -> str:
-        return self.model.service.credentials.clean(self.host.clean(text))
+    def _clean(self, case: Case, text: str) -> str:
+        return self.model.service.credentials.clean(self.host.clean(text, case))
 
     def _with_counts(self, result: Trial, tracer: Tracer) -> Trial:
         self._answered |= result.status == "ok"
@@ -149,7 +154,13 @@ class Runner:
         calls = tracer.calls()
         # A user's agent that answered with no call in sight may have reached a model by any means.
         silent = isinstance(self.architecture, OwnArchitecture) and not calls and result.status == "ok"
-        self._uncalled += silent and self.cell.model != OWN_MODEL and not tracer.context.own_calls
+        if tracer.context.calls:
+            self._called_for.add(result.case_id)
+        elif calls or tracer.context.own_calls:
+            self._called_own = True
+        elif silent and result.case_id in self._called_for:
+            # It has repeated an earlier replicate's answer from memory, which says nothing of its speed.
+            result = replace(result, latency_s=None, turn_latencies_s=())
         unseen = silent or tracer.missed_calls()
         decisions = [
             event.decision for event in result.evidence if isinstance(event, Graded | Routed | SelfChecked)

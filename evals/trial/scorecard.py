@@ -223,7 +223,10 @@ class Scorecard:
     def _sources(self, case: Case, trial: Trial) -> Iterator[Sources]:
         yield self._documents
         events = [each for each in trial.evidence if isinstance(each, Retrieved | SearchedWeb | WroteFrom)]
-        seen = {*self.kind.handed(self._suite, case), *(each for event in events for each in event.passages)}
+        seen = {
+            *self.kind.harness.handed(self._suite, case),
+            *(each for event in events for each in event.passages),
+        }
         yield Sources(passage.text for passage in seen)
 
     def _with_path(self, case: Case, trial: Trial) -> Trial:

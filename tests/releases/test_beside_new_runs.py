@@ -6,6 +6,7 @@ import pytest
 from releases import observing
 
 from bakeoff.evals.service.extending import questions_for
+from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 
 V1 = Path(__file__).parent / "v1"
@@ -33,3 +34,23 @@ def test_other_accepted_paths_are_warned_of_and_fail_a_gate_even_after_scoring_a
     assert "different paths" not in bakeoff(*cells).stdout
     gated = bakeoff(*AGAIN, "--baseline", "rag", "--gate-on", "trajectory")
     assert (gated.returncode, "accepts different paths" in gated.stderr) == (1, True)
+
+
+def test_a_run_that_began_before_consent_was_asked_for_keeps_only_what_it_had(tmp_path):
+    said = {
+        "calls": "The run starts the MCP server: tides.",
+        "code": "The code is NOT isolated: no bubblewrap.",
+    }
+    for name, condition in said.items():
+        observing.query(
+            tmp_path / "home",
+            "UPDATE experiments SET provenance = json_set(provenance, '$.conditions', json_array(?)) WHERE name = ?",
+            condition,
+            name,
+        )
+    plans = [Store().named(name).plan for name in ("calls", "code", "errands")]
+    assert [(plan.allow_code, plan.unprotected) for plan in plans] == [
+        (True, False),
+        (True, True),
+        (False, False),
+    ]

@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from bakeoff.agents.processes import keeper, pool
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.reporting.verdict import decide
 from support.in_memory import in_memory
 
 GRAPH = """
@@ -107,12 +109,54 @@ def test_two_rows_share_no_cache(grid, server):
     assert [trial.answer for trial in trials] == ["good"] * 4 + ["poor"] * 4
 
 
-def test_a_run_says_how_many_trials_never_called_the_rows_model(grid, server):
+def test_an_answer_repeated_from_memory_has_no_latency(grid, server):
     server.script = lambda request: "140"
     write("mine.py", CACHING)
     results = grid.run(architectures=["mine.py:answer"], replicates=2, concurrency=1)
-    (warning,) = results.experiment.provenance.warnings.values()
-    assert "4 trials" in warning and "openai:good" in warning
+    assert results.trials.groupby("replicate")["latency_s"].count().tolist() == [4, 0]
+    assert not decide(results).doubts
+
+
+ON_DISK = """
+from pathlib import Path
+def answer(question, model):
+    kept = Path(question.replace("?", ""))
+    if not kept.exists():
+        kept.write_text(model.invoke(question).text)
+    return kept.read_text()
+"""
+
+
+def test_a_row_that_is_answered_from_another_rows_cache_is_in_doubt(grid, server):
+    server.script = lambda request: "140"
+    write("mine.py", ON_DISK)
+    assert not decide(grid.run(architectures=["mine.py:answer"])).doubts
+    verdict = decide(grid.run(architectures=["mine.py:answer"], models=["openai:poor"]))
+    assert verdict.doubts_of(("openai:poor", "mine.py:answer")) and verdict.pick is None
+
+
+@pytest.mark.parametrize(("by_rule_on", "doubted"), [("good poor", []), ("poor", ["openai:poor"])])
+def test_a_few_answers_by_rule_are_in_doubt_only_if_the_rows_differ(grid, server, by_rule_on, doubted):
+    server.script = lambda request: "140"
+    write(
+        "mine.py",
+        "def answer(question, model):\n"
+        f"    by_rule = 'lighthouse' in question and model.label[7:] in {by_rule_on!r}\n"
+        "    return '38' if by_rule else model.invoke(question)",
+    )
+    verdict = decide(grid.run(architectures=["mine.py:answer"], models=["openai:good", "openai:poor"]))
+    assert [model for doubt in verdict.doubts for model, _ in doubt.cells] == doubted
+
+
+def test_an_agent_that_ignores_the_rows_model_for_its_own_is_in_doubt(grid, server):
+    server.script = lambda request: "140"
+    write(
+        "mine.py",
+        "from langchain_openai import ChatOpenAI\n"
+        "def answer(question, model): return ChatOpenAI(model='good').invoke(question)",
+    )
+    verdict = decide(grid.run(architectures=["mine.py:answer"], models=["openai:poor"]))
+    assert verdict.doubts_of(("openai:poor", "mine.py:answer"))
 
 
 def test_more_cells_than_processes_take_turns(grid, monkeypatch):
@@ -142,3 +186,39 @@ def test_code_that_is_edited_during_a_run_is_not_mixed_in(grid):
     results = grid.run(architectures=["mine.py:answer"], concurrency=1)
     assert isinstance(grid.ending, InputError)
     assert results.experiment.done == 1
+
+
+def test_a_users_own_kind_of_message_reaches_the_model(grid, server):
+    server.script = lambda request: request.messages[0]["role"]
+    write(
+        "mine.py",
+        "from langchain_core.messages import SystemMessage\n"
+        "class Policy(SystemMessage):\n    version: int = 2\n"
+        "def answer(question, model): return model.invoke([Policy('Be brief.'), question])",
+    )
+    assert grid.trials(architectures=["mine.py:answer"], limit=1)[0].answer == "system"
+
+
+def test_a_right_answer_is_not_hidden_for_being_the_value_of_a_variable(grid):
+    write(".env", "SORT_KEY=38 metres\nSERVICE_KEY=loaded-12345")
+    write(
+        "mine.py", "import os\ndef answer(question): return '{SORT_KEY} {SERVICE_KEY}'.format(**os.environ)"
+    )
+    trials = grid.trials(architectures=["mine.py:answer"])
+    assert sorted(trial.answer for trial in trials) == ["38 metres [key]", *["[key] [key]"] * 3]
+
+
+def test_a_path_object_on_the_module_path_does_no_harm(grid, monkeypatch):
+    monkeypatch.setattr("sys.path", [Path.cwd(), *sys.path])
+    write("mine.py", "def answer(question): return '140'")
+    assert grid.trials(architectures=["mine.py:answer"], limit=1)[0].answer == "140"
+
+
+def test_a_scorer_can_ask_the_judge_from_its_own_threads(grid):
+    write(
+        "mine.py",
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "def both(judge): return all(ThreadPoolExecutor().map(judge, ['Is it short?', 'Is it kind?']))",
+    )
+    (trial,) = grid.trials(architectures=["chain"], scores=["mine.py:both"], judge="openai:judge", limit=1)
+    assert trial.scores["both"].value == 1

@@ -177,3 +177,15 @@ def test_settling_goes_by_the_stored_margin_unless_another_is_given(grid, bakeof
         finished(grid, rows, name, Terms(margin=0.2))
         bakeoff("extend", name, "--settle", "--replicates", 2, *flags)
         assert (store.named(name).race_margin, api.load(name).verdict().margin) == (margin, margin)
+
+
+@pytest.mark.parametrize(
+    ("lag_share", "seconds", "pick"), [(0, 2.2, POOR), (0.03, 2.2, None), (0.03, 9, POOR)]
+)
+def test_lag_that_may_have_put_a_better_cell_over_the_limit_leaves_no_pick(grid, lag_share, seconds, pick):
+    rows = {"good": Row(share(20, 20), seconds=seconds), "poor": Row(share(10, 20))}
+    experiment = finished(grid, rows, terms=Terms(median_s=2)).experiment
+    lagged = experiment.provenance.changed(lag_share=lag_share, warnings={"lag": "It ran late."})
+    grid.store.update(experiment.id, provenance=lagged)
+    verdict = decide(Results(grid.store, grid.store.get(experiment.id)))
+    assert (verdict.pick and verdict.pick.cell) == pick

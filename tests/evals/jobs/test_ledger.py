@@ -255,6 +255,23 @@ def test_a_long_reply_gets_time_to_finish_and_past_the_deadline_is_an_overrun(gr
     assert [trial.status for trial in grid.trials(max_tokens=1, **one)] == ["provider_error"]
 
 
+def test_a_hung_service_is_shown_and_gets_the_long_timeout_only_once(grid, server, store, monkeypatch):
+    monkeypatch.setattr("bakeoff.agents.models.spec.USUAL_WAIT_S", 0.1)
+    monkeypatch.setattr("bakeoff.agents.models.endpoint.SLOW_S", 0.1)
+    experiment = grid.create(architectures=["closed_book"], limit=1, max_tokens=30, retries=3)
+    shown = []
+
+    def hang(request):
+        server.closing.wait(1.2)
+        shown.append(store.get(experiment.id).activity["wait"])
+        return server.hang(request)
+
+    server.script = hang
+    (trial,) = grid.stored(grid.work(experiment))
+    assert (trial.status, len(server.chats)) == ("provider_error", 1)
+    assert "has not replied" in shown[0]
+
+
 def killed_when(executable, reached, *arguments):
     with subprocess.Popen([executable, *map(str, arguments)], stderr=subprocess.DEVNULL) as process:
         try:
