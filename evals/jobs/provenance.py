@@ -56,9 +56,7 @@ def record_versions(job: ExperimentJob, facts: Mapping[str, str | None], after: 
 
     One that came after 0 trials stands for them all.
     """
-    versions = job.store.get(job.id).provenance.versions or {
-        fact: [Version(version, 0)] for fact, version in job.experiment.latest_versions.items()
-    }
+    versions = dict(job.store.get(job.id).provenance.versions)
     for fact, version in facts.items():
         # A sitting that stored nothing has left no mark.
         kept = [each for each in versions.get(fact, []) if after is None or (each.after or 0) < after]

@@ -46,13 +46,8 @@ class Experiment:
 
     @property
     def latest_versions(self) -> dict[str, str | None]:
-        """Of the code and the endpoints that it last ran with. The first release recorded only one of each."""
-        recorded = self.provenance
-        return (
-            {f"code of {name}": version for name, version in recorded.code.items()}
-            | {f"endpoint of {model}": sent["endpoint"] for model, sent in recorded.sent.items()}
-            | {fact: versions[-1].value for fact, versions in recorded.versions.items()}
-        )
+        """Of the code and the endpoints that it last ran with."""
+        return {fact: versions[-1].value for fact, versions in self.provenance.versions.items()}
 
     @property
     def rubrics(self) -> dict[str, Rubric]:

@@ -92,6 +92,10 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
     if current and current.labels == find_labels(current.cases):
         # Nor do they list labels. New questions may change which are found, and a run keeps its own.
         current = current.model_copy(update={"labels": suite.labels})
+    if current and not any(case.metadata for case in suite.cases):
+        # Further columns, which no agent sees, are no change to a run that stored none.
+        plain = tuple(case.model_copy(update={"metadata": {}}) for case in current.cases)
+        current = current.model_copy(update={"cases": plain})
     if current is None:
         notes.append("The suite's files cannot be read, so the copy stored with this run is used.")
     elif current.model_copy(update={"cases": suite.cases}).hash != suite.hash:

@@ -156,6 +156,17 @@ MIGRATIONS = (
     UPDATE experiments SET plan = json_set(plan, '$.unprotected', json('true'))
         WHERE json_extract(provenance, '$.conditions') LIKE '%The code is NOT isolated%'
     """,
+    # 0.1.0 recorded one version of each architecture's code and each model's endpoint, in other fields.
+    """
+    UPDATE experiments SET provenance = json_set(provenance, '$.versions', json((
+        SELECT json_group_object(fact, json_array(json_array(version, 0))) FROM (
+            SELECT 'code of ' || key AS fact, value AS version FROM json_each(provenance, '$.code')
+            UNION ALL
+            SELECT 'endpoint of ' || key, json_extract(value, '$.endpoint') FROM json_each(provenance, '$.sent')
+        )
+    )))
+    WHERE json_extract(provenance, '$.versions') IS NULL
+    """,
 )
 
 

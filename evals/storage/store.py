@@ -24,6 +24,7 @@ from bakeoff.evals.storage.encoding import NAMES, decode
 from bakeoff.evals.storage.errors import Busy
 from bakeoff.evals.storage.spending import Spending
 from bakeoff.evals.storage.trials import Trials
+from bakeoff.evals.suites.upgrading import upgrade_saved_suites
 
 LONGEST_NAME = 100
 # The sample may be added after a user's first run, and must not then pass for their latest.
@@ -39,6 +40,7 @@ _SELECT = f"SELECT {', '.join(_TOTALS.get(name, name) for name in _COLUMNS)} FRO
 class Store:
     def __init__(self, home: Path | None = None) -> None:
         self.home = home or locations.home()
+        upgrade_saved_suites(self.home)
         self.database = Database(self.home / "bakeoff.sqlite")
         self.trials = Trials(self.database)
         self.spending = Spending(self.database)

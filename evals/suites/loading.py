@@ -10,12 +10,13 @@ from pydantic import Field
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.questions.case_files import has_changed
-from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.locations import home, named_suites
 from bakeoff.evals.records.suite import FieldRules, Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 from bakeoff.evals.scoring.labels import check_labels, find_labels
 from bakeoff.evals.scoring.objects import check_rules
 from bakeoff.evals.suites.reply_schema import read_schema
+from bakeoff.evals.suites.upgrading import upgrade_saved_suites
 from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.task_type import Source
 
@@ -41,6 +42,8 @@ class _SuiteFile(Record):
 def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) -> Suite:
     path = _locate(reference)
     folder = path if path.is_dir() else path.parent
+    if folder.parent == home() / "suites":
+        upgrade_saved_suites(home())
     # A questions file belongs with the settings and documents beside it.
     toml = path if path.suffix == ".toml" else folder / "suite.toml"
     settings = read_toml(toml) if toml.is_file() else {}
