@@ -6,12 +6,15 @@ import streamlit as st
 
 from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.sampling import Item, Turn
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
 from bakeoff.pages.parts import navigation, pickers, session
+from bakeoff.pages.parts.case_data import show_case_data
+from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import bullets, errors_shown, say
 
 CHOICES = (("Right", "Y", 1.0), ("Wrong", "N", 0.0), ("Skip", "S", None))
@@ -37,7 +40,7 @@ def _queue(workspace: Workspace, id: str, is_owner: bool) -> None:
         # Above the text, so that they stay under the thumb however long an answer is.
         _buttons(workspace, id, turn)
         if turn.item:
-            _item(turn.item)
+            _item(turn.item, snapshot(workspace, workspace.experiment(id)).results)
         elif not turn.left:
             say("Every answer is marked.", "info")
         elif turn.left > turn.skipped:
@@ -107,10 +110,11 @@ def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
         )
 
 
-def _item(item: Item) -> None:
+def _item(item: Item, results: Results) -> None:
     for role, text in item.case.history:
         say(f"{role}: {text}", "small")
     say(item.case.question or item.case.id, "subheading" if len(item.case.question) < 200 else "plain")
+    show_case_data(results, item.case)
     if item.reference:
         say(f"Reference: {item.reference}")
     if item.case.rubric:

@@ -9,6 +9,7 @@ from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, navigation, once, session, trial_list
+from bakeoff.pages.parts.case_data import show_case_data
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.trace_view import show_path, show_trace
@@ -33,6 +34,7 @@ def show() -> None:
             f"{names_in(results)(trial.key[:2])} · {case.id}, replicate {trial.replicate} · {experiment.name}"
         )
         st.html(trial_page.question(results, case, about))
+        show_case_data(results, case)
         st.html(trial_page.trace_panels(results, trial))
         st.html(trial_page.scores(stored))
         if trial.status == "ok" and workspace.visitor.may_change(experiment):

@@ -281,6 +281,11 @@ class Results:
         is_own = plan and any(each.is_custom and each.name == score for each in plan.scores)
         return "" if is_own else _meanings().get(score, "")
 
+    def files(self) -> dict[str, str]:
+        """The images and PDFs of its suite, in base64 by their SHA-256. It reads all the documents."""
+        suite = self._store.suite(self.experiment, documents=True, whole=True)
+        return {file.sha256: file.base64 for case in suite.cases for file in case.files}
+
     def rows(self, cell: CellKey) -> list[int]:
         return self._rows.get(cell, [])
 
