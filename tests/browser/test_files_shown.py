@@ -17,7 +17,9 @@ def test_files_are_shown_on_trace_and_review(serve, page, grid, server, store, s
         bill.save(name)
     bill.rotate(180).save(turned := BytesIO(), "PNG")
     Path("suite.toml").write_text('instructions = "Reply with a number."')
-    Path("questions.csv").write_text("question,answer,files,input.shop\nTotal?,120.50,bill.png | order.pdf,s1\n")
+    Path("questions.csv").write_text(
+        "question,answer,files,input.shop\nTotal?,120.50,bill.png | order.pdf,s1\n"
+    )
 
     async def turns_it(messages, model):
         image = {"type": "image", "mime_type": "image/png", "base64": b64encode(turned.getvalue()).decode()}

@@ -12,9 +12,11 @@ import pytest
 from PIL import Image
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.datasets.questions import case_files
 from bakeoff.evals.reporting.blocks import read
 from bakeoff.evals.storage.database import unpack
+from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.loading import current_suite, load_suite
 from support.in_memory import in_memory
@@ -293,3 +295,11 @@ def test_an_agents_url_is_not_fetched_by_a_client(grid, server, row):
         (trial,) = grid.stored(grid.run(models=[row], architectures=["python:links"], limit=1))
     assert trial.status == "provider_error"
     assert not any("red.png" in request.path for request in server.requests)
+
+
+def test_a_whole_export_carries_them(grid, bakeoff, monkeypatch):
+    grid.create(name="sent", suite=suite_with("red.png"), architectures=["closed_book"])
+    assert bakeoff("export", "sent", "--all", "-o", "sent.zip").returncode == 0
+    monkeypatch.setenv("BAKEOFF_HOME", "elsewhere")
+    assert bakeoff("import", "sent.zip").returncode == 0
+    assert [*Results(Store(), Store().named("sent")).files().values()] == [IMAGE]
