@@ -26,6 +26,7 @@ from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.scoring.answer import MatchedAnswer
 from bakeoff.evals.scoring.custom import CustomScorer, function_of
 from bakeoff.evals.scoring.judge import JudgedScorer
+from bakeoff.evals.scoring.objects import Fields, reference_objects
 from bakeoff.evals.scoring.optional import needs_judge
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import Scorer, is_judged
@@ -42,6 +43,8 @@ def built_in_scores(suite: Suite) -> list[str]:
     names = [*_ALWAYS_GIVEN, *(scorer.name for scorer in find_task_type(suite.kind).scorers)]
     if any(case.rubric for case in suite.cases):
         names.append(QuestionRubric.name)
+    if any(map(reference_objects, suite.cases)):
+        names.append(Fields.name)
     return list(dict.fromkeys(names))
 
 

@@ -45,11 +45,12 @@ def accepted(results: Results, trial: Trial) -> str:
     plan = results.experiment.plan
     rule = plan.trajectory_rule(results.suite) if plan else results.suite.trajectory
     case = results.cases[trial.case_id]
+    paths = accepted_paths(case, rule) if "trajectory" in trial.scores else []
     return render(
         "accepted.html",
         trial=trial,
         taken=SEPARATOR.join(trial.trajectory),
-        paths=[SEPARATOR.join(step.name for step in path) for path in accepted_paths(case, rule)],
+        paths=[SEPARATOR.join(step.name for step in path) for path in paths],
         route=case.route,
         mode=rule.mode.replace("_", " "),
     )

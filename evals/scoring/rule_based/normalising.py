@@ -98,7 +98,7 @@ _DIGIT_RULES: list[_Rule] = [
     (r"(?<![\d.])\b(\d{1,3}(?: \d{3}){1,5})\b", lambda m: m[0].replace(" ", "")),
     (r"\b(\d\d)(\d\d)[-/](\d\d)\b(?![-/])", lambda m: _year_range(m)),
     (r"\b(\d{4})-(0\d|1[0-2])-([0-3]\d)(?!\d)", lambda m: _spell_date(m[3], m[2], m[1]) or m[0]),
-    (r"\b(\d\d?)[/.](\d\d?)[/.](\d{4})\b", lambda m: _slashed_date(m)),
+    (r"(?<!\d-)\b(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b", lambda m: _slashed_date(m)),
 ]
 _REWRITES = [(re.compile(old, re.IGNORECASE | re.MULTILINE), new) for old, new in _RULES + _DIGIT_RULES]
 # Scripts written without spaces are compared a character at a time.

@@ -10,10 +10,14 @@ from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
+from bakeoff.evals.scoring.objects import reference_objects
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.rag.paths import RULE, Procedure
 from bakeoff.evals.tasks.rag.scorers import SCORERS
 from bakeoff.evals.tasks.task_type import Source, TaskType
+
+WRONG_LABEL = "wrong label"
+WRONG_FIELDS = "wrong fields"
 
 
 class Rag(TaskType):
@@ -26,6 +30,7 @@ class Rag(TaskType):
     harness_class = "bakeoff.evals.tasks.rag.harness:RagHarness"
     scorers: tuple[type[Scorer], ...] = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
+    causes_if_wrong: tuple[str, ...] = (WRONG_LABEL, WRONG_FIELDS)
     blamed_steps = {
         "retrieval missed the source": ("retrieve_documents", "web_search"),
         "the grader dropped the source": ("grade_documents",),
@@ -65,6 +70,8 @@ class Rag(TaskType):
         retrievals = trial.events(Retrieved)
         searches = trial.events(SearchedWeb)
         wanted = set(case.sources)
+        if not (suite.corpus or case.route or case.paths) and (suite.labels or reference_objects(case)):
+            return WRONG_LABEL if suite.labels else WRONG_FIELDS
         if case.route == "web" and retrievals and not searches:
             return "wrong route"
         if case.route == "index" and searches and not retrievals:

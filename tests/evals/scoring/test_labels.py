@@ -141,6 +141,7 @@ def test_a_run_reports_each_label(grid, server, open_page):
         ["top_up", "3", "0.50", "1.00", "0.67"],
         ["top_up_failed", "3", "–", "0.00", "0.00"],
     ]
+    assert sorted(results.trials["cause"]) == [""] * 3 + ["wrong label"] * 3
     assert labels_json(results)[0]["macro_f1"]["mean"] == pytest.approx(1 / 3)
     assert "Macro-F1" in report_html(decide(results))
     assert "Macro-F1" in text_of(open_page("results", experiment=results.experiment.id))

@@ -69,6 +69,7 @@ def test_invalid_json_says_so():
         (1200.5, "$1,200.50", True),
         (14, "fourteen", True),
         ("2031-07-04", "4 July 2031", True),
+        ("2031-11-15", "15-11-2031", True),
         ("17:00", "5 pm", True),
         ("90 metres", "90 m", True),
         ("Café Nord, Inc.", "cafe nord inc", True),
