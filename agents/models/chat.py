@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel, LangSmithParams, LanguageModelInput
@@ -18,8 +18,10 @@ from pydantic import SkipValidation
 
 from bakeoff.agents.models.adapting import CAP_NAMES, Adapting, cap_name
 from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_file_tokens, most_tokens
+from bakeoff.agents.models.cache import Recording
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
+from bakeoff.agents.models.replay import replaying, request_key
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.attachments import files_in
 from bakeoff.agents.runtime.context import current
@@ -58,6 +60,8 @@ class Connection:
     ignored: tuple[str, ...] = ()
     # The model goes by a deployment's or a file's name, so its replies are expected to give another.
     named_by_user: bool = False
+    # For the cache: what tells this model from another that has had its name. It may ask the server.
+    revision: Callable[[], object] = lambda: None
 
 
 class ChatModel(BaseChatModel):
@@ -69,10 +73,12 @@ class ChatModel(BaseChatModel):
     service: SkipValidation[Service]
     # Raises if the model cannot take a file of this media type. It may block.
     check_files: SkipValidation[Callable[[str], None]] = lambda media_type: None
+    # All that decides its replies, apart from the request. Only a model that has one uses the cache.
+    identity: str = ""
     # Until a call has worked, the connection's `sent` is only what will be tried.
     answered: bool = False
     has_thought: bool = False
-    # A cached reply would make replicates agree, and streaming would run cut-off tool calls.
+    # LangChain's cache would make replicates agree, and streaming would run cut-off tool calls.
     cache: bool = False
     disable_streaming: bool = True
 
@@ -122,34 +128,62 @@ class ChatModel(BaseChatModel):
         **kwargs: Any,
     ) -> ChatResult:
         await self._require_files_taken(messages)
-        current().spend_call()
+        context = current()
+        context.spend_call()
         # As at the gateway: another model's reply must not be scored and priced as this row's.
         kwargs.pop("model", None)
         history = [_sendable(message) for message in messages]
         if self.connection.api in ("anthropic", "google"):
             history = _with_one_system_prompt(history)
         call = Adapting(kwargs, self.connection.learnt, self.connection.sent)
-        try:
-            result = await self.service.call(
-                lambda: self._send(history, stop, **call.next_arguments()),
-                run_manager.run_id if run_manager else None,
-                self.connection.loading_s,
-                call.adapt,
-                self._bill(history, kwargs),
-            )
-        except MalformedToolCall as error:
-            result = ChatResult(generations=[ChatGeneration(message=_with_broken_call(AIMessage(""), error))])
+        run_id = run_manager.run_id if run_manager else uuid4()
+        bill = self._bill(history, kwargs)
+
+        async def record() -> Recording:
+            reply = await self._ask(history, stop, call, run_id, bill)
+            timing = context.requests[run_id]
+            return Recording.of(reply, (timing.done or 0) - (timing.served or 0), call.changes)
+
+        replay = self.identity and replaying.get()
+        if replay and (request := request_key(self.identity, history, stop, kwargs)):
+            recording, replayed = await replay.call(request, self.role, self.service, run_id, record)
+            result, call.changes = recording.result, recording.changes
+            if replayed and not bill.used(result).counted:
+                context.uncounted[run_id] = bill.model, bill.most
+        else:
+            result = await self._ask(history, stop, call, run_id, bill)
         call.remember()
         self.answered = True
         for generation in result.generations:
-            facts = {**(generation.generation_info or {}), **generation.message.response_metadata}
-            self._note_who_answered(facts | (result.llm_output or {}))
-            if lost_its_call(AIMessage("", response_metadata=facts)):
+            self._note_who_answered(_facts_of(generation) | (result.llm_output or {}))
+            if self.settings.reasoning and shows_thinking(generation.message):
+                self.has_thought = True
+        return result
+
+    async def _ask(
+        self,
+        history: list[BaseMessage],
+        stop: list[str] | None,
+        call: Adapting,
+        run_id: UUID,
+        bill: Bill[ChatResult],
+    ) -> ChatResult:
+        """The service's reply. A tool call that it could not parse is the model's mistake, and so a reply too."""
+        try:
+            result = await self.service.call(
+                lambda: self._send(history, stop, **call.next_arguments()),
+                run_id,
+                self.connection.loading_s,
+                call.adapt,
+                bill,
+            )
+        except MalformedToolCall as error:
+            result = ChatResult(generations=[ChatGeneration(message=_with_broken_call(AIMessage(""), error))])
+        for generation in result.generations:
+            if lost_its_call(AIMessage("", response_metadata=_facts_of(generation))):
                 # The reply is kept, since its tokens are billed.
                 generation.message = _with_broken_call(generation.message, "The service could not parse it.")
             generation.message = _encodable_message(generation.message)
-            if self.settings.reasoning and shows_thinking(generation.message):
-                self.has_thought = True
         return result
 
     async def _require_files_taken(self, messages: list[BaseMessage]) -> None:
@@ -219,6 +253,10 @@ class ChatModel(BaseChatModel):
             raise TrialEnded(
                 f"The agent's call to the model could not be made. {type(error).__name__}: {error}"
             ) from None
+
+
+def _facts_of(generation: ChatGeneration) -> dict[str, Any]:
+    return {**(generation.generation_info or {}), **generation.message.response_metadata}
 
 
 def _family(model: str) -> str:

@@ -42,6 +42,7 @@ class _Engine:
     key: str
     thinks: bool
     last_question: str | None = None
+    last_thread: str = ""
 
     def word_arguments(self, words: Sequence[str]) -> dict[str, Any]:
         """A tiny model would explain itself at length. A thinking one must be left room to think."""
@@ -54,8 +55,10 @@ class _Engine:
     def without_head_start(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """llama.cpp skips what a prompt shares with the last. No trial may gain so from another on its question."""
         trial = current()
-        repeats = trial.calls == 1 and trial.question == self.last_question
-        self.last_question = trial.question
+        # Its first call that is sent, since earlier ones may have been replayed.
+        first = trial.calls > 0 and trial.thread_id != self.last_thread
+        repeats = first and trial.question == self.last_question
+        self.last_question, self.last_thread = trial.question, trial.thread_id
         if not repeats:
             return arguments
         return arguments | {"extra_body": (arguments.get("extra_body") or {}) | {"cache_prompt": False}}
@@ -107,6 +110,8 @@ class Embedded(Provider):
             adjust=engine.without_head_start,
             holds=engine,
             named_by_user=True,
+            # A file from the hub is downloaded again on each CI machine, and is the same for all that.
+            revision=lambda: (file.name, file.stat().st_size, _local_file(name) and file.stat().st_mtime),
         )
 
 

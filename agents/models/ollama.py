@@ -142,7 +142,17 @@ class Ollama(Provider):
             http.aclose,
             _loading_s,
             api="ollama",
+            revision=lambda: (credentials.clean(_url(credentials)), self._digest(name, credentials)),
         )
+
+    def _digest(self, name: str, credentials: Credentials) -> object:
+        """It changes when the model is pulled or created again."""
+        try:
+            listing = self.fetch(f"{_url(credentials)}/api/tags", credentials, headers=_login(credentials))
+        except ListingUnavailable:
+            return None
+        names = (name.lower(), f"{name.lower()}:latest")
+        return [it.get("digest") for it in listing.get("models", ()) if it.get("name", "").lower() in names]
 
     def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         from langchain_ollama import OllamaEmbeddings

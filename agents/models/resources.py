@@ -4,15 +4,17 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
 from bakeoff.agents.models.billing import Ledger, Role
-from bakeoff.agents.models.chat import ChatModel
+from bakeoff.agents.models.chat import ChatModel, Connection
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
 from bakeoff.agents.models.providers import check_settings, provider_of, settings_for
 from bakeoff.agents.models.spec import USUAL_TEMPERATURE, CallSettings, ModelRef
+from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.progress import Progress, silent
 
 T = TypeVar("T")
@@ -52,6 +54,8 @@ class Resources:
     closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     waits: dict[object, str] = field(default_factory=dict)
     ledger: Ledger | None = None
+    # Whether its models' calls may be replayed.
+    cached: bool = False
 
     def service(self, title: str, address: str, slots: int | None = None) -> Service:
         endpoint = self.shared.endpoints.setdefault(address, Endpoint(slots))
@@ -90,7 +94,7 @@ class Resources:
             self.closers.append(connection.close)
             service = replace(self.service_of(spec), settings=chosen)
             check_files = cache(partial(provider.check_files, spec.name, credentials=self.credentials))
-            return ChatModel(
+            model = ChatModel(
                 label=spec,
                 role=role,
                 settings=chosen,
@@ -98,8 +102,25 @@ class Resources:
                 service=service,
                 check_files=check_files,
             )
+            if self.cached:
+                model.identity = await asyncio.to_thread(self._identity, model, connection)
+            return model
 
         return await self.once(("model", spec, chosen, role), connect)
+
+    def _identity(self, model: ChatModel, connection: Connection) -> str:
+        """It has no key in it, so that a new key finds the same replies."""
+        spec = ModelRef.stored(model.label)
+        server = self.credentials.servers.get(spec.provider)
+        return fingerprint(
+            version("agent-bakeoff"),
+            spec.plain,
+            model.role,
+            self.address_of(spec),
+            server and server.model_dump(include={"provider", "headers", "extra_body"}),
+            repr(replace(model.settings, timeout_s=None, retries=0)),
+            connection.revision(),
+        )
 
     async def close(self) -> None:
         for close in self.closers:

@@ -22,12 +22,19 @@ class Request:
     asked: float
     served: float | None = None
     done: float | None = None
+    replayed: bool = False
+
+    def replay(self) -> None:
+        self.served = perf_counter()
+        self.replayed = True
 
 
 class Clock:
     def __init__(self) -> None:
         self.origin = perf_counter()
         self._requests: list[Request] = []
+        # When the clock jumped over a replayed call's time, and by how much.
+        self._skips: list[tuple[float, float]] = []
         # Time on the clock for which Bakeoff itself was stalled or suspended. The deadline allows for it.
         self.suspended_s = 0.0
         # That, and time in which another trial may have held this one up.
@@ -40,6 +47,9 @@ class Clock:
     def count(self, began: float, ended: float) -> None:
         """Time that is the trial's own, whatever else was holding it."""
         self._requests.append(Request(began, began, ended))
+
+    def skip(self, seconds: float) -> None:
+        self._skips.append((perf_counter(), seconds))
 
     def doubt(self, began: float, ended: float) -> float:
         """Note a stretch in which other trials competed with this one. Returns how much it may have lost."""
@@ -83,7 +93,8 @@ class Clock:
             previous = edge
             held = held + more_held
             serving = serving + more_serving
-        return max(0.0, moment - self.origin - stopped)
+        skipped = sum(seconds for when, seconds in self._skips if when <= moment)
+        return max(0.0, moment - self.origin - stopped + skipped)
 
     def now(self) -> float:
         return self.at(perf_counter())
@@ -102,7 +113,7 @@ async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who
             began, began_by_calendar = perf_counter(), time()
             await asyncio.wait([task], timeout=pause)
             if perf_counter() - began > pause + WATCH_S:
-                late = clock.now() - clock.at(began)
+                late = min(clock.now() - clock.at(began), perf_counter() - began)
                 clock.suspended_s += late
                 clock.unsure_s += late
             # Some systems' clocks stand still while the machine sleeps.

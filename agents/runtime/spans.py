@@ -59,6 +59,8 @@ class Span:
     usage: Usage = field(default_factory=Usage)
     # The turn of the conversation in which it began.
     turn: int = 1
+    # A model call that was answered from the cache. Its time and tokens are those that were recorded.
+    replayed: bool = False
 
     @property
     def arguments(self) -> dict[str, Json] | None:

@@ -229,6 +229,7 @@ class Tracer(BaseCallbackHandler):
                     returned=recorder.value(run.output, room),
                     error=recorder.value(run.error if run.end else "Cut off when the trial ended."),
                     turn=run.turn,
+                    replayed=bool(request and request.replayed),
                     usage=usage_of(run.output).stored() if run.kind == "model" else Usage(),
                 )
             )

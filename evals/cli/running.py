@@ -98,6 +98,9 @@ def run(
         list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
     ] = None,
     max_cost: MaxCost = None,
+    cache: Annotated[
+        bool | None, Option(help="Replay model calls that were made before, and pay only for new ones.")
+    ] = None,
     gates: GateFlags = NO_GATES,
     save: Annotated[Path | None, Option(help="Write the settings to this TOML file, and do not run.")] = None,
     as_json: Json = False,
@@ -129,6 +132,7 @@ def run(
         "web": web,
         "web_rule": web_rule,
         "max_cost_usd": max_cost,
+        "cache": cache,
         "allow_code": allow_code or None,
         "unprotected": unprotected or None,
         "options": option and pairs(option),

@@ -194,6 +194,7 @@ def _described(span: Span) -> tuple[str, dict[str, Any]]:
             **{attribute: getattr(span.usage, count) for count, attribute in _TOKENS.items()},
             **_messages(span.given, span.returned, _finish_reason(span)),
             "bakeoff.wait_s": span.wait_s,
+            "bakeoff.replayed": span.replayed or None,
         }
     if span.kind == "tool":
         return f"execute_tool {span.name}", {

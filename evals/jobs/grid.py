@@ -3,11 +3,14 @@
 import asyncio
 import statistics
 from collections import Counter, deque
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from time import perf_counter
 
+from bakeoff.agents.models.cache import Cache
 from bakeoff.agents.models.endpoint import Endpoint
+from bakeoff.agents.models.replay import Replay
 from bakeoff.agents.runtime.errors import CapReached, ProviderError
 from bakeoff.agents.runtime.events import CutOff
 from bakeoff.agents.runtime.tracing import Tracer
@@ -19,6 +22,7 @@ from bakeoff.evals.jobs.rescoring import rejudge_missing
 from bakeoff.evals.jobs.schedule import EndpointQueue, FullGrid, MakeSchedule, Schedule
 from bakeoff.evals.jobs.scoring_pass import scores_to_store
 from bakeoff.evals.records.cell import OWN_MODEL, CellKey
+from bakeoff.evals.records.locations import cache_folder
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial, TrialKey
@@ -26,7 +30,7 @@ from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rule_based import matching
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.trial.runner import Runner
-from bakeoff.evals.trial.scorecard import Scorecard
+from bakeoff.evals.trial.scorecard import Scorecard, Scored
 
 # Trials that start together stay in step, and their replies then queue for the event loop.
 STAGGER_S = 0.012
@@ -57,6 +61,7 @@ class _Run:
     schedule: Schedule
     paces: dict[EndpointQueue, _Pace]
     unmetered_cap_usd: float | None
+    cache: Cache | None
     call_times: deque[float] = field(default_factory=lambda: deque(maxlen=2000))
     foreign_models: set[str] = field(default_factory=set)
 
@@ -83,19 +88,25 @@ class _Run:
         case = self.cases[case_id]
         spec = runner.spec(case, replicate)
         tracer = Tracer(spec.context())
+        # The owner keeps the people in a workshop apart.
+        scope = job.experiment.owner, case.id, case.question, replicate
+        replay = self.cache and Replay(self.cache, scope, tracer.context, partial(runner.clean, case))
         job.running[key] = tracer
         try:
-            trial = await runner.run(spec, tracer)
-            await job.store.database.wait_until_free()
-            self._charge_own_calls(trial, tracer)
-            tracer.context.raise_if_fatal()
-            scored = await self.scorecard.score(case, trial)
+            with replay.active() if replay else nullcontext():
+                trial = await runner.run(spec, tracer)
+                await job.store.database.wait_until_free()
+                self._charge_own_calls(trial, tracer)
+                tracer.context.raise_if_fatal()
+                scored = await self.scorecard.score(case, trial)
             if isinstance(scored.fatal, CapReached):
                 raise scored.fatal
             await job.store.database.wait_until_free()
         finally:
             del job.running[key]
         trial = scores_to_store(job, self.scorecard, scored.trial)
+        if replay:
+            self._after_replay(replay, scored)
         job.store.trials.add(job.id, [trial])
         job.record_sent(runner.model)
         if self.scorecard.judge:
@@ -108,6 +119,18 @@ class _Run:
         if scored.fatal:
             raise ProviderError(f"The judge failed: {scored.fatal}", fatal=True)
         return trial
+
+    def _after_replay(self, replay: Replay, scored: Scored) -> None:
+        if scored.judge_failure:
+            replay.forget("judge")
+        if replay.replayed:
+            count = self.job.store.get(self.job.id).provenance.replayed_calls + replay.replayed
+            self.job.record(replayed_calls=count)
+            self.job.warn(
+                "replayed",
+                f"The cache answered {counted(count, 'model call')} at no cost, with the recorded tokens and time. "
+                "A replayed call is not new evidence, and cannot show that a model has changed.",
+            )
 
     def _charge_own_calls(self, trial: Trial, tracer: Tracer) -> None:
         """Calls that an agent makes with a client of its own do not pass the ledger, and are known only afterwards."""
@@ -139,6 +162,8 @@ class _Run:
         for runner in self.runners.values():
             for topic, warning in runner.warnings().items():
                 self.job.warn(topic, warning)
+        if self.cache and self.cache.trouble:
+            self.job.warn("cache", f"Some replies could not be kept in the cache. {self.cache.trouble}.")
         lag = self.job.lag_s
         if self.call_times and lag > max(LEAST_LAG_S, TOLERABLE_LAG * statistics.median(self.call_times)):
             before = self.job.store.get(self.job.id).provenance.lag_share
@@ -173,6 +198,9 @@ async def run_trials(
     plan = job.plan
     began = perf_counter()
     job.ledger.account = replace(job.ledger.account, loan=loan)
+    if cache := Cache(cache_folder()) if plan.cache else None:
+        job.resources = replace(job.resources, cached=True)
+        job.resources.closers.append(cache.trim)
     suite = await asyncio.to_thread(store.suite, job.experiment, documents=True)
     scorecard = await Scorecard.open(suite, plan, job.resources)
     scorecard.names.recall(store.trials.scorers(job.id))
@@ -203,7 +231,9 @@ async def run_trials(
     }
     order = race or schedule(plan, list(cases), list(lanes), finished)
     paces = {lane: _Pace() for lane in lanes}
-    run = _Run(job, cases, runners, scorecard, order, paces, job.experiment.provenance.unmetered_cap_usd)
+    run = _Run(
+        job, cases, runners, scorecard, order, paces, job.experiment.provenance.unmetered_cap_usd, cache
+    )
     job.to_retry = sum(map(order.left, lanes)) if len(finished) < len(statuses) and not race else 0
     job.report("", None)
     queues = [

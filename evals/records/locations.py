@@ -21,6 +21,11 @@ def received_file(sha256: str, in_home: Path | None = None) -> Path:
     return (in_home or home()) / "received" / sha256
 
 
+def cache_folder() -> Path:
+    chosen = os.environ.get("BAKEOFF_CACHE", "").strip()
+    return Path(chosen).expanduser().resolve() if chosen else home() / "cache"
+
+
 def bundled_suites() -> dict[str, Path]:
     return {file.parent.name: file.parent for file in sorted(DATA.glob("*/suite.toml"))}
 

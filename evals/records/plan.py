@@ -59,6 +59,8 @@ class Plan(Record):
     # None allows for each model's output cap.
     timeout_s: float | None = Field(default=None, gt=0)
     retries: int = Field(default=3, ge=0, le=20)
+    # Replay the model calls that have been made before.
+    cache: bool = Field(default=False, exclude_if=lambda cache: not cache)
 
     web: Literal["offline", "tavily"] = "offline"
     web_rule: Literal["none_relevant", "any_irrelevant"] = "none_relevant"

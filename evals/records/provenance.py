@@ -70,6 +70,8 @@ class Provenance(Record):
     cut_off: dict[str, int] = {}
     # How late Bakeoff's own event loop ran, as a share of the median model call. 0 if too little to matter.
     lag_share: float = 0.0
+    # How many of its model calls were answered from the cache.
+    replayed_calls: int = 0
     # How many times it could have been decided: once, and once more for each time that it was extended.
     looks: int = 1
     # The spending cap under which an agent's cost could not be known. No more trials run until it is changed.

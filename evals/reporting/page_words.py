@@ -16,6 +16,7 @@ LABELS = {
     "max_tokens": "Output cap, tokens",
     "output_cap": "Output cap",
     "max_cost_usd": "Spending cap, US$",
+    "cache": "Replay earlier model calls",
     "timeout_s": "Time allowed for a call",
     "context_tokens": "Context size",
     "chunk_size": "Chunk size",
@@ -29,7 +30,7 @@ LABELS = {
 # The settings that a page folds away, or has no box for.
 _FOLDED_AWAY = (
     "temperature", "max_tokens", "max_calls", "deadline_s", "concurrency", "seed", "web", "web_rule", "scores",
-    "prompts", "max_cost_usd", "prices", "race", "margin",
+    "prompts", "max_cost_usd", "prices", "race", "margin", "cache",
 )  # fmt: skip
 # By pydantic's type of error: our words, and its name for the bound.
 _RULES = {

@@ -22,7 +22,7 @@ NAMES: dict[type, tuple[str, ...]] = {
     ),
     Span: (
         "id", "parent_id", "kind", "name", "start_s", "duration_s", "wait_s", "given", "returned", "error", "usage",
-        "turn",
+        "turn", "replayed",
     ),
     Usage: ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"),
     Score: ("value", "reason", "scorer", "parts"),

@@ -138,13 +138,14 @@ class Runner:
                 environment,
                 lambda tools: build(self.guard(tools)),
                 tracer,
-                partial(self._clean, spec.case),
+                partial(self.clean, spec.case),
             )
             return self._with_counts(trial, tracer)
 
         return await self.host.run(once)
 
-    def _clean(self, case: Case, text: str) -> str:
+    def clean(self, case: Case, text: str) -> str:
+        """The text without any key of Bakeoff's or the agent's."""
         return self.model.service.credentials.clean(self.host.clean(text, case))
 
     def _with_counts(self, result: Trial, tracer: Tracer) -> Trial:

@@ -95,7 +95,8 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
     for results in runs:
         experiment = results.experiment
         plan = experiment.plan
-        if not plan or not experiment.done:
+        # A replayed call would count twice.
+        if not plan or not experiment.done or experiment.provenance.replayed_calls:
             continue
         answers, scorers = _as_scored(store, results)
         title = f"{experiment.suite}: {', '.join(scorers)}"

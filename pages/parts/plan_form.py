@@ -62,6 +62,8 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
         settings["max_cost_usd"] = kept.number(
             LABELS["max_cost_usd"], "run-cap", None, 0.0, format="%g", placeholder="None"
         )
+        hint = "A call that you have made before with this ticked is answered from the cache, at no cost."
+        settings["cache"] = kept.tick(LABELS["cache"], "run-cache", help=hint)
         if workspace.rights.prices and (
             priced := kept.one_of("Give your own price for", "run-priced", models)
         ):

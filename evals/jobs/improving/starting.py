@@ -119,6 +119,8 @@ def plan_for(source: Plan, improvement: Improvement, columns: Mapping[str, Varia
             "prices": {name: price for name, price in prices.items() if price},
             "max_cost_usd": improvement.max_cost_usd,
             "race": False,
+            # The cell was chosen for how it did, so a replay of its bad luck would flatter any new prompt.
+            "cache": False,
             "margin": Plan.model_fields["margin"].default,
         }
     )
