@@ -140,7 +140,7 @@ class ChatModel(BaseChatModel):
         bill = self._bill(history, kwargs)
 
         async def record() -> Recording:
-            reply = await self._ask(history, stop, call, run_id, bill)
+            reply = await self._reply(history, stop, call, run_id, bill)
             timing = context.requests[run_id]
             return Recording.of(reply, (timing.done or 0) - (timing.served or 0), call.changes)
 
@@ -151,7 +151,7 @@ class ChatModel(BaseChatModel):
             if replayed and not bill.used(result).counted:
                 context.uncounted[run_id] = bill.model, bill.most
         else:
-            result = await self._ask(history, stop, call, run_id, bill)
+            result = await self._reply(history, stop, call, run_id, bill)
         call.remember()
         self.answered = True
         for generation in result.generations:
@@ -160,7 +160,7 @@ class ChatModel(BaseChatModel):
                 self.has_thought = True
         return result
 
-    async def _ask(
+    async def _reply(
         self,
         history: list[BaseMessage],
         stop: list[str] | None,
