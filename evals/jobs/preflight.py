@@ -33,6 +33,12 @@ class Finding:
     message: str
     # The service is only busy, so a run may start, and wait for it.
     may_pass: bool = False
+    # It answered, but not in a way that shows it to work.
+    unsure: bool = False
+
+    @property
+    def mark(self) -> str:
+        return "?" if self.unsure else "✓" if self.ok else "✗"
 
 
 def architectures_of(plan: Plan, suite_options: Collection[str] = ()) -> dict[str, Architecture]:
@@ -155,7 +161,8 @@ def survey(credentials: Credentials, only: Collection[str] | None = None) -> tup
         try:
             models = [f"{name}:{model}" for model in known[name].list_models(credentials)]
         except ListingUnavailable as error:
-            return Finding(name, True, f"It is up, but lists no models: type a name. {error}"), []
+            advice = "It answers, but lists no models. Check its address, or type a model's name."
+            return Finding(name, True, f"{advice} {error}", unsure=True), []
         except ProviderError as error:
             return Finding(name, False, str(error)), []
         return Finding(

@@ -143,7 +143,7 @@ def keys_panel(workspace: Workspace) -> None:
         if st.button("Check again"):
             st.session_state.pop("models_on_offer", None)
         for finding in models_on_offer(workspace)[0]:
-            say(f"{'✓' if finding.ok else '✗'} {finding.subject}: {for_page(finding.message)}", "small")
+            say(f"{finding.mark} {finding.subject}: {for_page(finding.message)}", "small")
 
 
 def _key_fields(workspace: Workspace) -> None:
