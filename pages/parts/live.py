@@ -85,13 +85,13 @@ def overview(current: Snapshot, scores: Sequence[str]) -> None:
         maps, times = st.columns([5, 2], gap="medium")
         with maps:
             side_by_side = len(results.architectures) <= NARROW_GRID
-            places = st.columns(len(scores), gap="medium") if side_by_side else [st.container()] * len(scores)
-            for place, score in zip(places, scores, strict=True):
-                with place:
-                    score_heatmap(current, score)
-            for rubric in results.experiment.rubrics:
-                if rubric in results.score_names and rubric not in scores:
-                    score_heatmap(current, rubric)
+            rubrics = [name for name in results.experiment.rubrics if name in results.score_names]
+            shown = list(dict.fromkeys([*scores, *rubrics]))
+            a_row = 2 if side_by_side else 1
+            for start in range(0, len(shown), a_row):
+                for place, score in zip(st.columns(a_row, gap="medium"), shown[start:], strict=False):
+                    with place:
+                        score_heatmap(current, score)
             if results.race:
                 st.html(current.decided(grids.race_log))
             hint = "Ranges are 95% intervals over questions. Click a cell to see its trials."

@@ -209,5 +209,6 @@ def test_improve_offers_only_the_scores_that_it_can_raise(open_page, scored):
 
 
 def test_an_endpoint_that_answers_404_gets_no_tick(open_page, store, server):
-    save_endpoint("box", {"base_url": f"{server.url}/wrong"})
+    server.listing = Raw(404)
+    save_endpoint("box", {"base_url": server.url})
     assert "? box: It answers, but lists no models. Check its address" in text_of(open_page("run"))
