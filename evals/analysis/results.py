@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,7 +20,7 @@ from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, 
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import find_copies, merge_copies
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.slices import Slice, slices_of
+from bakeoff.evals.records.slices import LoggedAnswer, Slice, Sliceable, slices_of
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import MAIN_SCORES, Score, StoredTrial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
@@ -136,11 +136,10 @@ class Results:
         self.suite: Suite = store.suite(experiment)
         # Each case that repeats an earlier one, with the id of the first.
         self.copies = find_copies(self.suite.cases, imported=not experiment.plan)
-        if only:
-            self.suite = self.suite.model_copy(update={"cases": tuple(filter(only.holds, self.suite.cases))})
         self.cases: dict[str, Case] = {case.id: case for case in self.suite.cases}
         numbers = ["latency_s", *PER_TRIAL]
-        columns = [*_LABELS, *numbers, "scores", "timings"]
+        of_logs = ["metadata", "log_file", "started_at"] if experiment.logged else []
+        columns = [*_LABELS, *numbers, *of_logs, "scores", "timings"]
         rows = pd.DataFrame(
             store.trials.rows(experiment.id, columns).fetchall(), columns=columns, dtype=object
         )
@@ -148,11 +147,18 @@ class Results:
         which, distinct = pd.factorize(rows["scores"])
         if only:
             # A score that the slice lacks keeps its column, so that no other takes its place as the lead.
-            inside = rows["case_id"].isin(self.cases).to_numpy()
+            if experiment.logged:
+                inside = np.array(list(map(only.holds, self._logged(rows))), dtype=bool)
+                ids = set(rows["case_id"][inside])
+            else:
+                ids = {case.id for case in self.suite.cases if only.holds(case)}
+                inside = rows["case_id"].isin(ids).to_numpy()
+            self.cases = {id: case for id, case in self.cases.items() if id in ids}
+            self.suite = self.suite.model_copy(update={"cases": tuple(self.cases.values())})
             rows = rows[inside].reset_index(drop=True)
             which = which[inside]
         # One row a trial, in each of these three.
-        self.trials = rows[[*_LABELS, *numbers]].astype(dict.fromkeys(numbers, float))
+        self.trials = rows[[*_LABELS, *numbers, *of_logs]].astype(dict.fromkeys(numbers, float))
         given = _parse(distinct)
         self._given = [given[place] for place in which.tolist()]
         self._with_gaps = {name for scores in given for name, value in scores.items() if value is None}
@@ -170,7 +176,7 @@ class Results:
         )
         self._by_case: dict[str, dict[CellKey, ByCase]] = {}
         self._by_question: dict[str, dict[CellKey, ByCase]] = {}
-        self.reviewed = Reviewed(store, experiment, self.lead_score, self.cases)
+        self.reviewed = Reviewed(store, experiment, self.lead_score, set(rows["id"]))
 
     @cached_property
     def asked(self) -> Sequence[Case]:
@@ -181,12 +187,47 @@ class Results:
         return [case for case in self.suite.cases if case.id in ids]
 
     @cached_property
+    def sliceable(self) -> Sequence[Sliceable]:
+        """What slices are made of: the questions, or a log's answers, one for each row of `trials`."""
+        return self._logged(self.trials) if self.experiment.logged else self.asked
+
+    def _logged(self, rows: pd.DataFrame) -> list[LoggedAnswer]:
+        cases = map(self.cases.__getitem__, rows["case_id"])
+        return [
+            # An earlier release kept the columns with the question.
+            LoggedAnswer(
+                case.id, case.tags, case.route, case.inputs, from_json(own) if own else case.metadata
+            )
+            for case, own in zip(cases, rows["metadata"], strict=True)
+        ]
+
+    @cached_property
     def slices(self) -> dict[Slice, list[str]]:
-        return slices_of(self.asked)
+        return slices_of(self.sliceable)
+
+    @cached_property
+    def question_slices(self) -> dict[Slice, list[str]]:
+        """The slices that take all of a question's answers or none."""
+        answers = Counter(each.id for each in self.sliceable)
+        return {
+            part: ids
+            for part, ids in self.slices.items()
+            if not self.experiment.logged
+            or sum(map(part.holds, self.sliceable)) == sum(answers[id] for id in ids)
+        }
+
+    def among(self, score: str, cell: CellKey, chosen: Callable[[int], bool]) -> ByCase:
+        """As `by_question`, for the chosen rows of `trials`."""
+        values = self.scores[score].to_numpy() if score in self.scores else None
+        cases = defaultdict(list)
+        for case_id, row in self._ordered.get(cell, ()):
+            if values is not None and chosen(row) and not math.isnan(values[row]):
+                cases[case_id].append(float(values[row]))
+        return merge_copies(cases, self.copies)
 
     def sliced(self, only: Slice) -> "Results":
         """The trials of those questions alone. Every view of them carries a warning that says so."""
-        asked = sum(map(only.holds, self.asked))
+        asked = len({each.id for each in self.sliceable if only.holds(each)})
         warning = (
             f"This is only {only}: {asked:,} of the {len(self.asked):,} questions. "
             "A pick needs more evidence here, since among many slices one may show a winner by chance."

@@ -44,7 +44,9 @@ class _Question:
 class Reviewed:
     """`lead_score` predicts the marks. Any score would be valid, and a better one gives narrower intervals."""
 
-    def __init__(self, store: Store, experiment: Experiment, lead_score: str, asked: Container[str]) -> None:
+    def __init__(
+        self, store: Store, experiment: Experiment, lead_score: str, trial_ids: Container[int]
+    ) -> None:
         self.cells: dict[CellKey, Corrected] = {}
         self._questions: dict[CellKey, dict[str, _Question]] = {}
         # Answers in the sample that have a mark, and that lack one.
@@ -63,7 +65,7 @@ class Reviewed:
             sample = Sample(store, experiment)
             # A slice of a random order is in random order too.
             inside = {
-                id: [each for each in tried if each.case_id in asked]
+                id: [each for each in tried if each.trial_id in trial_ids]
                 for id, tried in sample.questions.items()
             }
             self._read(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import Name
+from bakeoff.evals.cli.output import Name, print_table
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -15,13 +15,18 @@ commands = typer.Typer()
 @commands.command("import")
 def import_file(
     file: Annotated[
-        Path, typer.Argument(help="A table, a chat log, LangSmith runs, OTLP JSON or an exported zip.")
+        Path,
+        typer.Argument(help="A table, a chat log, LangSmith, Langfuse or OTLP traces, or an exported zip."),
     ],
     name: Annotated[str | None, Option(help="What to call it. [default: the file's name]")] = None,
     append: Annotated[bool, Option("--append", help="Add it to the logged answers called --name.")] = False,
-    column: Annotated[list[str] | None, Option(help="Where a field is, as answer=response.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(help="Where a field is, as answer=response. With no name, as status=, it is ignored."),
+    ] = None,
     model: Annotated[str, Option(help="The model of every answer, whatever the log says.")] = "",
     architecture: Annotated[str, Option("--arch", help="The same for the architecture.")] = "",
+    dry_run: Annotated[bool, Option("--dry-run", help="Show how it is read, and store nothing.")] = False,
 ) -> None:
     """Store logged answers to score and review, or a table of scored trials, as an experiment."""
     import shlex
@@ -36,18 +41,25 @@ def import_file(
         raise InputError("Say which experiment to add it to, with --name.")
     store = Store()
     if is_archive(file):
-        if append or column or model or architecture:
+        if append or column or model or architecture or dry_run:
             raise InputError("An exported experiment is imported as it is. Give only --name.")
         remark(f"Imported {read_archive(store, file, name).name}.")
         return
     asked = reading.Importing(
         file.stem if name is None else name, append, pairs(column or []), model, architecture
     )
-    imported = reading.import_file(store, file, asked)
+    if dry_run:
+        preview = reading.preview_file(store, file, asked)
+        if isinstance(imported := preview.outcome, InputError):
+            raise imported
+        if preview.rows:
+            print_table(preview.rows)
+    else:
+        imported = reading.import_file(store, file, asked)
     remark(" ".join(imported.notes))
     for warning in imported.warnings:
         remark(f"Warning: {warning}")
-    if imported.experiment.logged and not append:
+    if imported.experiment and imported.experiment.logged and not append:
         referenced = any(case.answers for case in store.suite(imported.experiment).cases)
         how = "--judge match" if referenced else '--judge MODEL --rubric NAME="criterion"'
         remark(

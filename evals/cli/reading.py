@@ -85,7 +85,7 @@ def report(
     store = Store()
     results = Results(store, store.named(name))
     if only is not None:
-        results = results.sliced(find_slice(only, results.suite.cases))
+        results = results.sliced(find_slice(only, [*results.suite.cases, *results.sliceable]))
     verdict = decide(results, margin, score, Limits(cost_under, time_under))
     score = verdict.stored_score
     sliced = {} if by is None else {"slices": slices_json(results, score, by)}

@@ -19,8 +19,11 @@ WHY_WRONG = "why_wrong"
 QUESTION_KEY = "question_key"
 
 
-def columns_for(scores: Collection[str], cases: Collection[Case]) -> list[str]:
-    further = sorted({name for case in cases for name in case.metadata})
+def columns_for(
+    scores: Collection[str], cases: Collection[Case], logged: Iterable[Mapping[str, str]]
+) -> list[str]:
+    """`logged` are the further columns of logged answers."""
+    further = sorted({name for each in (*(case.metadata for case in cases), *logged) for name in each})
     return [
         "tags",
         WHY_WRONG,

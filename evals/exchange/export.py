@@ -1,5 +1,6 @@
 """CSV files of trials, steps and the summary. Trials and steps stream, whatever their number."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, fields
 from typing import TextIO
@@ -8,6 +9,7 @@ from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.datasets.formats.delimited import write_csv
 from bakeoff.evals.exchange import explanations
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.trial import MAIN_SCORES, STATUSES
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type, last_cause
@@ -50,17 +52,19 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     places = {} if experiment.race_margin is None else {id: place for place, id in enumerate(cases, 1)}
     further = [name for name in store.trials.score_names(experiment.id) if name not in MAIN_SCORES]
     columns = [*TRIAL_COLUMNS, *(f"{name}_score" for name in further), *LAST_COLUMNS]
-    columns += explanations.columns_for([*MAIN_SCORES, *further], suite.cases)
+    logged = [json.loads(text or "null") for (text,) in store.trials.rows(experiment.id, ["metadata"])]
+    columns += explanations.columns_for([*MAIN_SCORES, *further], suite.cases, filter(None, logged))
     stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS) if name not in _DERIVED]
     fallback = last_cause(experiment, suite)
 
     def rows() -> Iterator[list[object]]:
         warnings = "\n".join(experiment.warnings)
         about = {id: explanations.of_case(case) for id, case in cases.items()}
-        for row, explained in store.trials.explained(experiment.id, stored):
+        for (metadata, *row), explained in store.trials.explained(experiment.id, ["metadata", *stored]):
             values = explanations.of_scores(explained) | dict(zip(stored, row, strict=True))
             case = cases[values["case_id"]]
             values |= about[case.id]
+            values |= {FURTHER + name: text for name, text in json.loads(metadata or "{}").items()}
             scores = {name: score.value for name, score in explained.items()}
             if scores.get("answer") not in (None, 1):
                 values[explanations.WHY_WRONG] = values["cause"] or fallback

@@ -32,8 +32,8 @@ class ScoringPass(NamedTuple):
 class ImportedLog(Record):
     file: str
     answers: int
-    # A fingerprint of those answers, by which a file that has only grown is recognised.
-    print: str
+    # Stored by 0.2, and not read.
+    print: str = ""
 
 
 class Project(Record):

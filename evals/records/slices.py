@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.suite import Case
@@ -17,6 +17,20 @@ LONGEST_VALUE = 80
 _NAMED = 12
 
 
+class LoggedAnswer(NamedTuple):
+    """A logged answer's further columns are its own, since one question may be asked on many days."""
+
+    # These four are its question's.
+    id: str
+    tags: tuple[str, ...]
+    route: str | None
+    inputs: dict[str, Any]
+    metadata: dict[str, str]
+
+
+Sliceable = Case | LoggedAnswer
+
+
 class Slice(NamedTuple):
     column: str
     value: str
@@ -24,12 +38,14 @@ class Slice(NamedTuple):
     def __str__(self) -> str:
         return f"{self.column}={self.value}"
 
-    def holds(self, case: Case) -> bool:
-        return self in _slices_with(case)
+    def holds(self, case: Sliceable) -> bool:
+        if self.column == TAG:
+            return self.value in case.tags
+        return self in _slices_with(case, with_tags=False)
 
 
-def _slices_with(case: Case) -> list[Slice]:
-    found = [Slice(TAG, tag) for tag in dict.fromkeys(case.tags)]
+def _slices_with(case: Sliceable, with_tags: bool) -> list[Slice]:
+    found = [Slice(TAG, tag) for tag in case.tags] if with_tags else []
     if case.route:
         found.append(Slice(ROUTE, case.route))
     for name, value in case.metadata.items():
@@ -40,17 +56,20 @@ def _slices_with(case: Case) -> list[Slice]:
     return found
 
 
-def every_slice(cases: Collection[Case]) -> dict[Slice, list[str]]:
+def every_slice(cases: Collection[Sliceable]) -> dict[Slice, list[str]]:
     """Each one's question ids. Tags come first, then routes, then the further columns."""
-    found: dict[Slice, list[str]] = {}
+    found: dict[Slice, dict[str, None]] = {}
+    seen: set[str] = set()
     for case in cases:
-        for part in _slices_with(case):
-            found.setdefault(part, []).append(case.id)
+        # A question's tags are listed once, however many answers it has.
+        for part in _slices_with(case, with_tags=case.id not in seen):
+            found.setdefault(part, {})[case.id] = None
+        seen.add(case.id)
     order = sorted(found, key=lambda part: (part.column != TAG, part.column != ROUTE, part))
-    return {part: found[part] for part in order}
+    return {part: list(found[part]) for part in order}
 
 
-def slices_of(cases: Collection[Case]) -> dict[Slice, list[str]]:
+def slices_of(cases: Collection[Sliceable]) -> dict[Slice, list[str]]:
     """Those worth offering: they leave some question out, and their column sorts questions into groups."""
     found = every_slice(cases)
     values = Counter(part.column for part in found)
@@ -63,11 +82,12 @@ def slices_of(cases: Collection[Case]) -> dict[Slice, list[str]]:
     return {
         part: ids
         for part, ids in found.items()
-        if len(ids) < len(cases) and (part in tags or part.column == ROUTE or part.column in grouping)
+        if (part in tags or part.column == ROUTE or part.column in grouping)
+        and not all(map(part.holds, cases))
     }
 
 
-def find_column(name: str, cases: Collection[Case]) -> str:
+def find_column(name: str, cases: Collection[Sliceable]) -> str:
     columns = list(dict.fromkeys(part.column for part in every_slice(cases)))
     typed = "_".join(name.lower().replace("-", " ").split())
     for spelling in (name, typed, typed.removeprefix(FURTHER), TAG if typed == "tags" else name):
@@ -80,7 +100,7 @@ def find_column(name: str, cases: Collection[Case]) -> str:
     raise InputError(f"No question has a {name or TAG}. They have: {_some(columns)}.")
 
 
-def find_slice(text: str, cases: Collection[Case]) -> Slice:
+def find_slice(text: str, cases: Collection[Sliceable]) -> Slice:
     """`text` is COLUMN=VALUE, or a tag alone."""
     found = every_slice(cases)
     if (tag := Slice(TAG, text.strip().lower())) in found:

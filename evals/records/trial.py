@@ -71,6 +71,10 @@ class Trial:
     turn_latencies_s: tuple[float, ...] = ()
     # An upper bound, when `cost_usd` is unknown because a call gave no count of its tokens.
     cost_estimate_usd: float | None = None
+    # Only for a logged answer: its further columns, its file's place among the experiment's logs, and its trace.
+    metadata: dict[str, str] | None = None
+    log_file: int | None = None
+    log_key: str = ""
 
     @property
     def output(self) -> Json:

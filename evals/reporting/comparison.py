@@ -134,7 +134,10 @@ def compare(
         raise InputError("That is one cell. Name two with --a and --b, or a second experiment.")
     sides = [Side(first, pairs[0][0]), Side(second, pairs[0][1])]
     if only is not None:
-        sides = [side.sliced(find_slice(only, side.results.suite.cases)) for side in sides]
+        sides = [
+            side.sliced(find_slice(only, [*side.results.suite.cases, *side.results.sliceable]))
+            for side in sides
+        ]
     found = Comparison(sides[0], sides[1], score)
     if not found.pairing.difference:
         raise InputError(f"They share no question with a score for {score}, so they cannot be compared.")

@@ -24,8 +24,8 @@ def slices_by(results: Results, column: str | None) -> dict[Slice, list[str]]:
     """Every value of one column or, with none named, the slices that are worth offering."""
     if column is None:
         return dict(list(results.slices.items())[:MAX_SLICES])
-    cases = results.asked
-    column = find_column(column, results.suite.cases)
+    cases = results.sliceable
+    column = find_column(column, [*results.suite.cases, *cases])
     found = {part: ids for part, ids in every_slice(cases).items() if part.column == column}
     if len(found) > MAX_SLICES:
         raise InputError(
@@ -35,12 +35,18 @@ def slices_by(results: Results, column: str | None) -> dict[Slice, list[str]]:
     return found
 
 
-def scores_in(results: Results, score: str, ids: list[str]) -> dict[CellKey, tuple[Interval | None, int]]:
+def scores_in(
+    results: Results, score: str, part: Slice, ids: list[str]
+) -> dict[CellKey, tuple[Interval | None, int]]:
     """Each cell's score on those questions, and how many of them it has a score for."""
     found = {}
     for summary in results.cells:
-        scores = results.by_case(score).get(summary.cell, {})
-        scored = list(merge_copies({id: scores[id] for id in ids if id in scores}, results.copies).values())
+        if results.experiment.logged:
+            scores = results.among(score, summary.cell, lambda row: part.holds(results.sliceable[row]))
+        else:
+            scores = results.by_case(score).get(summary.cell, {})
+            scores = merge_copies({id: scores[id] for id in ids if id in scores}, results.copies)
+        scored = list(scores.values())
         found[summary.cell] = mean_interval(scored) if scored else None, len(scored)
     return found
 
@@ -50,7 +56,7 @@ def slice_rows(results: Results, score: str, column: str | None = None) -> list[
     rows = []
     for part, ids in slices_by(results, column).items():
         row = {"Slice": str(part), "Questions": f"{len(ids):,}"}
-        for cell, (interval, scored) in scores_in(results, score, ids).items():
+        for cell, (interval, scored) in scores_in(results, score, part, ids).items():
             fewer = f" on {scored:,}" if 0 < scored < len(ids) else ""
             row[names(cell)] = with_interval(interval) + fewer
         rows.append(row)
@@ -65,7 +71,7 @@ def slices_json(results: Results, score: str, column: str) -> list[dict[str, Any
             "questions": len(ids),
             "cells": [
                 _cell(cell) | {"questions": scored} | (asdict(interval) if interval else empty)
-                for cell, (interval, scored) in scores_in(results, score, ids).items()
+                for cell, (interval, scored) in scores_in(results, score, part, ids).items()
             ],
         }
         for part, ids in slices_by(results, column).items()
@@ -76,7 +82,9 @@ def reversals_in(results: Results, verdict: Decision) -> list[Reversal]:
     """None within a slice, since the allowance for their number does not cover slices of slices."""
     if not verdict.ranking or results.slice or not results.slices:
         return []
-    return reversals(results.by_question(verdict.stored_score), verdict.ranking.leader, results.slices)
+    return reversals(
+        results.by_question(verdict.stored_score), verdict.ranking.leader, results.question_slices
+    )
 
 
 def reversals_told(results: Results, verdict: Decision) -> list[str]:

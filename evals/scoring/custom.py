@@ -28,7 +28,7 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     "trajectory": lambda case, trial: list(trial.trajectory),
     "documents": lambda case, trial: context_of(trial),
     "history": lambda case, trial: list(case.history),
-    "metadata": lambda case, trial: dict(case.metadata),
+    "metadata": lambda case, trial: dict(case.metadata if trial.metadata is None else trial.metadata),
     "output": lambda case, trial: deepcopy(trial.output),
     "inputs": lambda case, trial: deepcopy(case.inputs),
     "messages": lambda case, trial: list(map(_as_openai, trial.messages or _rebuilt(case, trial))),
@@ -121,7 +121,7 @@ class CustomScorer(Scorer):
 
 
 def _rebuilt(case: Case, trial: Trial) -> Iterator[Message]:
-    """The conversation of a trial that was stored without one, as by an earlier release or from a log."""
+    """The conversation of a trial that was stored without one, as by an earlier release."""
     yield from (Message(role, text) for role, text in case.history)
     yield Message("user", case.question)
     for call in trial.calls:

@@ -6,7 +6,7 @@ from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.custom import CustomScorer
-from bakeoff.evals.scoring.judge import JudgedScorer, ask_judge, with_history
+from bakeoff.evals.scoring.judge import JudgedScorer, ask_judge, what_was_asked
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class JudgedCustomScorer(JudgedScorer):
         failures: list[Score] = []
 
         async def ask(criterion: str, material: dict[str, str]) -> tuple[bool, str]:
-            shown = {"question": with_history(case), "answer": trial.answer} | material
+            shown = what_was_asked(case, trial) | {"answer": trial.answer} | material
             verdict = await ask_judge(self.judge, criterion, shown)
             if verdict.value is None:
                 failures.append(verdict)

@@ -10,7 +10,7 @@ from bakeoff.agents.runtime.context import current, together
 from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.suite import Case
-from bakeoff.evals.records.trial import Score
+from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.scorer import Scorer
 
 if TYPE_CHECKING:
@@ -76,6 +76,12 @@ class JudgedScorer(Scorer):
             return self.scored(None, scores[passes.index(None)].reason, judged)
         passed = passes.count(True)
         return self.scored(passed / len(parts), f"{passed} of {len(parts)} passed.", judged)
+
+
+def what_was_asked(case: Case, trial: Trial) -> dict[str, str]:
+    """The question, after any system messages that the answer's log recorded."""
+    told = "\n\n".join(each.text for each in trial.messages if each.role == "system")
+    return ({"system_prompt": told} if told else {}) | {"question": with_history(case)}
 
 
 def with_history(case: Case) -> str:

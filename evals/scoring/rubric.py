@@ -8,7 +8,7 @@ from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of, went_its_own_way
-from bakeoff.evals.scoring.judge import JudgedScorer, with_history
+from bakeoff.evals.scoring.judge import JudgedScorer, what_was_asked
 
 
 class _Criteria(JudgedScorer):
@@ -45,7 +45,7 @@ class RubricScorer(_Criteria):
         return not self.rubric.reference or bool(self.reference_of(case))
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        material = {"question": with_history(case)}
+        material = what_was_asked(case, trial)
         if self.rubric.reference:
             material["reference"] = self.reference_of(case)
         if self.rubric.documents:
@@ -64,7 +64,7 @@ class QuestionRubric(_Criteria):
         return bool(case.rubric)
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        material = {"question": with_history(case)}
+        material = what_was_asked(case, trial)
         if case.answers:
             material["reference"] = " | ".join(case.answers)
         return await self.share_met([(text, 1.0) for text in case.rubric], **material, answer=trial.answer)

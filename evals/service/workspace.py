@@ -19,7 +19,7 @@ from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
 from bakeoff.evals.exchange import export
 from bakeoff.evals.exchange.archive import read_archive, write_archive
 from bakeoff.evals.exchange.logs.failures import save_failures
-from bakeoff.evals.exchange.logs.reading import Importing, import_file
+from bakeoff.evals.exchange.logs.reading import Importing, Preview, import_file, preview_file
 from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.exchange.transcript import Setup
 from bakeoff.evals.jobs.experiments import completed, runnable
@@ -197,6 +197,10 @@ class Workspace:
 
     def delete(self, id: str) -> None:
         self._store.delete(self._own(id).id)
+
+    def preview_file(self, path: Path, asked: Importing) -> Preview:
+        self._host_only("import a file")
+        return preview_file(self._store, path, asked)
 
     def import_file(self, path: Path, asked: Importing) -> Imported:
         self._host_only("import a file")

@@ -24,8 +24,8 @@ TABLES = {
     "marks": _ITS_OWN,
     "spending": "payer = ?",
 }
-# These are about a home or about several experiments, and stay behind.
-LOCAL_TABLES = ("loans", "holds", "improvements")
+# These are about a home, several experiments or a log's unread parts, and stay behind.
+LOCAL_TABLES = ("loans", "holds", "improvements", "logged_calls")
 
 
 def rows_of(store: Store, id: str, table: str) -> Iterator[dict[str, Any]]:

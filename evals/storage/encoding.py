@@ -14,7 +14,7 @@ NAMES: dict[type, tuple[str, ...]] = {
         "model", "architecture", "case_id", "replicate", "status", "answer", "error", "trajectory", "scores",
         "started_at", "latency_s", "wait_s", "scoring_s", "model_calls", "usage", "cost_usd", "judge_cost_usd",
         "repeats", "failed_calls", "unreadable", "cause", "expected", "chosen", "spans", "evidence",
-        "messages", "structured", "state", "turn_latencies_s", "cost_estimate_usd",
+        "messages", "structured", "state", "turn_latencies_s", "cost_estimate_usd", "metadata", "log_file", "log_key",
     ),
     Experiment: (
         "id", "name", "created", "owner", "suite", "suite_hash", "plan", "provenance", "state", "message",

@@ -167,6 +167,35 @@ MIGRATIONS = (
     )))
     WHERE json_extract(provenance, '$.versions') IS NULL
     """,
+    # An earlier log's answers can be traced to their files only if the files did not overlap.
+    """
+    ALTER TABLE trials ADD COLUMN metadata TEXT;
+    ALTER TABLE trials ADD COLUMN log_file INTEGER;
+    ALTER TABLE trials ADD COLUMN log_key TEXT NOT NULL DEFAULT '';
+    CREATE TABLE logged_calls (
+        experiment_id TEXT NOT NULL REFERENCES experiments ON DELETE CASCADE,
+        trace TEXT NOT NULL,
+        thread TEXT NOT NULL,
+        began REAL NOT NULL,
+        ended REAL NOT NULL,
+        left_out TEXT NOT NULL,
+        calls BLOB NOT NULL,
+        PRIMARY KEY (experiment_id, trace)
+    );
+    WITH files AS (
+        SELECT experiments.id AS experiment_id, done, key AS file,
+            sum(json_extract(value, '$.answers')) OVER (PARTITION BY experiments.id ORDER BY key) AS so_far,
+            sum(json_extract(value, '$.answers')) OVER (PARTITION BY experiments.id) AS answers
+        FROM experiments, json_each(provenance, '$.logs')
+    ), numbered AS (
+        SELECT id, experiment_id, row_number() OVER (PARTITION BY experiment_id ORDER BY id) AS number
+        FROM trials WHERE experiment_id IN (SELECT experiment_id FROM files)
+    )
+    UPDATE trials SET log_file = placed.file FROM (
+        SELECT id, min(file) AS file FROM numbered JOIN files USING (experiment_id)
+        WHERE number <= so_far AND answers = done GROUP BY id
+    ) AS placed WHERE placed.id = trials.id
+    """,
 )
 
 

@@ -223,6 +223,7 @@ class Trials:
         if (row := self.database.read(sql, [id]).fetchone()) is None:
             raise InputError("There is no such trial. It may have been deleted or retried.")
         values = dict(zip(columns, row, strict=True))
+        values["metadata"] = json.loads(values["metadata"] or "null")
         history = self._history(id)
         trace = unpack(values["trace"]) if values["trace"] else {}
         path = filter(None, values["trajectory"].split(SEPARATOR))
@@ -272,9 +273,10 @@ def _row(experiment_id: str, trial: Trial) -> list[Any]:
             timings["model"] = round(timings.get("model", 0.0) + span.duration_s, 6)
         elif span.kind != "model" and span.id not in wrappers and not (span.kind == "tool" and span.error):
             timings[span.name] = round(timings.get(span.name, 0.0) + span.duration_s, 6)
+    metadata = None if trial.metadata is None else json.dumps(trial.metadata)
     return [
         experiment_id,
-        *itemgetter(*_PLAIN)(encode(trial)),
+        *itemgetter(*_PLAIN)(encode(trial) | {"metadata": metadata}),
         *encode(trial.usage).values(),
         SEPARATOR.join(trial.trajectory),
         *_summary(trial.scores),

@@ -8,19 +8,19 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import MB
 from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES
-from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
 from bakeoff.evals.exchange.archive import is_archive
-from bakeoff.evals.exchange.logs.reading import Importing
+from bakeoff.evals.exchange.logs.columns import NAMES
+from bakeoff.evals.exchange.logs.reading import Importing, Preview
 from bakeoff.evals.exchange.logs.storing import Imported
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, once
-from bakeoff.pages.parts.text import errors_shown, say
+from bakeoff.pages.parts.text import errors_shown, say, table
 from bakeoff.pages.parts.uploads import on_disk
 
-_NONE = "There is none"
+_IGNORE = "(ignore)"
 
 
 def import_panel(workspace: Workspace) -> None:
@@ -30,7 +30,7 @@ def import_panel(workspace: Workspace) -> None:
     uploads = st.session_state.setdefault("imports", 0)
     with st.expander("Import logged answers or an experiment", key=f"import-{uploads}"), errors_shown():
         file = st.file_uploader(
-            "A table, a chat log, LangSmith runs, OTLP JSON or an exported zip",
+            "A table, a chat log, LangSmith, Langfuse or OTLP traces, or an exported zip",
             key=f"log-{uploads}",
             max_upload_size=MAX_TABLE_BYTES // MB,
         )
@@ -45,14 +45,14 @@ def import_panel(workspace: Workspace) -> None:
             "Add it to", sorted(logs), None, placeholder="A new experiment", disabled=not logs
         )
         name = left.text_input("Name", PureWindowsPath(file.name).stem, disabled=bool(target))
-        columns = _answers_so_far(file)
-        if press := once.button("Import", file.file_id, type="primary"):
-            asked = Importing(target or name, bool(target), columns)
-            try:
-                imported = press.do(_import, workspace, file, asked)
-            except AmbiguousColumns as error:
-                _ask(file, error)
-                return
+        asked = Importing(target or name, bool(target), _named_columns(file))
+        with st.spinner("Reading it"):
+            preview = _preview(workspace, file, asked)
+        _show(preview, file)
+        refused = isinstance(preview.outcome, InputError)
+        if press := once.button("Import", file.file_id, type="primary", disabled=refused):
+            imported = press.do(_import, workspace, file, asked)
+            assert imported.experiment
             st.session_state["imports"] += 1
             st.query_params["experiment"] = imported.experiment.id
             then = ["Score or review it on Results."] if imported.experiment.logged else []
@@ -81,22 +81,44 @@ def _import(workspace: Workspace, file: UploadedFile, asked: Importing) -> Impor
             raise
 
 
-def _ask(file: UploadedFile, error: AmbiguousColumns) -> None:
-    asked = st.session_state.setdefault(f"asked-{file.file_id}", {})
-    if not error.choices:
-        raise error
-    asked[error.field] = for_page(error), error.choices
-    st.rerun()
+def _named_columns(file: UploadedFile) -> dict[str, str]:
+    named = {field: st.session_state.get(f"{file.file_id}-{field}") for field in NAMES}
+    return {field: "" if column == _IGNORE else column for field, column in named.items() if column}
 
 
-def _answers_so_far(file: UploadedFile) -> dict[str, str]:
-    columns = {}
-    for field, (problem, choices) in st.session_state.get(f"asked-{file.file_id}", {}).items():
-        say(problem, "warning")
-        options = (*choices, _NONE) if field == "reference" else choices
-        if chosen := st.selectbox(f"Which holds the {field}?", options, None, key=f"{file.file_id}-{field}"):
-            columns[field] = "" if chosen == _NONE else chosen
-    return columns
+def _preview(workspace: Workspace, file: UploadedFile, asked: Importing) -> Preview:
+    """Kept until the file or a choice changes, since a large file takes a while to read."""
+    if st.session_state.get("previewed") != (file.file_id, asked):
+        with on_disk([file]) as (path,):
+            preview = workspace.preview_file(path, asked)
+        if isinstance(preview.outcome, InputError):
+            preview.outcome.args = (str(preview.outcome).replace(str(path), path.name),)
+        st.session_state.update(previewed=(file.file_id, asked), preview=preview)
+    kept_preview: Preview = st.session_state["preview"]
+    return kept_preview
+
+
+def _show(preview: Preview, file: UploadedFile) -> None:
+    with st.container():
+        if isinstance(preview.outcome, InputError):
+            say(for_page(preview.outcome), "warning")
+        else:
+            if preview.rows:
+                table(preview.rows)
+            say(" ".join(preview.outcome.notes), "small")
+            for warning in preview.outcome.warnings:
+                say(warning, "warning")
+    if preview.columns:
+        with st.popover("Columns"), st.container(horizontal=True, width=680):
+            for field in preview.fields:
+                st.selectbox(
+                    field,
+                    [*preview.columns, _IGNORE],
+                    None,
+                    key=f"{file.file_id}-{field}",
+                    placeholder=preview.chosen.get(field, ""),
+                    width=200,
+                )
 
 
 def failures_panel(workspace: Workspace, experiment: Experiment) -> None:

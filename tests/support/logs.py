@@ -13,6 +13,11 @@ def write_lines(name, records):
     return name
 
 
+def table(text, name="log.csv"):
+    Path(name).write_text(text)
+    return name
+
+
 def lc(kind, content, **more):
     return {"lc": 1, "id": ["langchain", "schema", "messages", kind], "kwargs": {"content": content, **more}}
 

@@ -1,19 +1,18 @@
 """Which of a log's columns holds what."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.grids import Table, column_name
-from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
-from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, QUESTIONS
+from bakeoff.evals.exchange.logs.decoding import parsed
+from bakeoff.evals.exchange.logs.entries import Unread
+from bakeoff.evals.exchange.logs.messages import messages_in
+from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, QUESTIONS, ask
 
-CHATS = ("messages", "conversations", "conversation")
 # An API's reply, flattened. It is read as messages.
-REPLIES = ("choices", "candidates", "response.output", "response.content")
+REPLIES = ("choices", "candidates", "response.output", "response.content", "output.message.content")
 NAMES = {
-    "question": (*QUESTIONS, "questions", "inputs", "user", *CHATS, "contents"),
+    "question": (*QUESTIONS, "questions", "inputs", "user", "messages", "conversations", "conversation", "contents"),
     "answer": (*ANSWERS, "answers", "outputs", "outputs.messages", "assistant", *REPLIES),
     # Never an output, and never the answer.
     "reference": (
@@ -25,11 +24,12 @@ NAMES = {
     "architecture": ("architecture",),
     "case_id": ("case_id", "question_id", "example_id"),
     "history": HISTORIES,
+    "system": ("system_prompt", "system_message", "instructions", "request.system"),
     "documents": DOCUMENTS,
     "steps": ("steps", "trajectory"),
     "tags": ("tags",),
     "rubric": ("rubric",),
-    "status": ("status",),
+    "status": ("status", "status_code", "http_status"),
     "error": ("error", "error.message", "error_message"),
     "time": ("timestamp", "started_at", "start_time", "created_at", "created", "time", "date"),
     "latency_s": ("latency_s",),
@@ -50,21 +50,16 @@ _SPELLINGS = {
 HEADERS = frozenset({*_SPELLINGS["question"], *_SPELLINGS["answer"], "role", "content", "run_type"})
 
 
-def check_fields(path: Path, given: Mapping[str, str]) -> None:
-    if unknown := [field for field in given if field not in NAMES]:
-        raise InputError(f"{path}: {unknown[0]!r} is not one of a log's fields: {', '.join(NAMES)}.")
-
-
-def has_questions(table: Table) -> bool:
-    return any(column in HEADERS for column in table.columns)
-
-
-def choose_columns(path: Path, table: Table, given: Mapping[str, str]) -> dict[str, list[str]]:
+def choose_columns(table: Table, given: Mapping[str, str], by_message: bool) -> dict[str, list[str]]:
     """Each field's columns. A row's value is in the first that it fills."""
     chosen = {field: [column_name(name)] if name.strip() else [] for field, name in given.items()}
     for field, columns in chosen.items():
         if columns and columns[0] not in table.columns:
-            raise _ask(path, field, table.columns, f"there is no column {given[field]!r} for the {field}")
+            raise ask(field, table.columns, f"there is no column {given[field]!r} for the {field}")
+    # A column that holds whole chats may be named as the answer, the question or both.
+    if (named := chosen.get("answer")) and chosen.get("question", named) == named:
+        chats = any(_is_chat(row.cells[named[0]], "user") for row in table.rows[:20])
+        chosen |= {"question": named, "answer": []} if chats else {}
     filled = {column for row in table.rows for column, text in row.cells.items() if text}
     for field in [field for field in NAMES if field not in chosen]:
         free = [column for column in table.columns if not any(column in each for each in chosen.values())]
@@ -72,49 +67,43 @@ def choose_columns(path: Path, table: Table, given: Mapping[str, str]) -> dict[s
         if field == "reference":
             found += [column for column in free if column.startswith("reference_outputs.")]
         if field in ("question", "answer", "reference"):
-            found = _only_one(path, field, [column for column in found if column in filled] or found[:1])
+            found = _only_one(field, [column for column in found if column in filled] or found[:1])
         chosen[field] = found
     free = [column for column in table.columns if not any(column in each for each in chosen.values())]
     if not chosen["question"]:
-        raise _ask(path, "question", free, "no column is called question")
-    if not chosen["answer"] and not is_chat(chosen):
-        raise _ask(path, "answer", free, "no column is called answer")
+        raise ask("question", free, "no column is called question")
+    questions = (row.cells[chosen["question"][0]] for row in table.rows[:20])
+    # Any column of messages is a chat, and holds its own answers.
+    if not chosen["answer"] and not (by_message or any(map(_is_chat, questions))):
+        raise ask("answer", free, "no column is called answer")
     if chosen["answer"] and "answer" not in given:
         # Its cell is empty in those rows, which would score 0.
         inside = [
             column for column in free if column in filled and column.startswith(f"{chosen['answer'][0]}.")
         ]
         if inside:
-            raise _ask(path, "answer", [*chosen["answer"], *inside], "some answers are objects")
+            raise ask("answer", [*chosen["answer"], *inside], "some answers are objects")
     if chosen["answer"] and chosen["answer"] in (chosen["reference"], chosen["question"]):
         raise InputError(
-            f"{path}: the column {chosen['answer'][0]} is the logged answer, so it cannot also be the reference "
+            f"the column {chosen['answer'][0]} is the logged answer, so it cannot also be the reference "
             "or the question."
         )
     return chosen
 
 
-def is_chat(chosen: Mapping[str, Sequence[str]]) -> bool:
-    return chosen["question"][0].rpartition(".")[2] in (*CHATS, "contents")
+def _is_chat(text: str, role: str = "assistant") -> bool:
+    try:
+        return any(each.role == role for each in messages_in(parsed(text)))
+    except Unread:
+        return True
 
 
-def _only_one(path: Path, field: str, found: list[str]) -> list[str]:
+def _only_one(field: str, found: list[str]) -> list[str]:
     # Beside a plainer name, these are who asked and how it went.
     found = [column for column in found if column not in ("user", "assistant", "result")] or found
     if field == "question" and field in found:
         return [field]
     # Beside a response, `answer` is as often what was expected.
     if len(found) > 1:
-        raise _ask(path, field, found, f"more than one column could be the {field}")
+        raise ask(field, found, f"more than one column could be the {field}")
     return found
-
-
-def _ask(path: Path, field: str, choices: Sequence[str], problem: str) -> AmbiguousColumns:
-    return AmbiguousColumns(
-        worded(
-            f"{path}: {problem}.",
-            terminal=f"Choose among {', '.join(choices) or 'its columns'} with `--column {field}=NAME`.",
-        ),
-        field,
-        tuple(choices),
-    )

@@ -1,54 +1,52 @@
 """What every reader of a log gives."""
 
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from bakeoff.agents.runtime.events import Retrieved
-from bakeoff.agents.runtime.spans import Span, Usage
+from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.datasets.questions.messages import Turn
+from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.storage.logs import KeptTrace
 
-# A long conversation's every answer would otherwise repeat all that came before it.
-MAX_HISTORY = 40
+NO_MODEL = "unknown"
+NO_ANSWER = "The log has no answer, or says that it failed."
+
+
+class Unread(Exception):
+    """Leaves one answer out. Its message follows a number, as in "3 with no question"."""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One logged answer."""
+    """One request and its answer. The trial has no case or replicate until it is stored."""
 
-    # Where it is in its file, for an error.
+    # Where it is in its file, such as "row 3".
     place: str
     question: str
-    answer: str
+    trial: Trial
     history: tuple[Turn, ...] = ()
-    error: str = ""
-    # If empty, it follows from the answer and the error.
-    status: str = ""
-    model: str = ""
-    architecture: str = ""
-    case_id: str = ""
     references: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     rubric: tuple[str, ...] = ()
-    metadata: dict[str, str] = field(default_factory=dict)
-    retrieved: tuple[Retrieved, ...] = ()
-    steps: tuple[str, ...] = ()
-    spans: tuple[Span, ...] = ()
-    started_at: float | None = None
-    latency_s: float | None = None
-    usage: Usage = field(default_factory=Usage)
-    cost_usd: float | None = None
 
 
 @dataclass
 class Log:
     entries: list[Entry] = field(default_factory=list)
-    # How many of each sort were left out, by a phrase that follows the number.
-    left_out: Counter[str] = field(default_factory=Counter)
+    # The places of what was left out, by its cause.
+    left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     # How the file was read.
     notes: list[str] = field(default_factory=list)
+    # The columns or keys that can be named, and the one that each field was read from.
+    columns: tuple[str, ...] = ()
+    chosen: dict[str, str] = field(default_factory=dict)
+    # The traces that were read. The entries take the place of whatever was stored from them before.
+    traces: set[str] = field(default_factory=set)
+    # The same traces, to be kept for a later file that may complete them.
+    kept: list[KeptTrace] = field(default_factory=list)
 
 
 def moment(value: Any) -> float | None:
@@ -66,7 +64,7 @@ def moment(value: Any) -> float | None:
 
 def amount(value: Any) -> float | None:
     """None for what is not a number of zero or more."""
-    with suppress(ValueError, TypeError):
+    with suppress(ValueError, TypeError, OverflowError):
         return number if 0 <= (number := float(value)) < 1e20 else None
     return None
 

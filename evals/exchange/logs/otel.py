@@ -1,4 +1,4 @@
-"""OTLP JSON, with OpenTelemetry's GenAI attributes, OpenInference's or OpenLLMetry's."""
+"""OTLP JSON, with OpenTelemetry's GenAI attributes, or those of OpenInference, OpenLLMetry, ADK or pydantic-ai."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,125 +7,162 @@ from typing import Any
 
 from bakeoff.evals.datasets.formats.grids import column_name
 from bakeoff.evals.datasets.formats.json_rows import as_text
-from bakeoff.evals.exchange.logs.entries import amount, moment, tokens
-from bakeoff.evals.exchange.logs.payloads import dig, parsed, passages_in
-from bakeoff.evals.exchange.logs.traces import Call
+from bakeoff.evals.exchange.logs.calls import Call, Kind
+from bakeoff.evals.exchange.logs.decoding import dig, first, objects, parsed
+from bakeoff.evals.exchange.logs.entries import amount, moment
+from bakeoff.evals.exchange.logs.payloads import STRUCTURED
 from bakeoff.evals.records.trial import STATUSES
 
+NAME = "OTLP traces"
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
-_KINDS = {
-    **dict.fromkeys(("llm", "chat", "text_completion", "completion", "generate_content"), "model"),
-    **dict.fromkeys(("tool", "execute_tool"), "tool"),
-    **dict.fromkeys(("retriever", "retrieval"), "retriever"),
-    **dict.fromkeys(("agent", "invoke_agent", "workflow", "invoke_workflow"), "agent"),
-    # Their inputs are not questions to the system.
-    **dict.fromkeys(("embedding", "embeddings", "evaluator", "guardrail", "reranker"), "aside"),
+_SPELLINGS: dict[Kind, str] = {
+    "model": "llm chat text_completion completion generate_content",
+    "tool": "tool execute_tool",
+    "retriever": "retriever retrieval",
+    "agent": "agent invoke_agent workflow invoke_workflow",
+    "aside": "guardrail reranker",
+    "apart": "embedding embeddings evaluator",
 }
-_INPUTS = ("gen_ai.input.messages", "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text")
-_OUTPUTS = ("gen_ai.output.messages", "gen_ai.tool.call.result")
+_KINDS = {name: kind for kind, names in _SPELLINGS.items() for name in names.split()}
+_ADK = "gcp.vertex.agent"
+_INPUTS = (
+    "gen_ai.input.messages", "gen_ai.tool.call.arguments", "gen_ai.retrieval.query.text", "tool_arguments",
+    f"{_ADK}.tool_call_args", f"{_ADK}.llm_request",
+)  # fmt: skip
+_OUTPUTS = (
+    "gen_ai.output.messages", "gen_ai.tool.call.result", "gen_ai.retrieval.documents", "tool_response",
+    f"{_ADK}.tool_response", f"{_ADK}.llm_response",
+)  # fmt: skip
 _underscored = cache(column_name)
 
 
-def is_otlp(record: Any) -> bool:
+def reads(record: Any) -> bool:
     return bool(_items(record, "resourceSpans") or _items(record, "batches"))
 
 
 def calls_of(place: str, request: Any) -> Iterator[Call]:
     for group in _items(request, "resourceSpans") or _items(request, "batches"):
-        service = _pairs(_items(dig(group, "resource"), "attributes")).get("service.name")
+        service = as_text(_attributes(dig(group, "resource")).get("service.name"))
         for scope in _items(group, "scopeSpans") or _items(group, "instrumentationLibrarySpans"):
             for span in _items(scope, "spans"):
-                yield _call(f"{place}, span {_field(span, 'spanId')}", span, as_text(service))
+                yield _call(place, span, service, as_text(dig(scope, "scope", "name")))
 
 
-def _call(place: str, span: dict[str, Any], service: str) -> Call:
-    attributes = _pairs(_items(span, "attributes"))
-    events = {
-        as_text(each.get("name")): _pairs(_items(each, "attributes")) for each in _items(span, "events")
-    }
-    attributes = events.get("gen_ai.client.inference.operation.details", {}) | attributes
-
-    def first(*keys: str) -> Any:
-        return next((attributes[key] for key in keys if attributes.get(key) is not None), None)
-
-    def side(newest: tuple[str, ...], listed: tuple[str, str], role: str, way: str) -> Any:
-        messages = [_message(each, role) for prefix in listed for each in _listed(attributes, prefix)]
-        plain = first(f"{way}.value", f"traceloop.entity.{way}", listed[1])
-        # On a graph's span, OpenInference lists only the first message.
-        return parsed(first(*newest) or ((messages or plain) if kind == "model" else (plain or messages)))
-
-    trace = as_text(_field(span, "traceId"))
-    parent = as_text(_field(span, "parentSpanId")).strip("0")
-    name = as_text(first("gen_ai.tool.name", "tool.name") or span.get("name"))
-    model = as_text(first("gen_ai.request.model", "llm.model_name", "gen_ai.response.model"))
-    kind: Any = _KINDS.get(as_text(first(*_KIND_KEYS)).lower() or ("llm" if model else ""), "other")
-    inputs = side(_INPUTS, ("llm.input_messages", "gen_ai.prompt"), "user", "input")
-    if kind == "aside":
-        kind = "other"
-        inputs = None
-    elif kind != "model" and dig(parsed(first("metadata")), "langgraph_node") == name:
+def _call(place: str, span: dict[str, Any], service: str, source: str) -> Call:
+    events = [_attributes(each) | {"event.name": each.get("name")} for each in _items(span, "events")]
+    facts = {key: value for event in events for key, value in event.items()} | _attributes(span)
+    events += objects(parsed(facts.get("events")))
+    id, parent = (as_text(_field(span, key)) for key in ("spanId", "parentSpanId"))
+    parent = parent if parent.strip("0") else ""
+    name = as_text(first(facts, "gen_ai.tool.name", "tool.name") or span.get("name"))
+    model = as_text(first(facts, "gen_ai.request.model", "llm.model_name", "gen_ai.response.model"))
+    kind = _KINDS.get(as_text(first(facts, *_KIND_KEYS)).lower() or ("llm" if model else ""), "other")
+    inputs: Any = _side(facts, kind, _INPUTS, "input", "gen_ai.prompt") or _from_events(events, ".message")
+    outputs = _side(facts, kind, _OUTPUTS, "output", "gen_ai.completion")
+    if outputs is None:
+        outputs = _listed(facts, "retrieval.documents") or _from_events(events, ".choice")
+    if "final_result" in facts:
+        outputs = {STRUCTURED: parsed(facts["final_result"])}
+    elif "pydantic_ai.all_messages" in facts:
+        # A failed call to a model is recorded without its prompt.
+        inputs = parsed(facts["pydantic_ai.all_messages"])
+    if isinstance(inputs, list) and (told := parsed(facts.get("gen_ai.system_instructions"))):
+        inputs = [{"role": "system", "content": told}, *inputs]
+    if kind == "tool" and dig(inputs, "args") == [] and "kwargs" in inputs:
+        inputs = inputs["kwargs"]
+    metadata = parsed(facts.get("metadata"))
+    if kind in ("other", "agent") and dig(metadata, "langgraph_node") == name:
         kind = "step"
     elif kind == "other" and inputs is not None and not parent:
         kind = "agent"
-    documents = parsed(first("gen_ai.retrieval.documents")) or _listed(attributes, "retrieval.documents")
-    status = first("bakeoff.status")
     given = {
-        "architecture": first("gen_ai.agent.name", "agent.name")
-        or ("" if service.startswith("unknown_service") else service),
-        "model": model if first("gen_ai.operation.name") == "invoke_agent" else "",
-        "case_id": first("bakeoff.case_id"),
-        "status": status if status in STATUSES else "",
+        "architecture": first(facts, "gen_ai.agent.name", "agent.name"),
+        "service": "" if service.startswith("unknown_service") else service,
+        "model": model if facts.get("gen_ai.operation.name") == "invoke_agent" else "",
+        "case_id": facts.get("bakeoff.case_id"),
+        "status": facts["bakeoff.status"] if facts.get("bakeoff.status") in STATUSES else "",
     }
     return Call(
-        place,
-        trace or place,
-        f"{trace}/{as_text(_field(span, 'spanId')).strip('0')}",
-        parent and f"{trace}/{parent}",
+        f"{place}, span {id}",
+        as_text(_field(span, "traceId")) or place,
+        id,
+        parent,
         kind,
         name,
         moment(_field(span, "startTimeUnixNano")),
         moment(_field(span, "endTimeUnixNano")),
         inputs,
-        side(_OUTPUTS, ("llm.output_messages", "gen_ai.completion"), "assistant", "output"),
-        _error(span, attributes, events.get("exception", {})),
+        outputs,
+        _error(span, facts),
         model,
-        tokens(
-            first("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-            first(
-                "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
-            ),
+        first(facts, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+        first(
+            facts,
+            "gen_ai.usage.output_tokens",
+            "gen_ai.usage.completion_tokens",
+            "llm.token_count.completion",
         ),
-        amount(first("bakeoff.cost_usd", "llm.cost.total")),
-        passages_in(documents),
+        amount(first(facts, "bakeoff.cost_usd", "llm.cost.total")),
+        as_text(dig(metadata, "thread_id") or first(facts, "session.id", "gen_ai.conversation.id")),
+        source,
         {key: as_text(value) for key, value in given.items()},
     )
 
 
-def _error(span: dict[str, Any], attributes: dict[str, Any], exception: dict[str, Any]) -> str:
-    if as_text(dig(span, "status", "code")) not in ("2", "STATUS_CODE_ERROR"):
+def _side(facts: dict[str, Any], kind: Kind, keys: tuple[str, ...], way: str, older: str) -> Any:
+    """A span's input or output."""
+    role = "user" if way == "input" else "assistant"
+    messages = [
+        _message(each, role) for key in (f"llm.{way}_messages", older) for each in _listed(facts, key)
+    ]
+    plain = parsed(first(facts, f"{way}.value", f"traceloop.entity.{way}", older))
+    # On a graph's span, OpenInference lists only the first message.
+    listed = (messages or plain) if kind == "model" or plain is None else plain
+    return next((value for key in keys if (value := parsed(facts.get(key)))), listed)
+
+
+def _from_events(events: list[dict[str, Any]], ending: str) -> list[dict[str, Any]] | None:
+    """The messages of events such as gen_ai.user.message and gen_ai.choice."""
+    found = []
+    for event in events:
+        if (name := as_text(event.get("event.name"))).startswith("gen_ai.") and name.endswith(ending):
+            body = parsed(first(event, "gen_ai.event.content", "body")) or event
+            body = parsed(dig(body, "message")) or body
+            role = name.split(".")[1].replace("choice", "assistant")
+            found.append({"role": role} | (body if isinstance(body, dict) else {"content": body}))
+    return found or None
+
+
+def _error(span: dict[str, Any], facts: dict[str, Any]) -> str:
+    message = as_text(dig(span, "status", "message") or facts.get("exception.message"))
+    kinds = [as_text(facts.get(key)) for key in ("error.type", "exception.type")]
+    failed = as_text(dig(span, "status", "code")) in ("2", "STATUS_CODE_ERROR") or kinds[0]
+    # OpenInference marks an interrupted span as fine, and records the interrupt as its exception.
+    if not failed and "Interrupt" not in kinds[1]:
         return ""
-    kind = as_text(exception.get("exception.type") or attributes.get("error.type"))
-    message = as_text(dig(span, "status", "message") or exception.get("exception.message"))
-    return (message if kind in message else f"{kind}: {message}".removesuffix(": ")) or "It failed."
+    return (
+        ": ".join(filter(None, [*(kind for kind in kinds if kind not in message), message])) or "It failed."
+    )
 
 
 def _message(flat: dict[str, Any], role: str) -> dict[str, Any]:
     fields = {key.removeprefix("message."): value for key, value in flat.items()}
-    parts = [each.get("message_content.text") for each in _listed(fields, "contents")]
-    calls = [
-        each.get("tool_call.function.name") or each.get("name") for each in _listed(fields, "tool_calls")
-    ]
+    parts = [each for each in _listed(fields, "contents") if each.get("message_content.type") != "reasoning"]
     return {
         "role": fields.get("role") or role,
-        "content": fields.get("content") or parts,
-        "tool_calls": [{"name": name} for name in calls],
+        "content": fields.get("content") or [each.get("message_content.text") for each in parts],
+        "tool_call_id": fields.get("tool_call_id"),
+        "tool_calls": [
+            {key.rpartition(".")[2]: value for key, value in each.items()}
+            for each in _listed(fields, "tool_calls")
+        ],
     }
 
 
-def _listed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
+def _listed(facts: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
     """The objects that were flattened to `prefix.0.key`."""
     found = defaultdict[int, dict[str, Any]](dict)
-    for key, value in attributes.items():
+    for key, value in facts.items():
         if key.startswith(f"{prefix}."):
             number, _, rest = key.removeprefix(f"{prefix}.").partition(".")
             if number.isdecimal() and len(number) < 9 and rest:
@@ -135,16 +172,15 @@ def _listed(attributes: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
 
 def _field(record: Any, name: str) -> Any:
     """The protocol has camel case, and protobuf's own printers may keep the underscores."""
-    return record.get(name, record.get(_underscored(name))) if isinstance(record, dict) else None
+    return first(record, name, _underscored(name))
 
 
 def _items(record: Any, name: str) -> list[dict[str, Any]]:
-    found = _field(record, name)
-    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+    return objects(_field(record, name))
 
 
-def _pairs(pairs: list[dict[str, Any]]) -> dict[str, Any]:
-    return {as_text(pair.get("key")): _value(pair.get("value")) for pair in pairs}
+def _attributes(record: Any, name: str = "attributes") -> dict[str, Any]:
+    return {as_text(pair.get("key")): _value(pair.get("value")) for pair in _items(record, name)}
 
 
 def _value(typed: Any) -> Any:
@@ -153,5 +189,5 @@ def _value(typed: Any) -> Any:
     if (array := _field(typed, "arrayValue")) is not None:
         return [_value(each) for each in _items(array, "values")]
     if (table := _field(typed, "kvlistValue")) is not None:
-        return _pairs(_items(table, "values"))
+        return _attributes(table, "values")
     return next(iter(typed.values()), None)

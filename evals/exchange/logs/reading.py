@@ -1,38 +1,41 @@
 """Tell what a file is, and import it."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from io import BytesIO
-from itertools import chain
+from itertools import islice
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.datasets.formats.files import decode, format_of, read_bytes
-from bakeoff.evals.datasets.formats.grids import Table, column_name
-from bakeoff.evals.datasets.formats.json_rows import (
-    DECODER,
-    JSON_SUFFIXES,
-    has_keys,
-    read_values,
-    records_table,
-)
+from bakeoff.agents.runtime.values import map_texts, shorten
+from bakeoff.evals.datasets.formats import files, json_rows
+from bakeoff.evals.datasets.formats.grids import Row, Table, column_name
 from bakeoff.evals.datasets.formats.tables import MAX_TABLE_BYTES, read_table
+from bakeoff.evals.datasets.questions.columns import expand
 from bakeoff.evals.exchange import importing
-from bakeoff.evals.exchange.logs import langsmith, otel
-from bakeoff.evals.exchange.logs.columns import HEADERS, check_fields, has_questions
+from bakeoff.evals.exchange.logs import langfuse, langsmith, otel
+from bakeoff.evals.exchange.logs.calls import Call, requests_in
+from bakeoff.evals.exchange.logs.columns import HEADERS, NAMES
+from bakeoff.evals.exchange.logs.decoding import first, objects, parsed
 from bakeoff.evals.exchange.logs.entries import Log
-from bakeoff.evals.exchange.logs.payloads import parsed
 from bakeoff.evals.exchange.logs.rows import read_rows
-from bakeoff.evals.exchange.logs.storing import Imported, store_log, without_keys
-from bakeoff.evals.exchange.logs.traces import read_traces
+from bakeoff.evals.exchange.logs.storing import Imported, store_log
+from bakeoff.evals.exchange.logs.traces import read_request
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.records.trial import SEPARATOR
+from bakeoff.evals.storage.logs import KeptTrace, related_calls
 from bakeoff.evals.storage.store import Store
 
-_TRACED = (r'"run_type"\s*:', r'"(scopeSpans|scope_spans|instrumentationLibrarySpans)"\s*:')
+PREVIEWED = 5
+Records = list[tuple[int, Any]]
+_PARENTS = {"parent_id", "parent_span_id", "parent_run_id", "parent_observation_id"}
 
 
 @dataclass(frozen=True)
@@ -46,28 +49,86 @@ class Importing:
     architecture: str = ""
 
 
+@dataclass(frozen=True)
+class Preview:
+    """How a file would be imported. If it cannot be, its columns are known all the same."""
+
+    rows: list[dict[str, str]]
+    columns: tuple[str, ...]
+    chosen: dict[str, str]
+    # The fields that can be named.
+    fields: tuple[str, ...]
+    outcome: Imported | InputError
+
+
 def import_file(store: Store, path: Path, asked: Importing) -> Imported:
     """A table of scored trials is stored with its scores. Anything else is a log."""
-    if asked.append:
-        store.named(asked.name)
-    else:
-        store.check_name(asked.name)
-    check_fields(path, asked.columns)
+    return _import(store, path, asked, Log(), dry_run=False)
+
+
+def preview_file(store: Store, path: Path, asked: Importing) -> Preview:
+    """Stores nothing."""
+    log = Log()
+    outcome: Imported | InputError
     try:
-        found = _read(path, asked.columns)
-        if isinstance(found, Table) and _is_trials(found, asked):
-            experiment = importing.import_trials(store, path, asked.name, found)
-            return Imported(
-                experiment, [f"Imported {counted(experiment.done, 'trial')} as {experiment.name}."], []
+        outcome = _import(store, path, asked, log, dry_run=True)
+    except InputError as error:
+        outcome, log.entries = error, []
+    rows = [
+        {
+            "Question": shorten(entry.question, 200),
+            "Answer": shorten(entry.trial.answer or f"({entry.trial.status}) {entry.trial.error}", 200),
+            "Reference": " | ".join(entry.references),
+            "Model": entry.trial.model,
+            "Architecture": entry.trial.architecture,
+            "Steps": SEPARATOR.join(entry.trial.trajectory),
+        }
+        for entry in log.entries[:PREVIEWED]
+    ]
+    rows = [{name: text for name, text in row.items() if any(each[name] for each in rows)} for row in rows]
+    return Preview(rows, log.columns, log.chosen, tuple(NAMES)[: 2 if log.traces else None], outcome)
+
+
+def _import(store: Store, path: Path, asked: Importing, log: Log, *, dry_run: bool) -> Imported:
+    if unknown := asked.columns.keys() - NAMES.keys():
+        raise InputError(f"{min(unknown)!r} is not one of a log's fields: {', '.join(NAMES)}.")
+    stored = store.named(asked.name).id if asked.append else ""
+    if not (asked.append or dry_run):
+        store.check_name(asked.name)
+    secrets = find_credentials()
+
+    def clean(text: str) -> str:
+        return secrets.clean(files.clean(text))
+
+    try:
+        found = _read(log, path, HEADERS | {*importing.REQUIRED, *map(column_name, asked.columns.values())})
+        if not isinstance(found, Table):
+            _read_traces(log, store, stored, _calls(log, *found, clean), asked.columns)
+        elif _is_trials(found, asked):
+            experiment = None if dry_run else importing.import_trials(store, path, asked.name, found)
+            trials = counted(experiment.done if experiment else len(found.rows), "trial")
+            said = (
+                f"Imported {trials} as {experiment.name}." if experiment else f"It has {trials}, with scores."
             )
-        log = read_rows(path, found, asked.columns) if isinstance(found, Table) else found
+            return Imported(experiment, [said], [])
+        else:
+            table = expand(
+                replace(found, rows=[Row(it.number, map_texts(it.cells, clean)) for it in found.rows])
+            )
+            log.columns = table.columns
+            names = {column.rpartition(".")[2] for column in table.columns}
+            if names & _PARENTS and names & {"trace_id", "span_id"} and "question" not in asked.columns:
+                raise InputError(
+                    f"{path}, row {table.rows[0].number}: this is a span, in a format that cannot be read. Export "
+                    "LangSmith runs, Langfuse observations or OTLP JSON, or name the question's column."
+                )
+            read_rows(log, path, table, asked.columns)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be read.") from None
-    clean = find_credentials().clean
-    names = {"model": asked.model.strip(), "architecture": asked.architecture.strip()}
-    given: dict[str, Any] = {key: name for key, name in names.items() if name}
-    log.entries = [without_keys(replace(entry, **given), clean) for entry in log.entries]
-    return store_log(store, log, path.name, asked.name.strip(), append=asked.append)
+    given: dict[str, Any] = {"model": asked.model.strip(), "architecture": asked.architecture.strip()}
+    if given := {key: name for key, name in given.items() if name}:
+        log.entries = [replace(entry, trial=replace(entry.trial, **given)) for entry in log.entries]
+    return store_log(store, log, path.name, asked.name.strip(), append=asked.append, dry_run=dry_run)
 
 
 def _is_trials(table: Table, asked: Importing) -> bool:
@@ -80,51 +141,111 @@ def _is_trials(table: Table, asked: Importing) -> bool:
     )
     if scored and {*importing.REQUIRED} <= {*table.columns}:
         return True
-    return not has_questions(table) and bool(scores or {*importing.REQUIRED} & {*table.columns})
+    return not HEADERS & {*table.columns} and bool(scores or {*importing.REQUIRED} & {*table.columns})
 
 
-def _read(path: Path, columns: Mapping[str, str]) -> Table | Log:
-    headers = HEADERS | {*importing.REQUIRED, *map(column_name, columns.values())}
-    if format_of(path) == ".parquet":
+def _read(log: Log, path: Path, headers: frozenset[str]) -> Table | tuple[ModuleType, Records]:
+    """A table, or the records of a trace format with its reader."""
+    if files.format_of(path) == ".parquet":
         records = _parquet(path)
-    elif format_of(path) in JSON_SUFFIXES and any(has_keys(path, key) for key in _TRACED):
-        text = decode(path, read_bytes(path, MAX_TABLE_BYTES))
-        records = list(read_values(path, text, DECODER, listed=text.lstrip().startswith("[")))
-    else:
+        return _traced(records) or json_rows.records_table(path, records, headers, MAX_TRIALS, listed=True)
+    if files.format_of(path) not in json_rows.JSON_SUFFIXES:
         table = read_table(path, headers, MAX_TRIALS)
-        if "run_type" not in table.columns:
-            return table
-        if "inputs" not in table.columns and any(name.startswith("inputs.") for name in table.columns):
-            records = [(row.number, _nested(row.cells)) for row in table.rows]
+        is_traced = _traced([(row.number, _nested(row.cells)) for row in table.rows[:1]])
+        return (is_traced and _traced([(row.number, _nested(row.cells)) for row in table.rows])) or table
+    text = files.decode(path, _whole_lines(log, files.read_bytes(path, MAX_TABLE_BYTES)))
+    values = json_rows.read_values(path, text, json.JSONDecoder(), listed=text.lstrip().startswith("["))
+    if _traced(start := list(islice(values, 20))) and (traced := _traced([*start, *values])):
+        return traced
+    return json_rows.read_records(path, text, headers, MAX_TRIALS) if start else read_table(path, headers, 0)
+
+
+def _whole_lines(log: Log, data: bytes) -> bytes:
+    """JSONL that is still being written may end in the middle of a line."""
+    whole, _, last = data.rstrip().rpartition(b"\n")
+    with suppress(ValueError):
+        if last.startswith(b"{") and isinstance(json.loads(whole.partition(b"\n")[0]), dict):
+            try:
+                json.loads(last)
+            except ValueError:
+                log.left_out["whose line is cut short"].append(f"row {data.rstrip().count(10) + 1}")
+                return whole
+    return data
+
+
+def _traced(records: Records) -> tuple[ModuleType, Records] | None:
+    # An API gives its records in pages.
+    paged = [each for _, page in records for each in objects(first(page, "runs", "data"))]
+    for found in (records, list(enumerate(paged, 1))):
+        for reader in (langsmith, langfuse, otel):
+            if any(reader.reads(record) for _, record in found[:20]):
+                return reader, found
+    return None
+
+
+def _calls(log: Log, reader: ModuleType, records: Records, clean: Callable[[str], str]) -> list[Call]:
+    log.notes.append(f"It was read as {reader.NAME}.")
+    calls: list[Call] = []
+    for number, record in records:
+        if reader.reads(record):
+            calls += [
+                Call(**map_texts(_plain(call), clean)) for call in reader.calls_of(f"row {number}", record)
+            ]
         else:
-            records = [(row.number, row.cells) for row in table.rows]
-        if not records or not langsmith.is_run(records[0][1]):
-            return table
-    if len(records) == 1 and isinstance(records[0][1], dict) and isinstance(records[0][1].get("runs"), list):
-        records = list(enumerate(records[0][1]["runs"], 1))
-    first = records[0][1] if records else None
-    if not (langsmith.is_run(first) or otel.is_otlp(first)):
-        return records_table(path, records, headers, MAX_TRIALS, listed=len(records) != 1)
-    if others := sorted(columns.keys() - {"question", "answer"}):
-        raise InputError(
-            f"{path} holds traces, in which only the question and answer can be named, not {others[0]}."
+            log.left_out[f"that are not {reader.NAME}"].append(f"row {number}")
+    by_id = {call.id: call for call in calls}
+    for call in [call for call in calls if not call.trace]:
+        above, seen = call, {call.id}
+        while not above.trace and above.parent in by_id and above.parent not in seen:
+            seen.add(above.parent)
+            above = by_id[above.parent]
+        call.trace = above.trace or above.parent or above.id
+    return calls
+
+
+def _read_traces(
+    log: Log, store: Store, experiment_id: str, new: Sequence[Call], columns: Mapping[str, str]
+) -> None:
+    """With what earlier files held of the same requests, so that a trace may be spread over several."""
+    if others := columns.keys() - {"question", "answer"}:
+        raise InputError(f"In traces only the question and the answer can be named, not {min(others)}.")
+    sides = (side for call in new if not call.parent for side in (call.inputs, call.outputs))
+    log.columns = tuple({key: None for side in sides if isinstance(side, dict) for key in side})[:100]
+    times = [time for call in new for time in (call.start, call.end) if time] or [0]
+    touched = {call.trace for call in new}
+    earlier = [
+        Call(**each)
+        for each in related_calls(
+            store.database, experiment_id, touched, {call.thread for call in new}, min(times), max(times)
         )
-    reader = langsmith if langsmith.is_run(first) else otel
-    calls = chain.from_iterable(
-        reader.calls_of(f"{path}, row {number}", record) for number, record in records
-    )
-    log = read_traces(calls, columns)
-    log.notes.append(f"It was read as {'LangSmith runs' if reader is langsmith else 'OTLP traces'}.")
-    return log
+    ]
+    # A call may be exported twice, the first time before it ended.
+    ordered = sorted([*earlier, *new], key=lambda call: (call.end is not None, call.outputs is not None))
+    traces = defaultdict[str, dict[str, Call]](dict)
+    for call in ordered:
+        traces[call.trace][call.id] = call
+    plain = {trace: list(map(_plain, calls.values())) for trace, calls in traces.items()}
+    # In an export of model calls alone no trace is whole, and each call stands for itself.
+    bare = all(call.kind == "model" for call in ordered)
+    for request in requests_in(call for calls in traces.values() for call in calls.values()):
+        if touched.intersection(request.traces):
+            cause = read_request(log, request, columns, bare)
+            log.kept += [
+                KeptTrace(it, plain[it], cause if it == request.traces[0] else "") for it in request.traces
+            ]
+
+
+def _plain(call: Call) -> dict[str, Any]:
+    return {each.name: getattr(call, each.name) for each in fields(Call)}
 
 
 def _nested(cells: Mapping[str, str]) -> dict[str, Any]:
-    """A run whose objects were flattened to columns such as inputs.question."""
-    record: dict[str, Any] = {"inputs": {}}
+    """A record whose objects were flattened to columns such as inputs.question."""
+    record: dict[str, Any] = {}
     for name, text in cells.items():
         *groups, key = name.split(".")
         place = record
-        for group in groups if text else ():
+        for group in groups:
             if not isinstance(place.get(group), dict):
                 place[group] = {}
             place = place[group]
@@ -133,10 +254,10 @@ def _nested(cells: Mapping[str, str]) -> dict[str, Any]:
     return record
 
 
-def _parquet(path: Path) -> list[tuple[int, Any]]:
+def _parquet(path: Path) -> Records:
     import pandas as pd
 
-    data = read_bytes(path, MAX_TABLE_BYTES)
+    data = files.read_bytes(path, MAX_TABLE_BYTES)
     try:
         rows = pd.read_parquet(BytesIO(data))
         text = rows.to_json(orient="records", date_format="iso", date_unit="us", default_handler=str)

@@ -1,279 +1,275 @@
 """Logged answers from a table, whose rows are answers, conversations or single messages."""
 
-import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage, Retrieved
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.datasets.formats.files import located
 from bakeoff.evals.datasets.formats.grids import Row, Table
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions import fields
-from bakeoff.evals.datasets.questions.columns import expand
 from bakeoff.evals.exchange.importing import Cells
-from bakeoff.evals.exchange.logs.columns import NAMES, REPLIES, choose_columns, is_chat
-from bakeoff.evals.exchange.logs.entries import MAX_HISTORY, Entry, Log, moment, tokens
-from bakeoff.evals.exchange.logs.payloads import (
-    Message,
-    answer_in,
-    check_roles,
-    last_turn,
-    messages_in,
-    parsed,
-    passages_in,
-    spoken,
-)
-from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.records.trial import STATUSES
+from bakeoff.evals.exchange.logs import payloads
+from bakeoff.evals.exchange.logs.columns import REPLIES, choose_columns
+from bakeoff.evals.exchange.logs.decoding import PRINTED, first, parsed
+from bakeoff.evals.exchange.logs.entries import Entry, Log, Unread, moment, tokens
+from bakeoff.evals.exchange.logs.messages import messages_in
+from bakeoff.evals.exchange.logs.outcomes import settled
+from bakeoff.evals.records.trial import STATUSES, Trial
 
-_THREADS = [
-    name + ending
-    for name in ("conversation", "conv", "thread", "session", "chat", "dialog", "dialogue", "ticket")
-    for ending in ("_id", "id", "")
-]
+_THREAD = re.compile(r"(conversation|conv|thread|session|chat|dialog|dialogue|ticket)(_?id)?")
 # As databases write an empty cell.
 _NULLS = ("NULL", r"\N")
-_FINE = re.compile(r"success(ful)?|succeeded|completed?|done|2\d\d|")
+_FINE = re.compile(r"ok|success(ful)?|succeeded|completed?|done|2\d\d|")
 _FAILED = re.compile(r"error|fail(ed|ure)?|[45]\d\d")
+_TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum|average|mean|count|overall", re.IGNORECASE)
 
 
-def read_rows(path: Path, table: Table, given: Mapping[str, str]) -> Log:
-    table = expand(table)
-    log = Log()
-    if nulls := sum(text in _NULLS for row in table.rows for text in row.cells.values()):
-        log.notes.append(f"NULL was read as empty, in {counted(nulls, 'cell')}.")
-        table = replace(table, rows=list(map(_without_nulls, table.rows)))
-    if {"role", "content"} <= {*table.columns} and "question" not in given:
-        table = _conversations(table, log)
-    chosen = choose_columns(path, table, given)
+class _Line(NamedTuple):
+    """What a row says of its answer, and the cells that have the words."""
+
+    entry: Entry
+    answer: str
+    cells: Mapping[str, str]
+
+
+def read_rows(log: Log, path: Path, table: Table, given: Mapping[str, str]) -> None:
+    by_message = {"role", "content"} <= {*table.columns} and "question" not in given
+    if by_message:
+        table = replace(
+            table, columns=tuple(name for name in table.columns if name not in ("role", "tool_calls"))
+        )
+        given = {"question": "content", "answer": "", "history": ""} | dict(given)
+    chosen = choose_columns(table, given, by_message)
+    log.chosen = {field: columns[0] for field, columns in chosen.items() if columns}
+    log.notes.append(f"Its columns were read as {', '.join(f'{a}={b}' for a, b in log.chosen.items())}.")
     further = [column for column in table.columns if not any(column in each for each in chosen.values())]
-    untimed = 0
-    seen: set[tuple[object, ...]] = set()
-    for row in table.rows:
-        cells = {
-            field: next(filter(None, (row.cells[column] for column in columns)), "")
-            for field, columns in chosen.items()
-        }
-        entry = _entry(Cells(path, Row(row.number, cells)))
-        entry = replace(
-            entry, metadata={column: row.cells[column] for column in further if row.cells[column]}
-        )
-        if cells["time"] and entry.started_at is None:
-            untimed = untimed or row.number
-        asked = parsed(entry.question)
-        with located(entry.place):
-            check_roles(asked if is_chat(chosen) else None)
-        messages = messages_in(asked)
-        if chosen["answer"]:
-            _add_reply(log, entry, messages, chosen["answer"][0].endswith(REPLIES))
-        else:
-            _add_conversation(log, entry, messages, seen)
-    names = {field: columns[0] for field, columns in chosen.items() if columns}
-    if is_chat(chosen) and "answer" not in names:
-        log.notes.append(f"Each of the assistant's replies in {names['question']} is an answer.")
-    else:
-        log.notes.append(f"The questions are in {names['question']}, and the answers in {names['answer']}.")
-    if "reference" in names:
-        log.notes.append(f"The references are in {names['reference']}.")
-    if untimed:
-        log.notes.append(
-            f"The time in row {untimed} is not like 2026-03-01T10:00, so an overlap with another file may go unseen."
-        )
+    lines = [_line(path, row, chosen, further) for row in table.rows]
+    while lines and _TOTAL.fullmatch(lines[-1].entry.question.rstrip(":")):
+        if re.search(r"[^\W\d]{2}", lines[-1].answer):
+            break
+        log.left_out["that sum up the rows above"].append(lines.pop().entry.place)
     if scores := [column for column in further if column == "score" or column.endswith("_score")]:
         log.notes.append(
             f"The column {scores[0]} was not read as a score. That takes model, architecture, case_id and replicate."
         )
-    return log
+    if by_message:
+        _add_threads(log, lines, next(filter(_THREAD.fullmatch, table.columns), ""))
+    elif chosen["answer"]:
+        for line in lines:
+            with _leaving_out(log, line):
+                log.entries.append(_reply(line, chosen["answer"][0].endswith(REPLIES)))
+    else:
+        _add_chats(log, lines)
 
 
-def _without_nulls(row: Row) -> Row:
-    return Row(row.number, {column: "" if text in _NULLS else text for column, text in row.cells.items()})
+@contextmanager
+def _leaving_out(log: Log, line: _Line) -> Iterator[None]:
+    try:
+        yield
+    except Unread as cause:
+        log.left_out[str(cause)].append(line.entry.place)
 
 
-def _conversations(table: Table, log: Log) -> Table:
-    """A row for each conversation, from a row for each message."""
-    thread = next((column for column in _THREADS if column in table.columns), "")
-    log.notes.append(
-        f"The column {thread} tells the conversations apart."
-        if thread
-        else "It was read as one conversation. If it holds several, give it a conversation_id column."
-    )
-    groups = defaultdict(list)
-    for row in table.rows:
-        groups[row.cells.get(thread)].append(row)
-    rows = []
-    kept = [column for column in ("model", "architecture") if column in table.columns]
-    for group in groups.values():
-        messages = [
-            {
-                "role": cells["role"],
-                "content": _parts(cells["content"]),
-                "tool_calls": cells.get("tool_calls"),
-            }
-            for cells in (row.cells for row in _oldest_first(group))
-        ]
-        shared: dict[str, str] = {
-            name: " + ".join(sorted({row.cells[name] for row in group} - {""})) for name in kept
-        }
-        rows.append(Row(group[0].number, {"messages": json.dumps(messages), **shared}))
-    return Table(("messages", *kept), rows)
-
-
-def _oldest_first(rows: Sequence[Row]) -> Sequence[Row]:
-    """By their times, if all have one. Exports often put the newest first."""
-    column = next((name for name in NAMES["time"] if name in rows[0].cells), "")
-    timed = [(time, row) for row in rows if (time := moment(row.cells.get(column))) is not None]
-    if len(timed) < len(rows):
-        return rows
-    # Messages with the same time run in the direction of the rest.
-    if all(earlier >= later for (earlier, _), (later, _) in pairwise(timed)) and timed[0][0] > timed[-1][0]:
-        timed.reverse()
-    return [row for _, row in sorted(timed, key=lambda each: each[0])]
-
-
-def _parts(text: str) -> object:
-    found = parsed(text)
-    typed = isinstance(found, list) and all(isinstance(part, dict) and "type" in part for part in found)
-    return found if typed else text
-
-
-def _entry(cells: Cells) -> Entry:
-    """With the question and the answer as their cells have them."""
-    place = f"{cells.path}, row {cells.row.number}"
-    milliseconds = cells.number("latency_ms")
-    seconds = cells.number("latency_s")
-    usage = tokens(cells.whole("input_tokens"), cells.whole("output_tokens"))
-    cost = cells.number("cost_usd")
-    error = cells.text("error")
-    error = "" if error.lower() in ("none", "null", "false", "nan", "0", "[]") else error
-    with located(place):
-        history = messages_in(parsed(cells.text("history")))
-        if cells.text("history") not in ("", "[]") and not history:
-            raise InputError(
-                'the history is not a conversation. Write [["user", "Hi"], ["assistant", "Hello"]].'
-            )
-        passages = passages_in(parsed(cells.text("documents")))
-        return Entry(
-            place,
-            cells.text("question"),
-            cells.text("answer"),
-            spoken(history),
-            error,
-            _status(cells.text("status")),
-            cells.text("model"),
-            cells.text("architecture"),
-            cells.text("case_id"),
-            fields.alternatives(normalize("NFC", cells.text("reference"))),
-            fields.tags(cells.text("tags")),
-            fields.alternatives(cells.text("rubric"), re.compile(rf"\n|{fields.BAR.pattern}")),
-            retrieved=(Retrieved("", passages),) if passages else (),
-            steps=_steps(cells.text("steps")),
-            started_at=moment(cells.text("time")),
-            latency_s=milliseconds / 1000 if seconds is None and milliseconds is not None else seconds,
-            usage=usage,
-            cost_usd=cost,
-        )
-
-
-def _status(text: str) -> str:
+def _line(path: Path, row: Row, chosen: Mapping[str, Sequence[str]], further: Sequence[str]) -> _Line:
+    filled = {column: text for column, text in row.cells.items() if text and text not in _NULLS}
+    text = {field: first(filled, *columns) or "" for field, columns in chosen.items()}
+    cells = Cells(path, Row(row.number, text))
+    milliseconds, seconds = cells.number("latency_ms"), cells.number("latency_s")
+    error = "" if text["error"].lower() in ("none", "null", "false", "nan", "0", "[]") else text["error"]
     # pandas writes 200.0 in a column with gaps.
-    word = text.lower().removesuffix(".0")
-    if word in STATUSES:
-        return word
-    if _FAILED.fullmatch(word):
-        return "agent_error"
-    if not _FINE.fullmatch(word):
-        raise InputError(
-            worded(
-                f"status is {text[:60]!r}. Use one of {', '.join(STATUSES)}.",
-                terminal="Or ignore it with `--column status=`.",
+    status = text["status"].lower().removesuffix(".0")
+    if _FAILED.fullmatch(status):
+        status, error = "agent_error", f"HTTP {status} {error}".strip() if status.isdecimal() else error
+    elif _FINE.fullmatch(status):
+        status = "ok"
+    passages = payloads.passages_in(parsed(text["documents"]))
+    listed = parsed(text["steps"])
+    steps = listed if isinstance(listed, list) else re.split(r"-?>|→", text["steps"])
+    trial = Trial(
+        text["model"],
+        text["architecture"],
+        text["case_id"],
+        0,
+        status,
+        error=error,
+        trajectory=tuple(filter(None, (as_text(first(step, "name", "tool") or step) for step in steps))),
+        started_at=moment(text["time"]),
+        latency_s=milliseconds / 1000 if seconds is None and milliseconds is not None else seconds,
+        usage=tokens(cells.whole("input_tokens"), cells.whole("output_tokens")),
+        cost_usd=cells.number("cost_usd"),
+        evidence=(Retrieved("", passages),) if passages else (),
+        metadata={column: filled[column] for column in further if column in filled}
+        | ({"day": text["time"]} if text["time"] and moment(text["time"]) is None else {}),
+    )
+    with located(f"{path}, row {row.number}"):
+        if status not in STATUSES:
+            raise InputError(
+                worded(
+                    f"status is {text['status'][:60]!r}, which is not one of {', '.join(STATUSES)}.",
+                    terminal="If it is not about the answer, ignore it with `--column status=`.",
+                    page="If it is not about the answer, ignore it under Columns.",
+                )
             )
+        references = fields.alternatives(normalize("NFC", text["reference"]))
+        rubric = fields.alternatives(text["rubric"], re.compile(rf"\n|{fields.BAR.pattern}"))
+        entry = Entry(
+            f"row {row.number}", text["question"], trial, (), references, fields.tags(text["tags"]), rubric
         )
-    return ""
+    return _Line(entry, text["answer"], filled | {name: text[name] for name in ("history", "system")})
 
 
-def _steps(text: str) -> tuple[str, ...]:
-    listed = parsed(text)
-    steps = listed if isinstance(listed, list) else re.split(r"-?>|→", text)
-    names = (step.get("name") or step.get("tool") if isinstance(step, dict) else step for step in steps)
-    return tuple(filter(None, map(as_text, names)))
+def _conversation(line: _Line) -> list[Message]:
+    """The messages of a row, up to its answer column."""
+    value, history = parsed(line.entry.question), messages_in(parsed(line.cells["history"]))
+    if line.cells["history"] not in ("", "[]") and not history:
+        raise Unread('whose history is not a conversation such as [["user", "Hi"], ["assistant", "Hello"]]')
+    # A question may itself be JSON, such as a record to classify.
+    wrapped = isinstance(value, str) or first(value, *payloads.QUESTIONS) or messages_in(value)
+    messages = payloads.asked_in(value) if wrapped else [Message("user", line.entry.question)]
+    told = messages_in(["system", line.cells["system"]]) if line.cells["system"] else []
+    return [*told, *(history if len(messages) < 2 else ()), *messages]
 
 
-def _add_reply(log: Log, entry: Entry, messages: Sequence[Message], in_parts: bool) -> None:
+def _reply(line: _Line, in_parts: bool) -> Entry:
     """A row with an answer of its own, to a question or to a conversation's last turn."""
-    said = parsed(entry.answer)
-    replies = messages_in(said)
-    if in_parts and not replies and isinstance(said, list):
+    said = parsed(line.answer)
+    if in_parts and isinstance(said, list) and not messages_in(said):
         # Anthropic's parts, or the choices of a plain completion.
         said = {"role": "assistant", "content": said}
-        replies = messages_in(said)
-    # An answer that is merely JSON stays as it was written.
-    answer = answer_in(said) if replies else entry.answer
-    if (at := last_turn(messages)) is not None:
-        entry = _answering(entry, messages, at, len(messages))
-    if answer is None:
-        log.left_out["that only called a tool"] += 1
-    elif not entry.question or (messages and at is None):
-        log.left_out["with no question"] += 1
-    else:
-        log.entries.append(replace(entry, answer=answer))
+    if messages_in(said) or (PRINTED.match(line.answer) and first(said, *payloads.ANSWERS)):
+        said = payloads.answer_in(said)
+    elif not isinstance(said, str):
+        # An answer that is merely JSON stays as it was written.
+        said = as_text(said) if line.answer.startswith('"') else line.answer
+    if said is None:
+        raise Unread("that only called a tool")
+    return _answering(line.entry, _conversation(line), said)
 
 
-def _add_conversation(
-    log: Log, row: Entry, messages: Sequence[Message], seen: set[tuple[object, ...]]
-) -> None:
-    turns = list(_turns(messages))
-    log.left_out["with no question"] += not turns
-    for at, end in turns:
-        entry = _answering(row, messages, at, end)
-        replies = [each for each in messages[at + 1 : end] if each.role == "assistant"]
-        if not entry.question:
-            log.left_out["with no question"] += 1
-            continue
-        if not replies and not (row.error or row.status not in ("", "ok")):
-            log.left_out["that had no reply"] += 1
-            continue
-        # What it said before its last call for a tool was not yet the answer.
-        final = max((place + 1 for place, each in enumerate(replies) if each.calls), default=0)
-        entry = replace(entry, answer="\n\n".join(each.text for each in replies[final:] if each.text))
-        key = (entry.model, entry.architecture, entry.history, entry.question, entry.answer)
-        if end < len(messages):
-            # Many logs write the whole conversation again after each turn.
-            if key in seen:
-                continue
-            # The row's reference, time and error are those of its last turn.
-            own = _answering(Entry(row.place, "", "", row.history), messages, at, end)
-            entry = replace(own, answer=entry.answer, model=row.model, architecture=row.architecture)
-        elif len(turns) > 1:
-            # They may be the whole conversation's.
-            entry = replace(entry, usage=Usage(), cost_usd=None, latency_s=None)
-        seen.add(key)
-        log.entries.append(entry)
-
-
-def _turns(messages: Sequence[Message]) -> Iterator[tuple[int, int]]:
-    """Where each turn's last message from the user is, and where the replies to it end."""
-    asked = [at for at, each in enumerate(messages) if each.role == "user"]
-    for at, end in zip(asked, [*asked[1:], len(messages)], strict=False):
-        if end > at + 1 or end == len(messages):
-            yield at, end
-
-
-def _answering(entry: Entry, messages: Sequence[Message], at: int, end: int) -> Entry:
-    after = messages[at + 1 : end]
-    results = tuple(Passage("tool", each.text) for each in after if each.role == "tool" and each.text)
-    return replace(
-        entry,
-        question=messages[at].text,
-        history=spoken(messages[max(0, at - 5 * MAX_HISTORY) : at]) or entry.history,
-        steps=entry.steps or tuple(name for each in after for name in each.calls),
-        retrieved=entry.retrieved or ((Retrieved("", results),) if results else ()),
+def _answering(entry: Entry, messages: Sequence[Message], said: Any) -> Entry:
+    """`messages` end with the question, and any calls that were made to answer it."""
+    if not (question := payloads.question_in(messages)):
+        raise Unread("with no question")
+    at = payloads.last_turn(messages) or 0
+    used = [each for each in messages[at + 1 :] if each.calls or each.role == "tool"]
+    results = tuple(
+        Passage("tool", it.text) for it in used if it.role == "tool" and it.text and not it.failed
     )
+    failed = {each.call_id for each in used if each.failed}
+    calls = [call for each in used for call in each.calls if call.id not in failed]
+    trial = replace(
+        entry.trial,
+        trajectory=entry.trial.trajectory
+        or tuple(it.name for it in calls if it.name not in payloads.ANSWER_TOOLS),
+        evidence=entry.trial.evidence or ((Retrieved("", results),) if results else ()),
+        messages=(*payloads.leading_to(messages), *used),
+    )
+    history = payloads.spoken(messages[:at])
+    return replace(entry, question=payloads.readable(question), history=history, trial=settled(trial, said))
+
+
+def _turn(entry: Entry, messages: Sequence[Message]) -> Entry:
+    """The last turn of these messages."""
+    after = messages[(payloads.last_turn(messages) or 0) + 1 :]
+    if (
+        not any(each.role == "assistant" for each in after)
+        and not entry.trial.error
+        and entry.trial.status == "ok"
+    ):
+        raise Unread("that had no reply" if payloads.question_in(messages) else "with no question")
+    return _answering(entry, messages, payloads.reply_in(messages) or "")
+
+
+def _turn_ends(messages: Sequence[Message]) -> list[int]:
+    """Where each turn ends. Several messages from the user in a row are one turn."""
+    asked = [at for at, each in enumerate(messages) if each.role == "user"]
+    return [*(end for at, end in pairwise(asked) if end > at + 1), len(messages)]
+
+
+def _add_chats(log: Log, lines: Sequence[_Line]) -> None:
+    chats = []
+    for line in lines:
+        with _leaving_out(log, line):
+            chats.append((line, _conversation(line)))
+    examples = _examples([messages for _, messages in chats])
+    seen = set()
+    for line, messages in chats:
+        row = line.entry.trial
+        if examples and payloads.spoken(messages, len(messages))[: len(examples)] == examples:
+            said = [at for at, each in enumerate(messages) if payloads.spoken([each])][len(examples)]
+            messages = [*(each for each in messages[:said] if each.role == "system"), *messages[said:]]
+        ends = _turn_ends(messages)
+        for end in ends:
+            with _leaving_out(log, line):
+                # The row's reference and error are those of its last turn, and its counts may be the whole chat's.
+                earlier = Trial(row.model, row.architecture, "", 0, metadata=row.metadata)
+                whole = replace(row, usage=Usage(), cost_usd=None, latency_s=None) if len(ends) > 1 else row
+                entry = (
+                    replace(line.entry, trial=whole)
+                    if end == ends[-1]
+                    else Entry(line.entry.place, "", earlier)
+                )
+                entry = _turn(entry, messages[:end])
+                key = row.model, row.architecture, entry.history, entry.question, entry.trial.answer
+                # Many logs write the whole conversation again after each turn.
+                if end == ends[-1] or key not in seen:
+                    log.entries.append(entry)
+                seen.add(key)
+    if examples:
+        log.notes.append(
+            f"The {len(examples)} messages that open most rows were left out as a prompt's examples."
+        )
+
+
+def _examples(chats: Sequence[Sequence[Message]]) -> tuple[tuple[str, str], ...]:
+    """The exchanges that most chats open with before they part ways, and that none of them ends on."""
+    said = [payloads.spoken(chat, len(chat)) for chat in chats]
+    common = Counter(each[:2] for each in said).most_common(1)
+    if not common or common[0][1] <= max(1, len(said) / 2):
+        return ()
+    said = [each for each in said if each[:2] == common[0][0]]
+    shared = next((at for at, turns in enumerate(zip(*said, strict=False)) if len({*turns}) > 1), 0)
+    return said[0][:shared] if said[0][shared:] and said[0][shared][0] == "user" else ()
+
+
+def _add_threads(log: Log, lines: Sequence[_Line], column: str) -> None:
+    """Each row is one message, and `column` tells the conversations apart."""
+    if not column:
+        log.notes.append(
+            "It was read as one conversation. If it holds several, give it a conversation_id column."
+        )
+    threads = defaultdict[object, list[_Line]](list)
+    for line in lines:
+        threads[line.cells.get(column)].append(line)
+    for thread in threads.values():
+        times = [line.entry.trial.started_at or 0 for line in thread]
+        if all(times):
+            # Exports often put the newest first. Messages with the same time run in the direction of the rest.
+            backwards = times[0] > times[-1] and times == sorted(times, reverse=True)
+            thread = sorted(
+                thread[::-1] if backwards else thread, key=lambda line: line.entry.trial.started_at or 0
+            )
+        read = []
+        for line in thread:
+            body = {key: line.cells.get(key, "") for key in ("role", "content", "tool_calls", "tool_call_id")}
+            with _leaving_out(log, line):
+                read.append([(line, each) for each in messages_in(body)])
+        if len(read) < len(thread):
+            continue
+        said = [each for row in read for each in row]
+        messages = [message for _, message in said]
+        for end in _turn_ends(messages) if said else ():
+            with _leaving_out(log, said[end - 1][0]):
+                log.entries.append(_turn(said[end - 1][0].entry, messages[:end]))

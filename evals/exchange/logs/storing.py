@@ -1,242 +1,243 @@
 """Store a log as an experiment, or add it to one. All of it is stored, or none."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from typing import Any
 from unicodedata import normalize
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.events import OwnAgent, Passage, Retrieved
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.agents.runtime.values import map_texts
-from bakeoff.evals.exchange.logs.entries import Entry, Log
+from bakeoff.evals.exchange.logs.entries import NO_MODEL, Entry, Log
+from bakeoff.evals.exchange.logs.known import find_known
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.provenance import ImportedLog, Provenance
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.trial import AGENT_FAILURES, PERSON, Trial
 from bakeoff.evals.records.validation import validated
+from bakeoff.evals.storage import logs
 from bakeoff.evals.storage.store import Store
-
-NO_MODEL = "unknown"
-NO_ARCHITECTURE = "logged"
 
 
 @dataclass(frozen=True)
 class Imported:
-    experiment: Experiment
+    # None after a dry run.
+    experiment: Experiment | None
     # What was stored, and then how the file was read.
     notes: list[str]
     warnings: list[str]
 
 
-def store_log(store: Store, log: Log, file: str, name: str, *, append: bool) -> Imported:
-    left_out = [f"{count:,} {why}" for why, count in log.left_out.items() if count]
-    if not log.entries:
-        raise InputError(
-            f"{file} has no answers." + (f" Left out of it: {', '.join(left_out)}." if left_out else "")
-        )
-    warnings = [f"Left out of {file}, and so of every score: {', '.join(left_out)}."] if left_out else []
-    with store.database.write():
-        if not append:
+def store_log(store: Store, log: Log, file: str, name: str, *, append: bool, dry_run: bool) -> Imported:
+    causes = {cause: list(places) for cause, places in log.left_out.items()}
+    for trace in [trace for trace in log.kept if trace.left_out]:
+        causes.setdefault(trace.left_out, []).append(trace.calls[0]["place"])
+    if not log.entries and not (append and log.kept):
+        raise InputError(f"{file} has no answers. {_left_out('it', causes)}".strip())
+    with ExitStack() as stack:
+        if not dry_run:
+            stack.enter_context(store.database.write())
+        if not (append or dry_run):
             suite = Suite(name=store.check_name(name), cases=())
             store.create(name, suite, [], plan=None, provenance=Provenance(logs=()), total=0)
-        experiment = store.named(name)
-        if not experiment.logged:
+        experiment = store.named(name) if append or not dry_run else None
+        if experiment and not experiment.logged:
             raise InputError(f"'{experiment.name}' was not made from a log, so none can be added to it.")
-        # A job that is scoring it has read its questions already.
-        lease = store.lease(experiment.id)
-        try:
-            added, notes = _add(store, experiment, log.entries, file, warnings)
-        finally:
-            lease.release()
+        if experiment and not dry_run:
+            # A job that is scoring it has read its questions already.
+            stack.callback(store.lease(experiment.id).release)
+        change = _Change(store, experiment, log, file)
+        if experiment and not dry_run:
+            change.write(experiment)
+    verb = ("Would add" if append else "Would import") if dry_run else "Added" if append else "Imported"
     said = (
-        f"{'Added' if append else 'Imported'} {counted(added, 'answer')} {'to' if append else 'as'} {name}."
+        f"{verb} {counted(len(change.added) - change.completed, 'answer')} {'to' if append else 'as'} {name}."
     )
-    if known := len(log.entries) - added:
-        said += f" It had the other {known:,} already."
-    return Imported(store.get(experiment.id), [said, *log.notes, *notes], warnings)
-
-
-def _add(
-    store: Store, experiment: Experiment, entries: Sequence[Entry], file: str, warnings: list[str]
-) -> tuple[int, list[str]]:
-    columns = ["model", "architecture", "case_id", "started_at", "answer"]
-    stored = store.trials.rows(experiment.id, columns).fetchall()
-    suite = store.suite(experiment)
-    prints = _prints(entries)
-    earlier = experiment.provenance.logs or ()
-    # A log that has grown begins with what was read from it before.
-    start = max((each.answers for each in earlier if prints.get(each.answers) == each.print), default=0)
-    questions = _Questions(suite.cases)
-    entries = _with_names(entries, {row[:2] for row in stored})
-    shared = _shared_columns(entries)
-    # Two exports may overlap. With no time, the same words may as well have been said again.
-    timed = Counter(row for row in stored if row[3] is not None)
-    replicates = Counter(row[:3] for row in stored)
-    trials = []
-    for entry in entries[start:]:
-        key = entry.model, entry.architecture, questions.add(entry, shared)
-        if timed[same := (*key, entry.started_at, entry.answer)]:
-            timed[same] -= 1
-            continue
-        replicates[key] += 1
-        trials.append(_trial(entry, key[2], replicates[key]))
-    if not trials:
-        return 0, []
-    total = len(stored) + len(trials)
-    if total > MAX_TRIALS:
-        raise InputError(
-            f"An experiment holds at most {MAX_TRIALS:,} answers. Import {file} under a new name."
-        )
-    lasting = experiment.provenance.warnings | {f"log {len(earlier)}": " ".join(warnings)}
-    for score in store.trials.score_names(experiment.id):
-        # Under the topic that scoring it again clears.
-        lasting[f"rescoring {score}"] = (
-            f"Answers added later have no {score} score. Score it again to cover them."
-        )
-    logs = [*earlier, ImportedLog(file=file, answers=len(entries), print=prints[len(entries)])]
-    files = f"{earlier[0].file} and {counted(len(earlier), 'later file')}" if earlier else file
-    facts = {"logs": logs, "warnings": lasting, "conditions": [f"Logged answers, from {files}."]}
-    grown = Suite(name=suite.name, cases=tuple(questions.cases.values()))
-    store.use_questions(experiment.id, grown, [case.id for case in grown.cases])
-    store.trials.add(experiment.id, trials)
-    store.spending.add_imported(experiment.id, trials)
-    store.update(experiment.id, total=total, provenance=experiment.provenance.changed(**facts))
-    failed = sum(trial.status not in ("ok", "provider_error") for trial in trials)
-    notes = [f"Errors and empty answers will score 0: there are {failed:,}."] if failed else []
-    if varying := sorted({name for entry in entries for name in entry.metadata} - shared):
-        notes.append(f"Not kept, since answers to one question differ in them: {', '.join(varying[:12])}.")
-    return len(trials), notes
-
-
-def _prints(entries: Sequence[Entry]) -> dict[int, str]:
-    """Of the first so many entries."""
-    running = sha256()
-    found = {}
-    for count, each in enumerate(entries, 1):
-        said = each.model, each.architecture, each.case_id, each.history, each.question, each.answer
-        running.update(ascii((*said, each.started_at)).encode())
-        found[count] = running.hexdigest()[:16]
-    return found
-
-
-def _with_names(entries: Sequence[Entry], cells: set[tuple[str, str]]) -> list[Entry]:
-    """A failure often names no model. In a cell of its own it would flatter the model that it was meant for."""
-    entries = [replace(entry, architecture=entry.architecture or NO_ARCHITECTURE) for entry in entries]
-    models = defaultdict(set)
-    named = {
-        (entry.model or NO_MODEL, entry.architecture) for entry in entries if entry.answer or entry.model
+    counts = {
+        "It had the other {:,} already.": len(log.entries) - len(change.added),
+        "Stored answers that this file completes: {:,}.": change.completed,
+        "Questions that gain a reference or a rubric: {:,}.": change.referenced,
+        "Errors and empty answers will score 0: there are {:,}.": sum(
+            it.status in AGENT_FAILURES for it in change.added
+        ),
+        "Answers lost to a service's failure count as missing: there are {:,}.": sum(
+            it.status == "provider_error" for it in change.added
+        ),
     }
-    for model, architecture in named or cells:
-        models[architecture].add(model)
-    only = {architecture: min(names) for architecture, names in models.items() if len(names) == 1}
-    return [
-        entry if entry.model else replace(entry, model=only.get(entry.architecture, NO_MODEL))
-        for entry in entries
-    ]
+    notes = [said, *(note.format(count) for note, count in counts.items() if count), *log.notes]
+    warnings = [_left_out(f"{file}, and so of every score", causes)] if causes else []
+    return Imported(store.get(experiment.id) if experiment and not dry_run else None, notes, warnings)
 
 
-def _shared_columns(entries: Sequence[Entry]) -> set[str]:
-    """The further columns that belong to the question: one that differs between its answers does not."""
-    names = {name for entry in entries for name in entry.metadata}
-    first: dict[object, dict[str, str]] = {}
-    for entry in entries:
-        other = first.setdefault(entry.case_id or (entry.history, entry.question), entry.metadata)
-        names -= {name for name, _ in other.items() ^ entry.metadata.items()}
-    return names
+def _left_out(of: str, causes: Mapping[str, Sequence[str]]) -> str:
+    listed = [f"{len(places):,} {cause} (such as {places[0]})" for cause, places in causes.items()]
+    return f"Left out of {of}: {', '.join(listed[:10])}." if listed else ""
 
 
-class _Questions:
-    """The same words are the same question, so that cells and days are paired on it."""
+class _Change:
+    """What a file does to an experiment. Nothing is stored until `write`."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self.cases = {case.id: case for case in cases}
-        self._ids = {_words(case): case.id for case in reversed(cases)}
+    def __init__(self, store: Store, experiment: Experiment | None, log: Log, file: str) -> None:
+        self._store, self._log, self._file = store, log, file
+        stored = logs.answers(store.database, experiment.id) if experiment else {}
+        cases = {case.id: case for case in store.suite(experiment).cases} if experiment else {}
+        earlier = (experiment and experiment.provenance.logs) or ()
+        log.entries = entries = _named(log.entries, stored.values(), cases.values())
+        known = find_known(
+            entries, stored, cases, log.traces, {n for n, it in enumerate(earlier) if it.file == file}
+        )
+        self.added: list[Trial] = []
+        self.completed = 0
+        self._removed = set(known.withdrawn)
+        replicates = Counter[tuple[str, str, str]]()
+        for trial in stored.values():
+            replicates[trial.key[:3]] = max(replicates[trial.key[:3]], trial.replicate)
+        for at, entry in enumerate(entries):
+            if at in known.same:
+                continue
+            trial = replace(entry.trial, log_file=len(earlier), replicate=replicates[entry.trial.key[:3]] + 1)
+            if id := known.completed.get(at):
+                old = store.trials.get(id).trial
+                if _substance(old) == _substance(trial):
+                    continue
+                self._removed.add(id)
+                self.completed += 1
+                # A person's word on the answer stands. A scorer may have read what has changed.
+                kept = {
+                    name: it
+                    for name, it in old.scores.items()
+                    if it.scorer == PERSON and old.answer == trial.answer
+                }
+                replicate = old.replicate if old.key[:3] == trial.key[:3] else trial.replicate
+                trial = replace(trial, log_file=old.log_file, replicate=replicate, scores=kept)
+            replicates[trial.key[:3]] = max(replicates[trial.key[:3]], trial.replicate)
+            self.added.append(trial)
+        staying = [trial for id, trial in stored.items() if id not in self._removed]
+        self._total = len(staying) + len(self.added)
+        if self._total > MAX_TRIALS:
+            raise InputError(
+                f"An experiment holds at most {MAX_TRIALS:,} answers. Import {file} under a new name."
+            )
+        asked = {trial.case_id for trial in (*staying, *self.added)}
+        self._cases = _questions({id: case for id, case in cases.items() if id in asked}, entries, file)
+        self.referenced = sum(
+            (it.answers, it.rubric) != (cases[it.id].answers, cases[it.id].rubric)
+            for it in self._cases
+            if it.id in cases
+        )
 
-    def add(self, entry: Entry, columns: set[str]) -> str:
+    def write(self, experiment: Experiment) -> None:
+        store, id = self._store, experiment.id
+        logs.keep_traces(store.database, id, self._log.kept)
+        logs.remove_answers(store.database, id, self._removed)
+        store.use_questions(
+            id, Suite(name=experiment.suite, cases=self._cases), [case.id for case in self._cases]
+        )
+        store.trials.add(id, self.added)
+        store.spending.add_imported(id, self.added)
+        files = list(experiment.provenance.logs or ())
+        lasting = experiment.provenance.warnings | {
+            "traces": _left_out("every score", logs.left_out(store.database, id))
+        }
+        if self.added:
+            # A file that has grown has all that its earlier self left out.
+            lasting |= {
+                f"log {number}": ""
+                for number, each in enumerate(files)
+                if each.file == self._file and len(self.added) < len(self._log.entries)
+            }
+            lasting[f"log {len(files)}"] = _left_out(
+                f"{self._file}, and so of every score", self._log.left_out
+            )
+            files.append(ImportedLog(file=self._file, answers=len(self._log.entries)))
+        for score in store.trials.score_names(id) if self.added or self.referenced else ():
+            # Under the topic that scoring it again clears.
+            lasting[f"rescoring {score}"] = (
+                f"Answers added later have no {score} score. Score it again to cover them."
+            )
+        named = f"{files[0].file} and {counted(len(files) - 1, 'later file')}" if files[1:] else files[0].file
+        facts = {"logs": files, "warnings": lasting, "conditions": [f"Logged answers, from {named}."]}
+        store.update(id, total=self._total, provenance=experiment.provenance.changed(**facts))
+
+
+def _substance(trial: Trial) -> object:
+    return (
+        trial.key[:3],
+        trial.status,
+        trial.answer,
+        trial.usage,
+        trial.latency_s,
+        trial.trajectory,
+        len(trial.spans),
+    )
+
+
+def _named(entries: Sequence[Entry], stored: Collection[Trial], cases: Collection[Case]) -> list[Entry]:
+    """Each with its cell and its case. The same words are the same question, so that cells and days are paired."""
+    trials = [replace(entry.trial, architecture=entry.trial.architecture or "logged") for entry in entries]
+    answered, helping = defaultdict(set), set()
+    for trial in [trial for trial in trials if trial.answer] or [trial for trial in stored if trial.answer]:
+        answered[trial.architecture].add(trial.model or NO_MODEL)
+        helping |= {(trial.architecture, span.name) for span in trial.spans if span.kind == "model"}
+    ids = {_words(case): case.id for case in reversed(list(cases))}
+    named = []
+    for entry, trial in zip(entries, trials, strict=True):
+        model, models = trial.model, answered[trial.architecture]
+        # A failure may name no model, or a router's. In a cell of its own it would flatter the one that answers.
+        if not trial.answer and model not in models and (not model or (trial.architecture, model) in helping):
+            model = min(models) if len(models) == 1 else ""
         words = _words(entry)
-        id = entry.case_id or self._ids.get(words) or f"q{words[:12]}"
-        self._ids.setdefault(words, id)
-        given: dict[str, Any] = {"answers": entry.references, "rubric": entry.rubric}
-        if known := self.cases.get(id):
-            if _words(known) != words:
+        id = ids.setdefault(words, trial.case_id or f"q{words[:12]}")
+        named.append(
+            replace(entry, trial=replace(trial, model=model or NO_MODEL, case_id=trial.case_id or id))
+        )
+    return named
+
+
+def _questions(cases: Mapping[str, Case], entries: Sequence[Entry], file: str) -> tuple[Case, ...]:
+    """The cases, with the entries' questions, references, rubrics and tags."""
+    grown: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        id = entry.trial.case_id
+        if id not in grown:
+            case = cases.get(id) or Case.model_construct(
+                id=id, question=entry.question, history=entry.history
+            )
+            grown[id] = vars(case) | {
+                "tags": dict.fromkeys(case.tags),
+                "words": _words(case),
+                "place": entry.place,
+            }
+        found = grown[id]
+        if found["words"] != _words(entry):
+            raise InputError(
+                f"{file}, {entry.place}: case_id {id} has a different question in an earlier row or file. "
+                "To pair answers by their questions' words, ignore the case_id column."
+            )
+        for name, what, given in (
+            ("answers", "reference", entry.references),
+            ("rubric", "rubric", entry.rubric),
+        ):
+            if found[name] and given and {*found[name]} != {*given}:
                 raise InputError(
-                    f"{entry.place}: case_id {id} has a different question in an earlier row or file. "
-                    "To pair answers by their questions' words, pass `--column case_id=`."
+                    f"{file}, {entry.place}: this question has a different {what} in an earlier row or file. "
+                    "Make them agree, or give each its own case_id."
                 )
-            for name, what in (("answers", "reference"), ("rubric", "rubric")):
-                had = getattr(known, name)
-                if had and given[name] and {*had} != {*given[name]}:
-                    raise InputError(
-                        f"{entry.place}: this question has a different {what} in an earlier row or file. "
-                        "Make them agree, or give each its own case_id."
-                    )
-                given[name] = had or given[name]
-            given |= {"tags": tuple(dict.fromkeys([*known.tags, *entry.tags]))}
-            if all(getattr(known, name) == value for name, value in given.items()):
-                return id
-        metadata = {name: text for name, text in entry.metadata.items() if name in columns}
-        asked = {"id": id, "question": entry.question, "history": entry.history, "tags": entry.tags}
-        fields = known.model_dump() if known else asked | {"metadata": metadata}
-        self.cases[id] = validated(Case, fields | given, entry.place)
-        return id
+            found[name] = found[name] or given
+        found["tags"] |= dict.fromkeys(entry.tags)
+    made = {
+        id: validated(
+            Case,
+            {name: it[name] for name in Case.model_fields} | {"tags": tuple(it["tags"])},
+            f"{file}, {it['place']}",
+        )
+        for id, it in grown.items()
+    }
+    return tuple({**cases, **made}.values())
 
 
 def _words(asked: Entry | Case) -> str:
     return fingerprint([asked.history, normalize("NFC", asked.question).split()])
-
-
-def _trial(entry: Entry, case_id: str, replicate: int) -> Trial:
-    status = entry.status
-    if status in ("", "ok"):
-        status = "ok" if entry.answer else "agent_error"
-    return Trial(
-        entry.model,
-        entry.architecture,
-        case_id,
-        replicate,
-        status,
-        entry.answer,
-        entry.error or ("" if status == "ok" else "The log has no answer, or says that it failed."),
-        entry.steps,
-        started_at=entry.started_at,
-        latency_s=entry.latency_s,
-        model_calls=sum(span.kind == "model" for span in entry.spans) or None,
-        usage=entry.usage,
-        cost_usd=entry.cost_usd,
-        judge_cost_usd=0.0,
-        spans=entry.spans,
-        # So that documents which the log lacks count as unseen, and not as none.
-        evidence=(*entry.retrieved, OwnAgent(())),
-    )
-
-
-def without_keys(entry: Entry, clean: Callable[[str], str]) -> Entry:
-    """A log may hold the user's own key, in an error above all."""
-    return replace(
-        entry,
-        question=clean(entry.question),
-        answer=clean(entry.answer),
-        error=clean(entry.error),
-        history=tuple((role, clean(text)) for role, text in entry.history),
-        metadata={name: clean(text) for name, text in entry.metadata.items()},
-        retrieved=tuple(
-            Retrieved(
-                clean(each.query), tuple(Passage(clean(it.source), clean(it.text)) for it in each.passages)
-            )
-            for each in entry.retrieved
-        ),
-        spans=tuple(
-            replace(
-                span,
-                given=map_texts(span.given, clean),
-                returned=clean(span.returned),
-                error=clean(span.error),
-            )
-            for span in entry.spans
-        ),
-    )

@@ -1,245 +1,293 @@
-"""Logged answers from trees of calls, whichever tool recorded them."""
+"""One answer for each of the user's requests, from the calls that served it."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
 
-from bakeoff.agents.runtime.events import Passage, Retrieved
+from bakeoff.agents.runtime.events import Retrieved
 from bakeoff.agents.runtime.spans import Span, Usage
-from bakeoff.agents.runtime.values import MAX_TEXT, parsed
+from bakeoff.agents.runtime.values import Message, ToolCall, map_texts, shorten
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions.columns import AmbiguousColumns
-from bakeoff.evals.exchange.logs.entries import Entry, Log
-from bakeoff.evals.exchange.logs.payloads import DOCUMENTS, answer_in, dig, passages_in, question_in
-
-# In the error of a call to a model, these put the fault with the service and not the agent.
-_OUTAGE = re.compile(
-    r"RateLimit|Overloaded|InternalServer|ServiceUnavailable|APIConnection|APITimeout|AuthenticationError"
-    r"|(?:code|status):? (?:401|429|5\d\d)\b"
+from bakeoff.evals.exchange.logs.calls import Call, Request, in_order, resumes
+from bakeoff.evals.exchange.logs.decoding import dig, first
+from bakeoff.evals.exchange.logs.entries import Entry, Log, Unread
+from bakeoff.evals.exchange.logs.messages import messages_in
+from bakeoff.evals.exchange.logs.outcomes import settled
+from bakeoff.evals.exchange.logs.payloads import (
+    ANSWER_TOOLS,
+    DOCUMENTS,
+    answer_in,
+    ask,
+    asked_in,
+    last_turn,
+    leading_to,
+    passages_in,
+    question_in,
+    readable,
+    spoken,
 )
+from bakeoff.evals.records.trial import Trial
 
-
-@dataclass(eq=False)
-class Call:
-    """A run or a span."""
-
-    place: str
-    trace: str
-    id: str
-    parent: str
-    # An agent is a whole system. A step is a graph's node, and other is whatever else was traced.
-    kind: Literal["agent", "step", "model", "tool", "retriever", "other"]
-    name: str
-    start: float | None
-    end: float | None
-    # None where it was not recorded.
-    inputs: Any
-    outputs: Any
-    error: str = ""
-    model: str = ""
-    usage: Usage = field(default_factory=Usage)
-    cost_usd: float | None = None
-    passages: tuple[Passage, ...] = ()
-    # What the tool says of the whole answer, by the names of an entry's fields.
-    given: dict[str, str] = field(default_factory=dict)
-    children: list["Call"] = field(default_factory=list)
-
-    def walk(self) -> Iterator["Call"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+_SHOWN: dict[str, Literal["node", "model", "tool"]]
+_SHOWN = {"step": "node", "agent": "node", "model": "model", "tool": "tool", "retriever": "tool"}
 
 
 @dataclass
 class _Turn:
-    """The outermost calls that worked on one question."""
+    """The outermost calls that worked on one question. `first` was asked it, and `last` answered."""
 
+    asked: list[Message]
     first: Call
     last: Call
     calls: list[Call]
+    # The calls around `first` that hold no question, such as a web server's, outermost first.
+    around: Sequence[Call]
 
 
-def read_traces(calls: Iterable[Call], columns: Mapping[str, str]) -> Log:
-    log = Log()
-    traces = _trees(calls)
-    # An export of model calls alone has no whole trace, and each call then stands for itself.
-    whole = [roots for roots in traces if any(not root.parent or root.kind == "agent" for root in roots)]
-    if whole:
-        log.left_out["whose trace has no root in the file"] += len(traces) - len(whole)
-    helpers = set()
-    for roots in whole or traces:
-        turns = _turns(roots, columns.get("question", ""))
-        log.left_out["with no question"] += not turns
-        for turn in turns:
-            if isinstance(entry := _entry(turn, columns), str):
-                log.left_out[entry] += 1
-                continue
-            log.entries.append(entry)
-            if entry.answer:
-                helpers |= {(entry.architecture, span.name) for span in entry.spans if span.kind == "model"}
-    # A trace that failed in a router or a grader belongs with the model that would have answered.
-    helpers -= {(entry.architecture, entry.model) for entry in log.entries if entry.answer}
-    log.entries = [
-        replace(entry, model="") if (entry.architecture, entry.model) in helpers else entry
-        for entry in log.entries
-    ]
-    log.entries.sort(key=lambda entry: entry.started_at or 0)
-    return log
+def read_request(log: Log, request: Request, columns: Mapping[str, str], bare: bool) -> str:
+    """Returns why it has no answer, if it has none. With `bare`, a model's call needs no root."""
+    place = request.parts[0][0].place
+    log.traces.update(request.traces)
+    try:
+        turns = _turns(request, columns.get("question", ""), bare)
+        for number, turn in enumerate(turns):
+            try:
+                log.entries.append(_entry(turn, columns.get("answer", ""), f"{number} {request.traces[0]}"))
+            except Unread as cause:
+                if len(turns) == 1:
+                    raise
+                log.left_out[str(cause)].append(turn.first.place)
+    except Unread as cause:
+        return str(cause)
+    except AmbiguousColumns as error:
+        error.args = (f"{place}: " + str(error),)
+        raise
+    return ""
 
 
-def _trees(calls: Iterable[Call]) -> list[list[Call]]:
-    """Each trace's outermost calls. A call that was exported twice is read once, as last written."""
-    known = {call.id: call for call in calls}
-    traces = defaultdict(list)
-    for call in sorted(known.values(), key=lambda call: call.start or 0):
-        if call.parent in known and call.parent != call.id:
-            known[call.parent].children.append(call)
-        else:
-            traces[call.trace].append(call)
-    return list(traces.values())
-
-
-def _turns(roots: Sequence[Call], key: str) -> list[_Turn]:
-    """Calls that hold no question, such as a web server's, are looked into."""
+def _turns(request: Request, key: str, bare: bool) -> list[_Turn]:
+    roots = request.parts[0]
+    # An agent's parent may be in another service. Other calls without one are what is left of a cut trace.
+    if not bare and all(root.parent for root in roots) and any(root.kind != "agent" for root in roots):
+        raise Unread("whose trace has no root")
+    if resumes(roots[0], surely=True):
+        raise Unread("that resume a trace which is not in the log")
     turns: list[_Turn] = []
-    loose: list[Call] = []
-    asked = None
-
-    def visit(call: Call) -> None:
-        nonlocal asked
-        if call.kind in ("tool", "retriever"):
-            loose.append(call)
-            return
-        question = question_in(call.inputs, key)
-        if not question[0]:
-            # Its own input was recorded and not understood, so an inner prompt must not pass for the question.
-            if (
-                isinstance(call.inputs, dict)
-                and call.inputs
-                and call.outputs
-                and call.kind == "agent"
-                and not key
-            ):
-                raise _ask_for_question(call)
-            for child in call.children:
-                visit(child)
-            return
-        # Only a bare model takes several calls to answer once.
-        if question != asked or call.kind != "model":
-            turns.append(_Turn(call, call, []))
-        asked = question if call.kind == "model" else None
-        turns[-1].calls += [*loose, call]
-        turns[-1].last = call
-        loose.clear()
-
-    for root in roots:
-        visit(root)
-        # What wraps a turn may fail after its last call has answered.
-        if turns and root.error and not turns[-1].last.error and turns[-1].last in root.walk():
-            turns[-1].last.error = root.error
+    early: list[Call] = []
+    for call, asked, around in sorted(_outermost(roots, key, ()), key=lambda each: in_order(each[0])):
+        if not turns and not asked:
+            early.append(call)
+        elif turns and (part := _part_in(turns[-1], call, asked)) != "new":
+            turns[-1].calls.append(call)
+            turns[-1].last = call if part == "answers" else turns[-1].last
+        else:
+            turns.append(_Turn(asked, call, call, [*([] if turns else early), call], around))
+    if not turns:
+        raise Unread("with no question")
+    for resumed in request.parts[1:]:
+        turns[-1].calls += resumed
+        turns[-1].last = resumed[-1]
+    if any(call.paused for root in request.parts[-1] for call in root.walk()):
+        raise Unread("that are waiting for a person")
+    # What wraps a turn may fail after its last call has answered.
+    turns[-1].last.error = turns[-1].last.failure or next(
+        (call.failure for call in turns[-1].around if call.failure), ""
+    )
     return turns
 
 
-def _ask_for_question(call: Call) -> AmbiguousColumns:
-    keys = tuple(map(str, call.inputs))
-    return AmbiguousColumns(
-        f"{call.place}: no key of the input is called question. "
-        f"Choose among {', '.join(keys)} with `--column question=NAME`.",
-        "question",
-        keys,
-    )
+def _outermost(
+    calls: Sequence[Call], key: str, around: Sequence[Call]
+) -> Iterator[tuple[Call, list[Message], Sequence[Call]]]:
+    """Each with what it was asked, if anything. A call that only wraps others is looked into."""
+    for call in calls:
+        if call.kind in ("tool", "retriever", "aside", "apart"):
+            yield call, [], around
+        elif question_in(asked := asked_in(call.inputs, key)):
+            yield call, asked, around
+        elif call.kind == "model" and not call.children:
+            yield call, [], around
+        elif call.kind == "agent" and isinstance(call.inputs, dict) and any(call.inputs.values()):
+            # Its input was recorded and not understood, so an inner prompt must not pass for the question.
+            if call.outputs and not key and not asked:
+                raise ask("question", list(call.inputs), "no key of the input is called question")
+        else:
+            inner = list(_outermost(call.children, key, (*around, call)))
+            asked = next((asked for _, asked, _ in inner if asked), [])
+            answered = asked and call.kind == "agent" and call.outputs is not None
+            yield from [(call, asked, around)] if answered else inner
 
 
-def _entry(turn: _Turn, columns: Mapping[str, str]) -> Entry | str:
-    """Or else why there is none."""
-    first = turn.first
-    last = turn.last
-    if last.outputs is None and not last.error:
-        return "whose output was not recorded"
-    try:
-        answer = "" if last.error else answer_in(last.outputs, columns.get("answer", ""))
-    except AmbiguousColumns as error:
-        raise AmbiguousColumns(f"{last.place}: {error}", error.field, error.choices) from None
-    if answer is None and last.kind == "model":
-        return "that only called a tool"
-    question, history = question_in(first.inputs, columns.get("question", ""))
+def _part_in(turn: _Turn, call: Call, asked: Sequence[Message]) -> Literal["answers", "helps", "new"]:
+    """What a call has to do with the turn before it in its trace."""
+    question, before = question_in(asked), question_in(turn.asked)
+    alike = (call.kind, call.name, _system(asked)) == (turn.first.kind, turn.first.name, _system(turn.asked))
+    said = answer_in(turn.last.outputs) if turn.last.kind == "model" else turn.last.outputs
+    pending = turn.last.kind == "model" and said is None and not turn.last.failure
+    if not question:
+        # After a tool, a model may be sent its result alone.
+        return "answers" if pending and call.kind == "model" else "helps"
+    if question == before and (call.kind == "model" or not alike):
+        return "helps" if turn.last.kind != "model" and turn.last.holds(call) else "answers"
+    if ("user", before) in spoken(asked[: last_turn(asked)]):
+        return "answers" if pending else "new"
+    if alike and call.kind != "model":
+        return "new"
+    inside = (as_text(it.inputs if it.kind == "tool" else it.outputs) for it in turn.last.walk())
+    if pending or (turn.last.holds(call) and not alike):
+        return "helps"
+    if isinstance(said, str) and len(said) > 3 and said in question:
+        return "answers"
+    if alike:
+        return "new"
+    if any(question in text for text in inside):
+        return "helps"
+    raise Unread("with several prompts, and no span that says which was the user's")
+
+
+def _system(messages: Sequence[Message]) -> list[Message]:
+    return [each for each in messages if each.role == "system" and each.text]
+
+
+def _entry(turn: _Turn, key: str, origin: str) -> Entry:
+    opening, last = turn.first, turn.last
     calls = [each for call in turn.calls for each in call.walk()]
-    # Two instrumentations may each record one request, one inside the other.
-    inner = {child for call in calls if call.kind == "model" for child in call.children}
-    models = [call for call in calls if call.kind == "model" and call not in inner]
+    models = sorted((call for call in calls if call.kind == "model" and not call.twin), key=in_order)
+    if last.outputs is None and not last.error:
+        raise Unread("whose output was not recorded")
+    said = (
+        ""
+        if last.error
+        else answer_in(last.outputs, key, opening.inputs if isinstance(opening.inputs, dict) else ())
+    )
+    if said is None and last.kind == "model" and not any(call.kind == "agent" for call in turn.around):
+        raise Unread("that only called a tool")
+    at = last_turn(turn.asked) or 0
+    own = [each for call in turn.calls for each in _own(call)]
+    writer = _writer([call for call in models if call in own] or models, as_text(said))
+    prompt: list[Message] = []
+    with suppress(Unread):
+        prompt = asked_in(writer.inputs) if writer else []
+    tools = [call for call in own if call.kind in ("tool", "retriever")]
+    # Where the tools were not traced, the model's last prompt shows them.
+    used = [each for call in tools for each in _exchange(call)] or prompt[(last_turn(prompt) or 0) + 1 :]
+    steps = [
+        name for call in turn.calls for name in _steps(call, call.trace != opening.trace or call is opening)
+    ]
+    given = {
+        name: text for call in (*turn.around, opening)[::-1] for name, text in call.given.items() if text
+    }
     costs = [call.cost_usd for call in models]
     cost = sum(filter(None, costs)) if models and None not in costs else None
-    outage = last.error and models and _OUTAGE.search(models[-1].error)
+    # A framework's own error may not say that the model's service was down.
+    errors = dict.fromkeys([last.error, models[-1].failure if models and not said else ""])
     start = turn.calls[0].start
-    return Entry(
-        first.place,
-        question,
-        answer or "",
-        history,
-        last.error[:MAX_TEXT],
-        first.given.get("status") or ("provider_error" if outage else ""),
-        first.given.get("model") or _writer(models, answer or "") or first.model,
-        first.given.get("architecture", ""),
-        first.given.get("case_id", ""),
-        retrieved=_retrieved(calls, last),
-        steps=tuple(name for call in turn.calls for name in _steps(call)),
-        spans=_spans([call for call in calls if call not in inner], start or 0),
+    trial = Trial(
+        given.get("model") or (writer.model if writer else opening.model),
+        given.get("architecture") or given.get("service", ""),
+        given.get("case_id", ""),
+        0,
+        given.get("status") or ("agent_error" if last.error else "ok"),
+        error="\n".join(filter(None, errors)),
+        trajectory=tuple(steps or (call.name for each in used for call in each.calls)),
         started_at=start,
-        latency_s=round(last.end - start, 6) if start and last.end and last.end >= start else None,
-        usage=Usage.total([call.usage for call in models]) if models else first.usage,
-        cost_usd=cost if first.kind == "model" or first.cost_usd is None else first.cost_usd,
+        latency_s=_latency(turn.calls),
+        model_calls=len(models) or None,
+        usage=Usage.total([call.usage for call in models]) if models else opening.usage,
+        cost_usd=cost if opening.kind == "model" or last is not opening else opening.cost_usd or cost,
+        spans=_spans(calls, {opening, last} - {*models}, start),
+        evidence=_retrieved(calls, last),
+        messages=(*([] if _system(turn.asked) else _system(prompt)), *leading_to(turn.asked), *used),
+        metadata={},
+        log_key=origin,
     )
+    return Entry(opening.place, readable(turn.asked[at].text), settled(trial, said), spoken(turn.asked[:at]))
 
 
-def _writer(models: Sequence[Call], answer: str) -> str:
+def _own(call: Call) -> Iterator[Call]:
+    """The call and those under it, without what happened inside a tool or an aside."""
+    if call.kind not in ("aside", "apart") and not (call.kind == "tool" and call.name in ANSWER_TOOLS):
+        yield call
+        for child in call.children if call.kind not in ("tool", "retriever") else ():
+            yield from _own(child)
+
+
+def _writer(models: Sequence[Call], answer: str) -> Call | None:
     """The model whose reply has the answer's start, since a grader may be called after it."""
     start = re.findall(r"\w+", answer)[:8]
     wrote = [call for call in models if start and all(word in as_text(call.outputs) for word in start)]
-    return (wrote or models)[-1].model if models else ""
+    return (wrote or models)[-1] if models else None
+
+
+def _latency(calls: Sequence[Call]) -> float | None:
+    """The time between one trace and the next was a person's."""
+    traces = [[call for call in calls if call.trace == trace] for trace in {call.trace for call in calls}]
+    if not all(call.start and call.end and call.start <= call.end for call in calls):
+        return None
+    return round(sum(max(call.end or 0 for call in each) - (each[0].start or 0) for each in traces), 6)
+
+
+def _result(call: Call) -> object:
+    with suppress(Unread):
+        if found := messages_in(call.outputs):
+            return found[-1] if call.kind == "model" else found[-1].text
+    return call.outputs
+
+
+def _exchange(call: Call) -> tuple[Message, Message]:
+    arguments = call.inputs if isinstance(call.inputs, dict) else {"input": call.inputs}
+    result = shorten(call.failure or as_text(_result(call)))
+    asked = Message("assistant", "", (ToolCall(call.id, call.name, arguments),))
+    return asked, Message("tool", result, call_id=call.id, failed=bool(call.failure))
 
 
 def _retrieved(calls: Sequence[Call], last: Call) -> tuple[Retrieved, ...]:
-    found = [Retrieved(question_in(call.inputs)[0], call.passages) for call in calls if call.passages]
+    found = [
+        Retrieved(as_text(first(call.inputs, "query", "input") or call.inputs), passages)
+        for call in calls
+        if call.kind == "retriever"
+        and (passages := passages_in(first(call.outputs, "documents", "output") or call.outputs))
+    ]
     given = next(filter(None, (passages_in(dig(last.outputs, key)) for key in DOCUMENTS)), ())
     return tuple(found) or ((Retrieved("", given),) if given else ())
 
 
-def _steps(call: Call) -> list[str]:
-    """The outermost tools and retrievers that worked, and the nodes that called none."""
+def _steps(call: Call, whole: bool = False) -> list[str]:
+    """The outermost tools and retrievers that worked, and the nodes and helper agents that called none."""
     if call.kind in ("tool", "retriever"):
-        return [] if call.error else [call.name]
-    inner = [name for child in call.children for name in _steps(child)]
-    return inner or ([call.name] if call.kind == "step" and not call.error else [])
+        return [] if call.error or call.name in ANSWER_TOOLS else [call.name]
+    inner = [name for child in call.children if call.kind not in ("aside", "apart") for name in _steps(child)]
+    failed = call.error or any(each.error for each in call.walk() if each.kind == "tool")
+    return inner or ([call.name] if call.kind in ("step", "agent") and not (whole or failed) else [])
 
 
-def _spans(calls: Sequence[Call], began: float) -> tuple[Span, ...]:
+def _spans(calls: Sequence[Call], whole: set[Call], began: float | None) -> tuple[Span, ...]:
     """A framework's own plumbing is left out, and so is a call with no times."""
-    kinds: dict[str, Literal["node", "model", "tool"]]
-    kinds = {"step": "node", "model": "model", "tool": "tool", "retriever": "tool"}
     spans: list[Span] = []
     nearest: dict[str, int | None] = {}
     for call in calls:
         parent = nearest[call.id] = nearest.get(call.parent)
-        if call.kind not in kinds or not call.start or not call.end:
+        hidden = call.twin or call in whole or call.name in ANSWER_TOOLS
+        if hidden or call.kind not in _SHOWN or not call.start or not call.end:
             continue
         nearest[call.id] = len(spans) + 1
+        given = call.inputs if call.kind == "tool" else shorten(as_text(call.inputs))
+        with suppress(Unread):
+            given = (messages_in(call.inputs, "user") if call.kind == "model" else []) or given
         spans.append(
             Span(
                 len(spans) + 1,
                 parent,
-                kinds[call.kind],
+                _SHOWN[call.kind],
                 (call.model if call.kind == "model" else "") or call.name,
-                round(max(0.0, call.start - began), 6),
+                round(max(0.0, call.start - (began or call.start)), 6),
                 round(max(0.0, call.end - call.start), 6),
-                given=parsed(as_text(call.inputs))
-                if call.kind == "tool"
-                else as_text(call.inputs)[:MAX_TEXT],
-                returned=("\n\n".join(each.text for each in call.passages) or as_text(call.outputs))[
-                    :MAX_TEXT
-                ],
-                error=call.error[:MAX_TEXT],
+                given=map_texts(given, shorten),
+                returned=map_texts(_result(call), shorten),
+                error=shorten(call.failure),
                 usage=call.usage if call.kind == "model" else Usage(),
             )
         )

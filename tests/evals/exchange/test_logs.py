@@ -12,33 +12,16 @@ from hypothesis import strategies as st
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.datasets.questions.reading import read_questions
-from bakeoff.evals.exchange.logs.payloads import answer_in, passages_in, question_in
-from bakeoff.evals.exchange.logs.reading import Importing, import_file
+from bakeoff.evals.exchange.logs.entries import Unread
+from bakeoff.evals.exchange.logs.payloads import answer_in, asked_in, passages_in
 from bakeoff.evals.jobs.batch import GIVE_UP_AFTER
 from bakeoff.evals.scoring.evidence import context_of
 from bakeoff.evals.suites.loading import load_suite
-from support.logs import ANSWER, PASSAGE, QUESTION, langsmith_runs, model_run, otlp, run, write_lines
+from support.logs import ANSWER, PASSAGE, QUESTION, langsmith_runs, model_run, otlp, run, table, write_lines
 from support.server import Raw
 
 RUBRIC = ["--judge", "openai:judge", "--rubric", "kind=It is kind."]
 USER = {"role": "user", "content": QUESTION}
-
-
-@pytest.fixture
-def read(store):
-    """Each answer of a file, with its case."""
-
-    def read(file, **asked):
-        experiment = import_file(store, Path(file), Importing("log", **asked)).experiment
-        cases = {case.id: case for case in store.suite(experiment).cases}
-        return [(cases[each.trial.case_id], each.trial) for each in store.trials.each(experiment.id)]
-
-    return read
-
-
-def table(text, name="log.csv"):
-    Path(name).write_text(text)
-    return name
 
 
 def numbered(first, last):
@@ -76,7 +59,7 @@ def test_a_table_keeps_its_names_and_is_scored_against_its_references(bakeoff, r
         ("question,answer,case_id\nq,a,1\nr,a,1", {}, "row 3: case_id 1 has a different question"),
         ("question,answer,reference\nq,a,1\nq,b,2", {}, "row 3: this question has a different reference"),
         ("question,answer,status\nq,a,open", {}, "row 2: status is 'open'"),
-        ("role,content\nuser,q\nsupervisor,a", {}, "'supervisor' is not a known role"),
+        ("role,content\nuser,q\nsupervisor,a", {}, "1 with the role 'supervisor'"),
         ("question,answer\n", {}, "has no answers"),
         ("question,answer\nq,a", {"colour": "answer"}, "not one of a log's fields"),
     ],
@@ -266,10 +249,12 @@ VALUES = st.recursive(
 @given(VALUES, VALUES)
 def test_any_payload_gives_text_or_a_clear_error(content, calls):
     for value in (content, [{"role": "assistant", "content": content, "tool_calls": calls}]):
-        assert isinstance(question_in(value)[0], str)
         assert all(passage.text for passage in passages_in(value))
         try:
-            assert isinstance(answer_in(value), str | None)
+            assert all(isinstance(each.text, str) for each in asked_in(value))
+            json.dumps(answer_in(value))
+        except Unread as cause:
+            assert str(cause).startswith("with ")
         except InputError as error:
             assert "--column answer" in str(error)
 
@@ -375,8 +360,7 @@ def test_a_judge_that_repeats_a_planted_verdict_has_given_none(bakeoff, server):
 
 def test_the_first_rubric_keeps_the_verdict_and_marks_correct_its_order(bakeoff, server, store):
     rows = [f"{model},Ferry {n}?,Reply {model}.,{n % 2},{model}" for n in range(12) for model in "12"]
-    imported = bakeoff("import", table("\n".join(["model,question,answer,team,thumb", *rows])))
-    assert "differ in them: thumb." in imported.stderr
+    bakeoff("import", table("\n".join(["model,question,answer,team,thumb", *rows])))
     server.script = verdict
     bakeoff("rescore", "log", *RUBRIC)
     later = bakeoff("rescore", "log", "--judge", "openai:judge", "--rubric", "brief=It is brief.")
