@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
@@ -173,8 +174,11 @@ def family_of(label: str) -> str:
 def mixed_scorers(labels: Mapping[str, Collection[str]], experiment: str) -> list[str]:
     """A sentence for each score that mixes scorers. `labels` has the scorers of each score."""
     return [
-        f"The {score} scores mix different scorers or versions ({', '.join(sorted(used))}). "
-        f"To score them alike: {rescore_command(experiment, score)}"
+        worded(
+            f"The {score} scores mix different scorers or versions ({', '.join(sorted(used))}).",
+            terminal=f"To score them alike: {rescore_command(experiment, score)}",
+            page="To score them alike, use “Score again” on the Results page.",
+        )
         for score, used in sorted(labels.items())
         if len(set(map(family_of, used))) < len(used)
     ]

@@ -16,6 +16,7 @@ from bakeoff.agents.models.provider import ListingUnavailable
 from bakeoff.agents.models.providers import check_settings, provider_of, providers, settings_for
 from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import FilesNotTaken, InputError, ProviderError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
@@ -103,8 +104,11 @@ def check_prices(plan: Plan, models: Iterable[str]) -> None:
     for name in models:
         if plan.max_cost_usd and call_cost(name, Usage(1, 1), prices_of(plan)) is None:
             raise InputError(
-                f"A spending cap needs a price for {name}. "
-                f"Give one under More settings, or pass --price {name}=IN,OUT."
+                worded(
+                    f"A spending cap needs a price for {name}.",
+                    terminal=f"Pass --price {name}=IN,OUT.",
+                    page="Give one under More settings.",
+                )
             )
 
 

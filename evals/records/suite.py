@@ -6,7 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    SkipValidation,
+    model_serializer,
+    model_validator,
+)
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.rubric import MAX_CRITERIA, Criterion
@@ -129,8 +136,8 @@ class Suite(Record):
     details: dict[str, Any] = {}
     corpus: dict[str, str] = {}
     web: dict[str, str] = {}
-    # What was skipped or doubtful when it was read.
-    warnings: tuple[str, ...] = ()
+    # What was skipped or doubtful when it was read. Validation would drop a page's wording of each.
+    warnings: tuple[SkipValidation[str], ...] = ()
 
     @cached_property
     def hash(self) -> str:

@@ -12,6 +12,7 @@ from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, OutOfRoom, ProviderError
 from bakeoff.agents.runtime.events import CutOff, Retrieved, SearchedWeb, WroteFrom
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.stoppable import on_its_own_loop
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.records.plan import Plan
@@ -109,7 +110,9 @@ def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> 
 
 def require_judge(plan: Plan, what: str) -> None:
     if not plan.judge:
-        raise InputError(f"{what} needs a judge. Choose one, or pass --judge.")
+        raise InputError(
+            worded(f"{what} needs a judge.", terminal="Choose one, or pass --judge.", page="Choose one.")
+        )
 
 
 class Scorecard:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.suite import Case
@@ -35,13 +36,19 @@ def about_answers(cells: Mapping[int, str]) -> list[str]:
         )
     if barred:
         warnings.append(
-            f"In {_rows(barred)} a bar was read as separating right answers, as in {texts[barred[0]][:60]!r}. "
-            'If that is one answer, write it as ["a | b"], or turn splitting off with `--column separator=`.'
+            worded(
+                f"In {_rows(barred)} a bar was read as separating right answers, as in {texts[barred[0]][:60]!r}. "
+                'If that is one answer, write it as ["a | b"].',
+                terminal="Or turn splitting off with `--column separator=`.",
+            )
         )
     if joined and len(joined) >= _JOINED_SHARE * len(cells):
         warnings.append(
-            f"In {_rows(joined)} text with semicolons was read as one answer, as in {texts[joined[0]][:60]!r}. "
-            "If any one part is right, put ` | ` between them, or read the file with `--column 'separator=;'`."
+            worded(
+                f"In {_rows(joined)} text with semicolons was read as one answer, as in {texts[joined[0]][:60]!r}. "
+                "If any one part is right, put ` | ` between them.",
+                terminal="Or read the file with `--column 'separator=;'`.",
+            )
         )
     return warnings
 
@@ -52,8 +59,12 @@ def about_logs(columns: Sequence[str], answer: str) -> list[str]:
     if not signs:
         return []
     return [
-        f"This looks like a log, since it has the column {signs[0]}, and what {answer} says was taken for the "
-        "right answer. If a model said it, nobody may have checked it. To score such answers, use `bakeoff import`."
+        worded(
+            f"This looks like a log, since it has the column {signs[0]}, and what {answer} says was taken for the "
+            "right answer. If a model said it, nobody may have checked it.",
+            terminal="To score such answers, use `bakeoff import`.",
+            page="To score such answers, import the file on Experiments.",
+        )
     ]
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.formats.grids import Row, Table, column_name
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES
@@ -82,8 +83,10 @@ def read_questions(
     unseen = [name for name in datasets.PASSAGES if name in free and name not in chosen.values()]
     if unseen and not passages and "passage" not in extras and "sources" not in chosen:
         warnings.append(
-            f"The column {unseen[0]} is not shown to the agents. If they need its texts, add them as documents, "
-            f"or have that done with `--column passage={unseen[0]}`. With `--column passage=` this is not said."
+            worded(
+                f"The column {unseen[0]} is not shown to the agents. If they need its texts, add them as documents.",
+                terminal=f"Or have that done with `--column passage={unseen[0]}`. With `--column passage=` this is not said.",
+            )
         )
     further = [name for name in rest.columns if name not in chosen.values()]
     _add_further(path, table, rubric, [name for name in further if not is_input(name)], drafts)
@@ -200,8 +203,11 @@ def _add_options(path: Path, table: Table, columns: Sequence[str], drafts: _Draf
         drafts[number]["answers"] = right
     if unread:
         warnings.append(
-            f"The column {columns[0]} is not a list of options in row {unread[0]}, so the agents do not see it. "
-            "Put ` | ` between the options, or ignore the column with `--column choices=`."
+            worded(
+                f"The column {columns[0]} is not a list of options in row {unread[0]}, so the agents do not see it. "
+                "Put ` | ` between the options.",
+                terminal="Or ignore the column with `--column choices=`.",
+            )
         )
     return warnings
 
@@ -251,7 +257,10 @@ def _criteria(text: str) -> list[str]:
         listed = [part for line in text.splitlines() for part in fields.BAR.split(line)]
     if not all(isinstance(each, str) for each in listed):
         raise InputError(
-            "a rubric is a list of sentences. Write it so, or ignore it with `--column rubric=`."
+            worded(
+                "a rubric is a list of sentences. Write it so.",
+                terminal="Or ignore it with `--column rubric=`.",
+            )
         )
     return [each.strip() for each in listed if each.strip()]
 
@@ -292,8 +301,11 @@ def _give_ids(path: Path, drafts: _Drafts) -> None:
     for number, draft in drafts.items():
         if draft.get("id") and taken.setdefault(draft["id"], number) != number:
             raise InputError(
-                f"{path}, row {number}: the id {draft['id']!r} is already used in row {taken[draft['id']]}. "
-                "Give each question its own, or ignore the column with `--column id=`."
+                worded(
+                    f"{path}, row {number}: the id {draft['id']!r} is already used in row {taken[draft['id']]}. "
+                    "Give each question its own.",
+                    terminal="Or ignore the column with `--column id=`.",
+                )
             )
     repeats: Counter[str] = Counter()
     for number, draft in drafts.items():

@@ -8,6 +8,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.plan import make_plan, read_plan
 from bakeoff.evals.reporting.page_words import for_page
+from bakeoff.evals.suites.loading import load_suite
 
 
 def raised(work, *arguments, **named):
@@ -42,3 +43,10 @@ def test_a_setting_has_its_label_unless_it_is_in_a_file(tmp_path):
     (file := tmp_path / "run.toml").write_text("max_calls = 0")
     assert "“Model calls a trial” must be at least 1" in for_page(raised(make_plan, **grid, max_calls=0))
     assert "max_calls" in for_page(raised(read_plan, file, tmp_path, **grid))
+
+
+def test_a_suites_warning_has_no_flag_on_a_page(tmp_path):
+    (file := tmp_path / "q.csv").write_text("question,answer\nWhich?,a; b\nWho?,c; d\n")
+    (warning,) = load_suite(file).warnings
+    assert "--column" in warning
+    assert "--column" not in for_page(warning)
