@@ -84,9 +84,20 @@ def test_no_modules_or_sibling_folders_import_in_a_circle():
 
 
 def test_pages_ask_the_workspace():
-    banned = ["storage", "service.worker", "jobs.grid", "jobs.schedule", "trial.runner"]
+    banned = ["storage", "service.worker", "jobs", "trial.runner"]
     banned = [f"bakeoff.evals.{name}" for name in banned]
     assert [pair for pair in OURS if within(pair[0], ["bakeoff.pages"]) and within(pair[1], banned)] == []
+
+
+def test_jobs_import_no_wording():
+    jobs = [pair for pair in OURS if within(pair[0], ["bakeoff.evals.jobs"])]
+    assert [pair for pair in jobs if within(pair[1], ["bakeoff.evals.reporting"])] == []
+
+
+def test_only_the_service_starts_work_on_an_experiment():
+    starters = ("create_experiment", "ExperimentJob", "ImproveJob", "run_trials")
+    users = {module for module, name in OURS if name.endswith(starters)}
+    assert [each for each in users if not within(each, ["bakeoff.evals.jobs", "bakeoff.evals.service"])] == []
 
 
 def test_only_pages_import_streamlit():

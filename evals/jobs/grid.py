@@ -26,7 +26,6 @@ from bakeoff.evals.records.locations import cache_folder
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Trial, TrialKey
-from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rule_based import matching
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.trial.runner import Runner
@@ -150,7 +149,7 @@ class _Run:
 
     def _warn_of_cut_off(self, trial: Trial) -> None:
         counts = Counter(self.job.store.get(self.job.id).provenance.cut_off)
-        counts[name_of((trial.model, trial.architecture))] += 1
+        counts[f"{trial.architecture} on {trial.model}"] += 1
         self.job.record(cut_off=counts)
         cells = "; ".join(f"{counted(count, 'trial')} of {cell}" for cell, count in counts.most_common())
         self.job.warn(

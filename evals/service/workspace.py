@@ -16,6 +16,7 @@ from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
+from bakeoff.evals.analysis.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.exchange import export
 from bakeoff.evals.exchange.archive import read_archive, write_archive
 from bakeoff.evals.exchange.logs.failures import save_failures
@@ -28,7 +29,6 @@ from bakeoff.evals.jobs.preflight import Finding, survey
 from bakeoff.evals.jobs.preparing.drafting import draft_questions
 from bakeoff.evals.jobs.preparing.retrievers import measure_retrievers
 from bakeoff.evals.jobs.rescoring import Rescoring
-from bakeoff.evals.jobs.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan

@@ -8,13 +8,14 @@ from typing import Any
 
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.resources import Shared
+from bakeoff.evals.analysis.side_by_side import SideBySide
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.grid import run_trials
 from bakeoff.evals.jobs.improving.job import ImproveJob
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.rescoring import Rescoring, rescore
 from bakeoff.evals.jobs.rubric_preview import preview_rubric
-from bakeoff.evals.jobs.side_by_side import SideBySide, judge_side_by_side
+from bakeoff.evals.jobs.side_by_side import judge_side_by_side
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.storage.store import Store

@@ -1,0 +1,137 @@
+"""Two cells' answers to each question, and the tally of a judge's stored preferences between them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bakeoff.agents.models.spec import ModelRef
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.stats import Difference, paired_difference
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.scoring.preference import verdict_key
+from bakeoff.evals.storage.store import Store
+from bakeoff.evals.storage.verdicts import Verdicts
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    # Each side's experiment id, model and architecture.
+    a: tuple[str, str, str]
+    b: tuple[str, str, str]
+    judge: str
+    # What makes an answer good, if not the usual.
+    standard: str = ""
+
+    @property
+    def job_id(self) -> str:
+        """The same with the sides swapped, since the same verdicts are needed."""
+        return fingerprint([sorted([self.a, self.b]), self.judge, self.standard])
+
+    def key(self, case: Case, first: str, second: str) -> str:
+        return verdict_key(ModelRef.parse(self.judge), case, first, second, self.standard)
+
+
+@dataclass(frozen=True)
+class Pair:
+    case: Case
+    # None where the agent failed.
+    a: str | None
+    b: str | None
+
+    @property
+    def orders(self) -> list[tuple[str, str]]:
+        """Empty where no judge is needed."""
+        if self.a is None or self.b is None or self.a == self.b:
+            return []
+        return [(self.a, self.b), (self.b, self.a)]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    pair: Pair
+    winner: Literal["A", "B", "tie"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tally:
+    outcomes: list[Outcome]
+    # Questions that lack a verdict, and the calls that would give them one.
+    waiting: int
+    calls_left: int
+
+    def count(self, winner: str) -> int:
+        return sum(outcome.winner == winner for outcome in self.outcomes)
+
+    @property
+    def difference(self) -> Difference:
+        """The share of questions that B won, less the share that A won."""
+        b, a = ([[float(each.winner == side)] for each in self.outcomes] for side in "BA")
+        return paired_difference(b, a)
+
+    @property
+    def longer_won(self) -> list[bool]:
+        """For each win that the judge gave between answers of unequal length."""
+        judged = [each for each in self.outcomes if each.pair.orders and each.winner != "tie"]
+        gaps = [(len(each.pair.b or "") - len(each.pair.a or ""), each.winner) for each in judged]
+        return [(gap > 0) == (winner == "B") for gap, winner in gaps if gap]
+
+
+def tally(store: Store, asked: SideBySide) -> Tally:
+    """From stored verdicts alone."""
+    pairs = pairs_of(store, asked)
+    keys = [[asked.key(pair.case, *order) for order in pair.orders] for pair in pairs]
+    needed = {key for both in keys for key in both}
+    known = Verdicts(store.database).recall(needed)
+    outcomes = []
+    for pair, both in zip(pairs, keys, strict=True):
+        if not both:
+            outcomes.append(_without_a_judge(pair))
+        elif all(key in known for key in both):
+            for_a, for_b = (known[key] for key in both)
+            if for_a.value == for_b.value:
+                reason = "It preferred whichever came first." if for_a.value else "It found neither better."
+                outcomes.append(Outcome(pair, "tie", reason))
+            else:
+                outcomes.append(
+                    Outcome(pair, "A", for_a.reason) if for_a.value else Outcome(pair, "B", for_b.reason)
+                )
+    return Tally(outcomes, len(pairs) - len(outcomes), len(needed - known.keys()))
+
+
+def _without_a_judge(pair: Pair) -> Outcome:
+    if pair.a == pair.b:
+        return Outcome(pair, "tie", "Neither answered." if pair.a is None else "The answers are the same.")
+    return Outcome(pair, "B" if pair.a is None else "A", "The other gave no answer.")
+
+
+def pairs_of(store: Store, asked: SideBySide) -> list[Pair]:
+    """Two suites can use one id for different questions, so the text must agree as well."""
+    a = _answers(store, *asked.a)
+    b = _answers(store, *asked.b)
+    pairs = []
+    for id, (case, answer) in a.items():
+        if id not in b:
+            continue
+        other, other_answer = b[id]
+        if case.question.strip() and (case.question.strip(), case.history, case.inputs, case.files) == (
+            other.question.strip(),
+            other.history,
+            other.inputs,
+            other.files,
+        ):
+            # A reference that only one side has would favour it.
+            shared = case if case.answers == other.answers else case.model_copy(update={"answers": ()})
+            pairs.append(Pair(shared, answer, other_answer))
+    return pairs
+
+
+def _answers(store: Store, id: str, model: str, architecture: str) -> dict[str, tuple[Case, str | None]]:
+    """Each question's first replicate that a service did not fail, in the experiment's seeded order."""
+    rows = store.trials.rows(id, ["model", "architecture", "replicate", "case_id", "status", "answer"])
+    first: dict[str, str | None] = {}
+    for *_, case_id, status, answer in sorted(row for row in rows if row[:2] == (model, architecture)):
+        # An import may hold scores and no answers.
+        if status != "provider_error" and (answer or status != "ok"):
+            first.setdefault(case_id, answer if status == "ok" else None)
+    cases = store.suite(store.get(id)).cases
+    return {case.id: (case, first[case.id]) for case in cases if case.id in first}
