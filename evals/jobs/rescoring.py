@@ -120,7 +120,7 @@ class Rescoring:
             if not self.scores and not self.trajectory and not self.rubrics:
                 raise InputError(
                     f"No judge is used for the answers of '{experiment.name}', so nothing was changed. "
-                    "It takes references. Name a score to give with --score, or write a rubric."
+                    "It takes references. Name a score to give, or write a rubric."
                 )
             return replace(self, judge=None).check(store, experiment, credentials)
         if idle := self.names() - planned.keys():
