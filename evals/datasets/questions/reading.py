@@ -85,7 +85,8 @@ def read_questions(
         warnings.append(
             worded(
                 f"The column {unseen[0]} is not shown to the agents. If they need its texts, add them as documents.",
-                terminal=f"Or have that done with `--column passage={unseen[0]}`. With `--column passage=` this is not said.",
+                terminal=f"Or have that done with `--column passage={unseen[0]}`. "
+                "With `--column passage=` this is not said.",
             )
         )
     further = [name for name in rest.columns if name not in chosen.values()]
