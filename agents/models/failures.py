@@ -258,8 +258,11 @@ def may_be_billed(error: BaseException) -> bool:
         # The model's own mistakes come after it has written, and so may a proxy's timeout.
         wrote = type(from_reply("", reply)) in (MalformedToolCall, LimitReached)
         return wrote or reply.status in (504, 524)
-    names = " ".join(type(cause).__name__ for cause in _causes(error))
-    never_sent = "ConnectError|ConnectTimeout|ConnectionRefused|Connector|ProxyError|InvalidURL|Redirects"
+    causes = [type(cause) for cause in _causes(error)]
+    # The wrapper around aiohttp calls even a connection that was cut mid-reply a ConnectTimeout.
+    causes = [each for each in causes if each.__module__.startswith("aiohttp")] or causes
+    names = " ".join(each.__name__ for each in causes)
+    never_sent = "Connect(Error|Timeout|ionTimeout|ionRefused|or)|Proxy|InvalidU[Rr][Ll]|Redirects"
     return is_network_error(error) and not re.search(never_sent, names)
 
 

@@ -188,6 +188,23 @@ def test_requests_that_time_out_are_charged(grid, meter, server):
     assert results.cells[0].total_cost_usd is None
 
 
+@pytest.mark.parametrize("model", ["openai:good", "anthropic:good", "google:good", "fireworks:good"])
+def test_a_request_whose_connection_is_cut_is_charged(grid, server, model):
+    def cut(request):
+        raise ConnectionResetError
+
+    server.script = cut
+    results = grid.run(architectures=["closed_book"], models=[model], prices={model: PRICE}, limit=1)
+    assert results.experiment.estimated_usd > 0
+
+
+def test_a_request_that_never_connects_costs_nothing(grid, server):
+    experiment = grid.create(architectures=["closed_book"], limit=1, **PAID)
+    server.close()
+    results = grid.work(experiment)
+    assert (results.cells[0].statuses, results.experiment.spent_usd) == ({"provider_error": 1}, 0)
+
+
 def test_a_refused_request_costs_nothing(grid, meter):
     billed = meter(lambda request: Raw(500, headers={"Retry-After": "0"}) if next(turns) % 2 == 0 else "140")
     turns = iter(range(100))
