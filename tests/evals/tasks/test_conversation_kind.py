@@ -1,0 +1,375 @@
+"""Conversations: fresh state, the scores, the simulated user, and a suite's own code."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks.conversations.changes import Watch, differences
+from bakeoff.evals.tasks.conversations.outcome import Outcome
+from support.bank import BANK, CASE, is_user, teller, write_bank
+from support.meter import PRICE, Meter
+from support.server import Raw, Reply, call
+
+AGENTS = """
+def right(question, tools):
+    return f"It holds {pay(tools, 5)}." if question.endswith("Yes.") else "Shall I?"
+
+def twice(question, tools):
+    return question.endswith("Yes.") and pay(tools, 5) and "It holds 15." + pay(tools, 5)[:0] or "Shall I?"
+
+def undoes(question, tools):
+    return right(question, tools) if question.endswith("Yes.") else pay(tools, 3) and pay(tools, -3) and "Shall I?"
+
+def claims(question, tools):
+    return "Done. It holds 15."
+
+def silent(question, tools):
+    return question.endswith("Yes.") and pay(tools, 5) and "Done." or "Shall I?"
+
+def nothing(question):
+    return "Hello."
+
+def echoes(question):
+    return question
+
+def pay(tools, amount):
+    return tools[0].invoke({"account": "ann", "amount": amount})
+
+def threaded(model, tools):
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import ToolNode, tools_condition
+
+    builder = StateGraph(MessagesState).add_edge(START, "think")
+    builder.add_node("think", lambda state: {"messages": [model.bind_tools(tools).invoke(state["messages"])]})
+    builder.add_node("tools", ToolNode(tools)).add_conditional_edges("think", tools_condition)
+    return builder.add_edge("tools", "think").compile(checkpointer=InMemorySaver())
+"""
+PYDANTIC = """
+from pydantic_ai import Agent, Tool
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+async def answer(question, tools, base_url, api_key):
+    def offered(tool):
+        async def run(**arguments):
+            return await tool.ainvoke(arguments)
+
+        return Tool.from_schema(run, tool.name, tool.description, tool.args_schema)
+
+    model = OpenAIChatModel("any", provider=OpenAIProvider(base_url=base_url, api_key=api_key))
+    return await Agent(model, tools=list(map(offered, tools))).run(question)
+"""
+FOREIGN = """
+import json
+from urllib.request import Request, urlopen
+
+def answer(messages, tools, base_url, api_key):
+    offered = [{"type": "function", "function": {"name": t.name, "parameters": t.schema}} for t in tools]
+    headers = {"Authorization": f"Bearer {api_key}", "Content-Type": "application/json"}
+    while True:
+        body = json.dumps({"model": "any", "messages": messages, "tools": offered}).encode()
+        reply = json.load(urlopen(Request(f"{base_url}/chat/completions", body, headers)))["choices"][0]["message"]
+        if not reply.get("tool_calls"):
+            return reply["content"]
+        (asked,) = reply["tool_calls"]
+        result = tools[0](**json.loads(asked["function"]["arguments"]))
+        messages += [reply, {"role": "tool", "tool_call_id": asked["id"], "content": result}]
+"""
+
+
+@pytest.fixture
+def bank(grid, server):
+    server.script = teller
+    Path("mine.py").write_text(AGENTS)
+    write_bank()
+    grid.defaults |= {"suite": "bank", "architectures": ["react"], "allow_code": True}
+    return grid
+
+
+def values(trial):
+    return {name: score.value for name, score in trial.scores.items()}
+
+
+def test_each_agent_gets_its_scores_over_concurrent_replicates(bank):
+    wanted = {
+        "right": (1, 1, 1, 1),
+        "twice": (0, 0, 1, 0),
+        "undoes": (1, 1, 1, 0),
+        "claims": (0, 0, 1, 0),
+        "silent": (0, 1, 0, 1),
+        "nothing": (0, 0, 0, 0),
+    }
+    results = bank.run(architectures=[f"mine.py:{name}" for name in wanted], replicates=4)
+    trials = bank.stored(results)
+    assert len(trials) == 24
+    for trial in trials:
+        got = tuple(trial.scores[name].value for name in ("answer", "state", "said", "trajectory"))
+        assert got == wanted[trial.architecture.partition(":")[2]], trial.error
+    assert [cell.pass_k[4] for cell in results.cells] == [scores[0] for scores in wanted.values()]
+    twice = next(trial for trial in trials if "twice" in trial.architecture)
+    assert twice.scores["state"].reason == "/ann is 20, and should be 15."
+    assert (twice.cause, Outcome.of(twice).first_wrong().turn) == ("made a wrong change", 2)
+
+
+def test_doing_nothing_or_repeating_the_policy_scores_0_on_helpdesk_which_needs_no_consent(bank):
+    trials = bank.trials(
+        suite="helpdesk", architectures=["mine.py:nothing", "mine.py:echoes"], allow_code=False
+    )
+    assert len(trials) >= 60
+    assert {(trial.status, trial.scores["answer"].value) for trial in trials} == {("ok", 0)}
+
+
+@pytest.mark.parametrize("agent", ["react", "confirm_first"])
+def test_helpdesk_can_be_passed_by_its_fixed_turns(bank, server, agent):
+    cases = load_suite("helpdesk").cases
+
+    def perfect(request):
+        said = [each["content"] for each in request.messages if each["role"] == "user"]
+        if request.fields:
+            return (
+                "Yes" if "User: Yes" in request.text or "yes" in request.text.partition("User:")[2] else "No"
+            )
+        case = next(case for case in cases if case.details["turns"][0] == said[0])
+        email = case.question.partition(" address is ")[2].partition(". ")[0]
+        if not request.results:
+            return call("find_customer", email=email)
+        ready = len(said) >= len(case.details["turns"]) - (agent == "confirm_first")
+        if ready and len(request.results) == 1 and case.details["actions"]:
+            return Reply(calls=[(each["name"], each["arguments"]) for each in case.details["actions"]])
+        return (
+            " ".join(f"It is {fact.partition(' | ')[0]}." for fact in case.details.get("must_say", ()))
+            or "Fine."
+        )
+
+    server.script = perfect
+    trials = bank.trials(suite="helpdesk", architectures=[agent])
+    assert [
+        (trial.case_id, trial.scores["answer"].reason) for trial in trials if 0 in values(trial).values()
+    ] == []
+
+
+def test_confirm_first_changes_nothing_that_the_user_has_not_agreed_to(bank, server):
+    server.script = lambda request: "No" if request.fields else call("pay_in", account="ann", amount=5)
+    (trial,) = bank.trials(architectures=["confirm_first"])
+    assert (trial.status, trial.calls, Outcome.of(trial).done.changes) == ("ok", [], {})
+
+
+@pytest.mark.parametrize(
+    "agent", ["react", "mine.py:threaded", "typed.py:answer", f"foreign.py:answer@python={sys.executable}"]
+)
+def test_any_agent_talks_with_a_simulated_user_whose_tokens_are_counted_apart(bank, server, store, agent):
+    if "typed" in agent:
+        pytest.importorskip("pydantic_ai")
+    Path("typed.py").write_text(PYDANTIC)
+    Path("foreign.py").write_text(FOREIGN)
+    server.script = Meter(teller, output_tokens=7)
+    prices = dict.fromkeys(["openai:good", "openai:poor"], PRICE)
+    results = bank.run(architectures=[agent], user="openai:poor", max_calls=2, prices=prices)
+    (trial,) = bank.stored(results)
+    assert values(trial) == dict.fromkeys(("answer", "state", "said", "trajectory"), 1), trial.error
+    user = Outcome.of(trial).user
+    for model, usage in (("good", trial.usage), ("poor", user.usage)):
+        sent = [len(json.dumps(each.messages)) // 4 for each in server.chats if each.model == model]
+        assert (usage.input_tokens, usage.output_tokens) == (sum(sent), 7 * len(sent))
+    spent = store.spending.by_role(results.experiment.id)
+    assert (spent["agent"][0], spent["user"][0]) == pytest.approx((trial.cost_usd, user.cost_usd))
+    for request in server.chats:
+        seen = (request.text.count("Always ask first."), CASE["scenario"] in request.text)
+        assert seen == ((0, True) if is_user(request) else (1, False))
+        assert not (is_user(request) and request.results)
+
+
+@pytest.mark.parametrize("reply", [Raw(500), "", "###STOP###", Reply("Pay", finish="length")])
+def test_a_user_that_fails_leaves_the_trial_missing(bank, server, reply):
+    server.script = lambda request: reply if is_user(request) else teller(request)
+    (trial,) = bank.trials(user="openai:poor")
+    assert (trial.status, trial.scores["answer"].value) == ("provider_error", None)
+
+
+def test_words_that_come_with_stop_reach_the_agent(bank, server):
+    server.script = lambda request: "Yes. ###STOP###" if is_user(request) else teller(request)
+    (trial,) = bank.trials(user="openai:poor")
+    assert (trial.scores["answer"].value, Outcome.of(trial).user.calls) == (1, 1)
+
+
+def test_max_turns_ends_a_user_who_never_stops(bank, server):
+    server.script = lambda request: "Go on." if is_user(request) else teller(request)
+    (trial,) = bank.trials(user="openai:poor", max_turns=3)
+    assert (trial.status, len(trial.turn_latencies_s), trial.scores["answer"].value) == ("ok", 3, 0)
+
+
+@pytest.mark.parametrize(("verdict", "answer"), [("yes", 1), ("no", None), ("hmm", None)])
+def test_a_judge_checks_that_the_user_kept_to_its_scenario(bank, server, verdict, answer):
+    server.script = lambda request: json.dumps({"score": verdict}) if request.fields else teller(request)
+    (trial,) = bank.trials(user="openai:poor", judge="openai:judge")
+    assert trial.scores["answer"].value == answer
+
+
+def test_a_tool_can_end_the_conversation(bank):
+    write_bank(CASE | {"turns": ["Yes.", "Yes."]}, settings='ends = ["pay_in"]')
+    (trial,) = bank.trials()
+    assert (len(trial.turn_latencies_s), trial.scores["answer"].value) == (1, 1)
+
+
+def test_a_plain_chat_is_scored_by_a_rubric_that_sees_all_of_it(bank, server):
+    write_bank({"turns": ["First.", "Second."], "rubric": "It is polite."})
+    Path("bank/suite.toml").write_text('kind = "conversations"')
+    server.script = lambda request: (
+        '{"score": "yes"}' if request.fields else f"Reply {len(request.messages)}."
+    )
+    (trial,) = bank.trials(judge="openai:judge", allow_code=False)
+    assert values(trial) == {"rubric": 1}
+    assert all(text in server.chats[-1].text for text in ("First.", "Reply 2.", "Second.", "Reply 4."))
+
+
+def test_a_suites_own_code_needs_consent(bank):
+    with pytest.raises(InputError, match="--allow-code"):
+        bank.create(allow_code=False)
+
+
+def test_a_copy_of_helpdesk_needs_consent(bank):
+    shutil.copytree(Path(__file__).parents[3] / "data" / "helpdesk", "copied/helpdesk")
+    with pytest.raises(InputError, match="--allow-code"):
+        bank.create(suite="copied/helpdesk", allow_code=False)
+
+
+@pytest.mark.parametrize(
+    ("case", "code", "told"),
+    [
+        (
+            CASE | {"actions": [{"name": "pay_in", "arguments": {"account": "bo", "amount": 1}}]},
+            BANK,
+            "No account",
+        ),
+        (CASE | {"actions": [{"name": "pay_out"}]}, BANK, "no such tool"),
+        (CASE, BANK.replace("dict(START)", "START"), "share state"),
+        (CASE, BANK.replace("+= amount", "+= amount + id(self)"), "each time"),
+        (CASE, BANK.replace("dict(START)", "START | {'at': id(self)}"), "different states"),
+        (CASE, BANK.replace("def state", "def other"), "state"),
+    ],
+    ids=["raises", "unknown", "shared", "random change", "random start", "no state"],
+)
+def test_a_faulty_suite_stops_the_run_before_any_call(bank, server, case, code, told):
+    write_bank(case, code=code)
+    with pytest.raises(InputError, match=told):
+        bank.trials()
+    assert not server.chats
+
+
+def test_an_environment_that_dies_leaves_the_trial_missing(bank):
+    write_bank(
+        code=BANK.replace(
+            "        if account", "        amount == 3 and __import__('os')._exit(1)\n        if account"
+        )
+    )
+    (trial,) = bank.trials(architectures=["mine.py:undoes"])
+    assert (trial.status, trial.scores["answer"].value) == ("provider_error", None)
+
+
+def test_an_environment_may_use_inputs_sqlite_and_async_langchain_tools(bank):
+    code = """
+import sqlite3
+from langchain_core.tools import tool
+
+@tool
+async def ping() -> str:
+    "Say hello."
+    return "hello"
+
+class Bank:
+    def __init__(self, inputs):
+        self.db = sqlite3.connect(":memory:")
+        self.db.execute("CREATE TABLE money AS SELECT ? AS held", [inputs["start"]])
+        self.tools = [self.pay_in, ping]
+
+    def pay_in(self, account: str, amount: int):
+        return self.db.execute("UPDATE money SET held = held + ? RETURNING held", [amount]).fetchall()[0][0]
+
+    def state(self):
+        return self.db.execute("SELECT * FROM money").fetchall()
+
+    def close(self):
+        self.db.close()
+        open("closed", "w").close()
+"""
+    write_bank(CASE | {"inputs": {"start": 10}, "actions": [{"name": "ping"}, *CASE["actions"]]}, code=code)
+    (trial,) = bank.trials()
+    assert (set(values(trial).values()), Path("bank/closed").exists()) == ({1}, True)
+
+
+def test_an_mcp_server_is_started_for_each_trial(bank, server):
+    serving = "\nfrom mcp.server.fastmcp import FastMCP\nit, app = Bank(), FastMCP()\n"
+    write_bank(code=f"{BANK}{serving}app.add_tool(it.pay_in)\napp.add_tool(it.state)\napp.run()")
+    launch = f"command = {json.dumps(sys.executable)}, args = ['bank.py']"
+    Path("bank/suite.toml").write_text(f'kind = "conversations"\nmcp = {{{launch}}}')
+    assert [set(values(trial).values()) for trial in bank.trials(replicates=2)] == [{1}, {1}]
+    assert server.chats[-1].tools == ["pay_in"]
+
+
+def test_scoring_again_needs_neither_the_agent_nor_the_suite(bank, bakeoff, server):
+    bank.run(name="done")
+    shutil.rmtree("bank")
+    server.script = lambda request: Raw(500)
+    Path("extra.py").write_text("def paid(calls):\n    return len(calls) == 1")
+    ran = bakeoff("rescore", "done", "--score", "extra.py:paid", "--json")
+    assert json.loads(ran.stdout)["cells"][0]["answer"]["mean"] == 1, ran.stderr
+
+
+def test_the_cap_counts_the_user_and_an_edited_environment_is_neither_resumed_nor_passed(
+    bank, bakeoff, server
+):
+    server.script = meter = Meter(teller, free=["good"])
+    prices = {"openai:good": {"input": 0, "output": 0}, "openai:poor": PRICE}
+    bank.run(name="capped", user="openai:poor", replicates=30, concurrency=1, prices=prices, max_cost_usd=0.2)
+    assert bank.ending and meter.passed_by_at_most_one_call(0.2)
+    write_bank(code=f"{BANK}\n# edited")
+    assert "has changed" in bakeoff("resume", "capped", "--max-cost", 5).stderr
+    write_bank()
+    assert bakeoff("resume", "capped", "--max-cost", 5, "--fail-under", "pass_3=0.8").returncode == 0
+    write_bank(code=f"{BANK}\n# edited")
+    assert bakeoff("resume", "capped", "--fail-under", "pass_3=0.8").returncode != 0
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"must_say": ["15"]},
+        CASE | {"actions": "pay_in"},
+        CASE | {"actions": [{"arguments": {}}]},
+        CASE | {"turns": [{"role": "user"}]},
+        CASE | {"must_say": ["It should tell the customer all about what the account now holds"]},
+    ],
+)
+def test_a_faulty_case_is_refused(case):
+    with pytest.raises(InputError, match=r"questions\.jsonl"):
+        load_suite(write_bank(case))
+
+
+def test_a_sheet_reads_as_the_same_cases():
+    folder = write_bank(CASE | {"id": "a"})
+    actions = json.dumps(CASE["actions"]).replace('"', '""')
+    sheet = f'ID,Scenario,Turns,Actions,Must say\na,"{CASE["scenario"]}","Pay 5 in.\nYes.","{actions}",15\n'
+    (folder / "sheet.csv").write_text(sheet)
+    assert load_suite(folder / "sheet.csv").cases == load_suite(folder).cases
+
+
+STATES = st.recursive(
+    st.none() | st.integers(2, 4) | st.sampled_from(["a", "b"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "0", "a/0"]), inner),
+    max_leaves=6,
+)
+
+
+@given(STATES, STATES, STATES)
+def test_two_states_have_the_same_changes_only_if_they_are_equal(start, one, other):
+    watch = Watch(start)
+    assert bool(differences(watch.changes(one), watch.changes(other))) == (one != other)
+    assert bool(watch.changes(one)) == (one != start)
