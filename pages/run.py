@@ -110,7 +110,8 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
 
 
 def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
-    questions, replicates, judged = st.columns([2, 2, 5])
+    has_user = find_task_type(suite.kind).has_user
+    questions, replicates, judged, *played = st.columns([2, 2, 3, 3] if has_user else [2, 2, 5])
     total = len(suite.cases)
     with questions:
         label = f"Questions, of {total:,}"
@@ -126,7 +127,12 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
     with judged:
         hint = "None: keyless reference match"
         judge = kept.one_of("Judge", "judge", offered, accept_new_options=True, placeholder=hint)
-    return {"limit": limit, "replicates": repeats, "judge": judge}
+    user = None
+    if has_user:
+        with played[0]:
+            hint = "None: fixed turns"
+            user = kept.one_of("Simulated user", "user", offered, accept_new_options=True, placeholder=hint)
+    return {"limit": limit, "replicates": repeats, "judge": judge, "user": user}
 
 
 def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None, usual: dict[str, Any]) -> None:

@@ -37,6 +37,8 @@ def show() -> None:
         show_case_data(results, case)
         st.html(trial_page.trace_panels(results, trial))
         st.html(trial_page.scores(stored))
+        if chat := trial_page.chat(results, trial):
+            st.html(chat)
         if trial.status == "ok" and workspace.visitor.may_change(experiment):
             _marking(workspace, stored.id)
         show_trace(trial, str(stored.id), find_task_type(results.suite.kind), case=case)

@@ -1,6 +1,6 @@
 """An agent's turns in one trial, each within its budget and deadline, and the record that they leave."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import is_dataclass
 from time import perf_counter
 from typing import Any
@@ -19,7 +19,7 @@ from bakeoff.agents.runtime.events import CutOff, OwnAgent
 from bakeoff.agents.runtime.recording import MAX_VALUE, Recorder
 from bakeoff.agents.runtime.reply_facts import refusal_of, was_cut_off
 from bakeoff.agents.runtime.tracing import Tracer
-from bakeoff.agents.runtime.values import Json, as_text
+from bakeoff.agents.runtime.values import Json, Message, as_text
 
 # Where stalls may account for more than both of these, the latency is unknown.
 UNSURE_S = 1.0
@@ -44,6 +44,12 @@ class Attempt:
         self._latencies: list[float] = []
         self._wall_s = 0.0
         self._ended = perf_counter()
+
+    def carry_on(self, messages: Sequence[Message]) -> None:
+        """Start from an earlier trial's record, with its tool calls, in place of the case's history."""
+        spoken = [each for each in messages if each.role != "tool" and not each.calls]
+        self._context.history = [(each.role, each.text) for each in spoken]
+        self.transcript = list(map(_revived, messages))
 
     async def turn(self, message: HumanMessage) -> None:
         context = self._context
@@ -98,6 +104,16 @@ class Attempt:
             "spans": self._tracer.spans(self._ended, recorder),
             "evidence": _cleaned(tuple(context.evidence), clean),
         }
+
+
+def _revived(message: Message) -> BaseMessage:
+    if message.role == "tool":
+        return ToolMessage(message.text, tool_call_id=message.call_id, status="error" if message.failed else "success")
+    calls = [
+        {"id": call.id, "name": call.name, "args": call.arguments if isinstance(call.arguments, dict) else {}}
+        for call in message.calls
+    ]
+    return AIMessage(message.text, tool_calls=calls) if message.role == "assistant" else HumanMessage(message.text)
 
 
 def _exchange(reply: Reply, answer: str, tracer: Tracer) -> list[BaseMessage]:

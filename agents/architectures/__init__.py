@@ -68,6 +68,7 @@ ARCHITECTURES = {
         Architecture("tool_router", needs_tool_calling=True, usual_calls=3),
         Architecture("supervisor", needs_tool_calling=True, usual_calls=6),
         Architecture("storm"),
+        Architecture("confirm_first", needs_tool_calling=True),
     )
 }
 

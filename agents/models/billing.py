@@ -12,7 +12,7 @@ from bakeoff.agents.runtime.values import MAX_PAGES
 T = TypeVar("T")
 
 # On whose behalf a call is made.
-Role = Literal["agent", "judge", "teacher", "context", "embedding"]
+Role = Literal["agent", "judge", "user", "teacher", "context", "embedding"]
 
 # What a service wraps around a prompt: its chat template, and instructions for tools.
 TEMPLATE_TOKENS = 500

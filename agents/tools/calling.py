@@ -37,10 +37,7 @@ async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolM
         except TrialEnded:
             raise
         except ValidationError as error:
-            problems = "; ".join(
-                f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()
-            )
-            results.append(_failure(call, f"Bad arguments. {problems}."))
+            results.append(_failure(call, bad_arguments(error)))
         except Exception as error:
             results.append(_failure(call, str(error) or type(error).__name__))
     for broken in reply.invalid_tool_calls:
@@ -48,6 +45,11 @@ async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolM
             await _refuse(broken, "The call was malformed. Its arguments must be one JSON object.")
         )
     return results
+
+
+def bad_arguments(error: ValidationError) -> str:
+    problems = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
+    return f"Bad arguments. {problems}."
 
 
 def ends_the_turn(result: BaseMessage, tools: Sequence[BaseTool]) -> bool:

@@ -66,6 +66,10 @@ def run(
     concurrency: Annotated[
         int | None, Option(help="Trials at once on each hosted endpoint. [default: 8]")
     ] = None,
+    user: Annotated[
+        str | None, Option(help="The model that plays the user in conversations. [default: fixed turns]")
+    ] = None,
+    max_turns: Annotated[int | None, Option(help="Turns that it may take. [default: 40]")] = None,
     judge: Judge = None,
     score: Scores = None,
     rubric: Rubrics = None,
@@ -120,6 +124,8 @@ def run(
         "margin": margin,
         "concurrency": concurrency,
         "judge": judge,
+        "user": user,
+        "max_turns": max_turns,
         "scores": score,
         "rubrics": read_rubrics(rubric) or None,
         "judge_prompt": read_prompt(judge_prompt),

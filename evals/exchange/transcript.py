@@ -66,10 +66,10 @@ class Turn(BaseModel):
         ]
 
 
-def history_after(last: Turn) -> History:
-    """What one pair remembers. A question that it did not answer is left out."""
-    if not (last.trial and last.answered):
-        return last.case.history
+def history_after(last: Turn | None) -> History:
+    """What one pair remembers, from the last turn that it answered."""
+    if not (last and last.trial):
+        return ()
     return (*last.case.history, ("user", last.case.question), ("assistant", last.trial.answer))
 
 

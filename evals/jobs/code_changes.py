@@ -14,6 +14,7 @@ from bakeoff.evals.records.cell import Cell, CellKey, Variant
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
 
 
 def code_versions(plan: Plan) -> dict[str, str | None]:
@@ -40,9 +41,18 @@ def _changed(experiment: Experiment) -> list[Cell]:
     return [cell for cell in plan.cells() if cell.variant.code_name in changed]
 
 
+def _changed_suite(store: Store, experiment: Experiment) -> str:
+    """A sentence, if the suite has code of its own and that has been edited."""
+    suite = store.suite(experiment)
+    name = experiment.plan and find_task_type(suite.kind).changed_code(suite)
+    return f"The code of {name} has changed since this run began." if name else ""
+
+
 def stale_cells(store: Store, experiment: Experiment) -> list[Doubt]:
     """A gate speaks of today's code, so it cannot pass these."""
     had = served(store, experiment.id)
+    if had and (changed := _changed_suite(store, experiment)):
+        return [Doubt(f"{changed} Start a new run.", frozenset(had))]
     return [
         Doubt(
             f"The code of {cell.label} has changed since its trials ran. Start a new run.",
@@ -60,6 +70,8 @@ def require_same_code(store: Store, experiment: Experiment, plan: Plan, question
     """
     had = served(store, experiment.id)
     unfinished = {cell.label for cell in plan.cells() if had[cell.key] < questions * plan.replicates}
+    if had and unfinished and (changed := _changed_suite(store, experiment)):
+        raise InputError(f"{changed} Undo the change, or start a new run.")
     for cell in _changed(experiment):
         if cell.variant.architecture.is_custom and had[cell.key] and cell.label in unfinished:
             advice = "Undo the change, or start a new run."

@@ -61,7 +61,7 @@ def provenance_of(plan: Plan, suite: Suite) -> Provenance:
 
 def _extras(plan: Plan) -> list[str]:
     """The optional clients that the plan uses."""
-    used = {model.provider for model in (*plan.models, plan.judge) if model}
+    used = {model.provider for model in (*plan.models, *plan.helpers)}
     modules = [each.extra[1] for name, each in PROVIDERS.items() if name in used and each.extra]
     return [module.replace("_", "-") for module in modules if find_spec(module)]
 
@@ -93,7 +93,7 @@ def runnable(experiment: Experiment) -> Plan:
 def completed(plan: Plan) -> Plan:
     """The plan with what it takes from its surroundings filled in, so that a resume sees the same."""
     saved = read_settings().prices
-    unpriced = [model for model in (*plan.models, plan.judge) if model and not own_price(model, plan.prices)]
+    unpriced = [model for model in (*plan.models, *plan.helpers) if not own_price(model, plan.prices)]
     listed = {model: price for model in unpriced if (price := own_price(model, saved))}
     return plan.anchored().with_default_caps().model_copy(update={"prices": listed | plan.prices})
 

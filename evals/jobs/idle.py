@@ -93,7 +93,7 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
     if plan.models and not plan.row_models:
         yield "The models have no effect: no agent of this run can take the row's model."
     for model in plan.prices:
-        if model not in (*plan.models, plan.judge):
+        if model not in (*plan.models, *plan.helpers):
             yield f"The price of {model} has no effect: it is neither a model of this run nor its judge."
     changed = {name for name, field in Plan.model_fields.items() if getattr(plan, name) != field.default}
     if "margin" in changed and not plan.race:
@@ -103,13 +103,19 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
     if not find_task_type(suite.kind).searches_web:
         for name in sorted(changed & {"web", "web_rule"}):
             yield f"The setting {name} has no effect: a {suite.kind} suite does not search the web."
+    has_user = find_task_type(suite.kind).has_user
+    if plan.user and not has_user:
+        yield f"The user {plan.user} has no effect: a {suite.kind} suite has no conversations."
+    if "max_turns" in changed and not (plan.user and has_user):
+        yield "The setting max_turns has no effect: no model plays the user."
     if not plan.judge and any(case.rubric for case in suite.cases):
         yield "The questions' rubrics have no effect: they need a judge."
     if not plan.judge and not plan.trajectory:
         return
     planned = planned_scorers(plan, suite)
     scorers = (scorer for by_case in planned.values() for scorer in by_case.values())
-    if plan.judge and not any(isinstance(scorer, JudgedScorer) for scorer in scorers):
+    checks_user = plan.user and has_user
+    if plan.judge and not checks_user and not any(isinstance(scorer, JudgedScorer) for scorer in scorers):
         yield f"The judge {plan.judge} has no effect: no score of this run uses a judge."
     for name in (*plan.rubrics, *({Coverage.name} & {*plan.scores})):
         if name not in planned:

@@ -37,11 +37,12 @@ async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Ru
         raise InputError(f"There is no answer{' with a reference' if rubric.reference else ''} to try it on.")
     chosen = [trials[place * len(trials) // len(by_case)] for place, trials in enumerate(by_case)]
     model = await judge_paid_by(job, store, experiment, judge)
-    scorer = RubricScorer(model, "preview", rubric, find_task_type(suite.kind).reference)
+    kind = find_task_type(suite.kind)
+    scorer = RubricScorer(model, "preview", rubric, kind.reference)
     shown: dict[int, dict[str, Any]] = {}
 
     async def judge_one(trial_id: int) -> None:
-        trial = store.trials.get(trial_id).trial
+        trial = kind.as_judged(store.trials.get(trial_id).trial)
         case = cases[trial.case_id]
         if score := await verdict_of(scorer.score(case, trial)):
             shown[trial_id] = {"question": case.question, "answer": trial.answer, "score": score}

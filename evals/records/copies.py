@@ -12,7 +12,7 @@ STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 # These fields and details label a case or say what is right, and no agent sees them. Any other, including one
 # that is added later, tells apart two questions that have the same text.
 _UNSEEN = {"id", "answers", "route", "sources", "tags", "paths", "rubric", "metadata"}
-_UNSEEN_DETAILS = {"calls", "facts", "ordered", "sql", "test"}
+_UNSEEN_DETAILS = {"actions", "calls", "facts", "must_say", "ordered", "sql", "test"}
 
 
 def wording(question: str) -> str:

@@ -23,6 +23,8 @@ from bakeoff.evals.records.validation import Record, read_toml, validated
 KEYLESS = "match"
 MAX_TRIALS = 200_000
 RACE_MARGIN = 0.05
+USUAL_TURNS = 40
+MAX_TURNS = 100
 
 
 _distinct = AfterValidator(lambda names: tuple(dict.fromkeys(names)))
@@ -40,6 +42,9 @@ class Plan(Record):
     race: bool = Field(default=False, exclude_if=lambda race: not race)
     margin: float = Field(default=RACE_MARGIN, ge=0, lt=1, exclude_if=lambda margin: margin == RACE_MARGIN)
     judge: ModelRef | None = None
+    # The model that plays the user in a conversation, and how many turns it may take.
+    user: ModelRef | None = Field(default=None, exclude_if=lambda user: not user)
+    max_turns: int = Field(default=USUAL_TURNS, ge=1, le=MAX_TURNS, exclude_if=lambda turns: turns == USUAL_TURNS)
     # Further scores: a reference-free one by name, or the user's own as file.py:function.
     scores: Annotated[tuple[ScorerRef, ...], _distinct] = ()
     # Each is a further score, under its name.
@@ -105,6 +110,11 @@ class Plan(Record):
     def row_models(self) -> tuple[ModelRef, ...]:
         """The models that some column meets."""
         return () if all(map(self._runs_once, self.architectures)) else self.models
+
+    @property
+    def helpers(self) -> tuple[ModelRef, ...]:
+        """The judge and the simulated user, where it has them."""
+        return tuple(filter(None, (self.judge, self.user)))
 
     @property
     def may_shrink(self) -> bool:

@@ -10,6 +10,7 @@ from bakeoff.evals.records.validation import InvalidFields, problem_text
 LABELS = {
     "temperature": "Temperature",
     "max_calls": "Model calls a trial",
+    "max_turns": "Turns that a simulated user may take",
     "deadline_s": "Deadline, seconds",
     "concurrency": "Trials at once, for each hosted service",
     "seed": "Seed of the sample",
@@ -30,7 +31,7 @@ LABELS = {
 # The settings that a page folds away, or has no box for.
 _FOLDED_AWAY = (
     "temperature", "max_tokens", "max_calls", "deadline_s", "concurrency", "seed", "web", "web_rule", "scores",
-    "prompts", "max_cost_usd", "prices", "race", "margin", "cache",
+    "prompts", "max_cost_usd", "prices", "race", "margin", "max_turns", "cache",
 )  # fmt: skip
 # By pydantic's type of error: our words, and its name for the bound.
 _RULES = {

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+from bakeoff.agents.runtime.values import Message, shorten
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import SEPARATOR, StoredTrial, Trial
 from bakeoff.evals.reporting.blocks import Block, read
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.outcomes import of_score, outcome
+from bakeoff.evals.reporting.wording import duration
 from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.scoring.trajectory import accepted_paths
 from bakeoff.evals.tasks import find_task_type
@@ -26,6 +28,27 @@ def question(results: Results, case: Case, about: str = "") -> str:
     blocks = read(case.question or case.id, kind)
     short = len(case.question) < 200 and [block.shape for block in blocks] == ["text"]
     return render("question.html", history=history, blocks=blocks, short=short, about=about)
+
+
+def chat(results: Results, trial: Trial) -> str:
+    """A conversation turn by turn, with each turn's latency and tool calls. Empty for any other trial."""
+    kind = find_task_type(results.suite.kind)
+    turns: list[list[Message]] = []
+    for message in kind.dialogue(trial):
+        if message.role == "user":
+            turns.append([message])
+        elif message.role == "assistant" and not message.calls:
+            turns[-1].append(message)
+    if not turns:
+        return ""
+    return render(
+        "chat.html",
+        turns=turns,
+        calls=trial.calls,
+        notes=kind.span_notes(results.cases[trial.case_id], trial),
+        latencies=list(map(duration, trial.turn_latencies_s)),
+        shorten=shorten,
+    )
 
 
 def trace_panels(results: Results, trial: Trial) -> str:

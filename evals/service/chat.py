@@ -68,7 +68,11 @@ class Chat:
             raise InputError("The last question is still being answered. Wait for it, or stop it.")
         if len(self.rounds) >= MAX_TURNS:
             raise InputError(f"A conversation holds up to {MAX_TURNS} turns. Start a new one.")
-        earlier = list(map(history_after, self.rounds[-1])) if self.rounds else [()] * len(self.setup.pairs)
+        # A question that a pair did not answer is left out, with any change that it made.
+        earlier = [
+            next((turns[pair] for turns in reversed(self.rounds) if turns[pair].answered), None)
+            for pair in range(len(self.setup.pairs))
+        ]
         material = _material_of(self.suite())
         if self._material not in ("", material):
             # The worker's session holds the old documents. The next one is given the transcript.
@@ -77,7 +81,7 @@ class Chat:
         self._job = self.worker.send(
             Commands.ask, credentials, self.id, self.setup, earlier, question, pausing
         )
-        self.rounds.append([Turn(case=Case(id="", question=question, history=each)) for each in earlier])
+        self.rounds.append([Turn(case=Case(id="", question=question, history=history_after(each))) for each in earlier])
         self._keep()
         self.refresh()
 

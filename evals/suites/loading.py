@@ -49,6 +49,9 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     settings = read_toml(toml) if toml.is_file() else {}
     # A kind's table is the kind's to check.
     tables = {kind.table: settings.pop(kind.table) for kind in TASK_TYPES.values() if kind.table in settings}
+    if named := TASK_TYPES.get(str(settings.get("kind"))):
+        for key in settings.keys() & set(named.top_level):
+            tables.setdefault(named.table, {})[key] = settings.pop(key)
     file = validated(_SuiteFile, settings, str(toml))
     named_file = path.is_file() and path != toml
     if file.kind and find_task_type(file.kind).recipe:

@@ -4,6 +4,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks.code.task import Code
+from bakeoff.evals.tasks.conversations.task import Conversations
 from bakeoff.evals.tasks.injection.task import Injection
 from bakeoff.evals.tasks.needles.task import Needles
 from bakeoff.evals.tasks.rag.task import Rag
@@ -13,7 +14,7 @@ from bakeoff.evals.tasks.task_type import TaskType
 from bakeoff.evals.tasks.tools.task import Tools
 
 TASK_TYPES: dict[str, TaskType] = {
-    kind.name: kind for kind in (Rag(), Sql(), Code(), Tools(), Reports(), Needles(), Injection())
+    kind.name: kind for kind in (Rag(), Sql(), Code(), Tools(), Reports(), Needles(), Injection(), Conversations())
 }
 
 

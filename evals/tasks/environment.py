@@ -24,6 +24,9 @@ class Environment:
     async def set_up(self) -> None:
         """Make the trial's state. It may set `tools`, which are read afterwards."""
 
+    async def restore(self, state: Json) -> None:
+        """Go back to a `snapshot` of an earlier trial, to carry on its conversation. It follows `set_up`."""
+
     async def next_message(self, transcript: Sequence[BaseMessage]) -> HumanMessage | None:
         """The user's next turn, or None to end the trial. The transcript includes the agent's tool calls."""
         return None if self.turns else HumanMessage(self.case.question)

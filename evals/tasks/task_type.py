@@ -1,8 +1,8 @@
 """All that differs between kinds of suite, grouped by who needs it. What a run needs is in `harness.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from bakeoff.agents.runtime.values import Message, as_text
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
@@ -53,6 +54,8 @@ class SuiteFormat(ABC):
 
     # Its table in suite.toml.
     table: str
+    # The keys of that table that may also stand at the top of the file.
+    top_level: tuple[str, ...] = ()
     # If set, its questions are made from these settings in its table, and it has no questions file.
     # A suite keeps them in its `details`.
     recipe: type[BaseModel] | None = None
@@ -110,6 +113,15 @@ class Scoring:
         """The first thing that went wrong that is particular to this kind, if anything did."""
         return ""
 
+    def dialogue(self, trial: Trial) -> Sequence[Message]:
+        """The messages, where the whole conversation is the agent's work. Trace shows them as a chat."""
+        return ()
+
+    def as_judged(self, trial: Trial) -> Trial:
+        """For a judge who weighs all of the agent's work: a conversation stands in place of its last reply."""
+        messages = self.dialogue(trial)
+        return replace(trial, answer=as_text(list(messages))) if messages else trial
+
     def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
         """The label expected and the label chosen, where that makes a confusion matrix."""
         return None
@@ -164,6 +176,8 @@ class TaskType(SuiteFormat, Scoring, Presentation):
     # Whether `Plan.allow_code` and `Plan.web` mean anything to it.
     runs_code = False
     searches_web = False
+    # Whether `Plan.user` and `Plan.max_turns` do.
+    has_user = False
 
     @cached_property
     def harness(self) -> "Harness":
@@ -185,6 +199,10 @@ class TaskType(SuiteFormat, Scoring, Presentation):
     def starts_programs(self, suite: Suite) -> bool:
         """Whether the suite names a command or server of its own, which only the host may use."""
         return False
+
+    def changed_code(self, suite: Suite) -> str:
+        """The name of the suite's own code, if that has been edited since the suite was read."""
+        return ""
 
     def takes_free_questions(self, suite: Suite) -> bool:
         """Whether its tools are of use for a question that is not one of its own."""

@@ -8,7 +8,9 @@ from bakeoff.agents.runtime.attachments import file_block
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.events import Passage
 from bakeoff.evals.records.cell import Cell
+from bakeoff.evals.records.plan import MAX_TURNS
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,14 @@ class TrialSpec:
     max_calls: int
     deadline_s: float
     # A conversation that is still going after this many turns scores 0.
-    max_turns: int = 100
+    max_turns: int = MAX_TURNS
     # Texts that come with the first message, for an agent with no tools.
     handed: tuple[Passage, ...] = ()
     # The suite's.
     instructions: str = ""
     reply_schema: dict[str, Any] | None = None
+    # A trial whose conversation and state this one carries on, as in the Playground.
+    earlier: Trial | None = None
 
     def context(self) -> TrialContext:
         case = self.case

@@ -13,7 +13,7 @@ from bakeoff.agents.adapters.hosts import Build
 from bakeoff.agents.processes.loading import own_traceback
 from bakeoff.agents.runtime.attachments import user_message
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import LimitReached, ProviderError
+from bakeoff.agents.runtime.errors import InputError, LimitReached, ProviderError
 from bakeoff.agents.runtime.events import Handed
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.agents.runtime.values import Json
@@ -58,6 +58,9 @@ async def run_turns(
         async with opened(environment):
             tools = environment.tools
             attempt = Attempt(await build(tools), tracer, spec.deadline_s, [tool.name for tool in tools])
+            if spec.earlier and spec.earlier.state is not None:
+                await _apart(environment.restore(spec.earlier.state))
+                attempt.carry_on(spec.earlier.messages)
             started_at = time.time()
             await _converse(spec, environment, attempt, tracer.context)
             state = await _apart(_state_of(environment, clean))
@@ -102,7 +105,7 @@ async def _apart(work: Awaitable[T]) -> T:
     try:
         with TrialContext().active():
             return await work
-    except ProviderError:
+    except (ProviderError, InputError):
         raise
     except Exception as error:
         raise EnvironmentFailed(f"The environment failed:\n{own_traceback(error)}") from None

@@ -69,7 +69,7 @@ def _hosts_alone(suite: Suite) -> str:
     kind = find_task_type(suite.kind)
     if kind.runs_code:
         return "run generated code"
-    return "start MCP servers" if kind.starts_programs(suite) else ""
+    return "run a suite's own code or MCP server" if kind.starts_programs(suite) else ""
 
 
 def loads_python(plan: Plan) -> bool:
@@ -147,7 +147,7 @@ class Room:
         usual_context = Plan.model_fields["context_tokens"].default
         caps = [plan.max_tokens or 0, *plan.default_caps.values()]
         contexts = {plan.context_tokens}
-        for model in (*plan.models, *filter(None, [plan.judge])):
+        for model in (*plan.models, *plan.helpers):
             fixed = {name for offer in _covering((*self.offered, *self.lent), model) for name in offer.own}
             own = {name: value for name, value in model.own.items() if name not in fixed}
             caps += [int(own[name]) for name in ("max_tokens", "thinking") if own.get(name, "").isdecimal()]
@@ -185,7 +185,7 @@ class Room:
         values = dict(own.values)
         servers = {}
         lent = set[str]()
-        models = (*plan.models, *filter(None, [plan.judge]))
+        models = (*plan.models, *plan.helpers)
         for model in models:
             provider = model.provider
             offered = _covering((*self.offered, *self.lent), model)

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import fitting
-from bakeoff.evals.records.plan import RACE_MARGIN, Plan
+from bakeoff.evals.records.plan import MAX_TURNS, RACE_MARGIN, USUAL_TURNS, Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
@@ -49,6 +49,8 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
             LABELS["max_tokens"], "run-max_tokens", None, 1, placeholder="Automatic", help=hint
         )
     with middle:
+        if kind.has_user:
+            settings["max_turns"] = kept.number(LABELS["max_turns"], "run-max_turns", USUAL_TURNS, 1, MAX_TURNS)
         if kind.searches_web:
             for name, (label, options) in _WEB.items():
                 first = Plan.model_fields[name].default

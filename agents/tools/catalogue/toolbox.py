@@ -79,7 +79,7 @@ class CatalogueTools(Toolbox):
             assert definition.run
             return await fitted(await definition.run(arguments), self.settings.result_chars)
 
-        return _Tool(
+        return DefinedTool(
             name=definition.name,
             description=definition.description,
             args_schema=definition.parameters,
@@ -89,7 +89,7 @@ class CatalogueTools(Toolbox):
         )
 
 
-class _Tool(BaseTool):
+class DefinedTool(BaseTool):
     """StructuredTool would take an argument called `config` or `self` for its own."""
 
     respond: SkipValidation[Callable[[dict[str, Any]], Awaitable[str]]]

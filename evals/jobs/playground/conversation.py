@@ -1,4 +1,4 @@
-"""One cell in conversation. Each turn starts from a blank state and is given the history, as a grid's trial is."""
+"""One cell in conversation. Each turn is a trial of its own, given the history and any state that the last one left."""
 
 import asyncio
 import json
@@ -19,6 +19,7 @@ from bakeoff.evals.exchange.transcript import Call, Turn
 from bakeoff.evals.jobs.preflight import preflight
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.trial.columns import with_own_row
 from bakeoff.evals.trial.runner import Runner
@@ -65,7 +66,8 @@ class Conversation:
         self._ready: tuple[Runner, Scorecard, Drawing | None] | None = None
         self.begin(Case(id="", question=""))
 
-    def begin(self, case: Case) -> None:
+    def begin(self, case: Case, earlier: Trial | None = None) -> None:
+        self._earlier = earlier
         self._turn = Turn(case=case)
         self._watcher: _Watcher | None = None
         self.approvals = Approvals()
@@ -103,7 +105,7 @@ class Conversation:
             turn.doing = "Waiting for the others to load"
             await start.wait()
             turn.doing = "Running"
-            spec = runner.spec(turn.case)
+            spec = replace(runner.spec(turn.case), earlier=self._earlier)
             self._watcher = _Watcher(spec.context(), pausing)
             turn.trial = await runner.run(spec, self._watcher)
             if self._plan.scores and turn.answered:

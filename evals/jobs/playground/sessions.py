@@ -12,7 +12,7 @@ from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import together
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.exchange.transcript import LOST, MAX_QUESTION, History, Setup, Turn
+from bakeoff.evals.exchange.transcript import LOST, MAX_QUESTION, Setup, Turn, history_after
 from bakeoff.evals.jobs.experiments import completed
 from bakeoff.evals.jobs.job import Job, JobStatus
 from bakeoff.evals.jobs.playground.conversation import Conversation
@@ -43,15 +43,15 @@ class Session(Job):
         self.used = monotonic()
         self.answering: asyncio.Task[Any] | None = None
 
-    def begin(self, question: str, earlier: Sequence[History]) -> None:
+    def begin(self, question: str, earlier: Sequence[Turn | None]) -> None:
         if self.answering and any(turn.doing for turn in self.turns()) and not self.answering.done():
             raise InputError("The last question is still being answered. Wait for it, or stop it.")
         if not question.strip() or len(question) > MAX_QUESTION:
             raise InputError(f"Type a question of up to {MAX_QUESTION:,} characters.")
         question = self.resources.credentials.clean(question.strip())
         self.report("Starting", None)
-        for conversation, history in zip(self._conversations, earlier, strict=True):
-            conversation.begin(Case(id="", question=question, history=history))
+        for conversation, last in zip(self._conversations, earlier, strict=True):
+            conversation.begin(Case(id="", question=question, history=history_after(last)), last.trial if last else None)
 
     async def answer(self, *, pausing: bool) -> None:
         start = asyncio.Barrier(len(self._conversations))

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.resources import Shared
-from bakeoff.evals.exchange.transcript import History, Setup
+from bakeoff.evals.exchange.transcript import Setup, Turn
 from bakeoff.evals.jobs.job import Job, JobStatus
 from bakeoff.evals.jobs.playground import sessions
 from bakeoff.evals.jobs.playground.sessions import Session, TurnJob
@@ -47,11 +47,11 @@ class Commands:
         credentials: Credentials,
         id: str,
         setup: Setup,
-        earlier: Sequence[History],
+        earlier: Sequence[Turn | None],
         question: str,
         pausing: bool,
     ) -> str:
-        """Begin a Playground turn. `id` is the conversation's, and `earlier` each pair's history."""
+        """Begin a Playground turn. `id` is the conversation's, and `earlier` each pair's last answered turn."""
         session = self._sessions().get(id)
         if not session or session.resources.credentials != credentials:
             await self.stop(id)
