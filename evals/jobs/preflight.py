@@ -72,7 +72,7 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
         takes_tools(architecture)
 
     plan.trajectory_rule(suite)
-    helpers: list[str] = [plan.judge] if plan.judge else []
+    helpers: list[str] = list(plan.helpers)
     for label, architecture in architectures.items():
         if not architecture.fits(kind.harness.toolbox):
             others = ", ".join(fitting(kind.harness.toolbox))

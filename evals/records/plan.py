@@ -44,7 +44,9 @@ class Plan(Record):
     judge: ModelRef | None = None
     # The model that plays the user in a conversation, and how many turns it may take.
     user: ModelRef | None = Field(default=None, exclude_if=lambda user: not user)
-    max_turns: int = Field(default=USUAL_TURNS, ge=1, le=MAX_TURNS, exclude_if=lambda turns: turns == USUAL_TURNS)
+    max_turns: int = Field(
+        default=USUAL_TURNS, ge=1, le=MAX_TURNS, exclude_if=lambda turns: turns == USUAL_TURNS
+    )
     # Further scores: a reference-free one by name, or the user's own as file.py:function.
     scores: Annotated[tuple[ScorerRef, ...], _distinct] = ()
     # Each is a further score, under its name.

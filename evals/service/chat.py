@@ -81,7 +81,9 @@ class Chat:
         self._job = self.worker.send(
             Commands.ask, credentials, self.id, self.setup, earlier, question, pausing
         )
-        self.rounds.append([Turn(case=Case(id="", question=question, history=history_after(each))) for each in earlier])
+        self.rounds.append(
+            [Turn(case=Case(id="", question=question, history=history_after(each))) for each in earlier]
+        )
         self._keep()
         self.refresh()
 

@@ -14,7 +14,8 @@ from bakeoff.evals.tasks.task_type import TaskType
 from bakeoff.evals.tasks.tools.task import Tools
 
 TASK_TYPES: dict[str, TaskType] = {
-    kind.name: kind for kind in (Rag(), Sql(), Code(), Tools(), Reports(), Needles(), Injection(), Conversations())
+    kind.name: kind
+    for kind in (Rag(), Sql(), Code(), Tools(), Reports(), Needles(), Injection(), Conversations())
 }
 
 

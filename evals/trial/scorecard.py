@@ -214,6 +214,8 @@ class Scorecard:
             return await scorer.score(case, trial)
         if trial.status != "ok" and scorer.needs_answer:
             return Score(0.0, trial.error, STATUS)
+        if isinstance(scorer, RubricScorer | QuestionRubric):
+            trial = self.kind.as_judged(trial)
         quotes = scorer.quotes_allowed(case)
         own = trial.answer if quotes is None else own_words(trial.answer, self._sources(case, trial), quotes)
         if own == trial.answer:

@@ -50,7 +50,9 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
         )
     with middle:
         if kind.has_user:
-            settings["max_turns"] = kept.number(LABELS["max_turns"], "run-max_turns", USUAL_TURNS, 1, MAX_TURNS)
+            settings["max_turns"] = kept.number(
+                LABELS["max_turns"], "run-max_turns", USUAL_TURNS, 1, MAX_TURNS
+            )
         if kind.searches_web:
             for name, (label, options) in _WEB.items():
                 first = Plan.model_fields[name].default

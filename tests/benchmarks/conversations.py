@@ -27,7 +27,9 @@ def script(request):
     if is_user(request):
         return f"Please pay in once more. This is message {len(request.messages)}."
     last = request.messages[-1]
-    return f"It holds {last['content']}." if last["role"] == "tool" else call("pay_in", account="ann", amount=1)
+    return (
+        f"It holds {last['content']}." if last["role"] == "tool" else call("pay_in", account="ann", amount=1)
+    )
 
 
 def measure(server, conversations, turns):
@@ -37,7 +39,9 @@ def measure(server, conversations, turns):
         cases = [{"scenario": f"You are customer {n}.", "actions": actions} for n in range(conversations)]
         (write_bank(*cases, code=CODE) / "start.json").write_text(json.dumps(START))
         flags = f"--suite bank --model openai:good --arch react --user openai:poor --max-turns {turns} --replicates 1"
-        run = psutil.Popen([BAKEOFF, "run", *flags.split(), "--allow-code", "--fail-under", "1"], stdout=subprocess.DEVNULL)
+        run = psutil.Popen(
+            [BAKEOFF, "run", *flags.split(), "--allow-code", "--fail-under", "1"], stdout=subprocess.DEVNULL
+        )
         peak, cpu, began = 0, {}, time.perf_counter()
         while run.poll() is None:
             with suppress(psutil.Error):

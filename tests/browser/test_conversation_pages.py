@@ -18,7 +18,9 @@ def test_a_trace_reads_as_a_chat_and_the_playground_keeps_the_state(serve, page,
     (stored,) = store.trials.each(results.experiment.id)
     app = serve()
     page.goto(f"{app.url}/trace?trial={stored.id}")
-    expect(page.locator(".chat .message .text")).to_have_text(["Pay 5 in.", "Shall I?", "Yes.", "It holds 20."])
+    expect(page.locator(".chat .message .text")).to_have_text(
+        ["Pay 5 in.", "Shall I?", "Yes.", "It holds 20."]
+    )
     expect(page.locator(".chat details[open]")).to_contain_text("first went wrong")
     shot(page, "conversation-trace", 1900)
 

@@ -48,13 +48,16 @@ class Questions:
 
 
 def read_questions(
-    path: Path, columns: Mapping[str, str] | None = None, details: Collection[str] = ()
+    path: Path,
+    columns: Mapping[str, str] | None = None,
+    details: Collection[str] = (),
+    prepare: Callable[[Table], Table] = lambda table: table,
 ) -> Questions:
     """`columns` maps a field to the file's column, or to "" for none. `details` are further columns to keep."""
     given = {name: column for name, column in (columns or {}).items() if name not in EXTRAS}
     extras = {name: value for name, value in (columns or {}).items() if name in EXTRAS}
     headers = HEADERS | {column_name(name) for name in (*given.values(), *details) if name}
-    table = objects.with_object_references(read_table(path, headers, MAX_QUESTIONS), given)
+    table = objects.with_object_references(prepare(read_table(path, headers, MAX_QUESTIONS)), given)
     table = expand(table, whole=column_name(given.get("answer", "")))
     table = datasets.one_question_a_row(path, table, MAX_QUESTIONS)
     table = table if given else datasets.with_instruction(table)

@@ -51,7 +51,9 @@ class Session(Job):
         question = self.resources.credentials.clean(question.strip())
         self.report("Starting", None)
         for conversation, last in zip(self._conversations, earlier, strict=True):
-            conversation.begin(Case(id="", question=question, history=history_after(last)), last.trial if last else None)
+            conversation.begin(
+                Case(id="", question=question, history=history_after(last)), last.trial if last else None
+            )
 
     async def answer(self, *, pausing: bool) -> None:
         start = asyncio.Barrier(len(self._conversations))
