@@ -94,7 +94,7 @@ class TrialContext:
     @contextmanager
     def active(self) -> Iterator["TrialContext"]:
         # Imported here, since it is slow to load and reading results does not need it.
-        from langsmith import tracing_context
+        from langsmith.run_helpers import tracing_context
 
         token = _current.set(self)
         try:

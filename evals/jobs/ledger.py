@@ -156,9 +156,11 @@ class Ledger:
 
     async def _settle_soon(self, after_s: float = SETTLE_AFTER_S) -> None:
         await asyncio.sleep(after_s)
-        with suppress(StoreError):
-            await self._store.database.wait_until_free()
-            self._settle()
+        # A later call's transaction may have settled them.
+        if self._ended:
+            with suppress(StoreError):
+                await self._store.database.wait_until_free()
+                self._settle()
 
     def _charge_the_dead(self) -> None:
         """The calls of a process that was killed may all have been billed."""

@@ -181,11 +181,13 @@ def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) ->
         return Score(0.0, f"It took the forbidden step {banned}.", scorer)
     taken = _stages(steps, rule)
     tries = []
+    at_once = any(isinstance(step, _Taken) and step.reply is not None for step in steps)
     for path in paths:
         # The final reply is implied in a path that does not name it.
         named = any(step.name == FINAL_STEP for step in path)
         kept = [step for step in steps if named or step.name != FINAL_STEP]
-        tries += [(_stages(order, rule), path) for order in (kept, _arranged(kept, path, rule))]
+        orders = (kept, _arranged(kept, path, rule)) if at_once else (kept,)
+        tries += [(_stages(order, rule), path) for order in orders]
     best = max((_credit(order, _stages(path, rule), rule.mode) for order, path in tries), default=1.0)
     shown = " > ".join(stage.name for stage in taken)
     if best == 1:

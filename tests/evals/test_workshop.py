@@ -299,6 +299,23 @@ def test_the_settings_of_the_hosts_offer_cannot_be_dropped_or_changed(store, mod
         room.pay_for(plan, Visitor("ann#1", is_host=False), {}, find_credentials())
 
 
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda ann: ann.chat(None),
+        lambda ann: ann.last_chat(),
+        lambda ann: ann.draft({"ferry.md": "The ferry carries 140."}, "openai:good", 1, []),
+        lambda ann: ann.measure("island", [{"retriever": "dense", "embedder": "openai:good"}]),
+    ],
+)
+def test_an_attendee_can_start_no_work_that_the_ledger_does_not_count(workspace, server, work):
+    ann = workspace("ann")
+    with pytest.raises(InputError, match="only the host"):
+        work(ann)
+    assert "OPENAI_API_KEY" not in ann.credentials().values
+    assert server.requests == server.probes == []
+
+
 def test_only_the_host_adds_an_endpoint(workspace, server):
     with pytest.raises(InputError, match="only the host"):
         workspace("ann").save_endpoint("mine", {"base_url": server.url})
