@@ -1,7 +1,7 @@
 """Where a cell's agent is built and run. A user's code runs in processes of its own, and all else runs here."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -51,8 +51,8 @@ _TURN = (
 
 class Host(Protocol):
     @property
-    def unexplained_crash(self) -> str:
-        """How a process ended, if no trial that was in it did the same again alone."""
+    def unexplained_crashes(self) -> Sequence[str]:
+        """How each process ended, if no trial that was in it did the same again alone."""
 
     async def run(self, trial: Callable[[Build], Awaitable[T]]) -> T:
         """Do one trial. It is begun a second time if another trial in its process may have caused it to fail."""
@@ -83,7 +83,7 @@ class CustomAgent:
 class _Here:
     """For a bundled architecture, or the client of an agent behind a URL."""
 
-    unexplained_crash = ""
+    unexplained_crashes = ()
 
     def __init__(self, architecture: Architecture, model: ChatModel) -> None:
         self._architecture = architecture
@@ -122,8 +122,8 @@ class _InProcesses:
         self._has_built = False
 
     @property
-    def unexplained_crash(self) -> str:
-        return next((process.ending for process, explained in self.pool.crashes.items() if not explained), "")
+    def unexplained_crashes(self) -> Sequence[str]:
+        return [process.ending for process, explained in self.pool.crashes.items() if not explained]
 
     async def run(self, trial: Callable[[Build], Awaitable[T]]) -> T:
         return await self.pool.run(lambda seat: trial(partial(self._build, seat)))

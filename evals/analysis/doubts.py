@@ -128,13 +128,13 @@ def _of_scorers(results: Results, score: str) -> Iterator[Doubt]:
 
 
 def of_agents(results: Results) -> Iterator[Doubt]:
-    """Signs that a cell's trials did not all run with the same code and service, or not on the row's model."""
+    """Signs that a cell's trials mix versions of its code or service, did not use the row's model, or hide crashes."""
     yield from _uncalled(results)
     experiment = results.experiment
     cells: dict[str, set[CellKey]] = {}
     for cell in experiment.plan.cells() if experiment.plan else ():
-        own_model = f"own model of {cell.label} on {cell.model}"
-        for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}", own_model):
+        its_own = [f"{what} of {cell.label} on {cell.model}" for what in ("own model", "crashes")]
+        for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}", *its_own):
             cells.setdefault(topic, set()).add(cell.key)
     for topic, warning in experiment.provenance.warnings.items():
         if warning and topic in cells:

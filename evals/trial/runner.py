@@ -22,6 +22,7 @@ from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.cell import OWN_MODEL, Cell
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
@@ -31,6 +32,9 @@ from bakeoff.evals.tasks.harness import CellSetup, Harness
 from bakeoff.evals.trial.columns import architecture_of, takes_tools
 from bakeoff.evals.trial.spec import TrialSpec
 from bakeoff.evals.trial.turns import opened, run_turns
+
+# As a share of a cell's trials.
+RARE_CRASHES = 0.02
 
 
 @dataclass
@@ -47,6 +51,7 @@ class Runner:
     # What the agent gets in place of the environment's tools, as when a person approves each call.
     guard: Callable[[Toolbox], Toolbox] = lambda tools: tools
     _answered: bool = field(default=False, init=False)
+    _trials: int = field(default=0, init=False)
     _called_own: bool = field(default=False, init=False)
     # The questions for which it has called the row's model.
     _called_for: set[str] = field(default_factory=set, init=False)
@@ -100,10 +105,13 @@ class Runner:
                 f"{agent} called only a model of its own, so its score is not that of {model}. "
                 "Build it on the model that it is given, or do not ask for one."
             )
-        if crash := self.host.unexplained_crash:
-            found[f"crash of {agent} on {model}"] = (
-                f"A process of {agent} on {model} {crash} with several trials under way. They were run again, "
-                "and none crashed alone, so no score counts that crash."
+        if crashes := self.host.unexplained_crashes:
+            # Counting so many as 0 could change a decision, so that topic puts the cell in doubt.
+            topic = "crashes" if len(crashes) > RARE_CRASHES * self._trials else "crash"
+            found[f"{topic} of {agent} on {model}"] = (
+                f"A process of {agent} on {model} {crashes[0]} with several trials under way, "
+                f"{counted(len(crashes), 'time')}. They were run again, and none crashed alone, so no score "
+                "counts that. Mend the crash, or run with a concurrency of 1."
             )
         return found
 
@@ -126,6 +134,7 @@ class Runner:
 
     async def run(self, spec: TrialSpec, tracer: Tracer) -> Trial:
         """One trial, not yet scored. `tracer` has the spec's context."""
+        self._trials += 1
         begun: list[Build] = []
 
         async def once(build: Build) -> Trial:

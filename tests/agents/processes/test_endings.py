@@ -10,6 +10,8 @@ from textwrap import dedent
 import psutil
 import pytest
 
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.reporting.verdict import decide
 from support.in_memory import in_memory
 
 CULPRIT = "How many ride"
@@ -67,11 +69,14 @@ def test_a_crash_scores_0_for_the_culprit_and_the_rest_finish(grid, fault, reaso
     assert [(trial.status, trial.model_calls) for trial in others] == [("ok", 1)] * 3
 
 
-def test_a_crash_that_no_trial_repeats_alone_is_warned_of(grid, store):
+@pytest.mark.parametrize(("rare", "doubts"), [(0.5, 0), (0.1, 1)])
+def test_a_crash_that_no_trial_repeats_alone_is_in_doubt_unless_rare(grid, store, monkeypatch, rare, doubts):
+    monkeypatch.setattr("bakeoff.evals.trial.runner.RARE_CRASHES", rare)
     culprit, _ = run_together(grid, "Path('once').exists() or (Path('once').touch(), os.abort())")
     assert culprit.status == "ok"
     (warning,) = store.all()[0].provenance.warnings.values()
     assert "SIGABRT" in warning
+    assert len(decide(Results(store, store.all()[0])).doubts) == doubts
 
 
 def test_a_call_that_holds_the_interpreter_for_ever_times_out_alone(grid):
