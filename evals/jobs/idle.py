@@ -10,6 +10,7 @@ from bakeoff.evals.analysis.race import fewest_questions
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.copies import count_compared
 from bakeoff.evals.records.plan import Plan
+from bakeoff.evals.records.pricing import own_price
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.scoring.answer import JudgedAnswer
 from bakeoff.evals.scoring.coverage import Coverage
@@ -92,9 +93,13 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
             yield f"The variant '{label}' has no effect: it is not among the architectures."
     if plan.models and not plan.row_models:
         yield "The models have no effect: no agent of this run can take the row's model."
+    # Options name models too, such as an embedder.
+    kind = find_task_type(suite.kind)
+    options = [dict(kind.column_options(suite, plan.variant(label), label)) for label in plan.architectures]
+    named = [*plan.models, *plan.helpers, *(str(value) for each in options for value in each.values())]
     for model in plan.prices:
-        if model not in (*plan.models, *plan.helpers):
-            yield f"The price of {model} has no effect: it is neither a model of this run nor its judge."
+        if not any(own_price(name, {model: plan.prices[model]}) for name in named):
+            yield f"The price of {model} has no effect: this run does not use that model."
     changed = {name for name, field in Plan.model_fields.items() if getattr(plan, name) != field.default}
     if "margin" in changed and not plan.race:
         yield "The margin has no effect: this run is not a race."
@@ -103,7 +108,7 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
     if not find_task_type(suite.kind).searches_web:
         for name in sorted(changed & {"web", "web_rule"}):
             yield f"The setting {name} has no effect: a {suite.kind} suite does not search the web."
-    has_user = find_task_type(suite.kind).has_user
+    has_user = kind.has_user
     if plan.user and not has_user:
         yield f"The user {plan.user} has no effect: a {suite.kind} suite has no conversations."
     if "max_turns" in changed and not (plan.user and has_user):

@@ -212,6 +212,14 @@ def test_an_unused_prompt_warns_before_the_run_and_on_the_results(bakeoff, islan
         ({"options": {"embedder": "openai:small"}}, "bm25 embeds nothing"),
         ({"variants": {"terse": {"architecture": "chain"}}}, "not among the architectures"),
         ({"prices": {"openai:god": {"input": 1, "output": 1}}}, "price of openai:god"),
+        ({"models": ["openai:good@max_tokens=9"], "prices": {"openai:good": {"input": 1, "output": 1}}}, ""),
+        (
+            {
+                "options": {"retriever": "dense", "embedder": "openai:small"},
+                "prices": {"openai:small": {"input": 1, "output": 0}},
+            },
+            "",
+        ),
         ({"suite": "shop", "architectures": ["react"], "web": "tavily"}, "does not search the web"),
         ({"suite": "code", "architectures": ["react"], "judge": "openai:judge"}, "uses a judge"),
         ({"suite": "tools", "architectures": ["react@select=model"]}, "does not select tools"),
