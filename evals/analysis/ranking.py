@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtri
 
+from bakeoff.evals.analysis.race import anytime_difference
 from bakeoff.evals.analysis.stats import (
     ALPHA,
     NOISE,
@@ -16,6 +17,7 @@ from bakeoff.evals.analysis.stats import (
     at_most,
     holm,
     paired_difference,
+    question_gaps,
     question_means,
     upper_limit,
 )
@@ -134,6 +136,16 @@ class Means:
             return len(gaps) > 0 and at_most(gaps, margin, level / 2 / (len(self._rows) - 1))
 
         return shown
+
+
+class Watched(Means):
+    """For scores that people look at as they come in. Each cell's questions are in the order of their arrival."""
+
+    def difference(self, a: CellKey, b: CellKey) -> Difference | None:
+        ours, theirs = self._scores[a], self._scores[b]
+        if not (shared := [id for id in ours if id in theirs]):
+            return None
+        return anytime_difference(question_gaps([ours[id] for id in shared], [theirs[id] for id in shared]))
 
 
 def rank(

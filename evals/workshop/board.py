@@ -8,7 +8,8 @@ from typing import Any
 
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.evals.analysis.ranking import rank
+from bakeoff.evals.analysis.doubts import many_missing, missing_shares, of_agents
+from bakeoff.evals.analysis.ranking import Watched, rank
 from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
 from bakeoff.evals.records.cell import CellKey
@@ -43,6 +44,8 @@ class Pool:
     people: dict[CellKey, set[str]] = field(default_factory=dict)
     # The rows that an automatic output cap sets apart, each with its model and that cap.
     capped: dict[str, tuple[str, int]] = field(default_factory=dict)
+    # The rows that have trials from a run in which their score is in doubt.
+    doubted: set[CellKey] = field(default_factory=set)
 
     def rows(self, owner: str) -> list[dict[str, str | int]]:
         """With the rows that this person has a part in marked."""
@@ -60,16 +63,23 @@ class Pool:
             for name, cells in self.scores.items()
         }
         shown = intervals["answer"]
-        order = sorted(shown, key=lambda cell: (-shown[cell].low, -shown[cell].mean, cell))
-        if not order or not (ranking := rank(answers, first=order[0])):
+        order = sorted(
+            shown, key=lambda cell: (cell in self.doubted, -shown[cell].low, -shown[cell].mean, cell)
+        )
+        if not order or not (ranking := rank(Watched(answers), first=order[0])):
             return {}
         standing = {
             each.rival: "behind" if each.beaten else "too close to call" for each in ranking.comparisons
         }
-        level = [cell for cell in order if math.isclose(shown[cell].mean, shown[order[0]].mean)]
+        level = [
+            cell
+            for cell in order
+            if cell not in self.doubted and math.isclose(shown[cell].mean, shown[order[0]].mean)
+        ]
         if len(level) > 1:
             standing |= {cell: "tied" for cell in level if standing.get(cell) != "behind"}
-        top = "wins" if ranking.clear else "leads" if len(order) > 1 else "no rival yet"
+        standing |= dict.fromkeys(self.doubted, "in doubt")
+        top = "wins" if ranking.clear and not self.doubted else "leads" if len(order) > 1 else "no rival yet"
         rows = {row: self.capped.get(row, (row, 0)) for row, _ in order}
         short = Names([(rows[row][0], label) for row, label in order]).models
         models = {
@@ -105,6 +115,8 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
         }
         empty = Pool(title, settings, {name: {} for name in results.main_scores})
         group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), empty)
+        # Not those that come from people's labels, which the board sets aside.
+        doubts = [*of_agents(results), *many_missing(missing_shares(results, "answer"))]
         for name, pooled in group.scores.items():
             for (model, label), cases in (answers if name == "answer" else results.by_case(name)).items():
                 # Two people can give one name to different prompts.
@@ -115,9 +127,11 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
                 if row != model:
                     group.capped[row] = model, cap
                 cell = row, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
-                for case_id, values in cases.items():
+                if name == "answer" and any(doubt.concerns((model, label)) for doubt in doubts):
+                    group.doubted.add(cell)
+                for case_id in filter(cases.__contains__, results.cases):
                     pooled.setdefault(cell, {}).setdefault(results.copies.get(case_id, case_id), []).extend(
-                        values
+                        cases[case_id]
                     )
                     group.people.setdefault(cell, set()).add(experiment.owner)
     groups = [group for group in pools.values() if group.scores["answer"]]

@@ -260,10 +260,37 @@ def test_a_bad_suite_is_refused(tmp_path, sql, settings, message):
         load_suite(write_suite(tmp_path / "s", [("q", "Which?", sql)], **settings))
 
 
+TIED = "SELECT column1 FROM (VALUES ('a', 3), ('b', 2), ('c', 2), ('d', 2), ('e', 1)) ORDER BY column2 DESC "
+NOBODY = "SELECT count(*) FROM customers WHERE country = 'XX'"
+
+
+def test_tied_rows_are_all_right_and_finding_nothing_is_not_enough(grid, server, tmp_path):
+    cases = [
+        (TIED + "LIMIT 2", "VALUES ('a'), ('d')", 1),
+        (TIED + "LIMIT 2", "VALUES ('d'), ('a')", 0),
+        (TIED + "LIMIT 2", "VALUES ('b'), ('c')", 0),
+        (TIED + "LIMIT 2", "VALUES ('a'), ('e')", 0),
+        (TIED + "LIMIT 3;", "VALUES ('a'), ('d'), ('d')", 0),
+        (TIED + "LIMIT 1 OFFSET 1", "VALUES ('d')", 1),
+        (TIED + "LIMIT 1, 1", "VALUES ('a')", 0),
+        (TIED + "LIMIT 1 + 1", "VALUES ('a'), ('d')", None),
+        (NOBODY, "SELECT count(id) FROM customers WHERE country IN ('XX')", 1),
+        (NOBODY, "SELECT 0", 0),
+        (NOBODY, "SELECT count(*) FROM orders WHERE status = 'XX'", None),
+    ]
+    rows = [(f"q{n:02}", f"Case {n:02}?", sql) for n, (sql, _, _) in enumerate(cases)]
+    server.script = lambda request: running(
+        next(query for n, (_, query, _) in enumerate(cases) if f"Case {n:02}?" in request.text)
+    )(request)
+    trials = grid.trials(suite=write_suite(tmp_path / "s", rows), architectures=["react"])
+    scores = {trial.case_id: trial.scores["answer"].value for trial in trials}
+    assert [scores[id] for id, _, _ in rows] == [right for _, _, right in cases]
+
+
 def test_references_that_would_mislead_are_warned_of(tmp_path):
     rows = [
         ("none", "A?", "SELECT 1 WHERE 0"),
-        ("tie", "B?", "SELECT id FROM orders ORDER BY status LIMIT 1"),
+        ("tie", "B?", "SELECT id FROM orders ORDER BY status LIMIT 0 + 1"),
     ]
     empty, tied = load_suite(write_suite(tmp_path / "s", rows)).warnings
     assert "finds nothing" in empty and "none" in empty and "cuts a tie" in tied

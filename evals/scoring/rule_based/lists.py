@@ -12,10 +12,21 @@ _RUN_ON_WORDS = 40
 _BETWEEN = re.compile(r"[;\n、\uff0c]|,(?!\d{3}\b)|(?<=\w\w)\. | or ")
 _IDENTIFIERS = re.compile(r"\W*+(?:(?=[^\W_]++_)\w++\W*+(?:and )?+)++")
 _WORD = re.compile(r"\w+")
+_STATEMENT_END = re.compile(r"(?<=\w\w)[.!]\s+|[|\n]")
+_NAME_OR_NUMBER = re.compile(r"[A-Z]\w*(?: [A-Z]\w*)*|\d[\d,.]*")
 
 
 def items_in(text: str) -> int:
     return len(_BETWEEN.findall(text)) + text.count(" and ") + 1
+
+
+def repeats_with_others(text: str) -> bool:
+    """Whether the text only says one thing three or more times, each with another name or number in it."""
+    parts = {part.strip(" .!-*") for part in _STATEMENT_END.split(text)} - {""}
+    shapes = {
+        _NAME_OR_NUMBER.subn(lambda found: "0" if found[0][0].isdigit() else "X", part) for part in parts
+    }
+    return len(parts) > 2 and len(shapes) == 1 and shapes.pop()[1] == 1
 
 
 def offers_everything(text: str, asked_for: int) -> bool:

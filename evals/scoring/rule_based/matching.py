@@ -65,7 +65,11 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
         text = "".join(
             part for part in re.split(r"(?<=[.!?\n])|(?=, (?:would|do|can) )", text) if not part.endswith("?")
         )
-    return _stated(Question(question), references, text)
+    asked = Question(question)
+    one = not asked.wants_several and max(map(lists.items_in, references)) == 1
+    if one and lists.repeats_with_others(conclusions.marked(text) or text):
+        return Match(False, "The answer gives several guesses, and settles on none.")
+    return _stated(asked, references, text)
 
 
 def affirms(asked: Question, reference: Tokens, said: Tokens) -> bool:

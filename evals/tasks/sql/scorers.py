@@ -1,5 +1,6 @@
 """Score a trial by running its final query beside the reference."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
@@ -26,6 +27,7 @@ class _Comparison:
     # Why the agent's query gave no rows, or the reference's.
     problem: str
     rows: Rows
+    reads: Collection[tuple[str, str]] = ()
     broken: str = ""
     expected: Expected | None = None
 
@@ -61,11 +63,21 @@ class QueryRan(_OfQuery):
 
 
 class SameRows(_OfQuery, Answer):
+    version = 3
+
     async def score(self, case: Case, trial: Trial) -> Score:
         found = await self.compared(case, trial)
         if not found.expected:
             return self.scored(None, found.broken)
         problem = found.problem or difference(found.expected, found.rows, self.suite.details["extra_columns"])
+        expected = found.expected
+        if problem and expected.arbitrary and not expected.choices and len(found.rows) == len(expected.rows):
+            return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
+        if not problem and expected.empty and not set(expected.reads) <= set(found.reads):
+            why = (
+                "Both queries find nothing, but this one did not read every column that the reference reads."
+            )
+            return self.scored(None if found.reads else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
 
 
@@ -79,7 +91,11 @@ class ValueStated(_OfQuery):
     async def score(self, case: Case, trial: Trial) -> Score | None:
         expected = (await self.compared(case, trial)).expected
         values = [value for row in expected.rows for value in row] if expected else []
-        if len(values) != 1 or not isinstance(values[0], str | int | float):
+        if (
+            (expected and expected.arbitrary)
+            or len(values) != 1
+            or not isinstance(values[0], str | int | float)
+        ):
             return None
         (value,) = values
         spellings = (f"{value:.12g}", f"{value:.2f}") if isinstance(value, float) else (str(value),)
@@ -90,7 +106,8 @@ def _compare(suite: Suite, case: Case, trial: Trial, stop: Event) -> _Comparison
     database = open_database(suite)
     database = replace(database, seconds=database.seconds * SCORING_PATIENCE)
     try:
-        found = _Comparison("", database.run(final_query(trial), stop=stop).rows)
+        result = database.run(final_query(trial), stop=stop)
+        found = _Comparison("", result.rows, result.reads)
     except QueryFailed as error:
         found = _Comparison(f"It has no working final query. {error}", [])
     try:

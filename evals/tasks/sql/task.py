@@ -146,10 +146,10 @@ def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: P
             raise InputError(
                 f"{where}, column sql: {error} Correct the query, or [sql] in suite.toml."
             ) from None
-        if len(expected.rows) <= 1 and not any(value for row in expected.rows for value in row):
+        if expected.empty:
             doubts.setdefault("A reference query finds nothing, as many wrong ones would", []).append(case.id)
-        if expected.arbitrary:
-            doubts.setdefault("A reference query's LIMIT cuts a tie, so a right query may fail", []).append(
+        if expected.arbitrary and not expected.choices:
+            doubts.setdefault("A reference query's LIMIT cuts a tie, so other rows get no score", []).append(
                 case.id
             )
     return tuple(f"{doubt} ({len(ids)} in all): {', '.join(ids[:5])}." for doubt, ids in doubts.items())

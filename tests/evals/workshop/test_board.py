@@ -1,0 +1,40 @@
+"""The board names a winner on the same terms as a verdict, though the room watches it fill."""
+
+from bakeoff.evals.analysis.ranking import rank
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.workshop.board import Pool, pool
+from support.deciding import Row, finished, share
+
+
+def standings(group):
+    return [row["Standing"] for row in group.rows("")]
+
+
+def test_a_cell_with_many_missing_scores_does_not_win(grid):
+    results = finished(grid, {"good": Row([1.0] * 30 + [None] * 10), "poor": Row(share(0, 40))})
+    assert standings(*pool(grid.store, [results])) == ["leads", "in doubt"]
+
+
+def test_a_cell_whose_trials_came_from_two_endpoints_does_not_win(grid):
+    experiment = finished(grid, {"good": Row(share(40, 40)), "poor": Row(share(0, 40))}).experiment
+    assert standings(*pool(grid.store, [Results(grid.store, experiment)])) == ["wins", "behind"]
+    mixed = experiment.provenance.changed(warnings={"endpoint of openai:good": "It changed."})
+    grid.store.update(experiment.id, provenance=mixed)
+    (group,) = pool(grid.store, [Results(grid.store, grid.store.get(experiment.id))])
+    assert standings(group) == ["leads", "in doubt"]
+
+
+def test_a_lead_that_only_a_single_look_could_confirm_does_not_win():
+    cells = {("m", name): {f"q{n}": [value] for n in range(6)} for name, value in (("a", 1), ("b", 0))}
+    assert rank(cells).clear
+    assert standings(Pool("", {}, {"answer": cells}, {cell: {"Ada"} for cell in cells}))[0] == "leads"
+
+
+def test_copies_of_one_question_make_no_winner(grid, server, tmp_path):
+    path = tmp_path / "copies.csv"
+    path.write_text("id,question,answer\n" + "".join(f"q{n},How many ride?,140\n" for n in range(20)))
+    server.script = lambda request: "140" if request.model == "good" else "7"
+    results = grid.run(suite=str(path), models=["openai:good", "openai:poor"], architectures=["closed_book"])
+    (group,) = pool(grid.store, [results])
+    assert [(row["Questions"], row["Trials"]) for row in group.rows("")] == [(1, 20)] * 2
+    assert standings(group) == ["leads", "too close to call"]
