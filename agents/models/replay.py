@@ -20,8 +20,9 @@ from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.runtime.clock import Clock
 from bakeoff.agents.runtime.context import TrialContext, current
 
-# A replay waits this long for other calls that the agent is making at the same time.
-QUIET_S = 0.05
+# A replay waits this long for other calls that the agent is making at the same time. With a shorter wait,
+# trials would come so fast that they held each other up, which would add to their latencies.
+QUIET_S = 0.15
 
 replaying: ContextVar["Replay | None"] = ContextVar("replaying", default=None)
 
@@ -123,10 +124,14 @@ class Replay:
         self.replayed += 1
         return recording, True
 
-    def forget(self, role: Role) -> None:
-        """Drop this trial's replies in a role that failed it, so that another try asks again."""
-        for used_as, key in self._used:
-            if used_as == role:
+    @property
+    def last_role(self) -> Role | None:
+        return self._used[-1][0] if self._used else None
+
+    def forget(self, *roles: Role) -> None:
+        """Drop this trial's replies in the roles that failed it, so that another try asks again."""
+        for role, key in self._used:
+            if role in roles:
                 self._cache.forget(key)
 
     async def _keep(self, key: str, recording: Recording) -> None:

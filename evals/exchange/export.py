@@ -87,12 +87,13 @@ def _trials(store: Store, experiment: Experiment) -> Table:
 def _steps(store: Store, experiment: Experiment) -> Table:
     columns = [
         "model", "architecture", "case_id", "replicate", "span_id", "parent_id", "kind", "name", "start_s",
-        "duration_s", "wait_s", *(field.name for field in fields(Usage)), "error", "input", "output",
+        "duration_s", "wait_s", *(field.name for field in fields(Usage)), "error", "input", "output", "replayed",
     ]  # fmt: skip
     rows = (
         [
             *stored.trial.key, span.id, span.parent_id, span.kind, span.name, span.start_s,
             span.duration_s, span.wait_s, *astuple(span.usage), span.error, span.input, span.output,
+            int(span.replayed),
         ]
         for stored in store.trials.each(experiment.id)
         for span in stored.trial.spans

@@ -61,6 +61,7 @@ class _Run:
     paces: dict[EndpointQueue, _Pace]
     unmetered_cap_usd: float | None
     cache: Cache | None
+    replayed: int = 0
     call_times: deque[float] = field(default_factory=lambda: deque(maxlen=2000))
     foreign_models: set[str] = field(default_factory=set)
 
@@ -94,8 +95,7 @@ class _Run:
         try:
             with replay.active() if replay else nullcontext():
                 trial = await runner.run(spec, tracer)
-                await job.store.database.wait_until_free()
-                self._charge_own_calls(trial, tracer)
+                await self._charge_own_calls(trial, tracer)
                 tracer.context.raise_if_fatal()
                 scored = await self.scorecard.score(case, trial)
             if isinstance(scored.fatal, CapReached):
@@ -122,16 +122,25 @@ class _Run:
     def _after_replay(self, replay: Replay, scored: Scored) -> None:
         if scored.judge_failure:
             replay.forget("judge")
-        if replay.replayed:
-            count = self.job.store.get(self.job.id).provenance.replayed_calls + replay.replayed
-            self.job.record(replayed_calls=count)
-            self.job.warn(
-                "replayed",
-                f"The cache answered {counted(count, 'model call')} at no cost, with the recorded tokens and time. "
-                "A replayed call is not new evidence, and cannot show that a model has changed.",
-            )
+        if scored.trial.status == "provider_error" and replay.last_role != "agent":
+            # The simulated user failed, or the judge that checks it.
+            replay.forget("user", "judge")
+        first = replay.replayed and not self.replayed
+        self.replayed += replay.replayed
+        # At once, in case the run is killed. Doing it for every trial would slow the others.
+        if first:
+            self._record_replays()
 
-    def _charge_own_calls(self, trial: Trial, tracer: Tracer) -> None:
+    def _record_replays(self) -> None:
+        count = self.job.experiment.provenance.replayed_calls + self.replayed
+        self.job.record(replayed_calls=count)
+        self.job.warn(
+            "replayed",
+            f"The cache answered {counted(count, 'model call')} at no cost, with the recorded tokens and time. "
+            "A replayed call is not new evidence, and cannot show that a model has changed.",
+        )
+
+    async def _charge_own_calls(self, trial: Trial, tracer: Tracer) -> None:
         """Calls that an agent makes with a client of its own do not pass the ledger, and are known only afterwards."""
         usd: float | None = 0.0
         if trial.model == OWN_MODEL:
@@ -141,6 +150,9 @@ class _Run:
             usd = None
         elif trial.model_calls is None and not tracer.context.calls:
             usd = None
+        if usd == 0:
+            return
+        await self.job.store.database.wait_until_free()
         if usd is not None:
             self.job.store.spending.add(self.job.id, "agent", usd)
         elif (cap := self.job.ledger.account.cap_usd) and cap != self.unmetered_cap_usd:
@@ -161,6 +173,8 @@ class _Run:
         for runner in self.runners.values():
             for topic, warning in runner.warnings().items():
                 self.job.warn(topic, warning)
+        if self.replayed:
+            self._record_replays()
         if self.cache and self.cache.trouble:
             self.job.warn("cache", f"Some replies could not be kept in the cache. {self.cache.trouble}.")
         lag = self.job.lag_s

@@ -19,6 +19,7 @@ from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.board import pool
+from support.bank import CASE, is_user, teller, write_bank
 from support.in_memory import in_memory
 from support.island import competent
 from support.meter import PRICE, Meter
@@ -351,3 +352,15 @@ def test_a_folder_that_cannot_be_made_stops_the_run_before_any_call(ferries, ser
     monkeypatch.setenv("BAKEOFF_CACHE", str(tmp_path / "file"))
     assert ferries("--cache").returncode != 0
     assert server.chats == []
+
+
+def test_a_simulated_user_is_replayed_unless_it_failed(run, server):
+    suite = write_bank({name: value for name, value in CASE.items() if name != "turns"})
+    settings = {"suite": str(suite), "architectures": ["react"], "user": "openai:good", "allow_code": True}
+    server.script = lambda request: "" if is_user(request) else teller(request)
+    assert run(**settings)[0][0].status == "provider_error"
+    server.script = teller
+    (first,), paid = run(**settings)
+    (again,), paid_again = run(**settings)
+    assert (first.status, paid, paid_again) == ("ok", 6, 0)
+    assert again.scores == first.scores
