@@ -11,7 +11,7 @@ from functools import cached_property
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.storage.marks import Mark, Marks
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
@@ -64,6 +64,12 @@ def login_name() -> str:
         return "unknown"
 
 
+def judged_answer(store: Store, suite: Suite, trial_id: int, answer: str) -> str:
+    """What a person or a judge weighs. Two conversations can end in the same reply, so they are given whole."""
+    kind = find_task_type(suite.kind)
+    return kind.as_judged(store.trials.get(trial_id).trial).answer if kind.has_user else answer
+
+
 class Sample:
     """Every answered question with its copies, in a random order that more trials and new scores leave as it was."""
 
@@ -85,7 +91,7 @@ class Sample:
             # The corrected score is about the same questions as the scorer's, if there is one.
             if status != "provider_error" and (case_id in scored or not scored):
                 failed = status != "ok" or cause in _AUTOMATIC_FAILURES
-                text = "" if failed else answer.strip()
+                text = "" if failed else judged_answer(store, self._suite, id, answer).strip()
                 question = copies.get(case_id, case_id)
                 if (question, text) not in items:
                     items[question, text] = self.item_id(case_id, text)

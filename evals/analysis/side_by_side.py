@@ -5,6 +5,7 @@ from typing import Literal
 
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.evals.analysis.sampling import judged_answer
 from bakeoff.evals.analysis.stats import Difference, paired_difference
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.scoring.preference import verdict_key
@@ -127,11 +128,13 @@ def pairs_of(store: Store, asked: SideBySide) -> list[Pair]:
 
 def _answers(store: Store, id: str, model: str, architecture: str) -> dict[str, tuple[Case, str | None]]:
     """Each question's first replicate that a service did not fail, in the experiment's seeded order."""
-    rows = store.trials.rows(id, ["model", "architecture", "replicate", "case_id", "status", "answer"])
+    suite = store.suite(store.get(id))
+    rows = store.trials.rows(id, ["model", "architecture", "replicate", "case_id", "status", "answer", "id"])
     first: dict[str, str | None] = {}
-    for *_, case_id, status, answer in sorted(row for row in rows if row[:2] == (model, architecture)):
+    for *_, case_id, status, answer, trial_id in sorted(
+        row for row in rows if row[:2] == (model, architecture)
+    ):
         # An import may hold scores and no answers.
-        if status != "provider_error" and (answer or status != "ok"):
-            first.setdefault(case_id, answer if status == "ok" else None)
-    cases = store.suite(store.get(id)).cases
-    return {case.id: (case, first[case.id]) for case in cases if case.id in first}
+        if case_id not in first and status != "provider_error" and (answer or status != "ok"):
+            first[case_id] = judged_answer(store, suite, trial_id, answer) if status == "ok" else None
+    return {case.id: (case, first[case.id]) for case in suite.cases if case.id in first}

@@ -34,6 +34,8 @@ class Experiment:
     revision: int
     # The part of `spent_usd` that is an upper bound, for calls that gave no count.
     estimated_usd: float = 0.0
+    # The part that went on a simulated user.
+    user_usd: float = 0.0
 
     @property
     def counted_usd(self) -> float:

@@ -49,7 +49,8 @@ def spent_so_far(experiment: Experiment, unknown_trials: int) -> str:
 
 def spent_in_all(experiment: Experiment, unknown_trials: int) -> str:
     """A sentence, if anything was paid."""
-    return f"In all, {spent_so_far(experiment, unknown_trials)}." if experiment.spent_usd else ""
+    user = f" The simulated user cost {dollars(experiment.user_usd)} of that." if experiment.user_usd else ""
+    return f"In all, {spent_so_far(experiment, unknown_trials)}.{user}" if experiment.spent_usd else ""
 
 
 def duration(seconds: float | None) -> str:

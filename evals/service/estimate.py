@@ -27,6 +27,7 @@ from bakeoff.evals.tasks import find_task_type
 # An ordinary call, for a cell that has never been run. Thinking models write far more.
 USUAL_CALL = Usage(input_tokens=600, output_tokens=60)
 JUDGE_CALLS_A_SCORE = 2
+USER_CALLS = 5
 ENOUGH_TRIALS = 3
 
 
@@ -38,12 +39,15 @@ class Estimate:
     measured: bool
     unpriced: list[str]
     contexts_usd: float = 0.0
+    user_usd: float = 0.0
 
     def __str__(self) -> str:
         basis = (
             "from earlier runs" if self.measured else "a rough guess; thinking models cost several times more"
         )
         judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
+        if self.user_usd:
+            judge += f", and {dollars(_rough(self.user_usd))} for the simulated user"
         if self.contexts_usd:
             judge += f", and {dollars(_rough(self.contexts_usd))} for writing chunk contexts"
         known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
@@ -60,7 +64,7 @@ def estimate(
         for model in plan.row_models
         if to_run is None or any(to_run[key] for key in to_run if key[0] == model)
     ]
-    paid = [model for model in (*rows, plan.judge) if model and not is_free(model, plan.prices)]
+    paid = [model for model in (*rows, *plan.helpers) if not is_free(model, plan.prices)]
     contexts = _context_costs(store, plan, suite)
     if not paid and all(usd == 0 for usd in contexts.values()):
         return None
@@ -83,8 +87,11 @@ def estimate(
                 guess += _reading_cost(plan, suite, cell.model)
             agents += each * (mean if past >= ENOUGH_TRIALS else guess)
     judge = trials * _judge_calls(plan, suite) * (per_call.get(plan.judge or "") or 0)
+    user = trials * USER_CALLS * (per_call.get(plan.user or "") or 0) * find_task_type(suite.kind).has_user
     unpriced = [model for model, cost in (per_call | contexts).items() if cost is None]
-    return Estimate(agents, judge, measured and agents > 0, unpriced, sum(filter(None, contexts.values())))
+    return Estimate(
+        agents, judge, measured and agents > 0, unpriced, sum(filter(None, contexts.values())), user
+    )
 
 
 def reach(plan: Plan, suite: Suite, look: int = 1) -> str:

@@ -18,7 +18,7 @@ NAMES: dict[type, tuple[str, ...]] = {
     ),
     Experiment: (
         "id", "name", "created", "owner", "suite", "suite_hash", "plan", "provenance", "state", "message",
-        "total", "done", "spent_usd", "activity", "revision", "estimated_usd",
+        "total", "done", "spent_usd", "activity", "revision", "estimated_usd", "user_usd",
     ),
     Span: (
         "id", "parent_id", "kind", "name", "start_s", "duration_s", "wait_s", "given", "returned", "error", "usage",

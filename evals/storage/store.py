@@ -31,6 +31,7 @@ LONGEST_NAME = 100
 _NEWEST_FIRST = f"ORDER BY id = '{SAMPLE_ID}', rowid DESC"
 _COLUMNS = NAMES[Experiment]
 _TOTALS = {
+    "user_usd": "(SELECT total(usd) FROM spending WHERE payer = id AND role = 'user')",
     "spent_usd": "(SELECT total(usd) FROM spending WHERE payer = id)",
     "estimated_usd": "(SELECT total(estimated_usd) FROM spending WHERE payer = id)",
 }

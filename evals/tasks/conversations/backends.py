@@ -49,6 +49,12 @@ class Backend(ABC):
             self.work.changes = now
             return result
 
+    async def finished(self) -> Work:
+        """The state is read once more, since a call that the agent gave up on may still have changed it."""
+        async with self._lock:
+            self.work.changes = await self.changes()
+            return self.work
+
     @abstractmethod
     async def start(self, inputs: Mapping[str, Any]) -> None: ...
 

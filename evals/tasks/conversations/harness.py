@@ -55,7 +55,7 @@ class ConversationsHarness(Harness):
         said = [_about_code(settings)] if settings.needs_consent else []
         cases = sample(suite.cases, plan.limit, plan.seed)
         if not plan.user:
-            return [*said, "The user's turns are fixed, whatever the agent replies."]
+            return [*said, "No model plays the user: a case is run by its fixed turns."]
         checked = "The judge checks" if plan.judge else "With no judge, nothing checks"
         said.append(
             f"{plan.user} plays the user, for up to {plan.max_turns} turns. {checked} that it keeps to its scenario."
@@ -178,7 +178,7 @@ class Conversation(Environment):
 
     async def snapshot(self) -> Json:
         if self._backend:
-            self._outcome.done = self._backend.work
+            self._outcome.done = await self._backend.finished()
         self._outcome.user = self._user.bill() if self._user else None
         return self._outcome.model_dump(mode="json")
 

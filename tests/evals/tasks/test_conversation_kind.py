@@ -2,17 +2,22 @@
 
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.sampling import Sample
+from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks.conversations.changes import Watch, differences
 from bakeoff.evals.tasks.conversations.outcome import Outcome
+from support.app import wait_for
 from support.bank import BANK, CASE, is_user, teller, write_bank
 from support.meter import PRICE, Meter
 from support.server import Raw, Reply, call
@@ -181,6 +186,7 @@ def test_any_agent_talks_with_a_simulated_user_whose_tokens_are_counted_apart(ba
         assert (usage.input_tokens, usage.output_tokens) == (sum(sent), 7 * len(sent))
     spent = store.spending.by_role(results.experiment.id)
     assert (spent["agent"][0], spent["user"][0]) == pytest.approx((trial.cost_usd, user.cost_usd))
+    assert results.experiment.user_usd == spent["user"][0]
     for request in server.chats:
         seen = (request.text.count("Always ask first."), CASE["scenario"] in request.text)
         assert seen == ((0, True) if is_user(request) else (1, False))
@@ -228,6 +234,39 @@ def test_a_plain_chat_is_scored_by_a_rubric_that_sees_all_of_it(bank, server):
     (trial,) = bank.trials(judge="openai:judge", allow_code=False)
     assert values(trial) == {"rubric": 1}
     assert all(text in server.chats[-1].text for text in ("First.", "Reply 2.", "Second.", "Reply 4."))
+
+
+def test_conversations_that_end_in_the_same_reply_are_labelled_apart(bank, store):
+    results = bank.run(architectures=["mine.py:right", "mine.py:undoes"])
+    assert {trial.answer for trial in bank.stored(results)} == {"It holds 15."}
+    (items,) = Sample(store, results.experiment).items.values()
+    assert sorted(item.answer.count("pay_in(") for item in items) == [1, 3]
+
+
+@pytest.mark.parametrize("ending", ["kill", "stop"])
+def test_a_conversation_that_is_cut_short_starts_afresh_and_leaves_no_process(
+    bank, bakeoff, executable, server, store, ending
+):
+    # The sixth call is the last of the second conversation, after its change.
+    server.script = lambda request: server.hang(request) if len(server.chats) == 6 else teller(request)
+    flags = "--suite bank --model openai:good --arch react --allow-code --concurrency 1 --name it"
+    process = psutil.Popen([executable, "run", *flags.split()], stderr=subprocess.DEVNULL)
+    wait_for(lambda: len(server.chats) == 6)
+    children = process.children(recursive=True)
+    process.kill() if ending == "kill" else bakeoff("stop", "it")
+    process.wait()
+    wait_for(
+        lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in children)
+    )
+    assert (bool(children), store.named("it").done) == (True, 1)
+    assert (bakeoff("resume", "it", "--fail-under", 1).returncode, len(server.chats)) == (0, 12)
+
+
+def test_a_race_drops_an_agent_that_only_claims(bank):
+    write_bank(*(CASE | {"scenario": f"Customer {n}.", "turns": ["Yes."]} for n in range(40)))
+    results = bank.run(architectures=["mine.py:right", "mine.py:claims"], race=True)
+    assert (bank.ending, decide(results).pick.cell[1]) == (None, "mine.py:right")
+    assert len(bank.stored(results)) < 80
 
 
 def test_a_suites_own_code_needs_consent(bank):
