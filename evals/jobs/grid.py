@@ -129,14 +129,15 @@ class _Run:
         self.replayed += replay.replayed
         # At once, in case the run is killed. Doing it for every trial would slow the others.
         if first:
-            self._record_replays()
+            self._record_replays(final=False)
 
-    def _record_replays(self) -> None:
+    def _record_replays(self, *, final: bool) -> None:
         count = self.job.experiment.provenance.replayed_calls + self.replayed
         self.job.record(replayed_calls=count)
+        calls = counted(count, "model call") if final else "model calls"
         self.job.warn(
             "replayed",
-            f"The cache answered {counted(count, 'model call')} at no cost, with the recorded tokens and time. "
+            f"The cache answered {calls} at no cost, with the recorded tokens and time. "
             "A replayed call is not new evidence, and cannot show that a model has changed.",
         )
 
@@ -174,7 +175,7 @@ class _Run:
             for topic, warning in runner.warnings().items():
                 self.job.warn(topic, warning)
         if self.replayed:
-            self._record_replays()
+            self._record_replays(final=True)
         if self.cache and self.cache.trouble:
             self.job.warn("cache", f"Some replies could not be kept in the cache. {self.cache.trouble}.")
         lag = self.job.lag_s

@@ -16,6 +16,7 @@ def test_a_run_from_the_page_replays_and_says_so(serve, page, grid, island, serv
     expect(page.get_by_text("Replay earlier model calls: on")).to_be_visible()
     shot(page, "cache-run", 1500)
     press(page, "Run")
+    expect(page.get_by_text("Finished 16 trials")).to_be_visible()
     page.get_by_role("link", name="Open results").click()
     expect(page.get_by_text("The cache answered")).to_be_attached()
     shot(page, "cache-results")
