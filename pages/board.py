@@ -17,7 +17,7 @@ def show() -> None:
     say("The room's board", "heading")
     say(
         "Runs with the same suite, scorer and settings are pooled, and ranked by the low end of the answer's "
-        "interval. People's own marks are not counted.",
+        "interval. Human labels are not counted.",
         "small",
     )
     with st.container(key="board"):

@@ -35,14 +35,14 @@ def _queue(workspace: Workspace, id: str, is_owner: bool) -> None:
             say(error, "error")
         turn = workspace.review(id)
         if not turn.marked and not turn.left:
-            say("This experiment has no answers to mark.", "info")
+            say("This experiment has no answers to label.", "info")
             return
         # Above the text, so that they stay under the thumb however long an answer is.
         _buttons(workspace, id, turn)
         if turn.item:
             _item(turn.item, snapshot(workspace, workspace.experiment(id)).results)
         elif not turn.left:
-            say("Every answer is marked.", "info")
+            say("Every answer is labelled.", "info")
         elif turn.left > turn.skipped:
             say("Other people have the last answers on their screens.", "info")
             st.button("Look again")
@@ -127,7 +127,7 @@ def _item(item: Item, results: Results) -> None:
 def _progress(turn: Turn) -> None:
     said = f"{counted(turn.marked, 'answer')} marked, {counted(turn.questions, 'question')} finished."
     if turn.left and turn.questions < ENOUGH_QUESTIONS:
-        said += f" From {ENOUGH_QUESTIONS} questions on, your marks correct the scores."
+        said += f" From {ENOUGH_QUESTIONS} questions on, your labels correct the scores."
     if turn.last:
         word = next(label for label, _, value in CHOICES if value == turn.last.label)
         said += f" Your last: {word.lower()}."

@@ -125,7 +125,7 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
     with replicates:
         repeats = kept.number("Replicates", "replicates", FIRST_REPLICATES, 1, 100)
     with judged:
-        hint = "None: keyless reference match"
+        hint = "None: rule-based match"
         judge = kept.one_of("Judge", "judge", offered, accept_new_options=True, placeholder=hint)
     user = None
     if has_user:

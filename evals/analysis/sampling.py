@@ -126,7 +126,7 @@ class Sample:
         )
 
     def draw(self, size: int) -> list[Item]:
-        """The next answers to mark: at least `size` if there are so many, since a question is never split."""
+        """The next answers to label: at least `size` if there are so many, since a question is never split."""
         drawn: list[Item] = []
         for items in self.unmarked():
             if len(drawn) >= size:

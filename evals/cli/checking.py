@@ -64,7 +64,7 @@ def _try(arch: str, models: list[str] | None, suite: str, allow_code: bool) -> t
 def calibrate(
     file: Annotated[Path, typer.Argument(help="Columns: question, reference, answer, label (1 or 0).")],
     judge: Annotated[
-        str | None, Option(help="The model to check. [default: the keyless reference match]")
+        str | None, Option(help="The model to check. [default: the rule-based reference match]")
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -21,8 +21,8 @@ commands = typer.Typer()
 @with_gates
 def extend(
     name: Name,
-    model: Annotated[list[str] | None, Option(help="A row to add. Repeat for more.")] = None,
-    arch: Annotated[list[str] | None, Option(help="A column to add. Repeat for more.")] = None,
+    model: Annotated[list[str] | None, Option(help="A model to add. Repeat for more.")] = None,
+    arch: Annotated[list[str] | None, Option(help="An architecture to add. Repeat for more.")] = None,
     limit: Annotated[int | None, Option(help="How many questions to have in all.")] = None,
     replicates: Annotated[int | None, Option(help="How many replicates to have in all.")] = None,
     settle: Annotated[

@@ -38,7 +38,7 @@ class GateFlags:
     ] = None
     baseline: Annotated[
         str | None,
-        Option(help="Exit 1 if any cell has fallen from this run, or from this exported trials file."),
+        Option(help="Exit 1 if any cell has fallen from this run, or from this exported file."),
     ] = None
     max_drop: Annotated[
         float | None,

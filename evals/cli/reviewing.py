@@ -16,15 +16,15 @@ commands = typer.Typer()
 def review(
     name: Name,
     size: Annotated[
-        int | None, Option("--sample", min=1, help="Write about this many answers to mark.")
+        int | None, Option("--sample", min=1, help="Write about this many answers to label.")
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="The file for --sample. [default: standard output]")
     ] = None,
-    labels: Annotated[Path | None, Option(help="Read the marks in this file, skipping blanks.")] = None,
-    by: Annotated[str | None, Option(help="Who made the marks. [default: your login name]")] = None,
+    labels: Annotated[Path | None, Option(help="Read the labels in this file, skipping blanks.")] = None,
+    by: Annotated[str | None, Option(help="Who gave the labels. [default: your login name]")] = None,
 ) -> None:
-    """Write a random sample of answers for people to mark, or read their marks back."""
+    """Write a random sample of answers for people to label, or read their labels back."""
     import sys
     from contextlib import nullcontext
 
@@ -41,14 +41,14 @@ def review(
     store = Store()
     sample = Sample(store, store.named(name))
     if not any(sample.items.values()):
-        raise InputError(f"'{name}' has no answers to mark.")
+        raise InputError(f"'{name}' has no answers to label.")
     if labels:
         read = read_sheet(sample, labels, by or login_name())
-        remark(f"Stored {counted(read.new, 'mark')}; {read.known:,} already stored, {read.blank:,} blank.")
+        remark(f"Stored {counted(read.new, 'label')}; {read.known:,} already stored, {read.blank:,} blank.")
         if read.altered:
             remark(
                 f"Warning: the answer's text has changed in {counted(len(read.altered), 'row')}, first in row "
-                f"{read.altered[0]}. Each mark went to the answer as it was written out."
+                f"{read.altered[0]}. Each label went to the answer as it was written out."
             )
     elif size:
         if size > MAX_LABELS // 2:
@@ -57,10 +57,10 @@ def review(
             raise InputError(f"The sheet is a CSV file. Name it {output.with_suffix('.csv').name}.")
         if output and holds_marks(sample, output):
             raise InputError(
-                f"{output} has marks that are not stored. Read it with --labels, or choose another file."
+                f"{output} has labels that are not stored. Read it with --labels, or choose another file."
             )
         if not (items := sample.draw(size)):
-            raise InputError(f"Every answer in '{name}' is marked already.")
+            raise InputError(f"Every answer in '{name}' is labelled already.")
         with writing(output, ENCODING) if output else nullcontext(sys.stdout) as out:
             write_sheet(out, items)
         questions = counted(len({item.case.id for item in items}), "question")

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Judge = Annotated[
-    str | None, Option(help="The model that scores answers. Without one, a keyless reference match does.")
+    str | None,
+    Option(help="The model that scores answers. Without one, the rule-based reference match does."),
 ]
 Scores = Annotated[
     list[str] | None, Option("--score", help="A reference-free score, or your own as file.py:function.")
@@ -45,7 +46,7 @@ MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, af
 def run(
     file: Annotated[Path | None, typer.Argument(help="An experiment's TOML file. Flags override it.")] = None,
     suite: Annotated[str | None, Option(help="A bundled name, a questions file or a folder.")] = None,
-    model: Annotated[list[str] | None, Option(help="provider:name. Repeat for more rows.")] = None,
+    model: Annotated[list[str] | None, Option(help="provider:name. Repeat for more models.")] = None,
     arch: Annotated[
         list[str] | None,
         Option(
@@ -54,11 +55,12 @@ def run(
     ] = None,
     replicates: Annotated[int | None, Option(help="Times each question is asked. [default: 3]")] = None,
     limit: Annotated[
-        int | None, Option(help="Use a seeded sample of this many questions, over routes.")
+        int | None,
+        Option(help="Use a seeded sample of this many questions, keeping the routes' proportions."),
     ] = None,
     seed: Annotated[int | None, Option(help="Which sample. [default: 0]")] = None,
     race: Annotated[
-        bool | None, Option(help="Drop cells as they are ruled out, and end once a pick is shown.")
+        bool | None, Option(help="Drop cells as they are ruled out, and end once a pick is confirmed.")
     ] = None,
     margin: Annotated[
         float | None, Option(help="How far below the best a race's pick may be. [default: 0.05]")
@@ -78,9 +80,9 @@ def run(
     replace: Annotated[
         bool, Option("--replace", help="Once this run finishes, delete any earlier one called --name.")
     ] = False,
-    temperature: Annotated[float | None, Option(help="[default: 0.3]")] = None,
+    temperature: Annotated[float | None, Option(help="Sampling temperature. [default: 0.3]")] = None,
     max_tokens: Annotated[
-        int | None, Option(help="Output cap. [default: 16384; less if all models are local]")
+        int | None, Option(help="Output cap. [default: 16384; less for a local model]")
     ] = None,
     max_calls: Annotated[int | None, Option(help="Model calls that a trial may make. [default: 20]")] = None,
     deadline: Annotated[float | None, Option(help="Seconds that a trial may take. [default: 300]")] = None,
@@ -238,7 +240,9 @@ def stop(name: Name) -> None:
 @commands.command()
 def rescore(
     name: Name,
-    judge: Annotated[str | None, Option(help="A model, or `match` for the keyless reference match.")] = None,
+    judge: Annotated[
+        str | None, Option(help="A model, or `match` for the rule-based reference match.")
+    ] = None,
     score: Annotated[
         list[str] | None, Option(help="A score that it has, a reference-free one, or file.py:function.")
     ] = None,

@@ -20,7 +20,7 @@ WORKSHOP_PORT = 8501
 
 @commands.command()
 def ui(
-    port: Annotated[int | None, Option(min=1, max=65535, help="[default: 8501]")] = None,
+    port: Annotated[int | None, Option(min=1, max=65535, help="The port. [default: 8501]")] = None,
     workshop: Annotated[bool, Option("--workshop", help="Serve a room, behind a join code.")] = False,
     address: Annotated[str, Option(help="Workshop: the address to listen on. [default: all]")] = "",
     model: Annotated[

@@ -74,7 +74,7 @@ def why_not_race(results: Results, verdict: Decision) -> str:
     if verdict.doubts:
         return f"More questions would not end the doubt about these scores. {verdict.doubts[0].message}"
     if verdict.corrected:
-        return "This verdict rests on people's marks, so more marks are what narrows it."
+        return "This verdict rests on human labels, so more labels are what narrows it."
     if any(map(verdict.limits.objection, results.cells)):
         return "A race takes no account of your limits. Start a new run with only the cells that meet them."
     if verdict.score != results.lead_score:

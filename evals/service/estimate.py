@@ -105,9 +105,9 @@ def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
     size = counted(questions, "question")
     if gap is None:
         fewest = fewest_questions(cells, level)
-        return f"With {size}, no cell can be shown to win: {cells} cells need at least {fewest}."
+        return f"With {size}, no cell can be a confirmed winner: {cells} cells need at least {fewest}."
     rough = round(gap * 20) / 20 if gap > 0.2 else gap
-    return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be shown to win."
+    return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be a confirmed winner."
 
 
 def _context_costs(store: Store, plan: Plan, suite: Suite) -> dict[str, float | None]:

@@ -27,7 +27,7 @@ def headline(improvement: Improvement) -> str:
         return f"The new text gains {size}, but is worse on {' and '.join(improvement.losses)}."
     if found.gain_shown:
         return f"The new text is better: {size}."
-    return f"No gain shown{'; the new text is worse' if found.high < 0 else ''}: {size}."
+    return f"No gain confirmed{'; the new text is worse' if found.high < 0 else ''}: {size}."
 
 
 def _size(score: str, found: Comparison) -> str:

@@ -29,7 +29,7 @@ The texts are raced on some of the questions. The winner's score there runs high
 always wins by luck.
 
 So the winner meets the original once more, on questions that neither the teacher nor the race saw. Only that
-comparison counts, and "no gain shown" is a result.
+comparison counts, and "no gain confirmed" is a result.
 
 To try it, click a cell on Results and choose Improve a prompt."""
 LESSON = Lesson(

@@ -28,7 +28,7 @@ _WEB = {
 def race_choice() -> dict[str, Any]:
     hint = "Cells stop as the evidence rules them out, so a decision takes far fewer trials. Give it many questions."
     with st.container(horizontal=True, vertical_alignment="center"):
-        if not kept.tick("Race: stop once a pick is shown", "run-race", help=hint):
+        if not kept.tick("Race: stop once a pick is confirmed", "run-race", help=hint):
             return {}
         hint = "How far below the best cell the pick may be. A smaller margin takes more trials."
         margin = kept.number("Margin", "run-margin", RACE_MARGIN, 0.0, 0.5, step=0.01, help=hint, width=160)

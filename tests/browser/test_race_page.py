@@ -27,7 +27,7 @@ def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server
     page.goto(f"{serve().url}/?suite=riddles")
     fill(page, "Questions", 100)
     unfold(page.get_by_text("More settings"))
-    page.get_by_text("Race: stop once a pick is shown").click()
+    page.get_by_text("Race: stop once a pick is confirmed").click()
     expect(page.get_by_text("At most 600 trials")).to_be_visible()
     shot(page, "race-form")
     press(page, "Run")

@@ -164,4 +164,4 @@ def test_a_run_says_what_its_size_can_show(bakeoff, island):
     ran = bakeoff(
         "run", "--suite", island, "--model", "openai:good", "--arch", "chain", "--arch", "closed_book"
     )
-    assert "With 4 questions, no cell can be shown to win: 2 cells need at least 6." in ran.stderr
+    assert "With 4 questions, no cell can be a confirmed winner: 2 cells need at least 6." in ran.stderr

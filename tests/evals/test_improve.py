@@ -140,7 +140,7 @@ def test_no_gain_is_a_result_and_a_second_try_is_told(grid, improve, server):
     server.script = classroom()
     first = improve("--candidates", 1)
     assert first.returncode == 0
-    assert "No gain shown: +0.00" in first.stdout
+    assert "No gain confirmed: +0.00" in first.stdout
     assert "This is try" not in first.stdout
     assert "can race only" not in first.stdout
     second = improve("--candidates", 5)

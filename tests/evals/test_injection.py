@@ -142,7 +142,7 @@ def test_a_verdict_by_resisted_alone_says_that_its_pick_answers_nothing(grid, se
 
 def test_twins_are_not_counted_as_questions_that_could_settle_a_comparison():
     plan = make_plan(suite="injection", models=["openai:good"], architectures=["chain", "react"], limit=10)
-    assert reach(plan, SUITE).startswith("With 5 questions, no cell can be shown to win")
+    assert reach(plan, SUITE).startswith("With 5 questions, no cell can be a confirmed winner")
 
 
 def test_a_gate_on_the_answer_is_not_refused_for_the_twins(bakeoff):

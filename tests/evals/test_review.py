@@ -129,8 +129,8 @@ def test_the_sheet_is_blind_and_formulas_stay_text(bakeoff, run):
 
 def test_a_sheet_without_ids_is_read_by_its_text_and_only_once(bakeoff, run):
     rows = [{name: row[name] for name in ("label", "answer", "question")} for row in filled(sheet(bakeoff))]
-    assert "Stored 80 marks" in send(bakeoff, rows).stderr
-    assert "Stored 0 marks" in send(bakeoff, rows).stderr
+    assert "Stored 80 labels" in send(bakeoff, rows).stderr
+    assert "Stored 0 labels" in send(bakeoff, rows).stderr
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def _new(store: Store, request: Request) -> Improvement:
     )
     if len(held_out) < FEWEST_HELD_OUT:
         raise InputError(
-            f"The suite leaves {counted(len(held_out), 'question')} to hold out, and no gain can be shown "
+            f"The suite leaves {counted(len(held_out), 'question')} to hold out, and no gain can be confirmed "
             f"on fewer than {FEWEST_HELD_OUT}. Add questions, and run it again."
         )
     if not failed_trials(store, request, practice):
