@@ -118,6 +118,11 @@ class Pairing:
     questions: tuple[ByCase, ByCase]
 
 
+def race_order(*runs: Results) -> list[str]:
+    """The questions of the first of these that is a race, in the order in which it asks them. Empty if none is."""
+    return next((list(each.cases) for each in runs if each.experiment.race_margin is not None), [])
+
+
 def pair(before: Side, after: Side, score: str) -> Pairing:
     """Two suites can use one id for different questions, so the questions must agree as well."""
     old, new = (side.results.by_case(score).get(side.cell, {}) for side in (before, after))
@@ -130,10 +135,9 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
     copies = (before if before.results.experiment.plan else after).results.copies
     was, now = (merge_copies({id: scores[id] for id in shared}, copies) for scores in (old, new))
     difference = paired_difference(list(now.values()), list(was.values())) if shared else None
-    raced = [side.results for side in (before, after) if side.results.experiment.race_margin is not None]
-    if shared and raced:
+    if shared and (raced := race_order(before.results, after.results)):
         # A race stops on its results, which spoils a test that is made for a fixed number of questions.
-        order = [id for id in dict.fromkeys(copies.get(id, id) for id in raced[0].cases) if id in now]
+        order = [id for id in dict.fromkeys(copies.get(id, id) for id in raced) if id in now]
         difference = anytime_difference(question_gaps([now[id] for id in order], [was[id] for id in order]))
     corrected = None
     # Two experiments have samples of their own, which cannot be paired.

@@ -17,7 +17,7 @@ from bakeoff.evals.scoring.answer import match_warnings
 MANY_MISSING = 0.1
 # A generous count of the times that one model call waits for Bakeoff's event loop.
 WAITS_A_CALL = 10
-_MIXED = re.compile("changed part-way through|old and new scores are mixed")
+_MIXED = re.compile("changed part-way through|old and new scores are mixed|references may have been misread")
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,8 @@ def _of_scorers(results: Results, score: str) -> Iterator[Doubt]:
     experiment = results.experiment
     labels: Collection[str] = ()
     if score == "answer":
+        if misread := experiment.provenance.warnings.get("references"):
+            yield Doubt(misread)
         scorers = results.trials["answer_scorer"]
         labels = [label for label in set(scorers) if "/" in str(label)]
         by_match = scorers.isin([each for each in labels if each.startswith("match/")])

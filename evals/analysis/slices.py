@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bakeoff.evals.analysis.race import anytime_difference
 from bakeoff.evals.analysis.ranking import Scores
 from bakeoff.evals.analysis.stats import ALPHA, NOISE, Difference, holm, paired_difference, question_gaps
 from bakeoff.evals.records.cell import CellKey
@@ -32,11 +33,15 @@ class Reversal:
 
 
 def reversals(
-    cells: Mapping[CellKey, Scores], leader: CellKey, slices: Mapping[Slice, Collection[str]]
+    cells: Mapping[CellKey, Scores],
+    leader: CellKey,
+    slices: Mapping[Slice, Collection[str]],
+    raced: Sequence[str] = (),
 ) -> list[Reversal]:
     """Surest first, with Holm's adjustment over every slice and rival.
 
     Picking the leader inflates its scores, which works against this claim: its rivals are family enough.
+    `raced` has a race's questions in order. A race stops on its results, so it takes a test that allows for that.
     """
     ours = cells.get(leader, {})
     # Two names for the same questions are one test.
@@ -46,7 +51,7 @@ def reversals(
     tested = []
     found = []
     for rival, theirs in cells.items():
-        shared = [id for id in ours if id in theirs]
+        shared = [id for id in raced or ours if id in ours and id in theirs]
         if rival == leader or not shared:
             continue
         gaps = question_gaps([theirs[id] for id in shared], [ours[id] for id in shared])
@@ -61,7 +66,11 @@ def reversals(
             # A sum within one standard deviation is never significant, and counting exactly is slow.
             if elsewhere > NOISE and within.sum() > np.sqrt(np.sum(within**2)):
                 asked = [shared[place] for place in inside]
-                gap = paired_difference([theirs[id] for id in asked], [ours[id] for id in asked])
+                gap = (
+                    anytime_difference(within)
+                    if raced
+                    else paired_difference([theirs[id] for id in asked], [ours[id] for id in asked])
+                )
                 found.append((part, rival, len(inside), gap, elsewhere))
     adjusted = _adjusted([each[3].p_value for each in found], len(tested))
     shown = [

@@ -18,7 +18,7 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import own_price
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.settings import read_settings
-from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.suite import Misreading, Suite, sample
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.tasks.task_type import TaskType
@@ -47,15 +47,24 @@ def create_experiment(
 
 def provenance_of(plan: Plan, suite: Suite) -> Provenance:
     kind = find_task_type(suite.kind)
+    misread = [each for each in suite.warnings if isinstance(each, Misreading)]
+    warnings = {f"idle {number}": text for number, text in enumerate(idle_settings(plan, suite), 1)}
+    if misread:
+        warnings["references"] = (
+            f"The references may have been misread. {' '.join(misread)} Then start a new run."
+        )
     return Provenance(
-        conditions=(*kind.harness.conditions(suite, plan), *suite.warnings),
+        conditions=(
+            *kind.harness.conditions(suite, plan),
+            *(each for each in suite.warnings if each not in misread),
+        ),
         code=code_versions(plan),
         projects=projects_of(plan),
         prompts=prompt_versions(plan, kind),
         packages={package: version(package) for package in (*_PACKAGES, *_extras(plan))},
         machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
         python=platform.python_version(),
-        warnings={f"idle {number}": text for number, text in enumerate(idle_settings(plan, suite), 1)},
+        warnings=warnings,
     )
 
 

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.runtime.messages import Message
 from bakeoff.evals.records.rubric import MAX_CRITERIA, Criterion
 from bakeoff.evals.records.validation import Record
 
@@ -114,6 +115,13 @@ class Case(Record):
     @property
     def unanswerable(self) -> bool:
         return UNANSWERABLE in self.tags
+
+
+class Misreading(Message):
+    """A warning that the references may not be the ones that were meant. It puts the answer score in doubt."""
+
+    def __new__(cls, text: str) -> Self:
+        return super().__new__(cls, text, getattr(text, "on_page", text))
 
 
 class Suite(Record):

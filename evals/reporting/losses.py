@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from bakeoff.evals.analysis.comparing import Pairing, Side, pair
+from bakeoff.evals.analysis.comparing import Pairing, Side, pair, race_order
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import NOISE, Difference
@@ -104,7 +104,9 @@ def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Re
         return []
     cells = {("", letter): scores for letter, scores in zip("AB", pairing.questions, strict=True)}
     leader = "B" if pairing.difference.mean > 0 else "A"
-    return reversals(cells, ("", leader), a.results.slices or b.results.slices)
+    return reversals(
+        cells, ("", leader), a.results.slices or b.results.slices, race_order(a.results, b.results)
+    )
 
 
 def reversals_told_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:

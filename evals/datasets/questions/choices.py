@@ -10,6 +10,7 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions.fields import BAR, as_list
+from bakeoff.evals.records.suite import Misreading
 
 # One column that lists the options, or one column for each.
 _GROUP = r"(?:(?:inputs?|vars|question)[._])?"
@@ -141,5 +142,7 @@ def right_letters(
     if taken == "labels" or not rivals:
         return letters, []
     return letters, [
-        f"The answers were read as {taken}, but could be {' or '.join(rivals)}. If they are, write letters instead."
+        Misreading(
+            f"The answers were read as {taken}, but could be {' or '.join(rivals)}. Write letters instead."
+        )
     ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.records.copies import find_copies
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.suite import Case, Misreading
 
 # One side of a bar that belongs to the answer: a type, a command in a pipe, or part of a table or of code.
 _CODE = re.compile(
@@ -18,8 +18,10 @@ _LOGGED = (
     "model", "model_name", "architecture", "trace_id", "run_id", "request_id", "session_id", "conversation_id",
     "thread_id", "timestamp", "latency", "latency_s", "latency_ms", "prompt_tokens", "input_tokens",
 )  # fmt: skip
-# Some sentences have a semicolon, so one here and there says nothing.
-_JOINED_SHARE = 0.1
+# The share of rows that makes a pattern. Some sentences have a semicolon, so one here and there says nothing.
+_MANY = 0.1
+# No part of a list of alternatives has more words than this.
+_SHORT = 5
 
 
 def about_answers(cells: Mapping[int, str]) -> list[str]:
@@ -28,27 +30,37 @@ def about_answers(cells: Mapping[int, str]) -> list[str]:
     finals = [number for number, text in texts.items() if fields.final_answer(text)]
     barred = [number for number, text in texts.items() if _is_one_answer(fields.BAR.split(text))]
     joined = [number for number, text in texts.items() if re.search(r"\S ?; ?\S", text)]
+    listed = [
+        number for number in joined if all(len(part.split()) <= _SHORT for part in texts[number].split(";"))
+    ]
     warnings = []
+
+    def warn(misread: Sequence[int], text: str) -> None:
+        warnings.append(Misreading(text) if len(misread) >= _MANY * len(cells) else text)
+
     if finals:
         warnings.append(
             f"In {_rows(finals)} the whole working is the reference, as it was saved. "
             "Leave only the final answer, or make the suite again from its first file."
         )
     if barred:
-        warnings.append(
+        warn(
+            barred,
             worded(
                 f"In {_rows(barred)} a bar was read as separating right answers, as in {texts[barred[0]][:60]!r}. "
                 'If that is one answer, write it as ["a | b"].',
                 terminal="Or turn splitting off with `--column separator=`.",
-            )
+            ),
         )
-    if joined and len(joined) >= _JOINED_SHARE * len(cells):
-        warnings.append(
+    if joined and len(joined) >= _MANY * len(cells):
+        warn(
+            listed,
             worded(
                 f"In {_rows(joined)} text with semicolons was read as one answer, as in {texts[joined[0]][:60]!r}. "
-                "If any one part is right, put ` | ` between them.",
+                "If any one part is right, put ` | ` between them. "
+                'If all are needed, write it as ["a; b"].',
                 terminal="Or read the file with `--column 'separator=;'`.",
-            )
+            ),
         )
     return warnings
 
@@ -59,11 +71,14 @@ def about_logs(columns: Sequence[str], answer: str) -> list[str]:
     if not signs:
         return []
     return [
-        worded(
-            f"This looks like a log, since it has the column {signs[0]}, and what {answer} says was taken for the "
-            "right answer. If a model said it, nobody may have checked it.",
-            terminal="To score such answers, use `bakeoff import`.",
-            page="To score such answers, import the file on Experiments.",
+        Misreading(
+            worded(
+                f"This looks like a log, since it has the column {signs[0]}, and what {answer} says was taken for the "
+                "right answer. If a model said it, nobody may have checked it.",
+                terminal=f"To score such answers, use `bakeoff import`. "
+                f"If they are right, pass `--column answer={answer}`.",
+                page="To score such answers, import the file on Experiments.",
+            )
         )
     ]
 

@@ -11,7 +11,7 @@ from bakeoff.agents.runtime.events import CheckedQuery, RanQuery
 from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.locations import DATA
-from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
+from bakeoff.evals.records.suite import Case, Misreading, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
 from bakeoff.evals.tasks.sql.files import digest_of, find_database, path_of
@@ -130,15 +130,14 @@ class Sql(TaskType):
 def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: Path) -> tuple[str, ...]:
     """Refuses a reference that does not run, and warns of those that would mislead."""
     doubts: dict[str, list[str]] = {}
+    misplaced = "Answers that look like queries belong in a column called sql"
     for case in cases:
         where = f"{file}, question {case.question[:60]!r}"
         if case.details.get("ordered", "").lower() not in ORDERED:
             raise InputError(f"{where}, column ordered: write yes or no, or leave it empty.")
         if "sql" not in case.details:
             if any(answer.upper().startswith("SELECT ") and query_in(answer) for answer in case.answers):
-                doubts.setdefault("Answers that look like queries belong in a column called sql", []).append(
-                    case.id
-                )
+                doubts.setdefault(misplaced, []).append(case.id)
             continue
         try:
             expected = expected_rows(database, case)
@@ -152,4 +151,7 @@ def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: P
             doubts.setdefault("A reference query's LIMIT cuts a tie, so other rows get no score", []).append(
                 case.id
             )
-    return tuple(f"{doubt} ({len(ids)} in all): {', '.join(ids[:5])}." for doubt, ids in doubts.items())
+    return tuple(
+        (Misreading if doubt == misplaced else str)(f"{doubt} ({len(ids)} in all): {', '.join(ids[:5])}.")
+        for doubt, ids in doubts.items()
+    )
