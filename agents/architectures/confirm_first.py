@@ -26,7 +26,7 @@ LOOK_UP = Prompt(
 )
 AGREES = Prompt(
     "agrees",
-    f"Assistant: $proposal\nUser: $reply\n\nDoes the user agree to go ahead with exactly this? {YES_OR_NO}",
+    f'A user was asked "Shall I go ahead?" and replied: "$reply"\n\nDid the user say yes? {YES_OR_NO}',
 )
 PROMPTS = (IDENTIFY, LOOK_UP, AGREES)
 
@@ -71,7 +71,7 @@ def build(model: BaseChatModel, tools: DeskTools) -> Graph:
     async def resume(state: MessagesState) -> Literal["identify", "look_up", "act"]:
         *earlier, reply = state["messages"]
         proposed = earlier and earlier[-1].text.startswith(f"{PROPOSAL}\n- ")
-        if proposed and (await ask_yes_no(model, AGREES(proposal=earlier[-1].text, reply=reply.text))).yes:
+        if proposed and (await ask_yes_no(model, AGREES(reply=reply.text))).yes:
             return "act"
         return await after_tools(state)
 

@@ -139,9 +139,7 @@ def test_helpdesk_can_be_passed_by_its_fixed_turns(bank, server, agent):
     def perfect(request):
         said = [each["content"] for each in request.messages if each["role"] == "user"]
         if request.fields:
-            return (
-                "Yes" if "User: Yes" in request.text or "yes" in request.text.partition("User:")[2] else "No"
-            )
+            return "Yes" if "yes" in request.text.split('"')[3].lower() else "No"
         case = next(case for case in cases if case.details["turns"][0] == said[0])
         email = case.question.partition(" address is ")[2].partition(". ")[0]
         if not request.results:
