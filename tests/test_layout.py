@@ -129,11 +129,12 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
-@pytest.mark.parametrize(
-    ("module", "unwanted"),
-    [("reporting.standings", ()), ("exchange.export", ("numpy", "pandas", "scipy"))],
-)
-def test_reading_a_run_imports_only_what_it_needs(module, unwanted):
-    heavy = {"langchain_core", "httpx", "jinja2", "markdown_it", "plotly", *unwanted}
-    script = f"import sys, bakeoff.evals.{module}; print(*{heavy} & sys.modules.keys())"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+@pytest.mark.parametrize(("command", "unwanted"), [("report", ()), ("export", ("numpy", "pandas", "scipy"))])
+def test_reading_a_run_imports_only_what_it_needs(grid, executable, command, unwanted):
+    grid.run(name="it", architectures=["closed_book"])
+    timed = [sys.executable, "-X", "importtime", executable, command, "it"]
+    imported = re.findall(
+        r"\| +(\w+)", subprocess.run(timed, capture_output=True, text=True, check=True).stderr
+    )
+    assert "sqlite3" in imported
+    assert {"langchain_core", "httpx", "jinja2", "markdown_it", "plotly", *unwanted} & {*imported} == set()

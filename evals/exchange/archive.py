@@ -21,7 +21,6 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import replacing
-from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import received_file
 from bakeoff.evals.records.plan import Plan
@@ -125,6 +124,9 @@ def _unpack(archive: ZipFile, path: Path, folder: Path) -> tuple[Store, list[Pat
 
 def _checked(scratch: Store) -> Experiment:
     """Reads everything once, so that nothing which would break a page gets into the real store."""
+    # Imported here, since every export loads this module and needs no pandas.
+    from bakeoff.evals.analysis.results import Results
+
     (experiment,) = scratch.all()
     scratch.suite(experiment, documents=True, whole=True)
     cases = Results(scratch, experiment).cases

@@ -4,8 +4,6 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-import tomlkit
-
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import write_whole
 
@@ -30,6 +28,8 @@ def _store_version(file: Path) -> int:
 
 
 def _ignore_newer_columns(folder: Path) -> None:
+    import tomlkit
+
     from bakeoff.evals.datasets.formats.tables import TABLE_SUFFIXES, read_table
     from bakeoff.evals.datasets.questions import choices, datasets
     from bakeoff.evals.datasets.questions.columns import HEADERS
