@@ -16,6 +16,7 @@ from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import AGENT_FAILURES, STATUSES, Score, Trial, TrialKey
+from bakeoff.evals.scoring.labels import find_labels
 from bakeoff.evals.storage.store import Store
 
 REQUIRED = ("model", "architecture", "case_id", "replicate")
@@ -112,7 +113,8 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
             cases[trial.case_id] = explanations.read_case(_case(cells), row.cells)
         elif cells.text("question") not in ("", cases[trial.case_id].question):
             raise cells.error(f"case_id {trial.case_id} has a different question in an earlier row.")
-    suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=tuple(cases.values()))
+    asked = tuple(cases.values())
+    suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=asked, labels=find_labels(asked))
     left = max(Cells(path, row).whole("trials_left") or 0 for row in table.rows)
     warnings = dict.fromkeys(
         line for row in table.rows for line in row.cells.get("run_warnings", "").splitlines()

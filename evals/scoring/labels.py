@@ -1,13 +1,16 @@
 """Score a reply against one of a closed set of labels: it must name that label, and no other."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer
@@ -29,8 +32,12 @@ _LABEL_WORDS = 6
 
 _YES_OR_NO = {"yes", "no", "true", "false"}
 _DENIAL = (
-    r"(?:\b(?:not|non|never|neither|nor|rather than|instead of)|n't)[\W_]+(?:(?:a|an|the|really|about) )*"
+    r"(?:\b(?:not|no(?= \w)|non|never|neither|nor|rather than|instead of)|n't)[\W_]+"
+    r"(?:(?:a|an|the|really|about|very|so|quite|at all) )*"
 )
+_REASON = r"(?:explanation|reason(?:s|ing)?|rationale|justification)"
+# "Other" and "none" are common labels, and common words in a reply that has chosen another.
+_ASIDE = re.compile(r"\b(?:no|any) other\b|\bnone of\b(?! the above)")
 
 
 def label_key(text: str) -> str:
@@ -40,20 +47,21 @@ def label_key(text: str) -> str:
 
 def find_labels(cases: Sequence[Case]) -> tuple[str, ...]:
     """The references, if they are plainly a small closed set. Numbers, and yes and no, keep their own rules."""
-    asked = {case.question: case for case in cases if case.answers and not case.unanswerable}
-    spellings = {label_key(text): text for case in asked.values() for text in case.answers}
+    copies = find_copies(cases)
+    asked = [case for case in cases if case.answers and not case.unanswerable and case.id not in copies]
+    spellings = {label_key(text): text for case in asked for text in case.answers}
     if (
         not 2 <= len(spellings) <= min(MAX_FOUND, len(asked) / _QUESTIONS_A_LABEL)
         or {*spellings} <= _YES_OR_NO
     ):
         return ()
-    sets = Counter(frozenset(map(label_key, case.answers)) for case in asked.values())
+    sets = Counter(frozenset(map(label_key, case.answers)) for case in asked)
     # Alternatives that never stand alone are spellings of one answer, as in "Ilsa Varn | Varn".
     alone = {key for keys in sets if len(keys) == 1 for key in keys}
     once = sum(count == 1 for count in sets.values())
     if alone != {*spellings} or once > _SHARE_SEEN_ONCE * len(asked):
         return ()
-    if not all(map(_could_be_label, spellings.values())) or any(map(Options.of, asked)):
+    if not all(map(_could_be_label, spellings.values())) or any(Options.of(case.question) for case in asked):
         return ()
     return tuple(sorted(spellings.values()))
 
@@ -73,6 +81,14 @@ def check_labels(labels: Sequence[str], cases: Sequence[Case]) -> None:
 def _could_be_label(text: str) -> bool:
     tokens = tokenise(text)
     return len(text.split()) <= _LABEL_WORDS and "{" not in text and not (tokens and tokens[0].number)
+
+
+def _without_reasons(found: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_reasons(value) if isinstance(value, dict) else value
+        for key, value in found.items()
+        if not re.fullmatch(_REASON, key.lower())
+    }
 
 
 @dataclass(frozen=True)
@@ -117,14 +133,19 @@ class SameLabel(Answer):
         text = conclusions.final_text(reply)
         if whole := self._labels.get(label_key(text)):
             return [whole]
-        # Of {"label": "billing", "reason": "..."}, the reason is not read.
+        # Of {"label": "billing", "reason": "..."}, the reason is not read. Nor is one under a heading.
         with suppress(Unreadable):
-            values = [label_key(value) for value in object_in(text, set()).values() if isinstance(value, str)]
+            found = _without_reasons(object_in(text, set()))
+            values = [label_key(value) for value in found.values() if isinstance(value, str)]
             if given := [self._labels[key] for key in dict.fromkeys(values) if key in self._labels]:
                 return given
+            if text.lstrip("`json \n").startswith("{"):
+                text = json.dumps(found, ensure_ascii=False, default=str)
         if refusals.declines(text):
             return []
-        mentions = self._mention.findall((conclusions.marked(text) or text).casefold().replace("\\_", "_"))
+        said = (conclusions.marked(text) or text).casefold().replace("\\_", "_")
+        choice = _ASIDE.sub("", re.split(rf"(?<=[\n.])\W{{0,4}}{_REASON}\W{{0,2}}:", said)[0])
+        mentions = self._mention.findall(choice) or self._mention.findall(said)
         named = {self._labels[label_key(name)]: bool(denial) for denial, name in mentions}
         # "Not billing" chooses nothing, and "refund, not billing" still names two.
         return [] if all(named.values()) else list(named)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime, time
 from decimal import Decimal
 from functools import lru_cache
 from itertools import zip_longest
@@ -60,7 +61,8 @@ def reference_objects(case: Case) -> list[dict[str, Any]]:
         found = [_parsed(text) for text in case.answers]
     except Unreadable:
         return []
-    wraps = any(len(each) == 1 and next(iter(each)).lower() in ANSWER_FIELDS for each in found)
+    alone = [item for each in found if len(each) == 1 for item in each.items()]
+    wraps = any(key.lower() in ANSWER_FIELDS and not isinstance(value, dict) for key, value in alone)
     return [] if wraps else found
 
 
@@ -252,8 +254,13 @@ def _agree(wanted: Any, given: Any, tolerance: float | None) -> bool:
 def _value(leaf: str | Decimal) -> object:
     """What is compared: a number, a date, a time or an amount however it is spelled, or else the text."""
     if isinstance(leaf, Decimal):
-        return leaf
+        # Adding floats leaves noise beyond 15 digits, as in 0.30000000000000004.
+        return leaf if leaf == leaf.to_integral_value() or abs(leaf) > 10**12 else Decimal(f"{leaf:.15g}")
     text = fold(leaf).strip()
+    if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:", text):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            return _value(text[:10]) if moment.timetz() == time() else moment
     if number := _NUMBER.fullmatch(text):
         return Decimal(number[1].replace(",", ""))
     tokens = tokenise(text) if len(text) < 50 else []

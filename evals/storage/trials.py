@@ -66,7 +66,7 @@ class Trials:
             _touch(db, experiment_id, added)
 
     def add_scores(self, id: int, scores: Mapping[str, Score], rescored: Trial | None = None) -> None:
-        """Earlier scores are kept. `rescored` also brings the trial's path as now read, and the judge's cost."""
+        """Earlier scores are kept. `rescored` also brings the trial's path and choice, and the judge's cost."""
         with self.database.write() as db:
             _insert_scores(db, id, scores)
             in_force = _in_force(self._history(id))
@@ -85,6 +85,9 @@ class Trials:
                         id,
                     ],
                 )
+            if rescored and rescored.expected:
+                choice = [rescored.expected, rescored.chosen, id]
+                db.execute("UPDATE trials SET expected = ?, chosen = ? WHERE id = ?", choice)
             (experiment_id,) = db.execute("SELECT experiment_id FROM trials WHERE id = ?", [id]).fetchone()
             _touch(db, experiment_id, 0)
 

@@ -2,11 +2,15 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
+from enum import Enum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.suite import Suite
@@ -49,5 +53,7 @@ def _filled(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays as Python's, a date without its midnight, and anything else as text."""
+    """NumPy's values as Python's, a model as an object, a date without its midnight, and the rest as text."""
+    if isinstance(value, BaseModel | Enum) or is_dataclass(value):
+        return to_jsonable_python(value, by_alias=False, fallback=str)
     return value.tolist() if hasattr(value, "tolist") else str(value).removesuffix(" 00:00:00")

@@ -140,7 +140,7 @@ def test_default_ids_are_unique_and_follow_the_text(read):
         ("question,trajectory\nx,a > > b", "empty step"),
         ('question;trajectory\nx;["a", "b"]', "could be one path or several"),
         ([{"question": "x", "trajectory": [[{"tool": "a"}]]}], "row 1: paths"),
-        ([{"question": "x", "answer": [{"text": "a"}]}], "not a list of texts"),
+        ([{"question": "x", "answer": [{"text": "a"}]}], "a list of objects"),
         ([{"input": ["x", "z"], "ideal": "y"}], "the question is a list"),
     ],
 )

@@ -88,12 +88,17 @@ def answers(text: str, separator: re.Pattern[str], *, typed: bool) -> tuple[str,
     # SQuAD gives each with its place in the passage.
     if items and all(isinstance(item, dict) and {"text", "answer_start"} <= item.keys() for item in items):
         return tuple(as_text(item["text"]) for item in items)
+    if any(isinstance(item, dict) for item in items):
+        raise InputError(
+            f'{text[:60]} is a list of objects. Make it one object, as in {{"items": [...]}}, '
+            "or separate alternatives with ` | `."
+        )
     return alternatives(text, separator)
 
 
 def asserted(text: str, separator: re.Pattern[str], *, typed: bool) -> tuple[str, ...]:
     """The answers in promptfoo's `__expected` or `assert`. A plain answer is left as it is."""
-    if (items := as_list(text)) and all(isinstance(item, dict) for item in items):
+    if (items := as_list(text)) and all(isinstance(item, dict) and "type" in item for item in items):
         checks = [(str(item.get("type")), item.get("value")) for item in items]
     elif (match := _ASSERTION.fullmatch(text)) and (
         match["colon"] or match["type"].startswith(("is-", "contains-"))

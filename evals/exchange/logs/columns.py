@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.grids import Table, column_name
+from bakeoff.evals.datasets.questions.objects import as_one_column, holds_objects
 from bakeoff.evals.exchange.logs.decoding import parsed
 from bakeoff.evals.exchange.logs.entries import Unread
 from bakeoff.evals.exchange.logs.messages import messages_in
@@ -48,6 +49,18 @@ _SPELLINGS = {
     for field, names in NAMES.items()
 }
 HEADERS = frozenset({*_SPELLINGS["question"], *_SPELLINGS["answer"], "role", "content", "run_type"})
+
+
+def with_whole_objects(table: Table, given: Mapping[str, str]) -> Table:
+    """Where the references are objects, they and the answers are each one column, and not one for each key."""
+    for field in ("reference", "answer"):
+        groups = [column_name(given[field])] if field in given else NAMES[field]
+        group = next((group for group in groups if holds_objects(table, group)), None)
+        if not group:
+            break
+        # LangSmith's two names would be spread out again.
+        table = as_one_column(table, group, group if field in given else group.replace("outputs", "output"))
+    return table
 
 
 def choose_columns(table: Table, given: Mapping[str, str], by_message: bool) -> dict[str, list[str]]:

@@ -20,7 +20,7 @@ from bakeoff.evals.datasets.questions.columns import expand
 from bakeoff.evals.exchange import importing
 from bakeoff.evals.exchange.logs import langfuse, langsmith, otel
 from bakeoff.evals.exchange.logs.calls import Call, requests_in
-from bakeoff.evals.exchange.logs.columns import HEADERS, NAMES
+from bakeoff.evals.exchange.logs.columns import HEADERS, NAMES, with_whole_objects
 from bakeoff.evals.exchange.logs.decoding import first, objects, parsed
 from bakeoff.evals.exchange.logs.entries import Log
 from bakeoff.evals.exchange.logs.rows import read_rows
@@ -112,6 +112,7 @@ def _import(store: Store, path: Path, asked: Importing, log: Log, *, dry_run: bo
             )
             return Imported(experiment, [said], [])
         else:
+            found = with_whole_objects(found, asked.columns)
             table = expand(
                 replace(found, rows=[Row(it.number, map_texts(it.cells, clean)) for it in found.rows])
             )

@@ -19,6 +19,7 @@ from bakeoff.evals.datasets.formats.files import located
 from bakeoff.evals.datasets.formats.grids import Row, Table
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions import fields
+from bakeoff.evals.datasets.questions.objects import as_object
 from bakeoff.evals.exchange.importing import Cells
 from bakeoff.evals.exchange.logs import payloads
 from bakeoff.evals.exchange.logs.columns import REPLIES, choose_columns
@@ -122,7 +123,8 @@ def _line(path: Path, row: Row, chosen: Mapping[str, Sequence[str]], further: Se
                     page="If it is not about the answer, ignore it under Columns.",
                 )
             )
-        references = fields.alternatives(normalize("NFC", text["reference"]))
+        reference = normalize("NFC", text["reference"])
+        references = (whole,) if (whole := as_object(reference)) else fields.alternatives(reference)
         rubric = fields.alternatives(text["rubric"], re.compile(rf"\n|{fields.BAR.pattern}"))
         entry = Entry(
             f"row {row.number}", text["question"], trial, (), references, fields.tags(text["tags"]), rubric

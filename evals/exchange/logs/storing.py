@@ -18,6 +18,7 @@ from bakeoff.evals.records.provenance import ImportedLog, Provenance
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import AGENT_FAILURES, PERSON, Trial
 from bakeoff.evals.records.validation import validated
+from bakeoff.evals.scoring.labels import find_labels
 from bakeoff.evals.storage import logs
 from bakeoff.evals.storage.store import Store
 
@@ -133,9 +134,10 @@ class _Change:
         store, id = self._store, experiment.id
         logs.keep_traces(store.database, id, self._log.kept)
         logs.remove_answers(store.database, id, self._removed)
-        store.use_questions(
-            id, Suite(name=experiment.suite, cases=self._cases), [case.id for case in self._cases]
-        )
+        # A few new references must not change how the earlier answers are scored.
+        labels = find_labels(self._cases) or store.suite(experiment).labels
+        suite = Suite(name=experiment.suite, cases=self._cases, labels=labels)
+        store.use_questions(id, suite, [case.id for case in self._cases])
         store.trials.add(id, self.added)
         store.spending.add_imported(id, self.added)
         files = list(experiment.provenance.logs or ())

@@ -43,6 +43,9 @@ class RagHarness(Harness):
 
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
         said = [] if plan.judge_prompt else _how_scored(suite)
+        bundled = any(not plan.variant(label).architecture.is_custom for label in plan.architectures)
+        if bundled and (inputs := sorted({name for case in suite.cases for name in case.inputs})):
+            said.append(f"Bundled architectures do not see the questions' inputs: {', '.join(inputs[:5])}.")
         said += [] if suite.corpus else ["The suite has no documents, so retrieval finds nothing."]
         if plan.web == "tavily":
             return [*said, "Web search is live, through Tavily."]

@@ -11,6 +11,7 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.classification import classify
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.classification import label_rows, labels_json
@@ -22,7 +23,7 @@ from bakeoff.evals.suites.loading import load_suite
 from support.island import write_files
 from support.pages import text_of
 
-LABELS = ("top_up", "top_up_failed", "card_arrival", "lost_card", "spam", "not spam")
+LABELS = ("top_up", "top_up_failed", "card_arrival", "lost_card", "spam", "not spam", "other")
 
 
 @pytest.mark.parametrize(
@@ -40,6 +41,14 @@ LABELS = ("top_up", "top_up_failed", "card_arrival", "lost_card", "spam", "not s
         ("It may be lost_card or spam. The answer is card_arrival.", "card_arrival"),
         ('{"intent": "lost_card", "why": "It is no top up."}', "lost_card"),
         ("spammer", NO_LABEL),
+        ("Label: lost_card\n**Reason:** it is not about a top up.", "lost_card"),
+        ("Hello.\nReasoning: this is spam.", "spam"),
+        ("lost_card. They mention no other problem.", "lost_card"),
+        ("lost_card or other", SEVERAL),
+        ('{"label": "shipping", "reason": "It is like spam."}', NO_LABEL),
+        ('{"result": {"label": "spam"}, "reason": "No lost card."}', "spam"),
+        ("This is no lost card.", NO_LABEL),
+        ("No, spam.", "spam"),
     ],
 )
 def test_a_reply_chooses_a_label_by_naming_it_and_no_other(reply, chosen):
@@ -153,3 +162,19 @@ def test_a_run_can_take_new_questions_that_change_which_labels_are_found(grid, b
     with Path(suite, "questions.csv").open("a") as file:
         file.write("A new message,lost_card\n")
     assert json.loads(bakeoff("extend", "it", "--limit", 7, "--json").stdout)["cells"][0]["cases"] == 7
+
+
+def test_labels_are_found_where_one_question_is_asked_of_many_inputs():
+    cases = [Case(id=f"{n}", question="Which?", answers=(LABELS[n % 2],), inputs={"n": n}) for n in range(6)]
+    assert find_labels(cases) == LABELS[:2]
+
+
+def test_a_log_is_scored_by_its_labels(bakeoff, store):
+    rows = [f"Message {n},{LABELS[n % 2]},top_up or top_up_failed" for n in range(5)]
+    Path("log.csv").write_text(
+        "\n".join(["question,reference,answer", *rows, "Last,top_up_failed,top up failed"])
+    )
+    assert bakeoff("import", "log.csv", "--name", "log").returncode == 0
+    assert bakeoff("rescore", "log", "--score", "answer").returncode == 0
+    results = Results(store, store.named("log"))
+    assert [row["Recall"] for row in label_rows(results, results.cells[0].cell)] == ["0.00", "0.33"]

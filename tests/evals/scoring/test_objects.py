@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import create_model
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.suite import Case, FieldRules, Suite
@@ -15,6 +16,7 @@ from bakeoff.evals.reporting import trial_page
 from bakeoff.evals.reporting.pictures import NO_EXTRA, picture_html, pictures_json
 from bakeoff.evals.scoring.objects import Fields, SameObject
 from bakeoff.evals.suites.folders import write_suite
+from bakeoff.evals.suites.in_memory import suite_from_rows
 from bakeoff.evals.suites.loading import load_suite
 from support.island import write_files
 
@@ -44,6 +46,7 @@ def values(reference, reply, **rules):
         (BILL, BILL | {"note": "x"}, (0, 0.8)),
         (BILL, {"vendor": "Acme"}, (0, 0.25)),
         (BILL, {}, (0, 0)),
+        ({"answer": {"a": 1, "b": 2}}, {"answer": {"a": 2, "b": 1}}, (0, 0)),
         ({"a": None, "b": 1}, {"b": 1}, (0, 0.5)),
         ({"a": {"b": 1}, "c": 2}, {"a": 1, "c": 2}, (0, 1 / 3)),
         ({"a": [1], "c": 2}, {"a": {"b": 1}, "c": 2}, (0, 1 / 3)),
@@ -74,6 +77,10 @@ def test_invalid_json_says_so():
         ("90 metres", "90 m", True),
         ("Café Nord, Inc.", "cafe nord inc", True),
         ("true", True, True),
+        (0.3, 0.1 + 0.2, True),
+        ("2031-07-04T10:00:00Z", "2031-07-04 12:00:00+02:00", True),
+        ("2031-07-04T00:00:00", "4 July 2031", True),
+        ("2031-07-04T10:00:00", "2031-07-04", False),
         ("$10", "€10", False),
         ("2031-07-04", "2031", False),
         ("2031-07-04", "2031-04-07", False),
@@ -158,6 +165,7 @@ QUOTED = json.dumps(NESTED).replace('"', '""')
         ("q.csv", f'question,answer\nWho?,"{QUOTED}"'),
         ("q.csv", f'question,reference_outputs\nWho?,"{QUOTED}"'),
         ("q.csv", f'question,answer\nWho?,"{NESTED}"'),
+        ("q.csv", f'question,answer\nWho?,"```json\n{QUOTED}\n```"'),
     ],
 )
 def test_an_object_is_read_whole_however_it_is_written(name, text):
@@ -230,3 +238,44 @@ def test_an_agent_may_return_a_dict_or_a_model(grid, returned):
     )
     (trial,) = grid.trials(suite="q.jsonl", architectures=["own.py:read"], models=[])
     assert trial.scores["answer"].value == 1
+
+
+def test_a_sheet_may_have_a_column_for_each_field():
+    columns = "question,expected.payer,expected.sum.net,expected.tags,expected.due"
+    Path("q.csv").write_text(f'{columns}\nWho?,Lee,1.50,"[""a""]",')
+    (case,) = load_suite("q.csv").cases
+    reply = {"payer": "Lee", "sum": {"net": 1.5}, "tags": ["a"], "due": None}
+    assert values(json.loads(case.answers[0]), reply) == (1, 1)
+
+
+@pytest.mark.parametrize("cell", ["{“payer”: “Lee”}", '"[{""a"": 1}, {""a"": 2}]"'])
+def test_what_is_nearly_an_object_is_not_matched_as_words(cell):
+    Path("q.csv").write_text(f"question,expected\nWho?,{cell}", "utf-8")
+    with pytest.raises(InputError, match="object"):
+        load_suite("q.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("log.jsonl", json.dumps({"input": "Who?", "output": NESTED, "expected": NESTED})),
+        ("log.jsonl", json.dumps({"input": "Who?", "output": json.dumps(NESTED), "ground_truth": NESTED})),
+        (
+            "log.jsonl",
+            json.dumps({"inputs": {"query": "Who?"}, "outputs": NESTED, "reference_outputs": NESTED}),
+        ),
+        ("log.csv", f'input,output,expected\nWho?,"{QUOTED}","{NESTED}"'),
+    ],
+)
+def test_a_log_s_objects_are_compared_whole(bakeoff, store, name, text):
+    Path(name).write_text(text)
+    bakeoff("import", name, "--name", "log")
+    bakeoff("rescore", "log", "--score", "answer")
+    (stored,) = store.trials.each(store.named("log").id)
+    assert (stored.trial.scores["answer"].value, stored.trial.scores["answer"].scorer) == (1, "fields/1")
+
+
+def test_a_reference_from_python_may_be_a_model():
+    bill = create_model("Bill", vendor=str, total=float)(vendor="Acme", total=1.5)
+    (case,) = suite_from_rows([{"question": "Who?", "expected": bill}], {}).cases
+    assert json.loads(case.answers[0]) == bill.model_dump()
