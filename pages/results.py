@@ -8,11 +8,13 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts, classification, grids
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.periods import period_rows
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.pages.parts import decision, kept, live, pickers, scoring, session, slicing, step_map, trial_list
 from bakeoff.pages.parts.logs import failures_panel
+from bakeoff.pages.parts.over_time import log_over_time
 from bakeoff.pages.parts.rubrics import rubric_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import errors_shown, say, table
@@ -48,6 +50,8 @@ def show() -> None:
             if current.results.suite.labels
             else views | {"What was chosen": _choices}
         )
+    if current.made(period_rows, current.verdict.stored_score):
+        views = {"Over time": log_over_time} | views
     if current.results.slices and current.results.score_names:
         views["By slice"] = slicing.by_slice
     # Only the open tab is drawn, so Plotly is not fetched until a figure is asked for.

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -216,14 +216,16 @@ class Results:
             or sum(map(part.holds, self.sliceable)) == sum(answers[id] for id in ids)
         }
 
-    def among(self, score: str, cell: CellKey, chosen: Callable[[int], bool]) -> ByCase:
-        """As `by_question`, for the chosen rows of `trials`."""
-        values = self.scores[score].to_numpy() if score in self.scores else None
+    def among(self, score: str, rows: Iterable[int]) -> ByCase:
+        """As `by_question`, for some rows of one cell of a log."""
         cases = defaultdict(list)
-        for case_id, row in self._ordered.get(cell, ()):
-            if values is not None and chosen(row) and not math.isnan(values[row]):
-                cases[case_id].append(float(values[row]))
+        for row in rows:
+            if (value := self._given[row].get(score)) is not None:
+                cases[self.sliceable[row].id].append(value)
         return merge_copies(cases, self.copies)
+
+    def missing_among(self, score: str, rows: Iterable[int]) -> list[int]:
+        return [row for row in rows if self._given[row].get(score, 0) is None]
 
     def sliced(self, only: Slice) -> "Results":
         """The trials of those questions alone. Every view of them carries a warning that says so."""
@@ -392,7 +394,7 @@ class Results:
         """The question of each such trial."""
         if score not in self._with_gaps:
             return []
-        rows = [row for row in self.rows(cell) if self._given[row].get(score, 0) is None]
+        rows = self.missing_among(score, self.rows(cell))
         return [self.copies.get(id, id) for id in self.trials["case_id"].iloc[rows]] if rows else []
 
     @cached_property

@@ -87,6 +87,7 @@ def print_report(
     details: bool = False,
 ) -> None:
     """`more` are further keys for the JSON."""
+    from bakeoff.evals.reporting import periods
     from bakeoff.evals.reporting.classification import MACRO_F1, macro_f1_rows
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of
     from bakeoff.evals.reporting.racing import can_grow, progress_of, why_not_race
@@ -115,6 +116,9 @@ def print_report(
     name = shlex.quote(results.experiment.name)
     if verdict.open and can_grow(results) and not why_not_race(results, verdict):
         say(f"To go on with the cells in contention: bakeoff extend {name} --settle")
+    if rows := periods.period_rows(results, verdict.stored_score):
+        say(f"\nThe {verdict.stored_score} score over time, {periods.CAPTION}:")
+        print_table(rows)
     if rows := macro_f1_rows(results):
         say(f"\n{MACRO_F1}")
         print_table(rows)

@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from bakeoff.evals.analysis.history import Point
+from bakeoff.evals.analysis.periods import periods_of
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting.charts import BLUE, GREY, plain
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
 
 _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "x", "star")
@@ -54,6 +57,35 @@ def history_chart(points: Sequence[Point], score: str) -> go.Figure:
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0},
     }
     return go.Figure(traces, layout)
+
+
+def periods_chart(results: Results, score: str) -> go.Figure:
+    """A log's cells from day to day, or from file to file."""
+    cells = periods_of(results, score)
+    lines = [
+        go.Scatter(
+            x=[plain(each.name) for each in periods],
+            y=[each.score.mean for each in periods],
+            error_y={
+                "array": [each.score.high - each.score.mean for each in periods],
+                "arrayminus": [each.score.mean - each.score.low for each in periods],
+                "thickness": 1,
+                "width": 0,
+            },
+            mode="lines+markers",
+            marker={"size": 10},
+            name=plain(names_in(results)(cell)),
+        )
+        for cell, periods in cells.items()
+    ]
+    layout = {
+        "xaxis": {"type": "category"},
+        "yaxis": {"title": f"{plain(score)} score", "range": [-0.04, 1.04]},
+        "height": 300,
+        "margin": {"l": 0, "r": 10, "t": 10, "b": 10},
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0},
+    }
+    return go.Figure(lines, layout)
 
 
 def history_rows(points: Sequence[Point]) -> list[dict[str, str]]:

@@ -9,6 +9,7 @@ from bakeoff.evals.reporting.grids import score_grid, step_bars
 from bakeoff.evals.reporting.losses import losses_html
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.periods import period_rows
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.racing import progress_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
@@ -57,6 +58,7 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
         tables=[grid_rows(results), detail_rows(results)],
         score=score,
         slices=slice_rows(results, score, by) if score in results.score_names else [],
+        periods=period_rows(results, score),
         losses=losses_html(results, verdict),
         trade_offs=trade_offs,
         step_times=step_bars(results) if any(results.step_times.values()) else "",

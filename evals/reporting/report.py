@@ -10,6 +10,7 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import MAIN_SCORES
 from bakeoff.evals.reporting.classification import labels_json
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.periods import periods_json
 from bakeoff.evals.reporting.pictures import pictures_json
 from bakeoff.evals.reporting.standings import standing_of
 from bakeoff.evals.reporting.verdict import Verdict
@@ -34,6 +35,7 @@ def report_json(verdict: Verdict) -> dict[str, Any]:
         "effects": [asdict(effect) for effect in verdict.effects],
         "pictures": pictures_json(results),
         "labels": labels_json(results),
+        "over_time": periods_json(results, verdict.stored_score),
         "recommendation": {
             "score": verdict.score,
             "corrected": verdict.corrected,

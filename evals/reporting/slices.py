@@ -42,7 +42,8 @@ def scores_in(
     found = {}
     for summary in results.cells:
         if results.experiment.logged:
-            scores = results.among(score, summary.cell, lambda row: part.holds(results.sliceable[row]))
+            rows = [row for row in results.rows(summary.cell) if part.holds(results.sliceable[row])]
+            scores = results.among(score, rows)
         else:
             scores = results.by_case(score).get(summary.cell, {})
             scores = merge_copies({id: scores[id] for id in ids if id in scores}, results.copies)

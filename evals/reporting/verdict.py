@@ -13,6 +13,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import details
 from bakeoff.evals.reporting.checked import check_sentences, unmarked_warnings
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.periods import falls_told
 from bakeoff.evals.reporting.slices import reversals_told
 from bakeoff.evals.reporting.wording import name_of, title_of
 
@@ -85,6 +86,7 @@ class Verdict(Decision):
             *details.of_limits(self),
             *self._checked(),
             *reversals_told(self.results, self),
+            *falls_told(self.results, self.stored_score),
         ]
 
     @property

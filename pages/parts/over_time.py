@@ -1,15 +1,16 @@
-"""One cell's score over the runs of a suite."""
+"""One cell's score over the runs of a suite, or over the days of a log."""
 
 import streamlit as st
 
 from bakeoff.evals.analysis.history import MAX_RUNS, history, related
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.reporting.history import history_chart, history_rows
+from bakeoff.evals.reporting.history import history_chart, history_rows, periods_chart
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.periods import CAPTION, period_rows
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
 from bakeoff.pages.parts import kept, live
-from bakeoff.pages.parts.snapshots import snapshot
+from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import say, table
 
 
@@ -21,7 +22,20 @@ def over_time_panel(workspace: Workspace, experiment: Experiment) -> None:
             _over_time(workspace, experiment)
 
 
+def log_over_time(current: Snapshot) -> None:
+    score = current.verdict.stored_score
+    if not (rows := current.made(period_rows, score)):
+        say("This needs scored answers from two days or two files. Import another, and score it.", "small")
+        return
+    live.chart(current.made(periods_chart, score), "periods-chart")
+    say(f"{title_of(score)} scores, {CAPTION}.", "small")
+    table(rows)
+
+
 def _over_time(workspace: Workspace, experiment: Experiment) -> None:
+    if experiment.logged:
+        log_over_time(snapshot(workspace, experiment))
+        return
     results = snapshot(workspace, experiment).results
     if not results.score_names:
         say("No trial has a score yet.", "small")

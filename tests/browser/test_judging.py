@@ -87,12 +87,16 @@ def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, serv
 
     page.get_by_role("link", name="Experiments").click()
     unfold(page.get_by_text("Import logged answers"))
-    log = b"question,answer,reply\nSeats?,140,It is 7.\nBikes?,10,It is 10.\n"
+    log = b"question,answer,reply,day\nBikes?,10,It is 10.,Monday\nSeats?,140,It is 7.,Tuesday\n"
     page.locator("input[type=file]").set_input_files(
         {"name": "monday.csv", "mimeType": "text/csv", "buffer": log}
     )
-    press(page, "Import")
-    choose(page, "Which holds the answer?", "reply")
+    expect(page.get_by_text("more than one column could be the answer")).to_be_visible()
+    page.get_by_role("button", name="Columns").click()
+    choose(page, "answer", "reply")
+    expect(page.get_by_text("It is 7.")).to_be_visible()
+    shot(page, "import-columns")
+    page.get_by_role("button", name="Columns").click()
     shot(page, "import")
     press(page, "Import")
     expect(page.get_by_text("Imported 2 answers as monday.")).to_be_visible()
@@ -104,6 +108,8 @@ def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, serv
     choose(page, "Rubric judge", "openai:judge")
     press(page, "Score all answers")
     expect(page.get_by_text("It has: fact.")).to_be_attached()
+    page.get_by_role("tab", name="Over time").click()
+    expect(page.get_by_text("score fell from 1.00 (Monday) to 0.00 (Tuesday)")).to_be_visible()
     unfold(page.get_by_text("Save the failures as cases"))
     press(page, "Save the failures")
     expect(page.get_by_text("Saved 1 question as the suite failures.")).to_be_visible()

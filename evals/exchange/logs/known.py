@@ -1,17 +1,17 @@
 """Which of a file's answers are stored already, and which stored ones it has since completed."""
 
-from collections import ChainMap, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
-from bakeoff.evals.exchange.logs.entries import NO_ANSWER, NO_MODEL, Entry
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.exchange.logs.entries import NO_ANSWER, NO_MODEL
 from bakeoff.evals.records.trial import Trial
 
 
 @dataclass
 class Known:
-    """By their places among the entries, with the ids of stored trials."""
+    """By their places among the new answers, with the ids of stored trials."""
 
     same: dict[int, int] = field(default_factory=dict)
     completed: dict[int, int] = field(default_factory=dict)
@@ -20,91 +20,80 @@ class Known:
 
 
 def find_known(
-    entries: Sequence[Entry],
-    stored: Mapping[int, Trial],
-    cases: Mapping[str, Case],
-    traces: Collection[str],
-    same_name: Collection[int],
+    new: Sequence[Trial], stored: Mapping[int, Trial], traces: Collection[str], same_name: Collection[int]
 ) -> Known:
     """`traces` were read afresh. `same_name` are the numbers of the earlier files that had this one's name."""
     known = Known()
     traced = {trial.log_key: id for id, trial in stored.items() if trial.log_key.partition(" ")[2] in traces}
-    known.completed = {
-        at: traced[it.trial.log_key] for at, it in enumerate(entries) if it.trial.log_key in traced
-    }
+    known.completed = {at: traced[trial.log_key] for at, trial in enumerate(new) if trial.log_key in traced}
     known.withdrawn = {*traced.values()} - {*known.completed.values()}
-    free = defaultdict[object, list[int]](list)
-    for at in reversed([at for at in range(len(entries)) if at not in known.completed]):
-        free[_words(entries[at].trial)].append(at)
-    # Two exports may overlap. Where they give times, that shows answer by answer.
+    # The places of the answers that are still unmatched, by their case and then their words.
+    free = defaultdict[str, defaultdict[object, dict[int, None]]](lambda: defaultdict(dict))
     timed = defaultdict[object, list[int]](list)
     files = defaultdict[int | None, list[int]](list)
     for id, trial in stored.items():
         if not trial.log_key:
             (timed[_words(trial), _when(trial)] if _when(trial) else files[trial.log_file]).append(id)
-    for words, places in free.items():
-        known.same |= {
-            at: ids.pop() for at in places[::-1] if (ids := timed.get((words, _when(entries[at].trial))))
-        }
-        places[:] = [at for at in places if at not in known.same]
-    by_case = defaultdict[str, list[int]](list)
-    for at in sorted(at for places in free.values() for at in places):
-        by_case[entries[at].trial.case_id].append(at)
+    for at, trial in enumerate(new):
+        # Two exports may overlap. Where they give times, that shows answer by answer.
+        if at not in known.completed and (ids := timed.get((_words(trial), _when(trial)))):
+            known.same[at] = ids.pop()
+        elif at not in known.completed:
+            free[trial.case_id][_words(trial)][at] = None
 
-    def completion(id: int, among: Iterable[int], taken: Collection[int]) -> int | None:
-        old = stored[id]
-        for at in among if old.status == "ok" or old.error == NO_ANSWER else ():
-            new = entries[at].trial
-            grew = new.answer.startswith(old.answer) and entries[at].question.startswith(
-                cases[old.case_id].question
-            )
-            alike = _when(old) in (None, _when(new)) and (
-                old.status != "ok" or old.model in (new.model, NO_MODEL)
-            )
-            if (
-                new.answer
-                and grew
-                and alike
-                and at not in taken
-                and at not in known.same
-                and at not in known.completed
-            ):
-                return at
-        return None
+    def match(ids: Sequence[int]) -> tuple[dict[int, int], list[int]]:
+        """The places of those whose words come again, and the rest."""
+        places = {_words(stored[id]): iter(free[stored[id].case_id][_words(stored[id])]) for id in ids}
+        found = [(next(places[_words(stored[id])], None), id) for id in ids]
+        return {at: id for at, id in found if at is not None}, [id for at, id in found if at is None]
 
-    for id in [
-        id
-        for ids in timed.values()
-        for id in ids
-        if stored[id].started_at and stored[id].log_file in same_name
-    ]:
-        if (later := completion(id, by_case[stored[id].case_id], ())) is not None:
-            known.completed[later] = id
-    # With no time, the same words may as well have been said again. They were not if a whole file comes again.
-    everything = [id for ids in files.values() for id in ids]
-    for file, ids in [(-1, everything), *files.items()]:
-        left = {
-            words: [at for at in free.get(words, ()) if at not in known.same]
-            for words in {_words(stored[id]) for id in ids}
-        }
-        same = {left[words].pop(): id for id in ids if left[words := _words(stored[id])]}
-        missing = [] if file == -1 else sorted({*ids} - {*same.values()})
-        grown: dict[int, int] = {}
-        for id in missing:
-            # The last row may have been cut anywhere. In a file of the same name, any reply may have gone on.
-            among = by_case[stored[id].case_id] if file in same_name else []
-            among = [*among, *range(len(entries))] if id == ids[-1] and (same or file in same_name) else among
-            if (later := completion(id, among, ChainMap(same, grown))) is None:
-                break
-            grown[later] = id
-        nothing_new = len(same) + len(known.same) + len(known.completed) == len(entries)
-        if file == -1 and nothing_new and not any(_when(entries[at].trial) for at in same):
-            known.same |= same
-            break
-        if file != -1 and len(grown) == len(missing):
-            known.same |= same
-            known.completed |= grown
+    def complete(ids: Sequence[int], taken: Collection[int]) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for id in ids:
+            places = (at for each in free[stored[id].case_id].values() for at in each)
+            later = (
+                at for at in places if at not in taken and at not in found and _goes_on(stored[id], new[at])
+            )
+            found |= dict.fromkeys(islice(later, 1), id)
+        return found
+
+    def take(same: Mapping[int, int], completed: Mapping[int, int]) -> None:
+        known.same |= same
+        known.completed |= completed
+        for at in (*same, *completed):
+            del free[new[at].case_id][_words(new[at])][at]
+
+    take(
+        {},
+        complete(
+            [
+                id
+                for ids in timed.values()
+                for id in ids
+                if stored[id].log_file in same_name and stored[id].started_at
+            ],
+            (),
+        ),
+    )
+    # With no time, the same words may as well have been said again. They were not if a whole file comes again,
+    same, _ = match([id for ids in files.values() for id in ids])
+    if len(same) + len(known.same) + len(known.completed) == len(new) and not any(
+        _when(new[at]) for at in same
+    ):
+        take(same, {})
+    # or if this one holds all of an earlier file, whose last row or unanswered turns may have been finished since.
+    for file, ids in files.items():
+        same, missing = match(ids)
+        may_grow = file in same_name or (same and missing == ids[-1:])
+        if len(completed := complete(missing if may_grow else [], same)) == len(missing):
+            take(same, completed)
     return known
+
+
+def _goes_on(old: Trial, new: Trial) -> bool:
+    unfinished = old.error == NO_ANSWER or (old.status == "ok" and old.model in (new.model, NO_MODEL))
+    grew = len(new.answer) > len(old.answer) and new.answer.startswith(old.answer)
+    return unfinished and grew and old.architecture == new.architecture and _when(old) in (None, _when(new))
 
 
 def _words(trial: Trial) -> object:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from io import BytesIO
@@ -101,7 +101,7 @@ def _import(store: Store, path: Path, asked: Importing, log: Log, *, dry_run: bo
         return secrets.clean(files.clean(text))
 
     try:
-        found = _read(log, path, HEADERS | {*importing.REQUIRED, *map(column_name, asked.columns.values())})
+        found = _read(log, path, asked.columns.values())
         if not isinstance(found, Table):
             _read_traces(log, store, stored, _calls(log, *found, clean), asked.columns)
         elif _is_trials(found, asked):
@@ -145,8 +145,9 @@ def _is_trials(table: Table, asked: Importing) -> bool:
     return not HEADERS & {*table.columns} and bool(scores or {*importing.REQUIRED} & {*table.columns})
 
 
-def _read(log: Log, path: Path, headers: frozenset[str]) -> Table | tuple[ModuleType, Records]:
+def _read(log: Log, path: Path, named: Collection[str]) -> Table | tuple[ModuleType, Records]:
     """A table, or the records of a trace format with its reader."""
+    headers = HEADERS | {*importing.REQUIRED, *map(column_name, named)}
     if files.format_of(path) == ".parquet":
         records = _parquet(path)
         return _traced(records) or json_rows.records_table(path, records, headers, MAX_TRIALS, listed=True)
@@ -158,6 +159,9 @@ def _read(log: Log, path: Path, headers: frozenset[str]) -> Table | tuple[Module
     values = json_rows.read_values(path, text, json.JSONDecoder(), listed=text.lstrip().startswith("["))
     if _traced(start := list(islice(values, 20))) and (traced := _traced([*start, *values])):
         return traced
+    # A lone row with a list of messages would otherwise be taken for a list of rows.
+    if len(start) == 1 and isinstance(start[0][1], dict) and start[0][1].keys() & {*named, "reference"}:
+        text = text if text.lstrip().startswith("[") else f"[{text}]"
     return json_rows.read_records(path, text, headers, MAX_TRIALS) if start else read_table(path, headers, 0)
 
 

@@ -88,7 +88,10 @@ class _Change:
         earlier = (experiment and experiment.provenance.logs) or ()
         log.entries = entries = _named(log.entries, stored.values(), cases.values())
         known = find_known(
-            entries, stored, cases, log.traces, {n for n, it in enumerate(earlier) if it.file == file}
+            [entry.trial for entry in entries],
+            stored,
+            log.traces,
+            {n for n, it in enumerate(earlier) if it.file == file},
         )
         self.added: list[Trial] = []
         self.completed = 0

@@ -130,7 +130,7 @@ def _part_in(turn: _Turn, call: Call, asked: Sequence[Message]) -> Literal["answ
     if not question:
         # After a tool, a model may be sent its result alone.
         return "answers" if pending and call.kind == "model" else "helps"
-    if question == before and (call.kind == "model" or not alike):
+    if question == before and (call.kind == "model" or not alike or call.source != turn.first.source):
         return "helps" if turn.last.kind != "model" and turn.last.holds(call) else "answers"
     if ("user", before) in spoken(asked[: last_turn(asked)]):
         return "answers" if pending else "new"
