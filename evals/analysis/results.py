@@ -193,10 +193,11 @@ class Results:
 
     def _logged(self, rows: pd.DataFrame) -> list[LoggedAnswer]:
         cases = map(self.cases.__getitem__, rows["case_id"])
+        tags = {id: frozenset(case.tags) for id, case in self.cases.items()}
         return [
             # An earlier release kept the columns with the question.
             LoggedAnswer(
-                case.id, case.tags, case.route, case.inputs, from_json(own) if own else case.metadata
+                case.id, tags[case.id], case.route, case.inputs, from_json(own) if own else case.metadata
             )
             for case, own in zip(cases, rows["metadata"], strict=True)
         ]

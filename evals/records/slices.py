@@ -22,7 +22,7 @@ class LoggedAnswer(NamedTuple):
 
     # These four are its question's.
     id: str
-    tags: tuple[str, ...]
+    tags: frozenset[str]
     route: str | None
     inputs: dict[str, Any]
     metadata: dict[str, str]
