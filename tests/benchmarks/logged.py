@@ -41,8 +41,19 @@ def traces(count):
     runs = []
     for n in range(count):
         answer = f"It carries {n} people."
-        runs.append(run(f"r{n}", None, "chain", "desk", {"question": f"Ferry {n}?"}, {"answer": answer}, 0))
-        runs.append(model_run(f"m{n}", f"r{n}", "big", answer, 0))
+        runs.append(
+            run(
+                f"r{n}",
+                None,
+                "chain",
+                "desk",
+                {"question": f"Ferry {n}?"},
+                {"answer": answer},
+                0,
+                trace_id=f"r{n}",
+            )
+        )
+        runs.append(model_run(f"m{n}", f"r{n}", "big", answer, 0, trace_id=f"r{n}"))
     return Path(write_lines("log.jsonl", runs))
 
 
