@@ -38,6 +38,8 @@ _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
     ],
 }
 _OFFERED = (*_FACTS, "judge")
+# With a default, any other name may be a setting of the scorer's own, as in `calls=3`.
+_ALWAYS_GIVEN = ("question", "references", "tags", "answer", "trajectory", "documents")
 MAX_SCORES = 20
 LONGEST_NAME = 60
 
@@ -76,7 +78,7 @@ class CustomScorer(Scorer):
         for name, required, _ in parameters:
             if required and name not in _OFFERED:
                 raise InputError(f"{reference} takes '{name}'. A scorer may take: {', '.join(_OFFERED)}.")
-        wanted = tuple(name for name, _, _ in parameters if name in _OFFERED)
+        wanted = tuple(name for name, required, _ in parameters if required or name in _ALWAYS_GIVEN)
         program = Program.find(reference, folder)
         return cls(
             reference.name, program.version(), wanted, deadline_s, Pool(program, "The scorer", deadline_s)

@@ -5,8 +5,8 @@ from support.in_memory import in_memory
 ONE = {"architectures": ["chain"], "limit": 1}
 
 
-def test_a_parameter_with_a_default_is_given_its_value(grid):
-    with in_memory(given=lambda history=None: history == []):
+def test_a_parameter_with_a_default_keeps_it(grid):
+    with in_memory(given=lambda history, calls=3: (history, calls) == ([], 3)):
         assert grid.trials(scores=["python:given"], **ONE)[0].scores["given"].value == 1
 
 
