@@ -17,7 +17,10 @@ from bakeoff.evals.scoring.answer import match_warnings
 MANY_MISSING = 0.1
 # A generous count of the times that one model call waits for Bakeoff's event loop.
 WAITS_A_CALL = 10
-_MIXED = re.compile("changed part-way through|old and new scores are mixed|references may have been misread")
+_DOUBTFUL = re.compile(
+    "changed part-way through|old and new scores are mixed|references may have been misread"
+    "|so its score (may not be|is not) that|Mend the crash"
+)
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ def of_agents(results: Results) -> Iterator[Doubt]:
         if warning and topic in cells:
             yield Doubt(warning, frozenset(cells[topic]))
         # An exported file keeps a warning's words and not its topic.
-        elif warning and (topic == "prompts" or (topic.startswith("imported") and _MIXED.search(warning))):
+        elif warning and (topic == "prompts" or (topic.startswith("imported") and _DOUBTFUL.search(warning))):
             yield Doubt(warning)
 
 

@@ -45,6 +45,19 @@ _DERIVED = {
 }
 
 
+def _warnings(store: Store, experiment: Experiment) -> list[str]:
+    """With the doubts about a user's agents, which could not be found again without the traces."""
+    cells = experiment.plan.cells() if experiment.plan else ()
+    if not any(cell.variant.architecture.is_custom for cell in cells):
+        return experiment.warnings
+    # Imported here, since pandas would slow every other export.
+    from bakeoff.evals.analysis.doubts import of_agents
+    from bakeoff.evals.analysis.results import Results
+
+    doubts = (doubt.message for doubt in of_agents(Results(store, experiment)))
+    return list(dict.fromkeys([*experiment.warnings, *doubts]))
+
+
 def _trials(store: Store, experiment: Experiment) -> Table:
     suite = store.suite(experiment)
     kind = find_task_type(suite.kind)
@@ -58,7 +71,7 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     fallback = last_cause(experiment, suite)
 
     def rows() -> Iterator[list[object]]:
-        warnings = "\n".join(experiment.warnings)
+        warnings = "\n".join(_warnings(store, experiment))
         about = {id: explanations.of_case(case) for id, case in cases.items()}
         for (metadata, *row), explained in store.trials.explained(experiment.id, ["metadata", *stored]):
             values = explanations.of_scores(explained) | dict(zip(stored, row, strict=True))

@@ -107,11 +107,11 @@ class Runner:
             )
         if crashes := self.host.unexplained_crashes:
             # Counting so many as 0 could change a decision, so that topic puts the cell in doubt.
-            topic = "crashes" if len(crashes) > RARE_CRASHES * self._trials else "crash"
-            found[f"{topic} of {agent} on {model}"] = (
+            many = len(crashes) > RARE_CRASHES * self._trials
+            found[f"{'crashes' if many else 'crash'} of {agent} on {model}"] = (
                 f"A process of {agent} on {model} {crashes[0]} with several trials under way, "
                 f"{counted(len(crashes), 'time')}. They were run again, and none crashed alone, so no score "
-                "counts that. Mend the crash, or run with a concurrency of 1."
+                f"counts that.{' Mend the crash, or run with a concurrency of 1.' * many}"
             )
         return found
 

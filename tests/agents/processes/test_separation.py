@@ -9,6 +9,7 @@ import pytest
 
 from bakeoff.agents.processes import keeper, pool
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting.verdict import decide
 from support.in_memory import in_memory
 
@@ -127,12 +128,16 @@ def answer(question, model):
 """
 
 
-def test_a_row_that_is_answered_from_another_rows_cache_is_in_doubt(grid, server):
+def test_a_row_that_is_answered_from_another_rows_cache_is_in_doubt(grid, server, bakeoff):
     server.script = lambda request: "140"
     write("mine.py", ON_DISK)
     assert not decide(grid.run(architectures=["mine.py:answer"])).doubts
     verdict = decide(grid.run(architectures=["mine.py:answer"], models=["openai:poor"]))
     assert verdict.doubts_of(("openai:poor", "mine.py:answer")) and verdict.pick is None
+    bakeoff("export", verdict.results.experiment.name, "-o", "trials.csv")
+    bakeoff("import", "trials.csv", "--name", "copy")
+    copy = decide(Results(grid.store, grid.store.named("copy")))
+    assert copy.doubts and copy.pick is None
 
 
 @pytest.mark.parametrize(("by_rule_on", "doubted"), [("good poor", []), ("poor", ["openai:poor"])])
