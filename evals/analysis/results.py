@@ -68,7 +68,8 @@ def _meanings() -> dict[str, str]:
         *OPTIONAL_SCORERS.values(),
         *of_kinds,
     ]
-    return {scorer.name: scorer.meaning for scorer in scorers} | {Answer.name: Answer.meaning}
+    usual = {Answer.name: Answer.meaning, Trajectory.name: Trajectory.meaning}
+    return {scorer.name: scorer.meaning for scorer in scorers} | usual
 
 
 def lead_score(names: Collection[str], rubrics: Iterable[str]) -> str:
@@ -314,16 +315,16 @@ class Results:
         return list(dict.fromkeys(map(describe_scorer, used)))
 
     def meaning(self, score: str) -> str:
+        # Kinds share some names, and each means its own thing by them.
+        scorers = TASK_TYPES[self.suite.kind].scorers if self.suite.kind in TASK_TYPES else ()
+        meaning = next((each.meaning for each in scorers if each.name == score), _meanings().get(score, ""))
         if score == "answer" and self.answer_scorers:
-            # Kinds share this name, and each means its own thing by it.
-            scorers = TASK_TYPES[self.suite.kind].scorers if self.suite.kind in TASK_TYPES else ()
-            meaning = next((scorer.meaning for scorer in scorers if scorer.name == score), Answer.meaning)
             return f"{meaning} Scored by: {', '.join(self.answer_scorers)}."
         if rubric := self.experiment.rubrics.get(score):
             return describe_rubric(rubric)
         plan = self.experiment.plan
         is_own = plan and any(each.is_custom and each.name == score for each in plan.scores)
-        return "" if is_own else _meanings().get(score, "")
+        return "" if is_own else meaning
 
     def files(self) -> dict[str, str]:
         """The images and PDFs of its suite, in base64 by their SHA-256. It reads all the documents."""

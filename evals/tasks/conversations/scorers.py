@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.scoring.answer import Answer
 from bakeoff.evals.scoring.rule_based import conclusions, lists, matching
 from bakeoff.evals.scoring.rule_based.mentions import Question
 from bakeoff.evals.scoring.rule_based.normalising import tokenise
@@ -83,8 +84,7 @@ class Said(_OfConversation):
         return self.unless(_unsaid(facts), "Every fact was stated.", facts)
 
 
-class Solved(_OfConversation):
-    name = "answer"
+class Solved(_OfConversation, Answer):
     meaning = "The final state was the expected one, and every required fact was stated."
 
     def applies(self, case: Case) -> bool:

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.reporting.verdict import decide
+from bakeoff.evals.scoring.trajectory import Trajectory
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks.conversations.changes import Watch, differences
 from bakeoff.evals.tasks.conversations.outcome import Outcome
@@ -265,6 +266,11 @@ def test_a_race_drops_an_agent_that_only_claims(bank):
     results = bank.run(architectures=["mine.py:right", "mine.py:claims"], race=True)
     assert (bank.ending, decide(results).pick.cell[1]) == (None, "mine.py:right")
     assert len(bank.stored(results)) < 80
+
+
+def test_trajectory_is_explained_in_each_kinds_own_words(bank, island):
+    questions = bank.run(suite=str(island), limit=1)
+    assert questions.meaning("trajectory") == Trajectory.meaning != bank.run().meaning("trajectory")
 
 
 def test_a_suites_own_code_needs_consent(bank):
