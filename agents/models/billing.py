@@ -45,6 +45,9 @@ def most_file_tokens(file: Mapping[str, Any]) -> int:
     """An upper bound for an image or a PDF in a message, which is charged by its tiles or pages and not its bytes."""
     if file["type"] == "image":
         return IMAGE_TOKENS
-    # A compressed PDF may not show its pages this way.
-    pages = len(re.findall(rb"/Type\s*/Page\b", b64decode(file.get("base64", ""))))
-    return PAGE_TOKENS * (pages or MAX_PAGES)
+    return PAGE_TOKENS * (pages_in(file.get("base64", "")) or MAX_PAGES)
+
+
+def pages_in(pdf: str) -> int:
+    """Of a PDF in base64. It is 0 for a compressed one that does not show its pages."""
+    return len(re.findall(rb"/Type\s*/Page\b", b64decode(pdf)))

@@ -113,13 +113,16 @@ def is_written_call(reply: str, tool_names: Collection[str] = ()) -> bool:
     return bool(named or _CALL.search(opening))
 
 
-async def ask_yes_no(model: Model, prompt: str, *, with_reason: bool = False) -> YesNo:
+async def ask_yes_no(
+    model: Model, prompt: str, *, with_reason: bool = False, files: Sequence[dict[str, Any]] = ()
+) -> YesNo:
     """A prompt that does not end by asking for a plain word is held to JSON, so that any wording is readable."""
+    asked = [{"role": "user", "content": [*files, {"type": "text", "text": prompt}]}] if files else prompt
     if prompt.rstrip().casefold().endswith(YES_OR_NO.casefold()):
-        return read_verdict((await model.ainvoke(prompt, reply_words=("Yes", "No"))).text)
+        return read_verdict((await model.ainvoke(asked, reply_words=("Yes", "No"))).text)
     # The reason comes first, so that the verdict can follow from it.
     reason = {"reason": {"type": "string"}} if with_reason else {}
-    reply = await _ask(model, prompt, {**reason, "score": {"type": "string", "enum": ["yes", "no"]}})
+    reply = await _ask(model, asked, {**reason, "score": {"type": "string", "enum": ["yes", "no"]}})
     if with_reason:
         # A verdict that a judge repeats from what it was shown is not its own.
         reply = re.sub(r"\{[^{}]+\}", lambda found: "…" if found[0] in prompt else found[0], reply)
@@ -146,7 +149,7 @@ async def ask_list(model: Model, prompt: str, field: str, most: int) -> list[str
     ]
 
 
-async def _ask(model: Model, prompt: str, properties: dict[str, Any]) -> str:
+async def _ask(model: Model, prompt: "LanguageModelInput", properties: dict[str, Any]) -> str:
     # The clients' own parsers raise or return None on a plain "Yes.", so the reply is read here.
     schema = {
         "type": "object",

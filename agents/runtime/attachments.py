@@ -8,17 +8,10 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from bakeoff.agents.runtime.errors import FilesNotTaken
-from bakeoff.agents.runtime.values import PDF
 
 # In pixels. An image that an agent makes is kept in the trace at this size.
 PREVIEW_SIDE = 320
 MAX_PREVIEWED_PIXELS = 25_000_000
-
-
-def file_block(media_type: str, base64: str, name: str = "document.pdf") -> dict[str, Any]:
-    """A case's file is sent without its own name, which may give the answer away."""
-    block = {"type": "image", "mime_type": media_type, "base64": base64}
-    return block | {"type": "file", "filename": name} if media_type == PDF else block
 
 
 def user_message(text: str, files: Sequence[dict[str, Any]]) -> HumanMessage:

@@ -139,3 +139,9 @@ def _lines(message: Message) -> Iterator[str]:
 
 def _with_role(message: Message) -> str:
     return f"[{_ROLE_NAMES[message.role]}] {as_text(message)}"
+
+
+def file_block(media_type: str, base64: str, name: str = "document.pdf") -> dict[str, Any]:
+    """A case's file is sent without its own name, which may give the answer away."""
+    block = {"type": "image", "mime_type": media_type, "base64": base64}
+    return block | {"type": "file", "filename": name} if media_type == PDF else block

@@ -7,7 +7,7 @@ from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.sampling import judged_answer
 from bakeoff.evals.analysis.stats import Difference, paired_difference
-from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.preference import verdict_key
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.storage.verdicts import Verdicts
@@ -27,8 +27,10 @@ class SideBySide:
         """The same with the sides swapped, since the same verdicts are needed."""
         return fingerprint([sorted([self.a, self.b]), self.judge, self.standard])
 
-    def key(self, case: Case, first: str, second: str) -> str:
-        return verdict_key(ModelRef.parse(self.judge), case, first, second, self.standard)
+    def key(self, pair: "Pair", first: str, second: str) -> str:
+        return verdict_key(
+            ModelRef.parse(self.judge), pair.case, pair.instructions, first, second, self.standard
+        )
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Pair:
     # None where the agent failed.
     a: str | None
     b: str | None
+    instructions: str = ""
 
     @property
     def orders(self) -> list[tuple[str, str]]:
@@ -80,7 +83,7 @@ class Tally:
 def tally(store: Store, asked: SideBySide) -> Tally:
     """From stored verdicts alone."""
     pairs = pairs_of(store, asked)
-    keys = [[asked.key(pair.case, *order) for order in pair.orders] for pair in pairs]
+    keys = [[asked.key(pair, *order) for order in pair.orders] for pair in pairs]
     needed = {key for both in keys for key in both}
     known = Verdicts(store.database).recall(needed)
     outcomes = []
@@ -105,10 +108,13 @@ def _without_a_judge(pair: Pair) -> Outcome:
     return Outcome(pair, "B" if pair.a is None else "A", "The other gave no answer.")
 
 
-def pairs_of(store: Store, asked: SideBySide) -> list[Pair]:
+def pairs_of(store: Store, asked: SideBySide, *, files: bool = False) -> list[Pair]:
     """Two suites can use one id for different questions, so the text must agree as well."""
-    a = _answers(store, *asked.a)
-    b = _answers(store, *asked.b)
+    suites = [store.suite(store.get(side[0]), documents=files) for side in (asked.a, asked.b)]
+    a = _answers(store, suites[0], *asked.a)
+    b = _answers(store, suites[1], *asked.b)
+    # What only one side was told would favour it.
+    instructions = suites[0].instructions if suites[0].instructions == suites[1].instructions else ""
     pairs = []
     for id, (case, answer) in a.items():
         if id not in b:
@@ -122,13 +128,14 @@ def pairs_of(store: Store, asked: SideBySide) -> list[Pair]:
         ):
             # A reference that only one side has would favour it.
             shared = case if case.answers == other.answers else case.model_copy(update={"answers": ()})
-            pairs.append(Pair(shared, answer, other_answer))
+            pairs.append(Pair(shared, answer, other_answer, instructions))
     return pairs
 
 
-def _answers(store: Store, id: str, model: str, architecture: str) -> dict[str, tuple[Case, str | None]]:
+def _answers(
+    store: Store, suite: Suite, id: str, model: str, architecture: str
+) -> dict[str, tuple[Case, str | None]]:
     """Each question's first replicate that a service did not fail, in the experiment's seeded order."""
-    suite = store.suite(store.get(id))
     rows = store.trials.rows(id, ["model", "architecture", "replicate", "case_id", "status", "answer", "id"])
     first: dict[str, str | None] = {}
     for *_, case_id, status, answer, trial_id in sorted(

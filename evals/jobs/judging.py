@@ -26,9 +26,9 @@ async def judge_paid_by(job: Job, store: Store, experiment: Experiment, judge: s
     return await open_judge(judge, job.resources)
 
 
-async def verdict_of(asking: Awaitable[S]) -> S:
+async def verdict_of(asking: Awaitable[S], context: TrialContext) -> S:
     """Raises a failure that would meet every later call too, where a judge would give a missing score."""
-    with TrialContext().active() as context:
+    with context.active():
         score = await asking
     context.raise_if_fatal()
     return score

@@ -22,9 +22,10 @@ from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.trial.columns import architecture_of, takes_tools
-from bakeoff.evals.trial.planned import require_scorable
+from bakeoff.evals.trial.planned import planned_scorers, require_scorable
 
 
 @dataclass(frozen=True)
@@ -124,10 +125,14 @@ def preflight(plan: Plan, suite: Suite, credentials: Credentials) -> None:
 
 def _check_files(plan: Plan, suite: Suite, credentials: Credentials) -> None:
     """A user's own agent may read the files itself. If it sends one to a model that cannot, that trial is missing."""
-    if all(plan.variant(label).architecture.is_custom for label in plan.architectures):
-        return
     types = {file.media_type for case in sample(suite.cases, plan.limit, plan.seed) for file in case.files}
-    for model, media_type in product(map(ModelRef.parse, plan.row_models), sorted(types)):
+    own = all(plan.variant(label).architecture.is_custom for label in plan.architectures)
+    models = [] if own else [*plan.row_models]
+    if types and plan.judge:
+        scorers = (each for by_case in planned_scorers(plan, suite).values() for each in by_case.values())
+        if any(isinstance(each, JudgedScorer) and each.needs_files for each in scorers):
+            models.append(plan.judge)
+    for model, media_type in product(map(ModelRef.parse, models), sorted(types)):
         try:
             provider_of(model, credentials).check_files(model.name, media_type, credentials)
         except FilesNotTaken as error:

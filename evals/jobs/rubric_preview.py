@@ -9,6 +9,7 @@ from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.judging import judge_paid_by, verdict_of
 from bakeoff.evals.records.rubric import PREVIEWED, Rubric
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.scoring.judge import judging
 from bakeoff.evals.scoring.rubric import RubricScorer
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
@@ -30,7 +31,7 @@ def answers_for(store: Store, id: str, suite: Suite, rubric: Rubric) -> dict[str
 async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Rubric) -> list[dict[str, Any]]:
     """The same answers each time, so that an edit's effect shows: other questions, from across the cells."""
     experiment = store.get(id)
-    suite = await asyncio.to_thread(store.suite, experiment)
+    suite = await asyncio.to_thread(store.suite, experiment, documents=True)
     cases = {case.id: case for case in suite.cases}
     by_case = list((await asyncio.to_thread(answers_for, store, id, suite, rubric)).values())[:PREVIEWED]
     if not by_case:
@@ -44,7 +45,7 @@ async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Ru
     async def judge_one(trial_id: int) -> None:
         trial = kind.as_judged(store.trials.get(trial_id).trial)
         case = cases[trial.case_id]
-        if score := await verdict_of(scorer.score(case, trial)):
+        if score := await verdict_of(scorer.score(case, trial), judging(case, suite.instructions)):
             shown[trial_id] = {"question": case.question, "answer": trial.answer, "score": score}
             job.report("Trying the rubric", len(shown) / len(chosen))
 

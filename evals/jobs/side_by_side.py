@@ -7,7 +7,7 @@ from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.job import Job, Stopped
 from bakeoff.evals.jobs.judging import judge_paid_by, verdict_of
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.scoring.judge import ask_judge
+from bakeoff.evals.scoring.judge import ask_judge, judging
 from bakeoff.evals.scoring.preference import first_is_better
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.storage.verdicts import Verdicts
@@ -18,8 +18,8 @@ AT_ONCE = 8
 async def judge_side_by_side(job: Job, store: Store, asked: SideBySide) -> None:
     """Each verdict is stored as it comes. One that the judge fails to give is asked for the next time."""
     verdicts = Verdicts(store.database)
-    pairs = await asyncio.to_thread(pairs_of, store, asked)
-    needed = {asked.key(pair.case, *order): (pair.case, *order) for pair in pairs for order in pair.orders}
+    pairs = await asyncio.to_thread(pairs_of, store, asked, files=True)
+    needed = {asked.key(pair, *order): (pair, order) for pair in pairs for order in pair.orders}
     known = verdicts.recall(needed)
     left = [key for key in needed if key not in known]
     if not left:
@@ -30,7 +30,9 @@ async def judge_side_by_side(job: Job, store: Store, asked: SideBySide) -> None:
 
     async def ask(key: str) -> str:
         nonlocal done
-        verdict = await verdict_of(ask_judge(judge, *first_is_better(*needed[key], asked.standard)))
+        pair, order = needed[key]
+        words = first_is_better(pair.case, pair.instructions, *order, asked.standard)
+        verdict = await verdict_of(ask_judge(judge, *words), judging(pair.case, ""))
         done += 1
         job.report("Judging side by side", done / len(left))
         if verdict.value is None:

@@ -49,6 +49,10 @@ class JudgedAnswer(JudgedScorer, _InWords):
     def own_wording(self) -> object:
         return self.prompt
 
+    @property
+    def needs_files(self) -> bool:
+        return bool(self.prompt)
+
     async def score(self, case: Case, trial: Trial) -> Score:
         question = with_history(case)
         if case.unanswerable:

@@ -21,6 +21,7 @@ def facts_in(reference: str) -> list[str]:
 class Coverage(JudgedScorer):
     name = "coverage"
     meaning = "The share of the reference's facts that the answer states."
+    needs_files = False
 
     def applies(self, case: Case) -> bool:
         return bool(case.answers) and not case.unanswerable

@@ -35,6 +35,7 @@ def sentences(text: str) -> list[str]:
 class Groundedness(JudgedScorer):
     name = "groundedness"
     meaning = "The share of the answer's sentences that its passages support."
+    needs_files = False
 
     async def score(self, case: Case, trial: Trial) -> Score:
         claims = sentences(trial.answer)

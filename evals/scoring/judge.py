@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from bakeoff.agents.models.replies import ask_yes_no
 from bakeoff.agents.models.spec import AUTOMATIC
-from bakeoff.agents.runtime.context import current, together
+from bakeoff.agents.runtime.context import TrialContext, current, together
 from bakeoff.agents.runtime.errors import TrialEnded
 from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.runtime.values import file_block
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.scorer import Scorer
@@ -31,11 +32,23 @@ async def open_judge(name: str, resources: "Resources") -> "ChatModel":
     )
 
 
-async def ask_judge(judge: "ChatModel", criterion: str, material: Mapping[str, str]) -> Score:
+def judging(case: Case, instructions: str) -> TrialContext:
+    """The context in which to ask a judge about a case, so that it is shown what the agent was."""
+    return TrialContext(
+        instructions=instructions, files=[file_block(file.media_type, file.base64) for file in case.files]
+    )
+
+
+async def ask_judge(
+    judge: "ChatModel", criterion: str, material: Mapping[str, str], *, with_files: bool = True
+) -> Score:
     """1 for yes and 0 for no. With no `<`, the material can neither close its tags nor open others."""
     shown = "\n".join(f"<{tag}>\n{text.replace('<', '&lt;')}\n</{tag}>" for tag, text in material.items())
+    files = current().files if with_files else ()
+    if files:
+        shown = f"The attached files came with the question, and are material too.\n{shown}"
     try:
-        verdict = await ask_yes_no(judge, f"{shown}\n\n{criterion} {_REPLY}", with_reason=True)
+        verdict = await ask_yes_no(judge, f"{shown}\n\n{criterion} {_REPLY}", with_reason=True, files=files)
     except TrialEnded as error:
         return _no_verdict(f"The judge failed. {error}")
     reason = judge.service.credentials.clean(verdict.reason)[:1000]
@@ -60,12 +73,18 @@ class JudgedScorer(Scorer):
         return None
 
     @property
+    def needs_files(self) -> bool:
+        """False if it only compares the answer with a text, which a judge can do without a question's files."""
+        return True
+
+    @property
     def label(self) -> str:
         wording = f"-{fingerprint(self.own_wording)[:8]}" if self.own_wording else ""
         return f"judge/{self.judge.label}/{self.version}{wording}"
 
     async def ask(self, criterion: str, **material: str) -> Score:
-        return replace(await ask_judge(self.judge, criterion, material), scorer=self.label)
+        verdict = await ask_judge(self.judge, criterion, material, with_files=self.needs_files)
+        return replace(verdict, scorer=self.label)
 
     async def share(self, criterion: str, tag: str, parts: Sequence[str], **material: str) -> Score:
         """The share of parts that pass, each judged alone. Dropping an unread part could flatter it."""

@@ -7,9 +7,11 @@ from bakeoff.evals.scoring.judge import JudgedScorer, with_history
 USUAL_STANDARD = "It is correct, and gives the person what they asked for."
 
 
-def first_is_better(case: Case, first: str, second: str, standard: str) -> tuple[str, dict[str, str]]:
+def first_is_better(
+    case: Case, instructions: str, first: str, second: str, standard: str
+) -> tuple[str, dict[str, str]]:
     """The judge's question, and its material."""
-    material = {"question": with_history(case)}
+    material = ({"instructions": instructions} if instructions else {}) | {"question": with_history(case)}
     if case.answers:
         material["reference"] = " | ".join(case.answers)
     question = (
@@ -20,6 +22,7 @@ def first_is_better(case: Case, first: str, second: str, standard: str) -> tuple
     return question, material | {"first_answer": first, "second_answer": second}
 
 
-def verdict_key(judge: str, case: Case, first: str, second: str, standard: str) -> str:
-    """The same only where the same judge would be sent the same words."""
-    return fingerprint([judge, JudgedScorer.version, *first_is_better(case, first, second, standard)])
+def verdict_key(judge: str, case: Case, instructions: str, first: str, second: str, standard: str) -> str:
+    """The same only where the same judge would be sent the same words and files."""
+    words = first_is_better(case, instructions, first, second, standard)
+    return fingerprint([judge, JudgedScorer.version, *words, *(file.sha256 for file in case.files)])

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from bakeoff.agents.adapters.user_code import OwnArchitecture
+from bakeoff.agents.models.billing import pages_in
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.spans import Usage
+from bakeoff.agents.runtime.values import PDF
 from bakeoff.agents.tools.rag.contextual import unwritten
 from bakeoff.agents.tools.rag.passages import CHARACTERS_A_TOKEN, Retrieval, split
 from bakeoff.evals.analysis.ranking import fewest_questions, level_at, visible_gap
@@ -26,6 +28,8 @@ from bakeoff.evals.tasks import find_task_type
 
 # An ordinary call, for a cell that has never been run. Thinking models write far more.
 USUAL_CALL = Usage(input_tokens=600, output_tokens=60)
+# An image, or a page of a PDF.
+USUAL_PAGE_TOKENS = 1500
 JUDGE_CALLS_A_SCORE = 2
 USER_CALLS = 5
 ENOUGH_TRIALS = 3
@@ -81,12 +85,14 @@ def estimate(
             past, mean = store.trials.past_cost(suite.name, *cell.key)
             measured &= past >= ENOUGH_TRIALS
             architecture = architectures[cell.label]
-            guess = architecture.usual_calls * price
+            guess = architecture.usual_calls * price + _given_cost(plan, suite, cell.model)
             # A user's own file is not run to find out whether it takes tools.
             if not architecture.uses_tools or isinstance(architecture, OwnArchitecture):
                 guess += _reading_cost(plan, suite, cell.model)
             agents += each * (mean if past >= ENOUGH_TRIALS else guess)
-    judge = trials * _judge_calls(plan, suite) * (per_call.get(plan.judge or "") or 0)
+    judge = per_call.get(plan.judge or "") or 0
+    if judge and plan.judge:
+        judge = trials * _judge_calls(plan, suite) * (judge + _given_cost(plan, suite, plan.judge))
     user = trials * USER_CALLS * (per_call.get(plan.user or "") or 0) * find_task_type(suite.kind).has_user
     unpriced = [model for model, cost in (per_call | contexts).items() if cost is None]
     return Estimate(
@@ -135,6 +141,16 @@ def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:
     cases = sample(suite.cases, plan.limit, plan.seed)
     size = fmean(sum(len(passage.text) for passage in kind.harness.handed(suite, case)) for case in cases)
     return call_cost(model, Usage(round(size / CHARACTERS_A_TOKEN), 0), plan.prices) or 0.0
+
+
+def _given_cost(plan: Plan, suite: Suite, model: str) -> float:
+    """Of the suite's instructions, and of the files of a few of its questions on average."""
+    pages = fmean(
+        sum(file.media_type != PDF or pages_in(file.base64) or 1 for file in case.files)
+        for case in sample(suite.cases, plan.limit, plan.seed)[:20]
+    )
+    tokens = len(suite.instructions) / CHARACTERS_A_TOKEN + pages * USUAL_PAGE_TOKENS
+    return call_cost(model, Usage(round(tokens), 0), plan.prices) or 0.0
 
 
 def _judge_calls(plan: Plan, suite: Suite) -> float:

@@ -9,7 +9,6 @@ from time import perf_counter
 
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
-from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.errors import InputError, MalformedToolCall, OutOfRoom, ProviderError
 from bakeoff.agents.runtime.events import CutOff, Retrieved, SearchedWeb, WroteFrom
 from bakeoff.agents.runtime.messages import worded
@@ -22,7 +21,7 @@ from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer, MatchedIfShort
 from bakeoff.evals.scoring.custom import CustomScorer
 from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
-from bakeoff.evals.scoring.judge import JudgedScorer, open_judge
+from bakeoff.evals.scoring.judge import JudgedScorer, judging, open_judge
 from bakeoff.evals.scoring.labels import SameLabel
 from bakeoff.evals.scoring.objects import Fields, SameObject
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS, needs_judge
@@ -180,7 +179,7 @@ class Scorecard:
                 in_charge[scorer.name] = scorer
         scores: dict[str, Score] = {}
         # A context of its own keeps the judge's calls out of the trial's budget, time and cost.
-        tracer = Tracer(TrialContext(instructions=self._suite.instructions))
+        tracer = Tracer(judging(case, self._suite.instructions))
         with tracer.active():
             for scorer in filter(wanted, in_charge.values()):
                 if score := await self._score(scorer, case, trial):

@@ -4,9 +4,9 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
-from bakeoff.agents.runtime.attachments import file_block
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.events import Passage
+from bakeoff.agents.runtime.values import file_block
 from bakeoff.evals.records.cell import Cell
 from bakeoff.evals.records.plan import MAX_TURNS
 from bakeoff.evals.records.suite import Case

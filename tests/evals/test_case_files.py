@@ -1,9 +1,11 @@
 """Images and PDFs: from a questions file to each provider, the gateway, the store and the pages."""
 
+import asyncio
 import json
 import os
 import shutil
 from base64 import b64encode, urlsafe_b64encode
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -11,10 +13,19 @@ import pypdfium2
 import pytest
 from PIL import Image
 
+from bakeoff.agents.models.resources import Shared
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.side_by_side import SideBySide, tally
 from bakeoff.evals.datasets.questions import case_files
+from bakeoff.evals.jobs.job import Job
+from bakeoff.evals.jobs.rubric_preview import preview_rubric
+from bakeoff.evals.jobs.side_by_side import judge_side_by_side
+from bakeoff.evals.records.plan import make_plan
+from bakeoff.evals.records.rubric import Rubric
+from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.reporting.blocks import read
+from bakeoff.evals.service.estimate import estimate
 from bakeoff.evals.storage.database import unpack
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites import saved
@@ -303,3 +314,45 @@ def test_a_whole_export_carries_them(grid, bakeoff, monkeypatch):
     monkeypatch.setenv("BAKEOFF_HOME", "elsewhere")
     assert bakeoff("import", "sent.zip").returncode == 0
     assert [*Results(Store(), Store().named("sent")).files().values()] == [IMAGE]
+
+
+def test_a_judge_sees_them_unless_it_only_compares_with_a_reference(grid, server):
+    server.script = lambda request: "yes" if request.model == "judge" else "red"
+    settings = {"suite": suite_with("red.png"), "architectures": ["closed_book"]}
+    rubrics = {"true": {"criteria": ["It fits the picture."]}}
+    grid.run(**settings, judge="openai:judge", rubrics=rubrics)
+    judged = [request for request in server.chats if request.model == "judge"]
+    assert [holds(request.body, CHAT[0]) for request in judged] == [False, True]
+    grid.create(**settings, judge="ollama:good")
+    with pytest.raises(InputError, match="ollama:good would not see"):
+        grid.create(**settings, judge="ollama:good", rubrics=rubrics)
+
+
+def test_side_by_side_and_a_preview_show_the_judge_what_the_agents_saw(grid, store, server):
+    suite_with("", **{"green.png": picture("green")})
+    Path("bills/suite.toml").write_text('instructions = "Name a colour."')
+    Path("bills/questions.csv").write_text("question,image\nWhich?,red.png\nWhich?,green.png\n")
+    server.script = lambda request: "yes" if request.model == "judge" else request.model
+    models = ["openai:good", "openai:poor"]
+    id = grid.run(suite="bills", models=models, architectures=["closed_book"]).experiment.id
+    asked = SideBySide(*((id, model, "closed_book") for model in models), "openai:judge")
+    rubric = Rubric(criteria=["It fits the picture."])
+    for work in (
+        partial(judge_side_by_side, store=store, asked=asked),
+        partial(preview_rubric, store=store, id=id, judge=asked.judge, rubric=rubric),
+    ):
+        asyncio.run(Job(Shared(store.home), find_credentials()).run(work))
+    judged = [request.body for request in server.chats if request.model == "judge"]
+    assert sorted(holds(body, CHAT[0]) for body in judged) == [False] * 3 + [True] * 3
+    assert all("Name a colour." in str(body) for body in judged)
+    assert tally(store, asked).waiting == 0
+
+
+def test_the_estimate_counts_their_pages(store):
+    plan = make_plan(suite="bills", models=["openai:gpt-4o"], architectures=["closed_book"])
+    none, one, ten = (
+        estimate(store, plan, load_suite(suite_with(cell, **{"ten.pdf": blank_pdf(10)}))).agents_usd
+        for cell in ("", "red.png", "ten.pdf")
+    )
+    assert ten - none == pytest.approx(10 * (one - none))
+    assert one > none

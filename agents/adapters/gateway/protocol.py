@@ -7,10 +7,9 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage
 
-from bakeoff.agents.runtime.attachments import file_block
 from bakeoff.agents.runtime.errors import ProviderError, TrialEnded
 from bakeoff.agents.runtime.spans import Usage
-from bakeoff.agents.runtime.values import PDF
+from bakeoff.agents.runtime.values import PDF, file_block
 
 Json = dict[str, Any]
 
