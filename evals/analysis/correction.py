@@ -1,6 +1,6 @@
 """The score that people would give, from a scorer on every question and marks on a random few.
 
-This is prediction-powered inference with power tuning (Angelopoulos and others, 2023). See docs/review.md.
+This is prediction-powered inference with power tuning (Angelopoulos and others, 2023). See docs/statistics.md.
 Questions run along each array's last axis, so that a simulation can pass all its draws at once.
 """
 

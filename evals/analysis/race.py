@@ -4,7 +4,7 @@ For each pair of cells, a gambler bets question by question that the first is no
 the second. If that is false the game is unfair to them, so by Ville's inequality their stake ever grows
 n-fold with a chance of at most 1/n. A score that is not in hand counts against the bet, and so no order of
 running, outage or later extension can help it. Where costs differ, the same bet with no margin confirms that a
-cell is worse than another, and only that rules out a cheaper cell. See docs/deciding.md.
+cell is worse than another, and only that rules out a cheaper cell. See docs/statistics.md.
 """
 
 from bisect import bisect_left

@@ -19,13 +19,15 @@ if __name__ == "__main__":
         subprocess.run([sys.executable, "-m", "venv", "python"], check=True)
         os.environ.update({name: str(folder / name) for name in ("HF_HOME", "UV_CACHE_DIR", "PIP_CACHE_DIR")})
         os.environ["PATH"] = f"{folder}/python/bin:{os.environ['PATH']}"
-        command = re.search(r"^(pip .*bakeoff ui)", (ROOT / "README.md").read_text(), re.MULTILINE)[1]
+        command = re.search(r"^(uv .*bakeoff ui)", (ROOT / "README.md").read_text(), re.MULTILINE)[1]
         page = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
         ).new_page()
         page.set_default_timeout(600_000)
         began = time.monotonic()
-        app = App(["sh", "-c", f'{command} --port "$0"'], folder / "log", folder / "clone")
+        app = App(
+            ["sh", "-c", f'pip install -q uv && {command} --port "$0"'], folder / "log", folder / "clone"
+        )
         try:
             page.goto(app.url)
             press(page, "Run")

@@ -1,4 +1,4 @@
-"""Check the race's guarantee and what it saves. Exits 1 on a missed target. See docs/deciding.md.
+"""Check the race's guarantee and what it saves. Exits 1 on a missed target. See docs/benchmarks.md.
 
 uv run python tests/benchmarks/race.py [picks] [settled] [cheapest] [cheap_picks] [winners] [savings] [replay]
 """
