@@ -109,7 +109,7 @@ def _show(preview: Preview, file: UploadedFile) -> None:
             for warning in preview.outcome.warnings:
                 say(warning, "warning")
     if preview.columns:
-        with st.popover("Columns"), st.container(horizontal=True, width=680):
+        with st.expander("Columns"), st.container(horizontal=True):
             for field in preview.fields:
                 st.selectbox(
                     field,
@@ -117,7 +117,7 @@ def _show(preview: Preview, file: UploadedFile) -> None:
                     None,
                     key=f"{file.file_id}-{field}",
                     placeholder=preview.chosen.get(field, ""),
-                    width=200,
+                    width=165,
                 )
 
 

@@ -87,16 +87,16 @@ def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, serv
 
     page.get_by_role("link", name="Experiments").click()
     unfold(page.get_by_text("Import logged answers"))
-    log = b"question,answer,reply,day\nBikes?,10,It is 10.,Monday\nSeats?,140,It is 7.,Tuesday\n"
+    log = b"question,answer,reply,day,status\nBikes?,10,It is 10.,Monday,resolved\nSeats?,140,It is 7.,Tuesday,\n"
     page.locator("input[type=file]").set_input_files(
         {"name": "monday.csv", "mimeType": "text/csv", "buffer": log}
     )
     expect(page.get_by_text("more than one column could be the answer")).to_be_visible()
-    page.get_by_role("button", name="Columns").click()
+    unfold(page.get_by_text("Columns", exact=True))
     choose(page, "answer", "reply")
+    expect(page.get_by_text("status is 'resolved'")).to_be_visible()
+    choose(page, "status", "(ignore)")
     expect(page.get_by_text("It is 7.")).to_be_visible()
-    shot(page, "import-columns")
-    page.get_by_role("button", name="Columns").click()
     shot(page, "import")
     press(page, "Import")
     expect(page.get_by_text("Imported 2 answers as monday.")).to_be_visible()
