@@ -125,7 +125,7 @@ def _item(item: Item, results: Results) -> None:
 
 
 def _progress(turn: Turn) -> None:
-    said = f"{counted(turn.marked, 'answer')} marked, {counted(turn.questions, 'question')} finished."
+    said = f"{counted(turn.marked, 'answer')} labelled, {counted(turn.questions, 'question')} finished."
     if turn.left and turn.questions < ENOUGH_QUESTIONS:
         said += f" From {ENOUGH_QUESTIONS} questions on, your labels correct the scores."
     if turn.last:

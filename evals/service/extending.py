@@ -75,7 +75,9 @@ class Extended:
         if not self.count:
             return "A race's test settles it on the trials in hand, so none need run."
         cells = f"{len(self.trials)} of {len(self.plan.cells())} cells"
-        return f"Up to {trials}, for the {cells} still in contention. It stops as soon as a pick is shown."
+        return (
+            f"Up to {trials}, for the {cells} still in contention. It stops as soon as a pick is confirmed."
+        )
 
 
 def questions_for(store: Store, experiment: Experiment, current: Suite | None) -> Questions:

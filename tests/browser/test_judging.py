@@ -64,10 +64,10 @@ def test_a_rubric_marks_a_side_by_side_and_a_log(serve, page, grid, island, serv
     expect(verdict(page)).to_contain_text("changes the order")
     shot(page, "corrected", 1400)
     page.get_by_role("link", name="Review", exact=True).first.click()
-    expect(page.get_by_text("20 answers marked")).to_be_visible()
+    expect(page.get_by_text("20 answers labelled")).to_be_visible()
     settle(page)
     page.keyboard.press("u")
-    expect(page.get_by_text("19 answers marked")).to_be_visible()
+    expect(page.get_by_text("19 answers labelled")).to_be_visible()
     expect(verdict(page)).to_contain_text("not yet corrected")
 
     replying.clear()
