@@ -35,7 +35,7 @@ MAX_UNPACKED_GB = 2
 MAX_ROW_MB = 256
 _ABOUT = "bakeoff.json"
 # The store compresses these. They are written out plain, so that the zip's own sizes are the true ones.
-_PACKED = {"head", "documents", "trace"}
+_PACKED = {("suites", "head"), ("suites", "documents"), ("traces", "trace"), ("logged_calls", "calls")}
 # What reading values of the wrong shape can raise.
 _DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, sqlite3.IntegrityError, sqlite3.ProgrammingError),
@@ -57,7 +57,7 @@ def write_archive(store: Store, id: str, out: Path | IO[bytes]) -> None:
         for table in copying.TABLES:
             with archive.open(f"{table}.jsonl", "w", force_zip64=True) as rows:
                 for row in copying.rows_of(store, id, table):
-                    plain = {name: _as_json(name, value) for name, value in row.items()}
+                    plain = {name: _as_json(table, name, value) for name, value in row.items()}
                     rows.write(f"{json.dumps(plain)}\n".encode())
                     counts[table] += 1
         archive.writestr(_ABOUT, json.dumps({"store_version": len(MIGRATIONS), "rows": counts}))
@@ -109,7 +109,9 @@ def _unpack(archive: ZipFile, path: Path, folder: Path) -> tuple[Store, list[Pat
                 with archive.open(f"{table}.jsonl") as rows:
                     while line := rows.readline(MAX_ROW_MB * 2**20):
                         row = json.loads(line)
-                        copying.insert(db, table, {name: _as_stored(name, row[name]) for name in columns})
+                        copying.insert(
+                            db, table, {name: _as_stored(table, name, row[name]) for name in columns}
+                        )
                 if db.execute(f"SELECT count(*) FROM {table}").fetchone() != (about["rows"][table],):
                     raise ValueError(f"rows of {table} are missing")
         db.execute("COMMIT")
@@ -154,13 +156,13 @@ def _check_size(archive: ZipFile, name: str) -> None:
         )
 
 
-def _as_json(column: str, value: Any) -> Any:
-    if column in _PACKED:
+def _as_json(table: str, column: str, value: Any) -> Any:
+    if (table, column) in _PACKED:
         return unpack(value)
     return {"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value
 
 
-def _as_stored(column: str, value: Any) -> Any:
-    if column in _PACKED:
+def _as_stored(table: str, column: str, value: Any) -> Any:
+    if (table, column) in _PACKED:
         return pack(value)
     return base64.b64decode(value["base64"]) if isinstance(value, dict) else value

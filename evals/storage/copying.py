@@ -22,10 +22,11 @@ TABLES = {
     "verdicts": _ITS_OWN,
     "drawn": _ITS_OWN,
     "marks": _ITS_OWN,
+    "logged_calls": _ITS_OWN,
     "spending": "payer = ?",
 }
-# These are about a home, several experiments or a log's unread parts, and stay behind.
-LOCAL_TABLES = ("loans", "holds", "improvements", "logged_calls")
+# These are about a home or several experiments, and stay behind.
+LOCAL_TABLES = ("loans", "holds", "improvements")
 
 
 def rows_of(store: Store, id: str, table: str) -> Iterator[dict[str, Any]]:

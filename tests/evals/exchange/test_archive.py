@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from releases import observing
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
@@ -21,6 +22,7 @@ from bakeoff.evals.storage.copying import LOCAL_TABLES, TABLES
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.deciding import Row, finished, label
+from support.logs import langsmith_runs, write_lines
 
 
 def observed(store, experiment):
@@ -71,6 +73,24 @@ def test_labels_still_correct_the_verdict_in_a_home_that_has_other_runs(grid, st
     store.delete(copy.id)
     store.rename(sent.id, "first")
     assert observed(*handed_over(store, sent)) == observed(store, sent)
+
+
+@pytest.mark.parametrize("release", ["v1", "v2"])
+def test_every_experiment_of_an_earlier_release_arrives_whole(release, server, tmp_path):
+    observing.unpack(Path(observing.__file__).with_name(release), tmp_path, server.url)
+    store = Store()
+    assert store.all()
+    for sent in store.all():
+        assert observed(*handed_over(store, sent)) == observed(store, sent)
+
+
+def test_a_log_that_arrived_loses_nothing_to_a_file_that_overlaps_it(bakeoff, store, monkeypatch):
+    bakeoff("import", write_lines("monday.jsonl", langsmith_runs()), "--name", "log")
+    other, log = handed_over(store, store.named("log"))
+    monkeypatch.setenv("BAKEOFF_HOME", "elsewhere")
+    overlap = write_lines("tuesday.jsonl", langsmith_runs()[2:4])
+    assert bakeoff("import", overlap, "--name", "log", "--append").returncode == 0
+    assert observed(other, log)[1] == observed(store, store.named("log"))[1]
 
 
 def test_no_key_is_in_the_file(grid, store):
