@@ -32,11 +32,12 @@ class Baseline:
     results: Results
 
     def counterpart(self, cell: CellKey) -> CellKey:
-        """The same cell or, if there is only one, that."""
+        """The same cell, or else the only one with its architecture, the only one with its model, or the only one."""
         cells = [summary.cell for summary in self.results.cells]
-        if cell not in cells and len(cells) > 1:
-            raise InputError(f"The baseline '{self.name}' has no {name_of(cell)} to compare with.")
-        return cell if cell in cells else cells[0]
+        for same in (slice(0, 2), slice(1, 2), slice(0, 1), slice(0)):
+            if len(alike := [each for each in cells if each[same] == cell[same]]) == 1:
+                return alike[0]
+        raise InputError(f"The baseline '{self.name}' has no {name_of(cell)} to compare with.")
 
     def shared(self, cell: CellKey, score: str, cases: Sequence[Case], kind: str) -> ByCase:
         """Its scores for this run's questions."""
@@ -45,6 +46,10 @@ class Baseline:
         shared = {
             case.id: scores[case.id] for case in cases if case.id in scores and self._asked(case, score, kind)
         }
+        plan = self.results.experiment.plan
+        if plan and not plan.limit and scores and scores.keys() <= {case.id for case in cases}:
+            # The suite has only grown, and a new question cannot have broken.
+            cases = [case for case in cases if case.id in self.results.cases]
         if len(cases) - len(shared) >= MANY_MISSING * len(cases):
             raise GateError(
                 f"The baseline '{self.name}' cannot support the check: {name_of(counterpart)} has "
@@ -102,8 +107,10 @@ class Baseline:
             judge = max(label.partition("judge/")[2].rpartition("/")[0] for label in now)
             command += f" --judge {shlex.quote(judge or 'match')}"
         advice = f"Score this run as the baseline was scored, or score the baseline again: {command}"
-        if not before:
-            advice = "It was imported, so score the original again and export that, or make a new baseline."
+        if not self.results.experiment.scoring_plan or self.name != self.results.experiment.name:
+            advice = (
+                "It came from a file, so score the original again and export that, or make a new baseline."
+            )
         raise GateError(
             f"The scorers differ: the baseline '{self.name}' has {score} scores by {', '.join(sorted(then))}, "
             f"and this run's are by {', '.join(sorted(now))}. {advice}"
@@ -114,6 +121,10 @@ class Baseline:
         before = self.results.experiment
         if not self.results.scorers.get(score) and not before.plan:
             yield f"The baseline does not say what gave its {score} scores, so they may not be comparable."
+        old, new = self.results.cases.keys(), results.cases.keys()
+        for ids, whose in ((new - old, "this run"), (old - new, "the baseline")):
+            if ids:
+                yield f"Not compared: {counted(len(ids), 'question')} that only {whose} has."
         then = before.latest_versions
         for fact, version in results.experiment.latest_versions.items():
             if then.get(fact, version) != version:

@@ -192,6 +192,8 @@ class Gate:
                 else f"--replicates {max(filter(None, needed))} in both runs"
             )
             said += f" To bring a cell under {RARE:.0%}, use {enough}."
+        if self._plan.cache:
+            said += " That is for fresh calls: one that is replayed from the baseline's run cannot differ."
         return said
 
     def check(self, decision: Decision) -> list[Check]:

@@ -111,3 +111,38 @@ def test_compare_lists_every_shared_cell_first(grid, bakeoff):
     listed = bakeoff("compare", "main", "pr").stdout.partition("A: chain")[0]
     assert "chain on poor" in listed
     assert "chain on good" in listed
+
+
+@pytest.mark.parametrize(("right", "code"), [(6, 0), (4, 1)])
+def test_a_suite_that_has_grown_is_checked_on_the_questions_that_it_had(grid, bakeoff, right, code):
+    finished(grid, {"good": Row([1] * 6)}, "main")
+    finished(grid, {"good": Row(share(right, 9))}, "pr")
+    gated = gate(bakeoff)
+    assert gated.returncode == code
+    assert "On 6 questions" in gated.stderr
+    assert "3 questions that only this run has" in gated.stderr
+
+
+def test_deleting_the_questions_that_broke_is_pointed_out(grid, bakeoff):
+    finished(grid, {"good": Row([1] * 9)}, "main")
+    finished(grid, {"good": Row([1] * 6)}, "pr")
+    assert "3 questions that only the baseline has" in gate(bakeoff).stderr
+
+
+def test_a_new_model_is_held_to_the_baseline_of_each_architecture(grid, bakeoff):
+    grid.run(name="main", architectures=["chain", "closed_book"])
+    grid.run(name="pr", architectures=["chain", "closed_book"], models=["openai:poor"])
+    gated = gate(bakeoff)
+    assert gated.returncode == 1
+    assert "for chain on openai:good" in gated.stderr
+    assert "for closed_book on openai:good" in gated.stderr
+
+
+def test_a_file_with_another_scorer_is_not_said_to_be_scored_again_in_place(ferries, bakeoff):
+    Path("sc.py").write_text("def mine(answer): return 0.5")
+    ferries("--name", "main", "--score", "sc.py:mine")
+    bakeoff("export", "main", "--all", "-o", "main.zip")
+    Path("sc.py").write_text("def mine(answer): return 1")
+    gated = ferries("--score", "sc.py:mine", "--gate-on", "mine", "--baseline", "main.zip")
+    assert "The scorers differ" in gated.stderr
+    assert "bakeoff rescore" not in gated.stderr
