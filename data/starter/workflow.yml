@@ -27,11 +27,11 @@ jobs:
       - name: Install your project, which must have Bakeoff among its dependencies
         run: uv sync && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"
 
-      - name: Keep model calls, so that only what changed is paid for
-        uses: actions/cache@v4
+      - name: Fetch earlier model calls, so that only what changed is paid for
+        uses: actions/cache/restore@v4
         with:
           path: .bakeoff-cache
-          key: bakeoff-calls-${{ github.run_id }}
+          key: bakeoff-calls-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: bakeoff-calls-
       - name: Fetch the baseline
         if: github.event_name == 'pull_request'
@@ -70,3 +70,11 @@ jobs:
         with:
           path: baseline.zip
           key: bakeoff-baseline-${{ github.sha }}
+
+      # Also after a failed gate. Otherwise each rerun would pay again, and might pass by luck.
+      - name: Keep the model calls
+        if: ${{ !cancelled() }}
+        uses: actions/cache/save@v4
+        with:
+          path: .bakeoff-cache
+          key: bakeoff-calls-${{ github.run_id }}-${{ github.run_attempt }}

@@ -78,7 +78,11 @@ def run(
     judge_prompt: JudgePrompt = None,
     name: Annotated[str | None, Option(help="What to call the experiment.")] = None,
     replace: Annotated[
-        bool, Option("--replace", help="Once this run finishes, delete any earlier one called --name.")
+        bool,
+        Option(
+            "--replace",
+            help="If this run finishes and passes, delete any earlier one called --name.",
+        ),
     ] = False,
     temperature: Annotated[float | None, Option(help="Sampling temperature. [default: 0.3]")] = None,
     max_tokens: Annotated[

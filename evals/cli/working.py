@@ -43,17 +43,18 @@ def work_and_exit(
     results = Results(store, store.get(request.experiment_id))
     found = shortfalls(store, results, rescored)
     whole = not ending and not any(shortfall.fails for shortfall in found)
-    if replacing and whole:
+    verdict = decide(results)
+    gate = gate or OpenGate()
+    checks = gate.check(verdict)
+    passed = whole and all(check.passed is not False for check in checks)
+    if replacing and passed:
         store.replace(replacing, request.experiment_id)
         results = Results(store, store.get(request.experiment_id))
-        found = shortfalls(store, results)
+        found, verdict = shortfalls(store, results), decide(results)
     elif replacing:
         remark(
             f"{replacing.name} was kept, since this run fell short. This one is called {results.experiment.name}."
         )
-    verdict = decide(results)
-    gate = gate or OpenGate()
-    checks = gate.check(verdict)
     print_report(verdict, as_json, {"gates": list(map(check_json, checks))} if checks else {})
     told = [results.experiment.message] if ending else []
     told += [shortfall.message for shortfall in found]
@@ -63,7 +64,7 @@ def work_and_exit(
     gate.tell(verdict, checks, Check(MEASURED, None, whole, " ".join([ran, *told])))
     if isinstance(ending, InputError):
         raise typer.Exit(2)
-    raise typer.Exit(0 if whole and all(check.passed is not False for check in checks) else 1)
+    raise typer.Exit(0 if passed else 1)
 
 
 def do_until_stopped(store: "Store", request: "JobRequest") -> "Job":

@@ -91,13 +91,16 @@ def test_the_pytest_file_passes_and_then_names_what_broke(project, server, monke
         test()
 
 
-def test_replace_keeps_the_earlier_run_until_the_new_one_is_whole(project, bakeoff, server, store):
+def test_replace_keeps_the_earlier_run_until_the_new_one_is_whole_and_passes(project, bakeoff, server, store):
     again = ["run", "experiment.toml", "--name", "main", "--replace", "--retries", 0]
     bakeoff(*again)
     first = store.named("main").id
     assert bakeoff(*again).returncode == 0
     (second,) = store.all()
     assert (second.name, second.id != first) == ("main", True)
+    server.script = lambda request: "Ask the desk."
+    assert bakeoff(*again, "--fail-under", 0.5).returncode == 1
+    assert store.named("main").id == second.id
     server.script = lambda request: Raw(500)
     assert bakeoff(*again).returncode == 1
     assert store.named("main").id == second.id
