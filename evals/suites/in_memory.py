@@ -26,9 +26,8 @@ def suite_from_rows(rows: Rows, columns: Mapping[str, str]) -> Suite:
     if isinstance(rows, pd.DataFrame):
         if not rows.columns.is_unique:
             raise InputError("The data frame has two columns with one name. Rename or drop one.")
-        table = rows.reset_index() if rows.index.name and rows.index.name not in rows else rows
-        # One blank makes a column of whole numbers into floats, and a reference of 140 into 140.0.
-        records: list[Any] = table.convert_dtypes().to_dict("records")
+        named = [name for name in rows.index.names if name and name not in rows]
+        records: list[Any] = rows.reset_index(named).to_dict("records")
     else:
         records = list(rows) if isinstance(rows, Iterable) else []
     if not records or not all(isinstance(row, Mapping) for row in records):
@@ -49,6 +48,9 @@ def suite_from_rows(rows: Rows, columns: Mapping[str, str]) -> Suite:
 
 
 def _filled(value: Any) -> Any:
+    # One blank makes a column of whole numbers into floats, and a reference of 140 into 140.0.
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     return None if pd.api.types.is_scalar(value) and pd.isna(value) else value
 
 

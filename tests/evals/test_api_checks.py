@@ -21,7 +21,16 @@ def run(suite=ROWS, **settings):
     return api.run(suite, [], [always_140], replicates=1, **settings)
 
 
-@pytest.mark.parametrize("form", [list, pd.DataFrame, lambda rows: pd.DataFrame(rows).set_index("id")])
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        pd.DataFrame,
+        lambda rows: pd.DataFrame(rows).set_index("id"),
+        lambda rows: pd.DataFrame(rows).set_index(["id", "question"]),
+        lambda rows: pd.DataFrame(rows).to_dict("records"),
+    ],
+)
 def test_questions_can_be_given_in_python(form):
     trials = run(form([*ROWS, {"id": "open", "question": "Why?", "answer": np.nan}])).trials.set_index(
         "case_id"
