@@ -40,7 +40,7 @@ def instruct(folder, schema=SCHEMA):
 
 def test_every_architecture_that_can_reply_in_json_is_tried():
     tried = {name.partition("@")[0] for names in TRIED.values() for name in names}
-    assert ARCHITECTURES.keys() - tried == {"storm", "code_check"}
+    assert ARCHITECTURES.keys() - tried == {"storm", "code_check", "confirm_first"}
 
 
 @pytest.mark.parametrize("bundled", TRIED)

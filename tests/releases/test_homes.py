@@ -200,7 +200,7 @@ def test_every_link_opens_what_it_did(release, home, request):
 
 
 def test_an_improvement_and_a_side_by_side_are_not_paid_for_again(server, tmp_path):
-    from bakeoff.evals.jobs.side_by_side import SideBySide, tally
+    from bakeoff.evals.analysis.side_by_side import SideBySide, tally
     from bakeoff.evals.storage.store import Store
 
     observing.unpack(RELEASES[1], tmp_path, server.url)
