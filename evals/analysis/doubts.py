@@ -17,10 +17,8 @@ from bakeoff.evals.scoring.answer import match_warnings
 MANY_MISSING = 0.1
 # A generous count of the times that one model call waits for Bakeoff's event loop.
 WAITS_A_CALL = 10
-_DOUBTFUL = re.compile(
-    "changed part-way through|old and new scores are mixed|references may have been misread"
-    "|so its score (may not be|is not) that|Mend the crash"
-)
+# How an export of 0.2 tells of a doubt.
+_MIXED = re.compile("^(?!.* is in doubt[.] ).*(changed part-way through|old and new scores are mixed)")
 
 
 @dataclass(frozen=True)
@@ -141,12 +139,35 @@ def of_agents(results: Results) -> Iterator[Doubt]:
         its_own = [f"{what} of {cell.label} on {cell.model}" for what in ("own model", "crashes")]
         for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}", *its_own):
             cells.setdefault(topic, set()).add(cell.key)
+    for summary in () if experiment.plan else results.cells:
+        for warning in experiment.warnings:
+            if warning.startswith(_in_doubt(summary.cell)):
+                yield Doubt(warning, frozenset([summary.cell]))
     for topic, warning in experiment.provenance.warnings.items():
         if warning and topic in cells:
             yield Doubt(warning, frozenset(cells[topic]))
         # An exported file keeps a warning's words and not its topic.
-        elif warning and (topic == "prompts" or (topic.startswith("imported") and _DOUBTFUL.search(warning))):
+        elif warning and (topic == "prompts" or (topic.startswith("imported") and _MIXED.search(warning))):
             yield Doubt(warning)
+
+
+def exported_doubts(results: Results, margin: float) -> list[str]:
+    """A run's doubts for a file of trials, which holds no plan or labels. Each names its cell."""
+    score = results.lead_score
+    means = {each.cell: each.scores[score] for each in results.cells if score in each.scores}
+    doubts = [*of_agents(results), *_of_scorers(results, score), *cut_short(results, means)]
+    doubts += contradicted(results, margin)
+    named = [
+        _in_doubt(each.cell) + doubt.message.removeprefix(_in_doubt(each.cell))
+        for doubt in doubts
+        for each in results.cells
+        if doubt.concerns(each.cell)
+    ]
+    return list(dict.fromkeys(named))
+
+
+def _in_doubt(cell: CellKey) -> str:
+    return f"{cell[1]} on {cell[0]} is in doubt. "
 
 
 def _uncalled(results: Results) -> Iterator[Doubt]:

@@ -11,6 +11,7 @@ from bakeoff.evals.exchange import explanations
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.trial import MAIN_SCORES, STATUSES
+from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type, last_cause
 
@@ -45,19 +46,6 @@ _DERIVED = {
 }
 
 
-def _warnings(store: Store, experiment: Experiment) -> list[str]:
-    """With the doubts about a user's agents, which could not be found again without the traces."""
-    cells = experiment.plan.cells() if experiment.plan else ()
-    if not any(cell.variant.architecture.is_custom for cell in cells):
-        return experiment.warnings
-    # Imported here, since pandas would slow every other export.
-    from bakeoff.evals.analysis.doubts import of_agents
-    from bakeoff.evals.analysis.results import Results
-
-    doubts = (doubt.message for doubt in of_agents(Results(store, experiment)))
-    return list(dict.fromkeys([*experiment.warnings, *doubts]))
-
-
 def _trials(store: Store, experiment: Experiment) -> Table:
     suite = store.suite(experiment)
     kind = find_task_type(suite.kind)
@@ -67,11 +55,13 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     columns = [*TRIAL_COLUMNS, *(f"{name}_score" for name in further), *LAST_COLUMNS]
     logged = [json.loads(text or "null") for (text,) in store.trials.rows(experiment.id, ["metadata"])]
     columns += explanations.columns_for([*MAIN_SCORES, *further], suite.cases, filter(None, logged))
+    doubts = _doubts(store, experiment)
+    columns += ["run_doubts"] if doubts else []
     stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS) if name not in _DERIVED]
     fallback = last_cause(experiment, suite)
 
     def rows() -> Iterator[list[object]]:
-        warnings = "\n".join(_warnings(store, experiment))
+        notes = {"run_warnings": "\n".join(experiment.warnings), "run_doubts": "\n".join(doubts)}
         about = {id: explanations.of_case(case) for id, case in cases.items()}
         for (metadata, *row), explained in store.trials.explained(experiment.id, ["metadata", *stored]):
             values = explanations.of_scores(explained) | dict(zip(stored, row, strict=True))
@@ -86,15 +76,28 @@ def _trials(store: Store, experiment: Experiment) -> Table:
             values["missing_scores"] = " | ".join(name for name, value in scores.items() if value is None)
             values |= {"experiment": experiment.name, "suite": experiment.suite, "route": case.route}
             values |= {"question": case.question, "reference": kind.reference(case)}
-            values |= {"trials_left": experiment.total - experiment.done, "run_warnings": warnings}
+            values |= {"trials_left": experiment.total - experiment.done} | notes
             # Without these, an import would claim more than the run could.
             values |= {"looks": experiment.looks, "race_margin": experiment.race_margin}
             values["race_place"] = places.get(case.id)
             # They are long, so only the first row has them.
-            warnings = ""
+            notes = dict.fromkeys(notes, "")
             yield [values.get(column) for column in columns]
 
     return columns, rows()
+
+
+def _doubts(store: Store, experiment: Experiment) -> list[str]:
+    """The doubts that an import could not work out from the rows."""
+    custom = experiment.plan and any(cell.variant.architecture.is_custom for cell in experiment.plan.cells())
+    if not (experiment.warnings or custom or Marks(store.database, experiment.id).labels()):
+        return []
+    # Imported here, since any other run is exported without pandas or SciPy.
+    from bakeoff.evals.analysis.decision import usual_margin
+    from bakeoff.evals.analysis.doubts import exported_doubts
+    from bakeoff.evals.analysis.results import Results
+
+    return exported_doubts(Results(store, experiment), usual_margin(experiment))
 
 
 def _steps(store: Store, experiment: Experiment) -> Table:
@@ -115,7 +118,7 @@ def _steps(store: Store, experiment: Experiment) -> Table:
 
 
 def _summary(store: Store, experiment: Experiment) -> Table:
-    # Imported here, since the other tables need neither pandas nor SciPy.
+    # Imported here, since the other tables seldom need pandas or SciPy.
     from bakeoff.evals.analysis.results import PER_TRIAL, Results
 
     results = Results(store, experiment)

@@ -117,7 +117,10 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
     suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=asked, labels=find_labels(asked))
     left = max(Cells(path, row).whole("trials_left") or 0 for row in table.rows)
     warnings = dict.fromkeys(
-        line for row in table.rows for line in row.cells.get("run_warnings", "").splitlines()
+        line
+        for row in table.rows
+        for column in ("run_warnings", "run_doubts")
+        for line in row.cells.get(column, "").splitlines()
     )
     provenance = Provenance(
         conditions=(f"Imported from {path.name}, with no traces.",),

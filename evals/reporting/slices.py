@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.comparing import race_order
 from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
@@ -84,7 +85,10 @@ def reversals_in(results: Results, verdict: Decision) -> list[Reversal]:
     if not verdict.ranking or results.slice or not results.slices:
         return []
     return reversals(
-        results.by_question(verdict.stored_score), verdict.ranking.leader, results.question_slices
+        results.by_question(verdict.stored_score),
+        verdict.ranking.leader,
+        results.question_slices,
+        race_order(results),
     )
 
 

@@ -19,10 +19,12 @@ class Row:
     seconds: float = 1.0
 
 
-def finished(grid, rows, name=None, terms=None, **settings):
+def finished(grid, rows, name=None, terms=None, critical=3, **settings):
     """`rows` is by model. An answer says "right" or "wrong" as it was scored."""
     count = len(next(iter(rows.values())).scores)
-    questions = "".join(f"q{n},How many ride ferry {n}?,140,{'critical' * (n < 3)}\n" for n in range(count))
+    questions = "".join(
+        f"q{n},How many ride ferry {n}?,140,{'critical' * (n < critical)}\n" for n in range(count)
+    )
     Path(grid.defaults["suite"], "questions.csv").write_text(f"id,question,answer,tags\n{questions}")
     experiment = grid.create(
         name, models=[f"openai:{model}" for model in rows], architectures=["chain"], **settings
