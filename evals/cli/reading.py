@@ -104,7 +104,7 @@ def report(
 @commands.command()
 def export(
     name: Name,
-    table: Annotated[Table | None, Option(help="Which table. [default: trials]")] = None,
+    table: Annotated[Table, Option(help="Which table.")] = Table.trials,
     everything: Annotated[
         bool, Option("--all", help="The whole experiment as a zip file, for `bakeoff import`.")
     ] = False,
@@ -123,13 +123,13 @@ def export(
 
     store = Store()
     experiment = store.named(name)
-    if everything != is_archive(output or "") or (everything and table):
+    if everything != is_archive(output or "") or (everything and table != Table.trials):
         raise InputError("For the whole experiment, give --all and -o FILE.zip. For one table, give neither.")
     with writing(output, export.ENCODING) if output else nullcontext(sys.stdout) as out:
         if everything:
             write_archive(store, experiment.id, out.buffer)
         else:
-            export.export(store, experiment, table or Table.trials, out)
+            export.export(store, experiment, table, out)
 
 
 @commands.command()

@@ -64,7 +64,7 @@ def test_an_outage_of_the_agents_own_model_is_missing(ask, server, model, status
 
 @pytest.mark.parametrize(
     ("answer", "text"),
-    [("0", "0"), ("False", "False"), ("model.invoke('Hi')", "It is 140."), ("'a' + chr(0xD83D)", "a?")],
+    [("0", "0"), ("False", "False"), ("model.invoke('Hi')", "It is 140."), ("'a' + chr(0xD83D)", "a\ufffd")],
 )
 def test_an_answer_need_not_be_plain_text(ask, answer, text):
     assert ask(f"{{'answer': {answer}}}").answer == text

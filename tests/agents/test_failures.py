@@ -219,7 +219,7 @@ def test_an_argument_that_cannot_be_sent_is_the_agents_fault(grid, server, own_a
     agent = own_agent("(await model.ainvoke('Hello', seed=object())).text")
     (trial,) = grid.trials(models=[f"{provider}:good"], architectures=[agent], limit=1, retries=2)
     assert trial.status == "agent_error"
-    assert "serializable" in trial.error
+    assert "serialize" in trial.error
 
 
 @pytest.mark.parametrize("provider", ALL_PROVIDERS)

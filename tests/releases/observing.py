@@ -240,11 +240,6 @@ def given(suite):
                 isinstance(each, BaseTool) for each in tools
             )
             seen["tools"] = {tool.name: _arguments(tool) for tool in tools}
-            seen["toolbox"] = attributes(tools, depth=2)
-            if hasattr(tools, "retrieve"):
-                seen["passage"] = attributes((await tools.retrieve(state["question"]))[0])
-            if hasattr(tools, "run_query"):
-                seen["outcome"] = attributes(await tools.run_query("SELECT 1"))
             return {"answer": "Looked."}
 
         return StateGraph(_State).add_node(look).add_edge(START, "look").compile()

@@ -40,9 +40,16 @@ def pytest_configure():
     ]
 
 
-def pytest_collection_modifyitems(items):
-    """Files with slow tests go first, so that the workers finish together."""
-    slow = {item.path for item in items if SLOW_FIXTURES.intersection(item.fixturenames)}
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Plain `pytest` leaves out the slow tests. `-m slow` runs them, and so does naming their folder or file."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("slow")
+    if config.args_source != config.ArgsSource.ARGS and not config.option.markexpr:
+        config.option.markexpr = "not slow"
+    # Files with slow tests go first, so that the workers finish together.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
     items.sort(key=lambda item: item.path not in slow)
 
 

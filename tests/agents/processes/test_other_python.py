@@ -94,6 +94,7 @@ def test_an_interpreter_that_is_not_there_is_named(grid):
         grid.create(architectures=["mine.py:own@python=nowhere"])
 
 
+@pytest.mark.slow
 def test_the_guides_crew_runs_on_two_rows_with_the_servers_tokens(grid, server):
     python = os.environ.get("BAKEOFF_TEST_CREWAI") or pytest.skip(
         "needs BAKEOFF_TEST_CREWAI, a Python with crewai"
