@@ -240,6 +240,9 @@ def given(suite):
                 isinstance(each, BaseTool) for each in tools
             )
             seen["tools"] = {tool.name: _arguments(tool) for tool in tools}
+            for tool in tools:
+                if query := {"retrieve_documents": state["question"], "run_query": "SELECT 1"}.get(tool.name):
+                    await tool.ainvoke({"query": query})
             return {"answer": "Looked."}
 
         return StateGraph(_State).add_node(look).add_edge(START, "look").compile()
