@@ -5,7 +5,7 @@ The calls are kept because a later file may hold the rest of a trace.
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -44,6 +44,13 @@ def remove_answers(database: Database, experiment_id: str, ids: Collection[int])
             sql = "UPDATE spending SET usd = max(0, usd - ?) WHERE payer = ? AND role = ?"
             db.execute(sql, [cost or 0, experiment_id, IMPORTED])
         db.execute("UPDATE experiments SET done = done - ? WHERE id = ?", [len(ids), experiment_id])
+
+
+def move_answers(database: Database, places: Mapping[int, tuple[str, int]]) -> None:
+    """Gives each trial, by its id, another model and replicate."""
+    with database.write() as db:
+        for id, place in places.items():
+            db.execute("UPDATE trials SET model = ?, replicate = ? WHERE id = ?", [*place, id])
 
 
 def keep_traces(database: Database, experiment_id: str, traces: Iterable[KeptTrace]) -> None:

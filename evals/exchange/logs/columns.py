@@ -14,7 +14,10 @@ from bakeoff.evals.exchange.logs.payloads import ANSWERS, DOCUMENTS, HISTORIES, 
 REPLIES = ("choices", "candidates", "response.output", "response.content", "output.message.content")
 NAMES = {
     "question": (*QUESTIONS, "questions", "inputs", "user", "messages", "conversations", "conversation", "contents"),
-    "answer": (*ANSWERS, "answers", "outputs", "outputs.messages", "assistant", *REPLIES),
+    "answer": (
+        *ANSWERS, "answers", "outputs", "outputs.messages", "output.messages", "response.message.content",
+        "assistant", *REPLIES,
+    ),
     # Never an output, and never the answer.
     "reference": (
         "reference", "references", "reference_answer", "reference_output", "reference_outputs", "ground_truth",
@@ -31,7 +34,11 @@ NAMES = {
     "tags": ("tags",),
     "rubric": ("rubric",),
     "status": ("status", "status_code", "http_status"),
-    "error": ("error", "error.message", "error_message"),
+    # All that a row fills are read, since any of them may be the one that tells of an outage.
+    "error": (
+        "error", "error.type", "error.code", "error.status", "error.message", "error_type", "error_code",
+        "error_message", "error_str", "exception",
+    ),
     "time": ("timestamp", "started_at", "start_time", "created_at", "created", "time", "date"),
     "latency_s": ("latency_s",),
     "latency_ms": ("latency_ms", "duration_ms"),

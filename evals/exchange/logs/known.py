@@ -75,7 +75,16 @@ def find_known(
             (),
         ),
     )
-    # With no time, the same words may as well have been said again. They were not if a whole file comes again,
+    # With no time, the same words may as well have been said again. They were not if the log's end opens this file,
+    untimed = [at for at, trial in enumerate(new) if not (trial.log_key or _when(trial))]
+    for way in (1, -1):  # An export may put the newest first.
+        ids, places = [id for each in files.values() for id in each[::way]], untimed[::way]
+        if size := _overlap([_words(stored[id]) for id in ids], [_words(new[at]) for at in places]):
+            take(dict(zip(places[:size], ids[-size:], strict=True)), {})
+            seen = {*ids[-size:]}
+            files.update({file: [id for id in each if id not in seen] for file, each in files.items()})
+            break
+    # if a whole file comes again,
     same, _ = match([id for ids in files.values() for id in ids])
     if len(same) + len(known.same) + len(known.completed) == len(new) and not any(
         _when(new[at]) for at in same
@@ -88,6 +97,14 @@ def find_known(
         if len(completed := complete(missing if may_grow else [], same)) == len(missing):
             take(same, completed)
     return known
+
+
+def _overlap(old: Sequence[object], new: Sequence[object]) -> int:
+    """How many items both end `old` and open `new`. One, however often repeated, may be chance."""
+    for size in range(min(len(old), len(new)), 1, -1):
+        if old[-1] == new[size - 1] and all(old[at - size] == new[at] for at in range(size)):
+            return size if len({*new[:size]}) > 1 else 0
+    return 0
 
 
 def _goes_on(old: Trial, new: Trial) -> bool:

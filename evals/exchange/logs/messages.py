@@ -134,13 +134,13 @@ def _kind_of(part: Any) -> tuple[str, Any]:
 
 
 def _id_of(body: Any) -> str:
-    return as_text(first(body, "tool_call_id", "call_id", "tool_use_id", "toolUseId", "id"))
+    return as_text(first(body, "tool_call_id", "call_id", "tool_use_id", "toolUseId", "toolCallId", "id"))
 
 
 def _call(body: Any) -> ToolCall:
     function = dig(body, "function") or body
     given = parsed(first(function, "arguments", "args", "input")) or {}
-    name = as_text(first(function, "name", "tool_name")) or "tool"
+    name = as_text(first(function, "name", "tool_name", "toolName")) or "tool"
     return ToolCall(_id_of(body), name, given if isinstance(given, dict) else as_text(given))
 
 

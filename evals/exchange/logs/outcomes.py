@@ -10,7 +10,7 @@ from bakeoff.agents.runtime.errors import LimitReached, MalformedToolCall, Provi
 from bakeoff.agents.runtime.events import OwnAgent
 from bakeoff.agents.runtime.values import MAX_TEXT, Message, parsed
 from bakeoff.evals.datasets.formats.json_rows import as_text
-from bakeoff.evals.exchange.logs.entries import NO_ANSWER
+from bakeoff.evals.exchange.logs.entries import NO_ANSWER, Unread
 from bakeoff.evals.exchange.logs.payloads import readable
 from bakeoff.evals.records.trial import Trial
 
@@ -25,6 +25,8 @@ _NAMED = {
     503: r"Overloaded|InternalServerError|Service[ _]?Unavailable|APITimeout|ReadTimeout|Connect(ion)?(Error|Timeout)",
     401: r"Authentication_?Error",
 }
+# An object with a model's message somewhere inside is a framework's wrapping, and not itself the answer.
+_MESSAGE = re.compile(r'"lc": ?1\b|"role": ?"assistant"|"type": ?"(ai|AIMessage\w*)"')
 _OVERRUN = re.compile(r"GraphRecursionError|MaxTurnsExceeded|UsageLimitExceeded|AgentMaxStepsError")
 
 
@@ -33,6 +35,8 @@ def settled(trial: Trial, said: Any) -> Trial:
     structured = None if isinstance(said, str) else said
     if isinstance(said, dict) and ("answer" in said or len(said) == 1):
         said = said.get("answer", next(iter(said.values())))
+    if not isinstance(said, str) and _MESSAGE.search(as_text(said)):
+        raise Unread("whose text is an object that cannot be read")
     answer = after_thinking(readable(as_text(said)))
     if structured is None and isinstance(value := parsed(answer), dict | list):
         structured = value

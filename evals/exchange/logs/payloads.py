@@ -33,16 +33,20 @@ ANSWER_TOOLS = ("final_result", "final_answer")
 STRUCTURED = "structured_response"
 # A long conversation's every answer would otherwise repeat all that came before it.
 MAX_HISTORY = 40
-_WITHHELD = re.compile(r"(__|\[|<)(redacted|masked|hidden|omitted|filtered)(__|\]|>)", re.IGNORECASE)
+_WITHHELD = re.compile(
+    r"(__|\[|<)(\w+ )?(redacted|masked|hidden|omitted|filtered|truncated)( [\w ]{1,60})?(__|\]|>)",
+    re.IGNORECASE,
+)
 _OPAQUE = re.compile(
-    r"<.* at 0x[0-9a-f]+>|\[object Object\]|[\[{].{0,40}['\"](role|messages|choices)['\"]: ?\S.*"
+    r"<.* at 0x[0-9a-f]+>|<\w*(Response|[gG]enerator|Stream)>|\[object \w+\]"
+    r"|[\[{].{0,40}['\"](role|messages|choices)['\"]: ?\S.*"
 )
 
 
 def readable(text: str) -> str:
     """Raises Unread for what stands in a text's place, and must not be scored as if it were the text."""
     if _WITHHELD.fullmatch(text):
-        raise Unread("whose text was redacted")
+        raise Unread("whose text was redacted or cut out")
     if PRINTED.match(text) or (_OPAQUE.fullmatch(text) and parsed(text) is text):
         raise Unread("whose text is an object that cannot be read")
     return text
@@ -106,7 +110,12 @@ def reply_in(messages: Sequence[Message]) -> Any:
 
 def answer_in(value: Any, key: str = "", inputs: Collection[str] = ()) -> Any:
     """A text, or a structure that is itself the answer. None where it ends on a call for a tool."""
-    value = parsed(value)
+    match value := parsed(value):
+        # A graph's stream of updates, and CrewAI's result.
+        case [*_, dict(update)] if any(dig(each, "messages") for each in update.values()):
+            return answer_in(update, key)
+        case {"raw": raw, "tasks_output": _} if not key:
+            return raw
     if not isinstance(value, dict):
         return reply_in(messages) if (messages := messages_in(value)) else value
     if (named := key if key in value else STRUCTURED) in value and (named == key or value[named] is not None):

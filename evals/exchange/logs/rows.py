@@ -32,6 +32,7 @@ from bakeoff.evals.records.trial import STATUSES, Trial
 _THREAD = re.compile(r"(conversation|conv|thread|session|chat|dialog|dialogue|ticket)(_?id)?")
 # As databases write an empty cell.
 _NULLS = ("NULL", r"\N")
+_NO_ERROR = ("", "none", "null", "false", "nan", "0", "0.0", "[]")
 _FINE = re.compile(r"ok|success(ful)?|succeeded|completed?|done|2\d\d|")
 _FAILED = re.compile(r"error|fail(ed|ure)?|[45]\d\d")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum|average|mean|count|overall", re.IGNORECASE)
@@ -88,7 +89,8 @@ def _line(path: Path, row: Row, chosen: Mapping[str, Sequence[str]], further: Se
     text = {field: first(filled, *columns) or "" for field, columns in chosen.items()}
     cells = Cells(path, Row(row.number, text))
     milliseconds, seconds = cells.number("latency_ms"), cells.number("latency_s")
-    error = "" if text["error"].lower() in ("none", "null", "false", "nan", "0", "[]") else text["error"]
+    errors = (filled.get(column, "") for column in chosen["error"])
+    error = "\n".join(each for each in errors if each.lower() not in _NO_ERROR)
     # pandas writes 200.0 in a column with gaps.
     status = text["status"].lower().removesuffix(".0")
     if _FAILED.fullmatch(status):
@@ -138,7 +140,9 @@ def _conversation(line: _Line) -> list[Message]:
     if line.cells["history"] not in ("", "[]") and not history:
         raise Unread('whose history is not a conversation such as [["user", "Hi"], ["assistant", "Hello"]]')
     # A question may itself be JSON, such as a record to classify.
-    wrapped = isinstance(value, str) or first(value, *payloads.QUESTIONS) or messages_in(value)
+    wrapped = (
+        isinstance(value, str) or first(value, *payloads.QUESTIONS, "args", "kwargs") or messages_in(value)
+    )
     messages = payloads.asked_in(value) if wrapped else [Message("user", line.entry.question)]
     told = messages_in(["system", line.cells["system"]]) if line.cells["system"] else []
     return [*told, *(history if len(messages) < 2 else ()), *messages]

@@ -125,6 +125,16 @@ class _Change:
             raise InputError(
                 f"An experiment holds at most {MAX_TRIALS:,} answers. Import {file} under a new name."
             )
+        # A failure that names no model may have been stored before any answer said which one it was.
+        answered = _models([*staying, *self.added])
+        self._moved = {}
+        for id, trial in stored.items():
+            models = answered[trial.architecture]
+            lone = trial.model == NO_MODEL and not trial.answer and id not in self._removed
+            if lone and len(models) == 1 and NO_MODEL not in models:
+                key = min(models), trial.architecture, trial.case_id
+                replicates[key] += 1
+                self._moved[id] = min(models), replicates[key]
         asked = {trial.case_id for trial in (*staying, *self.added)}
         self._cases = _questions({id: case for id, case in cases.items() if id in asked}, entries, file)
         self.referenced = sum(
@@ -137,6 +147,7 @@ class _Change:
         store, id = self._store, experiment.id
         logs.keep_traces(store.database, id, self._log.kept)
         logs.remove_answers(store.database, id, self._removed)
+        logs.move_answers(store.database, self._moved)
         # A few new references must not change how the earlier answers are scored.
         labels = find_labels(self._cases) or store.suite(experiment).labels
         suite = Suite(name=experiment.suite, cases=self._cases, labels=labels)
@@ -180,13 +191,26 @@ def _substance(trial: Trial) -> object:
     )
 
 
+def _models(trials: Collection[Trial]) -> defaultdict[str, set[str]]:
+    """The models that gave an answer, by architecture."""
+    found = defaultdict[str, set[str]](set)
+    for trial in trials:
+        if trial.answer:
+            found[trial.architecture].add(trial.model or NO_MODEL)
+    return found
+
+
 def _named(entries: Sequence[Entry], stored: Collection[Trial], cases: Collection[Case]) -> list[Entry]:
     """Each with its cell and its case. The same words are the same question, so that cells and days are paired."""
     trials = [replace(entry.trial, architecture=entry.trial.architecture or "logged") for entry in entries]
-    answered, helping = defaultdict(set), set()
-    for trial in [trial for trial in trials if trial.answer] or [trial for trial in stored if trial.answer]:
-        answered[trial.architecture].add(trial.model or NO_MODEL)
-        helping |= {(trial.architecture, span.name) for span in trial.spans if span.kind == "model"}
+    answered = _models(trials) or _models(stored)
+    helping = {
+        (it.architecture, span.name)
+        for it in trials
+        if it.answer
+        for span in it.spans
+        if span.kind == "model"
+    }
     ids = {_words(case): case.id for case in reversed(list(cases))}
     named = []
     for entry, trial in zip(entries, trials, strict=True):

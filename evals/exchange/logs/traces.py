@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from bakeoff.agents.runtime.events import Retrieved
@@ -33,6 +33,9 @@ from bakeoff.evals.records.trial import Trial
 
 _SHOWN: dict[str, Literal["node", "model", "tool"]]
 _SHOWN = {"step": "node", "agent": "node", "model": "model", "tool": "tool", "retriever": "tool"}
+# How smolagents puts the user's words to its model, and the errors of a step after which it carries on.
+_TASK = "New task:\n"
+_SURVIVED = re.compile(r"Agent(Parsing|Execution|ToolCall|ToolExecution)Error")
 
 
 @dataclass
@@ -72,7 +75,7 @@ def _turns(request: Request, key: str, bare: bool) -> list[_Turn]:
     roots = request.parts[0]
     # An agent's parent may be in another service. Other calls without one are what is left of a cut trace.
     if not bare and all(root.parent for root in roots) and any(root.kind != "agent" for root in roots):
-        raise Unread("whose trace has no root")
+        roots = [_crashed(roots)]
     if resumes(roots[0], surely=True):
         raise Unread("that resume a trace which is not in the log")
     turns: list[_Turn] = []
@@ -97,6 +100,21 @@ def _turns(request: Request, key: str, bare: bool) -> list[_Turn]:
         (call.failure for call in turns[-1].around if call.failure), ""
     )
     return turns
+
+
+def _crashed(orphans: Sequence[Call]) -> Call:
+    """The root that a run never wrote because it raised. Leaving such a run out would flatter its agent."""
+    opening, last = orphans[0], max(orphans, key=lambda call: call.end or 0)
+    prompts = [asked_in(it.inputs) for call in orphans for it in call.walk() if it.kind == "model"]
+    if not (last.failure and prompts) or last.kind == "tool" or _SURVIVED.search(last.failure):
+        raise Unread("whose trace has no root")
+    tasks = (it.text for prompt in prompts for it in prompt[::-1] if it.text.startswith(_TASK))
+    asked = next(tasks, "").removeprefix(_TASK) or question_in(prompts[0])
+    root = replace(
+        last, id=opening.parent, parent="", kind="agent", start=opening.start, inputs=asked, outputs=None
+    )
+    root.children = list(orphans)
+    return root
 
 
 def _outermost(
@@ -156,8 +174,10 @@ def _entry(turn: _Turn, key: str, origin: str) -> Entry:
     opening, last = turn.first, turn.last
     calls = [each for call in turn.calls for each in call.walk()]
     models = sorted((call for call in calls if call.kind == "model" and not call.twin), key=in_order)
-    if last.outputs is None and not last.error:
-        raise Unread("whose output was not recorded")
+    if last.outputs in (None, "null") and not last.error:
+        if not (models and models[-1].failure):
+            raise Unread("whose output was not recorded")
+        last.error = models[-1].failure
     said = (
         ""
         if last.error

@@ -367,6 +367,74 @@ def test_a_file_that_grew_adds_only_what_is_new(read, store, before, after, want
     assert len(store.suite(store.named("log")).cases) == len({question for question, _ in wanted})
 
 
+@pytest.mark.parametrize("way", [1, -1], ids=["oldest first", "newest first"])
+def test_untimed_files_that_overlap_are_stored_once_but_one_repeated_row_is_not_an_overlap(read, way):
+    def window(start, end):
+        return table("question,answer\n" + "".join(f"Q{n}?,A{n}\n" for n in range(start, end)[::way]))
+
+    read(window(0, 5))
+    for start, end, stored in ((3, 8, 8), (4, 11, 11), (4, 11, 11), (10, 13, 14)):
+        assert len(read(window(start, end), append=True)) == stored
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"error": {"type": "RateLimitError", "message": "Slow down."}},
+        {"error": {"code": 503, "message": "Try later."}},
+        {"response": {"error": {"code": "rate_limit_exceeded", "message": "Try again in 2s."}}},
+        {"status": "failure", "error_str": "litellm.RateLimitError: slow down"},
+    ],
+)
+def test_an_outage_is_missing_whichever_part_of_the_error_tells_of_it(read, failure):
+    answers = read(traces({"question": QUESTION, "answer": ANSWER}, {"question": "Bikes?"} | failure))
+    assert [trial.status for _, trial in answers] == ["ok", "provider_error"]
+
+
+@pytest.mark.parametrize(
+    ("output", "answers"),
+    [
+        (json.dumps([{"tools": {"messages": []}}, {"agent": {"messages": [SAID]}}]), [ANSWER]),
+        (json.dumps({"raw": ANSWER, "tasks_output": [], "token_usage": {}}), [ANSWER]),
+        (json.dumps({"turns": [{"by": "desk", "sent": SAID}], "took": 2}), []),
+        ("<truncated due to size exceeding limit>", []),
+        ("<fully masked due to failed mask function>", []),
+        ("<StreamingResponse>", []),
+        ("null", []),
+        ("<yes>", ["<yes>"]),
+    ],
+)
+def test_what_wraps_an_answer_or_stands_in_for_it_is_never_scored(read, output, answers):
+    asked = [(n, None, "desk", n, agent("desk", f"Q{n}?", said)) for n, said in ((1, "Yes."), (2, output))]
+    assert [trial.answer for _, trial in read(traces(otlp(*asked)))] == ["Yes.", *answers]
+
+
+def test_a_request_with_no_output_whose_last_model_call_failed_is_a_failure(read):
+    root = observation(1, None, "SPAN", "desk", QUESTION, None)
+    call = observation(2, "1", "GENERATION", "llm", [USER], None, level="ERROR", statusMessage="KeyError")
+    ((_, trial),) = read(traces(root, call))
+    assert trial.status == "agent_error"
+
+
+def test_a_failure_that_was_stored_before_any_answer_joins_their_cell(read):
+    read(table("question,answer,model,error\nSeats?,,,KeyError"))
+    answers = read(table("question,answer,model\nSeats?,140,big", "next.csv"), append=True)
+    assert [(trial.model, trial.replicate) for _, trial in answers] == [("big", 2), ("big", 1)]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"input": json.dumps({"args": [QUESTION], "kwargs": {}}), "output": ANSWER},
+        {"input": {"messages": [USER]}, "output": {"messages": [USER, SAID]}},
+        {"request": {"messages": [USER]}, "response": {"message": SAID, "done": True}},
+    ],
+    ids=["a decorator's arguments", "a graph's state", "Ollama"],
+)
+def test_a_row_s_question_and_answer_are_taken_out_of_their_wrapping(read, row):
+    assert words(read(traces(row, row))) == [(QUESTION, ANSWER)] * 2
+
+
 def test_a_line_that_is_still_being_written_is_read_once_it_is_whole(read, store):
     whole = Path(traces(chat("Seats?", "140"), chat("Bikes?", "10"))).read_text()
     assert len(read(table(whole[:-9], "log.jsonl"))) == 1

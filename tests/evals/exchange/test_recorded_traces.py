@@ -37,7 +37,7 @@ def test_a_request_is_one_answer_with_the_server_s_count(read, name):
         assert "Never promise a refund." in trial.messages[0].text
 
 
-@pytest.mark.parametrize("name", ["langgraph", "langsmith", "pydantic_ai", "openai_agents"])
+@pytest.mark.parametrize("name", ["langgraph", "langsmith", "pydantic_ai", "openai_agents", "smolagents"])
 def test_an_outage_is_missing_from_the_cell_of_the_other_answers(read, name):
     (_, first), _, (case, failed) = read(RECORDED / f"{name}.jsonl")
     assert (case.question, failed.status, failed.key[:2]) == (
@@ -47,8 +47,17 @@ def test_an_outage_is_missing_from_the_cell_of_the_other_answers(read, name):
     )
 
 
-def test_a_failed_run_of_smolagents_has_no_root_and_is_warned_of(read, store):
-    assert len(read(RECORDED / "smolagents.jsonl")) == 2
+def test_a_run_that_raised_before_writing_its_root_is_a_failure(read):
+    text = (RECORDED / "smolagents.jsonl").read_text()
+    text = text.replace("InternalServerError", "TypeError")
+    text = text.replace("Error code: 503 - The service is overloaded.", "No such argument.")
+    (_, first), _, (_, failed) = read(table(text, "log.jsonl"))
+    assert (failed.status, failed.key[:2]) == ("agent_error", first.key[:2])
+
+
+def test_a_trace_that_is_cut_after_a_failed_tool_is_no_failure(read, store):
+    lines = (RECORDED / "smolagents.jsonl").read_text().splitlines(keepends=True)
+    assert len(read(table("".join(lines[:16]), "log.jsonl"))) == 1
     assert "1 whose trace has no root" in store.named("log").warnings[0]
 
 
