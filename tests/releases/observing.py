@@ -240,9 +240,11 @@ def given(suite):
                 isinstance(each, BaseTool) for each in tools
             )
             seen["tools"] = {tool.name: _arguments(tool) for tool in tools}
-            for tool in tools:
-                if query := {"retrieve_documents": state["question"], "run_query": "SELECT 1"}.get(tool.name):
-                    await tool.ainvoke({"query": query})
+            # So that the scorer is given documents.
+            if hasattr(tools, "retrieve"):
+                await tools.retrieve(state["question"])
+            if hasattr(tools, "run_query"):
+                await tools.run_query("SELECT 1")
             return {"answer": "Looked."}
 
         return StateGraph(_State).add_node(look).add_edge(START, "look").compile()
