@@ -25,8 +25,6 @@ TABLES = {
     "logged_calls": _ITS_OWN,
     "spending": "payer = ?",
 }
-# These are about a home or several experiments, and stay behind.
-LOCAL_TABLES = ("loans", "holds", "improvements")
 
 
 def rows_of(store: Store, id: str, table: str) -> Iterator[dict[str, Any]]:

@@ -248,7 +248,7 @@ def _responses(request, reply):
     ]
     return {
         **{
-            "id": "resp_1",
+            "id": f"resp_{request.at}",
             "object": "response",
             "created_at": 0,
             "model": request.model,

@@ -18,7 +18,7 @@ from bakeoff.evals.exchange.archive import read_archive, write_archive
 from bakeoff.evals.records.locations import DATA, bundled_suites
 from bakeoff.evals.reporting.report import report_json
 from bakeoff.evals.reporting.verdict import decide
-from bakeoff.evals.storage.copying import LOCAL_TABLES, TABLES
+from bakeoff.evals.storage.copying import TABLES
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import load_suite
 from support.deciding import Row, finished, label
@@ -52,7 +52,8 @@ def test_every_table_is_either_carried_or_left_on_purpose(store):
     tables = store.database.read(
         "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     )
-    assert {name for (name,) in tables} == {*TABLES, *LOCAL_TABLES}
+    # These are about a home or several experiments.
+    assert {name for (name,) in tables} - TABLES.keys() == {"loans", "holds", "improvements"}
 
 
 @pytest.mark.parametrize("suite", bundled_suites())

@@ -23,7 +23,7 @@ from support.bank import CASE, is_user, teller, write_bank
 from support.in_memory import in_memory
 from support.island import competent
 from support.meter import PRICE, Meter
-from support.server import Raw, Reply
+from support.server import Raw, Reply, call
 
 LAST_PROMPT = {"generate": "Read these:\n$documents\n\nQuestion: $question"}
 
@@ -77,6 +77,21 @@ def test_an_unchanged_rerun_makes_no_call(run, provider):
         (it.answer, it.usage, it.trajectory) for it in first
     ]
     assert all(span.replayed for trial in again for span in calls_of(trial))
+
+
+def test_tool_calls_on_the_responses_route_are_replayed_with_their_ids(run, server, island, monkeypatch):
+    monkeypatch.setattr("bakeoff.agents.models.openai.OPENAI_URL", f"{server.url}/v1")
+    search = call("retrieve_documents", query="ferry")
+    server.script = lambda request: "140" if "call_id" in request.messages[-1] else search
+    _, paid = run(architectures=["react"], limit=2)
+    assert (paid, {request.path for request in server.chats}) == (4, {"/v1/responses"})
+    again, paid = run(architectures=["react"], limit=2)
+    assert (paid, answers(again)) == (0, ["140"] * 2)
+    # Another passage changes the second call alone, which must answer the replayed tool call by its id.
+    (island / "corpus" / "timetable.md").write_text("The ferry leaves at noon.")
+    again, paid = run(architectures=["react"], limit=2)
+    asked, answered = server.chats[-1].messages[-2:]
+    assert (paid, answers(again), asked["call_id"]) == (2, ["140"] * 2, answered["call_id"])
 
 
 def test_a_changed_last_prompt_makes_one_call_a_trial(run):

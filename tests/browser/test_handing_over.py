@@ -1,0 +1,25 @@
+"""An experiment's zip, out of and into the Experiments page."""
+
+from playwright.sync_api import expect
+
+from support.app import fill, press
+
+
+def test_a_downloaded_zip_is_uploaded_and_read(serve, page, grid, store, shot, tmp_path):
+    grid.run(name="first")
+    page.goto(f"{serve().url}/experiments")
+    with page.expect_download() as download:
+        press(page, "Everything, as a zip")
+    download.value.save_as(file := tmp_path / download.value.suggested_filename)
+    page.get_by_text("Import logged answers or an experiment").click()
+    page.locator("input[type=file]").set_input_files(file)
+    press(page, "Import")
+    expect(page.get_by_text("There is already an experiment called 'first'")).to_be_visible()
+    shot(page, "zip-upload", 1200)
+    fill(page, "Name", "theirs")
+    press(page, "Import")
+    expect(page.get_by_text("Imported theirs.")).to_be_visible()
+    expect(page.get_by_role("button", name="Run again")).to_have_count(0)
+    page.get_by_role("link", name="Open results").click()
+    expect(page.get_by_text("Score with a rubric")).to_be_visible()
+    assert store.named("theirs").done == store.named("first").done
