@@ -132,8 +132,10 @@ def read_call(
     if (forced and forced not in tools) or (choice == "required" and not tools):
         raise BadRequest("The request's tool_choice asks for a tool that is not among its tools.")
     sampling = {name: asked[name] for name in SAMPLING & asked.keys()}
-    if isinstance(sampling.get("stop"), str):
-        sampling["stop"] = [sampling["stop"]]
+    stop = sampling.pop("stop", [])
+    # An empty one would cut every reply to nothing.
+    if stops := [each for each in ([stop] if isinstance(stop, str) else stop) if each]:
+        sampling["stop"] = stops
     return Call(
         items,
         tools={} if choice == "none" else tools,

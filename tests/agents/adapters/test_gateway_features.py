@@ -99,10 +99,28 @@ def test_one_call_at_a_time_is_one_call(run, server, row):
     assert run(row, fields, lambda message: len(message.tool_calls)).answer == "1"
 
 
-def test_a_feature_that_one_model_refuses_is_missing(run, server):
-    refusal = "Unsupported parameter: 'top_p' is not supported with this model."
+def test_an_empty_stop_cuts_nothing(run, server):
+    server.script = lambda request: "140"
+    assert run("responses", {"stop": ""}).answer == "140"
+
+
+@pytest.mark.parametrize(
+    ("row", "fields", "refusal"),
+    [
+        ("responses", {"top_p": 0.5}, "Unsupported parameter: 'top_p' is not supported with this model."),
+        ("azure", {"seed": 7}, "Unrecognized request argument supplied: seed"),
+        ("anthropic", {"stop": "\n"}, "stop_sequences: each must contain non-whitespace"),
+        ("google", {"presence_penalty": 0.5}, "Penalty is not enabled for this model"),
+        (
+            "google",
+            {"tools": TOOLS, "response_format": {"type": "json_object"}},
+            "Function calling with a response mime type: 'application/json' is unsupported",
+        ),
+    ],
+)
+def test_a_feature_that_one_model_refuses_is_missing(run, server, row, fields, refusal):
     server.script = lambda request: Raw(400, json.dumps({"error": {"message": refusal}}))
-    assert run("responses", {"top_p": 0.5}).status == "provider_error"
+    assert run(row, fields).status == "provider_error"
 
 
 def test_a_call_that_ends_the_run_has_not_failed(run, server):
