@@ -3,7 +3,7 @@
 from pathlib import PureWindowsPath
 
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.runtime.uploaded_file_manager import DeletedFile, UploadedFile
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import MB
@@ -34,6 +34,8 @@ def import_panel(workspace: Workspace) -> None:
             key=f"log-{uploads}",
             max_upload_size=MAX_TABLE_BYTES // MB,
         )
+        if isinstance(st.session_state.get(f"log-{uploads}"), DeletedFile):
+            say("The app has restarted and lost this file. Remove it, and add it again.", "warning")
         if not file:
             return
         if is_archive(file.name):

@@ -29,7 +29,7 @@ from bakeoff.evals.exchange.logs.traces import read_request
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.settings import find_credentials
-from bakeoff.evals.records.trial import SEPARATOR
+from bakeoff.evals.records.trial import SEPARATOR, Trial
 from bakeoff.evals.storage.logs import KeptTrace, related_calls
 from bakeoff.evals.storage.store import Store
 
@@ -77,7 +77,7 @@ def preview_file(store: Store, path: Path, asked: Importing) -> Preview:
     rows = [
         {
             "Question": shorten(entry.question, 200),
-            "Answer": shorten(entry.trial.answer or f"({entry.trial.status}) {entry.trial.error}", 200),
+            "Answer": shorten(entry.trial.answer or _failure(entry.trial), 200),
             "Reference": " | ".join(entry.references),
             "Model": entry.trial.model,
             "Architecture": entry.trial.architecture,
@@ -87,6 +87,10 @@ def preview_file(store: Store, path: Path, asked: Importing) -> Preview:
     ]
     rows = [{name: text for name, text in row.items() if any(each[name] for each in rows)} for row in rows]
     return Preview(rows, log.columns, log.chosen, tuple(NAMES)[: 2 if log.traces else None], outcome)
+
+
+def _failure(trial: Trial) -> str:
+    return f"({trial.status}) {trial.error.partition('Traceback (')[0] or trial.error}"
 
 
 def _import(store: Store, path: Path, asked: Importing, log: Log, *, dry_run: bool) -> Imported:

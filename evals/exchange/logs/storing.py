@@ -61,10 +61,10 @@ def store_log(store: Store, log: Log, file: str, name: str, *, append: bool, dry
         "It had the other {:,} already.": len(log.entries) - len(change.added),
         "Stored answers that this file completes: {:,}.": change.completed,
         "Questions that gain a reference or a rubric: {:,}.": change.referenced,
-        "Errors and empty answers will score 0: there are {:,}.": sum(
+        "Errors and empty answers, which will score 0: {:,}.": sum(
             it.status in AGENT_FAILURES for it in change.added
         ),
-        "Answers lost to a service's failure count as missing: there are {:,}.": sum(
+        "Answers lost to a service's failure, which count as missing: {:,}.": sum(
             it.status == "provider_error" for it in change.added
         ),
     }
