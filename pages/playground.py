@@ -125,7 +125,9 @@ def _more_settings(suite: Suite, *, judged: bool) -> dict[str, Any]:
     numbers, others = st.columns(2, gap="medium")
     with numbers:
         settings = {
-            "temperature": number(LABELS["temperature"], "temperature", 0.0, most=2.0, step=0.1),
+            "temperature": number(
+                LABELS["temperature"], "temperature", 0.0, most=2.0, step=0.1, placeholder="Automatic"
+            ),
             "max_calls": number("Model calls a turn", "max_calls", 1, most=1000),
             "deadline_s": number(LABELS["deadline_s"], "deadline_s", 1),
             "max_tokens": number(LABELS["max_tokens"], "max_tokens", 1),

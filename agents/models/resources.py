@@ -13,7 +13,7 @@ from bakeoff.agents.models.chat import ChatModel, Connection
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
 from bakeoff.agents.models.providers import check_settings, provider_of, settings_for
-from bakeoff.agents.models.spec import USUAL_TEMPERATURE, CallSettings, ModelRef
+from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.progress import Progress, silent
 
@@ -74,7 +74,7 @@ class Resources:
         spec = ModelRef.parse(name)
         chosen = settings_for(spec, settings or self.settings, self.credentials)
         provider = provider_of(spec, self.credentials)
-        by_user = "temperature" in spec.own or (role == "agent" and chosen.temperature != USUAL_TEMPERATURE)
+        by_user = "temperature" in spec.own or (role == "agent" and chosen.temperature_chosen)
         if not by_user and provider.prefers_own_temperature(spec.name):
             chosen = replace(chosen, temperature=None)
         check_settings(spec, chosen, self.credentials)

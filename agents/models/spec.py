@@ -31,6 +31,8 @@ class CallSettings:
     thinking: str = ""
     # The row's settings that have no field here, as names and values.
     further: tuple[tuple[str, Any], ...] = ()
+    # False where the run gave none, and the usual one stands in.
+    temperature_chosen: bool = True
 
     @property
     def request_timeout_s(self) -> float:

@@ -49,7 +49,11 @@ class Side:
             found |= {"commit": f"{project.commit[:10]}{edits}" or "none", "files": project.files}
         return _flat(
             plan.model_dump(mode="json", exclude={*_NOT_SETTINGS, "default_caps"})
-            | {name: value for name, value in vars(plan.settings_of(model)).items() if value != ""}
+            | {
+                name: value
+                for name, value in vars(plan.settings_of(model)).items()
+                if value != "" and name != "temperature_chosen"
+            }
             | found
             | variant.model_dump()
             | {

@@ -54,7 +54,8 @@ class Plan(Record):
     # What the judge is asked in place of whether the answer is correct.
     judge_prompt: _Stripped = ""
 
-    temperature: float = Field(default=USUAL_TEMPERATURE, ge=0, le=2)
+    # None is the usual one, or a model's own where its maker advises that.
+    temperature: float | None = Field(default=None, ge=0, le=2)
     max_tokens: int | None = Field(default=None, ge=1)
     # Where max_tokens is not given, each row's cap as it was when the experiment was made.
     default_caps: dict[ModelName, Annotated[int, Field(ge=1)]] = {}
@@ -192,7 +193,12 @@ class Plan(Record):
     def call_settings(self) -> CallSettings:
         """What the models share, before their own settings."""
         return CallSettings(
-            self.temperature, self.max_tokens or AUTOMATIC, self.context_tokens, self.timeout_s, self.retries
+            USUAL_TEMPERATURE if self.temperature is None else self.temperature,
+            self.max_tokens or AUTOMATIC,
+            self.context_tokens,
+            self.timeout_s,
+            self.retries,
+            temperature_chosen=self.temperature is not None,
         )
 
     def require_consent(self, to: str) -> None:

@@ -2,6 +2,7 @@
 
 from pydantic_core import ErrorDetails
 
+from bakeoff.agents.models.spec import USUAL_TEMPERATURE
 from bakeoff.agents.runtime.messages import Message
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.validation import InvalidFields, problem_text
@@ -54,6 +55,8 @@ def unusual_settings(plan: Plan) -> str:
         for name in _FOLDED_AWAY
         if (value := getattr(plan, name)) != usual[name].get_default(call_default_factory=True)
     }
+    if plan.temperature == USUAL_TEMPERATURE:
+        del changed["temperature"]
     named = [f"{label_of(name)}: {_value(value)}" for name, value in (plan.options | changed).items()]
     return f"Changed settings. {' · '.join(named)}." if named else ""
 

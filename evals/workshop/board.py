@@ -21,9 +21,8 @@ from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.room import MAX_CAP
 
-# Runs are comparable when these agree, along with the suite and who scored the answers.
+# Runs are comparable when these agree, along with the suite, the temperature and who scored the answers.
 _SETTINGS = (
-    "temperature",
     "max_tokens",
     "max_calls",
     "deadline_s",
@@ -110,9 +109,10 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
             continue
         answers, scorers = _as_scored(store, results)
         title = f"{experiment.suite}: {', '.join(scorers)}"
-        settings = {"suite version": experiment.suite_hash[:6]} | {
-            name: getattr(plan, name) for name in _SETTINGS
-        }
+        settings = {
+            "suite version": experiment.suite_hash[:6],
+            "temperature": plan.call_settings.temperature,
+        } | {name: getattr(plan, name) for name in _SETTINGS}
         empty = Pool(title, settings, {name: {} for name in results.main_scores})
         group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), empty)
         # Not those that come from people's labels, which the board sets aside.

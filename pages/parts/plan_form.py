@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from bakeoff.agents.architectures import fitting
+from bakeoff.agents.models.spec import USUAL_TEMPERATURE
 from bakeoff.evals.records.plan import MAX_TURNS, RACE_MARGIN, USUAL_TURNS, Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
@@ -15,7 +16,7 @@ from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.pickers import choose_options
 
-_NUMBERS = ("temperature", "max_calls", "deadline_s", "concurrency", "seed")
+_NUMBERS = ("max_calls", "deadline_s", "concurrency", "seed")
 _WEB = {
     "web": ("Web search", {"offline": "Offline: the suite's pages", "tavily": "Live: Tavily"}),
     "web_rule": (
@@ -40,10 +41,12 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
     settings = dict[str, Any]()
     left, middle, right = st.columns(3, gap="medium")
     with left:
+        hint = f"{USUAL_TEMPERATURE}, or the model's own for Gemini 3 and later."
+        settings["temperature"] = kept.number(
+            LABELS["temperature"], "run-temperature", None, step=0.1, placeholder="Automatic", help=hint
+        )
         for name in _NUMBERS:
-            default = Plan.model_fields[name].default
-            step = 0.1 if isinstance(default, float) else 1
-            settings[name] = kept.number(LABELS[name], f"run-{name}", default, step=step)
+            settings[name] = kept.number(LABELS[name], f"run-{name}", Plan.model_fields[name].default, step=1)
         hint = "16,384 with thinking, or less if all models are local."
         settings["max_tokens"] = kept.number(
             LABELS["max_tokens"], "run-max_tokens", None, 1, placeholder="Automatic", help=hint

@@ -64,7 +64,7 @@ def test_a_reply_that_gemini_could_continue_was_cut_off(grid, server):
     ("model", "chosen", "sent"),
     [
         ("gemini-3-pro", {}, None),
-        ("gemini-3-pro", {"temperature": 0.7}, 0.7),
+        ("gemini-3-pro", {"temperature": 0.3}, 0.3),
         ("gemini-3-pro@temperature=0.3", {}, 0.3),
         ("gemma-3", {}, 0.3),
     ],
