@@ -29,9 +29,8 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.reporting import charts, comparison, grids
-from bakeoff.evals.reporting.changes import most_changed
 from bakeoff.evals.reporting.html import notebook_html
-from bakeoff.evals.reporting.losses import gap_sentence
+from bakeoff.evals.reporting.losses import gap_sentence, most_changed
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.measured import shortfalls
 from bakeoff.evals.reporting.terminal import progress_bar

@@ -5,8 +5,8 @@ import streamlit as st
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings
 from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
-from bakeoff.evals.reporting.changes import change_rows, most_changed
 from bakeoff.evals.reporting.comparison import Comparison
+from bakeoff.evals.reporting.losses import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace

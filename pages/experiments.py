@@ -23,9 +23,7 @@ from bakeoff.pages.parts.text import errors_shown, say, table
 
 def show() -> None:
     workspace = session.workspace()
-    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-        say("Experiments", "heading")
-        pickers.keys_panel(workspace)
+    pickers.heading_with_keys(workspace, "Experiments")
     once.notices("experiments")
     import_panel(workspace)
     if rows := [_row(workspace, experiment) for experiment in workspace.experiments()]:

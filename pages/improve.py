@@ -26,9 +26,7 @@ from bakeoff.pages.parts.text import bullets, errors_shown, say
 
 def show() -> None:
     workspace = session.workspace()
-    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-        say("Improve a prompt from its failures", "heading")
-        pickers.keys_panel(workspace)
+    pickers.heading_with_keys(workspace, "Improve a prompt from its failures")
     say(
         "A teacher model reads failed trials and writes new texts. They are raced, and the best is compared "
         "once with the original, on questions that neither the teacher nor the race saw.",
@@ -60,11 +58,7 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
     with second:
         prompt = kept.one_of("Prompt", f"improve-prompt-{cell[1]}", texts, next(iter(texts)))
     with third:
-        offered = pickers.models_on_offer(workspace)[1]
-        hint = "Choose, or type provider:name"
-        teacher = kept.one_of(
-            "Teacher", "improve-teacher", offered, accept_new_options=True, placeholder=hint
-        )
+        teacher = pickers.choose_model(workspace, "Teacher", "improve-teacher")
     with fourth:
         max_trials = kept.number("Trials, at most", "improve-trials", MAX_TRIALS, FEWEST_TRIALS, step=50)
     with st.expander("Its text now, and more settings"):

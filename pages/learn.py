@@ -1,4 +1,4 @@
-"""Each architecture's idea, diagram, source and latest results, and each kind's own lesson."""
+"""Each architecture's idea, diagram, source and latest results, and each task type's lesson."""
 
 import inspect
 from contextlib import suppress

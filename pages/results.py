@@ -4,10 +4,8 @@ from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting import charts, classification, grids
-from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.periods import period_rows
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
@@ -93,16 +91,8 @@ def _questions(current: Snapshot) -> None:
     st.html(current.made(grids.question_grid, score))
 
 
-def _choose_cell(current: Snapshot) -> CellKey:
-    names = current.made(names_in)
-    cells = {names(summary.cell): summary.cell for summary in current.results.cells}
-    return cells[
-        kept.one_of("Cell", f"cell-{current.results.experiment.id}", cells, next(iter(cells)), width=420)
-    ]
-
-
 def _paths(current: Snapshot) -> None:
-    cell = _choose_cell(current)
+    cell = pickers.choose_cell(current.results)
     say(live.ROUTES_KEY, "small")
     live.routes(current, cell)
 
@@ -136,7 +126,7 @@ def _choices(current: Snapshot) -> None:
     if rows := current.made(classification.macro_f1_rows):
         table(rows)
         say(classification.MACRO_F1, "small")
-    cell = _choose_cell(current)
+    cell = pickers.choose_cell(current.results)
     if matrix := current.made(charts.confusion_matrix, cell):
         say(
             f"Expected down the side, chosen across the top; at most the {charts.MAX_CONFUSED} most confused.",

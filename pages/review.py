@@ -1,4 +1,4 @@
-"""Mark a random sample of answers, blind to the cell that gave each and to the scorer's verdict."""
+"""Label a random sample of answers, blind to the cell that gave each and to the scorer's verdict."""
 
 from collections.abc import Callable
 
@@ -77,7 +77,7 @@ def _reviewers(workspace: Workspace, id: str, turn: Turn) -> None:
 
 
 def _do(act: Callable[..., None], *arguments: object) -> None:
-    """A callback runs before the page does, so its error is kept for the page to show."""
+    """Run a button's callback. That happens before the page is drawn, so an error is kept for the page to show."""
     try:
         act(*arguments)
     except KnownError as error:
@@ -85,7 +85,7 @@ def _do(act: Callable[..., None], *arguments: object) -> None:
 
 
 def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
-    """Each key names what it acts on, so that a second press can never mark an answer not yet seen."""
+    """Draw the label buttons. Each key names its answer, so a second press cannot label one not yet seen."""
     item = turn.item.id if turn.item else ""
     last = turn.last.id if turn.last else 0
     with st.container(horizontal=True, gap="xsmall"):

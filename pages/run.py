@@ -56,9 +56,7 @@ def show() -> None:
                 navigation.link("run", "Watch it", experiment=experiment.id)
     form, beside = st.columns([6, 5], gap="large")
     with form:
-        with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-            say("Which architecture, on which model?", "heading")
-            pickers.keys_panel(workspace)
+        pickers.heading_with_keys(workspace, "Which architecture, on which model?")
         name, suite = pickers.choose_suite(workspace)
         plan = _choose_plan(workspace, name, suite)
     with beside:
@@ -136,7 +134,7 @@ def _size_and_judge(suite: Suite, offered: list[str]) -> dict[str, Any]:
 
 
 def _launch(workspace: Workspace, plan: Plan, suite: Suite, name: str | None, usual: dict[str, Any]) -> None:
-    """`usual` has the first value of each widget under More settings."""
+    """Draw the Run button, the estimate and the warnings. `usual` has the defaults under More settings."""
     with st.container(horizontal=True, vertical_alignment="center"):
         press = once.button("Run", type="primary", width=140)
         at_most = "At most " if plan.race or plan.may_shrink else ""

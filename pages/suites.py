@@ -36,9 +36,7 @@ CHUNKS_SHOWN = 50
 
 def show() -> None:
     workspace = session.workspace()
-    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
-        say("Your questions and documents", "heading")
-        pickers.keys_panel(workspace)
+    pickers.heading_with_keys(workspace, "Your questions and documents")
     asked = st.query_params.get("suite")
     # The URL says which it is, so a reload or a link comes back to it.
     if st.session_state.get("suite-open") != bool(asked) or "doing" not in st.session_state:

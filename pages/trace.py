@@ -40,14 +40,14 @@ def show() -> None:
         if chat := trial_page.chat(results, trial):
             st.html(chat)
         if trial.status == "ok" and workspace.visitor.may_change(experiment):
-            _marking(workspace, stored.id)
+            _label_buttons(workspace, stored.id)
         show_trace(trial, str(stored.id), find_task_type(results.suite.kind), case=case)
     with path:
         show_path(results, trial)
 
 
 def _asked_for(workspace: Workspace) -> StoredTrial | None:
-    """The one in the URL, else the one last looked at."""
+    """The trial named in the URL, or else the one last opened."""
     asked = st.query_params.get("trial") or kept.get("trial", "")
     if not asked.isdecimal() or len(asked) > 15:
         return None
@@ -63,10 +63,10 @@ def _asked_for(workspace: Workspace) -> StoredTrial | None:
     return stored
 
 
-def _marking(workspace: Workspace, id: int) -> None:
+def _label_buttons(workspace: Workspace, id: int) -> None:
     with st.container(horizontal=True):
-        right = once.button("Mark right", str(id))
-        wrong = once.button("Mark wrong", str(id))
+        right = once.button("Label as right", str(id))
+        wrong = once.button("Label as wrong", str(id))
     if press := right or wrong:
         with errors_shown():
             press.do(workspace.overrule, id, press is right)

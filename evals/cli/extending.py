@@ -10,7 +10,7 @@ from typer import Option
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.gating import NO_GATES, GateFlags, with_gates
 from bakeoff.evals.cli.output import Json, Name
-from bakeoff.evals.cli.running import MaxCost, from_here, read_price
+from bakeoff.evals.cli.running import MaxCost, Prices, from_here, read_price
 from bakeoff.evals.cli.working import work_and_exit
 from bakeoff.evals.reporting.terminal import remark
 
@@ -32,9 +32,7 @@ def extend(
         float | None,
         Option(help="With --settle, how far below the best the pick may be. [default: the verdict's]"),
     ] = None,
-    price: Annotated[
-        list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
-    ] = None,
+    price: Prices = None,
     max_cost: MaxCost = None,
     gates: GateFlags = NO_GATES,
     as_json: Json = False,

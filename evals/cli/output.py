@@ -28,7 +28,7 @@ _json_out: ContextVar[TextIO] = ContextVar("json_out")
 
 
 def _keep_stdout_for_json(context: typer.Context, as_json: bool) -> bool:
-    """A user's code may print as it is imported, from a child process, or as Python exits."""
+    """Send all but the JSON to standard error, since a user's code may print at any time."""
     if as_json:
         out: TextIO = sys.stdout
         if sys.stdout is sys.__stdout__:
@@ -86,7 +86,7 @@ def print_report(
     more: Mapping[str, Any] | None = None,
     details: bool = False,
 ) -> None:
-    """`more` are further keys for the JSON."""
+    """Print the verdict as text or JSON. `more` are further keys for the JSON."""
     from bakeoff.evals.reporting import periods
     from bakeoff.evals.reporting.classification import MACRO_F1, macro_f1_rows
     from bakeoff.evals.reporting.pictures import picture_rows, pictures_of

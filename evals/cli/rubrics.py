@@ -19,7 +19,7 @@ JudgePrompt = Annotated[
 
 
 def read_rubrics(flags: list[str] | None) -> dict[str, Any]:
-    """A name given again adds a criterion."""
+    """Read the --rubric flags. A name given again adds a criterion."""
     from bakeoff.evals.records.validation import read_toml
 
     from_files: dict[str, Any] = {}
@@ -38,7 +38,7 @@ def read_rubrics(flags: list[str] | None) -> dict[str, Any]:
 
 
 def read_prompt(flag: str | None) -> str | None:
-    """One word is a file's name, so that a mistyped one is never sent as the prompt."""
+    """Read --judge-prompt as text or a file. One word is taken as a file, so a mistyped name is never sent."""
     # Path.is_file raises for a text that is too long to be a name.
     if flag is None or (len(flag.split()) != 1 and not os.path.isfile(flag)):  # noqa: PTH113
         return flag

@@ -38,6 +38,7 @@ AllowCode = Annotated[
 Unprotected = Annotated[
     bool, Option("--unprotected", help="Run a model's code even where nothing can isolate it.")
 ]
+Prices = Annotated[list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")]
 MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, after this many US dollars.")]
 
 
@@ -104,9 +105,7 @@ def run(
     step: StepMap = None,
     allow_code: AllowCode = False,
     unprotected: Unprotected = False,
-    price: Annotated[
-        list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")
-    ] = None,
+    price: Prices = None,
     max_cost: MaxCost = None,
     cache: Annotated[
         bool | None, Option(help="Replay model calls that were made before, and pay only for new ones.")
@@ -292,7 +291,7 @@ def rescore(
 
 
 def from_here(reference: str, folder: str) -> str:
-    """A file named on the command line is the one in the working folder, not its namesake in a plan's."""
+    """Resolve a file named on the command line against the working folder, not the plan's `folder`."""
     where, colon, _ = reference.partition("@")[0].rpartition(":")
     file = Path(where if where.endswith((".py", ".json")) else f"{where.replace('.', '/')}.py")
     if not colon or not file.is_file() or file.resolve() == (Path(folder) / file).resolve():

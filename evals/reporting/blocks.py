@@ -56,7 +56,7 @@ class Block:
 
 
 def read(value: Json, kind: TaskType | None) -> tuple[Block, ...]:
-    """Once MAX_TEXT characters have been shown, each further text gives only its start."""
+    """Lay a value out as blocks. After MAX_TEXT characters in all, each further text gives only its start."""
     room = MAX_TEXT
 
     def fit(text: str) -> str:

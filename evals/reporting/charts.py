@@ -12,6 +12,7 @@ import plotly.graph_objects as go
 from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.picking import known_cost
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.grids import SCALE, Heatmap, StepTimes, ink
 from bakeoff.evals.reporting.names import names_in
@@ -25,20 +26,26 @@ _LINE_COLOURS = (BLUE, ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 _DASHES = ("solid", "dash", "dot", "dashdot")
 PASS_K = "pass^k is the chance that k tries at a question all score 1. The flatter the line, the steadier the agent."
 MAX_CONFUSED = 25
-_MARGIN = {"l": 0, "r": 10, "t": 10, "b": 10}
-_LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
+MARGIN = {"l": 0, "r": 10, "t": 10, "b": 10}
+LEGEND = {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0}
 
 
 def plain(text: str, width: int = 0) -> str:
-    """Plotly reads labels as HTML, links included."""
+    """Escape a label and wrap it to `width`. Plotly reads labels as HTML, links included."""
     lines = textwrap.wrap(text, width, max_lines=4, placeholder="…") if width else [text]
     return "<br>".join(html.escape(line, quote=False) for line in lines)
 
 
 def axis(labels: Sequence[str], **more: Any) -> dict[str, Any]:
-    """By position: as categories, equal labels would merge and labels like "100" would become numbers."""
+    """An axis labelled by position. As categories, equal labels would merge and "100" would become a number."""
     ticks = {"tickvals": list(range(len(labels))), "ticktext": list(labels)}
     return {**ticks, "showgrid": False, "zeroline": False, "fixedrange": True, "automargin": True, **more}
+
+
+def error_bars(intervals: Sequence[Interval], **more: Any) -> dict[str, Any]:
+    above = [each.high - each.mean for each in intervals]
+    below = [each.mean - each.low for each in intervals]
+    return {"array": above, "arrayminus": below, "thickness": 1, "width": 0, **more}
 
 
 def score_heatmap(heatmap: Heatmap) -> go.Figure:
@@ -113,8 +120,8 @@ def step_times(times: StepTimes) -> go.Figure:
         "xaxis": {"range": [0, times.longest_s * 1.7], "ticksuffix": " s", "fixedrange": True},
         "annotations": headings,
         "height": 70 + 21 * len(labels),
-        "margin": _MARGIN,
-        "legend": _LEGEND | {"traceorder": "reversed"},
+        "margin": MARGIN,
+        "legend": LEGEND | {"traceorder": "reversed"},
     }
     return go.Figure(bars, layout)
 
@@ -140,17 +147,13 @@ def frontier(decision: Decision, against: str) -> go.Figure | None:
         ([p for p in points if p not in best], "bettered", GREY),
         (best, "frontier", ORANGE),
     ):
-        spread = {
-            "array": [p[1].high - p[1].mean for p in group],
-            "arrayminus": [p[1].mean - p[1].low for p in group],
-        }
         # In a crowd, the other cells step back so that the frontier's names can be read.
         faint = group is not best and len(points) > 6
         traces.append(
             go.Scatter(
                 x=[p[0] for p in group],
                 y=[p[1].mean for p in group],
-                error_y={**spread, "thickness": 1, "width": 0, "color": colour, "visible": not faint},
+                error_y=error_bars([p[1] for p in group], color=colour, visible=not faint),
                 mode="markers+text+lines" if group is best else "markers" if faint else "markers+text",
                 opacity=0.4 if faint else 1,
                 text=[p[2] for p in group],
@@ -166,8 +169,8 @@ def frontier(decision: Decision, against: str) -> go.Figure | None:
         "xaxis": {"title": title, "range": [0, (points[-1][0] or 1) * 1.35], "exponentformat": "none"},
         "yaxis": {"title": f"{plain(decision.score)} score", "range": [-0.06, 1.08]},
         "height": 380,
-        "margin": _MARGIN,
-        "legend": _LEGEND,
+        "margin": MARGIN,
+        "legend": LEGEND,
     }
     return go.Figure(traces, layout)
 
@@ -198,7 +201,7 @@ def pass_curve(decision: Decision) -> go.Figure | None:
             "fixedrange": True,
         },
         "height": 380,
-        "margin": _MARGIN,
+        "margin": MARGIN,
         "showlegend": True,
     }
     return go.Figure(lines, layout)

@@ -13,7 +13,10 @@ from bakeoff.evals.scoring.rubric import QuestionRubric
 def check_sentences(
     results: Results, plain: Ranking | None, corrected: Ranking | None, name: Callable[[CellKey], str]
 ) -> list[str]:
-    """`plain` is by the scorer alone, and `corrected` is given if the verdict rests on it."""
+    """Say whether human labels have corrected the scores, and what that changed.
+
+    `plain` is the ranking by the scorer alone. `corrected` is given if the verdict rests on it.
+    """
     reviewed = results.reviewed
     if corrected:
         said = f"Scores are corrected by people's labels on {counted(reviewed.marked, 'random answer')}."

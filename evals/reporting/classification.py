@@ -8,7 +8,7 @@ from bakeoff.evals.analysis.classification import Classification, classify
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+from bakeoff.evals.reporting.wording import fields_of_cell, number, with_interval
 
 MACRO_F1 = "Macro-F1 is the mean of the labels' F1, so a rare label counts as much as a common one."
 
@@ -42,20 +42,13 @@ def label_rows(results: Results, cell: CellKey) -> list[dict[str, str]]:
         {
             "Label": each.label,
             "Questions": f"{each.questions:g}",
-            "Precision": _share(each.precision),
-            "Recall": _share(each.recall),
-            "F1": _share(each.f1),
+            "Precision": number(each.precision, 2),
+            "Recall": number(each.recall, 2),
+            "F1": number(each.f1, 2),
         }
         for each in (found.by_label if found else ())
     ]
 
 
 def labels_json(results: Results) -> list[dict[str, Any]]:
-    return [
-        {"model": model, "architecture": architecture} | asdict(each)
-        for (model, architecture), each in classifications(results).items()
-    ]
-
-
-def _share(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.2f}"
+    return [fields_of_cell(cell) | asdict(each) for cell, each in classifications(results).items()]

@@ -145,7 +145,7 @@ def compare(
 
 
 def shared_cells(comparison: Comparison) -> list[Comparison]:
-    """Every cell that its two experiments both have, the greatest fall first. None within one experiment."""
+    """Compare every cell that both experiments have, the greatest fall first. Empty for one experiment."""
     first, second = comparison.a.results, comparison.b.results
     if first.experiment.id == second.experiment.id:
         return []

@@ -11,7 +11,7 @@ from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.reporting.racing import drop_reason
-from bakeoff.evals.reporting.wording import dollars, name_of, title_of, with_interval
+from bakeoff.evals.reporting.wording import dollars, name_of, rough, title_of, with_interval
 
 _RIVALS_NAMED = 3
 
@@ -62,8 +62,8 @@ def of_race(decision: Decision, name: Namer) -> list[str]:
         sentences.insert(0, f"{len(race.alive)} cells are still in contention.")
     return [
         *sentences,
-        "The standings come from the race's own test, which holds however often it looks. The scores do not allow "
-        "for when a cell stopped, and cover different numbers of questions.",
+        "The standings come from the race's own test, which holds however often it is applied. The scores do not "
+        "allow for when a cell stopped, and cover different numbers of questions.",
     ]
 
 
@@ -83,7 +83,7 @@ def of_saving(decision: Decision, name: Namer) -> list[str]:
 
 
 def of_limits(decision: Decision) -> list[str]:
-    """They may have been set elsewhere and long ago, so every report states them."""
+    """State the user's limits. Every report does, since they may have been set elsewhere and long ago."""
     cost, time = decision.limits.cost_usd, decision.limits.median_s
     limits = [f"${cost:g} a trial"] if cost is not None else []
     limits += [f"a median time of {time:g} s"] if time is not None else []
@@ -98,7 +98,7 @@ def of_guess(decision: Decision) -> list[str]:
 
 def of_looks(looks: int, level: float) -> str:
     return (
-        f"It was extended {counted(looks - 1, 'time')}. Each look is another chance of a fluke, "
+        f"It was extended {counted(looks - 1, 'time')}. Each analysis is another chance of a fluke, "
         f"so a claim now needs p ≤ {level:.2g} where it first needed 0.05."
     )
 
@@ -113,8 +113,7 @@ def _to_settle(comparison: Comparison) -> str:
             if gap > 0
             else "no gap on shared questions"
         )
-    # The estimate is rough, and more digits would claim otherwise.
-    more = counted(int(float(f"{comparison.more_questions:.2g}")), "more question")
+    more = counted(int(rough(comparison.more_questions)), "more question")
     return f"about {more} would settle a gap of {comparison.difference.mean:.2f}"
 
 
@@ -129,7 +128,7 @@ def of_effect(effect: Effect, level: float) -> str:
 
 
 def poor_answers(results: Results, score: str, pick: CellKey, name: Namer) -> list[str]:
-    """Some scores are easiest to earn by declining everything."""
+    """Warn if the pick loses on answers, since some other scores are easiest to earn by declining everything."""
     if score == "answer" or not (ranking := rank(results.by_question("answer"))):
         return []
     for each in ranking.comparisons:

@@ -88,7 +88,7 @@ def heatmap_of(decision: Decision, score: str) -> Heatmap:
 
 
 def score_grid(decision: Decision, score: str, linked: bool = True) -> str:
-    """With `linked`, each tile opens its cell's trials."""
+    """One score's heatmap as HTML. With `linked`, each tile opens its cell's trials."""
     # With trials and no such score, there is nothing for a grid to fill with.
     results = decision.results
     filled = score in (*results.score_names, decision.corrected and decision.score) or results.trials.empty
@@ -147,7 +147,7 @@ def trials_address(results: Results, cell: CellKey, **more: str) -> str:
 
 
 def question_grid(results: Results, score: str) -> str:
-    """Hardest first, so that the ones worth reading are kept when there are too many to draw."""
+    """Each question's score in each cell, as HTML. If there are too many, the hardest are kept."""
     by_case = results.by_case(score)
     means = {id: [fmean(cases[id]) for cases in by_case.values() if id in cases] for id in results.cases}
     hardest = sorted(means, key=lambda id: fmean(means[id]) if means[id] else 2)[:MAX_QUESTIONS]

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from bakeoff.evals.analysis.history import Point
 from bakeoff.evals.analysis.periods import periods_of
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.reporting.charts import BLUE, GREY, plain
+from bakeoff.evals.reporting.charts import BLUE, GREY, LEGEND, MARGIN, error_bars, plain
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
 
@@ -15,21 +15,17 @@ _SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross
 
 
 def history_chart(points: Sequence[Point], score: str) -> go.Figure:
-    """Runs are spaced evenly, since they come in bursts."""
+    """Plot a cell's score from run to run. Runs are spaced evenly, since they come in bursts."""
     traces: list[go.Scatter] = []
     for unlike in sorted({point.unlike for point in points}):
         group = {place: point for place, point in enumerate(points) if point.unlike == unlike}
         scores = [point.score for point in group.values()]
         colour = GREY if unlike else BLUE
-        spread = {
-            "array": [each.high - each.mean for each in scores],
-            "arrayminus": [each.mean - each.low for each in scores],
-        }
         traces.append(
             go.Scatter(
                 x=list(group),
                 y=[each.mean for each in scores],
-                error_y={**spread, "thickness": 1, "width": 0, "color": colour},
+                error_y=error_bars(scores, color=colour),
                 mode="markers" if unlike else "lines+markers",
                 marker={
                     "size": 11,
@@ -52,9 +48,9 @@ def history_chart(points: Sequence[Point], score: str) -> go.Figure:
         },
         "yaxis": {"title": f"{plain(score)} score", "range": [-0.04, 1.04]},
         "height": 340,
-        "margin": {"l": 0, "r": 10, "t": 10, "b": 10},
+        "margin": MARGIN,
         "showlegend": True,
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0},
+        "legend": LEGEND,
     }
     return go.Figure(traces, layout)
 
@@ -66,12 +62,7 @@ def periods_chart(results: Results, score: str) -> go.Figure:
         go.Scatter(
             x=[plain(each.name) for each in periods],
             y=[each.score.mean for each in periods],
-            error_y={
-                "array": [each.score.high - each.score.mean for each in periods],
-                "arrayminus": [each.score.mean - each.score.low for each in periods],
-                "thickness": 1,
-                "width": 0,
-            },
+            error_y=error_bars([each.score for each in periods]),
             mode="lines+markers",
             marker={"size": 10},
             name=plain(names_in(results)(cell)),
@@ -82,14 +73,14 @@ def periods_chart(results: Results, score: str) -> go.Figure:
         "xaxis": {"type": "category"},
         "yaxis": {"title": f"{plain(score)} score", "range": [-0.04, 1.04]},
         "height": 300,
-        "margin": {"l": 0, "r": 10, "t": 10, "b": 10},
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 0},
+        "margin": MARGIN,
+        "legend": LEGEND,
     }
     return go.Figure(lines, layout)
 
 
 def history_rows(points: Sequence[Point]) -> list[dict[str, str]]:
-    """Newest first."""
+    """A table row for each run, newest first."""
     return [
         {
             "Run": point.experiment.name,

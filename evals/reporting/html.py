@@ -20,7 +20,7 @@ from bakeoff.evals.reporting.wording import conditions_of, spent_in_all
 
 
 def report_html(verdict: Verdict, by: str | None = None) -> str:
-    """`by` is the one column to slice by, in place of all that are worth it."""
+    """The whole report as one page. `by` is the one column to slice by, in place of the usual ones."""
     results = verdict.results
     experiment = results.experiment
     score = verdict.stored_score

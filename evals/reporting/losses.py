@@ -18,6 +18,8 @@ from bakeoff.evals.tasks import find_task_type
 # In the HTML report.
 CELLS_EXPLAINED = 24
 QUESTIONS_A_CELL = 5
+# On the Compare page.
+MAX_LISTED = 500
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def lost_by(letter: str, pairing: Pairing) -> list[str]:
 
 
 def changes(a: Side, b: Side, pairing: Pairing, score: str, ids: Collection[str]) -> list[Change]:
-    """Each has the loser's worst replicate and the winner's best, since others may not differ at all."""
+    """Both cells' answers to these questions: the loser's worst replicate and the winner's best."""
     found = []
     for id in ids:
         of_a, of_b = pairing.means[id]
@@ -76,7 +78,7 @@ def _answered(side: Side, id: str, score: str, mean: float, *, worst: bool) -> A
 
 
 def causes(a: Side, b: Side, pairing: Pairing) -> list[tuple[str, int, int]]:
-    """Wrong answers of each, on the questions that they share, so that neither counts more for running longer."""
+    """Count each cell's wrong answers by cause, on shared questions only, so that a longer run counts no more."""
     of_a = a.failures(pairing.means)
     of_b = b.failures(pairing.means)
     return [(cause, of_a[cause], of_b[cause]) for cause, _ in (of_a + of_b).most_common()]
@@ -99,7 +101,10 @@ def gap_of(gap: Difference) -> str:
 
 
 def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Reversal]:
-    """Their cells are ("", "A") and ("", "B"), since two experiments can have the same one."""
+    """The slices in which the order of A and B reverses.
+
+    The cells are named ("", "A") and ("", "B"), since two experiments can have the same cell.
+    """
     if not pairing.difference or a.results.slice:
         return []
     cells = {("", letter): scores for letter, scores in zip("AB", pairing.questions, strict=True)}
@@ -115,7 +120,7 @@ def reversals_told_between(a: Side, b: Side, pairing: Pairing, score: str) -> li
 
 
 def losses_html(results: Results, verdict: Verdict) -> str:
-    """Each cell against the leader."""
+    """Where each cell loses to the leader, as HTML."""
     if not (ranking := verdict.ranking):
         return ""
     names = names_in(results)
@@ -144,3 +149,17 @@ def losses_html(results: Results, verdict: Verdict) -> str:
         left_out=left_out,
         corrected=verdict.corrected,
     )
+
+
+def most_changed(pairing: Pairing) -> list[str]:
+    """The ids of the shared questions: regressions, then gains, then the rest."""
+    gains = {id: new - old for id, (old, new) in pairing.means.items()}
+    return sorted(gains, key=lambda id: (gains[id] == 0, gains[id]))
+
+
+def change_rows(a: Side, b: Side, pairing: Pairing) -> str:
+    rows = [
+        (id, a.results.cases[id].question or b.results.cases[id].question, *pairing.means[id])
+        for id in most_changed(pairing)[:MAX_LISTED]
+    ]
+    return render("changes.html", rows=rows, total=len(pairing.means))

@@ -22,7 +22,7 @@ def render(template: str, /, **values: object) -> str:
 
 
 def address(page: str, **query: object) -> str:
-    """Of one of the app's pages, from any other."""
+    """The relative URL of one of the app's pages."""
     return f"{page}?{urlencode(query)}"
 
 

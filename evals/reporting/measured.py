@@ -21,7 +21,7 @@ class Shortfall:
 
 
 def shortfalls(store: Store, results: Results, rescored: Collection[str] | None = None) -> list[Shortfall]:
-    """Of a whole run or, with `rescored`, of those scores on the trials that are stored."""
+    """List what was not measured in a whole run or, with `rescored`, in those scores of the stored trials."""
     experiment = results.experiment
     resume = f"bakeoff resume {shlex.quote(experiment.name)}"
     found = []

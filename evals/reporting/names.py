@@ -9,7 +9,7 @@ from bakeoff.evals.records.cell import CellKey
 
 
 class Names:
-    """For the models and architectures of cells that are shown together."""
+    """Short names for the models and architectures of cells that are displayed together."""
 
     def __init__(self, cells: Iterable[CellKey]) -> None:
         listed = list(cells)

@@ -38,7 +38,7 @@ def of_score(name: str, score: Score | None) -> Outcome:
 
 
 def outcome(results: Results, trial: Trial, score: str | None = None) -> Outcome:
-    """By the score that the verdict is about, unless another is named."""
+    """How a trial came out on `score`, which is by default the score that the verdict is about."""
     name = score or results.lead_score
     if name == "answer" and results.cases[trial.case_id].control_for:
         name = find_task_type(results.suite.kind).control_score

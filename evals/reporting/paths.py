@@ -80,7 +80,7 @@ def route_graphs(results: Results, cell: CellKey) -> list[RouteGraph]:
 
 
 def edges_taken(trial: Trial, declared: Collection[Edge]) -> list[Edge]:
-    """In order. `declared` tells a branch from a sequence where the times alone cannot."""
+    """The edges that a trial took, in order. `declared` tells a branch from a sequence where times cannot."""
     stages = [[START], *_stages(trial.spans)]
     stages.append([END if trial.status == "ok" else STOPPED])
     edges = []

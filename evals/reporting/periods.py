@@ -7,7 +7,7 @@ from typing import Any
 from bakeoff.evals.analysis.periods import Period, periods_of
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+from bakeoff.evals.reporting.wording import UNKNOWN, fields_of_cell, with_interval
 
 CAPTION = "by the scorer alone, with 95% intervals"
 # A smaller fall is pointed out only if it is confirmed.
@@ -56,7 +56,7 @@ def falls_told(results: Results, score: str) -> list[str]:
 
 def periods_json(results: Results, score: str) -> list[dict[str, Any]]:
     return [
-        {"model": cell[0], "architecture": cell[1], **asdict(period), "fell": period.fell}
+        {**fields_of_cell(cell), **asdict(period), "fell": period.fell}
         for cell, periods in periods_of(results, score).items()
         for period in periods
     ]

@@ -1,4 +1,4 @@
-"""A kind's own pictures: as tiles, for a page and the HTML report, and as rows, for a terminal and JSON."""
+"""A task type's own pictures: as tiles, for a page and the HTML report, and as rows, for a terminal and JSON."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ Tiles = dict[CellKey, dict[tuple[str, str], Tile]]
 
 
 def pictures_of(results: Results) -> dict[str, Picture]:
-    """By title. An imported experiment has none, since its questions have lost their details."""
+    """The suite's pictures, by title. An imported experiment has none, since its questions lack details."""
     kind = TASK_TYPES.get(results.suite.kind)
     if not kind or not results.experiment.plan:
         return {}

@@ -7,7 +7,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.plurals import counted
-from bakeoff.evals.reporting.wording import dollars
+from bakeoff.evals.reporting.wording import dollars, rough
 
 
 def drop_reason(decision: Decision, cell: CellKey, name: Callable[[CellKey], str]) -> str:
@@ -23,8 +23,8 @@ def drop_reason(decision: Decision, cell: CellKey, name: Callable[[CellKey], str
         gap = f"{-dropped.behind:.2f} ahead of {name(dropped.by)}"
     if dropped.worse:
         return f"Out after {after}: {gap}, and confirmed to be worse."
-    shown = f"not to be more than {decision.margin:g} better" if decision.margin else "to be worse"
-    return f"Out after {after}: {gap}, and shown {shown}."
+    claim = f"not to be more than {decision.margin:g} better" if decision.margin else "to be worse"
+    return f"Out after {after}: {gap}, and confirmed {claim}."
 
 
 def progress_of(results: Results) -> str:
@@ -55,11 +55,11 @@ def _saved_usd(results: Results) -> float | None:
         if agent is None or judge is None:
             return None
         total += (each - summary.trials) * (agent + judge)
-    return float(f"{total:.2g}")
+    return rough(total)
 
 
 def can_grow(results: Results) -> bool:
-    """An unfinished run is resumed instead."""
+    """Whether the experiment can be extended. An unfinished run is resumed instead."""
     experiment = results.experiment
     return (
         bool(experiment.plan)
@@ -70,7 +70,7 @@ def can_grow(results: Results) -> bool:
 
 
 def why_not_race(results: Results, verdict: Decision) -> str:
-    """Nothing, if more of a race is what this verdict needs."""
+    """Why racing on more questions would not settle this verdict. Empty if it could."""
     if verdict.doubts:
         return f"More questions would not end the doubt about these scores. {verdict.doubts[0].message}"
     if verdict.corrected:

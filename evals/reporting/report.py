@@ -3,7 +3,6 @@
 from dataclasses import asdict
 from typing import Any
 
-from bakeoff.evals.analysis.picking import Pick
 from bakeoff.evals.analysis.ranking import Ranking
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.records.cell import CellKey
@@ -14,7 +13,15 @@ from bakeoff.evals.reporting.periods import periods_json
 from bakeoff.evals.reporting.pictures import pictures_json
 from bakeoff.evals.reporting.standings import standing_of
 from bakeoff.evals.reporting.verdict import Verdict
-from bakeoff.evals.reporting.wording import UNKNOWN, dollars, duration, title_of, with_interval
+from bakeoff.evals.reporting.wording import (
+    UNKNOWN,
+    dollars,
+    duration,
+    fields_of_cell,
+    number,
+    title_of,
+    with_interval,
+)
 
 
 def report_json(verdict: Verdict) -> dict[str, Any]:
@@ -26,7 +33,8 @@ def report_json(verdict: Verdict) -> dict[str, Any]:
         "experiment": results.experiment.name,
         "suite": results.experiment.suite,
         "state": results.experiment.state,
-        "answer_scorers": results.answer_scorers,
+        # Programs read this value, so the reference match keeps its released name here.
+        "answer_scorers": [name.replace("rule-based ref", "keyless ref") for name in results.answer_scorers],
         "cells": [
             _cell_json(summary, results) | _decided(verdict, summary.cell) for summary in results.cells
         ],
@@ -42,7 +50,7 @@ def report_json(verdict: Verdict) -> dict[str, Any]:
             "margin": verdict.margin,
             "leader": _named(ranking.leader if ranking else None),
             "winner": _named(verdict.winner),
-            "pick": _pick_json(verdict.pick),
+            "pick": verdict.pick and fields_of_cell(verdict.pick.cell) | {"shown": verdict.pick.shown},
             "limits": asdict(verdict.limits),
             "looks": results.experiment.looks,
             "saving_usd_per_1000": verdict.saving,
@@ -61,7 +69,7 @@ def _decided(verdict: Verdict, cell: CellKey) -> dict[str, Any]:
 
 
 def _comparisons(ranking: Ranking | None, results: Results | None = None) -> list[dict[str, Any]]:
-    """With `results`, each also has the same pair's difference as corrected by its marks."""
+    """The leader against each rival, as JSON. With `results`, each also has the gap corrected by human labels."""
     if not ranking:
         return []
     rows = []
@@ -74,14 +82,7 @@ def _comparisons(ranking: Ranking | None, results: Results | None = None) -> lis
 
 
 def _named(cell: CellKey | None) -> dict[str, str] | None:
-    return {"model": cell[0], "architecture": cell[1]} if cell else None
-
-
-def _pick_json(pick: Pick | None) -> dict[str, Any] | None:
-    if not pick:
-        return None
-    model, architecture = pick.cell
-    return {"model": model, "architecture": architecture, "shown": pick.shown}
+    return fields_of_cell(cell) if cell else None
 
 
 def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
@@ -117,7 +118,7 @@ def grid_rows(results: Results) -> list[dict[str, str]]:
                 "Missing": str(summary.missing),
                 "Failures": ", ".join(failed) or UNKNOWN,
                 "Median": duration(summary.median_s),
-                "Calls": _number(summary.per_trial["model_calls"]),
+                "Calls": number(summary.per_trial["model_calls"]),
                 "Cost a trial": dollars(summary.per_trial["cost_usd"]),
             }
         )
@@ -140,17 +141,13 @@ def detail_rows(results: Results) -> list[dict[str, str]]:
                 if summary.disagreement is None
                 else f"{summary.disagreement:.0%}",
                 "p95": duration(summary.latency_s.p95 if summary.latency_s else None),
-                "Repeated steps": _number(each["repeats"]),
-                "Failed calls": _number(each["failed_calls"]),
-                "Unreadable grades": _number(each["unreadable"]),
-                "Tokens in (cached)": f"{_number(each['input_tokens'], 0)} ({_number(each['cached_tokens'], 0)})",
-                "Out (reasoning)": f"{_number(each['output_tokens'], 0)} ({_number(each['reasoning_tokens'], 0)})",
+                "Repeated steps": number(each["repeats"]),
+                "Failed calls": number(each["failed_calls"]),
+                "Unreadable grades": number(each["unreadable"]),
+                "Tokens in (cached)": f"{number(each['input_tokens'], 0)} ({number(each['cached_tokens'], 0)})",
+                "Out (reasoning)": f"{number(each['output_tokens'], 0)} ({number(each['reasoning_tokens'], 0)})",
                 "Cost in all": dollars(summary.total_cost_usd),
                 "Judge a trial": dollars(each["judge_cost_usd"]),
             }
         )
     return rows
-
-
-def _number(value: float | None, places: int = 1) -> str:
-    return UNKNOWN if value is None else f"{value:,.{places}f}"

@@ -15,7 +15,7 @@ from bakeoff.evals.records.copies import merge_copies
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, every_slice, find_column
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import with_interval
+from bakeoff.evals.reporting.wording import fields_of_cell, with_interval
 
 MAX_SLICES = 200
 REVERSALS_TOLD = 3
@@ -72,7 +72,7 @@ def slices_json(results: Results, score: str, column: str) -> list[dict[str, Any
             **part._asdict(),
             "questions": len(ids),
             "cells": [
-                _cell(cell) | {"questions": scored} | (asdict(interval) if interval else empty)
+                fields_of_cell(cell) | {"questions": scored} | (asdict(interval) if interval else empty)
                 for cell, (interval, scored) in scores_in(results, score, part, ids).items()
             ],
         }
@@ -81,7 +81,10 @@ def slices_json(results: Results, score: str, column: str) -> list[dict[str, Any
 
 
 def reversals_in(results: Results, verdict: Decision) -> list[Reversal]:
-    """None within a slice, since the allowance for their number does not cover slices of slices."""
+    """The slices in which a rival beats the leader.
+
+    Empty within a slice, since the correction for multiple tests does not cover slices of slices.
+    """
     if not verdict.ranking or results.slice or not results.slices:
         return []
     return reversals(
@@ -104,7 +107,7 @@ def slicing_json(results: Results, verdict: Decision) -> dict[str, Any]:
 
 
 def reversal_json(reversal: Reversal) -> dict[str, Any]:
-    cells = {"leader": _cell(reversal.leader), "rival": _cell(reversal.rival)}
+    cells = {"leader": fields_of_cell(reversal.leader), "rival": fields_of_cell(reversal.rival)}
     return asdict(reversal) | {"slice": reversal.slice._asdict()} | cells
 
 
@@ -123,7 +126,3 @@ def reversal_sentences(found: list[Reversal], names: Callable[[CellKey], str], m
     if others := list(first)[REVERSALS_TOLD:]:
         said.append(f"It also reverses for {', '.join(map(str, others))}.")
     return said
-
-
-def _cell(cell: CellKey) -> dict[str, Any]:
-    return {"model": cell[0], "architecture": cell[1]}

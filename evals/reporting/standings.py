@@ -34,7 +34,7 @@ class Row:
 
 
 def standings(verdict: Verdict) -> list[Row]:
-    """Best first. Nothing, until some trial has a score."""
+    """The table's rows, best first. Empty until some trial has a score."""
     if not verdict.ranking:
         return []
     return [
@@ -53,7 +53,7 @@ def standings(verdict: Verdict) -> list[Row]:
 
 
 def _best_first(verdict: Verdict) -> list[CellKey]:
-    """The pick leads the cells that tie with it."""
+    """The scored cells, best first, with the pick ahead of any that tie with it."""
     picked = verdict.pick.cell if verdict.pick else None
     ties = groupby(verdict.intervals, lambda cell: verdict.intervals[cell].mean)
     return [cell for _, tied in ties for cell in sorted(tied, key=lambda cell: cell != picked)]
@@ -75,7 +75,7 @@ def standing_of(decision: Decision, cell: CellKey) -> str:
 
 
 def verdict_html(verdict: Verdict, whole: bool = False) -> str:
-    """`whole` is for a page that stands alone: no row is folded away, and none is a link."""
+    """The verdict and its table as HTML. With `whole`, for a file, no row is folded away or linked."""
     rows = standings(verdict)
     # A fold that hides one row saves no room.
     every = whole or len(rows) <= ROWS_SHOWN + 1

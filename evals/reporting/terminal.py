@@ -9,7 +9,7 @@ from bakeoff.agents.runtime.progress import Progress
 
 
 def printable(text: str) -> str:
-    """Text from a model or a file must not be able to drive the terminal."""
+    """Remove control characters, so that text from a model or a file cannot drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 

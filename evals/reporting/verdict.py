@@ -143,7 +143,7 @@ def decide(
 
 
 def _merit(good: Sequence[CellSummary]) -> str:
-    """What put the first of them first."""
+    """Why the first of these cells was picked over the others, such as "the cheapest"."""
     pick, *others = good
     cost = known_cost(pick)
     costs = [known_cost(each) for each in others]

@@ -17,7 +17,7 @@ from bakeoff.evals.tasks.task_type import TaskType
 def waterfall(
     trial: Trial, kind: TaskType | None, key: str, title: str = "Steps", case: Case | None = None
 ) -> str:
-    """`key` must differ between the waterfalls of one page."""
+    """A trial's spans as HTML. `key` must differ between the waterfalls of one page."""
     errors = span_errors(trial)
     notes = kind.span_notes(case, trial) if kind and case else {}
     noted = [span for span in trial.spans if span.id in notes]
@@ -50,7 +50,7 @@ def nested(spans: Sequence[Span]) -> Iterator[tuple[int, Span]]:
 
 
 def span_errors(trial: Trial) -> dict[int, str]:
-    """By span id. A failed query or test raises nothing: its step hands the error back as a result."""
+    """Each span's error, by id. That includes a failed query or test, which is returned rather than raised."""
     reported = {error for event in trial.evidence if (error := getattr(event, "error", ""))}
     errors = {}
     for span in trial.spans:

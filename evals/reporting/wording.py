@@ -1,6 +1,7 @@
 """Numbers and names as people read them."""
 
 import re
+from typing import Any
 
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
@@ -11,8 +12,13 @@ UNKNOWN = "–"
 
 
 def name_of(cell: CellKey) -> str:
-    """In full, for what a program or a log keeps. People are shown `Names`."""
+    """A cell's full name, for programs and logs. Pages use the shorter `Names`."""
     return f"{cell[1]} on {cell[0]}"
+
+
+def fields_of_cell(cell: CellKey) -> dict[str, Any]:
+    """The two fields that name a cell in JSON."""
+    return {"model": cell[0], "architecture": cell[1]}
 
 
 def title_of(score: str) -> str:
@@ -24,7 +30,7 @@ def with_interval(interval: Interval | None) -> str:
 
 
 def conditions_of(experiment: Experiment) -> list[str]:
-    """A recorded sample also keeps the command that made it, which is no caption."""
+    """The conditions of a run, as captions, without the command that a recorded sample keeps."""
     return [re.sub(r": bakeoff run .*", ".", each) for each in experiment.provenance.conditions]
 
 
@@ -37,7 +43,7 @@ def dollars(usd: float | None) -> str:
 
 
 def spent_so_far(experiment: Experiment, unknown_trials: int) -> str:
-    """On agents, the judge and indexing together. Nothing for a run that is free."""
+    """Say what agents, the judge and indexing have cost together. Empty for a run that is free."""
     usd = experiment.counted_usd
     if experiment.estimated_usd:
         return f"at least {dollars(usd)} spent; up to {dollars(experiment.estimated_usd)} on calls that gave no count"
@@ -48,7 +54,7 @@ def spent_so_far(experiment: Experiment, unknown_trials: int) -> str:
 
 
 def spent_in_all(experiment: Experiment, unknown_trials: int) -> str:
-    """A sentence, if anything was paid."""
+    """A sentence on the run's whole cost. Empty if nothing was paid."""
     user = f" The simulated user cost {dollars(experiment.user_usd)} of that." if experiment.user_usd else ""
     return f"In all, {spent_so_far(experiment, unknown_trials)}.{user}" if experiment.spent_usd else ""
 
@@ -71,3 +77,12 @@ def describe_progress(experiment: Experiment) -> tuple[str, float | None]:
     left = f", {most}about {duration(activity['seconds_left'])} left" if activity.get("seconds_left") else ""
     done, total = activity.get("retried") or (experiment.done, experiment.total)
     return ". ".join(filter(None, [f"{done:,} of {most}{total:,} trials{left}", wait])), done / total
+
+
+def rough(estimate: float) -> float:
+    """Round to two significant digits, since more would overstate what an estimate knows."""
+    return float(f"{estimate:.2g}")
+
+
+def number(value: float | None, places: int = 1) -> str:
+    return UNKNOWN if value is None else f"{value:,.{places}f}"

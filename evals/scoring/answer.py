@@ -1,4 +1,4 @@
-"""Is the answer right? By the judge if there is one, otherwise by the keyless reference match."""
+"""Is the answer right? By the judge if there is one, otherwise by the rule-based reference match."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

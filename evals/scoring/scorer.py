@@ -63,7 +63,7 @@ def describe_scorer(scorer: str) -> str:
     judge, _, version = rest.rpartition("/")
     wording = version.partition("-")[2]
     plain = {
-        "match": "keyless reference match",
+        "match": "rule-based reference match",
         "judge": f"judge {judge} with your wording {wording}" if wording else f"judge {judge}",
         "fields": "comparing objects field by field",
         "labels": "the label that it names",

@@ -103,7 +103,7 @@ class Chat:
         self.worker.send(Commands.decide, self.id, pair, call, arguments)
 
     def save(self, turn: Turn, answer: str, suite_name: str) -> tuple[Case, bool]:
-        """Also says whether the suite asked the same already, in which case that case is corrected."""
+        """Save a turn as a case. Returns it, and whether it replaced one with the same question."""
         if not (answers := tuple(filter(None, map(str.strip, BAR.split(answer))))):
             raise InputError("Type the right answer first.")
         like = self.suite()

@@ -17,7 +17,7 @@ class Waiting:
         return [Draft(Case(**each["case"]), each["passage"]) for each in self.choices.get("drafts", [])]
 
     def of(self, documents: Mapping[str, str]) -> list[Draft]:
-        """A draft belongs to whichever document of its source's name still has its passage."""
+        """The drafts whose passage is still in one of these documents, under the same name."""
         return [each for each in self.all() if each.passage in documents.get(each.case.sources[0], "")]
 
     def add(self, result: Sequence[Any]) -> list[str]:

@@ -21,7 +21,7 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, is_free, prices_of
 from bakeoff.evals.records.suite import Suite, sample
-from bakeoff.evals.reporting.wording import dollars
+from bakeoff.evals.reporting.wording import dollars, rough
 from bakeoff.evals.scoring.coverage import Coverage, facts_in
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
@@ -49,12 +49,12 @@ class Estimate:
         basis = (
             "from earlier runs" if self.measured else "a rough guess; thinking models cost several times more"
         )
-        judge = f", and {dollars(_rough(self.judge_usd))} for the judge" if self.judge_usd else ""
+        judge = f", and {dollars(rough(self.judge_usd))} for the judge" if self.judge_usd else ""
         if self.user_usd:
-            judge += f", and {dollars(_rough(self.user_usd))} for the simulated user"
+            judge += f", and {dollars(rough(self.user_usd))} for the simulated user"
         if self.contexts_usd:
-            judge += f", and {dollars(_rough(self.contexts_usd))} for writing chunk contexts"
-        known = f"Estimated cost: {dollars(_rough(self.agents_usd))}{judge} ({basis})."
+            judge += f", and {dollars(rough(self.contexts_usd))} for writing chunk contexts"
+        known = f"Estimated cost: {dollars(rough(self.agents_usd))}{judge} ({basis})."
         unknown = f"No price is known for {', '.join(self.unpriced)}."
         return f"{known if self.agents_usd or judge else ''} {unknown if self.unpriced else ''}".strip()
 
@@ -62,7 +62,7 @@ class Estimate:
 def estimate(
     store: Store, plan: Plan, suite: Suite, to_run: Mapping[CellKey, int] | None = None
 ) -> Estimate | None:
-    """None if nothing in the run is paid for. `to_run` has each cell's trials, where they are not the whole plan's."""
+    """Estimate a run's cost, or None if it is free. `to_run` has each cell's trials, if not the whole plan's."""
     rows = [
         model
         for model in plan.row_models
@@ -101,7 +101,7 @@ def estimate(
 
 
 def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
-    """Nothing, for one cell."""
+    """Say how large a lead this run could confirm. Empty for one cell."""
     cells = len(plan.cells())
     if cells < 2:
         return ""
@@ -112,12 +112,12 @@ def reach(plan: Plan, suite: Suite, look: int = 1) -> str:
     if gap is None:
         fewest = fewest_questions(cells, level)
         return f"With {size}, no cell can be a confirmed winner: {cells} cells need at least {fewest}."
-    rough = round(gap * 20) / 20 if gap > 0.2 else gap
-    return f"With {size}, a cell needs a lead of roughly {rough:.2f} to be a confirmed winner."
+    lead = round(gap * 20) / 20 if gap > 0.2 else gap
+    return f"With {size}, a cell needs a lead of roughly {lead:.2f} to be a confirmed winner."
 
 
 def _context_costs(store: Store, plan: Plan, suite: Suite) -> dict[str, float | None]:
-    """By model, of the chunk contexts that are not yet written. Each call reads a whole document."""
+    """The cost, by model, of the chunk contexts not yet written. Each call reads a whole document."""
     prompts: dict[str, set[str]] = {}
     for label in plan.architectures:
         variant = plan.variant(label)
@@ -136,7 +136,7 @@ def _context_costs(store: Store, plan: Plan, suite: Suite) -> dict[str, float | 
 
 
 def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:
-    """Of the text that comes with the average question."""
+    """The cost of reading the text that comes with the average question."""
     kind = find_task_type(suite.kind)
     cases = sample(suite.cases, plan.limit, plan.seed)
     size = fmean(sum(len(passage.text) for passage in kind.harness.handed(suite, case)) for case in cases)
@@ -144,7 +144,7 @@ def _reading_cost(plan: Plan, suite: Suite, model: str) -> float:
 
 
 def _given_cost(plan: Plan, suite: Suite, model: str) -> float:
-    """Of the suite's instructions, and of the files of a few of its questions on average."""
+    """The cost of reading the suite's instructions and the average question's files."""
     pages = fmean(
         sum(file.media_type != PDF or pages_in(file.base64) or 1 for file in case.files)
         for case in sample(suite.cases, plan.limit, plan.seed)[:20]
@@ -154,7 +154,7 @@ def _given_cost(plan: Plan, suite: Suite, model: str) -> float:
 
 
 def _judge_calls(plan: Plan, suite: Suite) -> float:
-    """For the average trial."""
+    """How many judge calls the average trial takes."""
     cases = sample(suite.cases, plan.limit, plan.seed)
     calls = 1.0 + sum(len(rubric.criteria) for rubric in plan.rubrics.values())
     calls += fmean(len(case.rubric) for case in cases)
@@ -166,10 +166,6 @@ def _judge_calls(plan: Plan, suite: Suite) -> float:
     return calls
 
 
-def _rough(usd: float) -> float:
-    return float(f"{usd:.2g}")
-
-
 def describe_cost(experiment: Experiment, judge: str, calls: int) -> str:
     judge = ModelRef.parse(judge)
     prices = prices_of(experiment.scoring_plan)
@@ -177,7 +173,5 @@ def describe_cost(experiment: Experiment, judge: str, calls: int) -> str:
     if is_free(judge, prices):
         cost = "at no cost"
     else:
-        cost = (
-            "at an unknown price" if each is None else f"very roughly {dollars(float(f'{each * calls:.2g}'))}"
-        )
+        cost = "at an unknown price" if each is None else f"very roughly {dollars(rough(each * calls))}"
     return f"{calls:,} {'call' if calls == 1 else 'calls'} to the judge, {cost}"

@@ -81,7 +81,10 @@ class Extended:
 
 
 def questions_for(store: Store, experiment: Experiment, current: Suite | None) -> Questions:
-    """`current` is the suite as its files are now, if they can be read. Only unused questions come from it."""
+    """The questions that an experiment has, and those that it could add.
+
+    `current` is the suite as its files are now, if they can be read. Only unused questions come from it.
+    """
     if experiment.id == SAMPLE_ID:
         raise InputError("The sample was recorded on another machine. Run it again, and extend that.")
     plan = runnable(experiment)
@@ -126,7 +129,10 @@ def questions_for(store: Store, experiment: Experiment, current: Suite | None) -
 
 
 def extended(results: Results, questions: Questions, extension: Extension) -> Extended:
-    """Raises InputError. It calls no service, and loads the user's code only to see if a column's has changed."""
+    """Work out what an extension would run, or raise InputError.
+
+    It calls no service, and loads the user's code only to see whether that has changed.
+    """
     experiment = results.experiment
     before = runnable(experiment)
     limit = questions.used if extension.limit is None else min(extension.limit, len(questions.order))
@@ -193,7 +199,7 @@ def with_own_columns(results: Results, new: Extended) -> Extended:
 
 
 def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
-    """Nothing is stored unless the plan and its services pass their checks. Running it is left to the caller."""
+    """Check the extended plan and its services, and store it if they pass. The caller runs it."""
     plan = new.plan
     id = new.experiment.id
     if plan.max_cost_usd and new.experiment.spent_usd >= plan.max_cost_usd:
@@ -220,7 +226,7 @@ def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
 
 
 def _extended(old: Provenance, fresh: Provenance) -> Provenance:
-    """What the earlier trials ran with stays on record, so that the next sitting can tell of any change."""
+    """Merge in the new provenance, keeping what earlier trials ran with, so that a resume can report changes."""
     warnings = {topic: text for topic, text in old.warnings.items() if not topic.startswith("idle ")}
     return old.changed(
         code=fresh.code | old.code,

@@ -68,7 +68,7 @@ def sentences(improvement: Improvement) -> list[str]:
 
 
 def likely_cost(cell: CellSummary, trials: int) -> str:
-    """To be shown before it starts. Empty if the cell's trials are free."""
+    """Say what an improvement's trials would cost. Empty if they are free."""
     agent = cell.per_trial["cost_usd"]
     judge = cell.per_trial["judge_cost_usd"]
     if agent is None or judge is None:
@@ -89,7 +89,7 @@ def _cost(*stages: Spending) -> str:
 
 
 def differences(old: str, new: str) -> list[tuple[Change, str]]:
-    """Word by word. Without what was added it reads as `old`, and without what was removed as `new`."""
+    """Compare two texts word by word, as parts that are the same, removed or added."""
     before = re.findall(r"\S+\s*|\s+", old)
     after = re.findall(r"\S+\s*|\s+", new)
     parts: list[tuple[Change, str]] = []

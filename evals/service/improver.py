@@ -39,7 +39,7 @@ LESSON = Lesson(
 
 @dataclass(frozen=True)
 class Improver:
-    """For the cells of one experiment."""
+    """Starts, follows and saves the improvements of one experiment's cells."""
 
     _store: Store
     _worker: Worker
@@ -56,7 +56,7 @@ class Improver:
         return [each for each in everyones if each.request.experiment_id == self.experiment.id]
 
     def scores(self) -> list[str]:
-        """Those that new trials would get. One that another judge gave afterwards is not among them."""
+        """The scores that new trials would get. One that another judge gave afterwards is not among them."""
         return list(planned_scorers(self.plan, self._store.suite(self.experiment, whole=True)))
 
     def texts(self, label: str) -> dict[str, Text]:
@@ -71,7 +71,7 @@ class Improver:
         return improvement
 
     def status(self, id: str) -> JobStatus | None:
-        """None unless it is running."""
+        """An improvement's progress, or None unless it is running."""
         if not Improvements(self._store).is_running(id):
             return None
         status = status_of(self._worker, id)

@@ -20,11 +20,11 @@ class Measurements:
 
     @cached_property
     def key(self) -> str:
-        """The suite's own settings are no part of it, so saving a winner keeps the table."""
+        """Where the measurements are kept. It ignores the suite's settings, so saving a winner keeps the table."""
         return f"measured-{fingerprint(self._suite.model_dump(mode='json', include={'cases', 'corpus'}))}"
 
     def count_questions(self) -> int:
-        """Raises InputError if none has a source to find."""
+        """Count the questions that have a source to find. Raises InputError if none has."""
         return len(measurable(self._suite))
 
     def all(self) -> dict[str, dict[str, Any]]:
@@ -43,7 +43,7 @@ class Measurements:
         self._choices.forget(self.key)
 
     def rows(self) -> list[dict[str, Any]]:
-        """Every row has every column, though each was measured at its own k."""
+        """A table row for each retriever. All have the same columns, though each was measured at its own k."""
         measured = self.all()
         names = dict.fromkeys(name for found in measured.values() for name in found["intervals"])
         return [

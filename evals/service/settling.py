@@ -13,6 +13,7 @@ from bakeoff.evals.jobs.experiments import runnable
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.reporting.wording import rough
 from bakeoff.evals.service.extending import Extension, Questions
 
 # Enough for most ties. A large suite is not committed to all at once.
@@ -41,8 +42,7 @@ def settling(
     )
     unused = questions.unused + unasked
     needed = _questions_needed(results, alive, margin, race_level(looks))
-    # The estimate is rough, and more digits would claim otherwise.
-    takes = f" It may take about {counted(int(float(f'{needed:.2g}')), 'more question')}." if needed else ""
+    takes = f" It may take about {counted(int(rough(needed)), 'more question')}." if needed else ""
     if not unused:
         return Settling(None, f"The suite is too small to settle it: every question has been used.{takes}")
     if not more and not unasked:

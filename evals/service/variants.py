@@ -19,18 +19,18 @@ class Variants:
     suite: Suite
 
     def all(self) -> dict[str, dict[str, Any] | None]:
-        """By label. One that its label fully describes has no table."""
+        """The saved variants' settings, by label. They are None where the label says everything."""
         return dict(self.choices.get(f"variants-{self.suite.kind}", {}))
 
     def prompts(self, architecture: str, options: dict[str, Any]) -> dict[str, Prompt]:
-        """Those that it would send with these options."""
+        """The prompts that an architecture would send with these options."""
         kind = find_task_type(self.suite.kind)
         return prompts_in_use(
             ARCHITECTURES[architecture], kind, kind.options(self.suite, options, "The variant")
         )
 
     def add(self, architecture: str, options: dict[str, Any], prompts: dict[str, str]) -> str:
-        """Returns its label. The same variant always gets the same one."""
+        """Check and save a variant, and return its label. The same variant always gets the same label."""
         if not options and not prompts:
             raise InputError("Change an option or a prompt first.")
         kind = find_task_type(self.suite.kind)
@@ -49,5 +49,5 @@ class Variants:
         return label
 
     def keep(self, label: str, variant: Variant) -> None:
-        """One that has run already, and so needs no checking."""
+        """Save a variant that has run already, and so needs no checking."""
         self.choices.put(f"variants-{self.suite.kind}", self.all() | {label: variant.model_dump(mode="json")})

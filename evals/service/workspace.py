@@ -150,7 +150,7 @@ class Workspace:
             Sharing(self.room, self._store.home).share(self.experiment(id).id, public)
 
     def board(self, read: Callable[[Experiment], Results]) -> list[Pool]:
-        """The same for everyone, since it goes on the projector."""
+        """Pool the room's public runs. The board is the same for everyone, since it goes on the projector."""
         public = [each for each in self._store.all() if each.owner and self.is_public(each)]
         return pool(self._store, map(read, public))
 
@@ -228,7 +228,7 @@ class Workspace:
     # Starting, resuming and extending runs
 
     def preview(self, plan: Plan, suite: Suite) -> runs.Preview:
-        """Raises InputError for a plan that the room would refuse."""
+        """The estimate and warnings for a plan. Raises InputError if the room would refuse it."""
         if self._rules:
             plan = self._rules.capped(plan)
             self._rules.check(plan, suite)
@@ -271,7 +271,7 @@ class Workspace:
         self._store.request_stop(self._own(id).id)
 
     def questions_for(self, id: str) -> Questions:
-        """Those that an experiment could be extended to."""
+        """The questions that an experiment could be extended to."""
         experiment = self._own(id)
         plan = runnable(experiment)
         current = None
@@ -286,7 +286,7 @@ class Workspace:
         return settling(results, questions, margin, most)
 
     def preview_extension(self, results: Results, asked: Extension) -> tuple[Extended, Estimate | None]:
-        """Raises InputError for one that the room would refuse."""
+        """What an extension would run and cost. Raises InputError if the room would refuse it."""
         new = self._extended(results, asked)
         return new, estimate(self._store, completed(new.plan), new.suite, new.trials)
 
@@ -380,7 +380,7 @@ class Workspace:
         remove_rubric(self._store, self._own(id).id, name)
 
     def try_rubric(self, id: str, judge: str, rubric: Rubric) -> str:
-        """Returns the job's id."""
+        """Start scoring a few answers with a rubric, and return the job's id."""
         self._host_only("try a rubric")
         return self._begin(TryRubric(self.credentials(), self._own(id).id, judge, rubric))
 
@@ -389,7 +389,7 @@ class Workspace:
         return tally(self._store, asked)
 
     def judge_side_by_side(self, asked: SideBySide) -> str:
-        """Returns the job's id."""
+        """Start judging two cells' answers against each other, and return the job's id."""
         self._host_only("judge side by side")
         return self._begin(JudgeSideBySide(self.credentials(), asked))
 
@@ -445,7 +445,7 @@ class Workspace:
     # Models, suites, the playground, and jobs that belong to no experiment
 
     def first_models(self, offered: Sequence[str]) -> list[str]:
-        """A paid model is never chosen for the user."""
+        """The models that the Run page starts with. A paid model is never chosen for the user."""
         if self._rules:
             return list(offered[:1])
         return (
@@ -462,11 +462,11 @@ class Workspace:
         return findings, list(dict.fromkeys([*self._rules.offered, *self._rules.lent, *listed]))
 
     def endpoints(self) -> Credentials:
-        """Enough to say what a provider takes, with no key."""
+        """The named endpoints without their keys, which is enough to say what settings a provider takes."""
         return Credentials(servers=read_settings().endpoints)
 
     def checked_model(self, name: str) -> str:
-        """Raises InputError for settings that its provider cannot honour."""
+        """A model's name in its standard form. Raises InputError for settings that its provider cannot honour."""
         spec = ModelRef.parse(name)
         check_settings(
             spec, settings_for(spec, CallSettings(max_tokens=AUTOMATIC), self.endpoints()), self.endpoints()

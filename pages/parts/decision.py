@@ -14,7 +14,7 @@ from bakeoff.pages.parts.text import errors_shown, say
 
 
 def choose_terms(current: Snapshot) -> None:
-    """A change is stored with the experiment, so that every report and gate goes by it."""
+    """Draw the score, margin and limits. A change is stored, so that every report and gate goes by it."""
     verdict, terms = current.verdict, current.terms
     experiment = current.results.experiment
 

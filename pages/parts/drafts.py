@@ -26,7 +26,7 @@ def review(
     label: str,
     save: Callable[[list[Case]], T],
 ) -> T | None:
-    """The button labelled `label` gives `save` the ticked questions, as corrected. Returns what that does."""
+    """Draw the drafts and a button called `label`, which passes the ticked ones to `save` and returns its result."""
     waiting = Waiting(workspace.choices)
     drafts = waiting.of(documents)
     _ask(workspace, documents, [*known, *(draft.case for draft in drafts)])
@@ -47,7 +47,7 @@ def review(
 
 
 def elsewhere(workspace: Workspace, documents: Mapping[str, str]) -> None:
-    """A word on the drafts that belong to other documents than these."""
+    """Mention any waiting drafts that belong to other documents than these."""
     waiting = Waiting(workspace.choices)
     here = waiting.of(documents)
     if others := [draft for draft in waiting.all() if draft not in here]:
@@ -63,9 +63,7 @@ def elsewhere(workspace: Workspace, documents: Mapping[str, str]) -> None:
 
 def _ask(workspace: Workspace, documents: Mapping[str, str], known: Sequence[Case]) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        offered = pickers.models_on_offer(workspace)[1]
-        hint = "Choose, or type provider:name"
-        model = kept.one_of("Model", "draft-model", offered, accept_new_options=True, placeholder=hint)
+        model = pickers.choose_model(workspace, "Model", "draft-model")
         count = kept.number("How many", "draft-count", 10, 1, MAX_DRAFTS, width=140)
         press = once.button("Draft", disabled=not model or jobs.under_way(workspace, JOB))
     say("Passages of the documents are sent to the model, in two calls a question.", "small")

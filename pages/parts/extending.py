@@ -38,7 +38,7 @@ def offer(workspace: Workspace, results: Results, verdict: Verdict) -> None:
 
 
 def _key(name: str, experiment: Experiment) -> str:
-    """What was asked for once is not asked for again by the same widget."""
+    """A widget key that changes with each extension, so that the form is empty again afterwards."""
     return f"{name}-{experiment.id}-{experiment.looks}"
 
 
@@ -46,7 +46,7 @@ def _settle(workspace: Workspace, results: Results, plan: Plan, verdict: Verdict
     if why := why_not_race(results, verdict):
         say(why)
         if verdict.corrected:
-            navigation.link("review", "Mark more answers", experiment=results.experiment.id)
+            navigation.link("review", "Label more answers", experiment=results.experiment.id)
         return
     questions = workspace.questions_for(results.experiment.id)
     way = workspace.settling(results, questions, verdict.margin)

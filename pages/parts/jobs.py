@@ -13,7 +13,7 @@ from bakeoff.pages.parts.text import say
 
 
 def begin(workspace: Workspace, press: Press, key: str, start: Callable[[], str]) -> None:
-    """The job's id is kept under `key`, so that its result is found after a reload."""
+    """Start a job and keep its id under `key`, so that its result is found after a reload."""
     press.do(lambda: workspace.choices.put(key, start()))
     st.rerun()
 

@@ -18,7 +18,7 @@ def one_of(
     shown: Callable[[T], str] = str,
     **look: Any,
 ) -> T:
-    """`options` are by what stands for each in the URL, under `name`."""
+    """A select box kept in the URL parameter `name`. `options` maps each value in the URL to its choice."""
     codes = list(options)
     values = list(options.values())
     wanted = (st.query_params.get(name), first)

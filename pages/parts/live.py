@@ -73,7 +73,7 @@ def chart(figure: go.Figure, key: str) -> None:
 
 
 def score_heatmap(current: Snapshot, score: str) -> None:
-    """A click opens the cell's trials on the Results page."""
+    """Draw one score of every cell. A click opens the cell's trials on the Results page."""
     st.html(current.decided(grids.score_grid, score))
 
 

@@ -17,7 +17,7 @@ from bakeoff.pages.parts.text import errors_shown, say
 
 
 def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> None:
-    """Changes the Run page's `models` and `judge` boxes."""
+    """Draw the form for one model's settings, and put the result in the Run page's `models` or `judge` box."""
     with st.expander("Give a model its own settings"), errors_shown():
         judging = f"The judge, {judge}"
         choices = [*models, judging] if judge else models
@@ -42,7 +42,7 @@ def own_settings(workspace: Workspace, models: list[str], judge: str | None) -> 
 
 
 def _fields(workspace: Workspace, spec: ModelRef, key: str) -> dict[str, str]:
-    """Only those that its provider takes. An empty one follows the run's settings."""
+    """Draw the settings that the model's provider takes, and return those that were filled in."""
     provider = providers.provider_of(spec, workspace.endpoints())
     takes = {*UNIVERSAL, *provider.takes, *spec.own} - {"reasoning_effort"}
     typed = {}

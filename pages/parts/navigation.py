@@ -54,7 +54,7 @@ def go(name: str, **query: str | int) -> NoReturn:
 
 
 def link(name: str, label: str, **query: str | int) -> None:
-    """The label is read as Markdown, so it must be ours."""
+    """Draw a link to a page. The label is read as Markdown, so it must never be a user's text."""
     st.page_link(_page(name), label=label, query_params={key: str(value) for key, value in query.items()})
 
 

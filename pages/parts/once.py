@@ -36,7 +36,10 @@ class Press:
         self._lock = threading.Lock()
 
     def do(self, act: Callable[P, T], *arguments: P.args, **named: P.kwargs) -> T:
-        """`act` must not call Streamlit, which could end it halfway. One that fails can be tried again."""
+        """Call `act` once and return its result. If it fails, it can be tried again.
+
+        `act` must not call Streamlit, which could end it halfway.
+        """
         with self._lock:
             if not (outcome := self.outcome):
                 self.outcome = outcome = Future()
@@ -55,7 +58,7 @@ class Press:
 
 
 def button(label: str, key: str = "", *, submits: bool = False, **look: Any) -> Press | None:
-    """`key` tells apart buttons with one label, and should name what is acted on."""
+    """Draw a button, and return its press if any. `key` names what is acted on, where labels are the same."""
     name = f"{label}-{key}"
     presses: dict[str, Press] = st.session_state.setdefault("presses", {})
     # Kept, since a browser that outlasts a restart still shows the button under its last key.

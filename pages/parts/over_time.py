@@ -5,11 +5,10 @@ import streamlit as st
 from bakeoff.evals.analysis.history import MAX_RUNS, history, related
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.history import history_chart, history_rows, periods_chart
-from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.periods import CAPTION, period_rows
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
-from bakeoff.pages.parts import kept, live
+from bakeoff.pages.parts import kept, live, pickers
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import say, table
 
@@ -40,10 +39,8 @@ def _over_time(workspace: Workspace, experiment: Experiment) -> None:
     if not results.score_names:
         say("No trial has a score yet.", "small")
         return
-    names = names_in(results)
-    cells = {names(summary.cell): summary.cell for summary in results.cells}
     with st.container(horizontal=True):
-        cell = cells[kept.one_of("Cell", f"cell-{experiment.id}", cells, next(iter(cells)), width=420)]
+        cell = pickers.choose_cell(results)
         score = kept.one_of(
             "Score",
             f"score-{experiment.id}",

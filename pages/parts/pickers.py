@@ -13,9 +13,12 @@ from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.refs import AgentRef
+from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.page_words import for_page, label_of
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.workspace import ModelsOnOffer
@@ -34,7 +37,10 @@ def choose_suite(workspace: Workspace, names: Sequence[str] = (), key: str = "su
 def choose_suite_name(
     workspace: Workspace, names: Sequence[str] = (), key: str = "suite", linked: bool = False
 ) -> str:
-    """The one in the URL, else the one last chosen, which `linked` puts there. Only the host may type a path."""
+    """Draw the suite box, starting at the suite in the URL or else the one last chosen.
+
+    With `linked`, the choice is put in the URL. Only the host may type a path.
+    """
     names = names or workspace.suite_names()
     asked = st.query_params.get("suite")
     # A link is followed once. After that, the URL follows the box.
@@ -56,7 +62,7 @@ def choose_suite_name(
 def choose_architectures(
     workspace: Workspace, key: str, offered: Sequence[str], first: Sequence[str]
 ) -> list[str]:
-    """Only the host may type a file or a URL."""
+    """Draw the architectures box. Only the host may type a file or a URL."""
     typing = workspace.rights.files
     labels = kept.some_of(
         "Architectures",
@@ -75,7 +81,7 @@ def choose_architectures(
 
 
 def _drop_refused(key: str, offered: Sequence[str]) -> None:
-    """Before the box's value is kept on disk, since what was typed may hold a key."""
+    """Remove invalid entries from the box before its value is saved, since what was typed may hold a key."""
     st.session_state.pop(f"{key}-refused", None)
     for label in st.session_state[key]:
         try:
@@ -86,8 +92,14 @@ def _drop_refused(key: str, offered: Sequence[str]) -> None:
             st.session_state[f"{key}-refused"] = for_page(error)
 
 
+def choose_cell(results: Results) -> CellKey:
+    names = names_in(results)
+    cells = {names(summary.cell): summary.cell for summary in results.cells}
+    return cells[kept.one_of("Cell", f"cell-{results.experiment.id}", cells, next(iter(cells)), width=420)]
+
+
 def choose_experiment(workspace: Workspace) -> Experiment | None:
-    """The one in the URL, else the one last looked at, else the visitor's newest."""
+    """Draw the experiment box, starting at the one in the URL, the one last opened, or the visitor's newest."""
     names = workspace.names()
     if not names:
         say(
@@ -117,8 +129,13 @@ def choose_experiment(workspace: Workspace) -> Experiment | None:
     return workspace.experiment(chosen)
 
 
+def choose_model(workspace: Workspace, label: str, key: str, first: str | None = None) -> Any:
+    offered, hint = models_on_offer(workspace)[1], "Choose, or type provider:name"
+    return kept.one_of(label, key, offered, first, accept_new_options=True, placeholder=hint)
+
+
 def models_on_offer(workspace: Workspace) -> ModelsOnOffer:
-    """Listed live, and kept for a while in this session, since the list depends on its keys."""
+    """List the providers' models. Cached briefly in each session, since the list depends on its keys."""
     keys = fingerprint(dict(workspace.typed_keys))
     listed_with, when, found = st.session_state.get("models_on_offer", (None, 0.0, None))
     if listed_with != keys or time.monotonic() - when > LISTED_FOR_S:
@@ -128,8 +145,14 @@ def models_on_offer(workspace: Workspace) -> ModelsOnOffer:
     return offer
 
 
+def heading_with_keys(workspace: Workspace, title: str) -> None:
+    with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+        say(title, "heading")
+        keys_panel(workspace)
+
+
 def keys_panel(workspace: Workspace) -> None:
-    """Call it before listing models, so that a key just typed is used."""
+    """Draw the popover for keys and endpoints. Call it before listing models, so that a key just typed is used."""
     with st.popover("Keys and providers"):
         if session.may_type_keys():
             _key_fields(workspace)
@@ -167,7 +190,7 @@ def _key_fields(workspace: Workspace) -> None:
 
 
 def choose_options(current: BaseModel, key: str, hidden: tuple[str, ...] = ()) -> dict[str, Any]:
-    """A widget for each of a kind's options. Returns those that were changed."""
+    """Draw a widget for each of a task type's options, and return those that were changed."""
     changed = {}
     for name, field in type(current).model_fields.items():
         if name in hidden:

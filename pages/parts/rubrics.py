@@ -46,19 +46,12 @@ def rubric_panel(workspace: Workspace, experiment: Experiment) -> None:
 def choose_judge(workspace: Workspace, label: str, experiment: Experiment) -> str | None:
     plan = experiment.scoring_plan
     own = plan.judge if plan else None
-    judge: str | None = kept.one_of(
-        label,
-        f"{label}-{experiment.id}",
-        pickers.models_on_offer(workspace)[1],
-        own,
-        accept_new_options=True,
-        placeholder="Choose, or type provider:name",
-    )
+    judge: str | None = pickers.choose_model(workspace, label, f"{label}-{experiment.id}", own)
     return judge
 
 
 def _write(experiment: Experiment, name: str) -> Rubric | None:
-    """Each rubric that the experiment has gets boxes of its own, so that no other's criteria overwrite it."""
+    """Draw the rubric's boxes and return it. Each stored rubric has its own boxes, so none overwrites another."""
     had = experiment.rubrics.get(name)
     key = f"rubric-{experiment.id}" + (f"-{name}-{fingerprint(had.model_dump(mode='json'))}" if had else "")
     lines = (

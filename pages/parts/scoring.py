@@ -9,7 +9,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import KEYLESS
 from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Mode
-from bakeoff.evals.reporting.wording import UNKNOWN
+from bakeoff.evals.reporting.wording import number
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.service import Workspace
@@ -28,9 +28,7 @@ def agreement_panel(workspace: Workspace, results: Results) -> None:
         )
     for scorer, each in found.items():
         rates = {"accuracy": each.accuracy, "kappa": each.kappa, "false passes": each.false_pass_rate}
-        shown = ", ".join(
-            f"{name} {UNKNOWN if rate is None else f'{rate:.2f}'}" for name, rate in rates.items()
-        )
+        shown = ", ".join(f"{name} {number(rate, 2)}" for name, rate in rates.items())
         say(f"{describe_scorer(scorer)} against {each.n} labelled by people: {shown}.")
         if each.disagreements:
             table(each.disagreements)

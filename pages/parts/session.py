@@ -22,7 +22,7 @@ def _shared() -> Callable[..., Workspace]:
 
 
 def typed_keys() -> dict[str, str]:
-    """In this session's memory only."""
+    """The API keys typed in this session, which are kept only in its memory."""
     keys: dict[str, str] = st.session_state.setdefault("typed_keys", {})
     return keys
 

@@ -14,7 +14,7 @@ ALL = "all"
 
 
 def choose(slices: Iterable[Slice], width: int | Literal["stretch"] = 240) -> Slice | None:
-    """Nothing is drawn for questions that cannot be sliced."""
+    """Draw the box that picks a slice of the questions, if they have any slices."""
     if not (offered := {str(part): part for part in slices}):
         return None
     labels = {ALL: "All"} | {name: name for name in offered}

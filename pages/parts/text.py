@@ -28,7 +28,7 @@ def bullets(lines: Iterable[str]) -> None:
 
 
 def table(rows: Sequence[Mapping[str, object]], *, short: bool = False) -> None:
-    """Not st.dataframe: its canvas is hard to read on a projector, and cannot be searched or copied."""
+    """Draw an HTML table. st.dataframe is hard to read on a projector, and cannot be searched or copied."""
     cells = render("table.html", rows=rows[:MAX_ROWS])
     st.html(f'<div class="bakeoff{" short" if short else ""}">{cells}</div>')
     if len(rows) > MAX_ROWS:

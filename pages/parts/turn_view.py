@@ -20,7 +20,7 @@ TRACES_A_ROW = 2
 
 
 def show_rounds(chat: Chat) -> None:
-    """All but the latest traces, which are long, and go below the box for the next question."""
+    """Draw the conversation, except for the latest traces, which go below the box for the next question."""
     if chat.busy:
         chat.refresh()
     for number, turns in enumerate(chat.rounds):
@@ -49,7 +49,7 @@ def _side_by_side(turns: list[Turn]) -> Iterator[tuple[int, Turn]]:
 
 
 def _stage(turns: list[Turn]) -> list[object]:
-    """All that is drawn outside the live fragment, which must not redraw a box while someone types in it."""
+    """The state of what is drawn outside the live fragment. The whole page is redrawn only when this changes."""
     return [(bool(turn.doing), bool(turn.trial), turn.waiting, turn.decided) for turn in turns]
 
 

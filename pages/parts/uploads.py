@@ -39,7 +39,7 @@ def document_files(key: str) -> Files:
 
 @contextmanager
 def on_disk(files: Files) -> Iterator[list[Path]]:
-    """Each in a folder of its own, since two may have one name. The browser's folders are dropped."""
+    """Write uploads to temporary files, each in a folder of its own, since two may have one name."""
     with TemporaryDirectory() as folder:
         paths = [Path(folder, str(n), PureWindowsPath(file.name).name) for n, file in enumerate(files)]
         for path, file in zip(paths, files, strict=True):
@@ -65,7 +65,7 @@ def texts(files: Files) -> tuple[dict[str, str], list[str]]:
 
 
 def read_asking(file: UploadedFile, read: Callable[[Path, Mapping[str, str]], Questions]) -> Questions:
-    """No cases until the person has said which column is which, or if the file cannot be read."""
+    """Read an uploaded table, asking which column is which if need be. Empty until it can be read."""
     columns: dict[str, str] = {}
     with on_disk([file]) as (path,):
         while True:

@@ -47,7 +47,7 @@ def test_run_watch_open_a_trace_and_download(serve, page, new_page, island, serv
     expect(page.get_by_text("Finished 32 trials")).to_be_visible()
     page.get_by_role("link", name="Open results").click()
     expect(page.get_by_text("Time per step")).to_be_visible()
-    expect(page.get_by_text("Scored by: keyless reference match")).to_be_visible()
+    expect(page.get_by_text("Scored by: rule-based reference match")).to_be_visible()
     expect(page.get_by_text("Web search is offline")).to_be_visible()
     settle(page)
     expect(heatmap(page, "trajectory")).to_contain_text("1.00")

@@ -22,5 +22,5 @@ def test_hidden_rows_have_a_sign_and_no_gap_precedes_the_waterfall(serve, page, 
 
     page.goto(f"{url}/trace?trial={results.trials['id'].max()}")
     settle(page)
-    above = page.get_by_role("button", name="Mark right").bounding_box()
+    above = page.get_by_role("button", name="Label as right").bounding_box()
     assert page.locator(".waterfall").bounding_box()["y"] - above["y"] < 2 * above["height"]

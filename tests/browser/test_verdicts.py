@@ -49,9 +49,9 @@ def test_verdict_compare_and_overrule_with_two_cells(serve, page, grid, uneven, 
 
     page.get_by_role("tab", name="By question").click()
     page.get_by_role("link", name="Open trace").first.click()
-    press(page, "Mark wrong")
+    press(page, "Label as wrong")
     expect(page.get_by_text("Answer score 0, by a person")).to_be_visible()
-    expect(page.get_by_text("Also scored 1 by keyless reference match")).to_be_visible()
+    expect(page.get_by_text("Also scored 1 by rule-based reference match")).to_be_visible()
     page.get_by_role("link", name="Results").click()
     expect(heatmap(page, "answer")).to_contain_text("0.96")
     page.get_by_text("Scoring: agreement with people").click()

@@ -53,7 +53,7 @@ def test_a_workshop(serve, new_page, grid, server, store, shot):
         expect(bob.get_by_role("button", name=forbidden)).to_have_count(0)
     bob.goto(f"{app.url}/trace?trial={next(store.trials.each(hers.id)).id}")
     expect(bob.get_by_text("Path taken")).to_be_visible()
-    expect(bob.get_by_role("button", name="Mark wrong")).to_have_count(0)
+    expect(bob.get_by_role("button", name="Label as wrong")).to_have_count(0)
     bob.goto(f"{app.url}/?experiment={private.id}")
     expect(bob.get_by_role("alert")).to_contain_text("no such experiment")
     bob.get_by_role("link", name="Board").click()

@@ -215,7 +215,7 @@ def test_a_bad_request_names_the_fix_and_stores_nothing(grid, improve, store):
         ([*cell, "--score", "charm"], "is not a score of this run"),
         ([*cell, "--max-trials", 5], "greater than or equal to 24"),
         ([*cell, "--max-cost", 1], "needs a price"),
-        (["--cell", "chain on openai:good", "--prompt", "generate"], "lost no marks"),
+        (["--cell", "chain on openai:good", "--prompt", "generate"], "lost no points"),
     ):
         refused = improve(*flags)
         assert said in refused.stderr

@@ -106,7 +106,7 @@ def test_a_large_run_does_not_starve_a_small_one_on_a_shared_model(grid, server,
 
 def test_run_prints_the_grid_and_json_alone_when_asked(bakeoff, flags):
     ran = bakeoff(*flags, "--replicates", 2)
-    assert (ran.returncode, "0.75 (" in ran.stdout, "keyless reference match" in ran.stdout) == (
+    assert (ran.returncode, "0.75 (" in ran.stdout, "rule-based reference match" in ran.stdout) == (
         0,
         True,
         True,

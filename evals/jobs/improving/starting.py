@@ -69,7 +69,7 @@ def _new(store: Store, request: Request) -> Improvement:
         )
     if not failed_trials(store, request, practice):
         raise InputError(
-            f"{label} lost no marks on {request.score} in the questions that a teacher may read. "
+            f"{label} lost no points on {request.score} in the questions that a teacher may read. "
             "Run it on more or harder questions, or choose another score."
         )
     return Improvement(

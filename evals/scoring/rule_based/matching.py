@@ -1,4 +1,4 @@
-"""The keyless answer scorer: does an answer state one of the references, and stand by it?
+"""The rule-based answer scorer: does an answer state one of the references, and stand by it?
 
 The rules and their limits are in docs/reference-match.md. In doubt, an answer fails.
 """

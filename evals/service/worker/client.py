@@ -118,7 +118,7 @@ class _Pipe:
 
 
 def status_of(worker: Worker, id: str) -> JobStatus:
-    """A job that the worker has lost counts as finished."""
+    """Ask the worker for a job's status. A job that it has lost counts as finished."""
     try:
         found = worker.send(Commands.status, id)
     except NoAnswer:

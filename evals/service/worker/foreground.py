@@ -27,7 +27,7 @@ def status_in_words(job: Job) -> JobStatus:
 def run_here(
     job: J, work: Callable[[J], Awaitable[Any]], show: Progress, start: Callable[[Any], Any] = asyncio.run
 ) -> None:
-    """Ctrl-C stops the job in good order, and is raised again. `start` runs the event loop."""
+    """Run a job to its end. Ctrl-C stops it in good order, and is raised again. `start` runs the event loop."""
     interrupted = threading.Event()
 
     async def watched() -> None:

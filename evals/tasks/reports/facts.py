@@ -17,7 +17,7 @@ _MARKED = re.compile(r"\*+([^*]+)\*+")
 @dataclass(frozen=True)
 class Fact:
     text: str
-    # What the keyless match looks for, all in one sentence. Each has its alternatives.
+    # What the rule-based match looks for, all in one sentence. Each has its alternatives.
     keys: tuple[tuple[str, ...], ...]
 
     @property
