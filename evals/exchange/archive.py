@@ -5,7 +5,6 @@ rows, and under `files/` any that the suite keeps outside the store, named by th
 store of that version, so the store's migrations open every earlier archive too.
 """
 
-import base64
 import hashlib
 import json
 import re
@@ -16,7 +15,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from bakeoff.agents.runtime.errors import InputError
@@ -34,8 +33,6 @@ from bakeoff.evals.tasks import find_task_type
 MAX_UNPACKED_GB = 2
 MAX_ROW_MB = 256
 _ABOUT = "bakeoff.json"
-# The store compresses these. They are written out plain, so that the zip's own sizes are the true ones.
-_PACKED = {("suites", "head"), ("suites", "documents"), ("traces", "trace"), ("logged_calls", "calls")}
 # What reading values of the wrong shape can raise.
 _DAMAGE = (
     *(BadZipFile, zlib.error, EOFError, sqlite3.IntegrityError, sqlite3.ProgrammingError),
@@ -57,7 +54,8 @@ def write_archive(store: Store, id: str, out: Path | IO[bytes]) -> None:
         for table in copying.TABLES:
             with archive.open(f"{table}.jsonl", "w", force_zip64=True) as rows:
                 for row in copying.rows_of(store, id, table):
-                    plain = {name: _as_json(table, name, value) for name, value in row.items()}
+                    # What the store compresses is written plain, so that the zip's sizes are the true ones.
+                    plain = {name: unpack(it) if isinstance(it, bytes) else it for name, it in row.items()}
                     rows.write(f"{json.dumps(plain)}\n".encode())
                     counts[table] += 1
         archive.writestr(_ABOUT, json.dumps({"store_version": len(MIGRATIONS), "rows": counts}))
@@ -105,13 +103,12 @@ def _unpack(archive: ZipFile, path: Path, folder: Path) -> tuple[Store, list[Pat
         migrate(db, path, up_to=version)
         db.executescript("PRAGMA foreign_keys = ON; BEGIN")
         for table in copying.TABLES:
-            if columns := [name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")]:
+            if types := {name: kind for _, name, kind, *_ in db.execute(f"PRAGMA table_info({table})")}:
                 with archive.open(f"{table}.jsonl") as rows:
                     while line := rows.readline(MAX_ROW_MB * 2**20):
                         row = json.loads(line)
-                        copying.insert(
-                            db, table, {name: _as_stored(table, name, row[name]) for name in columns}
-                        )
+                        stored = {it: pack(row[it]) if types[it] == "BLOB" else row[it] for it in types}
+                        copying.insert(db, table, stored)
                 if db.execute(f"SELECT count(*) FROM {table}").fetchone() != (about["rows"][table],):
                     raise ValueError(f"rows of {table} are missing")
         db.execute("COMMIT")
@@ -154,15 +151,3 @@ def _check_size(archive: ZipFile, name: str) -> None:
         raise InputError(
             f"{name} is over the limit of {MAX_UNPACKED_GB} GB unpacked. Export its CSV instead."
         )
-
-
-def _as_json(table: str, column: str, value: Any) -> Any:
-    if (table, column) in _PACKED:
-        return unpack(value)
-    return {"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value
-
-
-def _as_stored(table: str, column: str, value: Any) -> Any:
-    if (table, column) in _PACKED:
-        return pack(value)
-    return base64.b64decode(value["base64"]) if isinstance(value, dict) else value
