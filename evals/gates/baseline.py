@@ -71,7 +71,8 @@ class Baseline:
             return False
         if self.results.experiment.plan:
             same_rubric = score != QuestionRubric.name or case.rubric == then.rubric
-            return same_rubric and set(then.answers) == set(case.answers)
+            # A kind may keep its reference in the details, such as the actions of a conversation.
+            return same_rubric and set(then.answers) == set(case.answers) and then.details == case.details
         # Only our own exports name their scorers, and write references as we do.
         return not self.results.scorers or _parts(" | ".join(then.answers)) == _parts(
             find_task_type(kind).reference(case)
@@ -91,11 +92,16 @@ class Baseline:
             )
 
     def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
+        before = self.results.experiment.plan
+        if before and before.user != plan.user and find_task_type(self.results.suite.kind).has_user:
+            raise GateError(
+                f"The users differ: the baseline '{self.name}' had {before.user or 'fixed turns'}, and this run "
+                f"has {plan.user or 'fixed turns'}. An easier user would hide a fall. Use the same one."
+            )
         then = self.results.scorers.get(score, set())
         if then <= now or not then:
             return
         own = {reference.name: reference for reference in plan.scores}
-        before = self.results.experiment.plan
         command = rescore_command(self.name, own.get(score, score))
         if score == "trajectory" and (mode := plan.trajectory.get("mode")):
             command += f" --trajectory-mode {mode}"

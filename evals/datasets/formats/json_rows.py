@@ -144,6 +144,8 @@ def _unwrap(whole: dict[str, Any], headers: Collection[str]) -> list[Any]:
                 f"the tests are in {elsewhere[0].removeprefix('file://')}. Give that file instead."
             )
         return tests
+    if isinstance(turns := whole.get("turns"), list) and all(isinstance(turn, str) for turn in turns):
+        return []  # one conversation, whose lists are not columns
     values = list(whole.values())
     lists = {key: v for key, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
     known = [key for key, items in lists.items() if any(name in headers for name in flatten(items[0]))]

@@ -9,10 +9,11 @@ import yaml
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.datasets.formats.files import located
 from bakeoff.evals.datasets.formats.grids import Table
-from bakeoff.evals.datasets.formats.json_rows import records_table, unique_keys
+from bakeoff.evals.datasets.formats.json_rows import Numeral, records_table, unique_keys
 
 # Aliases let a small file stand for a huge one.
 MAX_VALUES = 2_000_000
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -34,9 +35,23 @@ class _Loader(yaml.CSafeLoader):
             if isinstance(each, yaml.MappingNode):
                 with located(f"line {each.start_mark.line + 1}"):
                     waiting += unique_keys([(str(key.value), value) for key, value in each.value]).values()
+                for _, value in each.value:
+                    if value.value in ("true", "false"):
+                        _as_in_json(value)
             elif isinstance(each, yaml.SequenceNode):
                 waiting += each.value
+            elif _NUMBER.fullmatch(each.value):
+                _as_in_json(each)
         return super().construct_document(node)
+
+
+def _as_in_json(node: yaml.Node) -> None:
+    """With no quotes, it is still text in a cell, and a number or a truth value in a call's arguments."""
+    if isinstance(node, yaml.ScalarNode) and not node.style:
+        node.tag = "numeral"
+
+
+_Loader.add_constructor("numeral", lambda _, node: Numeral(node.value))
 
 
 def read_yaml(path: Path, text: str, headers: Collection[str], max_rows: int) -> Table:

@@ -75,6 +75,7 @@ class PythonBackend(Backend):
         self._pool = pool
         self._seat = seat
         self._key = uuid4().hex
+        self._hung = False
 
     async def start(self, inputs: Mapping[str, Any]) -> None:
         tools, self.start_id = await self._ask(in_child.start, dict(inputs))
@@ -96,10 +97,12 @@ class PythonBackend(Backend):
 
     async def _ask(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
-            async with asyncio.timeout(self._pool.setup_s):
+            # Whatever follows a call that hangs would wait behind it.
+            async with asyncio.timeout(0 if self._hung else self._pool.setup_s):
                 # Only a tool's own time is on the agent's clock, so being held up here casts no doubt on it.
                 return await self._seat.run({"held_up": lambda *_: None}, function, self._key, *arguments)
         except TimeoutError:
+            self._hung = True
             raise ProviderError(f"The environment gave no reply in {self._pool.setup_s:g} s.") from None
         except Crashed as error:
             raise ProviderError(f"The environment failed:\n{error}") from None

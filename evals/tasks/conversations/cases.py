@@ -1,6 +1,7 @@
 """Read the cases of a suite of conversations: a scenario or fixed turns, reference actions, and facts to state."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,8 @@ from bakeoff.evals.records.suite import Case
 COLUMNS = ("scenario", "turns", "actions", "must_say")
 # A reply is unlikely to have a longer fact word for word.
 MAX_FACT_WORDS = 8
+# As OpenAI, tau-bench, LangChain, Anthropic and others call them.
+_ARGUMENTS = ("arguments", "kwargs", "args", "input", "parameters", "params")
 _ACTIONS = 'actions must be a JSON list, as in [{"name": "cancel", "arguments": {"id": 7}}].'
 
 
@@ -80,7 +83,7 @@ def _parsed(case: Case, path: Path) -> Case:
 def _texts(cell: str) -> list[str]:
     """A JSON list, or one a line."""
     listed = as_list(cell)
-    if listed is None and cell.startswith('["'):
+    if listed is None and re.match(r"\[\s*[\"“]", cell):
         raise InputError(f"this list is not valid JSON: {cell[:80]}")
     if not all(isinstance(each, str) for each in listed or ()):
         raise InputError("turns and must_say are lists of texts. Write each item as text.")
@@ -111,8 +114,8 @@ def _actions(cell: str) -> list[dict[str, Any]]:
     for each in listed:
         if not isinstance(each, dict) or not isinstance(each.get("name"), str):
             raise InputError(_ACTIONS)
-        # tau-bench says kwargs, and LangChain args. OpenAI writes the arguments as text.
-        given: Any = next((each[key] for key in ("arguments", "kwargs", "args") if key in each), {})
+        # OpenAI writes the arguments as text.
+        given: Any = next(filter(None, map(each.get, _ARGUMENTS)), {})
         if not isinstance(given := parsed(given) if isinstance(given, str) else given, dict):
             raise InputError(_ACTIONS)
         actions.append({"name": sendable_name(each["name"]), "arguments": given})

@@ -2,8 +2,12 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict, is_dataclass
+from decimal import Decimal
+from difflib import SequenceMatcher
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
@@ -14,7 +18,7 @@ Changes = dict[str, dict[str, Json]]
 
 _ABSENT: Any = object()
 # Sums of money differ in their last digits with the order of adding.
-_PLACES = 9
+_PLACES, _DIGITS = 9, 14
 _SHOWN = 200
 
 
@@ -22,26 +26,49 @@ class Watch:
     """Keeps a copy of the starting state, to compare later ones with."""
 
     def __init__(self, start: object) -> None:
-        text = _as_json(start)
-        self.start_id = fingerprint(text)
-        self._start = json.loads(text)
+        self._start = json.loads(_as_json(start))
+        self.start_id = fingerprint(json.dumps(self._start, sort_keys=True))
 
     def changes(self, state: object) -> Changes:
         return dict(_changes("", self._start, state))
 
 
 def _as_json(value: object) -> str:
-    def plain(item: object) -> Json:
-        return sorted(item, key=_as_json) if isinstance(item, set | frozenset) else to_jsonable_python(item)
+    return json.dumps(value, default=_plain, ensure_ascii=False)
 
-    return json.dumps(value, default=plain, ensure_ascii=False)
+
+def _plain(item: Any) -> Any:
+    """Equal values must be written alike, whatever a set's order or a decimal's trailing zeros."""
+    if isinstance(item, BaseModel):
+        item = item.model_dump()
+    elif is_dataclass(item) and not isinstance(item, type):
+        item = asdict(item)
+    if isinstance(item, Mapping):
+        return {str(key): _plain(value) for key, value in item.items()}
+    if isinstance(item, set | frozenset):
+        return sorted(map(_plain, item), key=_as_json)
+    if isinstance(item, list | tuple):
+        return list(map(_plain, item))
+    return float(item) if isinstance(item, Decimal) else to_jsonable_python(item)
+
+
+def _aligned(was: list[Json], now: list[Any]) -> tuple[dict[Any, Json], dict[Any, Any]]:
+    """Both lists by the places in the first, so that adding or removing an item does not change all that follow."""
+    if len(was) == len(now) or was == now[: len(was)]:
+        return dict(enumerate(was)), dict(enumerate(now))
+    texts = [[json.dumps(item, sort_keys=True) for item in _rounded(each)] for each in (was, now)]
+    new: dict[Any, Any] = {}
+    for _, start, end, first, last in SequenceMatcher(None, *texts).get_opcodes():
+        for place, item in enumerate(now[first:last], start):
+            new[place if place < end or end == len(was) else f"new {place - end + 1} before {end}"] = item
+    return dict(enumerate(was)), new
 
 
 def _changes(path: str, was: Json, now: Any) -> Iterator[tuple[str, dict[str, Json]]]:
     """`now` may be a live object. Only the parts that differ are turned into JSON."""
     both_lists = isinstance(was, list) and isinstance(now, list)
     if both_lists or (isinstance(was, dict) and isinstance(now, dict) and {*map(type, now)} <= {str}):
-        old, new = (dict(enumerate(was)), dict(enumerate(now))) if both_lists else (was, now)
+        old, new = _aligned(was, now) if both_lists else (was, now)
         for key in old | new:
             if (before := old.get(key, _ABSENT)) != (after := new.get(key, _ABSENT)):
                 yield from _changes(f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}", before, after)
@@ -56,13 +83,19 @@ def _changes(path: str, was: Json, now: Any) -> Iterator[tuple[str, dict[str, Js
         yield path, change
 
 
-def _rounded(value: Json) -> Json:
+def _rounded(value: object) -> Json:
     """NaN becomes null, since it would differ from itself."""
     return json.loads(
-        json.dumps(value),
-        parse_float=lambda text: round(float(text), _PLACES),
+        _as_json(value),
+        parse_float=_number,
         parse_constant=lambda name: None if name == "NaN" else name,
     )
+
+
+def _number(text: str) -> float:
+    if not (number := float(text)).is_integer():
+        number = round(float(f"{number:.{_DIGITS}g}"), _PLACES)
+    return int(number) if number.is_integer() else number
 
 
 def differing(first: Changes, second: Changes) -> list[str]:

@@ -21,6 +21,7 @@ from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite, sample
 from bakeoff.evals.tasks.conversations.backends import Backend
 from bakeoff.evals.tasks.conversations.cases import facts_of, scenario_of, turns_of
+from bakeoff.evals.tasks.conversations.changes import differing
 from bakeoff.evals.tasks.conversations.outcome import Outcome, with_policy
 from bakeoff.evals.tasks.conversations.references import SHARED, VARIES, Backends
 from bakeoff.evals.tasks.conversations.settings import Settings
@@ -89,6 +90,7 @@ class Conversation(Environment):
         self._settings = Settings.of(setup.suite)
         self._outcome = Outcome()
         self._user: SimulatedUser | None = None
+        self._backends: Backends | None = None
         self._backend: Backend | None = None
         self._stack = AsyncExitStack()
         # A user's agent may have no system prompt that we can reach, so its policy comes with the first message.
@@ -117,7 +119,7 @@ class Conversation(Environment):
         self.tools = DeskTools(tools, policy, settings.identifies, {*settings.lookups, *settings.ends})
 
     async def _fresh_backend(self) -> Backend:
-        backends = await self._setup.resources.once("backends", self._rehearsed)
+        backends = self._backends = await self._setup.resources.once("backends", self._rehearsed)
         reference = await backends.reference(self.case)
         self._outcome.expected = reference.work
         (backend,) = await self._stack.enter_async_context(backends.fresh(self.case))
@@ -184,3 +186,8 @@ class Conversation(Environment):
 
     async def tear_down(self) -> None:
         await self._stack.aclose()
+        done, expected = self._outcome.done, self._outcome.expected
+        tried = {each.name for each in done.actions} & {each.name for each in expected.actions}
+        # Before the agent is blamed for what the right tool did, see that the reference still does the same.
+        if self._backends and tried and expected.changes.keys() & differing(done.changes, expected.changes):
+            await self._backends.confirm(self.case)

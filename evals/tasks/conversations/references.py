@@ -3,7 +3,7 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.processes.pool import Pool
@@ -67,6 +67,17 @@ class Backends:
                 raise InputError(f"{suite.name}, case {case.id}: {error}") from None
         if problems:
             raise InputError("\n".join(problems[:20]))
+        acting = self._proven - self._settings.named_tools
+        if acting and not any(each.work.changes for each in self._references.values()):
+            raise InputError(
+                f"In {suite.name}, no reference action changes the state, so an agent that does nothing would "
+                f"pass. Have the state show what {min(acting)} does, or name it under lookups in suite.toml."
+            )
+
+    async def confirm(self, case: Case) -> None:
+        """Replay it again. A time in whole seconds, or an id that only some calls make, can pass the first check."""
+        async with self.fresh(case) as (again,):
+            await _check_twin(case, await self.reference(case), again)
 
     async def reference(self, case: Case) -> Reference:
         key = json.dumps([case.inputs, actions_of(case)], sort_keys=True)
@@ -76,10 +87,11 @@ class Backends:
                 if unknown := self._settings.named_tools - first.tools.keys():
                     raise InputError(f"suite.toml names {min(unknown)}. {_known(first)}")
                 await _replay(case, first)
+                reference = Reference(first.start_id, first.work)
                 for twin in twins:
-                    await _check_twin(case, first, twin)
+                    await _check_twin(case, reference, twin)
             self._proven |= names
-            self._references[key] = Reference(first.start_id, first.work)
+            self._references[key] = reference
         return self._references[key]
 
 
@@ -91,17 +103,27 @@ def _known(backend: Backend) -> str:
     return f"There is no such tool. The tools are: {', '.join(backend.tools)}."
 
 
+def _misfit(backend: Backend, name: str, arguments: dict[str, Any]) -> str:
+    """A tool would pass over a misspelt argument, and its default would become the expected state."""
+    if name not in backend.tools:
+        return _known(backend)
+    schema = backend.tools[name].parameters
+    taken = schema.get("properties")
+    if taken and not schema.get("additionalProperties") and (unknown := arguments.keys() - taken.keys()):
+        return f"It has no argument {min(unknown)}. It takes: {', '.join(taken)}."
+    return ""
+
+
 async def _replay(case: Case, backend: Backend) -> None:
     for action in actions_of(case):
         name = action["name"]
-        text, failed, _ = (
-            await backend.use(**action, turn=0) if name in backend.tools else (_known(backend), True, 0)
-        )
+        misfit = _misfit(backend, **action)
+        text, failed, _ = (misfit, True, 0) if misfit else await backend.use(**action, turn=0)
         if failed:
             raise _ActionFailed(f"the reference action {name} failed. {text}")
 
 
-async def _check_twin(case: Case, first: Backend, twin: Backend) -> None:
+async def _check_twin(case: Case, first: Reference, twin: Backend) -> None:
     """Either fault would make right agents score 0, or wrong ones 1."""
     if twin.start_id != first.start_id:
         raise InputError(f"Two fresh environments start in different states. {VARIES}")

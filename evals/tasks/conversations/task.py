@@ -58,6 +58,10 @@ class Conversations(TaskType):
                 f"An agent that does nothing passes {counted(len(idle), 'case')}, such as {idle[0].id}, "
                 "with neither actions nor must_say. Give each a fact that the agent must look up and state."
             )
+        if table.has_state and not any(map(actions_of, read.cases)):
+            warnings.append(
+                "No case has a column called actions, so any change to the state counts as wrong."
+            )
         details = settings.model_dump(mode="json", exclude_defaults=True)
         return Suite(
             name=source.name, kind=self.name, cases=read.cases, details=details, warnings=tuple(warnings)

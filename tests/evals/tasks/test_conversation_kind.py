@@ -4,6 +4,8 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import make_dataclass
+from decimal import Decimal
 from pathlib import Path
 
 import psutil
@@ -16,6 +18,7 @@ from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.scoring.trajectory import Trajectory
 from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks.conversations.backends import PythonBackend
 from bakeoff.evals.tasks.conversations.changes import Watch, differences
 from bakeoff.evals.tasks.conversations.outcome import Outcome
 from support.app import wait_for
@@ -297,14 +300,58 @@ def test_a_copy_of_helpdesk_needs_consent(bank):
         (CASE, BANK.replace("+= amount", "+= amount + id(self)"), "each time"),
         (CASE, BANK.replace("dict(START)", "START | {'at': id(self)}"), "different states"),
         (CASE, BANK.replace("def state", "def other"), "state"),
+        (CASE, BANK.replace("return self.accounts\n", "return START\n"), "does nothing"),
+        (
+            CASE | {"actions": [{"name": "pay_in", "input": {"account": "ann", "amuont": 5}}]},
+            BANK.replace("amount: int", "amount: int = 1"),
+            "no argument amuont",
+        ),
     ],
-    ids=["raises", "unknown", "shared", "random change", "random start", "no state"],
+    ids=[
+        "raises",
+        "unknown",
+        "shared",
+        "random change",
+        "random start",
+        "no state",
+        "blind state",
+        "misspelt",
+    ],
 )
 def test_a_faulty_suite_stops_the_run_before_any_call(bank, server, case, code, told):
     write_bank(case, code=code)
     with pytest.raises(InputError, match=told):
         bank.trials()
     assert not server.chats
+
+
+def test_a_state_that_holds_the_time_stops_the_run_and_blames_no_agent(bank, server):
+    """The time stands still while the references are replayed, as one in whole seconds can."""
+    write_bank(code=BANK.replace("+= amount", "+= amount; self.accounts['at'] = open('clock').read()"))
+    (clock := Path("bank/clock")).write_text("09:00")
+    server.script = lambda request: clock.write_text("09:01") and teller(request)
+    with pytest.raises(InputError, match="another /at each time"):
+        bank.trials()
+
+
+def test_a_tool_that_hangs_leaves_the_trial_missing(bank, monkeypatch):
+    def impatient(backend, *arguments, real=PythonBackend._call):
+        backend._pool.setup_s = 0.5
+        return real(backend, *arguments)
+
+    monkeypatch.setattr(PythonBackend, "_call", impatient)
+    hang = "        amount == 5 and __import__('time').sleep(99)\n        if account"
+    write_bank({"turns": ["Yes."], "must_say": ["15"]}, code=BANK.replace("        if account", hang))
+    (trial,) = bank.trials()
+    assert (trial.status, trial.scores["answer"].value) == ("provider_error", None)
+
+
+def test_a_baseline_needs_the_same_user_and_references(bank, bakeoff):
+    bank.run(name="before")
+    flags = "run --suite bank --model openai:good --arch react --allow-code --baseline before"
+    assert "users differ" in bakeoff(*flags.split(), "--user", "openai:poor").stderr
+    write_bank(CASE | {"must_say": ["holds"]})
+    assert "cannot support" in bakeoff(*flags.split()).stderr
 
 
 def test_an_environment_that_dies_leaves_the_trial_missing(bank):
@@ -386,6 +433,7 @@ def test_the_cap_counts_the_user_and_an_edited_environment_is_neither_resumed_no
     [
         {"must_say": ["15"]},
         CASE | {"actions": "pay_in"},
+        CASE | {"turns": "[“Hello”, “Yes”]"},
         CASE | {"actions": [{"arguments": {}}]},
         CASE | {"turns": [{"role": "user"}]},
         CASE | {"must_say": ["It should tell the customer all about what the account now holds"]},
@@ -402,6 +450,47 @@ def test_a_sheet_reads_as_the_same_cases():
     sheet = f'ID,Scenario,Turns,Actions,Must say\na,"{CASE["scenario"]}","Pay 5 in.\nYes.","{actions}",15\n'
     (folder / "sheet.csv").write_text(sheet)
     assert load_suite(folder / "sheet.csv").cases == load_suite(folder).cases
+
+
+def test_yaml_and_a_single_line_of_lists_read_as_the_same_case():
+    arguments = {"n": 5, "sum": 1.5, "ids": [1], "rush": True, "zip": "01234", "pin": "12", "7": "no"}
+    folder = write_bank(
+        {"turns": ["12"], "actions": [{"name": "x", "arguments": arguments}], "must_say": ["64.50"]}
+    )
+    (folder / "cases.yaml").write_text(
+        "- turns: [12]\n  must_say: [64.50]\n  actions:\n  - name: x\n"
+        "    arguments: {n: 5, sum: 1.5, ids: [1], rush: true, zip: 01234, pin: '12', 7: no}"
+    )
+    (case,) = load_suite(folder / "cases.yaml").cases
+    assert (case.details["actions"][0]["arguments"], (case,)) == (arguments, load_suite(folder).cases)
+
+
+ORDER = make_dataclass("Order", ["items"])
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (Decimal("15.00"), Decimal("15")),
+        (98765432.1 + 0.1 + 0.1, 98765432.3),
+        (ORDER({0, 8}), ORDER({8, 0})),
+    ],
+)
+def test_equal_values_are_one_state_however_they_came_about(one, other):
+    watch = Watch({"it": None})
+    assert watch.changes({"it": one}) == watch.changes({"it": other}) != {}
+
+
+def test_adding_or_removing_a_row_is_one_change_however_many_follow():
+    rows = [(n, "open") for n in range(500)]
+    watch = Watch(rows)
+    assert differences(watch.changes(rows[1:]), {}) == ['/0 is absent, and should be [0, "open"].']
+    assert len(watch.changes([*rows[:3], (2.5, "new"), *rows[3:], (500, "new")])) == 2
+
+
+@given(*[st.lists(st.integers(2, 4), max_size=6)] * 3)
+def test_two_lists_have_the_same_changes_only_if_they_are_equal(start, one, other):
+    assert (Watch(start).changes(one) == Watch(start).changes(other)) == (one == other)
 
 
 STATES = st.recursive(
