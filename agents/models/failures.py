@@ -88,7 +88,7 @@ _UNPARSED = "The model's reply could not be parsed"
 _NO_MODEL = "{service} has no such model or path. Check the name and URL"
 _RATE_LIMIT = "{service} is limiting the rate of requests"
 
-# The first row that fits decides. tests/agents/test_failures.py replays real replies against it.
+# The first row that fits decides. tests/agents/models/test_failures.py replays real replies against it.
 _KNOWN = (
     # The agent's or the model's doing. Counted as outages, these would drop out of its score.
     _Known(

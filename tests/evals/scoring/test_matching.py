@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from bakeoff.evals.scoring.rule_based.matching import Match, is_prose, match
 from bakeoff.evals.scoring.rule_based.refusals import declines
 
-ROOT = Path(__file__).parents[2]
-SHARED = Path(__file__).parents[3] / "shared/data"
+ROOT = Path(__file__).parents[3]
+SHARED = Path(__file__).parents[4] / "shared/data"
 seeded = settings(derandomize=True, deadline=None, database=None)
 
 WHO = "Who designed the harbour bridge?"
