@@ -56,9 +56,9 @@ def _aligned(was: list[Json], now: list[Any]) -> tuple[dict[Any, Json], dict[Any
     """Both lists by the places in the first, so that adding or removing an item does not change all that follow."""
     if len(was) == len(now) or was == now[: len(was)]:
         return dict(enumerate(was)), dict(enumerate(now))
-    texts = [[json.dumps(item, sort_keys=True) for item in _rounded(each)] for each in (was, now)]
+    before, after = ([json.dumps(item, sort_keys=True) for item in _rounded(each)] for each in (was, now))
     new: dict[Any, Any] = {}
-    for _, start, end, first, last in SequenceMatcher(None, *texts).get_opcodes():
+    for _, start, end, first, last in SequenceMatcher(None, before, after).get_opcodes():
         for place, item in enumerate(now[first:last], start):
             new[place if place < end or end == len(was) else f"new {place - end + 1} before {end}"] = item
     return dict(enumerate(was)), new
