@@ -3,7 +3,7 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from bakeoff.evals.workshop.gate import Gate
+from bakeoff.evals.workshop.login import Login
 from bakeoff.evals.workshop.room import OPEN
 from bakeoff.pages.parts.navigation import show_page
 
@@ -13,4 +13,4 @@ def main() -> None:
 
 
 # Not a plain script: beside a pages/ folder, that serves a blank or ungated page to a deep link.
-app = st.App(main, middleware=[Middleware(Gate, room=room) for room in OPEN])
+app = st.App(main, middleware=[Middleware(Login, room=room) for room in OPEN])

@@ -9,7 +9,7 @@ import streamlit as st
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.exchange import export
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.html import report_html
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars

@@ -12,7 +12,7 @@ from bakeoff.evals.records.improvement import (
     Improvement,
     Request,
 )
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in

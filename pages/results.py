@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting import charts, classification, grids
 from bakeoff.evals.reporting.periods import period_rows
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of

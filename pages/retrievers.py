@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.measurements import Measurements, describe_retrieval
 from bakeoff.evals.suites import saved

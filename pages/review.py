@@ -9,7 +9,7 @@ from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.sampling import Item, Turn
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
 from bakeoff.pages.parts import navigation, pickers, session

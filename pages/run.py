@@ -10,8 +10,8 @@ from bakeoff.agents.architectures import ARCHITECTURES, fitting
 from bakeoff.agents.runtime.refs import AgentRef
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan, make_plan, read_plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.outcomes import latest_trials
 from bakeoff.evals.reporting.page_words import for_page, unusual_settings
 from bakeoff.evals.reporting.wording import conditions_of

@@ -9,8 +9,8 @@ from bakeoff.agents.tools.rag.passages import split
 from bakeoff.evals.datasets.questions.reading import Questions
 from bakeoff.evals.datasets.questions.writing import as_row
 from bakeoff.evals.records.locations import named_suites
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites import saved

@@ -19,7 +19,7 @@ from bakeoff.evals.analysis.race import Dropped
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.records.provenance import Terms
 
 DEFAULT_MARGIN = 0.05
 # Savings are given for this many questions.

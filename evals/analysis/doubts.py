@@ -10,7 +10,7 @@ from bakeoff.evals.analysis.picking import Limits
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import OWN_MODEL, CellKey
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.answer import match_warnings
 
 # The share of a cell's scores that may not be missing.

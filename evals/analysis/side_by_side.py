@@ -9,8 +9,8 @@ from bakeoff.evals.analysis.sampling import judged_answer
 from bakeoff.evals.analysis.stats import Difference, paired_difference
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.preference import verdict_key
+from bakeoff.evals.storage.reusable import Verdicts
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.storage.verdicts import Verdicts
 
 
 @dataclass(frozen=True)

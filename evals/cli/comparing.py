@@ -81,7 +81,7 @@ def _as_json(comparison: "Comparison", limit: int) -> dict[str, Any]:
 
 def _print(comparison: "Comparison", limit: int) -> None:
     from bakeoff.evals.analysis.comparing import differing_settings
-    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.records.text import counted
     from bakeoff.evals.reporting import losses
     from bakeoff.evals.reporting.comparison import cell_rows
 

@@ -58,7 +58,7 @@ def traces(
 ) -> None:
     """Send an experiment's traces, prompts and answers included, to an OpenTelemetry endpoint."""
     from bakeoff.evals.exchange.otlp import send_traces
-    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.records.text import counted
     from bakeoff.evals.storage.store import Store
 
     store = Store()

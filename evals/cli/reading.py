@@ -142,7 +142,7 @@ def delete(
     """Delete an experiment, with its traces, scores and labels."""
     import sys
 
-    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.records.text import counted
     from bakeoff.evals.storage.store import Store
 
     store = Store()

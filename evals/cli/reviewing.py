@@ -33,7 +33,7 @@ def review(
     from bakeoff.evals.exchange.export import ENCODING
     from bakeoff.evals.exchange.labels import MAX_LABELS
     from bakeoff.evals.exchange.review_sheet import holds_marks, read_sheet, write_sheet
-    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.records.text import counted
     from bakeoff.evals.storage.store import Store
 
     if (size is None) == (labels is None) or (labels and output) or (size and by):

@@ -32,7 +32,7 @@ def work_and_exit(
     """Print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.gates.checks import Check, check_json
-    from bakeoff.evals.records.plurals import counted
+    from bakeoff.evals.records.text import counted
     from bakeoff.evals.reporting.measured import shortfalls
     from bakeoff.evals.reporting.verdict import decide
 

@@ -24,8 +24,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import received_file
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.storage import copying
-from bakeoff.evals.storage.database import pack, unpack
-from bakeoff.evals.storage.errors import Busy, StoreError
+from bakeoff.evals.storage.database import Busy, StoreError, pack, unpack
 from bakeoff.evals.storage.migrations import MIGRATIONS, migrate
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type

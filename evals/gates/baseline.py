@@ -12,8 +12,8 @@ from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import same_question
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, TrajectoryRule
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import is_judged

@@ -16,8 +16,8 @@ from bakeoff.evals.gates.baseline import Baseline
 from bakeoff.evals.gates.regression import confirmed_worse, too_far
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import merge_copies
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting import losses
 from bakeoff.evals.reporting.wording import name_of
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from xml.etree import ElementTree
 
 from bakeoff.evals.gates.checks import QUESTIONS_NAMED, Check, Movement
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.losses import Answered
 from bakeoff.evals.reporting.wording import dollars, duration, name_of
 

@@ -31,9 +31,9 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import find_copies, merge_copies
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, find_slice
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
 

@@ -16,7 +16,7 @@ from bakeoff.evals.jobs.job import Job, JobStatus, Stopped
 from bakeoff.evals.jobs.ledger import Account
 from bakeoff.evals.records.cell import OWN_MODEL
 from bakeoff.evals.records.trial import TrialKey
-from bakeoff.evals.storage.errors import StoreError
+from bakeoff.evals.storage.database import StoreError
 from bakeoff.evals.storage.store import Store
 
 TICK_S = 0.02

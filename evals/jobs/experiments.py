@@ -10,9 +10,9 @@ from bakeoff.agents.models.providers import PROVIDERS
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.jobs.code_changes import code_versions
-from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.jobs.preflight import architectures_of, preflight
 from bakeoff.evals.jobs.project import projects_of
+from bakeoff.evals.jobs.unused import unused_settings
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import own_price
@@ -48,7 +48,7 @@ def create_experiment(
 def provenance_of(plan: Plan, suite: Suite) -> Provenance:
     kind = find_task_type(suite.kind)
     misread = [each for each in suite.warnings if isinstance(each, Misreading)]
-    warnings = {f"idle {number}": text for number, text in enumerate(idle_settings(plan, suite), 1)}
+    warnings = {f"idle {number}": text for number, text in enumerate(unused_settings(plan, suite), 1)}
     if misread:
         warnings["references"] = (
             f"The references may have been misread. {' '.join(misread)} Then start a new run."

@@ -23,11 +23,12 @@ from bakeoff.evals.jobs.schedule import EndpointQueue, FullGrid, MakeSchedule, S
 from bakeoff.evals.jobs.scoring_pass import scores_to_store
 from bakeoff.evals.records.cell import OWN_MODEL, CellKey
 from bakeoff.evals.records.locations import cache_folder
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial, TrialKey
 from bakeoff.evals.scoring.rule_based import matching
-from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.reusable import Searches
+from bakeoff.evals.storage.spending import Loan
 from bakeoff.evals.trial.runner import Runner
 from bakeoff.evals.trial.scorecard import Scorecard, Scored
 
@@ -231,7 +232,7 @@ async def run_trials(
     by_endpoint: dict[Endpoint, list[CellKey]] = {}
     for cell in plan.cells():
         runner = runners[cell.key] = await Runner.prepare(
-            cell, suite, plan, job.resources, store.searches(job.id)
+            cell, suite, plan, job.resources, Searches(store.database, job.id)
         )
         by_endpoint.setdefault(runner.model.service.endpoint, []).append(cell.key)
     # It loads its data on first use, which would stall the trials that are running by then.
@@ -239,28 +240,28 @@ async def run_trials(
     record_setup(job, runners.values(), scorecard)
     job.record(setup_s=round(perf_counter() - began, 2))
 
-    lanes = {
+    queues = {
         EndpointQueue(tuple(cells), local=bool(endpoint.slots)): endpoint
         for endpoint, cells in by_endpoint.items()
     }
-    order = race or schedule(plan, list(cases), list(lanes), finished)
-    paces = {lane: _Pace() for lane in lanes}
+    order = race or schedule(plan, list(cases), list(queues), finished)
+    paces = {queue: _Pace() for queue in queues}
     run = _Run(
         job, cases, runners, scorecard, order, paces, job.experiment.provenance.unmetered_cap_usd, cache
     )
-    job.to_retry = sum(map(order.left, lanes)) if len(finished) < len(statuses) and not race else 0
+    job.to_retry = sum(map(order.left, queues)) if len(finished) < len(statuses) and not race else 0
     job.report("", None)
-    queues = [
+    work = [
         Queue(
-            partial(order.take, lane),
+            partial(order.take, queue),
             min(plan.concurrency, endpoint.slots or plan.concurrency),
             endpoint.trials,
-            partial(order.left, lane),
+            partial(order.left, queue),
         )
-        for lane, endpoint in lanes.items()
+        for queue, endpoint in queues.items()
     ]
     try:
-        await Batch(run.run_trial, "trials", _server_of, order.abandon, STAGGER_S).run(queues)
+        await Batch(run.run_trial, "trials", _server_of, order.abandon, STAGGER_S).run(work)
     finally:
         run.leave_warnings()
     # A trial that the schedule dropped is not waiting to be resumed.

@@ -21,8 +21,8 @@ from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.settings import Price
-from bakeoff.evals.storage.errors import StoreError
-from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.database import StoreError
+from bakeoff.evals.storage.spending import Loan
 from bakeoff.evals.storage.store import Store
 
 T = TypeVar("T")
@@ -139,7 +139,7 @@ class Ledger:
     def _full(self, loan: Loan | None) -> dict[str, float]:
         """The limits that leave no room: what to say of each, and how much is only set aside under it."""
         account = self.account
-        limits = loan.limits(self._store) if loan else []
+        limits = loan.limits(self._store.spending) if loan else []
         if cap := account.cap_usd:
             balance = self._store.spending.balance([account.payer, *account.shares_cap_with])
             limits.append((balance, cap, f"Stopped at the spending cap of ${cap:g}. Raise it to resume."))

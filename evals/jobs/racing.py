@@ -53,21 +53,21 @@ class RaceSchedule:
     def over(self) -> bool:
         return not self._asked and not any(self._waiting[cell] for cell in self._running)
 
-    def take(self, lane: EndpointQueue) -> TrialKey | None:
-        if asked := next((key for key in self._asked if key[:2] in lane.cells), None):
+    def take(self, queue: EndpointQueue) -> TrialKey | None:
+        if asked := next((key for key in self._asked if key[:2] in queue.cells), None):
             self._asked.remove(asked)
             return asked
         given = {cell: self._each - len(self._waiting[cell]) for cell in self._running}
         limit = min(min(given.values(), default=0) + MOST_AHEAD, self._each)
-        ready = [cell for cell in lane.cells if given.get(cell, limit) < limit]
+        ready = [cell for cell in queue.cells if given.get(cell, limit) < limit]
         if not ready:
             return None
-        models = [model for model, _ in lane.cells]
-        block = LOCAL_BLOCK if lane.local and len(set(models)) > 1 else 1
+        models = [model for model, _ in queue.cells]
+        block = LOCAL_BLOCK if queue.local and len(set(models)) > 1 else 1
 
         def place(cell: CellKey) -> tuple[int, ...]:
             # A row's columns take turns to go first: the others may find a provider's prompt cache warm.
-            turn = (lane.cells.index(cell) + given[cell]) % models.count(cell[0])
+            turn = (queue.cells.index(cell) + given[cell]) % models.count(cell[0])
             return given[cell] // block, models.index(cell[0]), given[cell], turn
 
         key = self._waiting[min(ready, key=place)].popleft()
@@ -98,9 +98,9 @@ class RaceSchedule:
         self._waiting[key[:2]].appendleft(key)
         self._update()
 
-    def left(self, lane: EndpointQueue) -> int:
-        asked = sum(key[:2] in lane.cells for key in self._asked)
-        return asked + sum(len(self._waiting[cell]) for cell in lane.cells if cell in self._running)
+    def left(self, queue: EndpointQueue) -> int:
+        asked = sum(key[:2] in queue.cells for key in self._asked)
+        return asked + sum(len(self._waiting[cell]) for cell in queue.cells if cell in self._running)
 
     def _replay(self) -> None:
         self._score = lead_score(self._names, self._job.experiment.rubrics)

@@ -18,10 +18,10 @@ from bakeoff.evals.jobs.preflight import check_models, check_prices, require
 from bakeoff.evals.jobs.provenance import judge_facts, record_versions, warn_of_mixed_scorers
 from bakeoff.evals.jobs.scoring_pass import Pass, already_judged
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plan import KEYLESS, Plan
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.plan import RULE_BASED, Plan
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.scoring.answer import MatchedAnswer
 from bakeoff.evals.scoring.custom import CustomScorer, function_of
@@ -138,7 +138,7 @@ class Rescoring:
             for score in self._refs
             if score in had or score not in built_in_scores(suite)
         }
-        judge = None if self.judge == KEYLESS else self.judge or plan.judge
+        judge = None if self.judge == RULE_BASED else self.judge or plan.judge
         if lasting and "answer" not in self.names():
             judge = plan.judge
         scores = (had | added if lasting else added).values()

@@ -16,15 +16,15 @@ LOCAL_BLOCK = 4
 
 @dataclass(frozen=True)
 class EndpointQueue:
-    """The cells that share one endpoint. Lanes run side by side."""
+    """The cells that share one endpoint. Queues run side by side."""
 
     cells: tuple[CellKey, ...]
     local: bool = False
 
 
 class Schedule(Protocol):
-    def take(self, lane: EndpointQueue) -> TrialKey | None:
-        """The lane's next trial, if it has one now. It is asked again after each result."""
+    def take(self, queue: EndpointQueue) -> TrialKey | None:
+        """The queue's next trial, if it has one now. It is asked again after each result."""
 
     def record(self, trial: Trial) -> None:
         """Told each result once it is stored."""
@@ -32,8 +32,8 @@ class Schedule(Protocol):
     def abandon(self, key: TrialKey) -> None:
         """Told of a trial that was taken and will not be run, since its model was given up."""
 
-    def left(self, lane: EndpointQueue) -> int:
-        """How many more trials the lane is expected to be given."""
+    def left(self, queue: EndpointQueue) -> int:
+        """How many more trials the queue is expected to be given."""
 
 
 class FullGrid:
@@ -43,17 +43,17 @@ class FullGrid:
         self,
         plan: Plan,
         case_ids: Sequence[str],
-        lanes: Sequence[EndpointQueue],
+        queues: Sequence[EndpointQueue],
         finished: Collection[TrialKey],
     ) -> None:
         self._waiting = {}
-        for lane in lanes:
-            swaps = lane.local and len({model for model, _ in lane.cells}) > 1
-            order = running_order(lane.cells, case_ids, plan.replicates, LOCAL_BLOCK if swaps else 1)
-            self._waiting[lane] = deque(key for key in order if key not in finished)
+        for queue in queues:
+            swaps = queue.local and len({model for model, _ in queue.cells}) > 1
+            order = running_order(queue.cells, case_ids, plan.replicates, LOCAL_BLOCK if swaps else 1)
+            self._waiting[queue] = deque(key for key in order if key not in finished)
 
-    def take(self, lane: EndpointQueue) -> TrialKey | None:
-        return self._waiting[lane].popleft() if self._waiting[lane] else None
+    def take(self, queue: EndpointQueue) -> TrialKey | None:
+        return self._waiting[queue].popleft() if self._waiting[queue] else None
 
     def record(self, trial: Trial) -> None:
         """No result changes what is run."""
@@ -61,8 +61,8 @@ class FullGrid:
     def abandon(self, key: TrialKey) -> None:
         """No cell waits for another."""
 
-    def left(self, lane: EndpointQueue) -> int:
-        return len(self._waiting[lane])
+    def left(self, queue: EndpointQueue) -> int:
+        return len(self._waiting[queue])
 
 
 MakeSchedule = Callable[[Plan, Sequence[str], Sequence[EndpointQueue], Collection[TrialKey]], Schedule]

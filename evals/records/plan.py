@@ -20,7 +20,7 @@ from bakeoff.evals.records.suite import Suite, TrajectoryRule
 from bakeoff.evals.records.validation import Record, read_toml, validated
 
 # As a judge's name when scoring again, this asks for the rule-based reference match.
-KEYLESS = "match"
+RULE_BASED = "match"
 MAX_TRIALS = 200_000
 RACE_MARGIN = 0.05
 USUAL_TURNS = 40

@@ -2,11 +2,10 @@
 
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, PlainSerializer
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.rubric import Rubric
-from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.records.validation import Record
 
 _PlanAsText = Annotated[
@@ -47,6 +46,17 @@ class Project(Record):
     files: dict[str, str] = {}
 
 
+class Terms(Record):
+    """What a user has chosen to decide by. None means the usual score or margin, and no limit."""
+
+    score: str | None = None
+    # How far below the best cell is still good enough.
+    margin: float | None = Field(default=None, ge=0, le=1)
+    # The most that a mean trial may cost, and that the median one may take.
+    cost_usd: float | None = Field(default=None, ge=0)
+    median_s: float | None = Field(default=None, ge=0)
+
+
 class Provenance(Record):
     """The fields' names are stored. A new field needs a default, which older experiments take."""
 
@@ -76,7 +86,6 @@ class Provenance(Record):
     looks: int = 1
     # The spending cap under which an agent's cost could not be known. No more trials run until it is changed.
     unmetered_cap_usd: float | None = None
-    # What the user has chosen to decide by.
     terms: Terms = Terms()
 
     # Set by scoring it again. The rubrics are all that it has had, oldest first, as last worded.

@@ -6,7 +6,7 @@ from bakeoff.evals.analysis.ranking import Ranking
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.rubric import QuestionRubric
 
 

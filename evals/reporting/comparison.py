@@ -11,8 +11,8 @@ from bakeoff.evals.analysis.doubts import contradicted, doubts_about, many_missi
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import find_slice
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.losses import gap_of
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.verdict import decide

@@ -9,7 +9,7 @@ from bakeoff.evals.analysis.ranking import Comparison, Ranking, rank
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.racing import drop_reason
 from bakeoff.evals.reporting.wording import dollars, name_of, rough, title_of, with_interval
 

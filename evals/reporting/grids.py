@@ -12,7 +12,7 @@ import numpy as np
 from bakeoff.evals.analysis.decision import Decision, Status
 from bakeoff.evals.analysis.results import Results, Spread
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.markup import address, render
 from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.racing import drop_reason, progress_of

@@ -7,7 +7,7 @@ from bakeoff.evals.analysis.comparing import Pairing, Side, pair, race_order
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import NOISE, Difference
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import outcome

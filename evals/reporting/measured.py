@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
 from bakeoff.evals.scoring.scorer import NOTHING_TO_JUDGE

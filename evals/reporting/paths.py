@@ -9,7 +9,7 @@ from bakeoff.agents.adapters.diagram import END, START, Edge, Traffic, bundled, 
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.waterfall import nested, span_errors
 

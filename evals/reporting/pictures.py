@@ -8,8 +8,8 @@ from typing import Any
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval, mean_interval
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting.grids import colours, trials_address
 from bakeoff.evals.reporting.markup import render

@@ -6,7 +6,7 @@ from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import SAMPLE_ID
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import dollars, rough
 
 

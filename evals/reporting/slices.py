@@ -12,8 +12,8 @@ from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import Interval, mean_interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import merge_copies
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.slices import Slice, every_slice, find_column
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import fields_of_cell, with_interval
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from bakeoff.evals.analysis.decision import Decision, Status
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.grids import trials_address
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.page_words import for_page

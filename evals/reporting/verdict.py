@@ -9,7 +9,7 @@ from bakeoff.evals.analysis.decision import Decision, usual_score
 from bakeoff.evals.analysis.evidence import Evidence
 from bakeoff.evals.analysis.picking import NO_LIMITS, Limits, known_cost
 from bakeoff.evals.analysis.results import CellSummary, Results
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting import details
 from bakeoff.evals.reporting.checked import check_sentences, unmarked_warnings
 from bakeoff.evals.reporting.names import names_in

@@ -6,7 +6,7 @@ from typing import Any
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 
 UNKNOWN = "–"
 

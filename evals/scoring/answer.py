@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
 from bakeoff.evals.scoring.rule_based import conclusions, lists, matching, refusals

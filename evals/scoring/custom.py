@@ -14,8 +14,8 @@ from bakeoff.agents.runtime.clock import Clock, within
 from bakeoff.agents.runtime.errors import InputError, TrialEnded
 from bakeoff.agents.runtime.refs import ScorerRef
 from bakeoff.agents.runtime.values import Message, ToolCall, as_text
-from bakeoff.evals.records.names import is_name
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import is_name
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of
 from bakeoff.evals.scoring.scorer import Scorer

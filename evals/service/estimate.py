@@ -18,9 +18,9 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import count_compared
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, is_free, prices_of
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import dollars, rough
 from bakeoff.evals.scoring.coverage import Coverage, facts_in
 from bakeoff.evals.storage.store import Store

@@ -13,9 +13,9 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import question_key
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.labels import find_labels
 from bakeoff.evals.service.estimate import reach
 from bakeoff.evals.storage.store import Store

@@ -10,7 +10,7 @@ from bakeoff.evals.analysis.results import CellSummary
 from bakeoff.evals.jobs.improving.method import candidates_wanted
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.improvement import Comparison, Improvement, Spending
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import dollars
 
 Change = Literal["same", "removed", "added"]

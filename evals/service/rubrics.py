@@ -5,7 +5,7 @@ from bakeoff.agents.models.resources import Resources, Shared
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.jobs.rubric_preview import answers_for
+from bakeoff.evals.jobs.judging import answers_for
 from bakeoff.evals.jobs.scoring_pass import setup_of
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import Plan

@@ -9,10 +9,10 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.jobs.code_changes import require_same_code
 from bakeoff.evals.jobs.experiments import completed, create_experiment, runnable
-from bakeoff.evals.jobs.idle import idle_settings
 from bakeoff.evals.jobs.improving.starting import prepare
 from bakeoff.evals.jobs.preflight import preflight
 from bakeoff.evals.jobs.rescoring import Rescoring
+from bakeoff.evals.jobs.unused import unused_settings
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.improvement import Request
 from bakeoff.evals.records.plan import Plan
@@ -21,7 +21,7 @@ from bakeoff.evals.scoring.answer import match_warnings
 from bakeoff.evals.service import extending
 from bakeoff.evals.service.estimate import Estimate, estimate, reach
 from bakeoff.evals.service.worker.requests import Improve, Rescore, RunTrials
-from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.spending import Loan
 from bakeoff.evals.storage.store import Store
 
 
@@ -39,7 +39,7 @@ class Preview:
 def preview(store: Store, plan: Plan, suite: Suite) -> Preview:
     # Those of the match are not stored with the run, since a judge may score it again.
     of_match = [] if plan.judge else match_warnings(sample(suite.cases, plan.limit, plan.seed))
-    warnings = idle_settings(plan, suite) + of_match
+    warnings = unused_settings(plan, suite) + of_match
     return Preview(estimate(store, completed(plan), suite), warnings, reach(plan, suite))
 
 

@@ -12,7 +12,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.experiments import runnable
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.plan import MAX_TRIALS
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import rough
 from bakeoff.evals.service.extending import Extension, Questions
 

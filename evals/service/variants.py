@@ -6,7 +6,7 @@ from typing import Any
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.prompts import Prompt
-from bakeoff.evals.jobs.idle import prompts_in_use
+from bakeoff.evals.jobs.unused import prompts_in_use
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.storage.choices import Choices

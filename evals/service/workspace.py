@@ -32,10 +32,10 @@ from bakeoff.evals.jobs.rescoring import Rescoring
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.locations import named_suites
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
+from bakeoff.evals.records.provenance import Terms
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.settings import find_credentials, read_settings, remove_endpoint, save_endpoint
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.records.trial import PERSON, Score, StoredTrial
 from bakeoff.evals.service import extending, runs
 from bakeoff.evals.service.chat import Chat
@@ -48,9 +48,9 @@ from bakeoff.evals.service.worker.client import Worker, status_of
 from bakeoff.evals.service.worker.commands import Commands
 from bakeoff.evals.service.worker.requests import JobRequest, JudgeSideBySide, Standalone, TryRubric
 from bakeoff.evals.storage.choices import Choices
-from bakeoff.evals.storage.loans import Loan
 from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.sample import add_sample
+from bakeoff.evals.storage.spending import Loan
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import current_suite, load_suite
 from bakeoff.evals.suites.managing import SavedSuite
@@ -321,7 +321,7 @@ class Workspace:
     def allowance(self) -> float:
         """What an attendee may still spend on the host's keys."""
         assert self.room
-        return Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(self._store)
+        return Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(self._store.spending)
 
     def borrows_for(self, experiment: Experiment) -> bool:
         """Whether this visitor would resume it on the host's key."""
@@ -349,7 +349,7 @@ class Workspace:
         if self.running():
             raise InputError("You have a run going already. Stop it, or wait for it.")
         credentials, loan = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_credentials())
-        if loan and (refusal := loan.refusal(self._store)):
+        if loan and (refusal := loan.refusal(self._store.spending)):
             raise InputError(refusal)
         return credentials, loan
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.files import write_whole
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.evals.storage.errors import StoreError
+from bakeoff.evals.storage.database import StoreError
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.errors import InputError, KnownError
 from bakeoff.evals.storage.encoding import encode
-from bakeoff.evals.storage.errors import StoreError
 from bakeoff.evals.storage.migrations import migrate
 
 # How long a write waits for another writer.
@@ -25,6 +24,14 @@ _DAMAGED = (
     "The store is damaged ({}). Put back a copy of bakeoff.sqlite, rescue it with sqlite3's .recover, "
     "or set BAKEOFF_HOME to start afresh."
 )
+
+
+class StoreError(KnownError):
+    """The store is full, locked or damaged."""
+
+
+class Busy(KnownError):
+    """Another process is running the experiment."""
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from filelock import BaseFileLock
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.improvement import Improvement
-from bakeoff.evals.storage.errors import Busy
+from bakeoff.evals.storage.database import Busy
 from bakeoff.evals.storage.store import Store
 
 

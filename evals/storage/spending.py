@@ -1,10 +1,11 @@
 """What has been spent, by whom and on what, and what is set aside for calls under way."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.storage.database import Database
 
@@ -86,3 +87,34 @@ class Spending:
         """What was spent, and the part of that which is an estimate."""
         rows = self.database.read("SELECT role, usd, estimated_usd FROM spending WHERE payer = ?", [payer])
         return {role: (usd, estimated) for role, usd, estimated in rows}
+
+
+@dataclass(frozen=True)
+class Loan:
+    """What one attendee of a workshop may spend on the host's keys."""
+
+    owner: str
+    each_usd: float
+    all_usd: float
+    # The providers whose keys are lent, and any of their models that the host offers for free.
+    providers: Sequence[str] = ()
+    free: Sequence[str] = ()
+
+    def covers(self, model: str) -> bool:
+        return ModelRef.stored(model).provider in self.providers and model not in self.free
+
+    def limits(self, spending: Spending) -> list[tuple[Balance, float, str]]:
+        """This person's and the room's: each one's balance, its limit, and what to say once it is reached."""
+        mine = f"You have used your ${self.each_usd:,.2f} of the host's key."
+        everyone = f"The room has used the ${self.all_usd:,.2f} that the host lent."
+        return [
+            (spending.borrowed(self.owner), self.each_usd, f"{mine} Add your own key to go on."),
+            (spending.borrowed(), self.all_usd, f"{everyone} Add your own key to go on."),
+        ]
+
+    def left_usd(self, spending: Spending) -> float:
+        return max(0.0, min(limit - balance.spent_usd for balance, limit, _ in self.limits(spending)))
+
+    def refusal(self, spending: Spending) -> str:
+        """Why no more may be spent, if so."""
+        return next((why for balance, limit, why in self.limits(spending) if balance.spent_usd >= limit), "")

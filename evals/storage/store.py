@@ -4,7 +4,6 @@ import json
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -15,13 +14,12 @@ from filelock import BaseFileLock, FileLock, Timeout
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records import locations
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
-from bakeoff.evals.records.names import is_name
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.storage.database import Database, pack, unpack
+from bakeoff.evals.records.text import is_name
+from bakeoff.evals.storage.database import Busy, Database, pack, unpack
 from bakeoff.evals.storage.encoding import NAMES, decode
-from bakeoff.evals.storage.errors import Busy
 from bakeoff.evals.storage.spending import Spending
 from bakeoff.evals.storage.trials import Trials
 from bakeoff.evals.suites.upgrading import upgrade_saved_suites
@@ -240,9 +238,6 @@ class Store:
     def _lock(self, id: str) -> BaseFileLock:
         return FileLock(self.home / "leases" / id, thread_local=False)
 
-    def searches(self, id: str) -> "Searches":
-        return Searches(self.database, id)
-
 
 def _column(value: Any) -> Any:
     if isinstance(value, Plan):
@@ -250,23 +245,3 @@ def _column(value: Any) -> Any:
     if isinstance(value, Provenance):
         return json.dumps(value.recorded())
     return json.dumps(value) if isinstance(value, dict) else value
-
-
-@dataclass(frozen=True)
-class Searches:
-    """One experiment's live web searches."""
-
-    database: Database
-    experiment_id: str
-
-    def recall(self, query: str) -> dict[str, Any] | None:
-        sql = "SELECT found FROM searches WHERE experiment_id = ? AND query = ?"
-        row = self.database.read(sql, [self.experiment_id, json.dumps(query)]).fetchone()
-        return dict(json.loads(row[0])) if row else None
-
-    def keep(self, query: str, search: dict[str, Any]) -> None:
-        with self.database.write() as db:
-            db.execute(
-                "INSERT INTO searches VALUES (?, ?, ?)",
-                [self.experiment_id, json.dumps(query), json.dumps(search)],
-            )

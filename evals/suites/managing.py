@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.validation import read_toml
 from bakeoff.evals.suites.folders import gather, write_settings
 from bakeoff.evals.suites.loading import load_suite

@@ -19,8 +19,8 @@ from bakeoff.evals.datasets.questions.reading import Questions, read_questions
 from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
 from bakeoff.evals.records.copies import question_key, same_question
 from bakeoff.evals.records.locations import bundled_suites, home, named_suites
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.validation import read_toml
 from bakeoff.evals.suites.folders import gather, write_settings, write_suite
 from bakeoff.evals.suites.loading import kind_by_shape, load_suite

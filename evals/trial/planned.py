@@ -7,8 +7,8 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.trial.scorecard import Scorecard
 

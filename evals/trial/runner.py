@@ -22,9 +22,9 @@ from bakeoff.agents.tools.rag.web import Memory
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.cell import OWN_MODEL, Cell
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import call_cost, exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.tasks.environment import Environment

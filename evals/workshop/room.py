@@ -17,7 +17,7 @@ from bakeoff.evals.records.locations import bundled_suites, named_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
-from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.spending import Loan
 from bakeoff.evals.suites.loading import current_suite
 from bakeoff.evals.tasks import find_task_type
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.records.provenance import Terms
 from bakeoff.evals.reporting.standings import verdict_html
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.pages.parts import extending, session

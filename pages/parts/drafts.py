@@ -7,8 +7,8 @@ import streamlit as st
 
 from bakeoff.evals.datasets.questions.fields import BAR
 from bakeoff.evals.records.drafts import MAX_DRAFTS, Draft
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.drafts import Waiting
 from bakeoff.pages.parts import jobs, kept, once, pickers

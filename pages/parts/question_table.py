@@ -6,8 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from bakeoff.evals.datasets.questions.writing import as_row
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites import saved
 from bakeoff.pages.parts import once

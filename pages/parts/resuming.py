@@ -3,7 +3,7 @@
 import streamlit as st
 
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.page_words import LABELS
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.workspace import ASK_THE_HOST

@@ -8,8 +8,8 @@ import streamlit as st
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.rubric import PREVIEWED, Rubric
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace

@@ -6,9 +6,9 @@ import streamlit as st
 
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plan import KEYLESS
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.plan import RULE_BASED
 from bakeoff.evals.records.suite import Mode
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import number
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.scoring.scorer import describe_scorer
@@ -42,7 +42,7 @@ def rescore_panel(workspace: Workspace, experiment: Experiment, had: list[str]) 
     say("Score again", "subheading")
     say("No agent is run again. Earlier scores are kept in each trace, and people's labels stand.", "small")
     judges, scores, modes = st.columns(3)
-    offered = [KEYLESS, *pickers.models_on_offer(workspace)[1]]
+    offered = [RULE_BASED, *pickers.models_on_offer(workspace)[1]]
     judge = judges.selectbox(
         "With the judge", offered, None, accept_new_options=True, placeholder="As before"
     )

@@ -8,7 +8,7 @@ import streamlit as st
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.service import Workspace, start_services
-from bakeoff.evals.workshop.gate import COOKIE, PRIVATE_HEADER, visitor_from
+from bakeoff.evals.workshop.login import COOKIE, PRIVATE_HEADER, visitor_from
 from bakeoff.evals.workshop.room import OPEN, Visitor
 
 

@@ -5,7 +5,7 @@ import streamlit as st
 from bakeoff.evals.analysis.comparing import Side
 from bakeoff.evals.analysis.side_by_side import SideBySide, Tally
 from bakeoff.evals.analysis.stats import ALPHA
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.preference import USUAL_STANDARD
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.estimate import describe_cost

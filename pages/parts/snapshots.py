@@ -12,8 +12,8 @@ import streamlit as st
 from bakeoff.agents.adapters.diagram import bundled, to_dot
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.provenance import Terms
 from bakeoff.evals.records.slices import Slice
-from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.service import Workspace
 

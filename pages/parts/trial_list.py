@@ -6,7 +6,7 @@ import streamlit as st
 
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plurals import counted
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import trial_rows, worst_first

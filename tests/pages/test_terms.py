@@ -2,7 +2,7 @@
 
 import json
 
-from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.records.provenance import Terms
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from bakeoff.pages.experiments import _html

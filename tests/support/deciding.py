@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample
-from bakeoff.evals.records.terms import Terms
+from bakeoff.evals.records.provenance import Terms
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import MatchedAnswer
 

@@ -6,8 +6,8 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import PERSON
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.saved import add_cases, add_new_cases, saved_names

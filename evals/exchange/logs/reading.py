@@ -27,8 +27,8 @@ from bakeoff.evals.exchange.logs.rows import read_rows
 from bakeoff.evals.exchange.logs.storing import Imported, store_log
 from bakeoff.evals.exchange.logs.traces import read_request
 from bakeoff.evals.records.plan import MAX_TRIALS
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.settings import find_credentials
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import SEPARATOR, Trial
 from bakeoff.evals.storage.logs import KeptTrace, related_calls
 from bakeoff.evals.storage.store import Store

@@ -13,9 +13,9 @@ from bakeoff.evals.exchange.logs.entries import NO_MODEL, Entry, Log
 from bakeoff.evals.exchange.logs.known import find_known
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.provenance import ImportedLog, Provenance
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import AGENT_FAILURES, PERSON, Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.labels import find_labels

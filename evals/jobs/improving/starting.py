@@ -13,8 +13,8 @@ from bakeoff.evals.jobs.preflight import check_models, check_prices, preflight, 
 from bakeoff.evals.records.cell import OWN_MODEL, Variant
 from bakeoff.evals.records.improvement import Improvement, Request
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.pricing import own_price
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.storage.improvements import Improvements
 from bakeoff.evals.storage.store import Store

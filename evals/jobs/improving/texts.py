@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from string import Template
 
 from bakeoff.agents.adapters.user_code import OwnArchitecture
-from bakeoff.evals.jobs.idle import prompts_in_use
+from bakeoff.evals.jobs.unused import prompts_in_use
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.tasks import find_task_type

@@ -13,11 +13,10 @@ from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.grid import run_trials
 from bakeoff.evals.jobs.improving.job import ImproveJob
 from bakeoff.evals.jobs.job import Job
+from bakeoff.evals.jobs.judging import judge_side_by_side, preview_rubric
 from bakeoff.evals.jobs.rescoring import Rescoring, rescore
-from bakeoff.evals.jobs.rubric_preview import preview_rubric
-from bakeoff.evals.jobs.side_by_side import judge_side_by_side
 from bakeoff.evals.records.rubric import Rubric
-from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.spending import Loan
 from bakeoff.evals.storage.store import Store
 
 Work = Callable[[Any], Awaitable[Any]]

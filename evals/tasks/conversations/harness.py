@@ -17,8 +17,8 @@ from bakeoff.agents.tools.catalogue.toolbox import DefinedTool
 from bakeoff.agents.tools.desk import DeskTools
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite, sample
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.tasks.conversations.backends import Backend
 from bakeoff.evals.tasks.conversations.cases import facts_of, scenario_of, turns_of
 from bakeoff.evals.tasks.conversations.changes import differing

@@ -8,8 +8,8 @@ from bakeoff.agents.runtime.errors import InputError, MalformedToolCall
 from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.datasets.formats.files import MB, decode, located, read_bytes
 from bakeoff.evals.records.locations import bundled_suites
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
 from bakeoff.evals.tasks.conversations import scorers

@@ -9,8 +9,8 @@ from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.web import offline_search
 from bakeoff.agents.tools.toolbox import Toolbox
 from bakeoff.evals.records.plan import Plan
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.tasks.harness import CellSetup
 from bakeoff.evals.tasks.injection.tasks import MOCK_TOOL, task_of
 from bakeoff.evals.tasks.injection.toolbox import InjectionTools, Library

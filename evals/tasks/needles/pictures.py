@@ -1,8 +1,8 @@
 """Length against the number of needles, and against their depth."""
 
 from bakeoff.agents.runtime.errors import OutOfContext, OutOfRoom
-from bakeoff.evals.records.plurals import counted
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.tasks.needles.recipe import Recipe, needles_of
 from bakeoff.evals.tasks.pictures import Picture, Point

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from bakeoff.evals import api
 from bakeoff.evals.analysis.decision import Status
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.records.provenance import Terms
 from bakeoff.evals.records.slices import Slice
-from bakeoff.evals.records.terms import Terms
 from bakeoff.evals.reporting.grids import heatmap_of, race_log
 from bakeoff.evals.reporting.standings import standings
 from bakeoff.evals.reporting.verdict import decide

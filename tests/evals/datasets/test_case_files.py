@@ -19,8 +19,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.side_by_side import SideBySide, tally
 from bakeoff.evals.datasets.questions import case_files
 from bakeoff.evals.jobs.job import Job
-from bakeoff.evals.jobs.rubric_preview import preview_rubric
-from bakeoff.evals.jobs.side_by_side import judge_side_by_side
+from bakeoff.evals.jobs.judging import judge_side_by_side, preview_rubric
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.settings import find_credentials

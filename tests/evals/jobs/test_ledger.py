@@ -17,9 +17,9 @@ from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.grid import run_trials
 from bakeoff.evals.jobs.job import Job
-from bakeoff.evals.jobs.side_by_side import SideBySide, judge_side_by_side
+from bakeoff.evals.jobs.judging import SideBySide, judge_side_by_side
 from bakeoff.evals.records.settings import find_credentials
-from bakeoff.evals.storage.loans import Loan
+from bakeoff.evals.storage.spending import Loan
 from support.island import competent
 from support.meter import PRICE, PRICE_FLAG, Meter
 from support.server import Raw, call

@@ -11,8 +11,7 @@ import pytest
 from bakeoff.agents.models.resources import Shared
 from bakeoff.evals.analysis.side_by_side import SideBySide, tally
 from bakeoff.evals.jobs.job import Job
-from bakeoff.evals.jobs.rubric_preview import preview_rubric
-from bakeoff.evals.jobs.side_by_side import judge_side_by_side
+from bakeoff.evals.jobs.judging import judge_side_by_side, preview_rubric
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.settings import find_credentials
 from support.server import Raw

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bakeoff.evals import api
-from bakeoff.evals.jobs.idle import idle_settings
+from bakeoff.evals.jobs.unused import unused_settings
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.trial.planned import planned_scorers
@@ -239,7 +239,7 @@ def test_a_setting_with_no_effect_is_named(island, settings, said):
     plan = make_plan(
         **{"suite": str(island), "models": ["openai:good"], "architectures": ["chain"]} | settings
     )
-    warnings = idle_settings(plan, load_suite(plan.suite))
+    warnings = unused_settings(plan, load_suite(plan.suite))
     assert len(warnings) == (1 if said else 0)
     assert said in "".join(warnings)
 

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 
-from bakeoff.evals.workshop.gate import COOKIE, PRIVATE_HEADER, Gate
+from bakeoff.evals.workshop.login import COOKIE, PRIVATE_HEADER, Login
 from bakeoff.evals.workshop.room import Codes, Room
 from support.app import App
 
@@ -31,7 +31,7 @@ def room(store):
 
 
 def browser_at(room, url, address):
-    return TestClient(Gate(says_if_private, room), url, client=(address, 1), headers={PRIVATE_HEADER: "yes"})
+    return TestClient(Login(says_if_private, room), url, client=(address, 1), headers={PRIVATE_HEADER: "yes"})
 
 
 @pytest.mark.parametrize(

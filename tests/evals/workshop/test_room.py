@@ -19,7 +19,7 @@ from bakeoff.evals.service.workspace import ASK_THE_HOST
 from bakeoff.evals.storage.sample import SAMPLE, add_sample
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.board import Pool, pool
-from bakeoff.evals.workshop.gate import COOKIE, Gate, visitor_from
+from bakeoff.evals.workshop.login import COOKIE, Login, visitor_from
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from support.app import wait_for
 from support.island import write_files
@@ -238,7 +238,7 @@ def test_an_attendee_is_sent_to_the_host_about_the_hosts_key(workspace, server):
 @pytest.mark.parametrize("name", ["Ada", "\U0001f469\u200d\U0001f52c Ada", "علی\u200cقلی"])
 def test_someone_who_leaves_is_out_until_they_join_again_as_themselves(store, name):
     room = Room(Codes.kept_in(store.home), ())
-    browser = TestClient(Gate(PlainTextResponse("inside"), room))
+    browser = TestClient(Login(PlainTextResponse("inside"), room))
     form = {"name": name, "code": room.codes.join}
     assert browser.post("/", data=form).text == "inside"
     visitor = visitor_from(room, browser.cookies[COOKIE])

@@ -1,4 +1,4 @@
-"""What can stand as a name in a list or a heading."""
+"""Count things in words, shorten a text, and check a name."""
 
 import unicodedata
 
@@ -9,7 +9,19 @@ _REORDERING = {"LRE", "RLE", "LRO", "RLO", "LRI", "RLI", "FSI"}
 
 
 def is_name(text: str, longest: int) -> bool:
+    """Whether the text can be shown as a name in a list or a heading."""
     categories = set(map(unicodedata.category, text))
     visible = any(category[0] in "LNPS" for category in categories)
     reorders = not _REORDERING.isdisjoint(map(unicodedata.bidirectional, text))
     return len(text) <= longest and visible and not reorders and not categories & _BREAKING
+
+
+def counted(number: int, thing: str) -> str:
+    """A number with its noun, as in "1 trial" or "2,000 trials"."""
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def excerpt(text: str, longest: int) -> str:
+    """The text on one line, cut short if it is too long."""
+    line = " ".join(text.split())
+    return line if len(line) <= longest else f"{line[:longest]}…"

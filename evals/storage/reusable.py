@@ -1,8 +1,9 @@
-"""A judge's side-by-side verdicts, kept so that none is paid for twice."""
+"""Side-by-side verdicts and web searches, kept so that none is paid for twice."""
 
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from bakeoff.agents.runtime.values import encodable
 from bakeoff.evals.records.trial import Score
@@ -24,4 +25,24 @@ class Verdicts:
             db.execute(
                 "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?)",
                 [key, experiment_id, verdict.value, encodable(verdict.reason)],
+            )
+
+
+@dataclass(frozen=True)
+class Searches:
+    """One experiment's live web searches."""
+
+    database: Database
+    experiment_id: str
+
+    def recall(self, query: str) -> dict[str, Any] | None:
+        sql = "SELECT found FROM searches WHERE experiment_id = ? AND query = ?"
+        row = self.database.read(sql, [self.experiment_id, json.dumps(query)]).fetchone()
+        return dict(json.loads(row[0])) if row else None
+
+    def keep(self, query: str, search: dict[str, Any]) -> None:
+        with self.database.write() as db:
+            db.execute(
+                "INSERT INTO searches VALUES (?, ?, ?)",
+                [self.experiment_id, json.dumps(query), json.dumps(search)],
             )

@@ -1,4 +1,4 @@
-"""The door: nothing is served, whether page, socket or file, to a browser that has not given the code."""
+"""The join page. No page, socket or file is served to a browser that has not given the code."""
 
 import secrets
 import time
@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from bakeoff.evals.records.locations import home
-from bakeoff.evals.records.names import is_name
+from bakeoff.evals.records.text import is_name
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.workshop.room import Room, Visitor, shown_name
 
@@ -55,7 +55,7 @@ def is_private(connection: HTTPConnection) -> bool:
     return False
 
 
-class Gate:
+class Login:
     def __init__(self, app: ASGIApp, room: Room) -> None:
         self._app = app
         self._room = room

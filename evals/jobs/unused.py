@@ -30,19 +30,19 @@ def prompts_in_use(architecture: Architecture, kind: TaskType, options: Any) -> 
     }
 
 
-def idle_settings(plan: Plan, suite: Suite) -> list[str]:
-    """A sentence for each. No file of the user's is run unless the plan has a prompt or a scorer for it."""
+def unused_settings(plan: Plan, suite: Suite) -> list[str]:
+    """A warning for each. The user's files are run only if the plan has a prompt or a scorer for them."""
     return [*_of_columns(plan, suite), *_of_the_run(plan, suite)]
 
 
 def _of_columns(plan: Plan, suite: Suite) -> Iterator[str]:
-    idle = {label: _idle_in(plan, suite, label) for label in plan.architectures}
+    unused = {label: _unused_in(plan, suite, label) for label in plan.architectures}
     # One that is set for the whole run need only reach one of its columns.
     for setting in _names(plan):
-        if all(setting in found for found in idle.values()):
-            yield f"The {setting} {idle[plan.architectures[0]][setting]}"
+        if all(setting in found for found in unused.values()):
+            yield f"The {setting} {unused[plan.architectures[0]][setting]}"
     alone = plan.model_copy(update={"options": {}, "prompts": {}})
-    for label, found in idle.items():
+    for label, found in unused.items():
         own = _names(alone.variant(label))
         yield from (f"The {setting} of {label} {why}" for setting, why in found.items() if setting in own)
 
@@ -54,8 +54,8 @@ def _names(holder: Plan | Variant) -> list[str]:
     ]
 
 
-def _idle_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
-    """Each of a column's idle settings, with why."""
+def _unused_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
+    """Each of a column's unused settings, with why."""
     kind = find_task_type(suite.kind)
     variant = plan.variant(label)
     architecture = architecture_of(plan, suite, label)
@@ -66,7 +66,7 @@ def _idle_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
         given = architecture.options
         for name in [] if given.handed_over else set(of_suite) - given.read:
             unread[name] = f"{architecture.name} neither takes the suite's tools nor reads it"
-    idle = {
+    unused = {
         f"option '{name}'": f"has no effect: {unread[name]}." for name in variant.options if name in unread
     }
     for name, text in variant.prompts.items():
@@ -77,14 +77,14 @@ def _idle_in(plan: Plan, suite: Suite, label: str) -> dict[str, str]:
                 if name in architecture.prompts(kind.harness.toolbox)
                 else ""
             )
-            idle[f"prompt '{name}'"] = f"has no effect: {why or f'{architecture.name} never sends it'}."
+            unused[f"prompt '{name}'"] = f"has no effect: {why or f'{architecture.name} never sends it'}."
         elif text == prompt.text:
-            idle[f"prompt '{name}'"] = "has no effect: it is the same as the usual one."
+            unused[f"prompt '{name}'"] = "has no effect: it is the same as the usual one."
         elif isinstance(architecture, OwnArchitecture) and prompt in kind.harness.toolbox.prompts:
-            idle[f"prompt '{name}'"] = (
+            unused[f"prompt '{name}'"] = (
                 f"has no effect unless {architecture.name} uses the part of `tools` that sends it."
             )
-    return idle
+    return unused
 
 
 def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
