@@ -6,17 +6,19 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 import httpx
-from dotenv import dotenv_values
 
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.secrets import GIVE_A_KEY
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply
+from bakeoff.agents.models.provider import is_loopback
 from bakeoff.agents.runtime.errors import InputError, ModelUnavailable, ProviderError
+from bakeoff.agents.runtime.files import read_env_file
 
 T = TypeVar("T")
 
@@ -47,10 +49,8 @@ class Remote:
             )
         variables = {header: options.text(option) for header, option in options.under("header").items()}
         bearer = options.text("api_key_env")
-        known = dotenv_values(".env", encoding="utf-8-sig") | dict(os.environ)
-        values = {
-            name: (known.get(name) or "").strip() for name in filter(None, [bearer, *variables.values()])
-        }
+        known = read_env_file(Path(".env")) | dict(os.environ)
+        values = {name: known.get(name, "").strip() for name in (bearer, *variables.values()) if name}
         for name, value in values.items():
             if not re.fullmatch(r"[ -~]+", value):
                 problem = "has an unusual character in it" if value else "is not set"
@@ -71,9 +71,11 @@ class Remote:
         loading_s: Callable[[T], float] = lambda reply: 0.0,
     ) -> T:
         """With the run's timeout and retries. An outage ends the trial as a model's service's would."""
+        proxied = not is_loopback(self.url)
 
         async def attempt() -> T:
-            async with httpx.AsyncClient(headers=self.headers, verify=_tls(), timeout=None) as client:
+            client = httpx.AsyncClient(headers=self.headers, verify=_tls(), timeout=None, trust_env=proxied)
+            async with client:
                 try:
                     return await send(client)
                 except httpx.HTTPStatusError as error:

@@ -55,7 +55,7 @@ class Adapting:
             if name not in self.changes and (name in self.arguments or name in self.sent):
                 self.changes[name] = None
                 return True
-        cap = self.changes.get("max_tokens") or self.sent.get(self._cap_name(), 0)
+        cap = self.changes.get("max_tokens") or self.sent.get(cap_name(self.sent), 0)
         if "max_tokens" not in self.arguments and cap > SMALLEST_CAP and names_the_cap(reply):
             self.changes["max_tokens"] = max(SMALLEST_CAP, cap // 2)
             return True
@@ -65,16 +65,15 @@ class Adapting:
         """Only once a call has worked, so that one hopeless prompt changes nothing for the rest."""
         for name, value in self.changes.items():
             if value is not None:
-                self.learnt[name] = self.sent[self._cap_name()] = min(value, self.sent[self._cap_name()])
+                self.learnt[name] = self.sent[cap_name(self.sent)] = min(
+                    value, self.sent[cap_name(self.sent)]
+                )
             elif name not in self.learnt:
                 self.learnt[name] = None
                 self.sent["refused"] = sorted({*self.sent.get("refused", ()), name})
                 was = self.sent.pop(name, None)
                 if name == "max_completion_tokens":
                     self.sent["max_tokens"] = was
-
-    def _cap_name(self) -> str:
-        return cap_name(self.sent)
 
 
 def cap_name(sent: Mapping[str, Any]) -> str:

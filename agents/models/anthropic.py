@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Any
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
-from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
+from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Connection, Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_anthropic import ChatAnthropic
-
-    from bakeoff.agents.models.chat import Connection
 
 SMALLEST_BUDGET = 1024
 
@@ -24,13 +22,12 @@ class Anthropic(Provider):
     title = "Anthropic"
     key_name = "ANTHROPIC_API_KEY"
     address_name = "ANTHROPIC_BASE_URL"
+    usual_url = "https://api.anthropic.com"
+    added_path = "/v1"
     seller = "anthropic"
     extra = ("anthropic", "langchain_anthropic")
     efforts = ("low", "medium", "high", "xhigh", "max")
     takes = ("thinking",)
-
-    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
-        return self._url(credentials), None
 
     def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         if 0 < settings.thinking_budget < SMALLEST_BUDGET:
@@ -40,11 +37,10 @@ class Anthropic(Provider):
         return super().objection(spec, settings)
 
     def list_models(self, credentials: Credentials) -> list[str]:
-        headers = self._login(credentials)
+        # A missing key is told first, so that a user with none is not asked to install anything.
+        credentials.key(self.key_name)
         self.require_extra()
-        listing = self.fetch(
-            f"{self._url(credentials)}/v1/models", credentials, headers=headers, params={"limit": 200}
-        )
+        listing = self.fetch(f"{self.url(credentials)}/v1/models", credentials, params={"limit": 200})
         return sorted(model["id"] for model in listing.get("data") or ())
 
     def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
@@ -54,17 +50,15 @@ class Anthropic(Provider):
             body |= _reasoning(_client(name, replace(settings, temperature=None)))
         if needs_tools:
             body["tools"] = [{"name": PROBE_TOOL["name"], "input_schema": PROBE_TOOL["parameters"]}]
-        self.probe(f"{self._url(credentials)}/v1/messages", credentials, body, self._login(credentials))
+        self.probe(f"{self.url(credentials)}/v1/messages", credentials, body)
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
+    ) -> Connection:
         self.require_extra()
         import anthropic
 
-        from bakeoff.agents.models.chat import Connection
-
-        url = self._url(credentials)
+        url = self.url(credentials)
         client = _client(name, settings)
         client.model_kwargs = {"extra_body": dict(credentials.extra_body)} if credentials.extra_body else {}
         client.async_client = sdk = anthropic.AsyncClient(
@@ -85,16 +79,8 @@ class Anthropic(Provider):
             client, lambda schema: {"response_format": schema}, sent, sdk.close, api="anthropic"
         )
 
-    def _login(self, credentials: Credentials) -> dict[str, str]:
-        return {
-            "Authorization": f"Bearer {credentials.key(self.key_name)}",
-            "Anthropic-Version": "2023-06-01",
-            **credentials.headers,
-        }
-
-    def _url(self, credentials: Credentials) -> str:
-        # The client adds /v1 itself.
-        return credentials.get(self.address_name, "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+    def login(self, credentials: Credentials) -> dict[str, str]:
+        return {"Anthropic-Version": "2023-06-01"} | super().login(credentials)
 
 
 def _client(name: str, settings: CallSettings) -> "ChatAnthropic":

@@ -3,9 +3,8 @@
 import asyncio
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 from uuid import UUID, uuid4
 
 from langchain_core.callbacks import AsyncCallbackManagerForLLMRun
@@ -14,13 +13,14 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.messages.tool import invalid_tool_call, tool_call
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import Runnable
-from pydantic import SkipValidation
+from pydantic import GetPydanticSchema, SkipValidation
 
 from bakeoff.agents.models.adapting import CAP_NAMES, Adapting, cap_name
 from bakeoff.agents.models.billing import TEMPLATE_TOKENS, Bill, Role, most_file_tokens, most_tokens
 from bakeoff.agents.models.cache import Recording
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_error
+from bakeoff.agents.models.provider import Connection
 from bakeoff.agents.models.replay import replaying, request_key
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.attachments import files_in
@@ -32,36 +32,8 @@ from bakeoff.agents.runtime.values import PDF, encodable, map_texts
 
 # How many of the names that a service answers under are recorded.
 MOST_NAMES = 5
-
-
-@dataclass(frozen=True)
-class Connection:
-    """A provider's client, and what differs between providers in using it."""
-
-    # It reads replies inside `reading_reply`, so that any other error in it is the caller's.
-    client: BaseChatModel
-    # The call arguments that ask for a reply in this JSON schema.
-    schema_arguments: Callable[[dict[str, Any]], dict[str, Any]]
-    # The sampling settings that the client really sends. They change if the service refuses one.
-    sent: dict[str, Any]
-    close: Callable[[], Awaitable[None]]
-    loading_s: Callable[[ChatResult], float] = lambda result: 0.0
-    # The call arguments that hold a reply to one of these words, where a provider can.
-    word_arguments: Callable[[Sequence[str]], dict[str, Any]] = lambda words: {}
-    # The last word on each call's arguments.
-    adjust: Callable[[dict[str, Any]], dict[str, Any]] = lambda arguments: arguments
-    # Whatever must stay alive for the client to work.
-    holds: object = None
-    # The call arguments that avoid what the service has refused.
-    learnt: dict[str, Any] = field(default_factory=dict)
-    # The protocol that it speaks, which says what a request can ask for.
-    api: str = "chat"
-    # Call arguments that the protocol has, but that this model would ignore.
-    ignored: tuple[str, ...] = ()
-    # The model goes by a deployment's or a file's name, so its replies are expected to give another.
-    named_by_user: bool = False
-    # For the cache: what tells this model from another that has had its name. It may ask the server.
-    revision: Callable[[], object] = lambda: None
+# SkipValidation would look up the types of a Connection's fields, which its module does not import.
+_UNCHECKED = GetPydanticSchema(lambda _, schema_of: schema_of(Any))
 
 
 class ChatModel(BaseChatModel):
@@ -69,7 +41,7 @@ class ChatModel(BaseChatModel):
     role: Role = "agent"
     # What was asked for. The connection has what is sent.
     settings: SkipValidation[CallSettings] = CallSettings()
-    connection: SkipValidation[Connection]
+    connection: Annotated[Connection, _UNCHECKED]
     service: SkipValidation[Service]
     # Raises if the model cannot take a file of this media type. It may block.
     check_files: SkipValidation[Callable[[str], None]] = lambda media_type: None
@@ -180,7 +152,7 @@ class ChatModel(BaseChatModel):
         except MalformedToolCall as error:
             result = ChatResult(generations=[ChatGeneration(message=_with_broken_call(AIMessage(""), error))])
         for generation in result.generations:
-            if lost_its_call(AIMessage("", response_metadata=_facts_of(generation))):
+            if lost_its_call(_facts_of(generation)):
                 # The reply is kept, since its tokens are billed.
                 generation.message = _with_broken_call(generation.message, "The service could not parse it.")
             generation.message = _encodable_message(generation.message)
@@ -206,23 +178,14 @@ class ChatModel(BaseChatModel):
 
     def _bill(self, history: list[BaseMessage], arguments: dict[str, Any]) -> Bill[ChatResult]:
         def most() -> Usage:
-            files = files_in(history)
-            parts = [
-                (
-                    each.text if files_in([each]) else each.content,
-                    each.additional_kwargs,
-                    getattr(each, "tool_calls", ""),
-                )
-                for each in history
-            ]
+            contents = [each.text if files_in([each]) else each.content for each in history]
+            calls = [(each.additional_kwargs, getattr(each, "tool_calls", "")) for each in history]
+            prompt = most_tokens(contents, calls, arguments) + sum(map(most_file_tokens, files_in(history)))
             # An agent may ask for a higher cap than its row's, or for several replies.
             asked = [arguments.get(name) for name in CAP_NAMES]
             cap = max([self.settings.max_tokens, *(each for each in asked if isinstance(each, int))])
             replies = arguments["n"] if isinstance(arguments.get("n"), int) else 1
-            return Usage(
-                TEMPLATE_TOKENS + most_tokens(parts, arguments) + sum(map(most_file_tokens, files)),
-                cap * replies,
-            )
+            return Usage(TEMPLATE_TOKENS + prompt, cap * replies)
 
         def used(result: ChatResult) -> Usage:
             return usage_of(result.generations[0].message if result.generations else None)
@@ -300,10 +263,7 @@ def _sendable(message: BaseMessage) -> BaseMessage:
 
 def _encodable_message(message: BaseMessage) -> BaseMessage:
     """A cut-off reply can end in half an emoji."""
-    parts = {
-        name: getattr(message, name)
-        for name in ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs")
-        if hasattr(message, name)
-    }
+    names = ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs")
+    parts = {name: value for name, value in vars(message).items() if name in names}
     mended = map_texts(parts, encodable)
     return message if mended == parts else message.model_copy(update=mended)

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
-from bakeoff.agents.runtime.errors import InputError, ProviderError
+from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.runtime.files import read_env_file
 from bakeoff.agents.runtime.values import encodable
 
 # The variables that are read. Each provider adds its own.
@@ -108,13 +109,9 @@ class Credentials:
         cls, typed: Mapping[str, str] | None = None, servers: Mapping[str, Server] | None = None
     ) -> "Credentials":
         """What the user typed wins over the environment, which wins over `.env` in the working folder."""
-        try:
-            saved = dotenv_values(Path(".env"), encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(".env is not UTF-8. Save it again with that encoding.") from None
         values = {}
         own_keys = [name for server in (servers or {}).values() for name in server.variables]
-        for source in (saved, os.environ, typed or {}):
+        for source in (read_env_file(Path(".env")), os.environ, typed or {}):
             for name in (*KEYS, *ADDRESSES, *own_keys):
                 if value := (source.get(name) or source.get(_ALSO_CALLED.get(name, name)) or "").strip():
                     values[name] = value
@@ -138,10 +135,13 @@ class Credentials:
 
     def clean(self, text: str) -> str:
         """Text that is safe to store: no key, no password in a URL, no lone surrogate."""
-        for name, key in self.values.items():
-            if name not in ADDRESSES and len(key) >= SHORTEST_SECRET:
-                text = text.replace(key, "[key]")
-        for address in (*map(self.get, ADDRESSES), *(server.base_url for server in self.servers.values())):
-            if "@" in address:
-                text = text.replace(address.rpartition("@")[0].rpartition("//")[2] + "@", "")
+        for secret, stand_in in self._secrets:
+            text = text.replace(secret, stand_in)
         return encodable(text)
+
+    @cached_property
+    def _secrets(self) -> list[tuple[str, str]]:
+        keys = [key for name, key in self.values.items() if name not in ADDRESSES]
+        urls = (*map(self.get, ADDRESSES), *(server.base_url for server in self.servers.values()))
+        logins = [(url.rpartition("@")[0].rpartition("//")[2] + "@", "") for url in urls if "@" in url]
+        return [(key, "[key]") for key in keys if len(key) >= SHORTEST_SECRET] + logins

@@ -8,21 +8,18 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 from filelock import FileLock
 
 from bakeoff.agents.models import openai
 from bakeoff.agents.models.credentials import Credentials
-from bakeoff.agents.models.provider import THIS_MACHINE, Provider
+from bakeoff.agents.models.provider import THIS_MACHINE, Connection, Provider
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError
 from bakeoff.agents.runtime.progress import Progress
-
-if TYPE_CHECKING:
-    from bakeoff.agents.models.chat import Connection
 
 DEFAULT_MODEL = "ibm-granite/granite-4.0-350m"
 KNOWN_MODELS = [
@@ -46,11 +43,8 @@ class _Engine:
 
     def word_arguments(self, words: Sequence[str]) -> dict[str, Any]:
         """A tiny model would explain itself at length. A thinking one must be left room to think."""
-        return (
-            {}
-            if self.thinks
-            else {"extra_body": {"grammar": f"root ::= {' | '.join(map(json.dumps, words))}"}}
-        )
+        grammar = f"root ::= {' | '.join(map(json.dumps, words))}"
+        return {} if self.thinks else {"extra_body": {"grammar": grammar}}
 
     def without_head_start(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """llama.cpp skips what a prompt shares with the last. No trial may gain so from another on its question."""
@@ -96,7 +90,7 @@ class Embedded(Provider):
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
+    ) -> Connection:
         file = _local_file(name) or _fetch(name, home / "models", progress)
         progress(f"Loading {name} from {file.name}", None)
         with self._loading:

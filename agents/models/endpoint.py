@@ -11,7 +11,7 @@ from uuid import UUID
 
 from bakeoff.agents.models.billing import Bill, Ledger
 from bakeoff.agents.models.credentials import Credentials
-from bakeoff.agents.models.failures import from_exception, may_be_billed
+from bakeoff.agents.models.failures import MAX_MESSAGE, from_exception, may_be_billed
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.context import TrialContext, current
 from bakeoff.agents.runtime.errors import ProviderError, RateLimited
@@ -21,7 +21,6 @@ T = TypeVar("T")
 MAX_CONCURRENCY = 64
 # A longer Retry-After stops the run, which can be resumed, instead of seeming to hang.
 LONGEST_WAIT_S = 300
-MAX_MESSAGE = 600
 # A request that has had no reply for this long is shown in the job's progress.
 SLOW_S = 60.0
 # Where a rate limit names no wait. The usual three retries outlast a limit that is counted by the minute.

@@ -20,6 +20,8 @@ from bakeoff.agents.runtime.errors import (
     TrialEnded,
 )
 
+# The most characters that are kept of a failure's message.
+MAX_MESSAGE = 600
 # These fields quote the prompt or the model, whose words must not decide the blame.
 _QUOTING = {"failed_generation", "flagged_input", "input"}
 _MODEL_CLIENTS = {"openai", "anthropic", "fireworks", "ollama", "groq", "google", "mistralai", "cohere"}

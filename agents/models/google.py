@@ -11,15 +11,13 @@ from pydantic import SecretStr
 from bakeoff.agents.models.completions import UPSTREAM, raise_inner_error
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.failures import ErrorReply, reading_reply
-from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Provider, is_loopback
+from bakeoff.agents.models.provider import PROBE, PROBE_TOKENS, PROBE_TOOL, Connection, Provider, is_loopback
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import MalformedToolCall, ProviderError
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_google_genai import ChatGoogleGenerativeAI
-
-    from bakeoff.agents.models.chat import Connection
 
 # Preview models are served by this version alone.
 VERSION = "v1beta"
@@ -31,13 +29,12 @@ class Google(Provider):
     title = "Google"
     key_name = "GOOGLE_API_KEY"
     address_name = "GOOGLE_GEMINI_BASE_URL"
+    usual_url = "https://generativelanguage.googleapis.com"
+    added_path = f"/{VERSION}"
     seller = "google"
     extra = ("google", "langchain_google_genai")
     efforts = ("minimal", "low", "medium", "high")
     takes = ("thinking",)
-
-    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
-        return self._url(credentials), None
 
     def objection(self, spec: ModelRef, settings: CallSettings) -> str:
         if len(settings.reasoning) > 1:
@@ -50,20 +47,18 @@ class Google(Provider):
         return bool(version and int(version[1]) >= 3)
 
     def list_models(self, credentials: Credentials) -> list[str]:
-        headers = self._login(credentials)
+        # A missing key is told first, so that a user with none is not asked to install anything.
+        credentials.key(self.key_name)
         self.require_extra()
-        url = f"{self._url(credentials)}/{VERSION}/models"
+        url = f"{self.url(credentials)}/{VERSION}/models"
         return sorted(
             model["name"].removeprefix("models/")
-            for model in self.fetch(url, credentials, headers=headers, params={"pageSize": 200}).get(
-                "models", ()
-            )
+            for model in self.fetch(url, credentials, params={"pageSize": 200}).get("models", ())
             if "generateContent" in model.get("supportedGenerationMethods", ["generateContent"])
         )
 
     def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
         self.require_extra()
-        headers = self._login(credentials)
         config: dict[str, Any] = {"maxOutputTokens": PROBE_TOKENS}
         if settings.reasoning:
             _client(name, settings, credentials.key(self.key_name))
@@ -72,18 +67,16 @@ class Google(Provider):
         if needs_tools:
             body["tools"] = [{"functionDeclarations": [PROBE_TOOL]}]
         path = name if name.startswith(("models/", "tunedModels/")) else f"models/{name}"
-        self.probe(f"{self._url(credentials)}/{VERSION}/{path}:generateContent", credentials, body, headers)
+        self.probe(f"{self.url(credentials)}/{VERSION}/{path}:generateContent", credentials, body)
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
+    ) -> Connection:
         self.require_extra()
         from google.genai import Client
         from google.genai.types import HttpOptions
 
-        from bakeoff.agents.models.chat import Connection
-
-        url = self._url(credentials)
+        url = self.url(credentials)
         key = credentials.key(self.key_name)
         http = httpx.AsyncClient(trust_env=not is_loopback(url), event_hooks={"response": [_check]})
         options = HttpOptions(
@@ -101,12 +94,8 @@ class Google(Provider):
         ignored = ("top_p",) if _config(client, top_p=0.5).top_p is None else ()
         return Connection(client, _schema_arguments, sent, http.aclose, api="google", ignored=ignored)
 
-    def _login(self, credentials: Credentials) -> dict[str, str]:
+    def login(self, credentials: Credentials) -> dict[str, str]:
         return {"X-Goog-Api-Key": credentials.key(self.key_name), **credentials.headers}
-
-    def _url(self, credentials: Credentials) -> str:
-        address = credentials.get(self.address_name, "https://generativelanguage.googleapis.com")
-        return address.rstrip("/").removesuffix(f"/{VERSION}")
 
 
 def _client(name: str, settings: CallSettings, key: str) -> "ChatGoogleGenerativeAI":
@@ -175,6 +164,5 @@ async def _check(response: httpx.Response) -> None:
             if (ending := candidate.get("finishReason")) in _FAILED:
                 raise ErrorReply(UPSTREAM, f"It answered 200, but with the finish reason '{ending}'.")
             calls = [part.get("functionCall", {}) for part in candidate.get("content", {}).get("parts", ())]
-            readable = all(isinstance(call.get("args"), dict | None) for call in calls)
-            if not readable:
+            if not all(isinstance(call.get("args"), dict | None) for call in calls):
                 raise MalformedToolCall("The service could not parse the model's tool call.")

@@ -4,14 +4,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bakeoff.agents.models.credentials import VARIABLE, Credentials, Server
-from bakeoff.agents.models.provider import Provider
+from bakeoff.agents.models.provider import Connection, Provider
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
-
-    from bakeoff.agents.models.chat import Connection
 
 
 class Named(Provider):
@@ -69,7 +67,7 @@ class Named(Provider):
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
+    ) -> Connection:
         connection = self._provider.connect(name, settings, self._own(credentials), home, progress)
         added = {"headers": sorted(self._server.headers), "extra_body": self._server.extra_body}
         connection.sent.update({what: value for what, value in added.items() if value})

@@ -1,4 +1,4 @@
-"""Ollama."""
+"""Ollama, on this machine, on another or in its cloud."""
 
 import re
 from contextlib import suppress
@@ -14,6 +14,7 @@ from bakeoff.agents.models.provider import (
     PROBE,
     PROBE_TOKENS,
     THIS_MACHINE,
+    Connection,
     ListingUnavailable,
     Provider,
     is_loopback,
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
     from langchain_core.outputs import ChatResult
 
-    from bakeoff.agents.models.chat import Connection
-
 # Ollama reports some "loading" on every call. Less than this is its ordinary overhead, and counts.
 REAL_LOAD_S = 0.5
 
@@ -36,6 +35,7 @@ class Ollama(Provider):
     title = "Ollama"
     key_name = "OLLAMA_API_KEY"
     address_name = "OLLAMA_HOST"
+    usual_url = "127.0.0.1"
     efforts = ("low", "medium", "high")
     takes = ("thinking", "context_tokens")
     takes_pdfs = False
@@ -48,22 +48,34 @@ class Ollama(Provider):
         return super().objection(spec, settings)
 
     def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
-        if is_cloud(name) or f".{httpx.URL(_url(credentials)).host}".endswith(".ollama.com"):
+        if is_cloud(name) or f".{httpx.URL(self.url(credentials)).host}".endswith(".ollama.com"):
             return super().usual_cap(name, settings, credentials)
         # The prompt shares the context.
         return max(2048, settings.context_tokens // 2)
 
     def is_free(self, name: str, credentials: Credentials) -> bool:
-        return not is_cloud(name) and _on_own_network(httpx.URL(_url(credentials)).host)
+        return not is_cloud(name) and _on_own_network(httpx.URL(self.url(credentials)).host)
+
+    def url(self, credentials: Credentials) -> str:
+        """OLLAMA_HOST as a URL. It is shared with the server, so it may lack a scheme or port, or say 0.0.0.0."""
+        host = re.sub(r"\b0\.0\.0\.0\b", "127.0.0.1", super().url(credentials))
+        if "://" in host:
+            return host
+        host = f"127.0.0.1{host}" if host.startswith(":") else host
+        return f"http://{host}" if host.rpartition(":")[2].isdecimal() else f"http://{host}:11434"
+
+    def login(self, credentials: Credentials) -> dict[str, str]:
+        return super().login(credentials) if credentials.get(self.key_name) else dict(credentials.headers)
 
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         parallel = credentials.get("OLLAMA_NUM_PARALLEL")
         slots = max(1, int(parallel)) if parallel.isdecimal() else 1
-        return THIS_MACHINE if is_loopback(_url(credentials)) and slots == 1 else _url(credentials), slots
+        url = self.url(credentials)
+        return THIS_MACHINE if is_loopback(url) and slots == 1 else url, slots
 
     def list_models(self, credentials: Credentials) -> list[str]:
         try:
-            listing = self.fetch(f"{_url(credentials)}/api/tags", credentials, headers=_login(credentials))
+            listing = self.fetch(f"{self.url(credentials)}/api/tags", credentials)
         except ProviderError as error:
             raise type(error)(
                 f"{error} Start it with `ollama serve`, or set OLLAMA_HOST.", fatal=True
@@ -76,7 +88,7 @@ class Ollama(Provider):
             body = {"model": name, "messages": [{"role": "user", "content": PROBE}], "stream": False}
             body["options"] = {"num_predict": PROBE_TOKENS}
             body |= _think(settings)
-            self.probe(f"{_url(credentials)}/api/chat", credentials, body, _login(credentials))
+            self.probe(f"{self.url(credentials)}/api/chat", credentials, body)
             return
         try:
             pulled = {model.lower() for model in self.list_models(credentials)}
@@ -108,13 +120,11 @@ class Ollama(Provider):
         raise FilesNotTaken(f"Ollama does not say that {name} can see images. Choose a model with vision.")
 
     def _show(self, name: str, credentials: Credentials) -> dict[str, Any]:
-        url = f"{_url(credentials)}/api/show"
-        return self.fetch(url, credentials, "POST", json={"model": name}, headers=_login(credentials))
+        return self.fetch(f"{self.url(credentials)}/api/show", credentials, "POST", json={"model": name})
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
-        from bakeoff.agents.models.chat import Connection
+    ) -> Connection:
         from bakeoff.agents.models.ollama_chat import DirectChatOllama
 
         sent: dict[str, Any] = {
@@ -122,13 +132,13 @@ class Ollama(Provider):
             "num_predict": settings.max_tokens,
             "num_ctx": settings.context_tokens,
         }
-        transport = _Strict(credentials)
+        transport = _Strict(self.login(credentials))
         http = httpx.AsyncClient(
-            base_url=_url(credentials), transport=transport, timeout=None, follow_redirects=True
+            base_url=self.url(credentials), transport=transport, timeout=None, follow_redirects=True
         )
         client = DirectChatOllama(
             model=name,
-            base_url=_url(credentials),
+            base_url=self.url(credentials),
             http=http,
             async_client_kwargs={"transport": transport},
             reasoning=_think(settings).get("think"),
@@ -142,13 +152,13 @@ class Ollama(Provider):
             http.aclose,
             _loading_s,
             api="ollama",
-            revision=lambda: (credentials.clean(_url(credentials)), self._digest(name, credentials)),
+            revision=lambda: (credentials.clean(self.url(credentials)), self._digest(name, credentials)),
         )
 
     def _digest(self, name: str, credentials: Credentials) -> object:
         """It changes when the model is pulled or created again."""
         try:
-            listing = self.fetch(f"{_url(credentials)}/api/tags", credentials, headers=_login(credentials))
+            listing = self.fetch(f"{self.url(credentials)}/api/tags", credentials)
         except ListingUnavailable:
             return None
         names = (name.lower(), f"{name.lower()}:latest")
@@ -157,17 +167,16 @@ class Ollama(Provider):
     def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         from langchain_ollama import OllamaEmbeddings
 
-        return OllamaEmbeddings(
-            model=name, base_url=_url(credentials), async_client_kwargs={"transport": _Strict(credentials)}
-        )
+        options = {"transport": _Strict(self.login(credentials))}
+        return OllamaEmbeddings(model=name, base_url=self.url(credentials), async_client_kwargs=options)
 
 
 class _Strict(httpx.AsyncHTTPTransport):
     """Sends only this server's key, and keeps a failure's status and headers, which Ollama's client drops."""
 
-    def __init__(self, credentials: Credentials) -> None:
+    def __init__(self, login: dict[str, str]) -> None:
         super().__init__()
-        self._login = _login(credentials)
+        self._login = login
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         # The client would send the environment's OLLAMA_API_KEY to every host, named endpoints too.
@@ -192,11 +201,6 @@ def _on_own_network(host: str) -> bool:
         return "." not in host or host.endswith((".local", ".localhost", ".lan", ".internal", ".home.arpa"))
 
 
-def _login(credentials: Credentials) -> dict[str, str]:
-    key = credentials.get("OLLAMA_API_KEY") and credentials.key("OLLAMA_API_KEY")
-    return {**({"Authorization": f"Bearer {key}"} if key else {}), **credentials.headers}
-
-
 def _think(settings: CallSettings) -> dict[str, Any]:
     return {"think": settings.reasoning_effort or settings.thinking == "on"} if settings.reasoning else {}
 
@@ -204,12 +208,3 @@ def _think(settings: CallSettings) -> dict[str, Any]:
 def _loading_s(result: "ChatResult") -> float:
     seconds = float((result.generations[0].generation_info or {}).get("load_duration") or 0) / 1e9
     return seconds if seconds >= REAL_LOAD_S else 0.0
-
-
-def _url(credentials: Credentials) -> str:
-    """OLLAMA_HOST is shared with the server, so it may lack a scheme or port, or say 0.0.0.0."""
-    host = re.sub(r"\b0\.0\.0\.0\b", "127.0.0.1", credentials.get("OLLAMA_HOST", "127.0.0.1").rstrip("/"))
-    if "://" in host:
-        return host
-    host = f"127.0.0.1{host}" if host.startswith(":") else host
-    return f"http://{host}" if host.rpartition(":")[2].isdecimal() else f"http://{host}:11434"

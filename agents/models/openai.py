@@ -10,6 +10,7 @@ from bakeoff.agents.models.provider import (
     PROBE,
     PROBE_TOKENS,
     PROBE_TOOL,
+    Connection,
     Provider,
     chat_probe,
     is_loopback,
@@ -19,8 +20,6 @@ from bakeoff.agents.runtime.progress import Progress
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
-
-    from bakeoff.agents.models.chat import Connection
 
 OPENAI_URL = "https://api.openai.com/v1"
 OLLAMA_PORT = ":11434/"
@@ -33,52 +32,61 @@ class OpenAI(Provider):
     address_name = "OPENAI_BASE_URL"
     seller = "openai"
 
-    def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
-        return _url(credentials), None
+    def url(self, credentials: Credentials) -> str:
+        return credentials.get(self.address_name, OPENAI_URL).rstrip("/")
+
+    def login(self, credentials: Credentials) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self._key(credentials)}", **credentials.headers}
+
+    def _key(self, credentials: Credentials) -> str:
+        own_server_without_key = self.url(credentials) != OPENAI_URL and not credentials.get(self.key_name)
+        return "none" if own_server_without_key else credentials.key(self.key_name)
 
     def list_models(self, credentials: Credentials) -> list[str]:
-        listing = self.fetch(f"{_url(credentials)}/models", credentials, headers=_login(credentials))
+        listing = self.fetch(f"{self.url(credentials)}/models", credentials)
         return sorted(model["id"] for model in listing.get("data") or ())
 
     def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
-        url = _url(credentials)
+        url = self.url(credentials)
         if url == OPENAI_URL:
             body = {"model": name, "input": PROBE, "max_output_tokens": PROBE_TOKENS, "store": False}
             if needs_tools:
                 body["tools"] = [{"type": "function", **PROBE_TOOL}]
             if settings.reasoning_effort:
                 body["reasoning"] = {"effort": settings.reasoning_effort}
-            self.probe(f"{url}/responses", credentials, body, _login(credentials))
+            self.probe(f"{url}/responses", credentials, body)
         elif is_loopback(url) and OLLAMA_PORT in url:
             # A call would load the model, and push out the one that a run is using.
             self.list_models(credentials)
         else:
             body = chat_probe(name, "max_completion_tokens", needs_tools, settings)
-            self.probe(f"{url}/chat/completions", credentials, body, _login(credentials))
+            self.probe(f"{url}/chat/completions", credentials, body)
 
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
+    ) -> Connection:
         # Newer OpenAI models take tools only on the Responses API, which other servers lack.
         return connect(
             name,
-            _url(credentials),
-            _key(credentials),
+            self.url(credentials),
+            self._key(credentials),
             settings,
-            responses=_url(credentials) == OPENAI_URL,
+            responses=self.url(credentials) == OPENAI_URL,
             default_headers=credentials.headers,
             extra_body=dict(credentials.extra_body),
         )
 
     def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         from langchain_openai import OpenAIEmbeddings
+        from openai import DefaultAsyncHttpxClient
 
         return OpenAIEmbeddings(
             model=name,
-            base_url=_url(credentials),
-            api_key=SecretStr(_key(credentials)),
+            base_url=self.url(credentials),
+            api_key=SecretStr(self._key(credentials)),
             max_retries=0,
             default_headers=credentials.headers,
+            http_async_client=DefaultAsyncHttpxClient(trust_env=not is_loopback(self.url(credentials))),
             # The check downloads a tokenizer, and sends token ids that other servers refuse.
             check_embedding_ctx_length=False,
         )
@@ -86,10 +94,9 @@ class OpenAI(Provider):
 
 def connect(
     name: str, url: str, key: str, settings: CallSettings, *, responses: bool = False, **added: Any
-) -> "Connection":
+) -> Connection:
     import openai
 
-    from bakeoff.agents.models.chat import Connection
     from bakeoff.agents.models.openai_chat import DirectChatOpenAI
 
     client = DirectChatOpenAI(
@@ -133,16 +140,3 @@ def _is_strict(schema: Any) -> bool:
     if isinstance(schema, dict):
         return schema.get("type") != "object" and _is_strict([*schema.values()])
     return not isinstance(schema, list) or all(map(_is_strict, schema))
-
-
-def _url(credentials: Credentials) -> str:
-    return credentials.get("OPENAI_BASE_URL", OPENAI_URL).rstrip("/")
-
-
-def _login(credentials: Credentials) -> dict[str, str]:
-    return {"Authorization": f"Bearer {_key(credentials)}", **credentials.headers}
-
-
-def _key(credentials: Credentials) -> str:
-    own_server_without_key = _url(credentials) != OPENAI_URL and not credentials.get("OPENAI_API_KEY")
-    return "none" if own_server_without_key else credentials.key("OPENAI_API_KEY")

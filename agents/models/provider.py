@@ -1,7 +1,8 @@
-"""What a provider must say about itself."""
+"""The base class of providers, and the connection to a model that each one makes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import httpx
 from bakeoff.agents.models.adapting import names_the_cap
 from bakeoff.agents.models.completions import raise_inner_error
 from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
-from bakeoff.agents.models.failures import ErrorReply, from_exception, timed_out
+from bakeoff.agents.models.failures import MAX_MESSAGE, ErrorReply, from_exception, timed_out
 from bakeoff.agents.models.row_settings import EFFORTS, UNIVERSAL
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import FilesNotTaken, ProviderError
@@ -20,8 +21,8 @@ from bakeoff.agents.runtime.values import PDF
 
 if TYPE_CHECKING:
     from langchain_core.embeddings import Embeddings
-
-    from bakeoff.agents.models.chat import Connection
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.outputs import ChatResult
 
 # Local servers share one set of cores, so they share one endpoint and take turns.
 THIS_MACHINE = "this machine"
@@ -39,13 +40,46 @@ PROBE_TOOL = {
 }
 
 
+@dataclass(frozen=True)
+class Connection:
+    """A provider's client, and what differs between providers in using it."""
+
+    # It reads replies inside `reading_reply`, so that any other error in it is the caller's.
+    client: "BaseChatModel"
+    # The call arguments that ask for a reply in this JSON schema.
+    schema_arguments: Callable[[dict[str, Any]], dict[str, Any]]
+    # The sampling settings that the client really sends. They change if the service refuses one.
+    sent: dict[str, Any]
+    close: Callable[[], Awaitable[None]]
+    loading_s: Callable[["ChatResult"], float] = lambda result: 0.0
+    # The call arguments that hold a reply to one of these words, where a provider can.
+    word_arguments: Callable[[Sequence[str]], dict[str, Any]] = lambda words: {}
+    # Makes a last change to each call's arguments.
+    adjust: Callable[[dict[str, Any]], dict[str, Any]] = lambda arguments: arguments
+    # Whatever must stay alive for the client to work.
+    holds: object = None
+    # The call arguments that avoid what the service has refused.
+    learnt: dict[str, Any] = field(default_factory=dict)
+    # The protocol that it speaks, which says what a request can ask for.
+    api: str = "chat"
+    # Call arguments that the protocol has, but that this model would ignore.
+    ignored: tuple[str, ...] = ()
+    # The model goes by a deployment's or a file's name, so its replies are expected to give another.
+    named_by_user: bool = False
+    # For the cache: what tells this model from another that has had its name. It may ask the server.
+    revision: Callable[[], object] = lambda: None
+
+
 class Provider(ABC):
-    """Clients are imported inside `connect`: each takes a second, and most runs need only one."""
+    """A service that runs models. Import its client inside `connect`: that takes a second, and most runs need one."""
 
     title: str
     # The variables that hold its key and its address.
     key_name = ""
     address_name = ""
+    usual_url = ""
+    # What its client adds to the address, which a user may have written too.
+    added_path = ""
     # The extra that installs its client, and the client's module.
     extra: tuple[str, str] | None = None
     efforts: tuple[str, ...] = EFFORTS
@@ -74,7 +108,7 @@ class Provider(ABC):
         return False
 
     def objection(self, spec: ModelRef, settings: CallSettings) -> str:
-        """Why it cannot honour a row's settings, and the fix. Empty if it can, as far as is known unasked."""
+        """Why it cannot honour a row's settings, and the fix. Empty if it can. The server is not asked."""
         if "context_tokens" in spec.own and "context_tokens" not in self.takes:
             return "this server's context size cannot be set by a call. Leave out context_tokens"
         if settings.reasoning and not self.efforts:
@@ -106,9 +140,16 @@ class Provider(ABC):
                 fatal=True,
             )
 
-    @abstractmethod
+    def url(self, credentials: Credentials) -> str:
+        return credentials.get(self.address_name, self.usual_url).rstrip("/").removesuffix(self.added_path)
+
+    def login(self, credentials: Credentials) -> dict[str, str]:
+        """The headers for a request that Bakeoff sends without the client."""
+        return {"Authorization": f"Bearer {credentials.key(self.key_name)}", **credentials.headers}
+
     def endpoint(self, credentials: Credentials) -> tuple[str, int | None]:
         """The server's name, and how many requests it works on at once if that is limited."""
+        return self.url(credentials), None
 
     @abstractmethod
     def list_models(self, credentials: Credentials) -> list[str]: ...
@@ -116,8 +157,8 @@ class Provider(ABC):
     @abstractmethod
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
-    ) -> "Connection":
-        """May block, to download or load the model."""
+    ) -> Connection:
+        """Make a client for the model. It may block, to download or load it."""
 
     def embeddings(self, name: str, credentials: Credentials) -> "Embeddings":
         raise ProviderError(f"{self.title} cannot embed. Use local, ollama:NAME or openai:NAME.", fatal=True)
@@ -129,10 +170,9 @@ class Provider(ABC):
         It is `retryable` if the trouble may pass, and a run may then start.
         """
 
-    def probe(
-        self, url: str, credentials: Credentials, body: dict[str, Any], headers: dict[str, str]
-    ) -> None:
-        """One tiny real call. A list of models says little about a name, a key or tool calling."""
+    def probe(self, url: str, credentials: Credentials, body: dict[str, Any]) -> None:
+        """Make one tiny real call, since a list of models says little about a name, a key or tool calling."""
+        headers = self.login(credentials)
         timeout = httpx.Timeout(PROBE_TIMEOUT_S, connect=LISTING_TIMEOUT_S)
         body = with_extra(body, credentials.extra_body)
         try:
@@ -141,9 +181,8 @@ class Provider(ABC):
             reply = ErrorReply.behind(error)
             failure = from_exception(f"{self.title} at {_origin(url)}", error)
             # The model was reached, and only this call's tiny cap was in the way.
-            if not isinstance(failure, ProviderError) or (
-                reply and names_the_cap(reply) and not failure.fatal
-            ):
+            capped = reply and names_the_cap(reply)
+            if not isinstance(failure, ProviderError) or (capped and not failure.fatal):
                 return
             slow = timed_out(error) and not isinstance(error, httpx.ConnectTimeout)
             may_pass = failure.retryable and (reply is not None or slow)
@@ -152,8 +191,10 @@ class Provider(ABC):
     def fetch(
         self, url: str, credentials: Credentials, method: str = "GET", **request: Any
     ) -> dict[str, Any]:
+        """Get JSON about the server's models. Raises ListingUnavailable if it is up but will not say."""
+        headers = self.login(credentials)
         try:
-            found = _request(method, url, timeout=LISTING_TIMEOUT_S, **request)
+            found = _request(method, url, headers=headers, timeout=LISTING_TIMEOUT_S, **request)
             # Together lists its models in a bare array.
             return {"data": found} if isinstance(found, list) else dict(found)
         except Exception as error:
@@ -177,7 +218,7 @@ def chat_probe(name: str, cap_name: str, needs_tools: bool, settings: CallSettin
 
 
 def with_extra(body: dict[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
-    """A named endpoint's extra fields join a table such as Ollama's options, and replace nothing."""
+    """The body with a named endpoint's extra fields. They join a table such as `options`, and replace nothing."""
     shared = [name for name in extra if isinstance(extra[name], dict) and isinstance(body.get(name), dict)]
     return {**extra, **body, **{name: extra[name] | body[name] for name in shared}}
 
@@ -188,11 +229,11 @@ def _request(method: str, url: str, **request: Any) -> Any:
 
 
 def _safe(failure: Exception, credentials: Credentials) -> str:
-    return credentials.clean(str(failure))[:600]
+    return credentials.clean(str(failure))[:MAX_MESSAGE]
 
 
 def is_loopback(url: str) -> bool:
-    """Such a server must not be reached through the environment's proxy."""
+    """Whether the server is on this machine, and so must not be reached through the environment's proxy."""
     return httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
 
 

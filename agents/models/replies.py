@@ -138,15 +138,11 @@ async def ask_choice(model: Model, prompt: str, options: Sequence[str]) -> str |
 
 async def ask_list(model: Model, prompt: str, field: str, most: int) -> list[str]:
     """Up to `most` strings, or none if the reply is unreadable."""
-    reply = await _ask(
-        model, prompt, {field: {"type": "array", "items": {"type": "string"}, "maxItems": most}}
-    )
-    items: list[Any] = next(
-        (found[field] for found in _objects(reply) if isinstance(found.get(field), list)), []
-    )
-    return list(dict.fromkeys(item.strip() for item in items if isinstance(item, str) and item.strip()))[
-        :most
-    ]
+    wanted = {"type": "array", "items": {"type": "string"}, "maxItems": most}
+    objects = _objects(await _ask(model, prompt, {field: wanted}))
+    items: list[Any] = next((found[field] for found in objects if isinstance(found.get(field), list)), [])
+    texts = (item.strip() for item in items if isinstance(item, str))
+    return list(dict.fromkeys(filter(None, texts)))[:most]
 
 
 async def _ask(model: Model, prompt: "LanguageModelInput", properties: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""What experiments in one process share, and one experiment's way in to it."""
+"""What experiments in one process share, and what each job opens for itself."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from bakeoff.agents.models.billing import Ledger, Role
-from bakeoff.agents.models.chat import ChatModel, Connection
+from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.endpoint import Endpoint, Service
 from bakeoff.agents.models.providers import check_settings, provider_of, settings_for
@@ -37,7 +37,7 @@ class Once:
 
 @dataclass(frozen=True)
 class Shared:
-    """Belongs to one event loop."""
+    """The endpoints, embedders and indexes that all experiments on one event loop share."""
 
     home: Path
     endpoints: dict[str, Endpoint] = field(default_factory=dict)
@@ -46,6 +46,8 @@ class Shared:
 
 @dataclass(frozen=True)
 class Resources:
+    """Opens one job's models and services, with its credentials and its ledger."""
+
     shared: Shared
     credentials: Credentials
     settings: CallSettings = field(default_factory=CallSettings)
@@ -81,12 +83,7 @@ class Resources:
 
         async def connect() -> ChatModel:
             connection = await asyncio.to_thread(
-                provider.connect,
-                spec.name,
-                chosen,
-                self.credentials,
-                self.shared.home,
-                self.progress,
+                provider.connect, spec.name, chosen, self.credentials, self.shared.home, self.progress
             )
             if chosen.temperature is not None and "temperature" not in connection.sent:
                 # The client knows that this model takes none.
@@ -103,13 +100,13 @@ class Resources:
                 check_files=check_files,
             )
             if self.cached:
-                model.identity = await asyncio.to_thread(self._identity, model, connection)
+                model.identity = await asyncio.to_thread(self._identity, model)
             return model
 
         return await self.once(("model", spec, chosen, role), connect)
 
-    def _identity(self, model: ChatModel, connection: Connection) -> str:
-        """It has no key in it, so that a new key finds the same replies."""
+    def _identity(self, model: ChatModel) -> str:
+        """A fingerprint of the model and its settings. It leaves out the key, so a new one finds the same replies."""
         spec = ModelRef.stored(model.label)
         server = self.credentials.servers.get(spec.provider)
         return fingerprint(
@@ -119,7 +116,7 @@ class Resources:
             self.address_of(spec),
             server and server.model_dump(include={"provider", "headers", "extra_body"}),
             repr(replace(model.settings, timeout_s=None, retries=0)),
-            connection.revision(),
+            model.connection.revision(),
         )
 
     async def close(self) -> None:

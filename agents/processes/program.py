@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import Any
 from urllib.request import getproxies
 
-from dotenv import dotenv_values
-
 from bakeoff.agents.processes.code_version import files_version, own_files
 from bakeoff.agents.processes.loading import Source
 from bakeoff.agents.processes.project import open_project
 from bakeoff.agents.processes.wire import HOST
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.files import read_env_file
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.refs import CodeRef
 
@@ -133,10 +132,7 @@ def _given(name: str, python: str) -> Any:
 
 
 def _variables_in(env: Path | Mapping[str, Any] | None) -> dict[str, str]:
-    try:
-        values = dotenv_values(env, encoding="utf-8-sig") if isinstance(env, Path) else env or {}
-    except UnicodeDecodeError:
-        raise InputError(f"{env} is not UTF-8. Save it again with that encoding.") from None
+    values = read_env_file(env) if isinstance(env, Path) else env or {}
     return {name: str(value) for name, value in values.items() if value}
 
 

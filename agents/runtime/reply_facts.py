@@ -21,12 +21,12 @@ _WITHHELD = {
 
 def was_cut_off(reply: AIMessage) -> bool:
     """Whether the model ran out of room, which a thinking model can do before its first word."""
-    return bool(_endings(reply) & _CUT_OFF)
+    return bool(_endings(reply.response_metadata) & _CUT_OFF)
 
 
-def lost_its_call(reply: AIMessage) -> bool:
+def lost_its_call(metadata: Mapping[str, Any]) -> bool:
     """Whether the model wrote a tool call that its service could not parse, and so left out."""
-    return bool(_endings(reply) & _UNPARSED)
+    return bool(_endings(metadata) & _UNPARSED)
 
 
 def refusal_of(reply: AIMessage) -> str | None:
@@ -34,7 +34,7 @@ def refusal_of(reply: AIMessage) -> str | None:
     blocks = [block for block in reply.content if isinstance(block, dict) and block.get("type") == "refusal"]
     if said := reply.additional_kwargs.get("refusal") or " ".join(block["refusal"] for block in blocks):
         return str(said)
-    if reasons := _endings(reply) & _WITHHELD:
+    if reasons := _endings(reply.response_metadata) & _WITHHELD:
         return f"The service withheld the reply ({min(reasons)})."
     return None
 
@@ -63,20 +63,18 @@ def usage_of(reply: object) -> Usage:
     reasoning = _detail(counts.get("output_token_details"), "reasoning")
     if reasoning is None and written and unlisted:
         reasoning = unlisted
+    inputs = counts.get("input_token_details")
     return BilledUsage(
         input_tokens=prompt,
         output_tokens=written + unlisted or (0 if _wrote_nothing(reply) else None),
-        cached_tokens=_detail(counts.get("input_token_details"), "cache_read"),
+        cached_tokens=_detail(inputs, "cache_read"),
         reasoning_tokens=reasoning,
-        cache_write_tokens=sum(
-            _detail(counts.get("input_token_details"), name) or 0 for name in _CACHE_WRITES
-        ),
+        cache_write_tokens=sum(_detail(inputs, name) or 0 for name in _CACHE_WRITES),
         tier=str(reply.response_metadata.get("service_tier") or ""),
     )
 
 
-def _endings(reply: AIMessage) -> set[str]:
-    facts = reply.response_metadata
+def _endings(facts: Mapping[str, Any]) -> set[str]:
     reasons = [facts.get(name) for name in ("finish_reason", "done_reason", "stop_reason")]
     reasons.append((facts.get("incomplete_details") or {}).get("reason"))
     return {str(reason).lower() for reason in reasons}

@@ -13,17 +13,13 @@ class Acme(Provider):
     address_name = "ACME_BASE_URL"
     takes = ("top_k",)
 
-    def endpoint(self, credentials):
-        return credentials.get(self.address_name), None
-
     def list_models(self, credentials):
         return ["good"]
 
     def check(self, name, settings, credentials, needs_tools):
-        login = {"Authorization": f"Bearer {credentials.key(self.key_name)}"}
-        url = f"{credentials.get(self.address_name)}/chat/completions"
-        self.probe(url, credentials, chat_probe(name, "max_tokens", needs_tools, settings), login)
+        url = f"{self.url(credentials)}/chat/completions"
+        self.probe(url, credentials, chat_probe(name, "max_tokens", needs_tools, settings))
 
     def connect(self, name, settings, credentials, home, progress):
-        url, key = credentials.get(self.address_name), credentials.key(self.key_name)
+        url, key = self.url(credentials), credentials.key(self.key_name)
         return openai.connect(name, url, key, settings, extra_body=dict(settings.further))

@@ -1,6 +1,7 @@
 """Every provider's real client, and Tavily's, against a local server."""
 
 import json
+import os
 import re
 import time
 from email.utils import formatdate
@@ -304,7 +305,7 @@ def test_a_password_in_a_base_url_is_not_recorded():
     ],
 )
 def test_ollama_host_as_the_server_accepts_it(host, url):
-    assert ollama._url(Credentials({"OLLAMA_HOST": host})) == url
+    assert ollama.Ollama().url(Credentials({"OLLAMA_HOST": host})) == url
 
 
 def test_retry_after_may_be_a_date():
@@ -314,13 +315,17 @@ def test_retry_after_may_be_a_date():
     assert 90 < failure.retry_after <= 100
 
 
-@pytest.mark.parametrize("provider", ["openai", "ollama", *LOGINS])
-def test_a_server_on_this_machine_is_not_reached_through_a_proxy(grid, monkeypatch, provider):
+@pytest.mark.parametrize("who", ["openai", "ollama", *LOGINS, "an embedder", "an agent"])
+def test_a_server_on_this_machine_is_not_reached_through_a_proxy(grid, monkeypatch, who):
+    plan = {
+        "an embedder": {"architectures": ["chain@retriever=dense,embedder=openai:e"]},
+        "an agent": {"architectures": [f"{os.environ['OPENAI_BASE_URL']}@model=good"]},
+    }.get(who, {"models": [f"{who}:good"]})
     proxy = Server(competent)
     for name in ("http_proxy", "HTTP_PROXY"):
         monkeypatch.setenv(name, proxy.url)
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
-    (trial,) = grid.trials(models=[f"{provider}:good"], limit=1)
+    (trial,) = grid.trials(**plan, limit=1)
     proxy.close()
     assert (trial.status, proxy.requests) == ("ok", [])
