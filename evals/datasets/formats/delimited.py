@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
 def delimited_cells(path: Path, text: str) -> list[list[str]]:
-    """Every filled row, however ragged."""
+    """The cells of every filled row, however ragged."""
     return [cells for _, cells in _lines(path, *_separated(path, text, ()), strict=False)]
 
 
@@ -56,6 +56,7 @@ def read_delimited(path: Path, text: str, headers: Collection[str], max_rows: in
 
 
 def _fit(path: Path, text: str, separator: str, headers: Collection[str]) -> tuple[int, int]:
+    """How well a separator splits the file's header. Higher is better."""
     head = list(islice(_lines(path, text[:100_000], separator, strict=False), HEAD_ROWS))
     header = find_header(head, headers)
     # Without known names, the separator is the one that splits the earliest row.
@@ -90,7 +91,7 @@ def _split(text: str, separator: str) -> Iterator[str]:
 
 
 def write_csv(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Writes to a file opened as utf-8-sig with newline="". No text cell can run as a formula."""
+    """Write rows to a file opened as utf-8-sig with newline="". No text cell can run as a formula."""
     csv.writer(out).writerows(map(_cell, row) for row in chain([columns], rows))
 
 

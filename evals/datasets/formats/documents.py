@@ -64,7 +64,7 @@ def _composed(text: str) -> str:
 
 
 def _read(path: Path) -> tuple[str, str]:
-    """The text, and what it lacks, if anything."""
+    """A document's text, and a description of any part that could not be read."""
     suffix = path.suffix.lower()
     if suffix not in DOCUMENT_SUFFIXES:
         if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, this never raises
@@ -116,7 +116,7 @@ def _text(path: Path, data: bytes) -> str:
 
 
 def _notebook(notebook: dict[str, Any]) -> str:
-    """Its cells and what they printed. Each text is a string or a list of lines."""
+    """A notebook's cells and what they printed. In the file, each text is a string or a list of lines."""
     blocks = []
     for cell in notebook["cells"]:
         source = "".join(cell["source"]).strip()

@@ -27,13 +27,12 @@ def located(place: str) -> Iterator[None]:
 
 
 def clean(text: str) -> str:
-    """Unix line ends, and nothing that SQLite or a model server would refuse."""
-    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
-    return encodable(text)
+    """Give text Unix line ends, and remove what SQLite or a model server would refuse."""
+    return encodable(text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def format_of(path: Path) -> str:
-    """`.jsonl` for both a.JSONL and a.jsonl.gz."""
+    """The suffix that tells a file's format: `.jsonl` for both a.JSONL and a.jsonl.gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -80,7 +79,7 @@ def decode(path: Path, data: bytes) -> str:
 
 
 def open_package(path: Path, data: bytes) -> zipfile.ZipFile:
-    """An Office file's parts. zipfile stops at a part's declared size, so those sizes can be trusted."""
+    """Open an Office file, unless it is too large. zipfile stops at a part's declared size, so that is trusted."""
     try:
         package = zipfile.ZipFile(BytesIO(data))
     except (zipfile.BadZipFile, NotImplementedError, ValueError):

@@ -27,11 +27,18 @@ class Row:
     # In JSON and YAML, the objects that were spread over several cells, by their key.
     nested: dict[str, Any] = field(default_factory=dict, compare=False)
 
+    def with_cell(self, column: str, text: str) -> "Row":
+        return Row(self.number, self.cells | {column: text}, self.nested)
+
 
 @dataclass(frozen=True, slots=True)
 class Table:
     columns: tuple[str, ...]
     rows: list[Row]
+
+    def filled(self, columns: Iterable[str]) -> list[str]:
+        """Those of the columns that have a value in some row."""
+        return [column for column in columns if any(row.cells[column] for row in self.rows)]
 
 
 class Header(NamedTuple):
@@ -41,14 +48,14 @@ class Header(NamedTuple):
 
 
 def column_name(text: str) -> str:
-    """`Case ID` and `caseId` are both `case_id`."""
+    """Normalise a column's name: `Case ID` and `caseId` are both `case_id`."""
     # Two small letters before the capital, so that nDCG stays one word.
     text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", unicodedata.normalize("NFKC", text))
     return re.sub(r"(?:_|[^\w.@])+", "_", text.lower()).strip("_")
 
 
 def find_header(head: Sequence[Line], headers: Collection[str]) -> Header:
-    """The row with the most known names; of those the fullest, since a title is short; of those the first."""
+    """Find the row with the most known names. Of equals, take the fullest, since a title is short, then the first."""
     found = []
     for position, (_, cells) in enumerate(head):
         filled = [cell for cell in cells[:MAX_COLUMNS] if cell.strip()]

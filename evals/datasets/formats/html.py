@@ -44,7 +44,7 @@ def html_text(markup: str) -> str:
 
 
 def _hidden(page: BeautifulSoup) -> list[Tag]:
-    """What a style sheet hides counts only if no other rule may show it, as one does an open tab."""
+    """The tags that a reader does not see. A style sheet hides one only if no other rule shows it, as for a tab."""
     sheet = re.sub(r"(?s)/\*.*?\*/", "", "".join(style.get_text() for style in page.find_all("style")))
     hidden = list[Tag]()
     shown = {id(tag) for tag in page.find_all(style=_SHOWING)}
@@ -79,7 +79,7 @@ def _write_formulas(page: BeautifulSoup) -> None:
 
 
 def _repeat_spanning_cells(page: BeautifulSoup, rows: Sequence[Tag]) -> None:
-    """Markdown has no rowspan, so each row gets a cell of its own."""
+    """Copy a cell into each row that it spans, since Markdown has no rowspan."""
     # By column: the spanning cell, and the first row that it does not reach.
     spanning: dict[int, tuple[Tag, int]] = {}
     for number, row in enumerate(rows):

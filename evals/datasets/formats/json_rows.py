@@ -105,7 +105,7 @@ def _wide_objects(records: Iterable[Any]) -> set[str]:
 def read_values(
     path: Path, text: str, decoder: json.JSONDecoder, *, listed: bool
 ) -> Iterator[tuple[int, Any]]:
-    """A list's items by position, or JSONL's values by line. One at a time, so that a limit ends it early."""
+    """Yield a list's items with their positions, or JSONL's values with their lines. A limit can end it early."""
 
     def skip(position: int) -> int:
         return next(_VISIBLE.finditer(text, position)).start()
@@ -172,6 +172,7 @@ def _unwrap(whole: dict[str, Any], headers: Collection[str]) -> list[Any]:
 
 
 def flatten(record: Any, prefix: str = "", whole: Collection[str] = ()) -> dict[str, str]:
+    """An object as cells. A nested object becomes `outer.inner` columns, unless its key is in `whole`."""
     if not isinstance(record, dict):
         raise InputError('this is not an object. Write each row as {"column": "value", ...}.')
     cells: dict[str, str] = {}

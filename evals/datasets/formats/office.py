@@ -44,7 +44,7 @@ def _has_equations(name: str, part: bytes) -> bool:
 
 
 def _with_plain_equations(part: bytes) -> bytes:
-    """Mammoth drops equations, so each becomes a run of ordinary text."""
+    """Turn each equation into a run of ordinary text, since Mammoth drops equations."""
     root = etree.fromstring(part, etree.XMLParser(resolve_entities=False))
     word = etree.QName(root).namespace
     for equation in list(root.iter("{*}oMath")):

@@ -1,4 +1,4 @@
-"""Reads a table as people really save it, and writes one that is safe to open in Excel."""
+"""Reads a table as people really save it, in any of the supported formats."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -10,27 +10,14 @@ from bakeoff.evals.datasets.formats.grids import EMPTY, Table
 from bakeoff.evals.datasets.formats.json_rows import JSON_SUFFIXES, read_records
 from bakeoff.evals.datasets.formats.workbooks import read_workbook
 
-
-def _read_yaml(path: Path, text: str, headers: Collection[str], max_rows: int) -> Table:
-    # Imported here, since every command loads this module and few read YAML.
-    from bakeoff.evals.datasets.formats.yaml_rows import read_yaml
-
-    return read_yaml(path, text, headers, max_rows)
-
-
 MAX_TABLE_BYTES = 200 * MB
 YAML_SUFFIXES = (".yaml", ".yml")
-_TEXT_READERS = {
-    # Excel gives its "Unicode Text", which is tab-separated, the suffix .txt.
-    **dict.fromkeys((".csv", ".tsv", ".txt"), read_delimited),
-    **dict.fromkeys(JSON_SUFFIXES, read_records),
-    **dict.fromkeys(YAML_SUFFIXES, _read_yaml),
-}
-TABLE_SUFFIXES = (".xlsx", *_TEXT_READERS)
+# Excel gives its "Unicode Text", which is tab-separated, the suffix .txt.
+TABLE_SUFFIXES = (".xlsx", ".csv", ".tsv", ".txt", *JSON_SUFFIXES, *YAML_SUFFIXES)
 
 
 def read_table(path: Path, headers: Collection[str], max_rows: int) -> Table:
-    """Every cell as text. `headers` are normalised column names, by which the header is found under a title."""
+    """Read every cell as text. `headers` are normalised column names, by which the header is found under a title."""
     suffix = format_of(path)
     data = read_bytes(path, MAX_TABLE_BYTES)
     if suffix not in TABLE_SUFFIXES:
@@ -43,8 +30,14 @@ def read_table(path: Path, headers: Collection[str], max_rows: int) -> Table:
         table = read_workbook(path, data, headers, max_rows)
     elif data.startswith(b"PK\x03\x04"):
         raise InputError(f"{path} is a workbook or an archive, not text. If it is a workbook, name it .xlsx.")
+    elif suffix in YAML_SUFFIXES:
+        # Imported here, since every command loads this module and few read YAML.
+        from bakeoff.evals.datasets.formats.yaml_rows import read_yaml
+
+        table = read_yaml(path, decode(path, data), headers, max_rows)
     else:
-        table = _TEXT_READERS[suffix](path, decode(path, data), headers, max_rows)
+        read = read_records if suffix in JSON_SUFFIXES else read_delimited
+        table = read(path, decode(path, data), headers, max_rows)
     if not table.columns:
         raise InputError(f"{path} {EMPTY}")
     return table

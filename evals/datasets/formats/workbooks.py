@@ -1,4 +1,7 @@
-"""An xlsx workbook as a table of what its cells show. Calamine gives no number formats: 007 would be 7."""
+"""An xlsx workbook as a table of what its cells show.
+
+It uses openpyxl, since the faster Calamine gives no number formats, and 007 would be 7.
+"""
 
 import datetime
 import re
@@ -91,6 +94,8 @@ def _opened(path: Path, data: bytes, max_rows: int) -> Iterator[tuple[ZipFile, l
 
 
 def _rows_at_least(xml: bytes, max_rows: int) -> int:
+    """Count a sheet's rows in its XML, so that a huge one is refused quickly. 0 if it is not plainly too long."""
+
     def widths() -> Iterator[int]:
         start = 0
         for end in _ROW_END.finditer(xml):
@@ -134,7 +139,7 @@ def _lines(path: Path, sheet: Any, show: Callable[[Any], str]) -> Iterator[Line]
 
 
 def _fill_merged(lines: list[Line], xml: bytes) -> list[Line]:
-    """A cell merged down several rows is shown beside each of them."""
+    """Copy a cell that is merged down several rows into each of them."""
     from openpyxl.utils import column_index_from_string
 
     rows = dict(lines)
@@ -156,6 +161,7 @@ def _shown_or_plain(cell: Any) -> str:
 
 
 def _shown(cell: Any) -> str:
+    """A cell's value as a spreadsheet program displays it."""
     value = cell.value
     if isinstance(value, str):
         return clean(_CONTROL.sub(lambda code: chr(int(code[1], 16)), value)).strip()
@@ -167,7 +173,7 @@ def _shown(cell: Any) -> str:
 
 
 def _moment(value: datetime.date | datetime.time | datetime.timedelta, style: str) -> str:
-    """The parts that the cell shows, in ISO order: the order on screen depends on the reader's country."""
+    """The parts of a date or time that a cell shows. They are in ISO order, since Excel's depends on the country."""
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         hours = f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}"

@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 
 class _Loader(yaml.CSafeLoader):
-    """libyaml's, since the pure Python one refuses `{question: Why?}`."""
+    """Keeps values as typed. It builds on libyaml's loader, since the pure Python one refuses `{question: Why?}`."""
 
     yaml_implicit_resolvers = {
         "<": [("tag:yaml.org,2002:merge", re.compile("<<$"))],
@@ -46,7 +46,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 def _as_in_json(node: yaml.Node) -> None:
-    """With no quotes, it is still text in a cell, and a number or a truth value in a call's arguments."""
+    """Mark an unquoted value so that it stays text in a cell, and is a number or truth value in call arguments."""
     if isinstance(node, yaml.ScalarNode) and not node.style:
         node.tag = "numeral"
 

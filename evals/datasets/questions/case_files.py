@@ -4,7 +4,7 @@ import binascii
 import hashlib
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -15,8 +15,8 @@ from bakeoff.agents.runtime.files import write_whole
 from bakeoff.agents.runtime.values import MAX_PAGES, PDF
 from bakeoff.evals.datasets.formats.documents import PDFIUM
 from bakeoff.evals.datasets.formats.files import MB
-from bakeoff.evals.datasets.formats.grids import Table
-from bakeoff.evals.datasets.questions import fields
+from bakeoff.evals.datasets.formats.grids import Row, Table
+from bakeoff.evals.datasets.questions import fields, messages
 from bakeoff.evals.records.suite import Case, CaseFile
 
 MAX_FILE_BYTES = 10 * MB
@@ -35,15 +35,19 @@ _SEPARATOR = re.compile(r"\s*[|\n]\s*")
 
 
 def file_columns(table: Table, free: Iterable[str]) -> list[str]:
-    """Those with a usual name that do name files. In some data sets, `image` is a container's."""
+    """The columns that have a usual name and do name files. In some data sets, `image` is a container's."""
     usual = [column for column in free if column in COLUMNS]
     return [
         column for column in usual if any(_LOOKS_LIKE_ONE.search(row.cells[column]) for row in table.rows)
     ]
 
 
-def references_in(cell: str) -> tuple[str, ...]:
-    return fields.alternatives(cell, _SEPARATOR)
+def references_in(row: Row, chats: Iterable[str], columns: Iterable[str]) -> list[str]:
+    """The path or URL of each file in a row: first those inside its messages, then those that `columns` list."""
+    attached = [each for column in chats for each in messages.files_in(row.cells[column])]
+    return attached + [
+        each for column in columns for each in fields.alternatives(row.cells[column], _SEPARATOR)
+    ]
 
 
 @dataclass
@@ -54,17 +58,16 @@ class FileReader:
     _read: dict[str, CaseFile] = field(default_factory=dict)
     _sizes: dict[str, int] = field(default_factory=dict)
 
-    def read(self, references: Iterable[str]) -> tuple[CaseFile, ...]:
-        """Each is a path inside the folder, or a data: URL."""
-        wanted = list(references)
-        if len(wanted) > MAX_FILES:
+    def read(self, references: Sequence[str]) -> tuple[CaseFile, ...]:
+        """Read and check one question's files. Each reference is a path inside the folder, or a data: URL."""
+        if len(references) > MAX_FILES:
             raise InputError(
-                f"it has {len(wanted):,} files, and the limit is {MAX_FILES}. Split the question."
+                f"it has {len(references):,} files, and the limit is {MAX_FILES}. Split the question."
             )
-        for reference in wanted:
+        for reference in references:
             if reference not in self._read:
                 self._read[reference] = self._one(reference)
-        files = tuple(self._read[reference] for reference in wanted)
+        files = tuple(self._read[reference] for reference in references)
         if sum(self._sizes[file.sha256] for file in files) > MAX_QUESTION_BYTES:
             raise InputError(
                 f"its files are over the limit of {MAX_QUESTION_BYTES // MB} MB. Make them smaller."
@@ -154,7 +157,7 @@ def _pdf_type(name: str, data: bytes) -> str:
 
 
 def first_page(pdf: bytes) -> bytes:
-    """As a PNG, 1,000 pixels on its longer side."""
+    """Draw a PDF's first page as a PNG, 1,000 pixels on its longer side."""
     import pypdfium2
 
     with (
@@ -176,12 +179,12 @@ def has_changed(file: CaseFile) -> bool:
 
 
 def saved_path(file: CaseFile) -> str:
-    """Where a saved suite keeps it. Two files of one name stay apart."""
+    """Where a saved suite keeps a file. Two files of one name stay apart."""
     return f"files/{file.sha256[:12]}/{Path(file.name).name}"
 
 
 def write_files(folder: Path, cases: Iterable[Case]) -> None:
-    files: Mapping[str, CaseFile] = {saved_path(file): file for case in cases for file in case.files}
+    files = {saved_path(file): file for case in cases for file in case.files}
     for name, file in files.items():
         if file.base64 and not (folder / name).exists():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -42,7 +42,7 @@ def option_columns(columns: Sequence[str]) -> list[str]:
 
 
 def options_in(cells: Mapping[str, str], columns: Sequence[str]) -> list[Option]:
-    """Nothing, unless the row has at least two."""
+    """A row's options, or none if it has fewer than two."""
     if len(columns) > 1:
         return _several([Option(column[-1], cells[column]) for column in columns if cells[column]])
     text = cells[columns[0]]

@@ -92,7 +92,7 @@ class AmbiguousColumns(InputError):
 
 
 def expand(table: Table, whole: str = "") -> Table:
-    """LangSmith's CSV of an experiment has a JSON object in each cell, where its JSONL has nested keys."""
+    """Spread a JSON object in each cell over columns. LangSmith's CSV has those where its JSONL has nested keys."""
     for column in ("inputs", "outputs", "reference_outputs"):
         if column not in table.columns or column == whole:
             continue
@@ -132,8 +132,9 @@ def choose_columns(
         elif nested := [column for column in free if column.startswith(f"{field}.")]:
             raise _ask(path, field, nested, f"the {field} is an object, where text is expected")
 
-    unknown = [c for c in table.columns if c not in chosen.values() and any(r.cells[c] for r in table.rows)]
-    unknown = [column for column in unknown if not is_input(column)]
+    unknown = table.filled(
+        name for name in table.columns if name not in chosen.values() and not is_input(name)
+    )
     # A conversation may end in its own answer.
     is_chat = chosen["question"] in _CHATS
     if "answer" not in chosen and unknown and not is_chat and not any(chosen.get(name) for name in details):

@@ -22,7 +22,7 @@ def is_squad(table: Table) -> bool:
 
 
 def one_question_a_row(path: Path, table: Table, max_rows: int) -> Table:
-    """SQuAD nests questions in paragraphs, and those in articles. Its rows are then counted by question."""
+    """Give each question a row of its own, where they are nested in paragraphs and articles as in SQuAD."""
     if table.rows and table.rows[0].cells.get("question", "").startswith("[[{"):
         if "function" in table.columns:
             raise InputError(f"{path} is in BFCL's shape, with tools for each case. Run the file as a suite.")
@@ -61,21 +61,17 @@ def is_passage(name: str, text: str) -> bool:
 
 
 def passage_name(title: str, text: str) -> str:
-    """From the text, so that two files that share a passage give it one name."""
+    """Name a passage by its text, so that two files that share it give it one name."""
     stem = re.sub(r"\W+", "_", title)[:50].strip("_") or "passage"
     return f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:8]}.txt"
 
 
 def with_instruction(table: Table) -> Table:
-    """In Alpaca's shape, the question is an instruction and the input that it is about."""
+    """Join Alpaca's `instruction` and `input` columns into one question."""
     if not {"instruction", "input"} <= {*table.columns} or "question" in table.columns:
         return table
     rows = [
-        Row(
-            row.number,
-            {**row.cells, "input": f"{row.cells['instruction']}\n\n{row.cells['input']}".strip()},
-            row.nested,
-        )
+        row.with_cell("input", f"{row.cells['instruction']}\n\n{row.cells['input']}".strip())
         for row in table.rows
     ]
     return Table(tuple(column for column in table.columns if column != "instruction"), rows)

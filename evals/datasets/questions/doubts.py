@@ -25,7 +25,7 @@ _SHORT = 5
 
 
 def about_answers(cells: Mapping[int, str]) -> list[str]:
-    """`cells` are the answer column's, by row."""
+    """Warn of answers that may have been split, or left whole, wrongly. `cells` are the answer column's, by row."""
     texts = {number: text for number, text in cells.items() if text and fields.as_list(text) is None}
     finals = [number for number, text in texts.items() if fields.final_answer(text)]
     barred = [number for number, text in texts.items() if _is_one_answer(fields.BAR.split(text))]
@@ -66,7 +66,7 @@ def about_answers(cells: Mapping[int, str]) -> list[str]:
 
 
 def about_logs(columns: Sequence[str], answer: str) -> list[str]:
-    """`answer` is the column that was taken for the references, unasked."""
+    """Warn if the file looks like a log. `answer` is the column that was taken for the references, unasked."""
     signs = [column for column in columns if column.rpartition(".")[2] in _LOGGED]
     if not signs:
         return []
@@ -95,6 +95,7 @@ def _rows(numbers: Sequence[int]) -> str:
 
 
 def about_repeats(cases: Sequence[Case]) -> list[str]:
+    """Warn of questions that are asked more than once."""
     if not (copies := find_copies(cases)):
         return []
     places = {case.id: place for place, case in enumerate(cases, 1)}

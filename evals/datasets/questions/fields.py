@@ -74,7 +74,7 @@ def final_answer(working: str) -> str:
 
 
 def answers(text: str, separator: re.Pattern[str], *, typed: bool) -> tuple[str, ...]:
-    """`typed` says that the cell was text in its file, not a JSON value."""
+    """The right answers in a cell. `typed` says that it was text in its file, not a JSON value."""
     if SHEET_ERROR.fullmatch(text):
         raise InputError(
             f"{text} is a spreadsheet's error. Correct it or, if it is meant, write {_quoted(text)}."
@@ -117,7 +117,7 @@ def asserted(text: str, separator: re.Pattern[str], *, typed: bool) -> tuple[str
 
 
 def tags(text: str) -> tuple[str, ...]:
-    """`Unanswerable.` must count as `unanswerable`, which changes how a question is scored."""
+    """The tags in a cell, normalised: `Unanswerable.` must count as `unanswerable`, which changes the scoring."""
     found = (unicodedata.normalize("NFKC", tag).lower().rstrip(". ") for tag in alternatives(text, TAG_MARKS))
     return tuple(filter(None, found))
 

@@ -18,7 +18,7 @@ def is_input(column: str) -> bool:
 
 
 def inputs_of(row: Row, columns: Collection[str], used: Collection[str]) -> dict[str, Any]:
-    """An object keeps its keys and types, and a column is text. `used` are the question's and other columns."""
+    """A row's inputs, apart from the `used` columns. An object keeps its keys and types, and a column is text."""
     inputs = {
         column.partition(".")[2]: row.cells[column]
         for column in columns

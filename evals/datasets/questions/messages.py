@@ -50,7 +50,7 @@ def files_in(text: str) -> list[str]:
 
 
 def _file(part: Any) -> str:
-    """As OpenAI, Anthropic, LangChain or Inspect writes one. Empty for any other part."""
+    """The path or URL in a message's part, as OpenAI, Anthropic, LangChain or Inspect writes it. Empty if none."""
     match part:
         case {"base64": str(data)} | {"source": {"type": "base64", "data": str(data)}}:
             return f"data:;base64,{data}"

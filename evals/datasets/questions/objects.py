@@ -40,7 +40,7 @@ def as_object(text: str) -> str:
 
 
 def with_object_references(table: Table, given: Mapping[str, str]) -> Table:
-    """With the objects under the answer's key as one column, in place of a column for each of their keys."""
+    """Keep the objects under the answer's key as one column, in place of a column for each of their keys."""
     named = column_name(given.get("answer", ""))
     for group in [named] if "answer" in given else dict.fromkeys([_EXPORTED[0], *NAMES["answer"]]):
         if not any(_object_under(row, group) for row in table.rows):
@@ -56,11 +56,7 @@ def with_object_references(table: Table, given: Mapping[str, str]) -> Table:
 def as_one_column(table: Table, group: str, name: str) -> Table:
     kept = [column for column in table.columns if column.partition(".")[0] != group]
     rows = [
-        Row(
-            row.number,
-            row.cells | {name: as_text(_object_under(row, group) or row.cells.get(group, ""))},
-            row.nested,
-        )
+        row.with_cell(name, as_text(_object_under(row, group) or row.cells.get(group, "")))
         for row in table.rows
     ]
     return Table((*kept, name), rows)

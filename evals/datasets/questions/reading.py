@@ -53,7 +53,10 @@ def read_questions(
     details: Collection[str] = (),
     prepare: Callable[[Table], Table] = lambda table: table,
 ) -> Questions:
-    """`columns` maps a field to the file's column, or to "" for none. `details` are further columns to keep."""
+    """Read a questions file.
+
+    `columns` maps a field to the file's column, or to "" for none. `details` are further columns to keep.
+    """
     given = {name: column for name, column in (columns or {}).items() if name not in EXTRAS}
     extras = {name: value for name, value in (columns or {}).items() if name in EXTRAS}
     headers = HEADERS | {column_name(name) for name in (*given.values(), *details) if name}
@@ -93,19 +96,24 @@ def read_questions(
             )
         )
     further = [name for name in rest.columns if name not in chosen.values()]
-    _add_further(path, table, rubric, [name for name in further if not is_input(name)], drafts)
+    chats = [chosen[name] for name in ("history", "question") if name in chosen]
+    reader = case_files.FileReader(path.parent)
     for row in table.rows:
-        drafts[row.number]["inputs"] = inputs_of(row, further, [*chosen.values(), *apart])
-    _add_files(
-        path, table, [chosen[name] for name in ("history", "question") if name in chosen], files, drafts
-    )
-    unread = [name for name in further if name in case_files.COLUMNS and not is_input(name)]
-    if "files" not in extras and (
-        unread := [name for name in unread if any(row.cells[name] for row in table.rows)]
-    ):
+        with located(f"{path}, row {row.number}"):
+            drafts[row.number] |= {
+                "metadata": _metadata(row, further),
+                "rubric": [text for column in rubric for text in _criteria(row.cells[column])],
+                "inputs": inputs_of(row, further, [*chosen.values(), *apart]),
+                "files": reader.read(case_files.references_in(row, chats, files)),
+            }
+    unread = table.filled(name for name in further if name in case_files.COLUMNS and not is_input(name))
+    if unread and "files" not in extras:
         warnings.append(
-            f"The column {unread[0]} names no image or PDF, so the agents do not see it. "
-            f"If it does, read it with `--column files={unread[0]}`. With `--column files=` this is not said."
+            worded(
+                f"The column {unread[0]} names no image or PDF, so the agents do not see it.",
+                terminal=f"If it does, read it with `--column files={unread[0]}`. "
+                "With `--column files=` this is not said.",
+            )
         )
     _give_ids(path, drafts)
     cases = tuple(validated(Case, draft, f"{path}, row {number}") for number, draft in drafts.items())
@@ -113,6 +121,7 @@ def read_questions(
 
 
 def _named(path: Path, table: Table, extras: Mapping[str, str], name: str, usual: list[str]) -> list[str]:
+    """The columns that the user named for `name`, or else the usual ones."""
     if name not in extras:
         return usual
     columns = [column_name(column) for column in extras[name].split(",") if column.strip()]
@@ -124,6 +133,7 @@ def _named(path: Path, table: Table, extras: Mapping[str, str], name: str, usual
 def _drafts(
     path: Path, table: Table, chosen: Mapping[str, str], separator: str | None, *, literal: bool
 ) -> tuple[_Drafts, list[str]]:
+    """Read each row's chosen columns, and warn of any that may have been misread."""
     promptfoo = re.fullmatch(r"expected\d*|assert", chosen.get("answer", ""))
     # An empty separator matches nowhere.
     mark = fields.BAR if separator is None else re.compile(re.escape(separator) or "(?!)")
@@ -233,29 +243,16 @@ def _add_passages(table: Table, column: str, drafts: _Drafts) -> dict[str, str]:
     return passages
 
 
-def _add_further(path: Path, table: Table, rubric: list[str], further: list[str], drafts: _Drafts) -> None:
-    names = {
-        column: column.removeprefix(FURTHER if column.startswith(FURTHER) else "metadata.")
+def _metadata(row: Row, further: Sequence[str]) -> dict[str, str]:
+    return {
+        column.removeprefix(FURTHER if column.startswith(FURTHER) else "metadata."): row.cells[column]
         for column in further
+        if row.cells[column] and not is_input(column)
     }
-    for row in table.rows:
-        draft = drafts[row.number]
-        draft["metadata"] = {name: row.cells[column] for column, name in names.items() if row.cells[column]}
-        with located(f"{path}, row {row.number}"):
-            draft["rubric"] = [text for column in rubric for text in _criteria(row.cells[column])]
-
-
-def _add_files(path: Path, table: Table, chats: list[str], columns: list[str], drafts: _Drafts) -> None:
-    reader = case_files.FileReader(path.parent)
-    for row in table.rows:
-        with located(f"{path}, row {row.number}"):
-            references = [each for column in chats for each in messages.files_in(row.cells[column])]
-            references += [each for column in columns for each in case_files.references_in(row.cells[column])]
-            drafts[row.number]["files"] = reader.read(references)
 
 
 def _criteria(text: str) -> list[str]:
-    """A JSON list, or one a line, or with bars between."""
+    """A rubric's criteria, from a JSON list, or one a line, or with bars between."""
     listed = fields.as_list(text)
     if listed is None:
         listed = [part for line in text.splitlines() for part in fields.BAR.split(line)]

@@ -61,7 +61,7 @@ def _detail(name: str, value: Any) -> str:
 
 
 def _joined(items: Sequence[str], unsafe: str = "|") -> str:
-    """Bars where they read back as meant, since people edit this file; otherwise JSON."""
+    """Join items with bars, which are easy to edit. Use JSON where bars would not read back as meant."""
     plain = not any(item.startswith(("[", "#")) or set(item) & set(unsafe) for item in items)
     return " | ".join(items) if plain else _json(items)
 
