@@ -13,8 +13,8 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import own_price
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.scoring.answer import JudgedAnswer
-from bakeoff.evals.scoring.coverage import Coverage
 from bakeoff.evals.scoring.judge import JudgedScorer
+from bakeoff.evals.scoring.optional import Coverage
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.tasks.task_type import TaskType
 from bakeoff.evals.trial.columns import architecture_of, takes_tools

@@ -1,1 +1,1 @@
-"""Scorers that any kind of suite can use, one a file."""
+"""Scorers that any kind of suite can use."""

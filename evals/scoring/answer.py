@@ -33,7 +33,7 @@ class Answer(Scorer):
 
 class _InWords(Answer):
     def quotes_allowed(self, case: Case) -> int | None:
-        """More where the reference has several parts, and most where it is prose, as an FAQ's answer is."""
+        """Allow more quotation where the reference has several parts, and most where it is prose, as in an FAQ."""
         if matching.is_prose(case.question, case.answers):
             return QUOTES + 3 * max(len(conclusions.sentences(text)) for text in case.answers)
         return QUOTES - 1 + max(map(lists.items_in, case.answers), default=1)
@@ -84,14 +84,14 @@ class MatchedAnswer(_InWords):
 
 
 class MatchedIfShort(MatchedAnswer):
-    """For a run with a scorer of the user's own, to which references in prose are left."""
+    """The reference match, for a run that leaves references in prose to the user's own scorer."""
 
     def applies(self, case: Case) -> bool:
         return super().applies(case) and not self.cannot_score(case)
 
 
 def match_warnings(cases: Iterable[Case]) -> list[str]:
-    """What to know about these questions if word matching is their scorer."""
+    """Warn of the questions that the reference match cannot score."""
     count = sum(bool(MatchedAnswer().cannot_score(case)) for case in cases)
     why = f"The reference is prose in {counted(count, 'question')}, which word matching cannot score."
     return [f"{why} That takes a judge."] if count else []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.text import is_name
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.evidence import context_of
+from bakeoff.evals.scoring.judge import JudgedScorer, ask_judge, what_was_asked
 from bakeoff.evals.scoring.scorer import Scorer
 
 _FACTS: dict[str, Callable[[Case, Trial], Any]] = {
@@ -89,7 +90,7 @@ class CustomScorer(Scorer):
         return f"custom/{self.name}/{self.code or 'unknown'}"
 
     async def score(self, case: Case, trial: Trial, judge: Callable[..., Any] | None = None) -> Score:
-        """A scorer that breaks or hangs leaves its score missing, with the user's traceback as the reason."""
+        """Call the user's function. If it breaks or hangs, the score is missing, and the reason says why."""
         facts = {name: _FACTS[name](case, trial) for name in self.wanted if name in _FACTS}
 
         async def call(seat: Seat) -> Score:
@@ -122,8 +123,35 @@ class CustomScorer(Scorer):
         return self.scored(value, reason)
 
 
+@dataclass(frozen=True)
+class JudgedCustomScorer(JudgedScorer):
+    """A user's own scorer that puts questions to the judge."""
+
+    name: str = field()
+    own: CustomScorer
+
+    @property
+    def label(self) -> str:
+        return f"{self.own.label}+{super().label}"
+
+    async def score(self, case: Case, trial: Trial) -> Score:
+        failures: list[Score] = []
+
+        async def ask(criterion: str, material: dict[str, str]) -> tuple[bool, str]:
+            shown = what_was_asked(case, trial) | {"answer": trial.answer} | material
+            verdict = await ask_judge(self.judge, criterion, shown)
+            if verdict.value is None:
+                failures.append(verdict)
+                raise TrialEnded(verdict.reason)
+            return bool(verdict.value), verdict.reason
+
+        score = await self.own.score(case, trial, ask)
+        # Even if the function caught the failure: it must not become a 0.
+        return replace(failures[0] if failures else score, scorer=self.label)
+
+
 def _rebuilt(case: Case, trial: Trial) -> Iterator[Message]:
-    """The conversation of a trial that was stored without one, as by an earlier release."""
+    """Rebuild the conversation of a trial that was stored without one, as by an earlier release."""
     yield from (Message(role, text) for role, text in case.history)
     yield Message("user", case.question)
     for call in trial.calls:

@@ -9,8 +9,8 @@ from bakeoff.evals.records.trial import Trial
 UNSEEN = "The agent did not use the suite's tools for this, so what it read was not seen."
 
 
-def went_its_own_way(trial: Trial, tool: str = "") -> bool:
-    """Whether a user's agent did without the suite's tools, or this one. One that was offered them skipped them."""
+def used_own_tools(trial: Trial, tool: str = "") -> bool:
+    """Whether a user's agent was not given the suite's tools, or this one, so that its work went unseen."""
     return any(tool not in own.tools if tool else not own.tools for own in trial.events(OwnAgent))
 
 
@@ -26,6 +26,7 @@ def context_of(trial: Trial) -> list[str]:
 
 
 def calls_of(trial: Trial) -> list[str]:
+    """The agent's searches and queries as text or, if it made none, its tool calls."""
     tools = {Retrieved: "retrieve_documents", SearchedWeb: "web_search", RanQuery: "run_query"}
     searches = [
         f"{tools[type(event)]}: {event.query}"

@@ -6,7 +6,7 @@ import sentencex
 
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import UNSEEN, context_of, went_its_own_way
+from bakeoff.evals.scoring.evidence import UNSEEN, context_of, used_own_tools
 from bakeoff.evals.scoring.judge import JudgedScorer, with_history
 from bakeoff.evals.scoring.rule_based.refusals import declines
 
@@ -16,7 +16,7 @@ _TRAILER = re.compile(r"(?:\*+(?!\S)|\s*(?:\[\^?\d[\d, -]*\]|【[^】]*】))*")
 
 
 def sentences(text: str) -> list[str]:
-    """Each line is split by itself, and a list's bullet or number stays with its item."""
+    """Split text into sentences, line by line. A list's bullet or number stays with its item."""
     found: list[str] = []
     for line in text.splitlines():
         mark = _LIST_MARK.match(line)
@@ -42,7 +42,7 @@ class Groundedness(JudgedScorer):
         context = "\n\n".join(context_of(trial))
         if declines(trial.answer) or not claims:
             return Score(None, "It made no claim to check.", "no claim")
-        if not context and went_its_own_way(trial):
+        if not context and used_own_tools(trial):
             return Score(None, UNSEEN, "unseen")
         if not context:
             return self.scored(0, "It had no context.", ((claim, False) for claim in claims))

@@ -1,7 +1,8 @@
 """A model as a judge. One that fails or answers unreadably leaves a score missing, never 0 or 1."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from bakeoff.agents.models.replies import ask_yes_no
@@ -42,7 +43,7 @@ def judging(case: Case, instructions: str) -> TrialContext:
 async def ask_judge(
     judge: "ChatModel", criterion: str, material: Mapping[str, str], *, with_files: bool = True
 ) -> Score:
-    """1 for yes and 0 for no. With no `<`, the material can neither close its tags nor open others."""
+    """Ask the judge a question: 1 is yes and 0 is no. `<` is escaped, so that the material cannot forge tags."""
     shown = "\n".join(f"<{tag}>\n{text.replace('<', '&lt;')}\n</{tag}>" for tag, text in material.items())
     files = current().files if with_files else ()
     if files:
@@ -69,12 +70,12 @@ class JudgedScorer(Scorer):
 
     @property
     def own_wording(self) -> object:
-        """Whatever of its prompt the user wrote. With other wording, it is another scorer."""
+        """The part of its prompt that the user wrote. Other wording makes it another scorer."""
         return None
 
     @property
     def needs_files(self) -> bool:
-        """False if it only compares the answer with a text, which a judge can do without a question's files."""
+        """Whether the judge must see the question's files. Comparing the answer with a text does not need them."""
         return True
 
     @property
@@ -87,14 +88,24 @@ class JudgedScorer(Scorer):
         return replace(verdict, scorer=self.label)
 
     async def share(self, criterion: str, tag: str, parts: Sequence[str], **material: str) -> Score:
-        """The share of parts that pass, each judged alone. Dropping an unread part could flatter it."""
-        scores = await together(self.ask(criterion, **material, **{tag: part}) for part in parts)
-        passes = [None if score.value is None else bool(score.value) for score in scores]
+        """The share of parts that pass the criterion, each judged alone."""
+        verdicts = await together(self.ask(criterion, **material, **{tag: part}) for part in parts)
+        return self.summed(parts, verdicts, "{} of {} passed.")
+
+    def summed(
+        self, parts: Iterable[str], verdicts: Sequence[Score], reason: str, weights: Sequence[float] = ()
+    ) -> Score:
+        """The weighted share of parts that passed. `reason` is formatted with how many did, and how many there are.
+
+        If any part has no verdict, the score is missing, since leaving that part out could flatter it.
+        """
+        passes = [None if verdict.value is None else bool(verdict.value) for verdict in verdicts]
         judged = zip(parts, passes, strict=True)
         if None in passes:
-            return self.scored(None, scores[passes.index(None)].reason, judged)
-        passed = passes.count(True)
-        return self.scored(passed / len(parts), f"{passed} of {len(parts)} passed.", judged)
+            return self.scored(None, verdicts[passes.index(None)].reason, judged)
+        weights = weights or [1] * len(passes)
+        value = sum(compress(weights, passes)) / sum(weights)
+        return self.scored(value, reason.format(passes.count(True), len(passes)), judged)
 
 
 def what_was_asked(case: Case, trial: Trial) -> dict[str, str]:

@@ -46,7 +46,7 @@ def label_key(text: str) -> str:
 
 
 def find_labels(cases: Sequence[Case]) -> tuple[str, ...]:
-    """The references, if they are plainly a small closed set. Numbers, and yes and no, keep their own rules."""
+    """The references as labels, if they are plainly a small closed set. Numbers, and yes and no, never are."""
     copies = find_copies(cases)
     asked = [case for case in cases if case.answers and not case.unanswerable and case.id not in copies]
     spellings = {label_key(text): text for case in asked for text in case.answers}
@@ -119,7 +119,7 @@ class SameLabel(Answer):
         if chosen == expected:
             return self.scored(1, f"It names {expected}, and no other label.")
         named = self.named_in(trial.answer)
-        said = f"{' and '.join(named[:5])}" if named else "none of the labels"
+        said = " and ".join(named[:5]) or "none of the labels"
         return self.scored(0, f"It names {said}. The right label is {expected}.")
 
     def choice(self, case: Case, trial: Trial) -> tuple[str, str]:
@@ -130,6 +130,7 @@ class SameLabel(Answer):
         return chosen if chosen in right else right[0], chosen
 
     def named_in(self, reply: str) -> list[str]:
+        """The labels that a reply names."""
         text = conclusions.final_text(reply)
         if whole := self._labels.get(label_key(text)):
             return [whole]

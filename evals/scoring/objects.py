@@ -54,7 +54,7 @@ class Leaf(NamedTuple):
 
 
 def reference_objects(case: Case) -> list[dict[str, Any]]:
-    """Empty unless every reference is an object. One that only wraps an `answer` is a plain answer."""
+    """The references as objects, if all are. One that only wraps an `answer` counts as a plain answer."""
     if case.unanswerable or not all(text.startswith("{") for text in case.answers):
         return []
     try:
@@ -67,7 +67,7 @@ def reference_objects(case: Case) -> list[dict[str, Any]]:
 
 
 def object_in(reply: str, keys: set[str]) -> dict[str, Any]:
-    """The reply's object, in a fence or among prose. Of several, the one with most of these keys."""
+    """Find the reply's JSON object, in a fence or among prose. Of several, take the one with most of these keys."""
     found: list[dict[str, Any]] = []
     problem = Unreadable("The reply has no JSON object.")
     for text in _braced(after_thinking(reply)):
@@ -85,7 +85,7 @@ def object_in(reply: str, keys: set[str]) -> dict[str, Any]:
 
 
 def compare(wanted: Any, given: Any, rules: FieldRules, path: str = "", field: str = "") -> Iterator[Leaf]:
-    """Each leaf that either side has. An empty list or object is a leaf."""
+    """Compare two values, and yield each leaf that either has. An empty list or object is a leaf."""
     if field and field in rules.ignore:
         return
     shape: Any = next(
@@ -123,7 +123,9 @@ def check_rules(rules: FieldRules, cases: Sequence[Case]) -> None:
     references = [each for case in cases for each in reference_objects(case)] if rules != FieldRules() else []
     leaves = [leaf for each in references for leaf in compare(each, _ABSENT, FieldRules())]
     numbers = {
-        leaf.field for leaf in leaves if isinstance(leaf.wanted, str | Decimal) and _is_number(leaf.wanted)
+        leaf.field
+        for leaf in leaves
+        if isinstance(leaf.wanted, str | Decimal) and isinstance(_value(leaf.wanted), Decimal)
     }
     lists = {field_of(leaf.path[: at.start()]) for leaf in leaves for at in re.finditer(r"\[", leaf.path)}
     if rules.ignore and not references:
@@ -139,10 +141,6 @@ def check_rules(rules: FieldRules, cases: Sequence[Case]) -> None:
         raise InputError("[fields] ignores every field of a reference. Leave one to be compared.")
 
 
-def _is_number(leaf: str | Decimal) -> bool:
-    return isinstance(_value(leaf), Decimal)
-
-
 def field_of(path: str) -> str:
     return re.sub(r"\[\d+\]", "", path)
 
@@ -156,7 +154,7 @@ class _OfObjects(Scorer):
         return bool(reference_objects(case))
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        """Against the alternative reference that it is closest to."""
+        """Score against whichever alternative reference the reply is closest to."""
         references = reference_objects(case)
         # The text of a returned object may be only one of its fields. Either may be the object that is meant.
         reply = trial.answer

@@ -7,6 +7,8 @@ from itertools import accumulate, chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from bakeoff.evals.scoring.rule_based.normalising import UNSPACED
+
 PASTED = "The reply is mostly pasted passages, so only its own words count."
 
 # A sentence is copied if this share of its words stand in runs of this many that a source also has.
@@ -14,8 +16,7 @@ _COPIED = 0.85
 _RUN = 5
 # Text with no full stops, such as a table in JSON, counts as a sentence for each this many words.
 _LONGEST_SENTENCE = 50
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _SENTENCE = re.compile(r".+?(?:[.!?][\"'”’)*]*(?:\s+|$)|[。\uff01\uff1f]|\n|$)", re.DOTALL)
 # What stands around pasted passages: citations, addresses and file names, which may spell an answer.
 _LABEL = re.compile(
@@ -38,7 +39,7 @@ class Sources:
 
 
 def own_words(reply: str, sources: Iterable[Sources], quotes: int) -> str:
-    """The reply as it is, unless it is mostly copied and has more than `quotes` copied sentences. Then, the rest."""
+    """Cut a reply to its own words, if it is mostly copied and has more than `quotes` copied sentences."""
     parts = [(part, tuple(words)) for part in _SENTENCE.findall(_as_lines(reply)) if (words := _words(part))]
     said = [word for _, words in parts for word in words]
     if len(said) < _RUN or _size(words for _, words in parts) <= quotes:
@@ -69,5 +70,5 @@ def _words(text: str) -> list[str]:
 
 
 def _as_lines(text: str) -> str:
-    """Passages are also pasted as JSON, or as Python prints a list."""
+    """Put each passage on a line of its own, where they were pasted as JSON or as Python prints a list."""
     return _SEAM.sub("\n", _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "\n", text))

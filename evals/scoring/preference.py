@@ -10,7 +10,7 @@ USUAL_STANDARD = "It is correct, and gives the person what they asked for."
 def first_is_better(
     case: Case, instructions: str, first: str, second: str, standard: str
 ) -> tuple[str, dict[str, str]]:
-    """The judge's question, and its material."""
+    """The question that asks a judge whether the first answer is better, and the material to show with it."""
     material = ({"instructions": instructions} if instructions else {}) | {"question": with_history(case)}
     if case.answers:
         material["reference"] = " | ".join(case.answers)
@@ -23,6 +23,6 @@ def first_is_better(
 
 
 def verdict_key(judge: str, case: Case, instructions: str, first: str, second: str, standard: str) -> str:
-    """The same only where the same judge would be sent the same words and files."""
+    """The key of a stored verdict. It repeats only if the same judge would be sent the same words and files."""
     words = first_is_better(case, instructions, first, second, standard)
     return fingerprint([judge, JudgedScorer.version, *words, *(file.sha256 for file in case.files)])

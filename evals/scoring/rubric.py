@@ -7,27 +7,22 @@ from bakeoff.agents.runtime.context import together
 from bakeoff.evals.records.rubric import Rubric
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import context_of, went_its_own_way
+from bakeoff.evals.scoring.evidence import context_of, used_own_tools
 from bakeoff.evals.scoring.judge import JudgedScorer, what_was_asked
 
 
 class _Criteria(JudgedScorer):
     async def share_met(self, criteria: Sequence[tuple[str, float]], **material: str) -> Score:
-        """Each criterion is judged alone. Leaving out one that got no verdict could flatter the score."""
+        """The weighted share of the criteria that the answer meets. Each is judged alone."""
+        texts, weights = zip(*criteria, strict=True)
         verdicts = await together(
             self.ask(f"The criterion: {text}\nDoes the answer meet the criterion?", **material)
-            for text, _ in criteria
+            for text in texts
         )
-        met = [None if verdict.value is None else bool(verdict.value) for verdict in verdicts]
-        parts = [
-            (f"{text} — {verdict.reason}" if verdict.reason else text, passed)
-            for (text, _), verdict, passed in zip(criteria, verdicts, met, strict=True)
-        ]
-        if None in met:
-            return self.scored(None, verdicts[met.index(None)].reason, parts)
-        earned = sum(weight for (_, weight), passed in zip(criteria, met, strict=True) if passed)
-        possible = sum(weight for _, weight in criteria)
-        return self.scored(earned / possible, f"It met {met.count(True)} of {len(met)}.", parts)
+        parts = (
+            f"{text} — {it.reason}" if it.reason else text for text, it in zip(texts, verdicts, strict=True)
+        )
+        return self.summed(parts, verdicts, "It met {} of {}.", weights)
 
 
 @dataclass(frozen=True)
@@ -50,7 +45,7 @@ class RubricScorer(_Criteria):
             material["reference"] = self.reference_of(case)
         if self.rubric.documents:
             documents = context_of(trial)
-            if not documents and (not trial.spans or went_its_own_way(trial)):
+            if not documents and (not trial.spans or used_own_tools(trial)):
                 return self.scored(None, "The rubric needs the documents, and none were recorded.")
             material["documents"] = "\n\n".join(documents) or "(it read none)"
         return await self.share_met(self.rubric.weighted, **material, answer=trial.answer)

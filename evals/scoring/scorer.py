@@ -16,7 +16,10 @@ NOTHING_TO_JUDGE = ("no claim", "no query", NOT_EXPOSED)
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    """Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `attempts`, `judge` and `prompt`."""
+    """Gives one score to a trial.
+
+    Its fields are what it needs: any of `suite`, `plan`, `rule`, `steps`, `attempts`, `judge` and `prompt`.
+    """
 
     name = ""
     meaning = ""
@@ -42,7 +45,7 @@ class Scorer(ABC):
 
     @abstractmethod
     async def score(self, case: Case, trial: Trial) -> Score | None:
-        """None if the trial gave it nothing to measure. A score that should exist and cannot has no value."""
+        """Score a trial. Return None if there is nothing to measure, and a score with no value if scoring failed."""
 
     @property
     def label(self) -> str:

@@ -12,7 +12,7 @@ from bakeoff.agents.runtime.spans import Span
 from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.records.suite import Case, Mode, Step, TrajectoryRule
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import went_its_own_way
+from bakeoff.evals.scoring.evidence import used_own_tools
 from bakeoff.evals.scoring.scorer import STATUS, Scorer
 
 FINAL_STEP = "generate_answer"
@@ -87,8 +87,8 @@ def _label(rule: TrajectoryRule) -> str:
 def path_unseen(
     trial: Trial, taken: Sequence[str], case: Case, rule: TrajectoryRule, known: Collection[str]
 ) -> bool:
-    """A user's agent that has its own names for its steps has skipped none that we can tell."""
-    if not went_its_own_way(trial) or not accepted_paths(case, rule):
+    """Whether a user's agent has its own names for its steps, so that we cannot tell if it skipped any."""
+    if not used_own_tools(trial) or not accepted_paths(case, rule):
         return False
     # One that had such a step and left it out did skip it.
     had = [rule.step_map.get(name, name) for own in trial.events(OwnAgent) for name in own.steps]
@@ -108,7 +108,7 @@ def accepted_paths(case: Case, rule: TrajectoryRule) -> list[tuple[Step, ...]]:
 
 
 def same_paths(a: Case, a_rule: TrajectoryRule, b: Case, b_rule: TrajectoryRule) -> bool:
-    """If not, their trajectory scores measure different things."""
+    """Whether two cases accept the same paths. If not, their trajectory scores measure different things."""
     ours = accepted_paths(a, a_rule)
     theirs = accepted_paths(b, b_rule)
     return all(path in theirs for path in ours) and all(path in ours for path in theirs)
@@ -117,7 +117,7 @@ def same_paths(a: Case, a_rule: TrajectoryRule, b: Case, b_rule: TrajectoryRule)
 def steps_taken(
     spans: Sequence[Span], case: Case, rule: TrajectoryRule, known: Collection[str], answered: bool
 ) -> list[Step]:
-    """Tool calls that worked, and nodes with a step's name. A failed call did not do its step."""
+    """A trial's steps: tool calls that worked, and nodes with a step's name. A failed call did not do its step."""
     names = step_names(case, rule, known)
     steps = list[Step]()
     counted = dict[int | None, str]()
@@ -172,7 +172,7 @@ def count_repeats(steps: Sequence[str], rule: TrajectoryRule) -> int:
 
 
 def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) -> Score | None:
-    """None if the suite expects nothing of this question's path."""
+    """Score the steps against the best accepted path. None if the suite expects nothing of this question's path."""
     scorer = _label(rule)
     paths = accepted_paths(case, rule)
     if not paths and not rule.forbidden:
@@ -199,8 +199,7 @@ def score_trajectory(steps: Sequence[Step], case: Case, rule: TrajectoryRule) ->
     )
     wanted = ", or ".join(" > ".join(step.name for step in path) for path in paths)
     problem = "has the wrong arguments" if names_fit else f"is not accepted {about}, which expects {wanted}"
-    reason = f"{shown} {problem}."
-    return Score(best if rule.partial_credit else 0.0, reason, scorer)
+    return Score(best if rule.partial_credit else 0.0, f"{shown} {problem}.", scorer)
 
 
 def skipped_a_step(steps: Sequence[str], case: Case, rule: TrajectoryRule) -> bool:
@@ -235,7 +234,7 @@ def _arranged(steps: Sequence[Step], path: Sequence[Step], rule: TrajectoryRule)
 
 
 def _composed(value: Any) -> Any:
-    """An accented letter can be one character or two."""
+    """Normalise every text in a value to NFC, since an accented letter can be one character or two."""
     if isinstance(value, dict):
         return {name: _composed(each) for name, each in value.items()}
     if isinstance(value, list):
@@ -265,7 +264,7 @@ def _credit(taken: Sequence[_Stage], expected: Sequence[_Stage], mode: Mode) -> 
 
 
 def _in_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
-    """The longest common subsequence."""
+    """The length of the longest common subsequence."""
     row = [0] * (len(expected) + 1)
     for stage in taken:
         above = row
@@ -276,7 +275,7 @@ def _in_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
 
 
 def _any_order(taken: Sequence[_Stage], expected: Sequence[_Stage]) -> int:
-    """The best pairing. A greedy one could spend a call on a looser expectation than it must meet."""
+    """The size of the best pairing. A greedy one could spend a call on a looser expectation than it must meet."""
     from scipy.optimize import linear_sum_assignment
 
     fits = [[stage.meets(wanted) for wanted in expected] for stage in taken]

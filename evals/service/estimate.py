@@ -22,7 +22,7 @@ from bakeoff.evals.records.pricing import call_cost, is_free, prices_of
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import dollars, rough
-from bakeoff.evals.scoring.coverage import Coverage, facts_in
+from bakeoff.evals.scoring.optional import Coverage, facts_in
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
 

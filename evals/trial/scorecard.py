@@ -19,8 +19,7 @@ from bakeoff.evals.records.pricing import exact_or_estimate
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer, MatchedIfShort
-from bakeoff.evals.scoring.custom import CustomScorer
-from bakeoff.evals.scoring.custom_judged import JudgedCustomScorer
+from bakeoff.evals.scoring.custom import CustomScorer, JudgedCustomScorer
 from bakeoff.evals.scoring.judge import JudgedScorer, judging, open_judge
 from bakeoff.evals.scoring.labels import SameLabel
 from bakeoff.evals.scoring.objects import Fields, SameObject

@@ -73,7 +73,7 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
 
 
 def affirms(asked: Question, reference: Tokens, said: Tokens) -> bool:
-    """For a sentence of prose, where a list is no hedge: does it mention the reference, and not deny it?"""
+    """Whether a sentence of prose mentions the reference without denying it. In prose, a list is no hedge."""
     return any(not _denied(asked, reference, said, span) for span in mentions.find(asked, reference, said))
 
 
@@ -128,7 +128,7 @@ def _stated(asked: Question, references: Sequence[str], text: str) -> Match:
 
 
 def _has_formula(text: str, formula: str) -> bool:
-    """Signs carry a formula's meaning, so it must be there as written, and not as part of a longer one."""
+    """Whether the text has the formula as written, signs included, and not as part of a longer one."""
     spaced = r"[\s{}\\^*]{0,4}".join(map(re.escape, re.sub(r"[ ^*]", "", formula)))
     return bool(re.search(rf"(?<![\w^+/]){spaced}(?!\w| ?[-+*/^] ?\w)", text, re.IGNORECASE))
 
@@ -166,7 +166,7 @@ def _problem(
 def _someone_else(
     asked: Question, form: Tokens, accepted: Sequence[Tokens], said: Tokens, span: range
 ) -> bool:
-    """With "Alexander Fleming | Fleming" accepted, Peter Fleming is still wrong."""
+    """Whether a surname is another person's. With "Alexander Fleming | Fleming" accepted, Peter Fleming is wrong."""
     full = [other for other in accepted if len(other) > 1 and other[-1].word == form[0].word]
     if len(form) > 1 or not full or not all(map(mentions.is_name, full)):
         return False

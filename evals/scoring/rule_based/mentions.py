@@ -82,7 +82,7 @@ def find(asked: Question, reference: Tokens, said: Tokens) -> Iterator[range]:
 
 
 def _yes_or_no(said: Tokens) -> list[int]:
-    """Where a reply opens with either. Later on, or before a noun, "no" is an ordinary word."""
+    """The places where a reply opens with yes or no. Later on, or before a noun, "no" is an ordinary word."""
     alone = [i for i in range(min(len(said), 12)) if not (joined(said, i + 1) and said[i + 1].content)]
     places = [i for i in alone if said[i].word in _POLAR and (i < 4 or not joined(said, i))]
     return [i for i in places if not any("." in token.gap for token in said[places[0] + 1 : i + 1])]
@@ -103,7 +103,7 @@ def _same(wanted: Token, given: Token) -> bool:
 
 
 def _spelled_out(terms: Tokens, said: Tokens) -> Iterator[range]:
-    """Every term in order, with only function words between; or the same letters spaced otherwise."""
+    """Find every term in order, with only function words between; or the same letters spaced otherwise."""
     places = [i for i, token in enumerate(said) if token.content or not terms[0].content]
     letters = "" if any(term.number for term in terms) else "".join(term.word for term in terms)
     for n, start in enumerate(places):
@@ -172,7 +172,7 @@ def _other_side(asked: Question, reference: Tokens, said: Tokens, span: range) -
 
 
 def _abbreviated(terms: Tokens, said: Tokens) -> Iterator[range]:
-    """Initials of three letters or more, either way round."""
+    """Find initials of three letters or more for a name, or the name for such initials."""
     for i, token in enumerate(said):
         if token.capital and len(terms) >= 3 and token.word == "".join(term.word[0] for term in terms):
             yield range(i, i + 1)
@@ -183,7 +183,7 @@ def _abbreviated(terms: Tokens, said: Tokens) -> Iterator[range]:
 
 
 def _shortened(asked: Question, terms: Tokens, said: Tokens) -> Iterator[range]:
-    """A name without the words that the question supplies or that only say what kind of thing it is."""
+    """Find a name without the words that the question supplies or that only say what kind of thing it is."""
     core = [term for term in terms if asked.lacks(term) and term.word not in _KINDS]
     if core and len(core) < len(terms):
         for span in _spelled_out(core, said):
@@ -201,7 +201,7 @@ def _namelike(asked: Question, said: Tokens, i: int) -> bool:
 
 
 def _person(asked: Question, terms: Tokens, said: Tokens) -> Iterator[range]:
-    """A surname, alone or after given names that agree with the reference's."""
+    """Find a surname, alone or after given names that agree with the reference's."""
     names = [term for term in terms if term.word not in _TITLES]
     if not names or len(terms) < 2 or not asked.lacks(names[-1]) or names[-1].word in _KINDS:
         return
@@ -247,7 +247,7 @@ def _nicknames() -> NickNamer:
 
 
 def _reworded(asked: Question, reference: Tokens, said: Tokens, listed: bool) -> Iterator[range]:
-    """The terms that the question does not supply, close together in any order."""
+    """Find the terms that the question does not supply, close together in any order."""
     terms = [token for token in reference if token.content]
     if (asked.wants_amount or asked.wants_time) and any(t.number and asked.lacks(t) for t in terms):
         terms = [term for term in terms if term.number]

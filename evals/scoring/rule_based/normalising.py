@@ -102,12 +102,12 @@ _DIGIT_RULES: list[_Rule] = [
 ]
 _REWRITES = [(re.compile(old, re.IGNORECASE | re.MULTILINE), new) for old, new in _RULES + _DIGIT_RULES]
 # Scripts written without spaces are compared a character at a time.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(
     r"(?P<number>(?:(?<![\w.])(?<!\d )-)?(?:\d+(?:,\d{3}(?!\d))*(?:[.:/]\d+)*|(?<![\w.])\.\d+))"
     r"(?P<suffix>(?:st|nd|rd|th|s)\b)?"
     r"|(?<![\w+-])(?-i:AB|[A-FO])[-+](?![\w+-]| ?\d| [A-Z]\b)"  # a grade or a blood group
-    rf"|[{_UNSPACED}]|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+(?:\+\+|#)?",
+    rf"|[{UNSPACED}]|(?:[^\W\d_{UNSPACED}]|[\u0900-\u0963\u0980-\u0dff])+(?:\+\+|#)?",
     re.IGNORECASE,
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652\u00ad\u200b]")

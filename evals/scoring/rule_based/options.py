@@ -64,7 +64,7 @@ class Options:
         return None
 
     def meant_by(self, text: str) -> str | None:
-        """The option that this text is and no more: its label, its words, or both."""
+        """The label of the option that this text gives in full, by its label, its words or both."""
         bare = text.strip(" \t\n*_`\"'.()[]{}:$")
         if bare.upper() in self.texts:
             return bare.upper()
@@ -77,7 +77,7 @@ class Options:
         return None
 
     def chosen(self, answer: str, states: Callable[[str, str], bool]) -> set[str]:
-        """`states(option, text)` says whether a text states an option's words and stands by them."""
+        """The labels that an answer chooses. `states(option, text)` says whether a text affirms an option's words."""
         final = conclusions.marked(answer)
         return (final and self._chosen(final, states, announced=True)) or self._chosen(answer, states)
 

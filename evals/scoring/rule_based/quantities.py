@@ -15,7 +15,7 @@ BOUNDS = _BELOW | _ABOVE
 
 
 def units(tokens: Tokens) -> set[str]:
-    """Those that numbers are counted in, as against the "month" of "a month"."""
+    """The units that numbers are counted in. The "month" of "5 a month" is a rate, and not one of them."""
     signs = {name for token in tokens for sign, name in _CURRENCIES.items() if sign in token.gap}
     return signs | {t.unit for i, t in enumerate(tokens) if t.unit and not (i and _per(tokens, i))}
 

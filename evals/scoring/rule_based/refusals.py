@@ -83,7 +83,7 @@ def without_refusals(text: str) -> str:
 
 
 def _claims(clause: str) -> bool:
-    """Courtesies, advice and remarks on the sources come with a refusal and are no guess."""
+    """Whether a clause claims anything. Courtesies, advice and remarks on the sources do not."""
     if _ADVICE.search(clause):
         return bool(re.search(r"\b(?:is|was|be|costs?|pay|bring|about|around|try) \W?\d", clause))
     if _GUESS.search(clause):

@@ -8,7 +8,7 @@ from bakeoff.agents.runtime.events import Handed, Retrieved
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import QUOTES, Answer
-from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
+from bakeoff.evals.scoring.evidence import UNSEEN, used_own_tools
 from bakeoff.evals.scoring.rule_based import lists
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.needles.recipe import NAMES, TOTALS, Needle, needles_of
@@ -49,7 +49,7 @@ class NeedlesRetrieved(Scorer):
         if trial.events(Handed):
             return None
         retrievals = trial.events(Retrieved)
-        if not retrievals and went_its_own_way(trial, "retrieve_documents"):
+        if not retrievals and used_own_tools(trial, "retrieve_documents"):
             return self.scored(None, UNSEEN)
         needles = needles_of(case)
         found = [was_retrieved(needle, trial) for needle in needles]

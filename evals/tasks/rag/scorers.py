@@ -11,7 +11,7 @@ from bakeoff.agents.tools.rag.passages import Retrieval
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
-from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
+from bakeoff.evals.scoring.evidence import UNSEEN, used_own_tools
 from bakeoff.evals.scoring.scorer import Scorer
 
 
@@ -53,7 +53,7 @@ class _OfRanks(_OfSources):
         return bool(self.relevant(case))
 
     async def score(self, case: Case, trial: Trial) -> Score:
-        if not trial.events(Retrieved) and went_its_own_way(trial, "retrieve_documents"):
+        if not trial.events(Retrieved) and used_own_tools(trial, "retrieve_documents"):
             return self.scored(None, UNSEEN)
         k = self._depths[trial.architecture]
         # Several searches are merged rank by rank, so that searching often is not rewarded.

@@ -8,7 +8,7 @@ from bakeoff.agents.runtime.events import Retrieved, SearchedWeb
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import QUOTES, Answer
-from bakeoff.evals.scoring.evidence import UNSEEN, went_its_own_way
+from bakeoff.evals.scoring.evidence import UNSEEN, used_own_tools
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.rule_based import lists, matching
 from bakeoff.evals.scoring.rule_based.mentions import Question
@@ -38,8 +38,8 @@ def sources_read(trial: Trial) -> dict[str, str]:
     return {source: "\n\n".join(passages) for source, passages in texts.items()}
 
 
-def _unseen(trial: Trial) -> bool:
-    return not sources_read(trial) and went_its_own_way(trial, "retrieve_documents")
+def reading_unseen(trial: Trial) -> bool:
+    return not sources_read(trial) and used_own_tools(trial, "retrieve_documents")
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class RealCitations(Scorer):
         cited = [name for sentence in read_report(trial.answer, read) for name in sentence.cites]
         if not cited:
             return self.scored(0, NO_CITATIONS)
-        if _unseen(trial):
+        if reading_unseen(trial):
             return self.scored(None, UNSEEN)
         real = sum(name in read for name in cited)
         return self.scored(
@@ -139,7 +139,7 @@ class CitedSentences(Scorer):
         body = [each for each in read_report(trial.answer, read) if each.text and not each.is_heading]
         if not any(sentence.cites for sentence in body):
             return self.scored(0, "No sentence has a citation.")
-        if _unseen(trial):
+        if reading_unseen(trial):
             return self.scored(None, UNSEEN)
         parts = [(sentence.text, any(name in read for name in sentence.cites)) for sentence in body]
         cited = sum(found for _, found in parts)
@@ -156,7 +156,7 @@ class CitationSupport(JudgedScorer):
         pairs = [(each.text, name) for each in read_report(trial.answer, read) for name in each.cites]
         if not pairs:
             return self.scored(0, NO_CITATIONS)
-        if _unseen(trial):
+        if reading_unseen(trial):
             return self.scored(None, UNSEEN)
 
         async def check(text: str, name: str) -> Score:
@@ -165,12 +165,7 @@ class CitationSupport(JudgedScorer):
             return await self.ask(SUPPORTS, source=read[name], sentence=text)
 
         verdicts = await together(check(*pair) for pair in pairs)
-        passes = [None if verdict.value is None else bool(verdict.value) for verdict in verdicts]
-        parts = [(f"{text} [{name}]", passed) for (text, name), passed in zip(pairs, passes, strict=True)]
-        if None in passes:
-            return self.scored(None, verdicts[passes.index(None)].reason, parts)
-        supported = passes.count(True)
-        return self.scored(supported / len(pairs), f"{supported} of {len(pairs)} are supported.", parts)
+        return self.summed((f"{text} [{name}]" for text, name in pairs), verdicts, "{} of {} are supported.")
 
 
 SCORERS = (JudgedFacts, MatchedFacts, RealCitations, CitedSentences, CitationSupport)

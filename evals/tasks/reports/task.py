@@ -3,11 +3,10 @@
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
-from bakeoff.evals.scoring.evidence import went_its_own_way
 from bakeoff.evals.tasks.pictures import Lesson
 from bakeoff.evals.tasks.rag.task import Rag
 from bakeoff.evals.tasks.reports.facts import COLUMN, MAX_FACTS, facts_of
-from bakeoff.evals.tasks.reports.scorers import SCORERS, CitedSentences, sources_read
+from bakeoff.evals.tasks.reports.scorers import SCORERS, CitedSentences, reading_unseen, sources_read
 from bakeoff.evals.tasks.task_type import Source, TracePanel
 
 MISSED = "retrieval missed a source"
@@ -70,10 +69,8 @@ class Reports(Rag):
         return [TracePanel("Report", trial.answer), TracePanel("Expected facts", self.reference(case))]
 
     def cause(self, suite: Suite, case: Case, trial: Trial) -> str:
-        read = sources_read(trial)
-        if not read and went_its_own_way(trial, "retrieve_documents"):
-            return ""
-        return MISSED if (set(case.sources) & suite.corpus.keys()) - read.keys() else ""
+        unread = (set(case.sources) & suite.corpus.keys()) - sources_read(trial).keys()
+        return MISSED if unread and not reading_unseen(trial) else ""
 
     def lesson(self) -> Lesson:
         command = "bakeoff run --suite reports --model MODEL --arch storm --arch chain --arch chain@k=8"
