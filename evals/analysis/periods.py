@@ -1,7 +1,9 @@
 """A log's score day by day, or file by file, and where it fell. See docs/logs.md."""
 
 import math
+import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -11,6 +13,12 @@ from scipy.special import ndtri
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA, Interval, mean_interval
 from bakeoff.evals.records.cell import CellKey
+
+_DATES = (
+    "%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%d.%m.%Y", "%b %d, %Y",
+    "%B %d, %Y", "%d %b %Y", "%a, %d %b %Y",
+)  # fmt: skip
+_TIME_OF_DAY = re.compile(r"[ T,]+\d{1,2}:\d\d.*")
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,7 @@ def periods_of(results: Results, score: str) -> dict[CellKey, list[Period]]:
     if not results.experiment.logged or score not in results.scores:
         return {}
     names = _names(results)
-    order = (
-        sorted({*names}) if results.trials["started_at"].notna().all() and names == _days(results) else names
-    )
+    order = _in_order(list(dict.fromkeys(names)))
     found = {}
     for summary in results.cells:
         rows = defaultdict(list)
@@ -48,7 +54,7 @@ def periods_of(results: Results, score: str) -> dict[CellKey, list[Period]]:
                 len(results.missing_among(score, rows[name])),
                 mean_interval([*scores.values()]),
             )
-            for name in dict.fromkeys(order)
+            for name in order
             if (scores := results.among(score, rows[name]))
         ]
         if steps := list(pairwise(periods)):
@@ -69,12 +75,23 @@ def change(before: Interval, after: Interval, among: int = 1) -> Interval:
     return Interval(gap, max(-1.0, gap - down), min(1.0, gap + up))
 
 
+def _in_order(names: list[str]) -> list[str]:
+    """Sort the names if all are dates. Of two readings, as 03/04 has, the one that spans less time is taken."""
+    readings = []
+    for form in _DATES:
+        with suppress(ValueError):
+            readings.append(sorted((datetime.strptime(name, form), name) for name in names))
+    if not (names and readings):
+        return names
+    return [name for _, name in min(readings, key=lambda days: days[-1][0] - days[0][0])]
+
+
 def _days(results: Results) -> list[str]:
     """Each trial's day, in UTC, or else its `day` column. Empty where it has neither."""
     return [
         f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
         if time
-        else answer.metadata.get("day", "")
+        else _TIME_OF_DAY.sub("", answer.metadata.get("day", ""))
         if own
         else ""
         for time, own, answer in zip(

@@ -7,12 +7,14 @@ import warnings
 from contextlib import suppress
 from typing import Any
 
-_CLASS = r"(?:\w*(?:Message|Chunk|Completion|Response|Result|Output)|Command|Document)\(\w+="
-# The start of a printed object. The second form is how `str` writes a LangChain message.
-PRINTED = re.compile(rf"""(?:\[|\{{'\w+': \[?)?{_CLASS}|content=['"\[].* additional_kwargs=""", re.DOTALL)
+_CLASS = r"\w*(?:Message|Chunk|Completion|Response|Result|Output)|Command|Document|Prediction|T(?:ext|hinking)Block"
+# `str` writes LangChain's and Ollama's replies as bare fields, with no class.
+_FIELDS = r"""content=['"\[].* additional_kwargs=|model='\S*' created_at="""
+# The start of a printed object.
+PRINTED = re.compile(rf"(?:\[|\{{'\w+': \[?)?(?:{_CLASS})\(\s*\w+=|{_FIELDS}", re.DOTALL)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 # Outside quotes: an enum, an object with no text of its own, and a space between two fields.
-_NOT_PYTHON = re.compile(rf"({_QUOTED})|<[\w.]+: ({_QUOTED}|\d+)>|(<[^<>]*>)|(?<![,(]) (?=\w+=)")
+_NOT_PYTHON = re.compile(rf"({_QUOTED})|<[\w.]+: ({_QUOTED}|\d+)>|(<[^<>]*>)|(?<![,(\s]) (?=\w+=)")
 _UNPARSED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
@@ -26,7 +28,7 @@ def parsed(value: Any) -> Any:
             return parsed(json.loads(text, strict=False))
     if text.startswith(("{", "[")) or PRINTED.match(text):
         source = _NOT_PYTHON.sub(lambda it: it[1] or it[2] or ("None" if it[3] else ", "), text)
-        source = f"Message({source})" if text.startswith("content=") else source
+        source = f"Message({source})" if text.startswith(("content=", "model=")) else source
         with suppress(*_UNPARSED), warnings.catch_warnings(action="ignore"):
             return _value_of(ast.parse(source, mode="eval").body)
     return value

@@ -24,7 +24,7 @@ _KINDS = {
     "result": "toolresult toolcallresponse functionresponse functioncalloutput customtoolcalloutput toolreturn",
     "file": "image imageurl inputimage file inputfile document audio inputaudio inlinedata filedata blob uri",
     # What the user never saw, and what the provider did by itself.
-    "unseen": "thinking redactedthinking reasoning reasoningcontent thoughtsignature cachepoint function "
+    "unseen": "thinking redactedthinking reasoning reasoningcontent thoughtsignature cachepoint stepstart function "
     "servertooluse websearchtoolresult websearchcall filesearchcall codeinterpretercall mcplisttools mcpcall",
 }
 _PARTS = {name: kind for kind, names in _KINDS.items() for name in names.split()}
@@ -49,6 +49,8 @@ def messages_in(value: Any, default: Role = "assistant") -> list[Message]:
             return messages_in(inner, default)
         case [str(role), content] if role.lower() in _ROLES:
             return list(_message(role, {"content": content}))
+        case list() if _is_parts(value) and any(_is_text(part) for part in value):
+            return list(_message(default, {"content": value}))
         case list():
             return _listed(value, default)
         case {"messages": inner} | {"contents": inner} | {"input": list(inner)}:
@@ -119,13 +121,19 @@ def _is_parts(value: Any) -> bool:
     return bool(objects(value)) and all(isinstance(part, dict) and _kind_of(part)[0] for part in value)
 
 
+def _is_text(part: dict[str, Any]) -> bool:
+    """Whether a part declares itself to be text. A structured answer may have a `text` key too."""
+    return "type" in part and "text" in part and _kind_of(part)[0] == "text"
+
+
 def _kind_of(part: Any) -> tuple[str, Any]:
     """A key of `_KINDS`, or "" if the part is not known, with what it holds."""
     if not isinstance(part, dict):
         return "text", part
     if part.get("thought"):
         return "unseen", None
-    if named := first(part, "type", "part_kind"):
+    # Part is the class of every part that Gemini's client prints.
+    if (named := first(part, "type", "part_kind")) and named != "Part":
         kind = _PARTS.get(re.sub("[-_]", "", str(named).lower()), "")
         return kind, first(part, "text", "content", "refusal", "json") if kind == "text" else part
     known = [(_PARTS.get(key.replace("_", "").lower()), part[key]) for key in part if part[key] is not None]

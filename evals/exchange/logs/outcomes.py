@@ -22,20 +22,31 @@ _STATUS = re.compile(
 # A log has an error's name where a run has its class. Each stands for this HTTP status.
 _NAMED = {
     429: r"Rate[ _]?Limit|Too ?Many ?Requests|Throttling|Resource_?Exhausted|insufficient_quota",
-    503: r"Overloaded|InternalServerError|Service[ _]?Unavailable|APITimeout|ReadTimeout|Connect(ion)?(Error|Timeout)",
-    401: r"Authentication_?Error",
+    503: r"Overloaded|InternalServerError|Service[ _]?Unavailable|APITimeout|ReadTimeout|RemoteProtocolError"
+    r"|Connect(ion)? ?(Error|Timeout)|Request timed out",
+    401: r"Authentication_?Error|Error code: 40[34] - ",
 }
-# An object with a model's message somewhere inside is a framework's wrapping, and not itself the answer.
-_MESSAGE = re.compile(r'"lc": ?1\b|"role": ?"assistant"|"type": ?"(ai|AIMessage\w*)"')
+# Quoted source code and the message of a plain bug may have any words, so these lines must not decide the blame.
+_QUOTING = re.compile(r"\s|(Key|Index|Name|Type|Attribute|Assertion)Error\b")
+# An API's error, logged where its reply would be.
+_API_ERROR = re.compile(r"Error code: \d{3} - |\{(.type.: ?.error., ?)?.error.: ?\{")
+# An object or a stream with a model's message somewhere inside is a wrapping, and not itself the answer.
+_WRAPPING = re.compile(
+    r"""([\[{]|data: |event: ).*?['"](lc.: ?1\b|role.: ?.assistant|type.: ?.(ai|AIMessage\w*)['"]"""
+    r"|delta.: ?\{.(role|content|type)\b)",
+    re.DOTALL,
+)
 _OVERRUN = re.compile(r"GraphRecursionError|MaxTurnsExceeded|UsageLimitExceeded|AgentMaxStepsError")
 
 
 def settled(trial: Trial, said: Any) -> Trial:
     """The trial with `said` as its answer. Its status is ok unless the log gives another."""
+    if _API_ERROR.match(text := as_text(said)) and isinstance(blame(text), ProviderError):
+        trial, said = replace(trial, status="agent_error", error=text), ""
     structured = None if isinstance(said, str) else said
     if isinstance(said, dict) and ("answer" in said or len(said) == 1):
         said = said.get("answer", next(iter(said.values())))
-    if not isinstance(said, str) and _MESSAGE.search(as_text(said)):
+    if _WRAPPING.match(as_text(said)):
         raise Unread("whose text is an object that cannot be read")
     answer = after_thinking(readable(as_text(said)))
     if structured is None and isinstance(value := parsed(answer), dict | list):
@@ -62,8 +73,8 @@ def settled(trial: Trial, said: Any) -> Trial:
 
 
 def blame(error: str) -> TrialEnded:
-    # A traceback's indented lines quote source code, whose words must not decide.
-    said = "\n".join(line for line in error[:MAX_TEXT].splitlines() if not line.startswith(" "))
+    """The ending that a run would have given to an error with this text."""
+    said = "\n".join(line for line in error[:MAX_TEXT].splitlines() if not _QUOTING.match(line))
     statuses = [int(each[1] or each[2]) for each in _STATUS.finditer(said)]
     statuses += [status for status, names in _NAMED.items() if re.search(names, said, re.IGNORECASE)]
     for status in statuses:

@@ -38,7 +38,7 @@ _WITHHELD = re.compile(
     re.IGNORECASE,
 )
 _OPAQUE = re.compile(
-    r"<.* at 0x[0-9a-f]+>|<\w*(Response|[gG]enerator|Stream)>|\[object \w+\]"
+    r"<.* at 0x[0-9a-f]+>|<\w*(Response|[gG]enerator|Stream)>|\[object \w+\]|RunResult\w*:\n- [\s\S]*"
     r"|[\[{].{0,40}['\"](role|messages|choices)['\"]: ?\S.*"
 )
 
@@ -60,13 +60,23 @@ def spoken(messages: Sequence[Message], most: int = MAX_HISTORY) -> tuple[Turn, 
 
 def leading_to(messages: Sequence[Message]) -> list[Message]:
     """The system messages, and then what was said up to and including the question."""
-    said = [
-        it
-        for it in messages[: (last_turn(messages) or 0) + 1]
-        if it.role in ("user", "assistant") and it.text
-    ]
-    told = [each for each in messages if each.role == "system" and each.text]
-    return [*told, *(Message(each.role, each.text) for each in said[-MAX_HISTORY - 1 :])]
+    said = [each for each in messages[: (last_turn(messages) or 0) + 1] if spoken([each])]
+    return [*system_in(messages), *(Message(each.role, each.text) for each in said[-MAX_HISTORY - 1 :])]
+
+
+def system_in(messages: Sequence[Message]) -> list[Message]:
+    return [each for each in messages if each.role == "system" and each.text]
+
+
+def after_question(messages: Sequence[Message]) -> Sequence[Message]:
+    return messages[(last_turn(messages) or 0) + 1 :]
+
+
+def steps_in(messages: Sequence[Message]) -> tuple[str, ...]:
+    """The names of the tools that were called and did not fail."""
+    failed = {each.call_id for each in messages if each.failed}
+    calls = (call for each in messages for call in each.calls if call.id not in failed)
+    return tuple(call.name for call in calls if call.name not in ANSWER_TOOLS)
 
 
 def last_turn(messages: Sequence[Message]) -> int | None:

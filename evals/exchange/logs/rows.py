@@ -16,7 +16,7 @@ from bakeoff.agents.runtime.messages import worded
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.datasets.formats.files import located
-from bakeoff.evals.datasets.formats.grids import Row, Table
+from bakeoff.evals.datasets.formats.grids import Row, Table, column_name
 from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.datasets.questions.objects import as_object
@@ -33,8 +33,8 @@ _THREAD = re.compile(r"(conversation|conv|thread|session|chat|dialog|dialogue|ti
 # As databases write an empty cell.
 _NULLS = ("NULL", r"\N")
 _NO_ERROR = ("", "none", "null", "false", "nan", "0", "0.0", "[]")
-_FINE = re.compile(r"ok|success(ful)?|succeeded|completed?|done|2\d\d|")
-_FAILED = re.compile(r"error|fail(ed|ure)?|[45]\d\d")
+_FINE = re.compile(r"ok|success(ful)?|succeeded|completed?|done|2\d\d( [a-z ]+)?|")
+_FAILED = re.compile(r"error|fail(ed|ure)?|[45]\d\d( [a-z ]+)?")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum|average|mean|count|overall", re.IGNORECASE)
 
 
@@ -57,7 +57,9 @@ def read_rows(log: Log, path: Path, table: Table, given: Mapping[str, str]) -> N
     log.chosen = {field: columns[0] for field, columns in chosen.items() if columns}
     log.notes.append(f"Its columns were read as {', '.join(f'{a}={b}' for a, b in log.chosen.items())}.")
     further = [column for column in table.columns if not any(column in each for each in chosen.values())]
-    lines = [_line(path, row, chosen, further) for row in table.rows]
+    # Files that were joined end to end repeat their header.
+    rows = (row for row in table.rows if any(column_name(it[:99]) != name for name, it in row.cells.items()))
+    lines = [_line(path, row, chosen, further) for row in rows]
     while lines and _TOTAL.fullmatch(lines[-1].entry.question.rstrip(":")):
         if re.search(r"[^\W\d]{2}", lines[-1].answer):
             break
@@ -94,7 +96,7 @@ def _line(path: Path, row: Row, chosen: Mapping[str, Sequence[str]], further: Se
     # pandas writes 200.0 in a column with gaps.
     status = text["status"].lower().removesuffix(".0")
     if _FAILED.fullmatch(status):
-        status, error = "agent_error", f"HTTP {status} {error}".strip() if status.isdecimal() else error
+        status, error = "agent_error", f"HTTP {status} {error}".strip() if status[0].isdecimal() else error
     elif _FINE.fullmatch(status):
         status = "ok"
     passages = payloads.passages_in(parsed(text["documents"]))
@@ -154,7 +156,9 @@ def _reply(line: _Line, in_parts: bool) -> Entry:
     if in_parts and isinstance(said, list) and not messages_in(said):
         # Anthropic's parts, or the choices of a plain completion.
         said = {"role": "assistant", "content": said}
-    if messages_in(said) or (PRINTED.match(line.answer) and first(said, *payloads.ANSWERS)):
+    # A chain's result repeats the question beside the answer.
+    is_result = PRINTED.match(line.answer) or first(said, *payloads.QUESTIONS) == line.entry.question
+    if messages_in(said) or (is_result and first(said, *payloads.ANSWERS)):
         said = payloads.answer_in(said)
     elif not isinstance(said, str):
         # An answer that is merely JSON stays as it was written.
@@ -173,12 +177,9 @@ def _answering(entry: Entry, messages: Sequence[Message], said: Any) -> Entry:
     results = tuple(
         Passage("tool", it.text) for it in used if it.role == "tool" and it.text and not it.failed
     )
-    failed = {each.call_id for each in used if each.failed}
-    calls = [call for each in used for call in each.calls if call.id not in failed]
     trial = replace(
         entry.trial,
-        trajectory=entry.trial.trajectory
-        or tuple(it.name for it in calls if it.name not in payloads.ANSWER_TOOLS),
+        trajectory=entry.trial.trajectory or payloads.steps_in(used),
         evidence=entry.trial.evidence or ((Retrieved("", results),) if results else ()),
         messages=(*payloads.leading_to(messages), *used),
     )
@@ -188,12 +189,8 @@ def _answering(entry: Entry, messages: Sequence[Message], said: Any) -> Entry:
 
 def _turn(entry: Entry, messages: Sequence[Message]) -> Entry:
     """The last turn of these messages."""
-    after = messages[(payloads.last_turn(messages) or 0) + 1 :]
-    if (
-        not any(each.role == "assistant" for each in after)
-        and not entry.trial.error
-        and entry.trial.status == "ok"
-    ):
+    replied = any(each.role == "assistant" for each in payloads.after_question(messages))
+    if not replied and not entry.trial.error and entry.trial.status == "ok":
         raise Unread("that had no reply" if payloads.question_in(messages) else "with no question")
     return _answering(entry, messages, payloads.reply_in(messages) or "")
 

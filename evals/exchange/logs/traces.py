@@ -19,6 +19,7 @@ from bakeoff.evals.exchange.logs.outcomes import settled
 from bakeoff.evals.exchange.logs.payloads import (
     ANSWER_TOOLS,
     DOCUMENTS,
+    after_question,
     answer_in,
     ask,
     asked_in,
@@ -28,6 +29,8 @@ from bakeoff.evals.exchange.logs.payloads import (
     question_in,
     readable,
     spoken,
+    steps_in,
+    system_in,
 )
 from bakeoff.evals.records.trial import Trial
 
@@ -142,7 +145,11 @@ def _outermost(
 def _part_in(turn: _Turn, call: Call, asked: Sequence[Message]) -> Literal["answers", "helps", "new"]:
     """What a call has to do with the turn before it in its trace."""
     question, before = question_in(asked), question_in(turn.asked)
-    alike = (call.kind, call.name, _system(asked)) == (turn.first.kind, turn.first.name, _system(turn.asked))
+    alike = (call.kind, call.name, system_in(asked)) == (
+        turn.first.kind,
+        turn.first.name,
+        system_in(turn.asked),
+    )
     said = answer_in(turn.last.outputs) if turn.last.kind == "model" else turn.last.outputs
     pending = turn.last.kind == "model" and said is None and not turn.last.failure
     if not question:
@@ -164,10 +171,6 @@ def _part_in(turn: _Turn, call: Call, asked: Sequence[Message]) -> Literal["answ
     if any(question in text for text in inside):
         return "helps"
     raise Unread("with several prompts, and no span that says which was the user's")
-
-
-def _system(messages: Sequence[Message]) -> list[Message]:
-    return [each for each in messages if each.role == "system" and each.text]
 
 
 def _entry(turn: _Turn, key: str, origin: str) -> Entry:
@@ -193,7 +196,7 @@ def _entry(turn: _Turn, key: str, origin: str) -> Entry:
         prompt = asked_in(writer.inputs) if writer else []
     tools = [call for call in own if call.kind in ("tool", "retriever")]
     # Where the tools were not traced, the model's last prompt shows them.
-    used = [each for call in tools for each in _exchange(call)] or prompt[(last_turn(prompt) or 0) + 1 :]
+    used = [each for call in tools for each in _exchange(call)] or after_question(prompt)
     steps = [
         name for call in turn.calls for name in _steps(call, call.trace != opening.trace or call is opening)
     ]
@@ -212,7 +215,7 @@ def _entry(turn: _Turn, key: str, origin: str) -> Entry:
         0,
         given.get("status") or ("agent_error" if last.error else "ok"),
         error="\n".join(filter(None, errors)),
-        trajectory=tuple(steps or (call.name for each in used for call in each.calls)),
+        trajectory=tuple(steps) or steps_in(used),
         started_at=start,
         latency_s=_latency(turn.calls),
         model_calls=len(models) or None,
@@ -220,7 +223,7 @@ def _entry(turn: _Turn, key: str, origin: str) -> Entry:
         cost_usd=cost if opening.kind == "model" or last is not opening else opening.cost_usd or cost,
         spans=_spans(calls, {opening, last} - {*models}, start),
         evidence=_retrieved(calls, last),
-        messages=(*([] if _system(turn.asked) else _system(prompt)), *leading_to(turn.asked), *used),
+        messages=(*([] if system_in(turn.asked) else system_in(prompt)), *leading_to(turn.asked), *used),
         metadata={},
         log_key=origin,
     )

@@ -33,6 +33,21 @@ def test_each_day_or_file_has_its_score_and_the_fall_is_pointed_out(bakeoff, col
     assert f"to 0.30 ({last})" in bakeoff("report", "log").stdout
 
 
+@pytest.mark.parametrize(
+    "days", [("2026-03-31", "2026-04-01"), ("03/31/2026", "04/01/2026"), ("12/03/2026", "01/04/2026")]
+)
+def test_times_that_are_not_iso_are_grouped_by_day_and_the_newest_may_come_first(bakeoff, days):
+    rows = [
+        f"Ferry {n}?,{said},140,{day} 9:{n:02} AM"
+        for day, said in zip(days, (7, 140), strict=True)
+        for n in range(9)
+    ]
+    bakeoff("import", table("\n".join(["question,answer,reference,time", *rows[::-1]])))
+    bakeoff("rescore", "log", "--judge", "match")
+    periods = json.loads(bakeoff("report", "log", "--json").stdout)["over_time"]
+    assert [(each["name"], each["score"]["mean"]) for each in periods] == [(days[0], 0), (days[1], 1)]
+
+
 def test_a_logged_answer_s_columns_are_its_own(bakeoff):
     import_days(bakeoff, "day")
     slices = json.loads(bakeoff("report", "log", "--by", "day", "--json").stdout)["slices"]

@@ -195,6 +195,19 @@ def test_messages_in_events_and_in_adk_s_attributes(read):
             f"ChatCompletion(id='1', choices=[Choice(message=Said(content={ANSWER!r}, role='assistant'))])",
         ),
         (QUESTION, f"AgentRunResult(output={ANSWER!r})"),
+        (QUESTION, f"Prediction(\n    reasoning='Five.',\n    answer={ANSWER!r}\n)"),
+        (QUESTION, f"model='m' created_at='1' message=Message(role='assistant', content={ANSWER!r})"),
+        (
+            QUESTION,
+            f"[ThinkingBlock(thinking='Hm', type='thinking'), TextBlock(text={ANSWER!r}, type='text')]",
+        ),
+        (
+            QUESTION,
+            "GenerateContentResponse(\n  candidates=[\n    Candidate(\n      content=Content(\n"
+            f"        parts=[Part(\n  text={ANSWER!r}\n)],\n        role='model'\n      ))]\n)",
+        ),
+        (json.dumps([{"type": "text", "text": QUESTION}]), str([{"type": "text", "text": ANSWER}])),
+        (QUESTION, str({"query": QUESTION, "result": ANSWER, "source_documents": []})),
         (json.dumps(json.dumps([USER])), json.dumps(json.dumps(SAID))),
         (json.dumps(QUESTION), json.dumps(ANSWER)),
         (QUESTION, f"<think>Five days.</think>{ANSWER}"),
@@ -203,10 +216,22 @@ def test_messages_in_events_and_in_adk_s_attributes(read):
 def test_printed_encoded_and_thinking_answers_give_their_words(read, question, answer):
     file = table(pd.DataFrame([{"question": question, "answer": answer}]).to_csv(index=False))
     assert words(read(file)) == [(QUESTION, ANSWER)]
+    traced = traces(otlp((1, None, "desk", 0, agent("desk", question, answer))))
+    assert words(read(traced, "traced")) == [(QUESTION, ANSWER)]
 
 
 @pytest.mark.parametrize(
-    "answer", ["print(x=1)", '{"role": "admin", "name": "Kim"}', "[1] See the pier.", '{"a": 1.10}']
+    "answer",
+    [
+        "print(x=1)",
+        '{"role": "admin", "name": "Kim"}',
+        "[1] See the pier.",
+        '{"a": 1.10}',
+        '[{"text": "Lima", "type": "city"}]',
+        '[{"text": "Lima"}]',
+        '{"error": {"field": "date"}}',
+        '{"delta": {"price": 2}}',
+    ],
 )
 def test_an_answer_that_only_looks_like_a_message_stays_as_written(read, answer):
     assert words(read(traces({"question": QUESTION, "answer": answer}))) == [(QUESTION, answer)]
@@ -221,6 +246,9 @@ def test_an_answer_that_only_looks_like_a_message_stays_as_written(read, answer)
         ({"answer": "content='At sev additional_kwargs={"}, "cannot be read"),
         ({"answer": '{"role": "assistant", "content": "At sev'}, "cannot be read"),
         ({"answer": json.dumps({"role": "assistant", "content": [{"type": "hologram"}]})}, "not known"),
+        ({"answer": 'data: {"choices": [{"delta": {"content": "At"}}]}'}, "cannot be read"),
+        ({"answer": json.dumps({"turns": [{"sent": SAID}]})}, "cannot be read"),
+        ({"answer": "RunResult:\n- Last agent: desk\n- Final output (str):\n  At seven."}, "cannot be read"),
         ({"question": "Total", "answer": "2"}, "sum up the rows"),
     ],
 )
@@ -230,6 +258,17 @@ def test_what_is_not_understood_is_left_out_with_its_cause_and_row(read, store, 
     (warning,) = store.named("log").warnings
     assert cause in warning
     assert "such as row 2" in warning
+
+
+def test_a_repeated_header_is_no_answer(read):
+    text = "Question,Answer,Latency ms\nSeats?,140,5\n"
+    assert words(read(table(text * 2))) == [("Seats?", "140")] * 2
+
+
+def test_a_trace_whose_only_tool_failed_has_no_steps(read):
+    root = run("a", None, "chain", "g", {"question": QUESTION}, {"answer": ANSWER}, 0, 3)
+    ((_, trial),) = read(traces(root, run("a1", "a", "tool", "search", {}, None, 1, error="OSError")))
+    assert trial.trajectory == ()
 
 
 def test_spans_of_an_unknown_format_are_not_read_as_a_table(read):
@@ -262,7 +301,11 @@ def test_words_before_a_call_are_not_the_answer(read, call, result):
         ("RateLimitError('slow down')", "provider_error"),
         ("Error code: 400 - maximum context length is 4096", "limit"),
         ("Error code: 400 - bad request", "agent_error"),
+        ("Connection error.", "provider_error"),
+        ("Request timed out.", "provider_error"),
+        ("Error code: 404 - The model does not exist.", "provider_error"),
         ("KeyError: 503", "agent_error"),
+        ("KeyError('rate_limit')", "agent_error"),
         ("Traceback:\n  except RateLimitError:\nValueError: no", "agent_error"),
     ],
 )
@@ -383,6 +426,9 @@ def test_untimed_files_that_overlap_are_stored_once_but_one_repeated_row_is_not_
         {"error": {"type": "RateLimitError", "message": "Slow down."}},
         {"error": {"code": 503, "message": "Try later."}},
         {"response": {"error": {"code": "rate_limit_exceeded", "message": "Try again in 2s."}}},
+        {"status": "503 Service Unavailable"},
+        {"answer": "Error code: 429 - Slow down."},
+        {"answer": json.dumps({"type": "error", "error": {"type": "overloaded_error"}})},
         {"status": "failure", "error_str": "litellm.RateLimitError: slow down"},
     ],
 )
