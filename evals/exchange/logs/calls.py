@@ -1,4 +1,4 @@
-"""The tree of calls that every reader of traces gives, and which of its traces make up one request."""
+"""The common form of a trace's calls, and the grouping of traces into user requests."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from bakeoff.evals.exchange.logs.messages import messages_in
 from bakeoff.evals.exchange.logs.payloads import answer_in, asked_in, question_in
 
 # A step is a graph's node. An aside, such as a guardrail, is paid for but was not asked the user's question.
-# What is apart, such as an evaluator, is no part of the answer.
+# A call that is apart, such as an evaluator, counts for nothing.
 Kind = Literal["agent", "step", "model", "tool", "retriever", "aside", "apart", "other"]
 # LangGraph raises these to steer a graph. Nothing has failed.
 _STEERING = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
@@ -42,7 +42,7 @@ class Call:
     thread: str = ""
     # The instrumentation that recorded it.
     source: str = ""
-    # What it says of the whole answer, by the names of a trial's fields.
+    # Fields of the trial that this call names, such as its architecture.
     given: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -80,7 +80,7 @@ class Request:
     """The outermost calls of a trace, and then those of each trace that resumed it."""
 
     parts: list[list[Call]]
-    # With the traces that only record its calls a second time.
+    # The ids of those traces, and of any that only record the same calls a second time.
     traces: list[str]
 
 
@@ -89,7 +89,7 @@ def in_order(call: Call) -> tuple[float, float, str]:
 
 
 def requests_in(calls: Iterable[Call]) -> list[Request]:
-    """Oldest first. The order of the calls makes no difference."""
+    """Link calls, given in any order, into trees, and group the trees into requests, oldest first."""
     known = {(call.trace, call.id): call for call in sorted(calls, key=in_order)}
     roots = defaultdict[str, list[Call]](list)
     for call in known.values():
@@ -100,8 +100,9 @@ def requests_in(calls: Iterable[Call]) -> list[Request]:
     latest: dict[str, Request] = {}
     for trace, outermost in roots.items():
         inside = [call for root in outermost for call in root.walk()]
-        twins = {call.twin.trace if call.twin else trace for call in inside if call.kind == "model"} - {trace}
-        if twins and all(call.twin for call in inside if call.kind == "model") and min(twins) in requests:
+        models = [call for call in inside if call.kind == "model"]
+        twins = {call.twin.trace for call in models if call.twin} - {trace}
+        if twins and all(call.twin for call in models) and min(twins) in requests:
             request = requests[min(twins)]
         else:
             thread = next((call.thread for call in inside if call.thread), "") or _topic(outermost[0])
@@ -116,12 +117,8 @@ def requests_in(calls: Iterable[Call]) -> list[Request]:
 
 
 def resumes(root: Call, *, surely: bool = False) -> bool:
-    """LangGraph is resumed with a Command, or with no input."""
-    given = (
-        parsed(root.inputs["input"])
-        if isinstance(root.inputs, dict) and "input" in root.inputs
-        else root.inputs
-    )
+    """Whether a trace resumes an interrupted graph: with a Command or, unless `surely`, with no input."""
+    given = parsed(root.inputs.get("input", root.inputs)) if isinstance(root.inputs, dict) else root.inputs
     return dig(given, "resume") is not None or not (surely or given)
 
 
@@ -134,7 +131,7 @@ def _is_waiting(roots: Sequence[Call]) -> bool:
 
 
 def _topic(root: Call) -> str:
-    """Where no thread is named, a graph's state tells which question it is working on."""
+    """A stand-in for a missing thread id: the question in the graph's state, or else the trace's id."""
     with suppress(Unread):
         if isinstance(root.outputs, dict) and root.kind == "agent":
             return question_in(asked_in(root.outputs))
@@ -142,11 +139,9 @@ def _topic(root: Call) -> str:
 
 
 def _find_twins(models: Sequence[Call]) -> None:
-    """Two instrumentations may each record one model call: one inside the other, or side by side."""
+    """Set `twin` on each second record of a model call, whether it is nested or from another instrumentation."""
     for outer in reversed(models):
-        inner = [
-            call for call in outer.walk() if call.kind == "model" and call is not outer and not call.twin
-        ]
+        inner = [it for it in outer.walk() if it.kind == "model" and it is not outer and not it.twin]
         if inner and (not outer.usage.counted or all(call.usage.counted for call in inner)):
             outer.twin = inner[-1]
             inner[-1].model = inner[-1].model or outer.model

@@ -18,7 +18,6 @@ NAMES = {
         *ANSWERS, "answers", "outputs", "outputs.messages", "output.messages", "response.message.content",
         "assistant", *REPLIES,
     ),
-    # Never an output, and never the answer.
     "reference": (
         "reference", "references", "reference_answer", "reference_output", "reference_outputs", "ground_truth",
         "ground_truths", "expected", "expected_answer", "expected_output", "correct_answer", "gold",
@@ -59,7 +58,7 @@ HEADERS = frozenset({*_SPELLINGS["question"], *_SPELLINGS["answer"], "role", "co
 
 
 def with_whole_objects(table: Table, given: Mapping[str, str]) -> Table:
-    """Where the references are objects, they and the answers are each one column, and not one for each key."""
+    """If the references are objects, put them and the answers back into one column each."""
     for field in ("reference", "answer"):
         groups = [column_name(given[field])] if field in given else NAMES[field]
         group = next((group for group in groups if holds_objects(table, group)), None)
@@ -71,7 +70,7 @@ def with_whole_objects(table: Table, given: Mapping[str, str]) -> Table:
 
 
 def choose_columns(table: Table, given: Mapping[str, str], by_message: bool) -> dict[str, list[str]]:
-    """Each field's columns. A row's value is in the first that it fills."""
+    """Find each field's columns. A row's value is in the first of them that it fills."""
     chosen = {field: [column_name(name)] if name.strip() else [] for field, name in given.items()}
     for field, columns in chosen.items():
         if columns and columns[0] not in table.columns:
@@ -82,33 +81,34 @@ def choose_columns(table: Table, given: Mapping[str, str], by_message: bool) -> 
         chosen |= {"question": named, "answer": []} if chats else {}
     filled = {column for row in table.rows for column, text in row.cells.items() if text}
     for field in [field for field in NAMES if field not in chosen]:
-        free = [column for column in table.columns if not any(column in each for each in chosen.values())]
+        free = unchosen(table, chosen)
         found = [column for column in dict.fromkeys(_SPELLINGS[field]) if column in free]
         if field == "reference":
             found += [column for column in free if column.startswith("reference_outputs.")]
         if field in ("question", "answer", "reference"):
             found = _only_one(field, [column for column in found if column in filled] or found[:1])
         chosen[field] = found
-    free = [column for column in table.columns if not any(column in each for each in chosen.values())]
+    free = unchosen(table, chosen)
     if not chosen["question"]:
         raise ask("question", free, "no column is called question")
     questions = (row.cells[chosen["question"][0]] for row in table.rows[:20])
     # Any column of messages is a chat, and holds its own answers.
     if not chosen["answer"] and not (by_message or any(map(_is_chat, questions))):
         raise ask("answer", free, "no column is called answer")
-    if chosen["answer"] and "answer" not in given:
-        # Its cell is empty in those rows, which would score 0.
-        inside = [
-            column for column in free if column in filled and column.startswith(f"{chosen['answer'][0]}.")
-        ]
-        if inside:
-            raise ask("answer", [*chosen["answer"], *inside], "some answers are objects")
+    # An answer that is an object was spread over further columns. Its own cell is empty, and would score 0.
+    inside = [it for it in free if it in filled and it.startswith(tuple(f"{n}." for n in chosen["answer"]))]
+    if inside and "answer" not in given:
+        raise ask("answer", [*chosen["answer"], *inside], "some answers are objects")
     if chosen["answer"] and chosen["answer"] in (chosen["reference"], chosen["question"]):
         raise InputError(
             f"the column {chosen['answer'][0]} is the logged answer, so it cannot also be the reference "
             "or the question."
         )
     return chosen
+
+
+def unchosen(table: Table, chosen: Mapping[str, list[str]]) -> list[str]:
+    return [column for column in table.columns if not any(column in each for each in chosen.values())]
 
 
 def _is_chat(text: str, role: str = "assistant") -> bool:

@@ -19,7 +19,7 @@ _UNPARSED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
 
 def parsed(value: Any) -> Any:
-    """Text that stands for nothing else is returned as it is."""
+    """Decode JSON or a printed object. Any other value is returned as it is."""
     if not isinstance(value, str):
         return value
     text = value.strip()
@@ -35,7 +35,7 @@ def parsed(value: Any) -> Any:
 
 
 def _value_of(node: ast.expr | None) -> Any:
-    """Nothing is run. An object becomes its fields, with its class as its type."""
+    """Turn a syntax tree into data, without running it. An object becomes its fields, with its class as `type`."""
     match node:
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), keywords=fields):
             return {"type": name} | {str(each.arg): _value_of(each.value) for each in fields}

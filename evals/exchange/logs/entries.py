@@ -1,4 +1,4 @@
-"""What every reader of a log gives."""
+"""A log as it has been read, and the parsing of its times and counts."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -63,14 +63,14 @@ def moment(value: Any) -> float | None:
 
 
 def amount(value: Any) -> float | None:
-    """None for what is not a number of zero or more."""
+    """The value as a number, or None if it is not one or is negative."""
     with suppress(ValueError, TypeError, OverflowError):
         return number if 0 <= (number := float(value)) < 1e20 else None
     return None
 
 
 def tokens(given: Any, made: Any) -> Usage:
-    """Tools write zeros where they counted nothing, and no call has an empty prompt."""
+    """A call's usage. Zero input tokens means unknown, since no call has an empty prompt."""
     inputs = amount(given)
     outputs = amount(made)
     if not inputs or outputs is None or max(inputs, outputs) > 1e12:

@@ -11,7 +11,7 @@ from bakeoff.evals.records.trial import Trial
 
 @dataclass
 class Known:
-    """By their places among the new answers, with the ids of stored trials."""
+    """`same` and `completed` map a new answer's index to the id of the stored trial that it repeats or finishes."""
 
     same: dict[int, int] = field(default_factory=dict)
     completed: dict[int, int] = field(default_factory=dict)
@@ -22,7 +22,10 @@ class Known:
 def find_known(
     new: Sequence[Trial], stored: Mapping[int, Trial], traces: Collection[str], same_name: Collection[int]
 ) -> Known:
-    """`traces` were read afresh. `same_name` are the numbers of the earlier files that had this one's name."""
+    """Match new answers to stored ones: by trace, then by time and words, then by the files' overlap.
+
+    `traces` are the ids of those just read. `same_name` are the numbers of earlier files with this one's name.
+    """
     known = Known()
     traced = {trial.log_key: id for id, trial in stored.items() if trial.log_key.partition(" ")[2] in traces}
     known.completed = {at: traced[trial.log_key] for at, trial in enumerate(new) if trial.log_key in traced}
@@ -42,7 +45,7 @@ def find_known(
             free[trial.case_id][_words(trial)][at] = None
 
     def match(ids: Sequence[int]) -> tuple[dict[int, int], list[int]]:
-        """The places of those whose words come again, and the rest."""
+        """Pair these stored answers with new ones that have the same words. Also return the ids left over."""
         places = {_words(stored[id]): iter(free[stored[id].case_id][_words(stored[id])]) for id in ids}
         found = [(next(places[_words(stored[id])], None), id) for id in ids]
         return {at: id for at, id in found if at is not None}, [id for at, id in found if at is None]
@@ -52,7 +55,7 @@ def find_known(
         for id in ids:
             places = (at for each in free[stored[id].case_id].values() for at in each)
             later = (
-                at for at in places if at not in taken and at not in found and _goes_on(stored[id], new[at])
+                at for at in places if not (at in taken or at in found) and _extends(stored[id], new[at])
             )
             found |= dict.fromkeys(islice(later, 1), id)
         return found
@@ -63,18 +66,8 @@ def find_known(
         for at in (*same, *completed):
             del free[new[at].case_id][_words(new[at])][at]
 
-    take(
-        {},
-        complete(
-            [
-                id
-                for ids in timed.values()
-                for id in ids
-                if stored[id].log_file in same_name and stored[id].started_at
-            ],
-            (),
-        ),
-    )
+    unmatched = [id for ids in timed.values() for id in ids if stored[id].log_file in same_name]
+    take({}, complete([id for id in unmatched if stored[id].started_at], ()))
     # With no time, the same words may as well have been said again. They were not if the log's end opens this file,
     untimed = [at for at, trial in enumerate(new) if not (trial.log_key or _when(trial))]
     for way in (1, -1):  # An export may put the newest first.
@@ -86,9 +79,8 @@ def find_known(
             break
     # if a whole file comes again,
     same, _ = match([id for ids in files.values() for id in ids])
-    if len(same) + len(known.same) + len(known.completed) == len(new) and not any(
-        _when(new[at]) for at in same
-    ):
+    timed_ones = any(_when(new[at]) for at in same)
+    if len(same) + len(known.same) + len(known.completed) == len(new) and not timed_ones:
         take(same, {})
     # or if this one holds all of an earlier file, whose last row or unanswered turns may have been finished since.
     for file, ids in files.items():
@@ -107,7 +99,8 @@ def _overlap(old: Sequence[object], new: Sequence[object]) -> int:
     return 0
 
 
-def _goes_on(old: Trial, new: Trial) -> bool:
+def _extends(old: Trial, new: Trial) -> bool:
+    """Whether the new answer is the old one, written further."""
     unfinished = old.error == NO_ANSWER or (old.status == "ok" and old.model in (new.model, NO_MODEL))
     grew = len(new.answer) > len(old.answer) and new.answer.startswith(old.answer)
     return unfinished and grew and old.architecture == new.architecture and _when(old) in (None, _when(new))

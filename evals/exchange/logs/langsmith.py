@@ -9,14 +9,9 @@ from bakeoff.evals.exchange.logs.decoding import dig, first, objects, parsed
 from bakeoff.evals.exchange.logs.entries import amount, moment
 
 NAME = "LangSmith runs"
-_KINDS: dict[str, Kind]
-_KINDS = {
-    "llm": "model",
-    "chat_model": "model",
-    "tool": "tool",
-    "retriever": "retriever",
-    "embedding": "apart",
-}
+_KINDS: dict[str, Kind] = {
+    "llm": "model", "chat_model": "model", "tool": "tool", "retriever": "retriever", "embedding": "apart",
+}  # fmt: skip
 
 
 def reads(record: Any) -> bool:
@@ -35,12 +30,9 @@ def calls_of(place: str, run: Any, above: Call | None = None) -> Iterator[Call]:
     kind = "agent" if kind in ("step", "other") and not parent else kind
     outputs = parsed(run.get("outputs")) or None
     # The service adds the totals. A run that was saved before it was sent has its counts elsewhere.
-    usage = (
-        dig(metadata, "usage_metadata")
-        or dig(outputs, "usage_metadata")
-        or dig(outputs, "llm_output", "token_usage")
-    )
-    usage = run if run.get("prompt_tokens") else usage
+    usage = dig(metadata, "usage_metadata") or dig(outputs, "usage_metadata")
+    usage = run if run.get("prompt_tokens") else usage or dig(outputs, "llm_output", "token_usage")
+    model = dig(metadata, "ls_model_name") or first(dig(extra, "invocation_params"), "model", "model_name")
     call = Call(
         place,
         as_text(run.get("trace_id")) or (above.trace if above else "" if parent else id),
@@ -53,9 +45,7 @@ def calls_of(place: str, run: Any, above: Call | None = None) -> Iterator[Call]:
         parsed(run.get("inputs")),
         outputs,
         as_text(run.get("error")) or ("It failed." if run.get("status") == "error" else ""),
-        as_text(
-            dig(metadata, "ls_model_name") or first(dig(extra, "invocation_params"), "model", "model_name")
-        ),
+        as_text(model),
         first(usage, "prompt_tokens", "input_tokens"),
         first(usage, "completion_tokens", "output_tokens"),
         # It writes 0 for a model whose price it does not know.

@@ -31,7 +31,7 @@ _PARTS = {name: kind for kind, names in _KINDS.items() for name in names.split()
 
 
 def messages_in(value: Any, default: Role = "assistant") -> list[Message]:
-    """Empty if the value holds none. `default` is the role of a message that does not give its own."""
+    """The messages that a value holds, if any. `default` is the role of one that does not give its own."""
     match value:
         case {"id": [*_, str(kind)], "kwargs": dict(body)} if "Message" in kind:
             return list(_message(_role_in(kind) or as_text(body.get("role")), body))
@@ -59,7 +59,7 @@ def messages_in(value: Any, default: Role = "assistant") -> list[Message]:
             return [*_message("system", {"content": told}), *found] if found and told else found
         case {"output": list(inner) | dict(inner)}:
             return messages_in(inner, default)
-        # The others are further tries at the same reply.
+        # Later choices are further tries at the same reply.
         case (
             {"choices": [one, *_]} | {"candidates": [one, *_]} | {"generations": [[one, *_], *_] | [one, *_]}
         ):
@@ -77,7 +77,7 @@ def _listed(items: list[Any], default: Role) -> list[Message]:
 
 
 def _role_in(kind: str) -> str:
-    """From a LangChain type or class, such as `ai` or `AIMessageChunk`."""
+    """The role of a LangChain type or class, such as `ai` or `AIMessageChunk`."""
     return _ROLES.get(kind.lower().partition("message")[0], "")
 
 

@@ -33,6 +33,12 @@ _OUTPUTS = (
     "gen_ai.output.messages", "gen_ai.tool.call.result", "gen_ai.retrieval.documents", "tool_response",
     f"{_ADK}.tool_response", f"{_ADK}.llm_response",
 )  # fmt: skip
+_INPUT_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_OUTPUT_TOKENS = (
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "llm.token_count.completion",
+)
 _underscored = cache(column_name)
 
 
@@ -95,13 +101,8 @@ def _call(place: str, span: dict[str, Any], service: str, source: str) -> Call:
         outputs,
         _error(span, facts),
         model,
-        first(facts, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-        first(
-            facts,
-            "gen_ai.usage.output_tokens",
-            "gen_ai.usage.completion_tokens",
-            "llm.token_count.completion",
-        ),
+        first(facts, *_INPUT_TOKENS),
+        first(facts, *_OUTPUT_TOKENS),
         amount(first(facts, "bakeoff.cost_usd", "llm.cost.total")),
         as_text(dig(metadata, "thread_id") or first(facts, "session.id", "gen_ai.conversation.id")),
         source,
@@ -140,9 +141,8 @@ def _error(span: dict[str, Any], facts: dict[str, Any]) -> str:
     # OpenInference marks an interrupted span as fine, and records the interrupt as its exception.
     if not failed and "Interrupt" not in kinds[1]:
         return ""
-    return (
-        ": ".join(filter(None, [*(kind for kind in kinds if kind not in message), message])) or "It failed."
-    )
+    said = [*(kind for kind in kinds if kind not in message), message]
+    return ": ".join(filter(None, said)) or "It failed."
 
 
 def _message(flat: dict[str, Any], role: str) -> dict[str, Any]:
@@ -171,7 +171,7 @@ def _listed(facts: dict[str, Any], prefix: str) -> list[dict[str, Any]]:
 
 
 def _field(record: Any, name: str) -> Any:
-    """The protocol has camel case, and protobuf's own printers may keep the underscores."""
+    """A field by its camel-case name, or with the underscores that protobuf's printers may keep."""
     return first(record, name, _underscored(name))
 
 

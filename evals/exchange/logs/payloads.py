@@ -44,7 +44,7 @@ _OPAQUE = re.compile(
 
 
 def readable(text: str) -> str:
-    """Raises Unread for what stands in a text's place, and must not be scored as if it were the text."""
+    """Return the text, or raise Unread if it is only a redaction mark or an unreadable object."""
     if _WITHHELD.fullmatch(text):
         raise Unread("whose text was redacted or cut out")
     if PRINTED.match(text) or (_OPAQUE.fullmatch(text) and parsed(text) is text):
@@ -53,7 +53,7 @@ def readable(text: str) -> str:
 
 
 def spoken(messages: Sequence[Message], most: int = MAX_HISTORY) -> tuple[Turn, ...]:
-    """What the user and the assistant last said to each other."""
+    """The last `most` messages of the user and the assistant, each as a role and a text."""
     turns = [(each.role, each.text) for each in messages if each.role in ("user", "assistant") and each.text]
     return tuple(turns[-most:])
 
@@ -80,7 +80,7 @@ def steps_in(messages: Sequence[Message]) -> tuple[str, ...]:
 
 
 def last_turn(messages: Sequence[Message]) -> int | None:
-    """Where the user last spoke."""
+    """The index of the user's last message."""
     return next((at for at in reversed(range(len(messages))) if messages[at].role == "user"), None)
 
 
@@ -119,7 +119,7 @@ def reply_in(messages: Sequence[Message]) -> Any:
 
 
 def answer_in(value: Any, key: str = "", inputs: Collection[str] = ()) -> Any:
-    """A text, or a structure that is itself the answer. None where it ends on a call for a tool."""
+    """The answer in an output: a text or a structure. None if the output ends on a call for a tool."""
     match value := parsed(value):
         # A graph's stream of updates, and CrewAI's result.
         case [*_, dict(update)] if any(dig(each, "messages") for each in update.values()):
@@ -148,6 +148,7 @@ def answer_in(value: Any, key: str = "", inputs: Collection[str] = ()) -> Any:
 
 
 def ask(field: str, choices: Sequence[str], problem: str) -> AmbiguousColumns:
+    """The error that asks the user to name a field's column or key."""
     among = ", ".join(choices) or "its columns"
     message = worded(
         f"{problem}.",
@@ -158,7 +159,7 @@ def ask(field: str, choices: Sequence[str], problem: str) -> AmbiguousColumns:
 
 
 def passages_in(value: Any) -> tuple[Passage, ...]:
-    """Texts, or documents as LangChain and the tracing conventions write them. One with no text is left out."""
+    """Read texts, or LangChain's or a tracing convention's documents, as passages. Empty ones are skipped."""
     found = []
     for number, item in enumerate(value if isinstance(value, list) else [value], 1):
         body = first(item, "kwargs", "document") or item

@@ -22,7 +22,7 @@ from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.datasets.questions.objects import as_object
 from bakeoff.evals.exchange.importing import Cells
 from bakeoff.evals.exchange.logs import payloads
-from bakeoff.evals.exchange.logs.columns import REPLIES, choose_columns
+from bakeoff.evals.exchange.logs.columns import REPLIES, choose_columns, unchosen
 from bakeoff.evals.exchange.logs.decoding import PRINTED, first, parsed
 from bakeoff.evals.exchange.logs.entries import Entry, Log, Unread, moment, tokens
 from bakeoff.evals.exchange.logs.messages import messages_in
@@ -39,7 +39,7 @@ _TOTAL = re.compile(r"((grand|sub) ?)?totals?|sum|average|mean|count|overall", r
 
 
 class _Line(NamedTuple):
-    """What a row says of its answer, and the cells that have the words."""
+    """One row: its entry before the messages are read, its answer's cell, and its other filled cells."""
 
     entry: Entry
     answer: str
@@ -49,14 +49,12 @@ class _Line(NamedTuple):
 def read_rows(log: Log, path: Path, table: Table, given: Mapping[str, str]) -> None:
     by_message = {"role", "content"} <= {*table.columns} and "question" not in given
     if by_message:
-        table = replace(
-            table, columns=tuple(name for name in table.columns if name not in ("role", "tool_calls"))
-        )
+        table = replace(table, columns=tuple(it for it in table.columns if it not in ("role", "tool_calls")))
         given = {"question": "content", "answer": "", "history": ""} | dict(given)
     chosen = choose_columns(table, given, by_message)
     log.chosen = {field: columns[0] for field, columns in chosen.items() if columns}
     log.notes.append(f"Its columns were read as {', '.join(f'{a}={b}' for a, b in log.chosen.items())}.")
-    further = [column for column in table.columns if not any(column in each for each in chosen.values())]
+    further = unchosen(table, chosen)
     # Files that were joined end to end repeat their header.
     rows = (row for row in table.rows if any(column_name(it[:99]) != name for name, it in row.cells.items()))
     lines = [_line(path, row, chosen, further) for row in rows]
@@ -151,7 +149,7 @@ def _conversation(line: _Line) -> list[Message]:
 
 
 def _reply(line: _Line, in_parts: bool) -> Entry:
-    """A row with an answer of its own, to a question or to a conversation's last turn."""
+    """The entry for a row with an answer column. With `in_parts`, that column is an API's flattened reply."""
     said = parsed(line.answer)
     if in_parts and isinstance(said, list) and not messages_in(said):
         # Anthropic's parts, or the choices of a plain completion.
@@ -169,14 +167,12 @@ def _reply(line: _Line, in_parts: bool) -> Entry:
 
 
 def _answering(entry: Entry, messages: Sequence[Message], said: Any) -> Entry:
-    """`messages` end with the question, and any calls that were made to answer it."""
+    """Complete an entry from its answer and its messages, which end with the question and its tool calls."""
     if not (question := payloads.question_in(messages)):
         raise Unread("with no question")
     at = payloads.last_turn(messages) or 0
     used = [each for each in messages[at + 1 :] if each.calls or each.role == "tool"]
-    results = tuple(
-        Passage("tool", it.text) for it in used if it.role == "tool" and it.text and not it.failed
-    )
+    results = tuple(Passage("tool", it.text) for it in used if it.text and not (it.calls or it.failed))
     trial = replace(
         entry.trial,
         trajectory=entry.trial.trajectory or payloads.steps_in(used),
@@ -188,7 +184,7 @@ def _answering(entry: Entry, messages: Sequence[Message], said: Any) -> Entry:
 
 
 def _turn(entry: Entry, messages: Sequence[Message]) -> Entry:
-    """The last turn of these messages."""
+    """The entry for the last turn of these messages."""
     replied = any(each.role == "assistant" for each in payloads.after_question(messages))
     if not replied and not entry.trial.error and entry.trial.status == "ok":
         raise Unread("that had no reply" if payloads.question_in(messages) else "with no question")
@@ -202,6 +198,7 @@ def _turn_ends(messages: Sequence[Message]) -> list[int]:
 
 
 def _add_chats(log: Log, lines: Sequence[_Line]) -> None:
+    """Add the answers of a table with one conversation a row."""
     chats = []
     for line in lines:
         with _leaving_out(log, line):
@@ -214,17 +211,14 @@ def _add_chats(log: Log, lines: Sequence[_Line]) -> None:
             said = [at for at, each in enumerate(messages) if payloads.spoken([each])][len(examples)]
             messages = [*(each for each in messages[:said] if each.role == "system"), *messages[said:]]
         ends = _turn_ends(messages)
+        # The row's reference and error are those of its last turn, and its counts may be the whole chat's.
+        earlier = Entry(
+            line.entry.place, "", Trial(row.model, row.architecture, "", 0, metadata=row.metadata)
+        )
+        last = replace(row, usage=Usage(), cost_usd=None, latency_s=None) if len(ends) > 1 else row
         for end in ends:
             with _leaving_out(log, line):
-                # The row's reference and error are those of its last turn, and its counts may be the whole chat's.
-                earlier = Trial(row.model, row.architecture, "", 0, metadata=row.metadata)
-                whole = replace(row, usage=Usage(), cost_usd=None, latency_s=None) if len(ends) > 1 else row
-                entry = (
-                    replace(line.entry, trial=whole)
-                    if end == ends[-1]
-                    else Entry(line.entry.place, "", earlier)
-                )
-                entry = _turn(entry, messages[:end])
+                entry = _turn(replace(line.entry, trial=last) if end == ends[-1] else earlier, messages[:end])
                 key = row.model, row.architecture, entry.history, entry.question, entry.trial.answer
                 # Many logs write the whole conversation again after each turn.
                 if end == ends[-1] or key not in seen:
@@ -237,7 +231,7 @@ def _add_chats(log: Log, lines: Sequence[_Line]) -> None:
 
 
 def _examples(chats: Sequence[Sequence[Message]]) -> tuple[tuple[str, str], ...]:
-    """The exchanges that most chats open with before they part ways, and that none of them ends on."""
+    """Find few-shot examples: exchanges that most chats open with, and that none of them ends on."""
     said = [payloads.spoken(chat, len(chat)) for chat in chats]
     common = Counter(each[:2] for each in said).most_common(1)
     if not common or common[0][1] <= max(1, len(said) / 2):
@@ -248,7 +242,7 @@ def _examples(chats: Sequence[Sequence[Message]]) -> tuple[tuple[str, str], ...]
 
 
 def _add_threads(log: Log, lines: Sequence[_Line], column: str) -> None:
-    """Each row is one message, and `column` tells the conversations apart."""
+    """Add the answers of a table with one message a row. `column` tells the conversations apart."""
     if not column:
         log.notes.append(
             "It was read as one conversation. If it holds several, give it a conversation_id column."
@@ -261,9 +255,7 @@ def _add_threads(log: Log, lines: Sequence[_Line], column: str) -> None:
         if all(times):
             # Exports often put the newest first. Messages with the same time run in the direction of the rest.
             backwards = times[0] > times[-1] and times == sorted(times, reverse=True)
-            thread = sorted(
-                thread[::-1] if backwards else thread, key=lambda line: line.entry.trial.started_at or 0
-            )
+            thread = sorted(thread[:: -1 if backwards else 1], key=lambda it: it.entry.trial.started_at or 0)
         read = []
         for line in thread:
             body = {key: line.cells.get(key, "") for key in ("role", "content", "tool_calls", "tool_call_id")}

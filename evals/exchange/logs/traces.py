@@ -54,7 +54,7 @@ class _Turn:
 
 
 def read_request(log: Log, request: Request, columns: Mapping[str, str], bare: bool) -> str:
-    """Returns why it has no answer, if it has none. With `bare`, a model's call needs no root."""
+    """Add a request's answers to the log, or return why it has none. With `bare`, a model's call needs no root."""
     place = request.parts[0][0].place
     log.traces.update(request.traces)
     try:
@@ -75,6 +75,7 @@ def read_request(log: Log, request: Request, columns: Mapping[str, str], bare: b
 
 
 def _turns(request: Request, key: str, bare: bool) -> list[_Turn]:
+    """Split a request's calls by the question that they worked on. `key` names the question in an input."""
     roots = request.parts[0]
     # An agent's parent may be in another service. Other calls without one are what is left of a cut trace.
     if not bare and all(root.parent for root in roots) and any(root.kind != "agent" for root in roots):
@@ -106,7 +107,7 @@ def _turns(request: Request, key: str, bare: bool) -> list[_Turn]:
 
 
 def _crashed(orphans: Sequence[Call]) -> Call:
-    """The root that a run never wrote because it raised. Leaving such a run out would flatter its agent."""
+    """Make the root that a run never wrote because it raised. Leaving such a run out would flatter its agent."""
     opening, last = orphans[0], max(orphans, key=lambda call: call.end or 0)
     prompts = [asked_in(it.inputs) for call in orphans for it in call.walk() if it.kind == "model"]
     if not (last.failure and prompts) or last.kind == "tool" or _SURVIVED.search(last.failure):
@@ -123,7 +124,7 @@ def _crashed(orphans: Sequence[Call]) -> Call:
 def _outermost(
     calls: Sequence[Call], key: str, around: Sequence[Call]
 ) -> Iterator[tuple[Call, list[Message], Sequence[Call]]]:
-    """Each with what it was asked, if anything. A call that only wraps others is looked into."""
+    """Yield the outermost calls that are no mere wrappers, each with its prompt and the wrappers around it."""
     for call in calls:
         if call.kind in ("tool", "retriever", "aside", "apart"):
             yield call, [], around
@@ -143,7 +144,7 @@ def _outermost(
 
 
 def _part_in(turn: _Turn, call: Call, asked: Sequence[Message]) -> Literal["answers", "helps", "new"]:
-    """What a call has to do with the turn before it in its trace."""
+    """Whether a call gives the previous turn's answer, only helps with it, or starts a new turn."""
     question, before = question_in(asked), question_in(turn.asked)
     alike = (call.kind, call.name, system_in(asked)) == (
         turn.first.kind,
@@ -181,11 +182,8 @@ def _entry(turn: _Turn, key: str, origin: str) -> Entry:
         if not (models and models[-1].failure):
             raise Unread("whose output was not recorded")
         last.error = models[-1].failure
-    said = (
-        ""
-        if last.error
-        else answer_in(last.outputs, key, opening.inputs if isinstance(opening.inputs, dict) else ())
-    )
+    inputs = opening.inputs if isinstance(opening.inputs, dict) else {}
+    said = "" if last.error else answer_in(last.outputs, key, inputs)
     if said is None and last.kind == "model" and not any(call.kind == "agent" for call in turn.around):
         raise Unread("that only called a tool")
     at = last_turn(turn.asked) or 0
@@ -197,12 +195,8 @@ def _entry(turn: _Turn, key: str, origin: str) -> Entry:
     tools = [call for call in own if call.kind in ("tool", "retriever")]
     # Where the tools were not traced, the model's last prompt shows them.
     used = [each for call in tools for each in _exchange(call)] or after_question(prompt)
-    steps = [
-        name for call in turn.calls for name in _steps(call, call.trace != opening.trace or call is opening)
-    ]
-    given = {
-        name: text for call in (*turn.around, opening)[::-1] for name, text in call.given.items() if text
-    }
+    steps = [name for it in turn.calls for name in _steps(it, it.trace != opening.trace or it is opening)]
+    given = {name: text for it in (*turn.around, opening)[::-1] for name, text in it.given.items() if text}
     costs = [call.cost_usd for call in models]
     cost = sum(filter(None, costs)) if models and None not in costs else None
     # A framework's own error may not say that the model's service was down.
@@ -246,7 +240,7 @@ def _writer(models: Sequence[Call], answer: str) -> Call | None:
 
 
 def _latency(calls: Sequence[Call]) -> float | None:
-    """The time between one trace and the next was a person's."""
+    """The sum of the traces' durations. The time between two of them was spent waiting for a person."""
     traces = [[call for call in calls if call.trace == trace] for trace in {call.trace for call in calls}]
     if not all(call.start and call.end and call.start <= call.end for call in calls):
         return None
@@ -261,6 +255,7 @@ def _result(call: Call) -> object:
 
 
 def _exchange(call: Call) -> tuple[Message, Message]:
+    """A tool's call and its result, as messages."""
     arguments = call.inputs if isinstance(call.inputs, dict) else {"input": call.inputs}
     result = shorten(call.failure or as_text(_result(call)))
     asked = Message("assistant", "", (ToolCall(call.id, call.name, arguments),))
@@ -288,7 +283,7 @@ def _steps(call: Call, whole: bool = False) -> list[str]:
 
 
 def _spans(calls: Sequence[Call], whole: set[Call], began: float | None) -> tuple[Span, ...]:
-    """A framework's own plumbing is left out, and so is a call with no times."""
+    """The calls as a trial's spans, without a framework's plumbing, those in `whole`, or any with no times."""
     spans: list[Span] = []
     nearest: dict[str, int | None] = {}
     for call in calls:
