@@ -43,9 +43,7 @@ class Log:
     # The columns or keys that can be named, and the one that each field was read from.
     columns: tuple[str, ...] = ()
     chosen: dict[str, str] = field(default_factory=dict)
-    # The traces that were read. The entries take the place of whatever was stored from them before.
-    traces: set[str] = field(default_factory=set)
-    # The same traces, to be kept for a later file that may complete them.
+    # The traces that were read, kept for a later file to complete. Their entries replace any stored from them.
     kept: list[KeptTrace] = field(default_factory=list)
 
 

@@ -14,7 +14,7 @@ from bakeoff.evals.suites.saved import add_cases, add_new_cases, saved_names
 
 
 def failed_cases(store: Store, experiment: Experiment, score: str | None, under: float) -> list[Case]:
-    """Those on which some answer failed. A person's word on an answer stands above the score's."""
+    """The cases on which some answer failed. A human label outranks the score."""
     if not experiment.logged:
         raise InputError(f"'{experiment.name}' was not made from a log. Its questions are in its suite.")
     results = Results(store, experiment)
@@ -43,7 +43,7 @@ def failed_cases(store: Store, experiment: Experiment, score: str | None, under:
 
 
 def save_failures(store: Store, experiment: Experiment, suite: str, score: str | None, under: float) -> str:
-    """Into a saved suite, which is made if need be. Says what was saved."""
+    """Add the failed cases to a saved suite, which is made if need be, and say what was saved."""
     cases = failed_cases(store, experiment, score, under)
     if not cases:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Tell what a file is, and import it."""
+"""Recognise a file's format, and import or preview it."""
 
 import json
 from collections import defaultdict
@@ -67,7 +67,7 @@ def import_file(store: Store, path: Path, asked: Importing) -> Imported:
 
 
 def preview_file(store: Store, path: Path, asked: Importing) -> Preview:
-    """Stores nothing."""
+    """Read a file as `import_file` would, and store nothing."""
     log = Log()
     outcome: Imported | InputError
     try:
@@ -86,7 +86,7 @@ def preview_file(store: Store, path: Path, asked: Importing) -> Preview:
         for entry in log.entries[:PREVIEWED]
     ]
     rows = [{name: text for name, text in row.items() if any(each[name] for each in rows)} for row in rows]
-    return Preview(rows, log.columns, log.chosen, tuple(NAMES)[: 2 if log.traces else None], outcome)
+    return Preview(rows, log.columns, log.chosen, tuple(NAMES)[: 2 if log.kept else None], outcome)
 
 
 def _failure(trial: Trial) -> str:
@@ -117,9 +117,8 @@ def _import(store: Store, path: Path, asked: Importing, log: Log, *, dry_run: bo
             return Imported(experiment, [said], [])
         else:
             found = with_whole_objects(found, asked.columns)
-            table = expand(
-                replace(found, rows=[Row(it.number, map_texts(it.cells, clean)) for it in found.rows])
-            )
+            rows = [Row(row.number, map_texts(row.cells, clean)) for row in found.rows]
+            table = expand(replace(found, rows=rows))
             log.columns = table.columns
             names = {column.rpartition(".")[2] for column in table.columns}
             if names & _PARENTS and names & {"trace_id", "span_id"} and "question" not in asked.columns:
@@ -137,7 +136,7 @@ def _import(store: Store, path: Path, asked: Importing, log: Log, *, dry_run: bo
 
 
 def _is_trials(table: Table, asked: Importing) -> bool:
-    """Any of a log's options makes it a log, so that a run's export can be scored afresh."""
+    """Whether a table holds scored trials. Any log option makes it a log, so an export can be scored afresh."""
     if asked != Importing(asked.name):
         return False
     scores = [column for column in table.columns if column == "score" or column.endswith("_score")]
@@ -170,7 +169,7 @@ def _read(log: Log, path: Path, named: Collection[str]) -> Table | tuple[ModuleT
 
 
 def _whole_lines(log: Log, data: bytes) -> bytes:
-    """JSONL that is still being written may end in the middle of a line."""
+    """Leave out a last line of JSONL that is still being written."""
     whole, _, last = data.rstrip().rpartition(b"\n")
     with suppress(ValueError):
         if last.startswith(b"{") and isinstance(json.loads(whole.partition(b"\n")[0]), dict):
@@ -183,6 +182,7 @@ def _whole_lines(log: Log, data: bytes) -> bytes:
 
 
 def _traced(records: Records) -> tuple[ModuleType, Records] | None:
+    """The reader that knows these records, if one does, and the records to give it."""
     # An API gives its records in pages.
     paged = [each for _, page in records for each in objects(first(page, "runs", "data"))]
     for found in (records, list(enumerate(paged, 1))):
@@ -193,13 +193,13 @@ def _traced(records: Records) -> tuple[ModuleType, Records] | None:
 
 
 def _calls(log: Log, reader: ModuleType, records: Records, clean: Callable[[str], str]) -> list[Call]:
+    """Read the records' calls. One that names no trace takes that of its nearest ancestor."""
     log.notes.append(f"It was read as {reader.NAME}.")
     calls: list[Call] = []
     for number, record in records:
         if reader.reads(record):
-            calls += [
-                Call(**map_texts(_plain(call), clean)) for call in reader.calls_of(f"row {number}", record)
-            ]
+            found = reader.calls_of(f"row {number}", record)
+            calls += [Call(**map_texts(_plain(call), clean)) for call in found]
         else:
             log.left_out[f"that are not {reader.NAME}"].append(f"row {number}")
     by_id = {call.id: call for call in calls}
@@ -215,19 +215,16 @@ def _calls(log: Log, reader: ModuleType, records: Records, clean: Callable[[str]
 def _read_traces(
     log: Log, store: Store, experiment_id: str, new: Sequence[Call], columns: Mapping[str, str]
 ) -> None:
-    """With what earlier files held of the same requests, so that a trace may be spread over several."""
+    """Add the new calls' requests to the log, together with the calls that earlier files held of them."""
     if others := columns.keys() - {"question", "answer"}:
         raise InputError(f"In traces only the question and the answer can be named, not {min(others)}.")
     sides = (side for call in new if not call.parent for side in (call.inputs, call.outputs))
     log.columns = tuple({key: None for side in sides if isinstance(side, dict) for key in side})[:100]
     times = [time for call in new for time in (call.start, call.end) if time] or [0]
     touched = {call.trace for call in new}
-    earlier = [
-        Call(**each)
-        for each in related_calls(
-            store.database, experiment_id, touched, {call.thread for call in new}, min(times), max(times)
-        )
-    ]
+    threads = {call.thread for call in new}
+    stored = related_calls(store.database, experiment_id, touched, threads, min(times), max(times))
+    earlier = [Call(**each) for each in stored]
     # A call may be exported twice, the first time before it ended.
     ordered = sorted([*earlier, *new], key=lambda call: (call.end is not None, call.outputs is not None))
     traces = defaultdict[str, dict[str, Call]](dict)
@@ -249,7 +246,7 @@ def _plain(call: Call) -> dict[str, Any]:
 
 
 def _nested(cells: Mapping[str, str]) -> dict[str, Any]:
-    """A record whose objects were flattened to columns such as inputs.question."""
+    """Rebuild a record whose objects were flattened to columns such as inputs.question."""
     record: dict[str, Any] = {}
     for name, text in cells.items():
         *groups, key = name.split(".")

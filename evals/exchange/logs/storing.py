@@ -48,25 +48,22 @@ def store_log(store: Store, log: Log, file: str, name: str, *, append: bool, dry
         if experiment and not experiment.logged:
             raise InputError(f"'{experiment.name}' was not made from a log, so none can be added to it.")
         if experiment and not dry_run:
-            # A job that is scoring it has read its questions already.
+            # This refuses while a job is scoring it, since that job has read its questions already.
             stack.callback(store.lease(experiment.id).release)
         change = _Change(store, experiment, log, file)
         if experiment and not dry_run:
             change.write(experiment)
     verb = ("Would add" if append else "Would import") if dry_run else "Added" if append else "Imported"
-    said = (
-        f"{verb} {counted(len(change.added) - change.completed, 'answer')} {'to' if append else 'as'} {name}."
-    )
+    new = counted(len(change.added) - change.completed, "answer")
+    said = f"{verb} {new} {'to' if append else 'as'} {name}."
+    failed = sum(trial.status in AGENT_FAILURES for trial in change.added)
+    lost = sum(trial.status == "provider_error" for trial in change.added)
     counts = {
         "It had the other {:,} already.": len(log.entries) - len(change.added),
         "Stored answers that this file completes: {:,}.": change.completed,
         "Questions that gain a reference or a rubric: {:,}.": change.referenced,
-        "Errors and empty answers, which will score 0: {:,}.": sum(
-            it.status in AGENT_FAILURES for it in change.added
-        ),
-        "Answers lost to a service's failure, which count as missing: {:,}.": sum(
-            it.status == "provider_error" for it in change.added
-        ),
+        "Errors and empty answers, which will score 0: {:,}.": failed,
+        "Answers lost to a service's failure, which count as missing: {:,}.": lost,
     }
     notes = [said, *(note.format(count) for note, count in counts.items() if count), *log.notes]
     warnings = [_left_out(f"{file}, and so of every score", causes)] if causes else []
@@ -87,12 +84,8 @@ class _Change:
         cases = {case.id: case for case in store.suite(experiment).cases} if experiment else {}
         earlier = (experiment and experiment.provenance.logs) or ()
         log.entries = entries = _named(log.entries, stored.values(), cases.values())
-        known = find_known(
-            [entry.trial for entry in entries],
-            stored,
-            log.traces,
-            {n for n, it in enumerate(earlier) if it.file == file},
-        )
+        same_name = {number for number, each in enumerate(earlier) if each.file == file}
+        known = find_known([it.trial for it in entries], stored, {it.id for it in log.kept}, same_name)
         self.added: list[Trial] = []
         self.completed = 0
         self._removed = set(known.withdrawn)
@@ -109,12 +102,9 @@ class _Change:
                     continue
                 self._removed.add(id)
                 self.completed += 1
-                # A person's word on the answer stands. A scorer may have read what has changed.
-                kept = {
-                    name: it
-                    for name, it in old.scores.items()
-                    if it.scorer == PERSON and old.answer == trial.answer
-                }
+                # Human labels on the same words stay. A scorer may have read what has changed.
+                scores = old.scores if old.answer == trial.answer else {}
+                kept = {name: score for name, score in scores.items() if score.scorer == PERSON}
                 replicate = old.replicate if old.key[:3] == trial.key[:3] else trial.replicate
                 trial = replace(trial, log_file=old.log_file, replicate=replicate, scores=kept)
             replicates[trial.key[:3]] = max(replicates[trial.key[:3]], trial.replicate)
@@ -155,9 +145,8 @@ class _Change:
         store.trials.add(id, self.added)
         store.spending.add_imported(id, self.added)
         files = list(experiment.provenance.logs or ())
-        lasting = experiment.provenance.warnings | {
-            "traces": _left_out("every score", logs.left_out(store.database, id))
-        }
+        lasting = dict(experiment.provenance.warnings)
+        lasting["traces"] = _left_out("every score", logs.left_out(store.database, id))
         if self.added:
             # A file that has grown has all that its earlier self left out.
             lasting |= {
@@ -180,15 +169,9 @@ class _Change:
 
 
 def _substance(trial: Trial) -> object:
-    return (
-        trial.key[:3],
-        trial.status,
-        trial.answer,
-        trial.usage,
-        trial.latency_s,
-        trial.trajectory,
-        len(trial.spans),
-    )
+    """What must differ for a trace that is read again to replace its stored answer."""
+    measured = trial.usage, trial.latency_s, trial.trajectory, len(trial.spans)
+    return trial.key[:3], trial.status, trial.answer, measured
 
 
 def _models(trials: Collection[Trial]) -> defaultdict[str, set[str]]:
@@ -201,16 +184,11 @@ def _models(trials: Collection[Trial]) -> defaultdict[str, set[str]]:
 
 
 def _named(entries: Sequence[Entry], stored: Collection[Trial], cases: Collection[Case]) -> list[Entry]:
-    """Each with its cell and its case. The same words are the same question, so that cells and days are paired."""
+    """Give each entry its cell and case id. The same words are one question, so cells and days are paired."""
     trials = [replace(entry.trial, architecture=entry.trial.architecture or "logged") for entry in entries]
     answered = _models(trials) or _models(stored)
-    helping = {
-        (it.architecture, span.name)
-        for it in trials
-        if it.answer
-        for span in it.spans
-        if span.kind == "model"
-    }
+    spans = ((trial.architecture, span) for trial in trials if trial.answer for span in trial.spans)
+    helping = {(architecture, span.name) for architecture, span in spans if span.kind == "model"}
     ids = {_words(case): case.id for case in reversed(list(cases))}
     named = []
     for entry, trial in zip(entries, trials, strict=True):
@@ -220,36 +198,29 @@ def _named(entries: Sequence[Entry], stored: Collection[Trial], cases: Collectio
             model = min(models) if len(models) == 1 else ""
         words = _words(entry)
         id = ids.setdefault(words, trial.case_id or f"q{words[:12]}")
-        named.append(
-            replace(entry, trial=replace(trial, model=model or NO_MODEL, case_id=trial.case_id or id))
-        )
+        placed = replace(trial, model=model or NO_MODEL, case_id=trial.case_id or id)
+        named.append(replace(entry, trial=placed))
     return named
 
 
 def _questions(cases: Mapping[str, Case], entries: Sequence[Entry], file: str) -> tuple[Case, ...]:
-    """The cases, with the entries' questions, references, rubrics and tags."""
+    """Add the entries' questions, references, rubrics and tags to the cases."""
     grown: dict[str, dict[str, Any]] = {}
     for entry in entries:
         id = entry.trial.case_id
         if id not in grown:
-            case = cases.get(id) or Case.model_construct(
-                id=id, question=entry.question, history=entry.history
-            )
-            grown[id] = vars(case) | {
-                "tags": dict.fromkeys(case.tags),
-                "words": _words(case),
-                "place": entry.place,
-            }
+            new = Case.model_construct(id=id, question=entry.question, history=entry.history)
+            case = cases.get(id, new)
+            place = f"{file}, {entry.place}"
+            grown[id] = vars(case) | {"tags": dict.fromkeys(case.tags), "words": _words(case), "place": place}
         found = grown[id]
         if found["words"] != _words(entry):
             raise InputError(
                 f"{file}, {entry.place}: case_id {id} has a different question in an earlier row or file. "
                 "To pair answers by their questions' words, ignore the case_id column."
             )
-        for name, what, given in (
-            ("answers", "reference", entry.references),
-            ("rubric", "rubric", entry.rubric),
-        ):
+        expected = ("answers", "reference", entry.references), ("rubric", "rubric", entry.rubric)
+        for name, what, given in expected:
             if found[name] and given and {*found[name]} != {*given}:
                 raise InputError(
                     f"{file}, {entry.place}: this question has a different {what} in an earlier row or file. "
@@ -257,15 +228,11 @@ def _questions(cases: Mapping[str, Case], entries: Sequence[Entry], file: str) -
                 )
             found[name] = found[name] or given
         found["tags"] |= dict.fromkeys(entry.tags)
-    made = {
-        id: validated(
-            Case,
-            {name: it[name] for name in Case.model_fields} | {"tags": tuple(it["tags"])},
-            f"{file}, {it['place']}",
-        )
-        for id, it in grown.items()
-    }
-    return tuple({**cases, **made}.values())
+    made = dict(cases)
+    for id, found in grown.items():
+        fields = {name: found[name] for name in Case.model_fields} | {"tags": tuple(found["tags"])}
+        made[id] = validated(Case, fields, found["place"])
+    return tuple(made.values())
 
 
 def _words(asked: Entry | Case) -> str:

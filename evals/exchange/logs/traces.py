@@ -56,7 +56,6 @@ class _Turn:
 def read_request(log: Log, request: Request, columns: Mapping[str, str], bare: bool) -> str:
     """Add a request's answers to the log, or return why it has none. With `bare`, a model's call needs no root."""
     place = request.parts[0][0].place
-    log.traces.update(request.traces)
     try:
         turns = _turns(request, columns.get("question", ""), bare)
         for number, turn in enumerate(turns):
