@@ -1,5 +1,6 @@
 """Find a suite by its name, its folder or its questions file, and read it."""
 
+import os
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -8,10 +9,12 @@ from typing import Any
 from pydantic import Field
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.datasets.formats.documents import DOCUMENT_SUFFIXES
 from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.questions.case_files import has_changed
 from bakeoff.evals.records.locations import home, named_suites
 from bakeoff.evals.records.suite import FieldRules, Suite, TrajectoryRule
+from bakeoff.evals.records.trust import require_inside, require_local_models
 from bakeoff.evals.records.validation import Record, read_toml, validated
 from bakeoff.evals.scoring.labels import check_labels, find_labels
 from bakeoff.evals.scoring.objects import check_rules
@@ -58,7 +61,14 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
         questions = toml
     else:
         questions = path if named_file else _questions_in(folder, file.questions)
+    if questions != path:
+        require_inside(folder, questions)
+    for documents in (folder / file.corpus, folder / file.web):
+        require_inside(folder, documents)
+        links = filter(os.path.islink, documents.rglob("*"))
+        require_inside(folder, *(link for link in links if link.suffix.lower() in DOCUMENT_SUFFIXES))
     kind = find_task_type(file.kind or kind_by_shape(questions))
+    require_local_models(folder, tables[kind.table] if isinstance(tables.get(kind.table), dict) else {})
     for setting in {"corpus", "web"} & file.model_fields_set:
         if not (folder / getattr(file, setting)).is_dir():
             raise InputError(f"{toml}: {setting} names a folder that is not there: {getattr(file, setting)}.")

@@ -13,6 +13,7 @@ from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.records.suite import Case, Misreading, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.trust import require_inside
 from bakeoff.evals.records.validation import Record, validated
 from bakeoff.evals.tasks.sql.files import digest_of, find_database, path_of
 from bakeoff.evals.tasks.sql.scorers import ORDERED, QueryRan, SameRows, ValueStated, expected_rows
@@ -66,6 +67,7 @@ class Sql(TaskType):
     def read(self, source: Source) -> Suite:
         table = validated(_Table, source.table, f"{source.toml} [sql]")
         path = find_database(source.toml, table.database)
+        require_inside(source.toml.parent, path)
         digest = digest_of(path)
         database = ReadOnlyDatabase(path, table.seconds, table.max_rows)
         try:

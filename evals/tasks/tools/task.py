@@ -13,6 +13,7 @@ from bakeoff.evals.datasets.questions.doubts import about_repeats
 from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.suite import Case, Step, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.trust import require_inside
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.trajectory import FINAL_STEP
 from bakeoff.evals.tasks.task_type import Source, TaskType, TracePanel
@@ -56,6 +57,7 @@ class Tools(TaskType):
         where = f"{source.toml} [tools]"
         folder = source.toml.parent
         table = validated(_Table, source.table, where)
+        require_inside(folder, folder / table.answers, folder / table.definitions)
         bfcl = tool_files.is_bfcl(source.questions)
         if sum(map(bool, (table.mcp, table.definitions, bfcl))) > 1:
             raise InputError(f"{where}: tools come from one of mcp, definitions or a BFCL file. Keep one.")

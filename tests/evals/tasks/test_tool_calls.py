@@ -67,7 +67,8 @@ def test_bfcl_accepted_calls_score_one_and_changed_ones_zero(grid, server, share
 
 
 @pytest.fixture
-def weather(tmp_path):
+def weather(tmp_path, monkeypatch):
+    monkeypatch.setenv("BAKEOFF_TRUSTED", str(tmp_path))
     files = {
         "suite.toml": 'kind = "tools"\n[tools]\nembedder = "openai:embedder"\nk = 41\n',
         "questions.csv": (
