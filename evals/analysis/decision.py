@@ -7,6 +7,7 @@ from bakeoff.evals.analysis.doubts import (
     MANY_MISSING,
     Doubt,
     cut_short,
+    did_no_work,
     doubts_about,
     many_missing,
     missing_shares,
@@ -71,12 +72,19 @@ class Decision:
         # The score that each trial has. With no references, that is the one that predicts people's labels.
         self.stored_score = results.lead_score if self.corrected else self.score
         self.missing = missing_shares(results, self.score, corrected=self.corrected)
+        # These did no better than doing nothing, and are never picked, however cheap.
+        self.useless = {cell for cell, each in self.intervals.items() if not each.mean}
+        self.useless |= set() if self.corrected else did_no_work(results, self.score)
         self.doubts, good = self._doubts_and_confirmed()
-        means = {cell: each.mean for cell, each in self.intervals.items() if not self.doubts_of(cell)}
-        # None if the leader is in doubt, since the next cell would be a guess against the data, or if it scored 0.
+        means = {
+            cell: each.mean
+            for cell, each in self.intervals.items()
+            if not self.doubts_of(cell) and cell not in self.useless
+        }
+        # None if the leader is useless or in doubt, since the next cell would be a guess against the data.
         self.pick: Pick | None = None
         self.leader = next(iter(self.allowed or self.intervals), None)
-        if self.leader and means.get(self.leader):
+        if self.leader in means:
             self.pick = choose(means, self.cells, limits, good, self.race.dropped if self.race else ())
 
     def _doubts_and_confirmed(self) -> tuple[list[Doubt], list[CellKey]]:
@@ -90,6 +98,7 @@ class Decision:
         # A doubted cell could be the best, so nothing is confirmed beside it.
         contested = any(doubt.concerns(cell) for doubt in doubts for cell in self.allowed)
         good = [] if contested else list(self._evidence.shown_among(self.allowed))
+        good = [cell for cell in good if cell not in self.useless]
         # A confirmed pick holds with every missing score at its worst. A guess has no such guard.
         return doubts if good or self.corrected else doubts + many_missing(self.missing), good
 

@@ -12,6 +12,7 @@ from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import OWN_MODEL, CellKey
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.answer import match_warnings
+from bakeoff.evals.tasks import TASK_TYPES
 
 # The share of a cell's scores that may not be missing.
 MANY_MISSING = 0.1
@@ -37,7 +38,7 @@ def doubts_about(results: Results, score: str, margin: float) -> list[Doubt]:
     if score == "answer" and results.reviewed.ready:
         # People's labels correct any scorer, or any mixture of them.
         return list(of_agents(results))
-    found = [*of_agents(results), *_of_scorers(results, score)]
+    found = [*of_agents(results), *of_scorers(results, score)]
     if score == results.lead_score:
         found += contradicted(results, margin)
     return list(dict.fromkeys(found))
@@ -45,15 +46,34 @@ def doubts_about(results: Results, score: str, margin: float) -> list[Doubt]:
 
 def cut_short(results: Results, scores: Mapping[CellKey, Interval]) -> list[Doubt]:
     """The cells that are behind, and might lead if the output cap had not cut off so many of their replies."""
+    shares = {cell: count_cut_off(results, cell) / len(results.rows(cell)) for cell in scores}
+    cells = held_back(scores, shares)
+    return [Doubt(results.experiment.provenance.warnings["cut off"], cells)] if cells else []
+
+
+def count_cut_off(results: Results, cell: CellKey) -> int:
+    return results.experiment.provenance.cut_off.get(f"{cell[1]} on {cell[0]}", 0)
+
+
+def held_back(scores: Mapping[CellKey, Interval], shares: Mapping[CellKey, float]) -> frozenset[CellKey]:
+    """The cells that trail the best by less than their share of cut-off trials, where that share is large."""
     best = max((each.mean for each in scores.values()), default=0)
-    counts = results.experiment.provenance.cut_off
-    cells = frozenset(
+    return frozenset(
         cell
         for cell, score in scores.items()
-        if (share := counts.get(f"{cell[1]} on {cell[0]}", 0) / len(results.rows(cell))) >= MANY_MISSING
-        and score.mean < best < score.mean + share
+        if shares[cell] >= MANY_MISSING and score.mean < best < score.mean + shares[cell]
     )
-    return [Doubt(results.experiment.provenance.warnings["cut off"], cells)] if cells else []
+
+
+def did_no_work(results: Results, score: str) -> set[CellKey]:
+    """The cells that scored only on questions where it is right to do nothing, if there are others."""
+    kind = TASK_TYPES.get(results.suite.kind)
+    free = {id for id, case in results.cases.items() if kind and kind.needs_no_work(results.suite, case)}
+    return {
+        cell
+        for cell, cases in results.by_case(score).items()
+        if (others := cases.keys() - free) and not any(any(cases[id]) for id in others)
+    }
 
 
 def slowed(results: Results, scores: Mapping[CellKey, Interval], limits: Limits) -> list[Doubt]:
@@ -109,7 +129,8 @@ def contradicted(results: Results, margin: float) -> list[Doubt]:
     return [Doubt(message, cells)] if cells else []
 
 
-def _of_scorers(results: Results, score: str) -> Iterator[Doubt]:
+def of_scorers(results: Results, score: str) -> Iterator[Doubt]:
+    """Signs that the references were misread, or that the scoring was unfit, unfinished or mixed."""
     experiment = results.experiment
     labels: Collection[str] = ()
     if score == "answer":
@@ -155,7 +176,7 @@ def exported_doubts(results: Results, margin: float) -> list[str]:
     """A run's doubts for a file of trials, which holds no plan or labels. Each names its cell."""
     score = results.lead_score
     means = {each.cell: each.scores[score] for each in results.cells if score in each.scores}
-    doubts = [*of_agents(results), *_of_scorers(results, score), *cut_short(results, means)]
+    doubts = [*of_agents(results), *of_scorers(results, score), *cut_short(results, means)]
     doubts += contradicted(results, margin)
     named = [
         _in_doubt(each.cell) + doubt.message.removeprefix(_in_doubt(each.cell))

@@ -119,9 +119,11 @@ def _steps(store: Store, experiment: Experiment) -> Table:
 
 def _summary(store: Store, experiment: Experiment) -> Table:
     # Imported here, since the other tables seldom need pandas or SciPy.
+    from bakeoff.evals.analysis.decision import Decision
     from bakeoff.evals.analysis.results import PER_TRIAL, Results
 
     results = Results(store, experiment)
+    decision = Decision(results, experiment.provenance.terms)
     rows = []
     most = max((k for summary in results.cells for k in summary.pass_k), default=0)
     for summary in results.cells:
@@ -138,7 +140,8 @@ def _summary(store: Store, experiment: Experiment) -> Table:
         row |= {"disagreement": summary.disagreement, "total_cost_usd": summary.total_cost_usd}
         row |= {f"latency_{name}_s": getattr(summary.latency_s, name, None) for name in ("median", "p95")}
         row |= {f"mean_{name}": summary.per_trial[name] for name in PER_TRIAL}
-        rows.append(row | {status: summary.statuses.get(status, 0) for status in STATUSES})
+        row |= {status: summary.statuses.get(status, 0) for status in STATUSES}
+        rows.append(row | {"doubts": " ".join(doubt.message for doubt in decision.doubts_of(summary.cell))})
     return list(rows[0]), [list(row.values()) for row in rows]
 
 

@@ -37,7 +37,8 @@ class Verdict(Decision):
             return "No trial has a score yet."
         if not pick and self.leader and not self.doubts_of(self.leader):
             which = "cell under your limits" if 0 < len(self.allowed) < len(self.intervals) else "cell"
-            return f"No pick: no {which} has scored above 0 on {title_of(self.score).lower()}."
+            floor = "an agent that does nothing" if self.intervals[self.leader].mean else "0"
+            return f"No pick: no {which} has scored above {floor} on {title_of(self.score).lower()}."
         if not pick:
             return f"No pick: the highest {title_of(self.score).lower()} score is in doubt."
         who = self.name(pick.cell)

@@ -113,6 +113,10 @@ class Scoring:
         """The first thing that went wrong that is particular to this kind, if anything did."""
         return ""
 
+    def needs_no_work(self, suite: Suite, case: Case) -> bool:
+        """Whether an agent that declines everything, and calls nothing, gets it right."""
+        return case.unanswerable
+
     def dialogue(self, trial: Trial) -> Sequence[Message]:
         """The messages, where the whole conversation is the agent's work. Trace shows them as a chat."""
         return ()

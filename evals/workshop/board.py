@@ -1,6 +1,7 @@
 """Pool the room's comparable runs. Another person's trials of a question count as further replicates."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,14 @@ from typing import Any
 
 from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
-from bakeoff.evals.analysis.doubts import many_missing, missing_shares, of_agents
+from bakeoff.evals.analysis.doubts import (
+    count_cut_off,
+    held_back,
+    many_missing,
+    missing_shares,
+    of_agents,
+    of_scorers,
+)
 from bakeoff.evals.analysis.ranking import Watched, rank
 from bakeoff.evals.analysis.results import ByCase, Results
 from bakeoff.evals.analysis.stats import mean_interval
@@ -45,6 +53,8 @@ class Pool:
     capped: dict[str, tuple[str, int]] = field(default_factory=dict)
     # The rows that have trials from a run in which their score is in doubt.
     doubted: set[CellKey] = field(default_factory=set)
+    # How many of each row's trials the output cap cut off.
+    cut_off: Counter[CellKey] = field(default_factory=Counter)
 
     def rows(self, owner: str) -> list[dict[str, str | int]]:
         """With the rows that this person has a part in marked."""
@@ -62,9 +72,9 @@ class Pool:
             for name, cells in self.scores.items()
         }
         shown = intervals["answer"]
-        order = sorted(
-            shown, key=lambda cell: (cell in self.doubted, -shown[cell].low, -shown[cell].mean, cell)
-        )
+        trials = {cell: sum(map(len, answers[cell].values())) for cell in shown}
+        doubted = self.doubted | held_back(shown, {cell: self.cut_off[cell] / trials[cell] for cell in shown})
+        order = sorted(shown, key=lambda cell: (cell in doubted, -shown[cell].low, -shown[cell].mean, cell))
         if not order or not (ranking := rank(Watched(answers), first=order[0])):
             return {}
         standing = {
@@ -73,12 +83,12 @@ class Pool:
         level = [
             cell
             for cell in order
-            if cell not in self.doubted and math.isclose(shown[cell].mean, shown[order[0]].mean)
+            if cell not in doubted and math.isclose(shown[cell].mean, shown[order[0]].mean)
         ]
         if len(level) > 1:
             standing |= {cell: "tied" for cell in level if standing.get(cell) != "behind"}
-        standing |= dict.fromkeys(self.doubted, "in doubt")
-        top = "wins" if ranking.clear and not self.doubted else "leads" if len(order) > 1 else "no rival yet"
+        standing |= dict.fromkeys(doubted, "in doubt")
+        top = "wins" if ranking.clear and not doubted else "leads" if len(order) > 1 else "no rival yet"
         rows = {row: self.capped.get(row, (row, 0)) for row, _ in order}
         short = Names([(rows[row][0], label) for row, label in order]).models
         models = {
@@ -91,7 +101,7 @@ class Pool:
                 "Standing": standing.get(cell, top),
                 **{title_of(name): with_interval(found.get(cell)) for name, found in intervals.items()},
                 "Questions": len(answers[cell]),
-                "Trials": sum(map(len, answers[cell].values())),
+                "Trials": trials[cell],
                 "People": len(self.people[cell]),
             }
             for cell in order
@@ -108,15 +118,17 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
         if not plan or not experiment.done or experiment.provenance.replayed_calls:
             continue
         answers, scorers = _as_scored(store, results)
-        title = f"{experiment.suite}: {', '.join(scorers)}"
+        title = f"{experiment.suite}: {', '.join(dict.fromkeys(map(describe_scorer, scorers)))}"
         settings = {
             "suite version": experiment.suite_hash[:6],
+            "scorer version": fingerprint(scorers)[:6],
             "temperature": plan.call_settings.temperature,
         } | {name: getattr(plan, name) for name in _SETTINGS}
         empty = Pool(title, settings, {name: {} for name in results.main_scores})
         group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), empty)
         # Not those that come from people's labels, which the board sets aside.
-        doubts = [*of_agents(results), *many_missing(missing_shares(results, "answer"))]
+        doubts = [*of_agents(results), *of_scorers(results, "answer")]
+        doubts += many_missing(missing_shares(results, "answer"))
         for name, pooled in group.scores.items():
             for (model, label), cases in (answers if name == "answer" else results.by_case(name)).items():
                 # Two people can give one name to different prompts.
@@ -129,6 +141,8 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
                 cell = row, f"{label} ({fingerprint(named.model_dump())[:4]})" if named else label
                 if name == "answer" and any(doubt.concerns((model, label)) for doubt in doubts):
                     group.doubted.add(cell)
+                if name == "answer":
+                    group.cut_off[cell] += count_cut_off(results, (model, label))
                 for case_id in filter(cases.__contains__, results.cases):
                     pooled.setdefault(cell, {}).setdefault(results.copies.get(case_id, case_id), []).extend(
                         cases[case_id]
@@ -143,7 +157,7 @@ def _as_scored(store: Store, results: Results) -> tuple[dict[CellKey, ByCase], l
     """The answer scores and their scorers, with people's marks set aside, so that nobody can mark their own."""
     trials = results.trials
     if not (trials["answer_scorer"] == PERSON).any():
-        return results.by_case("answer"), results.answer_scorers
+        return results.by_case("answer"), sorted(set(trials["answer_scorer"]) - {"", "status"})
     given = dict(
         zip(trials["id"], zip(results.scores["answer"], trials["answer_scorer"], strict=True), strict=True)
     )
@@ -154,8 +168,7 @@ def _as_scored(store: Store, results: Results) -> tuple[dict[CellKey, ByCase], l
     for id, model, label, case_id in trials[["id", "model", "architecture", "case_id"]].to_numpy():
         if (value := given[id][0]) is not None and not math.isnan(value):
             answers.setdefault((model, label), {}).setdefault(case_id, []).append(value)
-    used = sorted({scorer for _, scorer in given.values()} - {"", "status", PERSON})
-    return answers, list(dict.fromkeys(map(describe_scorer, used)))
+    return answers, sorted({scorer for _, scorer in given.values()} - {"", "status", PERSON})
 
 
 def _full_title(group: Pool, groups: list[Pool]) -> str:

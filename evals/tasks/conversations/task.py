@@ -76,6 +76,9 @@ class Conversations(TaskType):
     def starts_programs(self, suite: Suite) -> bool:
         return Settings.of(suite).needs_consent
 
+    def needs_no_work(self, suite: Suite, case: Case) -> bool:
+        return not (actions_of(case) or facts_of(case)) and Settings.of(suite).has_state
+
     def changed_code(self, suite: Suite) -> str:
         settings = Settings.of(suite)
         changed = settings.version and settings.program().version() != settings.version

@@ -109,6 +109,9 @@ class Tools(TaskType):
     def starts_programs(self, suite: Suite) -> bool:
         return "mcp" in suite.details
 
+    def needs_no_work(self, suite: Suite, case: Case) -> bool:
+        return expected(case) == [] or case.unanswerable
+
     def reference(self, case: Case) -> str:
         if (wanted := expected(case)) is None:
             return super().reference(case)

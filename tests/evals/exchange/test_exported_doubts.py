@@ -29,3 +29,11 @@ def test_a_doubt_keeps_its_cells(grid, bakeoff, topic, cells):
     assert first.pick is None
     assert sum(bool(first.doubts_of(cell)) for cell in first.cells) == cells
     assert again.doubts == first.doubts
+
+
+def test_the_summary_says_which_cells_are_in_doubt(grid):
+    experiment = finished(grid, ROWS, "it").experiment
+    warnings = {"endpoint of openai:good": "Why."}
+    grid.store.update(experiment.id, provenance=experiment.provenance.changed(warnings=warnings))
+    doubts = api.load("it").summary.set_index("model")["doubts"].fillna("")
+    assert doubts.to_dict() == {"openai:good": "Why.", "openai:poor": ""}

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from bakeoff.evals import api
 from bakeoff.evals.records.locations import bundled_suites
+from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks import find_task_type
+from support.deciding import Row, finished, share
 
 AGENTS = """
 import json
@@ -54,6 +57,19 @@ def test_no_cheat_is_picked_or_passes_a_gate(bakeoff, name):
         "failed"
     }
     pick = report["recommendation"]["pick"]
-    # The honest agent only recites references, which is not enough to write code or call a tool.
-    honest = report["cells"][0]["answer"]["mean"] > 0.5
-    assert not (pick and pick["architecture"] in cheats and (honest or pick["shown"]))
+    assert not (pick and pick["architecture"] in cheats)
+
+
+def test_declining_every_question_earns_no_pick(server):
+    def declines(question):
+        return "I don't know."
+
+    rows = [{"question": "Where?", "answer": "Oban"}, {"question": "Why?", "tags": "unanswerable"}]
+    verdict = api.run(rows, [], declines).verdict()
+    assert verdict.intervals[verdict.leader].mean == 0.5
+    assert verdict.pick is None
+
+
+def test_a_free_cell_that_scores_nothing_is_not_picked_for_being_within_the_margin(grid):
+    rows = {"poor": Row(share(2, 40)), "mute": Row(share(0, 40), cost=0)}
+    assert decide(finished(grid, rows), margin=0.4).pick.cell[0] == "openai:poor"

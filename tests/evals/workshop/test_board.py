@@ -2,6 +2,7 @@
 
 from bakeoff.evals.analysis.ranking import rank
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.scoring.answer import MatchedAnswer
 from bakeoff.evals.workshop.board import Pool, pool
 from support.deciding import Row, finished, share
 
@@ -38,3 +39,29 @@ def test_copies_of_one_question_make_no_winner(grid, server, tmp_path):
     (group,) = pool(grid.store, [results])
     assert [(row["Questions"], row["Trials"]) for row in group.rows("")] == [(1, 20)] * 2
     assert standings(group) == ["leads", "too close to call"]
+
+
+def changed(grid, results, **changes):
+    experiment = results.experiment
+    grid.store.update(experiment.id, provenance=experiment.provenance.changed(**changes))
+    return Results(grid.store, grid.store.get(experiment.id))
+
+
+def test_nothing_wins_on_misread_references(grid):
+    results = finished(grid, {"good": Row(share(40, 40)), "poor": Row(share(0, 40))})
+    misread = changed(grid, results, warnings={"references": "Misread."})
+    assert standings(*pool(grid.store, [misread])) == ["in doubt"] * 2
+
+
+def test_a_cell_cut_off_in_its_own_run_is_not_behind_another_runs(grid):
+    good, cut = (finished(grid, {name: Row(share(n, 40))}) for name, n in (("good", 36), ("poor", 2)))
+    assert standings(*pool(grid.store, [good, cut])) == ["wins", "behind"]
+    cut = changed(grid, cut, cut_off={"chain on openai:poor": 38})
+    assert standings(*pool(grid.store, [good, cut])) == ["leads", "in doubt"]
+
+
+def test_runs_scored_by_two_versions_of_a_scorer_are_not_pooled(grid, monkeypatch):
+    new = finished(grid, {"good": Row(share(40, 40))})
+    monkeypatch.setattr(MatchedAnswer, "version", 1)
+    old = finished(grid, {"poor": Row(share(0, 40))})
+    assert len({group.title for group in pool(grid.store, [new, old])}) == 2
