@@ -15,6 +15,7 @@ from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.suites import saved
 from bakeoff.evals.suites.folders import zipped
+from bakeoff.evals.suites.loading import TO_SETTLE
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import (
     drafts,
@@ -78,7 +79,7 @@ def _new(workspace: Workspace) -> None:
     def create(cases: Sequence[Case]) -> list[str]:
         with uploads.on_disk(files) as paths:
             warnings = saved.create_suite(name, cases, paths, subject)
-        saved.add_passages(name, read.passages)
+        saved.add_passages_and_doubts(name, read)
         return warnings
 
     documents: dict[str, str] = {}
@@ -106,9 +107,12 @@ def _open(workspace: Workspace, name: str) -> None:
         _actions(workspace, name, own)
     suite = workspace.suite(name)
     say(f"{counted(len(suite.cases), 'question')}, {counted(len(suite.corpus), 'document')}")
-    with st.container():
+    with st.container(), errors_shown():
         for warning in suite.warnings:
             say(for_page(warning), "warning")
+        if own and TO_SETTLE in suite.warnings and (press := once.button("The references are right", name)):
+            press.do(workspace.saved_suite(name).clear_doubts)
+            once.done("suites", "New runs take the references as saved.")
     questions, chunks, adding, drafting = st.tabs(
         ["Questions", "Chunks", "Add or remove files", "Draft questions"]
     )
@@ -223,7 +227,7 @@ def _add(workspace: Workspace, name: str, suite: Suite) -> None:
 
     def add() -> tuple[str, list[str]]:
         note = saved.add_new_cases(name, read.cases) if read.cases else ""
-        saved.add_passages(name, read.passages)
+        saved.add_passages_and_doubts(name, read)
         if not files:
             return note, []
         with uploads.on_disk(files) as paths:

@@ -90,7 +90,7 @@ def create(
     elif questions and plain:
         read = saved.read_new(questions, pairs(column or []))
         _warn([*read.warnings, *saved.create_suite(name, read.cases, documents or [], subject)])
-        saved.add_passages(name, read.passages)
+        saved.add_passages_and_doubts(name, read)
     else:
         raise InputError("Give --questions, with any --documents and --subject, or else only --copy.")
     remark(f"Saved {name} in {saved.folder_of(name)}.")
@@ -113,7 +113,7 @@ def add(
     if read:
         _warn(read.warnings)
         remark(saved.add_new_cases(name, read.cases))
-        saved.add_passages(name, read.passages)
+        saved.add_passages_and_doubts(name, read)
 
 
 @suites.command()

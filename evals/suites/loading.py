@@ -13,7 +13,7 @@ from bakeoff.evals.datasets.formats.documents import DOCUMENT_SUFFIXES
 from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.questions.case_files import has_changed
 from bakeoff.evals.records.locations import home, named_suites
-from bakeoff.evals.records.suite import FieldRules, Suite, TrajectoryRule
+from bakeoff.evals.records.suite import FieldRules, Misreading, Suite, TrajectoryRule
 from bakeoff.evals.records.trust import require_inside, require_local_models
 from bakeoff.evals.records.validation import Record, read_toml, validated
 from bakeoff.evals.scoring.labels import check_labels, find_labels
@@ -24,6 +24,10 @@ from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.task_type import Source
 
 QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml")
+TO_SETTLE = Misreading(
+    "That was said of the file that this suite was saved from. Check the saved references, then press "
+    "“The references are right” on Suites, or delete `doubts` from suite.toml."
+)
 
 
 class _SuiteFile(Record):
@@ -40,6 +44,8 @@ class _SuiteFile(Record):
     fields: FieldRules = FieldRules()
     # If left out, they are found among the references. An empty list says that there are none.
     labels: tuple[str, ...] | None = Field(default=None, max_length=1000)
+    # How the files that it was saved from may have been misread.
+    doubts: tuple[str, ...] = ()
 
 
 def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) -> Suite:
@@ -105,6 +111,9 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
             raise InputError(f"the replies of a {kind.name} suite cannot be JSON. Delete reply_schema.")
     if file.instructions.strip() or schema:
         suite = suite.model_copy(update={"instructions": file.instructions.strip(), "reply_schema": schema})
+    if file.doubts:
+        warnings = dict.fromkeys([*map(Misreading, file.doubts), TO_SETTLE, *suite.warnings])
+        suite = suite.model_copy(update={"warnings": tuple(warnings)})
     labels = find_labels(suite.cases) if file.labels is None else file.labels
     suite = suite.model_copy(update={"fields": file.fields, "labels": labels})
     return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})

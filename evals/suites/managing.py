@@ -59,6 +59,12 @@ class SavedSuite:
             others = {key: value for key, value in settings.get(kind.table, {}).items() if key not in options}
             write_settings(folder, settings | {kind.table: others | chosen})
 
+    def clear_doubts(self) -> None:
+        with locked():
+            folder = existing(self.name)
+            settings = read_toml(folder / "suite.toml")
+            write_settings(folder, {key: value for key, value in settings.items() if key != "doubts"})
+
     def rename(self, name: str) -> None:
         with locked():
             folder = existing(self.name)

@@ -19,11 +19,11 @@ from bakeoff.evals.datasets.questions.reading import Questions, read_questions
 from bakeoff.evals.datasets.questions.writing import as_row, write_questions, write_rows
 from bakeoff.evals.records.copies import question_key, same_question
 from bakeoff.evals.records.locations import bundled_suites, home, named_suites
-from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.suite import Case, Misreading, Suite
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.validation import read_toml
 from bakeoff.evals.suites.folders import gather, write_settings, write_suite
-from bakeoff.evals.suites.loading import kind_by_shape, load_suite
+from bakeoff.evals.suites.loading import TO_SETTLE, kind_by_shape, load_suite
 from bakeoff.evals.tasks import DEFAULT_TASK_TYPE, find_task_type
 
 Row = Mapping[str, str]
@@ -97,6 +97,7 @@ def copy_suite(name: str, like: Suite) -> None:
     _require_table(like)
     with locked(), new_folder(name) as folder:
         write_suite(folder, like, like.cases)
+        _write_doubts(folder, like.warnings)
 
 
 def add_case(suite_name: str, case: Case, like: Suite | None = None) -> Case:
@@ -177,10 +178,20 @@ def add_documents(name: str, documents: Sequence[Path]) -> list[str]:
         return gather(documents, corpus_in(existing(name)))
 
 
-def add_passages(name: str, passages: Mapping[str, str]) -> None:
-    """Saves the documents that a questions file held. Each is named by its text, so none is replaced."""
+def add_passages_and_doubts(name: str, read: Questions) -> None:
+    """Saves what a questions file gave beside its cases. Each passage is named by its text, so none is replaced."""
     with locked():
-        _write_passages(existing(name), passages)
+        _write_doubts(existing(name), read.warnings)
+        _write_passages(existing(name), read.passages)
+
+
+def _write_doubts(folder: Path, warnings: Sequence[str]) -> None:
+    """Saved questions are read literally, so a doubt about the first reading would not arise again."""
+    if doubts := [f"{each}" for each in warnings if isinstance(each, Misreading) and each != TO_SETTLE]:
+        settings = read_toml(folder / "suite.toml")
+        write_settings(
+            folder, settings | {"doubts": [*dict.fromkeys([*settings.get("doubts", ()), *doubts])]}
+        )
 
 
 def _write_passages(folder: Path, passages: Mapping[str, str]) -> None:

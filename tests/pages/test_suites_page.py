@@ -132,3 +132,10 @@ def test_retrievers_keep_their_headings_and_the_winner_is_saved(open_page, mine)
     labelled(app.selectbox, "Use in runs").set_value("bm25, k 2")
     assert "bm25, k 1" in text_of(click(app, "Save to the suite"))
     assert load_suite("mine").options == {"retriever": "bm25", "k": 2}
+
+
+def test_a_saved_doubt_is_cleared_by_confirming_the_references(open_page, mine):
+    (mine / "suite.toml").write_text('doubts = ["This looks like a log."]')
+    app = open_page("suites", suite="mine")
+    assert "looks like a log" in text_of(app)
+    assert "looks like a log" not in text_of(click(app, "The references are right"))
