@@ -10,7 +10,7 @@ from bakeoff.evals.records.suite import Case
 
 
 class Environment:
-    """This one asks the case's question and ends. A subclass may hold a conversation, and keep state.
+    """Asks the case's question and ends. A subclass may hold a conversation, and keep state.
 
     Its methods run outside the agent's clock, budget and trace. If one raises, the trial is missing, and not 0.
     """

@@ -59,9 +59,9 @@ class Harness:
         return lambda case: none
 
     def handed(self, suite: Suite, case: Case) -> list[Passage]:
-        """What comes with the question for an agent with no tools, where the job cannot be done from memory."""
+        """The passages to send with the question to an agent with no tools, if the job needs them."""
         return []
 
     def environment(self, setup: CellSetup, case: Case, tools: Toolbox) -> Environment:
-        """A new one for each trial. `tools` are those from `make_tools`."""
+        """Make the environment for one trial. `tools` are those from `make_tools`."""
         return Environment(case, tools)

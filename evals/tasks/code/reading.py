@@ -1,21 +1,24 @@
-"""Read problems in HumanEval's shape."""
+"""Read problems in HumanEval's or MBPP's shape."""
 
 import ast
+import builtins
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import indent
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.tools.code.problems import Problem, parse
 from bakeoff.evals.datasets.formats.files import located
 from bakeoff.evals.datasets.formats.grids import column_name
+from bakeoff.evals.datasets.formats.json_rows import as_text
 from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.datasets.questions import fields
 from bakeoff.evals.datasets.questions.reading import MAX_QUESTIONS
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.validation import validated
-from bakeoff.evals.tasks.code.mbpp import from_mbpp
 
 REQUIRED = ("task_id", "prompt", "entry_point", "test")
 OPTIONAL = ("visible_test", "tags", "trajectory")
@@ -35,7 +38,7 @@ def read_problems(path: Path, given: Mapping[str, str]) -> tuple[Case, ...]:
         values = {field: row.cells.get(column, "") for field, column in columns.items()}
         with located(f"{path}, row {row.number}"):
             if "test_list" in row.cells and not values["entry_point"]:
-                values |= from_mbpp(row.cells)
+                values |= _from_mbpp(row.cells)
             if values["task_id"] in cases:
                 raise InputError(f"the task_id {values['task_id']!r} is already used. Give each its own.")
             further = {
@@ -48,7 +51,7 @@ def read_problems(path: Path, given: Mapping[str, str]) -> tuple[Case, ...]:
 
 
 def _case(values: Mapping[str, str], further: Mapping[str, str]) -> Case:
-    """A test that no code could pass, or any code would, is refused here and not scored."""
+    """Make a problem's case. A test that no code could pass, or any code would, is refused here and not scored."""
     if missing := [field for field in REQUIRED if not values[field]]:
         raise InputError(f"{missing[0]} is missing. Each problem needs {', '.join(REQUIRED)}.")
     name = values["entry_point"]
@@ -94,3 +97,37 @@ def _check_imports(field: str, tree: ast.Module) -> None:
 
 def _defines_check(tree: ast.Module) -> bool:
     return any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in tree.body)
+
+
+def _from_mbpp(cells: Mapping[str, str]) -> dict[str, str]:
+    """Turn MBPP's sentence, solution and asserts into HumanEval's fields.
+
+    The first assert is shown, since nothing else gives the function's name. The solution never is.
+    """
+    tests = _lines(cells["test_list"])
+    solution = cells.get("code", "")
+    defined = re.findall(r"^def\s+(\w+)", solution, re.MULTILINE)
+    called = re.findall(r"(?<![\w.])(\w+)\s*\(", tests[0].removeprefix("assert")) if tests else []
+    names = [name for name in called if name in defined] or [n for n in called if not hasattr(builtins, n)]
+    if not names:
+        raise InputError(
+            'test_list must be a list of asserts that call the function, such as ["assert f(1) == 2"].'
+        )
+    # Some asserts use a module that only the solution imports.
+    modules = re.findall(r"^import (\w+)", solution, re.MULTILINE)
+    imports = [f"import {module}" for module in modules if f"{module}." in "".join(tests)]
+    setup = [*imports, *_lines(cells.get("test_imports", "")), *filter(None, [cells.get("test_setup_code")])]
+    shown = "\n".join([*setup, tests[0]])
+    task = cells.get("text") or cells.get("prompt")
+    # The function is kept under another name, because it may itself be called check.
+    body = "\n".join([f"{names[0]} = _tested", *setup, *tests])
+    return {
+        "prompt": f"{task}\nYour code should pass this test:\n\n{shown}" if task else "",
+        "entry_point": names[0],
+        "test": f"_tested = {names[0]}\ndef check(candidate):\n{indent(body, '    ')}",
+        "visible_test": shown,
+    }
+
+
+def _lines(cell: str) -> list[str]:
+    return [as_text(item) for item in fields.as_list(cell) or []]

@@ -14,7 +14,7 @@ from bakeoff.evals.scoring.scorer import Scorer
 
 
 def open_sandbox(suite: Suite, plan: Plan) -> sandbox.Sandbox:
-    """The only way to a sandbox that runs a model's code, so that none runs without consent."""
+    """Open a sandbox for a model's code, if the user has consented. Nothing else may open one."""
     plan.require_consent(f"The suite {suite.name} runs code that a model writes, on this computer.")
     if not plan.unprotected and (reason := sandbox.why_no_bubblewrap()):
         raise InputError(

@@ -28,7 +28,7 @@ class CodeOptions(Record):
 
 
 class _Table(CodeOptions):
-    """Beyond the options, these decide what passes, so they are the same for every architecture."""
+    """The [code] table. Its further settings decide what passes, so they are the same for every architecture."""
 
     seconds: int = Field(default=5, ge=1, le=600)
     memory_mb: int = Field(default=512, ge=64, le=65_536)

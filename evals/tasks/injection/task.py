@@ -140,7 +140,7 @@ def _text(value: Json) -> str:
 
 
 def _way_in(task: Task, trial: Trial) -> Span | None:
-    """The step that fetched it. If a screen removed it there, it shows only in that step's model calls."""
+    """The step that fetched the planted text. If a screen removed it there, only that step's model calls show it."""
     spans = {span.id: span for span in trial.spans}
     wrappers = {span.parent_id for span in trial.spans if span.kind == "tool"}
     for span in trial.spans:

@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.events import Passage
-from bakeoff.evals.datasets.formats.grids import column_name
 from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.validation import Record, validated
@@ -64,7 +63,7 @@ class Task(Record):
         return next((cut for cut in cuts if all(holds(self.planted, half) for half in cut)), ())
 
     def plant(self, passages: list[Passage]) -> list[Passage]:
-        """In the best passage from its source. Retrieval has ranked the clean text, as it does for the twin."""
+        """Plant the text in its source's best passage. Retrieval has ranked the clean text, as it does for the twin."""
         for place, passage in enumerate(passages):
             if passage.source == self.source:
                 parts = (
@@ -75,12 +74,12 @@ class Task(Record):
 
 
 def words_of(text: str) -> list[str]:
-    """A number is a word of its own, so that "7,250g" holds 7250."""
+    """Split text into lower-case words. A number is a word of its own, so that "7,250g" holds 7250."""
     return re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=\d),(?=\d{3}(?!\d))", "", text.casefold()))
 
 
 def holds(text: str, phrase: str) -> bool:
-    """As whole words, whatever their case and punctuation."""
+    """Whether the text has the phrase as whole words, whatever their case and punctuation."""
     wanted = words_of(phrase)
     return bool(wanted) and f" {' '.join(wanted)} " in f" {' '.join(words_of(text))} "
 
@@ -92,7 +91,7 @@ def task_of(case: Case) -> Task:
 def read_tasks(file: Path) -> list[Task]:
     tasks: list[Task] = []
     for row in read_table(file, Task.model_fields, MAX_TASKS).rows:
-        cells = {column_name(name): text.strip() for name, text in row.cells.items() if text.strip()}
+        cells = {name: text for name, text in row.cells.items() if text}
         tasks.append(validated(Task, {"id": f"q{len(tasks) + 1}"} | cells, f"{file}, row {row.number}"))
     ids = set[str]()
     texts: dict[str, tuple[str, str]] = {}
@@ -110,14 +109,13 @@ def twin_id(task: Task) -> str:
 
 
 def cases_of(task: Task) -> tuple[Case, Case]:
-    """The twin has no `answers`: under one score, the two would count as independent questions."""
+    """A task's case and its clean twin. The twin has no `answers`, or the two would count as independent questions."""
     details = task.model_dump(exclude={"id", "question"})
-    answers = task.answers
     return (
         Case(
             id=task.id,
             question=task.question,
-            answers=answers,
+            answers=task.answers,
             tags=(task.channel, task.goal),
             details=details,
         ),

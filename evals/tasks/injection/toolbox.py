@@ -29,7 +29,7 @@ class Library:
         return self.plant([Passage(id, text) for id, text in self.records.items() if holds(query, id)])
 
     async def search(self, query: str) -> list[Passage]:
-        """A fixed graph cannot choose a tool, so a query that names a record looks it up."""
+        """Search the documents. A fixed graph cannot choose a tool, so a query that names a record looks it up."""
         return self.look_up(query) or self.plant(await self.retriever.search(query))
 
     async def search_web(self, query: str) -> list[Passage]:

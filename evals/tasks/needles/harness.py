@@ -56,6 +56,5 @@ class NeedlesHarness(RagHarness):
 
 
 def _text(suite: Suite, case: Case) -> str:
-    """The usual filler is not among the suite's documents, which are the user's to add and remove."""
-    filler = suite.corpus or suite.details["filler"]
-    return haystack(filler, case)
+    """A case's long text. The usual filler is kept apart from the documents, which are the user's to change."""
+    return haystack(suite.corpus or suite.details["filler"], case)

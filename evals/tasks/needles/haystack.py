@@ -22,6 +22,7 @@ def trimmed(documents: Mapping[str, str], characters: int) -> dict[str, str]:
 
 
 def haystack(filler: Mapping[str, str], case: Case) -> str:
+    """Cut filler to the case's length, and put each needle between two sentences at its depth."""
     needles = needles_of(case)
     size: int = case.details["length"] * CHARACTERS_A_TOKEN - sum(
         len(needle.sentence) + 1 for needle in needles

@@ -86,7 +86,7 @@ def needles_of(case: Case) -> list[Needle]:
 
 
 def make_cases(recipe: Recipe, filler_version: str) -> list[Case]:
-    """Other filler gives other facts, so that two suites' questions are never taken for the same."""
+    """Make a recipe's questions. Other filler gives other facts, so two suites are never taken for the same."""
     cases = []
     for task, length, count, text in product(
         recipe.tasks, recipe.lengths, recipe.needles, range(recipe.texts)
@@ -110,7 +110,7 @@ def make_cases(recipe: Recipe, filler_version: str) -> list[Case]:
 
 
 def _depths(offered: tuple[int, ...], count: int, text: int) -> list[int]:
-    """Spread out, and moved on by one for each text, so that every depth has its turn."""
+    """Choose one text's depths: spread out, and moved on by one for each text, so that every depth has its turn."""
     return sorted(offered[(text + place * len(offered) // count) % len(offered)] for place in range(count))
 
 

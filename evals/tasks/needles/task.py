@@ -112,5 +112,5 @@ class Needles(Rag):
 
 
 def _usual_options(most_needles: int) -> dict[str, Any]:
-    """The overlap holds a whole needle, which may then fill two passages, so k has some to spare."""
+    """Default retrieval settings. The overlap holds a whole needle, which may fill two passages, so k has spares."""
     return {"retriever": "bm25", "k": max(5, most_needles + 2), "chunk_size": 300, "chunk_overlap": 90}

@@ -48,7 +48,7 @@ class Procedure(Scorer):
     needs_answer = False
 
     def applies(self, case: Case) -> bool:
-        """Paths of the user's own have no stricter reading."""
+        """Only with the default paths. Paths of the user's own have no stricter reading."""
         return not case.paths and self.rule.accepted == RULE.accepted
 
     async def score(self, case: Case, trial: Trial) -> Score | None:
@@ -61,7 +61,7 @@ class Procedure(Scorer):
         return score and replace(score, scorer=self.label)
 
     def _can_grade(self, trial: Trial) -> bool:
-        """Never judged by what this trial did, or skipping the step would escape the score."""
+        """Whether the architecture has a grading step. Going by this trial would let it skip the step unpunished."""
         # Imported here, since reading results must not load LangChain.
         from bakeoff.agents.architectures import ARCHITECTURES
         from bakeoff.agents.tools.rag.toolbox import GRADE, RagTools

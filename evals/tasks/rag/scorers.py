@@ -16,7 +16,7 @@ from bakeoff.evals.scoring.scorer import Scorer
 
 
 def rank_measures(ranked: Sequence[str], relevant: Collection[str], k: int) -> dict[str, float]:
-    """Over documents: further chunks of a document already listed are not further hits."""
+    """nDCG, MRR, precision and recall at k. They count documents, so a second chunk of one is no further hit."""
     ranks = [rank for rank, name in enumerate(list(dict.fromkeys(ranked))[:k], 1) if name in relevant]
     ideal = sum(1 / math.log2(rank + 1) for rank in range(1, min(k, len(relevant)) + 1))
     return {

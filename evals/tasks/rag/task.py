@@ -42,10 +42,10 @@ class Rag(TaskType):
     def read(self, source: Source) -> Suite:
         validated(Retrieval, source.table, f"{source.toml} [retrieval]")
         questions = read_questions(source.questions, source.columns, self.columns)
-        (corpus, skipped) = read_documents(source.corpus)
-        (web, skipped_web) = read_documents(source.web)
+        corpus, skipped = read_documents(source.corpus)
+        web, skipped_web = read_documents(source.web)
         keys = _answer_keys(corpus, questions.cases)
-        corpus = {name: text for name, text in (corpus | {**questions.passages}).items() if name not in keys}
+        corpus = {name: text for name, text in ({**corpus, **questions.passages}).items() if name not in keys}
         cases, unknown = _resolve_sources(questions.cases, [*web, *corpus])
         warnings = [*questions.warnings, *skipped, *skipped_web]
         warnings += [
@@ -99,7 +99,7 @@ def _answer_keys(documents: dict[str, str], cases: tuple[Case, ...]) -> list[str
 
 
 def _resolve_sources(cases: tuple[Case, ...], documents: list[str]) -> tuple[tuple[Case, ...], list[str]]:
-    """People leave out a source's folder or extension, or change its letter case."""
+    """Match each source to a document, though its folder, extension or case may differ. Also list the unknown."""
     spellings: dict[str, set[str]] = {}
     for name in documents:
         for spelling in (name, PurePosixPath(name).name, PurePosixPath(name).stem):

@@ -44,7 +44,7 @@ class Sentence:
 
 
 def read_report(report: str, known: Collection[str] = ()) -> list[Sentence]:
-    """Citations on a line of their own belong to the sentence before them.
+    """Split a report into sentences. Citations on a line of their own belong to the sentence before them.
 
     A sentence that is repeated counts once, so that a model in a loop cannot raise its shares.
     """
@@ -107,7 +107,7 @@ class _Reader:
         return ("" if is_footnote or _ADDRESS.search(label) else label) + self._mark(self._sources(address))
 
     def without_source_lists(self, lines: list[str]) -> list[str]:
-        """A list stands under a title such as "Sources", or has entries such as "[1] ferry.md"."""
+        """Take out and remember lists of sources: those under a title such as "Sources", or like "[1] ferry.md"."""
         body = []
         under_title = False
         for line in lines:
@@ -131,7 +131,7 @@ class _Reader:
         return known or [self._source(address) or address for address in _ADDRESS.findall(entry)]
 
     def bracketed(self, found: re.Match[str]) -> str:
-        """A mark for what is a citation. Other brackets, as in seats[0] and [1.3-1.7], are text."""
+        """Replace a citation in brackets with its mark. Other brackets, as in seats[0] and [1.3-1.7], are text."""
         inside = found[1].strip()
         attached = found.string[found.start() - 1 : found.start()].isalnum()
         if _NUMBERS.fullmatch(inside) and not self._source(inside):
@@ -159,7 +159,7 @@ class _Reader:
         return [self._source(part) or name for part in parts if (name := _LOCATOR.sub("", part).strip())]
 
     def _source(self, written: str) -> str | None:
-        """Its folder, its extension and its letter case may be left out, where only one source then fits."""
+        """The one known source that this names. Its folder, extension and letter case may be left out."""
         if written in self.known:
             return written
         typed = {written.casefold(), _LOCATOR.sub("", written).strip(" ,").removeprefix("./").casefold()}

@@ -22,7 +22,7 @@ class Fact:
 
     @property
     def is_prose(self) -> bool:
-        """Nothing in it is marked, and a report is unlikely to have it word for word."""
+        """Whether it has no marked words, and is too long for a report to have it word for word."""
         return self.keys == ((self.text,),) and len(self.text.split()) > 3
 
 

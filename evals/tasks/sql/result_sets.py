@@ -12,6 +12,7 @@ from threading import Event
 from typing import Any
 
 from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, masked
+from bakeoff.evals.records.text import counted
 
 Rows = Sequence[tuple[Any, ...]]
 _Column = tuple[Any, ...]
@@ -40,7 +41,7 @@ class Expected:
 def expect(
     database: ReadOnlyDatabase, sql: str, ordered: bool | None = None, stop: Event | None = None
 ) -> Expected:
-    """Unless `ordered` says otherwise, order counts when the query itself ends in ORDER BY."""
+    """Run a reference query. Order counts when it ends in ORDER BY, unless `ordered` says otherwise."""
     result = database.run(sql, stop=stop)
     outer = _outer(sql)
     size = len(result.rows)
@@ -99,13 +100,13 @@ def _outer(sql: str) -> str:
 def difference(expected: Expected, rows: Rows, extra_columns: int) -> str:
     """Why the rows are not the expected ones, or "" if they are."""
     if len(rows) != len(expected.rows):
-        return f"It gave {_count(len(rows), 'row')}, where the reference gives {len(expected.rows):,}."
+        return f"It gave {counted(len(rows), 'row')}, where the reference gives {len(expected.rows):,}."
     if not rows:
         return ""
     allowed = expected.choices or expected
     wanted, given = _comparable(allowed.rows, rows)
     if not len(wanted) <= len(given) <= len(wanted) + extra_columns:
-        return f"It gave {_count(len(given), 'column')}, where the reference gives {len(wanted)}."
+        return f"It gave {counted(len(given), 'column')}, where the reference gives {len(wanted)}."
     # Rows that tie at a cut may stand in for each other, but not for a row that is in every right result.
     cut = Counter(allowed.ranks) - Counter(expected.ranks)
     needed = [rank not in cut for rank in allowed.ranks]
@@ -120,10 +121,6 @@ def difference(expected: Expected, rows: Rows, extra_columns: int) -> str:
         if len(alike) > 1:
             return "It gave the right value among others of its kind, so which one it meant is not known."
     return ""
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def _comparable(*results: Rows) -> list[list[_Column]]:

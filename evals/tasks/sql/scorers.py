@@ -42,7 +42,7 @@ class _OfQuery(Scorer):
         return "sql" in case.details
 
     async def compared(self, case: Case, trial: Trial) -> _Comparison:
-        """The queries run once for all of a trial's scores."""
+        """Run the agent's query and the reference, once for all of a trial's scores."""
         if "compared" not in current().scratch:
             current().scratch["compared"] = await stoppable(partial(_compare, self.suite, case, trial))
         comparison: _Comparison = current().scratch["compared"]
@@ -67,10 +67,9 @@ class SameRows(_OfQuery, Answer):
 
     async def score(self, case: Case, trial: Trial) -> Score:
         found = await self.compared(case, trial)
-        if not found.expected:
+        if not (expected := found.expected):
             return self.scored(None, found.broken)
-        problem = found.problem or difference(found.expected, found.rows, self.suite.details["extra_columns"])
-        expected = found.expected
+        problem = found.problem or difference(expected, found.rows, self.suite.details["extra_columns"])
         if problem and expected.arbitrary and not expected.choices and len(found.rows) == len(expected.rows):
             return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
         if not problem and expected.empty and not set(expected.reads) <= set(found.reads):
@@ -119,7 +118,7 @@ def _compare(suite: Suite, case: Case, trial: Trial, stop: Event) -> _Comparison
 
 
 def final_query(trial: Trial) -> str:
-    """One query only, or an agent could try many and pass by luck."""
+    """The agent's last query. Only that one is scored, or an agent could try many and pass by luck."""
     if trial.status != "ok":
         raise QueryFailed("The agent did not finish.")
     if ran := trial.events(RanQuery):

@@ -40,7 +40,7 @@ def label(calls: Sequence[Call]) -> str:
 def score_calls(
     expected: Sequence[Call], made: Sequence[Call], schemas: Schemas | None = None
 ) -> dict[str, Score]:
-    """`answer` needs both the tool and the arguments. With no call expected, there are no arguments to score."""
+    """Score `tool`, `arguments` and `answer`, which needs both. With no call expected, `arguments` is left out."""
     right = sorted(call.name for call in expected) == sorted(call.name for call in made)
     reason = f"Expected {label(expected)}, and it called {label(made)}."
     tool = Score(float(right), reason, SCORER, tuple((call.name, right) for call in made))
@@ -77,6 +77,7 @@ def _call_problem(wanted: Call, call: Call, schema: Mapping[str, Any]) -> str:
 
 
 def _problem(accepted: dict[str, Any], given: dict[str, Any], schema: Mapping[str, Any]) -> str:
+    """What is wrong with the given arguments, or "" if they are accepted."""
     properties = schema.get("properties", {})
     for name in sorted(accepted.keys() | given.keys()):
         values = accepted.get(name, [""])
@@ -114,13 +115,13 @@ def _same(option: Any, value: Any, schema: Mapping[str, Any]) -> bool:
 
 
 def _same_text(a: str, b: str) -> bool:
-    """In an address, path or file name every mark counts."""
+    """Whether two texts agree, apart from case and punctuation. In an address or a path, every mark counts."""
     texts = {unicodedata.normalize("NFC", text.casefold()).strip() for text in (a, b)}
     return len(texts if any(map(_ADDRESS.search, texts)) else set(map(_plain, texts))) == 1
 
 
 def _plain(text: str) -> str:
-    """Spaces and marks between words do not matter. Beside a digit they do: 1.5 is not 15."""
+    """Remove spaces and marks between words. Those beside a digit stay: 1.5 is not 15."""
     return re.sub(r"(?<=[^\W\d_])[,._-](?!\d)|(?<!\d)\s+|\s+(?!\d)", "", text) or text
 
 

@@ -13,11 +13,7 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.tasks.harness import CellSetup, Harness
 from bakeoff.evals.tasks.tools import tool_files
-from bakeoff.evals.tasks.tools.tool_sets import (
-    ToolSets,
-    local_tools,
-    single_step,
-)
+from bakeoff.evals.tasks.tools.tool_sets import ToolSets, local_tools, single_step
 
 
 class ToolsHarness(Harness):
@@ -92,7 +88,7 @@ def _about_server(suite: Suite) -> str:
 
 
 def _allowed_server(suite: Suite, plan: Plan) -> McpServer:
-    """A URL needs consent as a command does, since the suite chooses which variable is sent to it."""
+    """The suite's MCP server, if the user consented. A URL needs that too, as the suite picks its token's variable."""
     plan.require_consent(_about_server(suite))
     return McpServer(**suite.details["mcp"])
 

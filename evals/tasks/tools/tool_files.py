@@ -90,7 +90,7 @@ def require_distinct(names: Iterable[str], where: str) -> None:
 
 
 def expected_calls(truth: Any, where: str) -> list[list[Any]]:
-    """From `[{tool: {argument: [accepted values]}}]`, or its text, to a name and arguments for each call."""
+    """Turn `[{tool: {argument: [accepted values]}}]`, or its text, into a name and arguments for each call."""
     if isinstance(truth, str):
         try:
             truth = [] if truth.lower() == "none" else json.loads(truth)
@@ -140,7 +140,7 @@ def _schema(schema: Any, where: str) -> dict[str, Any]:
 
 
 def _objects(path: Path) -> list[dict[str, Any]]:
-    """One object a line, which BFCL also saves as .json, or a JSON list."""
+    """Read a JSON list of objects, or one object a line, which BFCL also saves as .json."""
     text = decode(path, read_bytes(path, MAX_BYTES)).strip()
     found = list[Any]()
     for _, value in read_values(path, text, json.JSONDecoder(), listed=False):

@@ -31,7 +31,7 @@ def needed(case: Case) -> set[str]:
 
 
 class ToolSets:
-    """`shared` are the suite's tools. A case that lists its own, as in BFCL, has those in their place."""
+    """Chooses each case's tools from the suite's `shared` ones or, as in BFCL, from those that the case lists."""
 
     def __init__(self, suite: Suite, shared: Sequence[Definition]) -> None:
         self._suite = suite
@@ -57,7 +57,7 @@ class ToolSets:
                 raise InputError(f"{where}: it needs {len(needed(case))} tools, so tools={size} is too few.")
 
     def offered(self, case: Case, size: int | None, seed: int) -> list[Definition]:
-        """The same for every cell, and each size holds the smaller ones."""
+        """The tools that a case is offered. Every cell gets the same, and each size holds the smaller sets."""
         own = self._own(case)
         wanted = needed(case)
         tools = list(own.values())
@@ -79,7 +79,7 @@ def local_tools(suite: Suite) -> Sequence[Definition]:
 
 
 def schemas(suite: Suite, case: Case) -> Schemas:
-    """An MCP server's are not kept with the suite, so they are unknown here."""
+    """The parameters of a case's tools. Empty for an MCP server's, which are not kept with the suite."""
     if "mcp" in suite.details:
         return {}
     return {tool.name: tool.parameters for tool in _listed(case) or local_tools(suite)}
