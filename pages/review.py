@@ -8,7 +8,7 @@ from bakeoff.agents.runtime.errors import KnownError
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
-from bakeoff.evals.analysis.sampling import Item, Turn
+from bakeoff.evals.analysis.sampling import Item, ReviewerView
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.room import shown_name
@@ -57,7 +57,7 @@ def _queue(workspace: Workspace, id: str, is_owner: bool) -> None:
             _reviewers(workspace, id, turn)
 
 
-def _reviewers(workspace: Workspace, id: str, turn: Turn) -> None:
+def _reviewers(workspace: Workspace, id: str, turn: ReviewerView) -> None:
     """Lets the owner choose who labels, and take back what anyone has labelled."""
     with st.expander("Who labels"):
         if workspace.room:
@@ -84,7 +84,7 @@ def _do(act: Callable[..., None], *arguments: object) -> None:
         st.session_state["review-error"] = f"That was not stored. {error}"
 
 
-def _buttons(workspace: Workspace, id: str, turn: Turn) -> None:
+def _buttons(workspace: Workspace, id: str, turn: ReviewerView) -> None:
     """Draw the label buttons. Each key names its answer, so a second press cannot label one not yet seen."""
     item = turn.item.id if turn.item else ""
     last = turn.last.id if turn.last else 0
@@ -124,7 +124,7 @@ def _item(item: Item, results: Results) -> None:
         say(item.answer)
 
 
-def _progress(turn: Turn) -> None:
+def _progress(turn: ReviewerView) -> None:
     said = f"{counted(turn.marked, 'answer')} labelled, {counted(turn.questions, 'question')} finished."
     if turn.left and turn.questions < ENOUGH_QUESTIONS:
         said += f" From {ENOUGH_QUESTIONS} questions on, your labels correct the scores."

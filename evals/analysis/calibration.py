@@ -30,6 +30,7 @@ class Agreement:
 
 
 def agreement(judged: Sequence[tuple[Labelled, Score]]) -> Agreement:
+    """Compare a scorer's verdicts with people's labels of the same answers."""
     pairs = [(label.right, score.value == 1) for label, score in judged if score.value is not None]
     accuracy = _share([truth == said for truth, said in pairs])
     kappa = None
@@ -59,7 +60,7 @@ def agreement(judged: Sequence[tuple[Labelled, Score]]) -> Agreement:
 
 
 def agreement_with_people(store: Store, experiment: Experiment) -> dict[str, Agreement]:
-    """For each scorer, on the trials whose answers a person has labelled."""
+    """Each scorer's agreement with people, on the trials whose answers a person has labelled."""
     cases = {case.id: case for case in store.suite(experiment).cases}
     judged: dict[str, list[tuple[Labelled, Score]]] = {}
     for stored in store.trials.overruled(experiment.id):

@@ -32,7 +32,7 @@ class Classification:
 
 
 def classify(questions: Sequence[Choices], labels: Collection[str]) -> Classification:
-    """Over the labels that were expected or chosen. Each question weighs 1, shared among its replicates.
+    """Score each label that was expected or chosen. Each question weighs 1, shared among its replicates.
 
     A choice that is no label, such as a failure, lowers the expected label's recall and nobody's precision.
     """

@@ -33,7 +33,7 @@ class Side:
 
     def settings(self) -> dict[str, Any]:
         experiment = self.results.experiment
-        (model, label) = self.cell
+        model, label = self.cell
         found: dict[str, Any] = {
             "model": model,
             "architecture": label,
@@ -99,7 +99,7 @@ class Side:
         )
 
     def failures(self, questions: Collection[str] | None = None) -> Counter[str]:
-        """Wrong answers, to those questions or to all, by the first thing that went wrong."""
+        """Count wrong answers, to those questions or to all, by the first thing that went wrong."""
         if "answer" not in self.results.scores:
             return Counter()
         rows = self.results.rows(self.cell)
@@ -116,7 +116,7 @@ class Pairing:
     means: dict[str, tuple[float, float]]
     # After less before; None if they share no question.
     difference: Difference | None
-    # The same as people would score it, where the verdict rests on their marks.
+    # The same as people would score it, where the verdict rests on their labels.
     corrected: Difference | None
     # The scores that `difference` rests on, with the copies of a question as its replicates.
     questions: tuple[ByCase, ByCase]
@@ -128,7 +128,7 @@ def race_order(*runs: Results) -> list[str]:
 
 
 def pair(before: Side, after: Side, score: str) -> Pairing:
-    """Two suites can use one id for different questions, so the questions must agree as well."""
+    """Compare two cells on the questions that they share. An id is not enough, since two suites may both use it."""
     old, new = (side.results.by_case(score).get(side.cell, {}) for side in (before, after))
     imported = not (before.results.experiment.plan and after.results.experiment.plan)
     shared = [
@@ -151,6 +151,7 @@ def pair(before: Side, after: Side, score: str) -> Pairing:
 
 
 def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
+    """Each setting in which two cells differ, with both values."""
     old = before.settings()
     new = after.settings()
     differing = [name for name in old | new if old.get(name) != new.get(name)]

@@ -1,4 +1,4 @@
-"""The score that people would give, from a scorer on every question and marks on a random few.
+"""The score that people would give, from a scorer on every question and labels on a random few.
 
 This is prediction-powered inference with power tuning (Angelopoulos and others, 2023). See docs/statistics.md.
 Questions run along each array's last axis, so that a simulation can pass all its draws at once.
@@ -21,7 +21,7 @@ from bakeoff.evals.analysis.stats import (
 )
 
 # The weight of each of four imagined questions: right and wrong, at the scorer's lowest and highest score.
-# They stand for mistakes that a few marks may not have met, and so widen the interval near 0 and 1.
+# They stand for mistakes that a few labels may not have met, and so widen the interval near 0 and 1.
 _IMAGINED = 0.6
 # Two cells are compared only at these numbers of labelled questions, each with its share of the error rate. What
 # is unspent goes to the comparison made once every question is labelled. So looking after each label is safe.
@@ -33,10 +33,10 @@ CHECKPOINTS = {
 
 @dataclass(frozen=True)
 class Marked:
-    """One cell's questions, with those of the random sample first."""
+    """One cell's scores and human labels, with the questions of the random sample first."""
 
     scores: Floats
-    # For the sample only: people's score, and the least and most that it could be where a mark is lacking.
+    # For the sample only: people's score, and the least and most that it could be where a label is lacking.
     marks: Floats
     least: Floats
     most: Floats
@@ -44,13 +44,13 @@ class Marked:
     scored: bool = True
 
     def first(self, count: int) -> "Marked":
-        """As it was when the sample had so many questions."""
+        """The cell as it was when the sample had `count` questions."""
         marks, least, most = (each[..., :count] for each in (self.marks, self.least, self.most))
         return replace(self, marks=marks, least=least, most=most)
 
     @property
     def whole(self) -> bool:
-        """People have marked everything, which leaves the scorer no part."""
+        """Whether people have labelled everything, so that the scorer plays no part."""
         return self.marks.shape == self.scores.shape and np.array_equal(self.least, self.most)
 
 
@@ -201,7 +201,7 @@ def _regress(scores: Floats, sampled: Floats, marks: Floats, weights: Floats) ->
 
     centred = sampled - average(sampled)
     spread = np.maximum(average(centred**2), NOISE)
-    # Power tuning: the scorer is trusted as far as it predicts the marks, and noise not at all.
+    # Power tuning: the scorer is trusted as far as it predicts the labels, and noise not at all.
     trust = np.clip(average(centred * (marks - average(marks))) / spread, 0, 1)
     shift = scores.mean(-1, keepdims=True) - average(sampled)
     # A question counts for more where the sample has too few with its score.
@@ -210,7 +210,7 @@ def _regress(scores: Floats, sampled: Floats, marks: Floats, weights: Floats) ->
 
 
 def _error(errors: Floats, marks: Floats, weights: Floats, cell: Marked) -> Floats:
-    """Chance chose the questions from the job, and then the sample from the questions."""
+    """The standard error from two draws: the questions from all possible ones, and the sample from the questions."""
     size = weights.sum()
     questions = cell.scores.shape[-1]
     spread = (marks - (marks @ weights)[..., None] / size) ** 2 @ weights / size

@@ -27,7 +27,7 @@ class Effect:
 
 
 def effects(cells: Mapping[CellKey, Scores]) -> tuple[Effect, ...]:
-    """Each factor with two or more levels, on the questions all cells have; empty if the grid has a hole."""
+    """Test each factor with two or more levels, on the questions all cells have. Empty if the grid has a hole."""
     cells = {cell: scores for cell, scores in cells.items() if cell[0] != OWN_MODEL}
     models = sorted({model for model, _ in cells})
     architectures = sorted({architecture for _, architecture in cells})

@@ -1,4 +1,4 @@
-"""The test that a run's claims rest on: a grid's, a race's, or one on scores corrected by people's marks."""
+"""The test that a run's claims rest on: a grid's, a race's, or one on scores corrected by people's labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ class Evidence:
         self.corrected = score == "answer" and results.reviewed.ready
         # A slice of a random order is in random order too, so a race's test holds for it.
         self.race = None if results.experiment.race_margin is None else self._race_among(None)
-        # A race chose when to stop, which is a look of its own for the marks' test.
+        # A race chose when to stop, which counts as one more interim analysis for the labels' test.
         self.level = level_at(results.experiment.looks + bool(self.race)) / results.slices_among
         self._means = Means(results.by_question(score))
         self.plain = rank(self._means, margin, self.race.pick if self.race else None, self.level)
@@ -30,7 +30,7 @@ class Evidence:
 
     @property
     def intervals(self) -> dict[CellKey, Interval]:
-        """Best first."""
+        """Each cell's score, best first."""
         if not self.ranking:
             return {}
         order = [self.ranking.leader, *(each.rival for each in self.ranking.comparisons)]
@@ -40,7 +40,7 @@ class Evidence:
         return {cell: scores[cell][self._score] for cell in order}
 
     def shown_among(self, cells: Sequence[CellKey]) -> Sequence[CellKey]:
-        """Which of these are shown to be within the margin of the best of them."""
+        """Which of these cells are confirmed to be within the margin of the best of them."""
         results = self._results
         # A cell with no score could be the best.
         if not self.ranking or not 1 < len(self.ranking.comparisons) + 1 == len(results.cells):
@@ -90,7 +90,7 @@ class Evidence:
 
 
 def _as_raced(ranking: Ranking, race: Standing[CellKey]) -> Ranking:
-    """A test made for a fixed number of questions says nothing valid of a race."""
+    """Replace a ranking's claims with the race's. A test made for a fixed number of questions does not hold there."""
     places = {cell: place for place, cell in enumerate([*race.alive, *race.dropped])}
     comparisons = [
         replace(
@@ -105,7 +105,7 @@ def _as_raced(ranking: Ranking, race: Standing[CellKey]) -> Ranking:
 
 
 def _confirmed(ranking: Ranking, race: Standing[CellKey]) -> Ranking:
-    """The race went by the scorer alone, so a claim needs both it and the marks."""
+    """Keep the claims that both the labels and the race support, since the race went by the scorer alone."""
     comparisons = [
         replace(
             each,

@@ -8,14 +8,15 @@ from bakeoff.evals.analysis.comparing import Side, differing_settings
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.copies import question_key
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.scoring.trajectory import Trajectory
 
 MAX_RUNS = 30
 # Two runs of the same questions are alike if both have scores for more than this share of them.
 _MOSTLY = 0.9
-# What a score rests on. Tags and further columns change no score, but for the one tag that does.
-_ASKED = {"question", "answers", "route", "sources", "history", "paths", "details", "rubric"}
+# What a score rests on, beside the question and its `unanswerable` tag. Other tags and columns change no score.
+_EXPECTED = {"answers", "route", "sources", "paths", "details", "rubric"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def history(
     runs: Iterable[Results],
     scorers: Callable[[str], Mapping[str, Collection[str]]],
 ) -> list[Point]:
-    """`scorers` gives, for an experiment's id, what gave each score's values."""
+    """A point for each run that has the cell's score. `scorers` gives an experiment's scorers, by score."""
     asked, scored = _questions(chosen, cell, score)
     scored_by = set(scorers(chosen.experiment.id).get(score, ()))
     points = []
@@ -84,16 +85,16 @@ def history(
 
 
 def _known(results: Results, scorers: Collection[str]) -> bool:
-    """A run of our own in which the agent always failed names no scorer, and would score 0 by any."""
+    """Whether a run's scorer is known. One of ours in which the agent always failed names none, but is 0 by any."""
     return bool(scorers or results.experiment.plan)
 
 
 def _questions(results: Results, cell: CellKey, score: str) -> tuple[list[str], set[str]]:
-    """Those that the cell was asked, and those that it has a score for."""
+    """Fingerprints of the questions that the cell was asked, and of those that it has a score for."""
     cases = (results.cases[id] for id in set(results.trials["case_id"].iloc[results.rows(cell)]))
     prints = {
         case.id: fingerprint(
-            case.question or case.id, case.unanswerable, case.model_dump(mode="json", include=_ASKED)
+            question_key(case), case.unanswerable, case.model_dump(mode="json", include=_EXPECTED)
         )
         for case in cases
     }

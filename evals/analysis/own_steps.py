@@ -23,7 +23,7 @@ class OwnSteps:
 
 
 def own_steps(results: Results) -> OwnSteps | None:
-    """None if every path was understood with no map, or there is nothing to map."""
+    """Find the steps that a user could map. None if every path was understood with no map, or there are none."""
     plan = results.experiment.plan
     if not plan or "trajectory" not in results.scores:
         return None

@@ -57,7 +57,10 @@ def choose(
     confirmed: Sequence[CellKey],
     dropped: Collection[CellKey] = (),
 ) -> Pick:
-    """`means` has the cells that may be picked, best first, and `confirmed` those that are good enough."""
+    """Pick the cheapest confirmed cell or, with none, the best guess.
+
+    `means` has the cells that may be picked, best first, and `confirmed` those that are good enough.
+    """
 
     def thrift(cell: CellKey) -> tuple[float, ...]:
         summary = summaries[cell]

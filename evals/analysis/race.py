@@ -1,4 +1,4 @@
-"""A test that may look after every trial: which cells can stop, and is one shown to be good enough?
+"""A test that may look after every trial: which cells can stop, and is one confirmed to be good enough?
 
 For each pair of cells, a gambler bets question by question that the first is no more than the margin below
 the second. If that is false the game is unfair to them, so by Ville's inequality their stake ever grows
@@ -32,10 +32,10 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Dropped(Generic[C]):
-    """`by` is shown to be better than this cell, or at most the margin below it."""
+    """Why a cell is out: `by` is confirmed to be better than it, or at most the margin below it."""
 
     by: C
-    # What showed it: the first so many questions of the order, with so many replicates of each.
+    # What confirmed it: the first so many questions of the order, with so many replicates of each.
     questions: int
     replicates: int
     # How far it is behind `by` on the questions that both have. It is chosen by stopping, so it runs high.
@@ -53,32 +53,27 @@ class Standing(Generic[C]):
     dropped: dict[C, Dropped[C]]
     # None until some trial has a score.
     pick: C | None
-    # Every cell that is shown to be within the margin of the best, the pick first. One guarantee covers them all.
+    # Every cell confirmed to be within the margin of the best, the pick first. One guarantee covers them all.
     good_enough: tuple[C, ...]
-    # Shown to be worse than the pick, allowing for every pair. A race seldom runs a cell long enough for this.
+    # Confirmed to be worse than the pick, allowing for every pair. A race seldom runs a cell long enough for this.
     beaten: tuple[C, ...]
-    # Those that have run, and those of the full grid.
+    # How many trials have run, and how many the full grid has.
     trials: int
     full_grid: int
-    # The most that the race may still run. With none left it is over, whether or not the pick is shown.
+    # The most that the race may still run. With none left it is over, whether or not the pick is confirmed.
     left: int
     # Cells that cost less than a confirmed pick, and are neither confirmed to be good enough nor ruled out.
     cheaper: tuple[C, ...] = ()
 
     @property
     def decided(self) -> bool:
-        """No further trial could change the pick."""
+        """Whether no further trial could change the pick."""
         return self.shown and not self.cheaper
 
     @property
     def shown(self) -> bool:
-        """If not, the pick is a best guess."""
+        """Whether the pick is statistically confirmed. If not, it is a best guess."""
         return bool(self.good_enough)
-
-    @property
-    def clear(self) -> bool:
-        """The pick beats every other cell."""
-        return self.shown and len(self.beaten) == len(self.alive) + len(self.dropped) - 1
 
     @property
     def saved(self) -> int:
@@ -127,7 +122,7 @@ class Race(Generic[C]):
         self._stale = np.zeros((2, count, count), bool)
 
     def record(self, cell: C, question: str, replicate: int, score: float | None) -> None:
-        """`replicate` starts at 1. A score is from 0 to 1, or None if missing, and only then may be replaced."""
+        """Record a score from 0 to 1, or None if it is missing; only None may be replaced. `replicate` starts at 1."""
         row = self._rows[cell]
         place = self._places[question]
         self._ran[row, replicate - 1, place] = True
@@ -141,7 +136,7 @@ class Race(Generic[C]):
         self._stale[:, self._depths[:, replicate - 1 :].max(axis=1) > place, row] = True
 
     def record_cost(self, cell: C, question: str, replicate: int, cost: float | None) -> None:
-        """`cost` is None if it is unknown. A race that is told no costs goes by scores alone."""
+        """Record a trial's cost, or None if it is unknown. A race that is told no costs goes by scores alone."""
         row = self._rows[cell]
         costs = self._costs.setdefault((replicate, self._places[question]), {})
         if row in costs:
@@ -153,12 +148,12 @@ class Race(Generic[C]):
         costs[row] = cost
 
     def leave_out(self, question: str) -> None:
-        """For a question that the score does not apply to, whatever the answer."""
+        """Stop counting a question that the score does not apply to, whatever the answer."""
         self._counts[self._places[question]] = False
         self._stale[:] = True
 
     def alive(self) -> list[C]:
-        """The cheapest first, and then the leader. The race is over when one is left.
+        """The cells still in the race: the cheapest first, and then the leader. It is over when one is left.
 
         A dropped cell comes back if the one that ruled it out is dropped, until another rules it out too.
         """
@@ -184,7 +179,7 @@ class Race(Generic[C]):
             able = (other for other in running if not cheaper[row, other] and self._wins(other, [row]).all())
             by = worse[row] if row in worse else next(able)
             margin = 0.0 if row in worse else self.margin
-            replicates, questions = self._shown_at(by, [row], margin, len(order) - 1)[0].tolist()
+            replicates, questions = self._won_at(by, [row], margin, len(order) - 1)[0].tolist()
             behind = float(leads[by, row] / max(shared[by, row], 1))
             return Dropped(self._cells[by], questions, replicates, behind, row in worse)
 
@@ -215,7 +210,7 @@ class Race(Generic[C]):
         rivals = [other for other in order if other != row and other not in worse]
 
         def confirmed(hundredths: int) -> bool:
-            return bool(self._shown_at(row, rivals, hundredths / 100, len(order) - 1)[:, 0].all())
+            return bool(self._won_at(row, rivals, hundredths / 100, len(order) - 1)[:, 0].all())
 
         return bisect_left(range(100), True, key=confirmed) / 100
 
@@ -252,7 +247,7 @@ class Race(Generic[C]):
 
     @staticmethod
     def _order(leads: Floats, shared: Floats) -> list[int]:
-        """By each cell's worst match. The guarantee does not rest on this order."""
+        """Sort the cells by how each does against its strongest rival. The guarantee does not rest on this order."""
         answered = shared.diagonal()
         # A few lucky answers must not put a cell that is new, or whose service is down, in the lead.
         seasoned = 2 * answered >= answered.max()
@@ -284,11 +279,11 @@ class Race(Generic[C]):
         """Whether it is confirmed to be at most the margin below each rival or, if `outright`, to be above it."""
         won = self._won[int(outright), row]
         stale = self._stale[int(outright), row]
-        # A new score replaces the worst case, so what has been shown stays shown.
+        # A new score replaces the worst case, so a bet that was won stays won.
         unsettled = (stale & ~won).tolist()
         if asked := [rival for rival in rivals if unsettled[rival]]:
             # Only a bet against the best cell can make a bad pick, and each of the others has one such bet.
-            found = self._shown_at(row, asked, 0.0 if outright else self.margin, len(self._cells) - 1)
+            found = self._won_at(row, asked, 0.0 if outright else self.margin, len(self._cells) - 1)
             won[asked] = found.any(axis=1)
             stale[asked] = False
         answer: Flags = won[rivals]
@@ -297,9 +292,9 @@ class Race(Generic[C]):
     def _beats(self, row: int, rivals: list[int]) -> Flags:
         # Among equal cells, any pair's bet could be won by luck, in either direction.
         pairs = len(self._cells) * (len(self._cells) - 1)
-        return self._shown_at(row, rivals, 0.0, pairs)[:, 0] > 0
+        return self._won_at(row, rivals, 0.0, pairs)[:, 0] > 0
 
-    def _shown_at(self, row: int, rivals: list[int], margin: float, bets: int) -> NDArray[np.int_]:
+    def _won_at(self, row: int, rivals: list[int], margin: float, bets: int) -> NDArray[np.int_]:
         """For each rival, the replicates and questions after which the bet was won, or two zeros."""
         found = np.zeros((len(rivals), 2), int)
         for replicates, depth in enumerate(self._depths[row].tolist(), 1):
@@ -317,7 +312,7 @@ class Race(Generic[C]):
 
 
 def race_level(looks: int) -> float:
-    """An extended run may have been a grid, whose verdict had a chance of its own to be wrong."""
+    """A race's error rate. It is halved for an extended run, whose earlier verdict could also have been wrong."""
     return ALPHA if looks == 1 else ALPHA / 2
 
 
@@ -342,11 +337,11 @@ def anytime_difference(gaps: Floats) -> Difference:
 
 
 def fewest_questions(cells: int, margin: float) -> int:
-    """To drop a cell that gets all of them wrong, where another gets all right."""
+    """How many questions it takes to drop a cell that gets all of them wrong, where another gets all right."""
     flawless = wealth(np.full(100, (1 + margin) / (1 - margin)))
     return int(np.argmax(flawless >= (cells - 1) / (ALPHA * _share(1)))) + 1
 
 
 def _share(replicates: int) -> float:
-    """Replicates are not new questions, so each number of them is a test of its own. The shares sum to 1."""
+    """The share of the error rate for the test at this many replicates. Each number has its own, and they sum to 1."""
     return FIRST_REPLICATE if replicates == 1 else (1 - FIRST_REPLICATE) / (replicates * (replicates - 1))

@@ -27,7 +27,7 @@ Scores = Mapping[str, Sequence[float]]
 """Question id to that question's replicate scores."""
 
 Within = Callable[[CellKey, CellKey], bool]
-"""Whether the first cell is shown to lead the second by no more than the margin."""
+"""Whether the first cell is confirmed to lead the second by no more than the margin."""
 
 # What all the looks after the first may add, together, to the chance of a false claim.
 LATER_LOOKS = 0.02
@@ -46,7 +46,7 @@ class Comparison:
     difference: Difference | None  # None when they share no question. Not adjusted for other comparisons.
     adjusted_p: float
     beaten: bool
-    within_margin: bool  # Shown to be at most the margin below the leader; a beaten rival can be, too.
+    within_margin: bool  # Confirmed to be at most the margin below the leader; a beaten rival can be, too.
     more_questions: int | None  # None when the rival is beaten or is not behind on the shared questions.
 
 
@@ -57,7 +57,7 @@ class Ranking:
 
     @property
     def clear(self) -> bool:
-        """There is a rival, and the leader beats every one."""
+        """Whether there is a rival, and the leader beats every one."""
         return bool(self.comparisons) and all(comparison.beaten for comparison in self.comparisons)
 
 
@@ -115,12 +115,10 @@ class Means:
         return int((~np.isnan([self._rows[cell] for cell in cells])).all(axis=0).sum())
 
     def difference(self, a: CellKey, b: CellKey) -> Difference | None:
-        ours = self._scores[a]
-        theirs = self._scores[b]
-        shared = sorted(ours.keys() & theirs.keys())
-        return (
-            paired_difference([ours[id] for id in shared], [theirs[id] for id in shared]) if shared else None
-        )
+        ours, theirs = self._scores[a], self._scores[b]
+        if not (shared := sorted(ours.keys() & theirs.keys())):
+            return None
+        return paired_difference([ours[id] for id in shared], [theirs[id] for id in shared])
 
     def largest_gap(self, a: CellKey, b: CellKey, alpha: float) -> float:
         gaps = self.gaps(a, b)
@@ -130,16 +128,16 @@ class Means:
         return _more_questions(self.gaps(a, b), alpha)
 
     def within(self, margin: float, level: float, theirs: "Means | None" = None) -> Within:
-        def shown(a: CellKey, b: CellKey) -> bool:
+        def confirmed(a: CellKey, b: CellKey) -> bool:
             gaps = self.gaps(a, b, theirs)
             # A wrong claim needs some cell to pass against the truly best, so the rivals are family enough.
             return len(gaps) > 0 and at_most(gaps, margin, level / 2 / (len(self._rows) - 1))
 
-        return shown
+        return confirmed
 
 
 class Watched(Means):
-    """For scores that people look at as they come in. Each cell's questions are in the order of their arrival."""
+    """Means with a test that holds while people watch. Each cell's questions are in the order of their arrival."""
 
     def difference(self, a: CellKey, b: CellKey) -> Difference | None:
         ours, theirs = self._scores[a], self._scores[b]
@@ -165,9 +163,9 @@ def rank(
     )
     within = paired.within(margin, level)
     differences = [paired.difference(leader, rival) for rival in rivals]
-    # Any cell could have come first, so the family is every pair. Those not tested count as p = 1.
+    # Any cell could have come first, so the family is every pair.
     pairs = math.comb(len(overall), 2)
-    adjusted = holm([each.p_value if each else 1.0 for each in differences] + [1.0] * (pairs - len(rivals)))
+    adjusted = holm([each.p_value if each else 1.0 for each in differences], pairs)
 
     def compare(rival: CellKey, difference: Difference | None, adjusted_p: float) -> Comparison:
         if difference is None:
@@ -195,7 +193,7 @@ def answered(scores: Scores) -> Scores:
 
 
 def as_good(cells: Sequence[CellKey], within: Within, ranking: Ranking | None = None) -> list[CellKey]:
-    """Those shown to be within the margin of every other, since the leader may not be the truly best.
+    """The cells confirmed to be within the margin of every other, since the leader may not be the truly best.
 
     It is quickest with the best first. A rival that `ranking` has as beaten does not count against its leader.
     """
@@ -223,12 +221,12 @@ def despite_missing(
         return list(good)
     scored = set().union(*map(answered, cells.values()))
 
-    def filled(value: float) -> dict[CellKey, Scores]:
+    def filled(value: float) -> dict[CellKey, dict[str, Sequence[float]]]:
         found = {cell: dict(scores) for cell, scores in cells.items()}
         for cell, questions in missing.items():
             for question in filter(scored.__contains__, questions):
                 found[cell][question] = [*found[cell].get(question, ()), value]
-        return dict(found)
+        return found
 
     low = filled(0.0)
     high = filled(1.0)
@@ -238,12 +236,12 @@ def despite_missing(
 
 
 def fewest_questions(cells: int, level: float = ALPHA) -> int:
-    """With fewer, not even a cell that is ahead on every one can win."""
+    """The fewest questions with which a cell that is ahead on every one can win."""
     return math.ceil(math.log2(2 * math.comb(cells, 2) / level))
 
 
 def visible_gap(questions: int, cells: int, replicates: int, level: float = ALPHA) -> float | None:
-    """Roughly the least true gap that a run of this size shows four times in five; None if there is none."""
+    """Roughly the least true gap that a run of this size confirms four times in five; None if there is none."""
     if questions < fewest_questions(cells, level):
         return None
     kept = _USUAL_CORRELATION + (1 - _USUAL_CORRELATION) / replicates

@@ -42,23 +42,12 @@ PER_TRIAL = (
     "model_calls", "input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens",
     "cost_usd", "judge_cost_usd", "repeats", "failed_calls", "unreadable",
 )  # fmt: skip
-_LABELS = (
-    "id",
-    "model",
-    "architecture",
-    "case_id",
-    "replicate",
-    "status",
-    "trajectory",
-    "cause",
-    "answer_scorer",
-    "expected",
-    "chosen",
-)
+_KEY = ("model", "architecture", "case_id", "replicate")
+_LABELS = ("id", *_KEY, "status", "trajectory", "cause", "answer_scorer", "expected", "chosen")
 
 
 def _meanings() -> dict[str, str]:
-    """Of every score but a user's own, in the order in which they are shown."""
+    """What each bundled score means, in the order in which scores are displayed."""
     of_kinds = [scorer for kind in TASK_TYPES.values() for scorer in kind.scorers]
     scorers: list[type[Scorer]] = [
         MatchedAnswer,
@@ -126,7 +115,7 @@ class CellSummary:
 
 
 class Results:
-    """A snapshot, safe to share between sessions. Each part is worked out when first asked for."""
+    """A snapshot of an experiment, safe to share between sessions. Each part is worked out when first asked for."""
 
     def __init__(self, store: Store, experiment: Experiment, only: Slice | None = None) -> None:
         self.experiment = experiment
@@ -256,7 +245,7 @@ class Results:
 
     @property
     def main_scores(self) -> tuple[str, str]:
-        """The two that are shown side by side."""
+        """The two scores that are displayed side by side."""
         kind = TASK_TYPES.get(self.suite.kind)
         if Fields.name in self.scores:
             return "answer", Fields.name
@@ -290,12 +279,12 @@ class Results:
             cells or [summary.cell for summary in self.cells],
             case_ids or self.cases,
             plan.replicates if plan else self.trials["replicate"].max(),
-            # A race's bets need a margin below 1, and what is shown for a smaller margin holds for a larger.
+            # A race's bets need a margin below 1, and what is confirmed for a smaller margin holds for a larger.
             min(margin, 0.99),
             looks or self.experiment.looks,
             self.copies,
         )
-        keys = zip(*(self.trials[name].tolist() for name in _LABELS[1:5]), strict=True)
+        keys = zip(*(self.trials[name].tolist() for name in _KEY), strict=True)
         costs = [None if math.isnan(cost) else cost for cost in self.trials["cost_usd"].tolist()]
         outcomes = map(Outcome, self.trials["status"].tolist(), self._given, costs)
         kept = {key: each for key, each in zip(keys, outcomes, strict=True) if not cells or key[:2] in cells}
@@ -335,7 +324,7 @@ class Results:
         return self._rows.get(cell, [])
 
     def stored(self, ids: Iterable[int]) -> list[StoredTrial]:
-        """With their traces. One that has been retried or deleted since is left out."""
+        """Load these trials with their traces. One that has been retried or deleted since is left out."""
         found = []
         for id in ids:
             with suppress(InputError):
@@ -343,11 +332,11 @@ class Results:
         return [each for each in found if each.experiment_id == self.experiment.id]
 
     def scores_with_parts(self, score: str) -> dict[int, Score]:
-        """By trial id. No trace is read."""
+        """One score of each trial, with its reason and parts, by trial id. No trace is read."""
         return self._store.trials.in_force(self.experiment.id, score)
 
     def by_case(self, score: str) -> dict[CellKey, ByCase]:
-        """Missing scores are left out. Replicates are in order, whichever finished first."""
+        """Each cell's scores by case, without the missing ones. Replicates are in order, whichever finished first."""
         if score not in self._by_case:
             cells: dict[CellKey, ByCase] = {}
             if score in self.scores:
@@ -389,11 +378,11 @@ class Results:
         return {k: chance for k, chance in pass_k(list(questions.values())).items() if k <= most}
 
     def missing(self, score: str, cell: CellKey) -> int:
-        """Trials that should have this score and do not. One that it does not apply to is not missing."""
+        """How many trials should have this score and do not. One that it does not apply to is not missing."""
         return len(self.missing_from(score, cell))
 
     def missing_from(self, score: str, cell: CellKey) -> list[str]:
-        """The question of each such trial."""
+        """The question of each trial whose score is missing."""
         if score not in self._with_gaps:
             return []
         rows = self.missing_among(score, self.rows(cell))
@@ -438,7 +427,7 @@ class Results:
         found = {}
         for cell in self.experiment.plan.cells() if self.experiment.plan else ():
             if cell.variant.architecture.is_custom:
-                trials = self.trials.iloc[self._rows.get(cell.key, [])]
+                trials = self.trials.iloc[self.rows(cell.key)]
                 spans = ["model" in each for each in _parse(self._timings[trials.index].tolist())]
                 called = (trials["model_calls"] > 0) | np.array(spans, dtype=bool)
                 asked = set(trials["case_id"][called])

@@ -1,4 +1,4 @@
-"""An experiment's scores as corrected by its random marks. See docs/review.md."""
+"""An experiment's scores as corrected by people's labels on a random sample. See docs/review.md."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,13 +22,13 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.store import Store
 
-# With fewer marked questions than this in some cell, intervals are valid but too wide to decide by.
+# With fewer labelled questions than this in some cell, intervals are valid but too wide to decide by.
 ENOUGH_QUESTIONS = min(CHECKPOINTS)
 
 
 @dataclass(frozen=True)
 class Corrected(Interval):
-    # The cell's answers in the sample that have a mark.
+    # The cell's answers in the sample that have a label.
     labels: int
 
 
@@ -42,17 +42,20 @@ class _Question:
 
 
 class Reviewed:
-    """`lead_score` predicts the marks. Any score would be valid, and a better one gives narrower intervals."""
+    """Each cell's corrected score, and comparisons between cells.
+
+    `lead_score` predicts the labels. Any score would be valid, and a better one gives narrower intervals.
+    """
 
     def __init__(
         self, store: Store, experiment: Experiment, lead_score: str, trial_ids: Container[int]
     ) -> None:
         self.cells: dict[CellKey, Corrected] = {}
         self._questions: dict[CellKey, dict[str, _Question]] = {}
-        # Answers in the sample that have a mark, and that lack one.
+        # Answers in the sample that have a label, and that lack one.
         self.marked = 0
         self.unmarked = 0
-        # The questions marked in full, in the cell that has fewest.
+        # The questions labelled in full, in the cell that has fewest.
         self.fewest = 0
         self.ready = False
         # How many labelled questions it takes for cells to be compared again. None once all are labelled.
@@ -133,7 +136,7 @@ class Reviewed:
             label = labels[case_id][attempt.answer] if attempt.answer else score
             if label is not None:
                 return label, label, label
-            # People skip what is hard, so a lacking mark is neither left out nor taken on trust.
+            # People skip what is hard, so a missing label is neither left out nor taken on trust.
             return fmean(said[score >= 0.5] or [score]), 0.0, 1.0
 
         found = self._questions[cell] = {}
@@ -164,7 +167,7 @@ class Reviewed:
         return [case_id for case_id in first if all(case_id in other for other in others)]
 
     def _marked(self, cell: CellKey, ids: Iterable[str]) -> Marked | None:
-        """The sample's questions come first already, since it is the start of the order."""
+        """A cell's scores and labels on these questions. The sample is the start of their order, so it comes first."""
         questions = [self._questions[cell][id] for id in ids]
         if not (marks := [each.marks for each in questions if each.marks]):
             return None
@@ -192,20 +195,20 @@ class Reviewed:
         return lambda a, b: self.largest_gap(a, b, level / (len(self.cells) - 1)) <= margin
 
     def more_questions(self, a: CellKey, b: CellKey, alpha: float) -> None:
-        """More labels narrow a corrected comparison, and more questions seldom do."""
+        """Always None: more labels narrow a corrected comparison, and more questions seldom do."""
 
 
 def _in_sample(labels: Mapping[str, Mapping[str, float | None]]) -> list[str]:
-    """The questions as far as people have got in the random order, whether or not each was marked.
+    """The questions as far as people have got in the random order, whether or not each was labelled.
 
-    Taking only the finished ones would favour those on which cells agree or fail, since they need fewer marks.
+    Taking only the finished ones would favour those on which cells agree or fail, since they need fewer labels.
     """
     order = list(labels)
     given = [list(each.values()) for each in labels.values()]
     begun = [place for place, each in enumerate(given) if each.count(None) < len(each)]
     if not begun:
         return []
-    # It ends at the first question from there that is still waiting for a mark.
+    # It ends at the first question from there that is still waiting for a label.
     return order[
         : next((place for place in range(begun[-1], len(order)) if None in given[place]), len(order))
     ]

@@ -1,4 +1,4 @@
-"""Which answers people are asked to mark, and in what order. See docs/review.md."""
+"""Which answers people are asked to label, and in what order. See docs/review.md."""
 
 import getpass
 import hashlib
@@ -34,7 +34,7 @@ class Attempt:
     trial_id: int
     cell: CellKey
     case_id: str
-    # Empty where there is nothing to mark, as when the agent failed.
+    # Empty where there is nothing to label, as when the agent failed.
     answer: str
     failed: bool
     # The id under which that answer is labelled. Copies of a question share it.
@@ -42,22 +42,22 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ReviewerView:
     """What one reviewer sees."""
 
     item: Item | None
     last: Mark | None
     skipped: int
     marked: int
-    # Questions that are marked in full, and answers that nobody has marked.
+    # Questions that are labelled in full, and answers that nobody has labelled.
     questions: int
     left: int
-    # How many marks each person has made.
+    # How many labels each person has given.
     reviewers: Counter[str]
 
 
 def login_name() -> str:
-    """The reviewer, outside a workshop."""
+    """The reviewer's name outside a workshop."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):
@@ -105,7 +105,7 @@ class Sample:
 
     @cached_property
     def items(self) -> dict[str, list[Item]]:
-        """By question. Within one, the order is random too, so that it cannot give a cell away."""
+        """The distinct answers to each question. Their order is random too, so that it cannot give a cell away."""
         kind = find_task_type(self._suite.kind)
         cases = {case.id: case for case in self._suite.cases}
         found = {}
@@ -119,7 +119,7 @@ class Sample:
         return found
 
     def unmarked(self) -> Iterator[list[Item]]:
-        """Each question's answers that still need a mark."""
+        """Each question's answers that still need a label."""
         labels = self.marks.labels()
         return filter(
             None, ([item for item in items if item.id not in labels] for items in self.items.values())
@@ -135,8 +135,8 @@ class Sample:
         self.marks.draw(item.id for item in drawn)
         return drawn
 
-    def turn(self, reviewer: str) -> Turn:
-        """Holds the next answer for this person, so that nobody else is given it meanwhile."""
+    def turn(self, reviewer: str) -> ReviewerView:
+        """Give a reviewer the next answer, and hold it so that nobody else is given it meanwhile."""
         asked = [items for items in self.items.values() if items]
         with self._store.database.write():
             marks = self.marks.all()
@@ -153,7 +153,7 @@ class Sample:
             item = next((item for item in free if item.id in holders), free[0] if free else None)
             if item:
                 self.marks.hold(item.id, reviewer)
-        return Turn(
+        return ReviewerView(
             item,
             last=own[-1] if own else None,
             skipped=sum(item.id in skipped for item in waiting),

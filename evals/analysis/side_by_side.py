@@ -7,6 +7,7 @@ from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.sampling import judged_answer
 from bakeoff.evals.analysis.stats import Difference, paired_difference
+from bakeoff.evals.records.copies import find_copies, same_question
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.preference import verdict_key
 from bakeoff.evals.storage.reusable import Verdicts
@@ -24,7 +25,7 @@ class SideBySide:
 
     @property
     def job_id(self) -> str:
-        """The same with the sides swapped, since the same verdicts are needed."""
+        """The judging job's id. It is the same with the sides swapped, since the same verdicts are needed."""
         return fingerprint([sorted([self.a, self.b]), self.judge, self.standard])
 
     def key(self, pair: "Pair", first: str, second: str) -> str:
@@ -43,14 +44,14 @@ class Pair:
 
     @property
     def orders(self) -> list[tuple[str, str]]:
-        """Empty where no judge is needed."""
+        """The two orders in which the judge is shown the answers. Empty where no judge is needed."""
         if self.a is None or self.b is None or self.a == self.b:
             return []
         return [(self.a, self.b), (self.b, self.a)]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Preference:
     pair: Pair
     winner: Literal["A", "B", "tie"]
     reason: str
@@ -58,7 +59,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Tally:
-    outcomes: list[Outcome]
+    outcomes: list[Preference]
     # Questions that lack a verdict, and the calls that would give them one.
     waiting: int
     calls_left: int
@@ -74,14 +75,14 @@ class Tally:
 
     @property
     def longer_won(self) -> list[bool]:
-        """For each win that the judge gave between answers of unequal length."""
+        """Whether the longer answer won, for each win that the judge gave between answers of unequal length."""
         judged = [each for each in self.outcomes if each.pair.orders and each.winner != "tie"]
         gaps = [(len(each.pair.b or "") - len(each.pair.a or ""), each.winner) for each in judged]
         return [(gap > 0) == (winner == "B") for gap, winner in gaps if gap]
 
 
 def tally(store: Store, asked: SideBySide) -> Tally:
-    """From stored verdicts alone."""
+    """Count wins and ties from the stored verdicts, without asking the judge."""
     pairs = pairs_of(store, asked)
     keys = [[asked.key(pair, *order) for order in pair.orders] for pair in pairs]
     needed = {key for both in keys for key in both}
@@ -94,42 +95,45 @@ def tally(store: Store, asked: SideBySide) -> Tally:
             for_a, for_b = (known[key] for key in both)
             if for_a.value == for_b.value:
                 reason = "It preferred whichever came first." if for_a.value else "It found neither better."
-                outcomes.append(Outcome(pair, "tie", reason))
+                outcomes.append(Preference(pair, "tie", reason))
             else:
                 outcomes.append(
-                    Outcome(pair, "A", for_a.reason) if for_a.value else Outcome(pair, "B", for_b.reason)
+                    Preference(pair, "A", for_a.reason)
+                    if for_a.value
+                    else Preference(pair, "B", for_b.reason)
                 )
     return Tally(outcomes, len(pairs) - len(outcomes), len(needed - known.keys()))
 
 
-def _without_a_judge(pair: Pair) -> Outcome:
+def _without_a_judge(pair: Pair) -> Preference:
     if pair.a == pair.b:
-        return Outcome(pair, "tie", "Neither answered." if pair.a is None else "The answers are the same.")
-    return Outcome(pair, "B" if pair.a is None else "A", "The other gave no answer.")
+        return Preference(pair, "tie", "Neither answered." if pair.a is None else "The answers are the same.")
+    return Preference(pair, "B" if pair.a is None else "A", "The other gave no answer.")
 
 
 def pairs_of(store: Store, asked: SideBySide, *, files: bool = False) -> list[Pair]:
-    """Two suites can use one id for different questions, so the text must agree as well."""
-    suites = [store.suite(store.get(side[0]), documents=files) for side in (asked.a, asked.b)]
+    """Both sides' answers to each question that they share. An id is not enough, since two suites may both use it."""
+    experiments = [store.get(side[0]) for side in (asked.a, asked.b)]
+    suites = [store.suite(experiment, documents=files) for experiment in experiments]
     a = _answers(store, suites[0], *asked.a)
     b = _answers(store, suites[1], *asked.b)
     # What only one side was told would favour it.
     instructions = suites[0].instructions if suites[0].instructions == suites[1].instructions else ""
+    imported = not all(experiment.plan for experiment in experiments)
     pairs = []
     for id, (case, answer) in a.items():
-        if id not in b:
+        if id not in b or not case.question.strip():
             continue
         other, other_answer = b[id]
-        if case.question.strip() and (case.question.strip(), case.history, case.inputs, case.files) == (
-            other.question.strip(),
-            other.history,
-            other.inputs,
-            other.files,
-        ):
+        # The judge is shown whatever came with the text, so that must agree too.
+        bare = not any(each.history or each.inputs or each.files for each in (case, other))
+        if same_question(case, other, text_only=imported and bare):
             # A reference that only one side has would favour it.
             shared = case if case.answers == other.answers else case.model_copy(update={"answers": ()})
             pairs.append(Pair(shared, answer, other_answer, instructions))
-    return pairs
+    # Copies of a question are its replicates, and only the first is judged.
+    copies = find_copies((pair.case for pair in pairs), imported=not experiments[0].plan)
+    return [pair for pair in pairs if pair.case.id not in copies]
 
 
 def _answers(

@@ -18,7 +18,7 @@ FEWEST_TESTED = math.ceil(math.log2(2 / ALPHA))
 
 @dataclass(frozen=True)
 class Reversal:
-    """A slice in which a rival is shown to beat the leader, which is ahead on the other questions."""
+    """A slice in which a rival is confirmed to beat the leader, which is ahead on the other questions."""
 
     slice: Slice
     leader: CellKey
@@ -38,7 +38,7 @@ def reversals(
     slices: Mapping[Slice, Collection[str]],
     raced: Sequence[str] = (),
 ) -> list[Reversal]:
-    """Surest first, with Holm's adjustment over every slice and rival.
+    """Find the slices in which a rival beats the leader, surest first, with Holm's adjustment over all of them.
 
     Picking the leader inflates its scores, which works against this claim: its rivals are family enough.
     `raced` has a race's questions in order. A race stops on its results, so it takes a test that allows for that.
@@ -72,14 +72,10 @@ def reversals(
                     else paired_difference([theirs[id] for id in asked], [ours[id] for id in asked])
                 )
                 found.append((part, rival, len(inside), gap, elsewhere))
-    adjusted = _adjusted([each[3].p_value for each in found], len(tested))
-    shown = [
+    adjusted = holm([each[3].p_value for each in found], len(tested))
+    confirmed = [
         Reversal(part, leader, rival, questions, gap, p_value, elsewhere, len(set(tested)))
         for (part, rival, questions, gap, elsewhere), p_value in zip(found, adjusted, strict=True)
         if p_value <= ALPHA
     ]
-    return sorted(shown, key=lambda each: (each.adjusted_p, -each.difference.mean))
-
-
-def _adjusted(p_values: Sequence[float], tests: int) -> list[float]:
-    return holm([*p_values, *[1.0] * (tests - len(p_values))])[: len(p_values)]
+    return sorted(confirmed, key=lambda each: (each.adjusted_p, -each.difference.mean))

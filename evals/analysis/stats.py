@@ -91,19 +91,19 @@ def disagreement(cases: Cases) -> float | None:
     return sum(split) / len(split) if split else None
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
+def holm(p_values: Sequence[float], tests: int = 0) -> list[float]:
+    """Holm's step-down adjustment, in the order given. In a larger family of `tests`, the others count as p = 1."""
     if not all(0 <= p <= 1 for p in p_values):
         raise ValueError("Every p-value must be a number from 0 to 1.")
     adjusted = [1.0] * len(p_values)
     floor = 0.0
     for place, index in enumerate(np.argsort(p_values)):
-        floor = max(floor, float(p_values[index]) * (len(p_values) - place))
+        floor = max(floor, float(p_values[index]) * (max(tests, len(p_values)) - place))
         adjusted[index] = min(floor, 1.0)
     return adjusted
 
 
-# Building blocks shared with ranking.py and effects.py.
+# Building blocks for the other files of this folder.
 
 
 def question_means(cases: Cases) -> Floats:

@@ -15,7 +15,7 @@ from bakeoff.agents.models.spec import AUTOMATIC, CallSettings, ModelRef
 from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.evals.analysis.calibration import Agreement, agreement_with_people
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.analysis.sampling import Sample, Turn, login_name
+from bakeoff.evals.analysis.sampling import ReviewerView, Sample, login_name
 from bakeoff.evals.analysis.side_by_side import SideBySide, Tally, tally
 from bakeoff.evals.exchange import export
 from bakeoff.evals.exchange.archive import read_archive, write_archive
@@ -404,7 +404,7 @@ class Workspace:
         label = Score(float(right), f"Marked {'right' if right else 'wrong'} by a person.", PERSON)
         self._store.trials.add_scores(trial_id, {"answer": label})
 
-    def review(self, id: str) -> Turn:
+    def review(self, id: str) -> ReviewerView:
         return Sample(self._store, self._to_label(id)).turn(self._reviewer)
 
     def is_open_for_labels(self, id: str) -> bool:

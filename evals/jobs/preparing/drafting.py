@@ -17,6 +17,7 @@ from bakeoff.agents.tools.rag.passages import Retrieval, split
 from bakeoff.evals.datasets.formats.files import clean
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.preflight import require_models
+from bakeoff.evals.records.copies import wording
 from bakeoff.evals.records.drafts import MAX_DRAFTS, Draft
 from bakeoff.evals.records.suite import Case
 
@@ -47,11 +48,11 @@ async def draft_questions(
     # The seed moves as the suite grows, so that asking again reaches other passages.
     passages = _spread(await asyncio.to_thread(split, documents, Retrieval()), seed=len(known))[:count]
     replies, failure = await _draft_all(passages, model, job.resources)
-    asked = {question.casefold() for question in known}
+    asked = {wording(question) for question in known}
     drafts = []
     for draft in filter(None, replies):
-        if draft.case.question.casefold() not in asked:
-            asked.add(draft.case.question.casefold())
+        if wording(draft.case.question) not in asked:
+            asked.add(wording(draft.case.question))
             drafts.append(draft)
     problems = [f"Drafting stopped early. {failure}"] if failure else []
     if len(passages) < count:

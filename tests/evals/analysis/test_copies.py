@@ -4,8 +4,10 @@ import pytest
 
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.evidence import Evidence
+from bakeoff.evals.analysis.history import history
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample
+from bakeoff.evals.analysis.side_by_side import SideBySide, pairs_of
 from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Case, Suite
@@ -17,10 +19,10 @@ GOOD = ("good", "chain")
 BAD = ("bad", "chain")
 
 
-def run_on(store, cases):
+def run_on(store, cases, name="run"):
     ids = [case.id for case in cases]
     suite = Suite(name="s", cases=tuple(cases))
-    run = store.create("run", suite, ids, plan=None, provenance=Provenance(), total=2 * len(ids))
+    run = store.create(name, suite, ids, plan=None, provenance=Provenance(), total=2 * len(ids))
     trials = [
         Trial(*cell, id, 1, answer=cell[0], scores={"answer": Score(float(cell == GOOD), "", "match/1")})
         for cell in (GOOD, BAD)
@@ -43,6 +45,22 @@ def test_one_question_under_eight_ids_names_no_winner(eight_copies):
 
 def test_comparing_two_cells_counts_copies_once(eight_copies):
     assert pair(Side(eight_copies, BAD), Side(eight_copies, GOOD), "answer").difference.p_value == 1
+
+
+def test_side_by_side_judges_copies_once(store, eight_copies):
+    id = eight_copies.experiment.id
+    assert len(pairs_of(store, SideBySide((id, *GOOD), (id, *BAD), "openai:judge"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("other", "same"), [({"question": "whose order"}, True), ({"inputs": {"id": 2}}, False)]
+)
+def test_side_by_side_and_the_history_agree_on_what_is_the_same_question(store, other, same):
+    case = Case(id="q", question="Whose order?", inputs={"id": 1})
+    a, b = run_on(store, [case]), run_on(store, [case.model_copy(update=other)], "later")
+    asked = SideBySide((a.experiment.id, *GOOD), (b.experiment.id, *GOOD), "openai:judge")
+    assert bool(pairs_of(store, asked)) == same
+    assert (not history(a, GOOD, "answer", [b], store.trials.scorers)[0].unlike) == same
 
 
 def test_copies_win_no_race(eight_copies):

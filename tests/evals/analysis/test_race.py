@@ -58,7 +58,7 @@ def test_a_hopeless_cell_is_dropped_after_the_fewest_questions():
 def test_identical_cells_are_both_good_enough_and_neither_wins():
     standing = play(steady(1, 1, questions=200))
     assert standing.good_enough == (0, 1)
-    assert not standing.clear
+    assert len(standing.beaten) < len(standing.alive) + len(standing.dropped) - 1
 
 
 def test_too_few_questions_leave_a_best_guess():
