@@ -37,9 +37,8 @@ class A2aAgent:
     async def reply(self, messages: list[BaseMessage]) -> Reply:
         refuse_files(messages, "Bakeoff does not send files over A2A.")
         # The server keeps the earlier turns under the context that it named.
-        question = (
-            current().question if current().scratch.get("a2a", {}).get("context_id") else current().asked
-        )
+        remembers = current().scratch.get("a2a", {}).get("context_id")
+        question = current().question if remembers else current().asked
 
         async def send(http: httpx.AsyncClient) -> tuple[Any, float]:
             try:

@@ -107,19 +107,17 @@ class Attempt:
 
 
 def _revived(message: Message) -> BaseMessage:
+    """A stored message as LangChain's."""
+    if message.role in ("user", "system"):
+        return HumanMessage(message.text)
     if message.role == "tool":
-        return ToolMessage(
-            message.text, tool_call_id=message.call_id, status="error" if message.failed else "success"
-        )
+        status = "error" if message.failed else "success"
+        return ToolMessage(message.text, tool_call_id=message.call_id, status=status)
     calls = [
         {"id": call.id, "name": call.name, "args": call.arguments if isinstance(call.arguments, dict) else {}}
         for call in message.calls
     ]
-    return (
-        AIMessage(message.text, tool_calls=calls)
-        if message.role == "assistant"
-        else HumanMessage(message.text)
-    )
+    return AIMessage(message.text, tool_calls=calls)
 
 
 def _exchange(reply: Reply, answer: str, tracer: Tracer) -> list[BaseMessage]:

@@ -1,13 +1,19 @@
 """The one place that decides which adapter applies to what the user has."""
 
 import inspect
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import Runnable
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
@@ -15,13 +21,12 @@ from langgraph.pregel import Pregel
 from bakeoff.agents.adapters import own_graph, remote
 from bakeoff.agents.adapters.function import CARRY_THE_MODEL, FunctionAgent
 from bakeoff.agents.adapters.json_http import HttpAgent, JsonRequest
-from bakeoff.agents.adapters.opened import OpenedAgent
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.row_model import LOADED, replace_loader
 from bakeoff.agents.adapters.runnable import RunnableAgent
 from bakeoff.agents.adapters.secrets import refuse_secrets
 from bakeoff.agents.adapters.signatures import Parameters
-from bakeoff.agents.runtime.agent import Agent
+from bakeoff.agents.runtime.agent import Agent, Reply
 from bakeoff.agents.runtime.errors import InputError
 
 _ADD_IT = "Add a parameter of that name, or one called `options`. "
@@ -42,11 +47,8 @@ def adapt_url(url: str, options: Options) -> Adapter:
     if url.lower().startswith("a2a+"):
         return _a2a(url, options)
     request = JsonRequest.to(url, options)
-    what = (
-        "an OpenAI-style chat URL"
-        if request.is_chat
-        else f"a URL that takes JSON with '{request.question_key}'"
-    )
+    takes_json = f"a URL that takes JSON with '{request.question_key}'"
+    what = "an OpenAI-style chat URL" if request.is_chat else takes_json
     return Adapter(what, lambda model, tools: HttpAgent(request, model.service))
 
 
@@ -139,7 +141,7 @@ def _builder(parameters: Parameters, options: Options) -> Adapter:
     async def make(model: Any, tools: Any) -> Agent:
         built = build(model, tools)
         if isinstance(built, AbstractContextManager | AbstractAsyncContextManager):
-            agent = OpenedAgent(partial(build, model, tools), partial(adapted, model=model, tools=tools))
+            agent = _OpenedAgent(partial(build, model, tools), partial(adapted, model=model, tools=tools))
             return await agent.checked()
         return await adapted(await built if inspect.isawaitable(built) else built, model, tools)
 
@@ -155,3 +157,34 @@ def _built(built: Any, name: str, options: Options, *, has_row: bool) -> Adapter
         f"{name} must return a compiled LangGraph graph, not {type(built).__name__}. A runnable or a function "
         "will also do. If it answers questions itself, call its first parameter `question`."
     )
+
+
+@dataclass(frozen=True)
+class _OpenedAgent:
+    """An agent whose builder is a context manager, as in a LangGraph project that opens an MCP session.
+
+    It is opened and closed in each turn, as LangGraph's server does for each run.
+    """
+
+    manager: Callable[[], Any]
+    # From what the manager yields.
+    adapt: Callable[[Any], Awaitable[Agent]]
+
+    async def checked(self) -> "_OpenedAgent":
+        """Open it once now, so that a fault in building it stops the run and is not scored."""
+        async with self._opened():
+            return self
+
+    async def reply(self, messages: list[BaseMessage]) -> Reply:
+        async with self._opened() as agent:
+            return await agent.reply(messages)
+
+    @asynccontextmanager
+    async def _opened(self) -> AsyncIterator[Agent]:
+        manager = self.manager()
+        async with AsyncExitStack() as stack:
+            if isinstance(manager, AbstractAsyncContextManager):
+                built = await stack.enter_async_context(manager)
+            else:
+                built = stack.enter_context(manager)
+            yield await self.adapt(built)

@@ -1,8 +1,7 @@
 """A function, plain or async, as an Agent. It asks for what it needs by the names of its parameters."""
 
-import asyncio
 from base64 import b64decode
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from langchain_core.messages import BaseMessage, convert_to_openai_messages
 from bakeoff.agents.adapters.answers import joined, read_reply
 from bakeoff.agents.adapters.gateway import Gateway
 from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.processes.functions import result_of
+from bakeoff.agents.processes.functions import result_of, streamed
 from bakeoff.agents.runtime.agent import Reply
 from bakeoff.agents.runtime.attachments import files_in, refuse_files
 from bakeoff.agents.runtime.context import current
@@ -23,7 +22,7 @@ OPEN_GATEWAY: ContextVar[Callable[[], Awaitable[Gateway]]] = ContextVar("open_ga
 
 
 @dataclass
-class Call:
+class FunctionCall:
     """One call of a function: where the values of its parameters come from."""
 
     asked: Collection[str]
@@ -47,7 +46,7 @@ class Call:
 
 
 # All that a function may ask for.
-ASKABLE: dict[str, Callable[[Call], Any]] = {
+ASKABLE: dict[str, Callable[[FunctionCall], Any]] = {
     "question": lambda call: call.question,
     "messages": lambda call: convert_to_openai_messages(call.messages),
     "history": lambda call: convert_to_openai_messages(call.messages[:-1]),
@@ -81,19 +80,12 @@ class FunctionAgent:
     answer_key: str = ""
 
     async def reply(self, messages: list[BaseMessage]) -> Reply:
-        call = Call(self.asks.values(), messages, self.model, self.tools, self.options)
+        call = FunctionCall(self.asks.values(), messages, self.model, self.tools, self.options)
         if not {"messages", "files"} & {*call.asked}:
             refuse_files(messages, "Let its function ask for `messages` or `files`.")
         if {"base_url", "api_key"} & {*call.asked}:
             call.gateway = await OPEN_GATEWAY.get()()
         given = {parameter: ASKABLE[name](call) for parameter, name in self.asks.items()}
-        return read_reply(await _result(self.function, given), self.answer_key)
-
-
-async def _result(function: Callable[..., Any], given: dict[str, Any]) -> Any:
-    result = await result_of(function, **given)
-    if isinstance(result, AsyncIterator):
-        return joined([piece async for piece in result])
-    if isinstance(result, Iterator):
-        return joined(await asyncio.to_thread(list, result))
-    return result
+        result = await result_of(self.function, **given)
+        pieces = await streamed(result)
+        return read_reply(result if pieces is None else joined(pieces), self.answer_key)

@@ -103,10 +103,8 @@ class _Here:
         if self._built is None or self._built[0] is not tools:
             built = self._architecture.build(self._model, tools)
             agent = as_agent(await built if inspect.isawaitable(built) else built)
-            self._built = (
-                tools,
-                CustomAgent(agent.reply) if isinstance(self._architecture, OwnArchitecture) else agent,
-            )
+            is_users = isinstance(self._architecture, OwnArchitecture)
+            self._built = tools, CustomAgent(agent.reply) if is_users else agent
         return self._built[1]
 
 
@@ -129,10 +127,10 @@ class _InProcesses:
         return await self.pool.run(lambda seat: trial(partial(self._build, seat)))
 
     async def drawing(self, tools: Toolbox) -> Drawing | None:
+        if self._foreign:
+            return None
         async with self.pool.seat() as seat:
-            drawn = (
-                None if self._foreign else (await self.pool.set_up(self._built(seat, tools, drawn=True)))[1]
-            )
+            _, drawn = await self.pool.set_up(self._built(seat, tools, drawn=True))
         if not drawn:
             return None
         edges = [Edge(source, target, conditional=conditional) for source, target, conditional in drawn[1]]
@@ -147,13 +145,10 @@ class _InProcesses:
         else:
             await process.load(serving.prepare, *self._architecture.settings)
 
-    def _services(self, tools: Toolbox) -> AgentServices:
-        return AgentServices(self._model, tools, self._options)
-
     async def _built(self, seat: Seat, tools: Toolbox, *, drawn: bool = False) -> tuple[list[str], Any]:
         if tools is not self._toolbox[1]:
             self._toolbox = (self._toolbox[0] + 1, tools)
-        services = self._services(tools).by_name()
+        services = AgentServices(self._model, tools, self._options).by_name()
         seat.process.serve_strays(services)
         # Once it has been built, a death is a trial's doing. The first turn will report it.
         with suppress(*([Died] if self._has_built else [])):
@@ -170,15 +165,14 @@ class _InProcesses:
 
     async def _reply(self, seat: Seat, tools: Toolbox, messages: list[BaseMessage]) -> Reply:
         context = current()
-        services = self._services(tools)
+        services = AgentServices(self._model, tools, self._options)
         run = partial(seat.run, services.by_name())
         try:
             if self._foreign:
                 OPEN_GATEWAY.set(services.gateway)
                 own = self._architecture
-                agent: Any = adapt_foreign(own.signature, own.name, self._options, run).make(
-                    self._model, tools
-                )
+                adapter = adapt_foreign(own.signature, own.name, self._options, run)
+                agent: Any = adapter.make(self._model, tools)
                 reply: Reply = await agent.reply(messages)
             else:
                 turn = {name: getattr(context, name) for name in _TURN}

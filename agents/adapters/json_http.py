@@ -87,9 +87,6 @@ class HttpAgent:
                 raise ErrorReply(500, text)
             return returned
 
-        fix = (
-            "Name its model with @model=NAME."
-            if request.is_chat
-            else f"It was sent '{request.question_key}': name another field with @question_key=NAME."
-        )
+        other_field = f"It was sent '{request.question_key}': name another field with @question_key=NAME."
+        fix = "Name its model with @model=NAME." if request.is_chat else other_field
         return read_reply(await request.remote.ask(self.service, send, fix), request.answer_key)

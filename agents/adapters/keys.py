@@ -19,11 +19,8 @@ def find_question_key(keys: Collection[str], name: str) -> str:
     if usual := [key for key in ("question", "messages") if key in keys]:
         return usual[0]
     others = [key for key in keys if key not in (*ANSWER_KEYS, *HISTORY_KEYS, "inputs")]
-    plain = (
-        [key for key in keys if key in QUESTION_KEYS]
-        or others
-        or ["inputs" if "inputs" in keys else "question"]
-    )
+    likely = [key for key in keys if key in QUESTION_KEYS]
+    plain = likely or others or ["inputs" if "inputs" in keys else "question"]
     if len(plain) > 1:
         raise InputError(
             f"It is not plain which input of {name} takes the question: {', '.join(plain)}. "
@@ -41,9 +38,8 @@ def inputs_for(
     """
     history: dict[str, Any] = {key: messages[:-1] for key in HISTORY_KEYS if key in keys}
     question = current().question if history or remembers else current().asked
-    as_messages = (
-        {"messages": messages[-1:] if remembers else messages} if "messages" in (*keys, question_key) else {}
-    )
+    new = messages[-1:] if remembers else messages
+    as_messages = {"messages": new} if "messages" in (*keys, question_key) else {}
     if not as_messages:
         refuse_files(messages, "Give it the input `messages`.")
     data = {"inputs": dict(current().inputs)} if "inputs" in keys else {}

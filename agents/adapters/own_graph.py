@@ -21,7 +21,7 @@ from bakeoff.agents.adapters.answers import (
     record_documents,
     text_of,
 )
-from bakeoff.agents.adapters.graph import STEPS_PER_CALL, GraphAgent, added_messages
+from bakeoff.agents.adapters.graph import INTERRUPTED, GraphAgent, added_messages
 from bakeoff.agents.adapters.graph_context import GraphContext
 from bakeoff.agents.adapters.interrupts import Person
 from bakeoff.agents.adapters.keys import find_question_key, inputs_for
@@ -32,7 +32,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.agent import Reply
 from bakeoff.agents.runtime.attachments import refuse_files
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import InputError, Interrupted, LimitReached, ModelUnavailable
+from bakeoff.agents.runtime.errors import InputError, Interrupted, ModelUnavailable
 
 SETTINGS = (
     "question_key", "answer_key", "interrupts", "resume", "model_key", "model_loader",
@@ -107,16 +107,8 @@ class OwnGraph(GraphAgent):
     model: ChatModel
     context: dict[str, Any]
 
-    async def reply(self, messages: list[BaseMessage]) -> Reply:
-        steps = STEPS_PER_CALL * (current().max_calls or 100) + 10
-        config: RunnableConfig = {
-            "recursion_limit": steps,
-            "configurable": {"thread_id": current().thread_id},
-        }
-        try:
-            return self._read(await self._run(messages, config))
-        except GraphRecursionError:
-            raise LimitReached(f"The graph was still looping after {steps} steps.") from None
+    async def _answer(self, messages: list[BaseMessage], config: RunnableConfig) -> Reply:
+        return self._read(await self._run(messages, config))
 
     async def _run(self, messages: list[BaseMessage], config: RunnableConfig) -> Any:
         wiring = self.wiring
@@ -156,11 +148,11 @@ class OwnGraph(GraphAgent):
         except Exception as error:
             if STAND_IN not in str(error):
                 raise
-        outage = current().outage = ModelUnavailable(
+        outage = ModelUnavailable(
             f"The graph does not load '{self.wiring.context.model_keys[0]}' with init_chat_model. Name the function "
             "that makes its model with @model_loader=NAME, or keep its own model with @model_key=none."
         )
-        raise outage
+        raise current().fail(outage)
 
     def _blank(self) -> Graph:
         """A trial starts from nothing, and leaves no thread in the database of a real checkpointer."""
@@ -186,20 +178,11 @@ class OwnGraph(GraphAgent):
             found += [state.get(key) for key in ANSWER_KEYS]
         answer = next(filter(text_of, found), None)
         text = text_of(answer)
-        paused = (
-            state.get("__interrupt__")
-            or self.graph.interrupt_before_nodes
-            or self.graph.interrupt_after_nodes
-        )
+        has_breakpoints = self.graph.interrupt_before_nodes or self.graph.interrupt_after_nodes
+        paused = state.get("__interrupt__") or has_breakpoints
         if paused and (not text or getattr(last, "tool_calls", None)):
-            fix = (
-                ""
-                if self.wiring.person
-                else " Answer for one with @interrupts=approve or @interrupts=refuse."
-            )
-            raise Interrupted(
-                f"The graph stopped at an interrupt, to wait for a person, before it answered.{fix}"
-            )
+            fix = " Answer for one with @interrupts=approve or @interrupts=refuse."
+            raise Interrupted(INTERRUPTED if self.wiring.person else INTERRUPTED + fix)
         if text:
             return Reply(
                 text, isinstance(last, ToolMessage), output=output_of(answer), messages=added_messages(state)

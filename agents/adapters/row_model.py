@@ -12,7 +12,8 @@ from uuid import uuid4
 from weakref import WeakValueDictionary
 
 from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.context import current
+from bakeoff.agents.runtime.errors import InputError, ModelUnavailable
 
 STAND_IN = "bakeoff-row-"
 # While a graph answers or is built: the model that each replaced loader returns.
@@ -76,3 +77,17 @@ def _replaced(usual: Callable[..., Any], loader: str) -> Callable[..., Any]:
 
     vars(load)["gives_the_rows_model"] = True
     return load
+
+
+class NoModel(ChatModel):
+    """Stands in for the row's model where an agent brings its own. Any call to it stops the run."""
+
+    def bind_tools(self, tools: Any, **kwargs: Any) -> Any:
+        return self
+
+    def _generate(self, *given: Any, **named: Any) -> Any:
+        why = "One of the suite's tools needs the row's model. Add `model` to the agent's parameters."
+        raise current().fail(ModelUnavailable(why))
+
+    async def _agenerate(self, *given: Any, **named: Any) -> Any:
+        return self._generate()

@@ -18,7 +18,7 @@ from typing import Any
 
 from bakeoff.agents.processes.child_loop import ChildLoop
 from bakeoff.agents.processes.loading import Source, own_traceback
-from bakeoff.agents.processes.wire import HOST, LENGTH, Crashed, Message, pack
+from bakeoff.agents.processes.wire import HOST, LENGTH, Crashed, Packet, pack
 from bakeoff.agents.runtime.errors import KnownError, TrialEnded
 
 
@@ -76,7 +76,7 @@ class Child:
                     "The model and the tools cannot be called from a process that the agent forks."
                 )
             return
-        frame = Message(kind, id, seat, pack(value, plain_only=self._foreign)).frame()
+        frame = Packet(kind, id, seat, pack(value, plain_only=self._foreign)).frame()
         with self._sending, suppress(OSError):
             self._socket.sendall(frame)
 
@@ -93,12 +93,12 @@ class Child:
         """Returns once the parent has hung up."""
         with self._socket, self._socket.makefile("rb") as incoming, suppress(OSError, EOFError):
             while len(head := incoming.read(LENGTH.size)) == LENGTH.size:
-                self._take(Message(*pickle.loads(incoming.read(*LENGTH.unpack(head)))))
+                self._take(Packet(*pickle.loads(incoming.read(*LENGTH.unpack(head)))))
         for future in (*self._running.values(), *self._asked.values()):
             future.cancel()
 
-    def _take(self, message: Message) -> None:
-        kind, id, seat, body = message
+    def _take(self, packet: Packet) -> None:
+        kind, id, seat, body = packet
         if kind in ("result", "error"):
             _settle(self._asked.pop(id), kind, body)
         elif kind == "cancel":
@@ -114,12 +114,12 @@ class Child:
         else:
             context = Context()
             context.run(LINK.set, self._links.setdefault(seat, Link(self, seat)))
-            running = context.run(asyncio.run_coroutine_threadsafe, self._answer(message), self.loop.loop)
+            running = context.run(asyncio.run_coroutine_threadsafe, self._answer(packet), self.loop.loop)
             self._running[id] = running
             running.add_done_callback(lambda _: self._running.pop(id))
 
-    async def _answer(self, message: Message) -> None:
-        _, id, seat, body = message
+    async def _answer(self, packet: Packet) -> None:
+        _, id, seat, body = packet
         try:
             function, arguments = pickle.loads(body)
             with self.loop.timing(link().note if seat else None):

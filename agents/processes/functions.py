@@ -61,11 +61,8 @@ class Tool:
         properties = self.schema.get("properties", {})
 
         def call(*given: Any, **named: Any) -> Any:
-            return (
-                link()
-                .ask("plain_tool", self.name, dict(zip(properties, given, strict=False)) | named)
-                .result()
-            )
+            arguments = dict(zip(properties, given, strict=False)) | named
+            return link().ask("plain_tool", self.name, arguments).result()
 
         required = self.schema.get("required", ())
         wanted = [
@@ -76,7 +73,7 @@ class Tool:
                 annotation=_JSON_TYPES.get(str(properties[name].get("type")), Any),
             )
             for name in properties
-            if _can_name_a_parameter(name)
+            if name.isidentifier() and not iskeyword(name)
         ]
         wanted.sort(key=lambda each: each.default is not Parameter.empty)
         properties = {each.name: None for each in wanted}
@@ -86,10 +83,6 @@ class Tool:
         call.__annotations__ = {each.name: each.annotation for each in wanted}
         vars(call).update(vars(self), __signature__=inspect.Signature(wanted))
         return call
-
-
-def _can_name_a_parameter(name: str) -> bool:
-    return name.isidentifier() and not iskeyword(name)
 
 
 class _Options(dict[str, Any]):
@@ -110,6 +103,13 @@ async def result_of(function: Callable[..., Any], /, *given: Any, **named: Any) 
     return await result if inspect.isawaitable(result) else result
 
 
+async def streamed(result: Any) -> list[Any] | None:
+    """All the pieces of a plain or async stream. None if the result is no stream."""
+    if isinstance(result, AsyncIterator):
+        return [piece async for piece in result]
+    return await asyncio.to_thread(list, result) if isinstance(result, Iterator) else None
+
+
 async def answer(named: dict[str, Any], answer_key: str) -> tuple[Any, bool]:
     """Call an agent in another interpreter. Returns its reply, and whether that is the pieces of a stream."""
     function = link().child.found
@@ -119,22 +119,19 @@ async def answer(named: dict[str, Any], answer_key: str) -> tuple[Any, bool]:
         named["tools"] = [tool.function() if isinstance(tool, Tool) else tool for tool in tools]
     bound = inspect.BoundArguments(inspect.signature(function), named)
     result = await result_of(function, *bound.args, **bound.kwargs)
-    if isinstance(result, AsyncIterator):
-        return [piece async for piece in result], True
-    if isinstance(result, Iterator):
-        return await asyncio.to_thread(list, result), True
+    if (pieces := await streamed(result)) is not None:
+        return pieces, True
     # The results of openai-agents, pydantic-ai, CrewAI and the OpenAI SDK, which hold far more than the answer.
-    own_model = hasattr(type(result), "model_fields") and not type(result).__module__.startswith(
-        ("crewai", "openai")
-    )
+    kind = type(result)
+    own_model = hasattr(kind, "model_fields") and not kind.__module__.startswith(("crewai", "openai"))
     for name in () if answer_key or own_model else ("final_output", "output_text", "raw", "output"):
         if getattr(result, name, None) is not None:
             return getattr(result, name), False
     if getattr(result, "type", None) == "ai":
         return {"role": "assistant", "content": result.content}, False
-    if type(result).__module__ != "builtins" and plain(result) == repr(result):
+    if kind.__module__ != "builtins" and plain(result) == repr(result):
         if str(result) == repr(result):
-            raise TrialEnded(f"The agent returned a {type(result).__name__}. Return text, or plain data.")
+            raise TrialEnded(f"The agent returned a {kind.__name__}. Return text, or plain data.")
         return str(result), False
     return result, False
 

@@ -67,13 +67,8 @@ def _run_file(file: Path) -> ModuleType:
 def own_traceback(error: BaseException) -> str:
     """The error with the user's frames only: ours and the libraries' would bury them."""
     ours = Path(__file__).parents[2]
-    libraries = (
-        str(ours / "agents"),
-        str(ours / "evals"),
-        str(Path(traceback.__file__).parent),
-        "<frozen",
-        "<string>",
-    )
+    folders = (ours / "agents", ours / "evals", Path(traceback.__file__).parent)
+    libraries = (*map(str, folders), "<frozen", "<string>")
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

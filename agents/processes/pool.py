@@ -5,7 +5,6 @@ its clock. If a shared process dies or hangs, its trials are run again one at a 
 """
 
 import asyncio
-import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -21,6 +20,7 @@ from bakeoff.agents.processes.wire import Crashed
 from bakeoff.agents.runtime.clock import Clock, within
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import DeadlinePassed, InputError
+from bakeoff.agents.runtime.stoppable import CORES
 
 T = TypeVar("T")
 
@@ -34,7 +34,6 @@ STUCK_S = 0.5
 # A trial that others held up for longer has been disturbed.
 HELD_UP_S = 0.1
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _seat_ids = count(1)
 _pools: WeakKeyDictionary[asyncio.AbstractEventLoop, list["Pool"]] = WeakKeyDictionary()
 
@@ -233,7 +232,7 @@ class Pool:
         """More processes than cores would only queue for them."""
         extra = sum(max(0, len(pool._members) - 1) for pool in self._pools())
         ready = all(member.usable for member in live)
-        return bool(self.program.source) and ready and len(live) < _CORES and extra < _CORES
+        return bool(self.program.source) and ready and len(live) < CORES and extra < CORES
 
     async def _make_room(self, needed: bool) -> bool:
         """At the limit, a pool that has no process takes the place of the one that has been idle longest."""

@@ -16,7 +16,7 @@ from typing import Any
 from bakeoff.agents.processes import child, keeper
 from bakeoff.agents.processes.child_loop import ChildLoop
 from bakeoff.agents.processes.program import Program
-from bakeoff.agents.processes.wire import HOST, LENGTH, Message, pack
+from bakeoff.agents.processes.wire import HOST, LENGTH, Packet, pack
 from bakeoff.agents.runtime.errors import TrialEnded
 
 # How long a child gets for its exit handlers at the end of a run.
@@ -180,7 +180,7 @@ class Process:
     def _send(self, kind: Any, id: int, seat: int, value: Any = None) -> None:
         writer = self._ends["child"][1]
         if not (self.ending or writer.is_closing()):
-            writer.write(Message(kind, id, seat, pack(value, plain_only=bool(self.program.python))).frame())
+            writer.write(Packet(kind, id, seat, pack(value, plain_only=bool(self.program.python))).frame())
 
     async def _hear_keeper(self) -> str:
         """How the child ended."""
@@ -196,7 +196,7 @@ class Process:
             with suppress(OSError, EOFError):
                 while True:
                     (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
-                    self._take(Message(*pickle.loads(await reader.readexactly(length))))
+                    self._take(Packet(*pickle.loads(await reader.readexactly(length))))
             how = await ending if ending else "ended"
             self.ending = self.ending or how
         finally:
@@ -205,8 +205,8 @@ class Process:
                 if not answer.done():
                     answer.set_exception(Died(f"{self.who}'s process {self.ending}."))
 
-    def _take(self, message: Message) -> None:
-        kind, id, seat, body = message
+    def _take(self, packet: Packet) -> None:
+        kind, id, seat, body = packet
         call = self._calls.get(seat)
         if kind in ("result", "error"):
             if (answer := self._answers.get(id)) and not answer.done():
@@ -223,8 +223,8 @@ class Process:
                 name, arguments = pickle.loads(body)
                 call.context.copy().run(call.services[name], *arguments)
         else:
-            call.serving[id] = asyncio.create_task(self._serve(call, message), context=call.context.copy())
-            call.serving[id].add_done_callback(lambda task: self._served(call, message, task))
+            call.serving[id] = asyncio.create_task(self._serve(call, packet), context=call.context.copy())
+            call.serving[id].add_done_callback(lambda task: self._served(call, packet, task))
 
     def _settle(self, answer: "asyncio.Future[Any]", kind: str, body: bytes) -> None:
         try:
@@ -237,20 +237,20 @@ class Process:
             value.args = (self.program.clean(str(value)),)
             answer.set_exception(value)
 
-    async def _serve(self, call: _Call, message: Message) -> None:
+    async def _serve(self, call: _Call, packet: Packet) -> None:
         try:
-            name, arguments = pickle.loads(message.body)
+            name, arguments = pickle.loads(packet.body)
             result = call.services[name](*arguments)
             self._send(
-                "result", message.id, message.seat, await result if inspect.isawaitable(result) else result
+                "result", packet.id, packet.seat, await result if inspect.isawaitable(result) else result
             )
         except Exception as error:
-            self._send("error", message.id, message.seat, error)
+            self._send("error", packet.id, packet.seat, error)
 
-    def _served(self, call: _Call, message: Message, task: "asyncio.Task[None]") -> None:
-        del call.serving[message.id]
+    def _served(self, call: _Call, packet: Packet, task: "asyncio.Task[None]") -> None:
+        del call.serving[packet.id]
         if task.cancelled():
-            self._send("error", message.id, message.seat, TrialEnded("The trial has ended."))
+            self._send("error", packet.id, packet.seat, TrialEnded("The trial has ended."))
 
 
 async def _cancel(tasks: list["asyncio.Task[None]"]) -> None:

@@ -24,7 +24,7 @@ _LIBRARIES = (
 _PACKAGES = tuple(each for each in _LIBRARIES if "." in each)
 
 
-class Message(NamedTuple):
+class Packet(NamedTuple):
     # `load` is a call that runs on the child's main thread. A `note` is a call that wants no answer.
     kind: Literal["call", "load", "note", "cancel", "leave", "result", "error"]
     id: int

@@ -91,8 +91,8 @@ class Clock:
             if held > 0 and serving <= 0:
                 stopped += edge - previous
             previous = edge
-            held = held + more_held
-            serving = serving + more_serving
+            held += more_held
+            serving += more_serving
         skipped = sum(seconds for when, seconds in self._skips if when <= moment)
         return max(0.0, moment - self.origin - stopped + skipped)
 

@@ -74,10 +74,11 @@ class TrialContext:
     def uncounted_calls(self) -> list[tuple[str, Usage]]:
         return [(model, most()) for model, most in list(self.uncounted.values())]
 
-    def fail(self, outage: ProviderError) -> None:
-        """Note a service's failure. One that must stop the run is never hidden by a later one."""
+    def fail(self, outage: ProviderError) -> ProviderError:
+        """Note a service's failure, and return it to be raised. A fatal one is never hidden by a later one."""
         if not (self.outage and self.outage.fatal):
             self.outage = outage
+        return outage
 
     def raise_if_fatal(self) -> None:
         if self.outage and self.outage.fatal:

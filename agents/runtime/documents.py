@@ -16,14 +16,14 @@ _OPENING = 200
 
 def passages_of(documents: Iterable[Any]) -> tuple[Passage, ...]:
     """Each is text, or a dict or object with its text and perhaps its source."""
-    return tuple(
-        Passage("", each)
-        if isinstance(each, str)
-        else Passage(
-            _first(_field(each, "metadata"), _SOURCES) or _first(each, _SOURCES), _first(each, _TEXTS)
-        )
-        for each in documents
-    )
+    return tuple(map(_passage, documents))
+
+
+def _passage(document: Any) -> Passage:
+    if isinstance(document, str):
+        return Passage("", document)
+    source = _first(_field(document, "metadata"), _SOURCES) or _first(document, _SOURCES)
+    return Passage(source, _first(document, _TEXTS))
 
 
 def _field(holder: Any, name: str) -> Any:
@@ -35,7 +35,7 @@ def _first(holder: Any, names: Iterable[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Sources:
+class SourceNames:
     """A user's index knows a document by a full path, an id or nothing at all."""
 
     corpus: Mapping[str, str]

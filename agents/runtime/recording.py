@@ -19,7 +19,7 @@ from pydantic import BaseModel
 
 from bakeoff.agents.runtime.attachments import preview_of
 from bakeoff.agents.runtime.reply_facts import refusal_of, was_cut_off
-from bakeoff.agents.runtime.values import MAX_DEPTH, Attachment, Json, Message, ToolCall, shorten
+from bakeoff.agents.runtime.values import MAX_DEPTH, Attachment, Json, Message, Role, ToolCall, shorten
 
 # The most characters that are kept of a model's reply, or of one tool call's arguments or result.
 MAX_VALUE = 1_000_000
@@ -82,9 +82,8 @@ class Recorder:
                     items.append(copy(item))
                 return items
             if (named := _fields_of(value)) is None:
-                return copy(
-                    str(value) if isinstance(value, date | time | Decimal | UUID | PurePath) else repr(value)
-                )
+                prints_well = isinstance(value, date | time | Decimal | UUID | PurePath)
+                return copy(str(value) if prints_well else repr(value))
             copied: dict[str, Json] = {}
             for name, item in named:
                 # One long field does not hide the few others beside it.
@@ -105,17 +104,15 @@ class Recorder:
         return self._messages[id(message)][1]
 
     def _convert(self, message: BaseMessage) -> Message:
-        text = self.value(
-            message.text, MAX_VALUE if isinstance(message, AIMessage | ToolMessage) else MAX_SHOWN
-        )
+        room = MAX_VALUE if isinstance(message, AIMessage | ToolMessage) else MAX_SHOWN
+        text = self.value(message.text, room)
         files = () if isinstance(message.content, str) else tuple(self._attachments(message))
         if isinstance(message, ToolMessage):
             id = self._clean(message.tool_call_id)
             return Message("tool", text, call_id=id, failed=message.status == "error", attachments=files)
         if not isinstance(message, AIMessage):
-            return Message(
-                "system" if isinstance(message, SystemMessage) else "user", text, attachments=files
-            )
+            role: Role = "system" if isinstance(message, SystemMessage) else "user"
+            return Message(role, text, attachments=files)
         asked: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
         calls = tuple(
             ToolCall(

@@ -1,6 +1,7 @@
 """Blocking work that keeps off the event loop and ends with its trial."""
 
 import asyncio
+import os
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # asyncio's own pool is small: a few endless loops would fill it and slow every other trial.
 _POOL = ThreadPoolExecutor(64, "bakeoff-tool")
 

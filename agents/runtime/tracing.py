@@ -174,25 +174,20 @@ class Tracer(BaseCallbackHandler):
 
     def calls(self) -> list[tuple[str, Usage]]:
         """The model and tokens of each call that got a reply."""
-        answered = [
-            run for run in list(self._runs.values()) if run.kind == "model" and run.output is not None
-        ]
-        return [(run.name, usage_of(run.output)) for run in answered]
+        return [(run.name, usage_of(run.output)) for run in self._model_runs() if run.output is not None]
 
     def replies(self) -> list[AIMessage]:
-        outputs = [run.output for run in list(self._runs.values()) if run.kind == "model"]
-        return [output for output in outputs if isinstance(output, AIMessage)]
+        return [run.output for run in self._model_runs() if isinstance(run.output, AIMessage)]
+
+    def _model_runs(self) -> list[_Run]:
+        return [run for run in list(self._runs.values()) if run.kind == "model"]
 
     def missed_calls(self) -> bool:
         """Whether the agent called a model in a way that left no span."""
-        foreign = [
-            run
-            for run_id, run in list(self._runs.items())
-            if run.kind == "model" and run_id not in self.context.requests
-        ]
-        traced = sum(run.kind == "model" for run in list(self._runs.values()))
+        traced = [run_id for run_id, run in list(self._runs.items()) if run.kind == "model"]
+        foreign = [run_id for run_id in traced if run_id not in self.context.requests]
         # The budget also counts a call to the row's model that was made with its callbacks taken off.
-        return len(self.context.own_calls) > len(foreign) or self.context.calls > traced
+        return len(self.context.own_calls) > len(foreign) or self.context.calls > len(traced)
 
     def tools_in_reach(self) -> set[str]:
         """The names of those that were called, or shown to a model."""

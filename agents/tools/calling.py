@@ -28,9 +28,8 @@ async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolM
     results = []
     for call in reply.tool_calls:
         if call["name"] not in by_name:
-            results.append(
-                await _refuse(call, f"There is no such tool. The tools are: {', '.join(by_name)}.")
-            )
+            why = f"There is no such tool. The tools are: {', '.join(by_name)}."
+            results.append(await _refuse(call, why))
             continue
         try:
             results.append(await by_name[call["name"]].ainvoke({**call, "id": call["id"] or ""}))
@@ -41,9 +40,8 @@ async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolM
         except Exception as error:
             results.append(_failure(call, str(error) or type(error).__name__))
     for broken in reply.invalid_tool_calls:
-        results.append(
-            await _refuse(broken, "The call was malformed. Its arguments must be one JSON object.")
-        )
+        why = "The call was malformed. Its arguments must be one JSON object."
+        results.append(await _refuse(broken, why))
     return results
 
 

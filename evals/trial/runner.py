@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 
 from langchain_core.runnables.graph import Graph as Drawing
 
 from bakeoff.agents.adapters.hosts import Build, Host, host_of
-from bakeoff.agents.adapters.no_model import NoModel
+from bakeoff.agents.adapters.row_model import NoModel
 from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.documents import Sources
+from bakeoff.agents.runtime.documents import SourceNames
 from bakeoff.agents.runtime.events import Graded, Passage, Routed, SelfChecked
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.runtime.tracing import Tracer
@@ -33,7 +33,7 @@ from bakeoff.evals.trial.columns import architecture_of, takes_tools
 from bakeoff.evals.trial.spec import TrialSpec
 from bakeoff.evals.trial.turns import opened, run_turns
 
-# As a share of a cell's trials.
+# The share of a cell's trials up to which unexplained crashes are only a warning.
 RARE_CRASHES = 0.02
 
 
@@ -45,7 +45,6 @@ class Runner:
     host: Host
     environment_for: Callable[[Case], Environment]
     architecture: Architecture
-    sources: Sources
     suite: Suite
     handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
     # What the agent gets in place of the environment's tools, as when a person approves each call.
@@ -76,7 +75,7 @@ class Runner:
         def environment_for(case: Case) -> Environment:
             return kind.harness.environment(setup, case, tools_for(case))
 
-        runner = cls(cell, plan, model, host, environment_for, architecture, Sources(suite.corpus), suite)
+        runner = cls(cell, plan, model, host, environment_for, architecture, suite)
         if not (architecture.uses_tools and takes_tools(architecture)):
             runner.handed = partial(kind.harness.handed, suite)
         # An environment or an agent that cannot be made stops the run here, before anything is paid for.
@@ -85,6 +84,10 @@ class Runner:
         # The first price looked up loads the whole list, which would stall the trials running by then.
         await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
         return runner
+
+    @cached_property
+    def _sources(self) -> SourceNames:
+        return SourceNames(self.suite.corpus)
 
     def unread_options(self) -> list[str]:
         """Of a user's agent, once it has had the chance to read them."""
@@ -120,13 +123,12 @@ class Runner:
             return await self.host.drawing(environment.tools)
 
     def spec(self, case: Case, replicate: int = 1) -> TrialSpec:
-        plan = self.plan
         return TrialSpec(
             self.cell,
             case,
             replicate,
-            plan.max_calls,
-            plan.deadline_s,
+            self.plan.max_calls,
+            self.plan.deadline_s,
             handed=tuple(self.handed(case)),
             instructions=self.suite.instructions,
             reply_schema=self.suite.reply_schema,
@@ -135,20 +137,16 @@ class Runner:
     async def run(self, spec: TrialSpec, tracer: Tracer) -> Trial:
         """One trial, not yet scored. `tracer` has the spec's context."""
         self._trials += 1
-        begun: list[Build] = []
+        begun = False
 
         async def once(build: Build) -> Trial:
+            nonlocal begun
             if begun:
                 tracer.restart(spec.context())
-            begun.append(build)
+            begun = True
             environment = self.environment_for(spec.case)
-            trial = await run_turns(
-                spec,
-                environment,
-                lambda tools: build(self.guard(tools)),
-                tracer,
-                partial(self.clean, spec.case),
-            )
+            clean = partial(self.clean, spec.case)
+            trial = await run_turns(spec, environment, lambda tools: build(self.guard(tools)), tracer, clean)
             return self._with_counts(trial, tracer)
 
         return await self.host.run(once)
@@ -159,8 +157,8 @@ class Runner:
 
     def _with_counts(self, result: Trial, tracer: Tracer) -> Trial:
         self._answered |= result.status == "ok"
-        if isinstance(self.architecture, OwnArchitecture) and self.sources.corpus:
-            result = replace(result, evidence=tuple(map(self.sources.named, result.evidence)))
+        if isinstance(self.architecture, OwnArchitecture) and self.suite.corpus:
+            result = replace(result, evidence=tuple(map(self._sources.named, result.evidence)))
         calls = tracer.calls()
         # A user's agent that answered with no call in sight may have reached a model by any means.
         silent = isinstance(self.architecture, OwnArchitecture) and not calls and result.status == "ok"

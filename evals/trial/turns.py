@@ -43,11 +43,7 @@ async def opened(environment: Environment) -> AsyncIterator[Environment]:
 
 
 async def run_turns(
-    spec: TrialSpec,
-    environment: Environment,
-    build: Build,
-    tracer: Tracer,
-    clean: Callable[[str], str],
+    spec: TrialSpec, environment: Environment, build: Build, tracer: Tracer, clean: Callable[[str], str]
 ) -> Trial:
     """What the agent did, with no costs or scores yet. `clean` takes keys out of text."""
     key = (*spec.cell.key, spec.case.id, spec.replicate)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from openai.types.chat import ChatCompletionMessageFunctionToolCallParam
 
 from bakeoff.agents.adapters.gateway.protocol import (
-    Call,
     Item,
     Json,
+    ModelCall,
+    ModelReply,
     Result,
     ToolCall,
-    Turn,
     read_call,
     read_content,
     read_message,
@@ -20,30 +20,30 @@ from bakeoff.agents.adapters.gateway.protocol import (
 from bakeoff.agents.runtime.spans import Usage
 
 
-def read(fields: Json) -> Call:
+def read(fields: Json) -> ModelCall:
     items = [_item(message) for message in fields["messages"]]
     return read_call(fields, {"messages", "response_format"}, items, fields.get("response_format"))
 
 
-def write(turn: Turn, fields: Json) -> Json:
-    choice = {"index": 0, "message": _message(turn), "finish_reason": _finish(turn), "logprobs": None}
-    return _head(turn, "chat.completion") | {"choices": [choice], "usage": _usage(turn.usage)}
+def write(reply: ModelReply, fields: Json) -> Json:
+    choice = {"index": 0, "message": _message(reply), "finish_reason": _finish(reply), "logprobs": None}
+    return _head(reply, "chat.completion") | {"choices": [choice], "usage": _usage(reply.usage)}
 
 
-def stream(turn: Turn, fields: Json) -> Iterator[str]:
-    delta = _message(turn)
+def stream(reply: ModelReply, fields: Json) -> Iterator[str]:
+    delta = _message(reply)
     for index, call in enumerate(delta.get("tool_calls", ())):
         call["index"] = index
     chunks: list[Json] = [
         {"choices": [{"index": 0, "delta": {"role": delta.pop("role")}, "finish_reason": None}]},
         {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]},
-        {"choices": [{"index": 0, "delta": {}, "finish_reason": _finish(turn)}]},
+        {"choices": [{"index": 0, "delta": {}, "finish_reason": _finish(reply)}]},
     ]
     options = fields.get("stream_options")
     if isinstance(options, dict) and options.get("include_usage"):
-        chunks.append({"choices": [], "usage": _usage(turn.usage)})
+        chunks.append({"choices": [], "usage": _usage(reply.usage)})
     for chunk in chunks:
-        yield f"data: {json.dumps(_head(turn, 'chat.completion.chunk') | chunk)}\n\n"
+        yield f"data: {json.dumps(_head(reply, 'chat.completion.chunk') | chunk)}\n\n"
     yield "data: [DONE]\n\n"
 
 
@@ -53,14 +53,14 @@ def _item(message: Json) -> Item:
     return read_message(message)
 
 
-def _head(turn: Turn, kind: str) -> Json:
-    return {"id": f"chatcmpl-{turn.id}", "object": kind, "created": turn.created, "model": turn.model}
+def _head(reply: ModelReply, kind: str) -> Json:
+    return {"id": f"chatcmpl-{reply.id}", "object": kind, "created": reply.created, "model": reply.model}
 
 
-def _message(turn: Turn) -> Json:
-    said = turn.said
-    content = said.text or (None if said.calls or turn.refusal else "")
-    message: Json = {"role": "assistant", "content": content, "refusal": turn.refusal}
+def _message(reply: ModelReply) -> Json:
+    said = reply.said
+    content = said.text or (None if said.calls or reply.refusal else "")
+    message: Json = {"role": "assistant", "content": content, "refusal": reply.refusal}
     if said.calls:
         message["tool_calls"] = [_call(call) for call in said.calls]
     return message
@@ -70,10 +70,10 @@ def _call(call: ToolCall) -> ChatCompletionMessageFunctionToolCallParam:
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
 
 
-def _finish(turn: Turn) -> str:
-    if turn.cut_off:
+def _finish(reply: ModelReply) -> str:
+    if reply.cut_off:
         return "length"
-    return "tool_calls" if turn.said.calls else "stop"
+    return "tool_calls" if reply.said.calls else "stop"
 
 
 def _usage(usage: Usage) -> Json | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
-from bakeoff.agents.adapters.gateway.protocol import SAMPLING, Call, Json, Unsupported
+from bakeoff.agents.adapters.gateway.protocol import SAMPLING, Json, ModelCall, Unsupported
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.runtime.errors import TrialEnded
 
@@ -39,7 +39,7 @@ FEATURES = {
 }
 
 
-async def ask(model: ChatModel, messages: list[BaseMessage], call: Call) -> AIMessage:
+async def ask(model: ChatModel, messages: list[BaseMessage], call: ModelCall) -> AIMessage:
     """The model's reply, with all that the call asked for."""
     features = FEATURES[model.connection.api]
     native = features.sampling - set(model.connection.ignored)
@@ -64,7 +64,7 @@ async def ask(model: ChatModel, messages: list[BaseMessage], call: Call) -> AIMe
     return _with_calls_as_asked(reply, call, arguments, model.label)
 
 
-def _tool_arguments(call: Call, model: ChatModel) -> Json:
+def _tool_arguments(call: ModelCall, model: ChatModel) -> Json:
     if not call.tools:
         return {}
     client = model.connection.client
@@ -82,7 +82,7 @@ def _tool_arguments(call: Call, model: ChatModel) -> Json:
     return arguments
 
 
-def _format_arguments(call: Call, model: ChatModel, features: Features) -> Json:
+def _format_arguments(call: ModelCall, model: ChatModel, features: Features) -> Json:
     if call.format is None:
         return {}
     if not call.format:
@@ -101,13 +101,10 @@ def _with_strict(arguments: Any, strict: bool) -> Any:
     return {name: _with_strict(value, strict) for name, value in arguments.items()}
 
 
-def _named_in(refusal: str, call: Call) -> str:
+def _named_in(refusal: str, call: ModelCall) -> str:
     """The feature of the call that a service's refusal names, in snake case or camel case."""
-    asked = [
-        *call.sampling,
-        *["tool_choice"] * call.must_call,
-        *["parallel_tool_calls"] * (not call.parallel),
-    ]
+    switches = {"tool_choice": call.must_call, "parallel_tool_calls": not call.parallel}
+    asked = [*call.sampling, *filter(switches.get, switches)]
     return next((name for name in asked if re.search(rf"\b{name.replace('_', '_?')}\b", refusal, re.I)), "")
 
 
@@ -115,7 +112,7 @@ def _with_text(reply: AIMessage, text: str) -> AIMessage:
     return reply if text == reply.text or reply.tool_calls else reply.model_copy(update={"content": text})
 
 
-def _with_calls_as_asked(reply: AIMessage, call: Call, sent: Json, label: str) -> AIMessage:
+def _with_calls_as_asked(reply: AIMessage, call: ModelCall, sent: Json, label: str) -> AIMessage:
     """For the services that cannot be told to make a call, or to make only one."""
     calls = len(reply.tool_calls) + len(reply.invalid_tool_calls)
     if call.must_call and not calls and not {"tool_choice", "tool_config"} & sent.keys():

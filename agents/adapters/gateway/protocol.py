@@ -30,6 +30,7 @@ _BOOKKEEPING = {
 }
 SAMPLING = frozenset({"stop", "top_p", "seed", "presence_penalty", "frequency_penalty", "logit_bias"})
 _COMMON = {"tools", "tool_choice", "parallel_tool_calls", "stream", "stream_options"}
+_TOOL_FIELDS = {"name", "description", "parameters", "strict"}
 # Values that ask for nothing. Some clients send them all.
 _DEFAULTS = {
     "n": 1,
@@ -91,7 +92,7 @@ Item = BaseMessage | Said | Result
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     items: list[Item]
     # By name, in Chat Completions' form.
     tools: dict[str, Json]
@@ -107,7 +108,7 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Turn:
+class ModelReply:
     id: str
     created: int
     model: str
@@ -119,7 +120,7 @@ class Turn:
 
 def read_call(
     fields: Json, own: Collection[str], items: list[Item], format: Json | None, **more: Any
-) -> Call:
+) -> ModelCall:
     """`own` are the fields that the caller has read."""
     asked = {name: value for name, value in fields.items() if value != _DEFAULTS.get(name)}
     if unknown := asked.keys() - _THE_ROWS - _BOOKKEEPING - SAMPLING - _COMMON - set(own):
@@ -136,7 +137,7 @@ def read_call(
     # An empty one would cut every reply to nothing.
     if stops := [each for each in ([stop] if isinstance(stop, str) else stop) if each]:
         sampling["stop"] = stops
-    return Call(
+    return ModelCall(
         items,
         tools={} if choice == "none" else tools,
         must_call=choice not in ("auto", "none"),
@@ -210,12 +211,7 @@ def _function(given: Mapping[str, Any], what: str) -> Json:
 
 def _tool(tool: Json) -> Json:
     function = _function(tool, "tools")
-    if unknown := {name for name in function if function[name]} - {
-        "name",
-        "description",
-        "parameters",
-        "strict",
-    }:
+    if unknown := {name for name in function if function[name]} - _TOOL_FIELDS:
         raise Unsupported(f"a tool's {', '.join(sorted(unknown))}")
     text_of(function["name"])
     return {"type": "function", "function": {"parameters": {"type": "object", "properties": {}}} | function}

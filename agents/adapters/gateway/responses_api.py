@@ -7,12 +7,12 @@ from openai.types.responses import ResponseFunctionToolCallParam, ResponseOutput
 from openai.types.responses.response_output_message_param import Content
 
 from bakeoff.agents.adapters.gateway.protocol import (
-    Call,
     Item,
     Json,
+    ModelCall,
+    ModelReply,
     Result,
     Said,
-    Turn,
     Unsupported,
     read_call,
     read_content,
@@ -26,7 +26,7 @@ _OWN = {"input", "instructions", "previous_response_id", "text", "include"}
 _ID = "resp_"
 
 
-def read(fields: Json) -> Call:
+def read(fields: Json) -> ModelCall:
     # Reasoning stays with the gateway, which sends it back by itself.
     if others := set(fields.get("include", ())) - {"reasoning.encrypted_content"}:
         raise Unsupported(f"including {', '.join(sorted(others))}")
@@ -49,25 +49,25 @@ def read(fields: Json) -> Call:
     )
 
 
-def write(turn: Turn, fields: Json) -> Json:
+def write(reply: ModelReply, fields: Json) -> Json:
     return {
-        "id": f"{_ID}{turn.id}",
+        "id": f"{_ID}{reply.id}",
         "object": "response",
-        "created_at": turn.created,
-        "model": turn.model,
-        "status": "incomplete" if turn.cut_off else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if turn.cut_off else None,
+        "created_at": reply.created,
+        "model": reply.model,
+        "status": "incomplete" if reply.cut_off else "completed",
+        "incomplete_details": {"reason": "max_output_tokens"} if reply.cut_off else None,
         "error": None,
-        "output": list(_output(turn)),
-        "usage": _usage(turn.usage),
+        "output": list(_output(reply)),
+        "usage": _usage(reply.usage),
         "tools": fields.get("tools", []),
         "tool_choice": fields.get("tool_choice", "auto"),
         "parallel_tool_calls": fields.get("parallel_tool_calls", True),
     }
 
 
-def stream(turn: Turn, fields: Json) -> Iterator[str]:
-    for number, (name, event) in enumerate(_events(write(turn, fields))):
+def stream(reply: ModelReply, fields: Json) -> Iterator[str]:
+    for number, (name, event) in enumerate(_events(write(reply, fields))):
         data = json.dumps({"type": f"response.{name}", "sequence_number": number, **event})
         yield f"event: response.{name}\ndata: {data}\n\n"
 
@@ -83,16 +83,16 @@ def _item(item: Json) -> Item:
     raise Unsupported(f"input of type {item['type']}")
 
 
-def _output(turn: Turn) -> Iterator[ResponseOutputMessageParam | ResponseFunctionToolCallParam]:
-    said = turn.said
+def _output(reply: ModelReply) -> Iterator[ResponseOutputMessageParam | ResponseFunctionToolCallParam]:
+    said = reply.said
     parts: list[Content] = []
-    if said.text or not (said.calls or turn.refusal):
+    if said.text or not (said.calls or reply.refusal):
         parts.append({"type": "output_text", "text": said.text, "annotations": []})
-    if turn.refusal:
-        parts.append({"type": "refusal", "refusal": turn.refusal})
+    if reply.refusal:
+        parts.append({"type": "refusal", "refusal": reply.refusal})
     if parts:
         yield ResponseOutputMessageParam(
-            type="message", id=f"msg_{turn.id}", role="assistant", status="completed", content=parts
+            type="message", id=f"msg_{reply.id}", role="assistant", status="completed", content=parts
         )
     for call in said.calls:
         yield ResponseFunctionToolCallParam(
@@ -106,12 +106,7 @@ def _output(turn: Turn) -> Iterator[ResponseOutputMessageParam | ResponseFunctio
 
 
 def _events(response: Json) -> Iterator[tuple[str, Json]]:
-    begun: Json = response | {
-        "status": "in_progress",
-        "output": [],
-        "usage": None,
-        "incomplete_details": None,
-    }
+    begun: Json = dict(response, status="in_progress", output=[], usage=None, incomplete_details=None)
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(response["output"]):
@@ -120,10 +115,7 @@ def _events(response: Json) -> Iterator[tuple[str, Json]]:
         yield "output_item.added", {"output_index": index, "item": item | empty | {"status": "in_progress"}}
         if item["type"] == "function_call":
             yield "function_call_arguments.delta", place | {"delta": item["arguments"]}
-            yield (
-                "function_call_arguments.done",
-                place | {"name": item["name"], "arguments": item["arguments"]},
-            )
+            yield "function_call_arguments.done", dict(place, name=item["name"], arguments=item["arguments"])
         for number, part in enumerate(item.get("content", ())):
             yield from _part_events(part, place | {"content_index": number})
         yield "output_item.done", {"output_index": index, "item": item}

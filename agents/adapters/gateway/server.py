@@ -98,11 +98,11 @@ async def _answer(request: web.Request, session: Session) -> web.Response:
         raise BadRequest(f"The request to the gateway lacks the field {error}.") from None
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise BadRequest(f"The request to the gateway is not in OpenAI's form: {error}") from None
-    turn = await session.answer(call, body)
+    reply = await session.answer(call, body)
     if fields.get("stream"):
         # The model's reply is whole by now, so a failure has had its true status and no call is cut short.
-        return web.Response(text="".join(api.stream(turn, fields)), content_type="text/event-stream")
-    return web.json_response(api.write(turn, fields))
+        return web.Response(text="".join(api.stream(reply, fields)), content_type="text/event-stream")
+    return web.json_response(api.write(reply, fields))
 
 
 def _error(status: int, message: str, code: str) -> web.Response:

@@ -13,9 +13,9 @@ from bakeoff.agents.adapters.gateway.protocol import (
     BAD_KEY,
     UNSUPPORTED,
     BadRequest,
-    Call,
     Item,
-    Turn,
+    ModelCall,
+    ModelReply,
     Unsupported,
 )
 from bakeoff.agents.adapters.gateway.tool_spans import ToolSpans
@@ -34,7 +34,7 @@ class Session:
         self.model = model
         # Why the last request failed, if it did.
         self.failure: TrialEnded | None = None
-        self.calls: set[asyncio.Task[Turn]] = set()
+        self.calls: set[asyncio.Task[ModelReply]] = set()
         self.lifetime = asyncio.create_task(asyncio.Event().wait())
         self.lifetime.add_done_callback(self._end)
         self._variables = copy_context()
@@ -44,7 +44,7 @@ class Session:
         self._spans = ToolSpans(next(tracers, Tracer(self._trial)))
         self._transcript = Transcript()
         self._conversations: dict[str, list[Item]] = {}
-        self._abandoned: dict[bytes, asyncio.Task[Turn]] = {}
+        self._abandoned: dict[bytes, asyncio.Task[ModelReply]] = {}
         self._over_budget: LimitReached | None = None
 
     async def close(self) -> None:
@@ -63,7 +63,7 @@ class Session:
             return self._over_budget
         return self.failure or self._over_budget
 
-    async def answer(self, call: Call, body: bytes) -> Turn:
+    async def answer(self, call: ModelCall, body: bytes) -> ModelReply:
         """A client that times out and asks again joins its first call, which is then paid for once."""
         if self.lifetime.done():
             raise BadRequest(BAD_KEY)
@@ -81,7 +81,7 @@ class Session:
             raise BadRequest("The trial ended before the model replied.")
         return task.result()
 
-    async def _answer(self, call: Call) -> Turn:
+    async def _answer(self, call: ModelCall) -> ModelReply:
         if call.previous_id and call.previous_id not in self._conversations:
             raise BadRequest("The previous_response_id is not that of a response in this trial.")
         items = [*self._conversations.get(call.previous_id or "", ()), *call.items]
@@ -103,7 +103,7 @@ class Session:
         id = uuid4().hex
         self._conversations[id] = [*items, said]
         facts = (refusal_of(reply), was_cut_off(reply), usage_of(reply))
-        return Turn(id, int(time.time()), self.model.label, said, *facts)
+        return ModelReply(id, int(time.time()), self.model.label, said, *facts)
 
     def _end(self, lifetime: object) -> None:
         for task in self.calls:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from uuid import UUID, uuid4
 
-from bakeoff.agents.adapters.gateway.protocol import Call, Item, Result, ToolCall
+from bakeoff.agents.adapters.gateway.protocol import Item, ModelCall, Result, ToolCall
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.agents.runtime.values import parsed
 
@@ -23,13 +23,13 @@ class ToolSpans:
 
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
-        self._waiting: dict[str, tuple[UUID, ToolCall, Call]] = {}
+        self._waiting: dict[str, tuple[UUID, ToolCall, ModelCall]] = {}
         # Our own spans, and those that already stand for a call.
         self._taken: set[UUID] = set()
         # The latest reply's calls. An agent may end its run with these, and then sends no result.
         self._latest: set[str] = set()
 
-    def open(self, calls: Sequence[ToolCall], request: Call) -> None:
+    def open(self, calls: Sequence[ToolCall], request: ModelCall) -> None:
         self._latest = {call.id for call in calls}
         for call in calls:
             run_id = uuid4()

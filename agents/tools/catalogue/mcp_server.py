@@ -140,8 +140,7 @@ class _Session:
             )
             if not gone and not isinstance(error, TimeoutError):
                 raise ValueError(self._hidden(str(error))[:2000]) from None
-            current().outage = outage = self._failure("failed", error, fatal=gone)
-            raise outage from None
+            raise current().fail(self._failure("failed", error, fatal=gone)) from None
         text = self._hidden(_text_of(result))
         if result.isError:
             raise ValueError(text[:2000] or "The tool failed, and did not say why.")

@@ -66,11 +66,10 @@ class Problem:
     def examples(self) -> str:
         """The docstring's `>>>` examples as asserts. Values are compared, since people quote them loosely."""
         function = self._function(parse(self.preamble))
+        docstring = (function and ast.get_docstring(function)) or ""
         tests = []
         with suppress(ValueError):
-            for example in doctest.DocTestParser().get_examples(
-                (function and ast.get_docstring(function)) or ""
-            ):
+            for example in doctest.DocTestParser().get_examples(docstring):
                 source = example.source.strip()
                 wanted = example.want.strip()
                 with suppress(SyntaxError, ValueError, TypeError):
@@ -130,9 +129,8 @@ def _used(node: ast.stmt) -> set[str]:
     """The names that a statement reads and does not itself set."""
     names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
     local = {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}
-    return (
-        {each.id for each in names} - local - {each.id for each in names if isinstance(each.ctx, ast.Store)}
-    )
+    local |= {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    return {each.id for each in names} - local
 
 
 def imports_of(code: str) -> str:

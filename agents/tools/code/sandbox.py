@@ -22,7 +22,7 @@ from typing import IO
 
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import ProviderError
-from bakeoff.agents.runtime.stoppable import stoppable
+from bakeoff.agents.runtime.stoppable import CORES, stoppable
 
 MB = 2**20
 MAX_OUTPUT = MB
@@ -33,7 +33,6 @@ WALL_FACTOR = 3
 CAPS_MEMORY = sys.platform == "linux"
 # Code that is still waiting for a processor gets this many times its limit on the clock.
 BUSY_FACTOR = 10
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _POOL = ThreadPoolExecutor(CORES, "bakeoff-sandbox")
 _CHILD = Path(__file__).with_name("sandbox_child.py")

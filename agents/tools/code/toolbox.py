@@ -61,7 +61,7 @@ class CodeTools(Toolbox):
         try:
             return await self._sandbox.run(program)
         except ProviderError as error:
-            current().outage = error
+            current().fail(error)
             raise
 
 

@@ -28,16 +28,17 @@ def unwritten(
 ) -> list[str]:
     """The prompts that `add_context` would still have to pay for."""
     prompts = (SITUATE(document=documents[chunk.source], chunk=chunk.text) for chunk in chunks)
-    return [
-        prompt for prompt in prompts if not (home / "contexts" / fingerprint(model_name, prompt)).exists()
-    ]
+    return [prompt for prompt in prompts if not _saved_at(home, model_name, prompt).exists()]
+
+
+def _saved_at(home: Path, model_name: str, prompt: str) -> Path:
+    return home / "contexts" / fingerprint(model_name, prompt)
 
 
 async def add_context(
     chunks: Sequence[Passage], documents: Mapping[str, str], model_name: str, resources: Resources
 ) -> list[Passage]:
-    cache = resources.shared.home / "contexts"
-    cache.mkdir(parents=True, exist_ok=True)
+    settings = replace(resources.settings, temperature=0.0)
     limit = asyncio.Semaphore(AT_ONCE)
     done = 0
 
@@ -45,11 +46,9 @@ async def add_context(
         nonlocal done
         async with limit:
             prompt = SITUATE(document=documents[chunk.source], chunk=chunk.text)
-            saved = cache / fingerprint(model_name, prompt)
+            saved = _saved_at(resources.shared.home, model_name, prompt)
             if not saved.exists():
-                model = await resources.model(
-                    model_name, replace(resources.settings, temperature=0.0), "context"
-                )
+                model = await resources.model(model_name, settings, "context")
                 try:
                     reply = await model.ainvoke(prompt)
                 except LimitReached:
@@ -57,6 +56,7 @@ async def add_context(
                         f"{chunk.source} is too long for {model_name} to read. Split it."
                     ) from None
                 line = resources.credentials.clean(after_thinking(reply.text).partition("\n")[0])
+                saved.parent.mkdir(parents=True, exist_ok=True)
                 write_whole(saved, line)
             done += 1
             resources.progress("Writing a line of context for each chunk", done / len(chunks))

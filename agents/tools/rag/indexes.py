@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import unicodedata
 from collections.abc import Sequence
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -109,7 +110,7 @@ async def _build(folder: Path, texts: Sequence[str], embed: Embed, progress: Pro
     shutil.rmtree(aside, ignore_errors=True)
     client = await asyncio.to_thread(_client, aside)
     try:
-        try:
+        with closing(client):
             collection = client.create_collection("chunks", configuration=_SEARCH, embedding_function=None)
             # A batch is padded to its longest text, so like lengths go together.
             order = sorted(range(len(texts)), key=lambda position: len(texts[position]))
@@ -118,12 +119,9 @@ async def _build(folder: Path, texts: Sequence[str], embed: Embed, progress: Pro
                 vectors = list[Any]()
                 for done in range(0, len(batch), EMBED_BATCH):
                     progress(f"Indexing {len(texts):,} chunks", (start + done) / len(texts))
-                    vectors.extend(
-                        await embed([texts[position] for position in batch[done : done + EMBED_BATCH]])
-                    )
+                    some = [texts[position] for position in batch[done : done + EMBED_BATCH]]
+                    vectors.extend(await embed(some))
                 await asyncio.to_thread(collection.add, list(map(str, batch)), vectors)
-        finally:
-            client.close()
         aside.rename(folder)
     finally:
         shutil.rmtree(aside, ignore_errors=True)

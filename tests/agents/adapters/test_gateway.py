@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 
 from bakeoff.agents.adapters.gateway import chat_api, responses_api
 from bakeoff.agents.adapters.gateway import server as gateway_server
-from bakeoff.agents.adapters.gateway.protocol import Turn
+from bakeoff.agents.adapters.gateway.protocol import ModelReply
 from bakeoff.agents.adapters.gateway.transcript import Transcript
 from bakeoff.agents.models import openai as openai_provider
 from bakeoff.agents.runtime.spans import Usage
@@ -305,7 +305,7 @@ EVENT = TypeAdapter(ResponseStreamEvent)
 def test_any_reply_fits_openai_s_types_and_comes_back_as_it_was(text, arguments, cut_off):
     reply = AIMessage(text, tool_calls=[{"name": "look_up", "args": each, "id": "0"} for each in arguments])
     transcript = Transcript()
-    turn = Turn("1", 0, "openai:good", transcript.add(reply), None, cut_off, Usage(3, 2))
+    turn = ModelReply("1", 0, "openai:good", transcript.add(reply), None, cut_off, Usage(3, 2))
     message = ChatCompletion.model_validate(chat_api.write(turn, {})).choices[0].message.model_dump()
     for line in list(chat_api.stream(turn, {"stream_options": {"include_usage": True}}))[:-1]:
         ChatCompletionChunk.model_validate_json(line.removeprefix("data: "))
