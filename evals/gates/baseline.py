@@ -9,7 +9,7 @@ from bakeoff.agents.runtime.errors import InputError, KnownError
 from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
 from bakeoff.evals.analysis.doubts import MANY_MISSING, doubts_about, rescore_command
 from bakeoff.evals.analysis.results import ByCase, Results
-from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.cell import CellKey, same_cell
 from bakeoff.evals.records.copies import same_question
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, TrajectoryRule
@@ -32,12 +32,25 @@ class Baseline:
     results: Results
 
     def counterpart(self, cell: CellKey) -> CellKey:
+        if found := self._nearest(cell):
+            return found
+        has = ", ".join(name_of(each.cell) for each in self.results.cells) or "no trials"
+        raise InputError(
+            f"The baseline '{self.name}' has no {name_of(cell)} to compare with. It has {has}. "
+            "Run all of those too, or make a new baseline."
+        )
+
+    def _nearest(self, cell: CellKey) -> CellKey | None:
         """The same cell, or else the only one with its architecture, the only one with its model, or the only one."""
         cells = [summary.cell for summary in self.results.cells]
-        for same in (slice(0, 2), slice(1, 2), slice(0, 1), slice(0)):
-            if len(alike := [each for each in cells if each[same] == cell[same]]) == 1:
-                return alike[0]
-        raise InputError(f"The baseline '{self.name}' has no {name_of(cell)} to compare with.")
+        of_architecture = [each for each in cells if same_cell((each[0], cell[1]), cells) == each]
+        choices = (of_architecture, [each for each in cells if each[0] == cell[0]], cells)
+        return same_cell(cell, cells) or next((each[0] for each in choices if len(each) == 1), None)
+
+    def added(self, cells: Sequence[CellKey]) -> set[CellKey]:
+        """Those of a run's cells that have nothing to be compared with, if it still has all of the baseline's."""
+        kept = [same_cell(each.cell, cells) for each in self.results.cells]
+        return {cell for cell in cells if not self._nearest(cell)} if kept and all(kept) else set()
 
     def shared(self, cell: CellKey, score: str, cases: Sequence[Case], kind: str) -> ByCase:
         """Its scores for this run's questions."""

@@ -138,13 +138,18 @@ class Gate:
         self._before: dict[CellKey, ByCase] = {}
         if baseline:
             cases = [case for case in suite.cases if case.id in self._planned[self._score]]
-            for cell in plan.cells():
-                self._before[cell.key] = baseline.shared(cell.key, self._score, cases, suite.kind)
+            cells = [cell.key for cell in plan.cells()]
+            added = baseline.added(cells)
+            self._before = {
+                cell: baseline.shared(cell, self._score, cases, suite.kind)
+                for cell in cells
+                if cell not in added
+            }
             if self._score == "trajectory":
                 baseline.require_same_paths(cases, plan.trajectory_rule(suite))
             baseline.require_alike(plan, self._score, planned[self._score].scorers)
-            for cell in plan.cells():
-                baseline.require_trusted(cell.key, self._score)
+            for cell in self._before:
+                baseline.require_trusted(cell, self._score)
 
     def _tagged(
         self, text: str, asked: Collection[Case], unasked: Collection[Case]
@@ -176,8 +181,8 @@ class Gate:
         cells = [list(merge_copies(each, self._copies).values()) for each in self._before.values()]
         chances = [false_alarm_chance(each, self._plan.replicates, self._max_drop) for each in cells]
         said = f"An unchanged agent would fail against the baseline by chance in {_often(max(chances))}"
-        if len(cells) > 1:
-            anywhere = 1 - math.prod(1 - each for each in chances)
+        anywhere = 1 - math.prod(1 - each for each in chances)
+        if _often(anywhere) != _often(max(chances)):
             said += f" in the least steady cell, and in {_often(anywhere)} in some cell"
         said += "."
         if all(len(scores) == 1 for each in cells for scores in each):
@@ -219,7 +224,10 @@ class Gate:
         settings, score = self._settings, self._score
         # With no references, the verdict reads people's labels in place of its lead score. So does the gate.
         labelled = score == "answer" or (not settings.score and score == decision.results.lead_score)
-        if self._baseline:
+        if self._baseline and cell.cell not in self._before:
+            message = f"{cell.name()} is new, so the baseline has nothing to compare it with."
+            yield Check(f"baseline {score}", cell.cell, None, message), []
+        elif self._baseline:
             before = self._before[cell.cell]
             check = checks.against_baseline(
                 cell, score, self._planned[score], self._baseline, before, self._max_drop, by_labels=labelled

@@ -1,6 +1,7 @@
 """One model with one architecture: what a grid compares."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -55,6 +56,18 @@ class Cell:
     @property
     def key(self) -> CellKey:
         return self.model, self.label
+
+
+def without_folder(label: str) -> str:
+    """An architecture's label, less the folder of its file, which depends on where the run was started."""
+    return re.sub(r"^[^@]*[/\\](?=[^/\\@]+\.(py|json):)", "", label)
+
+
+def same_cell(cell: CellKey, among: Collection[CellKey]) -> CellKey | None:
+    """The cell itself, or else the only one that differs from it just by that folder."""
+    model, label = cell
+    alike = [each for each in among if each[0] == model and without_folder(each[1]) == without_folder(label)]
+    return cell if cell in alike else alike[0] if len(alike) == 1 else None
 
 
 def pairs(texts: list[str]) -> dict[str, str]:

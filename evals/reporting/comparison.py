@@ -10,7 +10,7 @@ from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
 from bakeoff.evals.analysis.doubts import contradicted, doubts_about, many_missing, missing_shares
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA
-from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.cell import CellKey, same_cell
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.losses import gap_of
@@ -129,7 +129,7 @@ def compare(
     # The cells are chosen on all the questions, so that a slice never changes who is compared.
     of_a, of_b = _best_first(first, score, a), _best_first(second, score, b)
     if first is not second:
-        pairs = [(cell, cell) for cell in of_a if cell in of_b] or [(of_a[0], of_b[0])]
+        pairs = _shared(of_a, of_b) or [(of_a[0], of_b[0])]
     elif not (pairs := [(ours, theirs) for ours in of_a for theirs in of_b if ours != theirs]):
         raise InputError("That is one cell. Name two with --a and --b, or a second experiment.")
     sides = [Side(first, pairs[0][0]), Side(second, pairs[0][1])]
@@ -149,10 +149,13 @@ def shared_cells(comparison: Comparison) -> list[Comparison]:
     first, second = comparison.a.results, comparison.b.results
     if first.experiment.id == second.experiment.id:
         return []
-    theirs = {each.cell for each in second.cells}
-    cells = [each.cell for each in first.cells if each.cell in theirs]
-    found = [Comparison(Side(first, cell), Side(second, cell), comparison.score) for cell in cells]
+    cells = _shared([each.cell for each in first.cells], [each.cell for each in second.cells])
+    found = [Comparison(Side(first, a), Side(second, b), comparison.score) for a, b in cells]
     return sorted(found, key=lambda each: each.difference.mean if each.difference else 0)
+
+
+def _shared(ours: list[CellKey], theirs: list[CellKey]) -> list[tuple[CellKey, CellKey]]:
+    return [(a, b) for a in ours if (b := same_cell(a, theirs)) and same_cell(b, ours) == a]
 
 
 def cell_json(comparison: Comparison) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from bakeoff.evals.analysis.results import Results
-from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.cell import CellKey, without_folder
 
 
 class Names:
@@ -14,7 +14,7 @@ class Names:
     def __init__(self, cells: Iterable[CellKey]) -> None:
         listed = list(cells)
         self.models = _shortest({model for model, _ in listed}, _model_forms)
-        self.architectures = _shortest({label for _, label in listed}, _architecture_forms)
+        self.architectures = _shortest({label for _, label in listed}, lambda it: [without_folder(it), it])
 
     def __call__(self, cell: CellKey) -> str:
         model, label = cell
@@ -34,10 +34,6 @@ def _model_forms(model: str) -> list[str]:
         return [model.rpartition("/")[2] or model, model]
     last = name.rpartition("/")[2] or name
     return [last, f"{provider}:{last}", name, model]
-
-
-def _architecture_forms(label: str) -> list[str]:
-    return [re.sub(r"^[^@]*[/\\](?=[^/\\@]+\.py:)", "", label), label]
 
 
 def _shortest(names: set[str], forms_of: Callable[[str], list[str]]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from bakeoff.evals.gates.regression import RARE, false_alarm_chance, replicates_needed
+from bakeoff.evals.records.cell import same_cell
 from support.deciding import Row, finished, share
 from support.regressions import simulate
 
@@ -136,6 +137,36 @@ def test_a_new_model_is_held_to_the_baseline_of_each_architecture(grid, bakeoff)
     assert gated.returncode == 1
     assert "for chain on openai:good" in gated.stderr
     assert "for closed_book on openai:good" in gated.stderr
+
+
+@pytest.mark.parametrize(("kept", "outcomes"), [(20, ["passed"] * 2), (10, ["failed", "passed"])])
+def test_a_model_that_is_added_leaves_the_others_checked(grid, bakeoff, kept, outcomes):
+    finished(grid, {"good": Row(share(20, 20)), "poor": Row(share(5, 20))}, "main")
+    finished(
+        grid, {"good": Row(share(kept, 20)), "poor": Row(share(5, 20)), "judge": Row(share(9, 20))}, "pr"
+    )
+    gated = gate(bakeoff, "--json")
+    assert [each["outcome"] for each in json.loads(gated.stdout)["gates"]] == [*outcomes, "skipped"]
+    assert gated.returncode == ("failed" in outcomes)
+
+
+def test_a_model_that_takes_the_place_of_another_is_not_skipped(grid, bakeoff):
+    finished(grid, {"good": Row(share(20, 20)), "poor": Row(share(5, 20))}, "main")
+    finished(grid, {"judge": Row(share(9, 20)), "poor": Row(share(5, 20))}, "pr")
+    assert gate(bakeoff).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("among", "found"),
+    [
+        (["/ci/app/agent.py:build", "chain"], "/ci/app/agent.py:build"),
+        (["old/agent.py:build", "app/agent.py:build"], "app/agent.py:build"),
+        (["old/agent.py:build", "new/agent.py:build"], None),
+        (["app/other.py:build", "app/agent.py:build@k=1"], None),
+    ],
+)
+def test_an_agents_file_is_known_from_any_folder_unless_two_have_its_name(among, found):
+    assert same_cell(("m", "app/agent.py:build"), [("m", each) for each in among]) == (found and ("m", found))
 
 
 def test_a_file_with_another_scorer_is_not_said_to_be_scored_again_in_place(ferries, bakeoff):
