@@ -3,9 +3,10 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings
+from bakeoff.evals.records.cell import same_cell
 from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
-from bakeoff.evals.reporting.comparison import Comparison
+from bakeoff.evals.reporting.comparison import Comparison, cell_rows
 from bakeoff.evals.reporting.losses import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.wording import title_of
@@ -43,10 +44,10 @@ def _compare(workspace: Workspace, first: str | None) -> None:
         with column:
             shots[letter] = _choose_experiment(workspace, letter, first)
     names = names_in(*(shot.results for shot in shots.values()))
-    sides = {}
+    sides: dict[str, Side] = {}
     for letter, column in columns.items():
         with column:
-            sides[letter] = _choose_cell(shots[letter], letter, names)
+            sides[letter] = _choose_cell(shots[letter], letter, names, sides.get("A"))
     a, b = sides.values()
     scores = {name: name for name in a.results.score_names if name in b.results.score_names}
     if not scores:
@@ -63,6 +64,9 @@ def _compare(workspace: Workspace, first: str | None) -> None:
     comparison = Comparison(a, b, score)
     pairing = comparison.pairing
     with verdict:
+        if len(shared := cell_rows(comparison)) > 1:
+            say("Every cell that both experiments have, with the greatest fall first.", "small")
+            table(shared, short=True)
         _headline(comparison)
     for warning in (*comparison.doubts, *comparison.notes):
         say(warning, "warning")
@@ -100,14 +104,20 @@ def _compare(workspace: Workspace, first: str | None) -> None:
 def _choose_experiment(workspace: Workspace, letter: str, first: str | None) -> Snapshot:
     names = workspace.names()
     ids = {id: id for id in names}
-    id = linked.one_of(f"Experiment {letter}", letter.lower(), ids, first, names.__getitem__)
+    id = linked.one_of(f"Experiment {letter}", letter.lower(), ids, first, names.__getitem__, "b_cell")
     return snapshot(workspace, workspace.experiment(id))
 
 
-def _choose_cell(shot: Snapshot, letter: str, names: Names) -> Side:
-    cells = {str(place): summary.cell for place, summary in enumerate(shot.results.cells)}
-    first = str("AB".index(letter))
-    return Side(shot.results, linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", cells, first, names))
+def _choose_cell(shot: Snapshot, letter: str, names: Names, a: Side | None) -> Side:
+    """B starts as A's cell in another experiment, and as the second cell in the same one."""
+    cells = [summary.cell for summary in shot.results.cells]
+    apart = a and a.results.experiment.id != shot.results.experiment.id
+    like = same_cell(a.cell, cells) if a and apart else None
+    first = cells.index(like) if like else "AB".index(letter)
+    options = {str(place): cell for place, cell in enumerate(cells)}
+    return Side(
+        shot.results, linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, str(first), names)
+    )
 
 
 def _headline(comparison: Comparison) -> None:

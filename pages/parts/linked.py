@@ -16,9 +16,13 @@ def one_of(
     options: Mapping[str, T],
     first: str | None = None,
     shown: Callable[[T], str] = str,
+    resets: str = "",
     **look: Any,
 ) -> T:
-    """A select box kept in the URL parameter `name`. `options` maps each value in the URL to its choice."""
+    """A select box kept in the URL parameter `name`. `options` maps each value in the URL to its choice.
+
+    Choosing in it returns the parameter `resets` to its default.
+    """
     codes = list(options)
     values = list(options.values())
     wanted = (st.query_params.get(name), first)
@@ -28,6 +32,7 @@ def one_of(
 
     def note() -> None:
         st.query_params[name] = codes[values.index(st.session_state[key])]
+        st.query_params.pop(resets, None)
 
     st.selectbox(label, values, codes.index(code), shown, key=key, on_change=note, **look)
     if st.query_params.get(name) != code:
