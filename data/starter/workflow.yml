@@ -40,6 +40,11 @@ jobs:
           path: baseline.zip
           key: bakeoff-baseline-${{ github.event.pull_request.base.sha }}
           restore-keys: bakeoff-baseline-
+      - name: Stop if there is none
+        if: github.event_name == 'pull_request' && hashFiles('baseline.zip') == ''
+        run: |
+          echo "Bakeoff has no baseline. Run its workflow on main, then run this check again." | tee comment.md
+          exit 1
 
       - name: Compare with the baseline
         if: github.event_name == 'pull_request'

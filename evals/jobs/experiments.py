@@ -87,14 +87,14 @@ def scorable(experiment: Experiment) -> Plan:
 def runnable(experiment: Experiment) -> Plan:
     if experiment.logged:
         raise InputError(
-            f"'{experiment.name}' holds logged answers. It can be scored, but has no agent to run."
+            f"'{experiment.name}' holds logged answers. It can be scored and compared, but not run or gated."
         )
     if experiment.plan is None:
         raise InputError(f"'{experiment.name}' was imported, so it has no settings or traces to work from.")
     if experiment.provenance.origin:
         raise InputError(
             f"'{experiment.name}' was imported. It can be read, scored again and used as a baseline, "
-            "but runs only where it was made."
+            "but is run and gated only where it was made."
         )
     return experiment.plan
 

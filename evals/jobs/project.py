@@ -13,7 +13,7 @@ from bakeoff.evals.jobs.preflight import architectures_of
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.provenance import Project
 
-# Beyond these, only the files that the agent imports are recorded.
+# The files that the agent imports are recorded however many they are.
 MAX_FILES = 300
 MAX_FILE_BYTES = 2**20
 
@@ -38,10 +38,19 @@ def _project_of(code: Sequence[Path]) -> Project:
     # Other untracked files, such as a run's own reports, are no edit to the agent.
     untracked = code and _git(folder, "ls-files", "-z", "--others", "--", *map(str, code))
     edited = bool(untracked or _git(folder, "status", "--porcelain", "--untracked-files=no"))
-    # An agent may read its prompts from files that it does not import.
-    beside = [folder / name for name in _git(folder, "ls-files", "-z")] if code else []
-    files = _versions([*code, *(beside if len(beside) <= MAX_FILES else ())], folder)
+    root = Path("".join(_git(folder, "rev-parse", "--show-toplevel")).removesuffix("\n"))
+    files = _versions([*code, *(_files_around(folder, root) if code else ())], root)
     return Project(commit=commit, edited=edited, files=files)
+
+
+def _files_around(folder: Path, root: Path) -> list[Path]:
+    """The tracked files of the widest folder that has few enough, since prompts are often read and not imported."""
+    found: list[Path] = []
+    for each in (folder, *folder.parents):
+        if not each.is_relative_to(root) or len(names := _git(each, "ls-files", "-z")) > MAX_FILES:
+            break
+        found = [each / name for name in names]
+    return found
 
 
 def _versions(files: Sequence[Path], folder: Path) -> dict[str, str]:

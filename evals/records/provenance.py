@@ -42,7 +42,7 @@ class Project(Record):
     commit: str = ""
     # Whether it had uncommitted edits.
     edited: bool = False
-    # A version of each file, by its path from the agent's folder.
+    # A version of each file, by its path in the repository, or else from the agent's folder.
     files: dict[str, str] = {}
 
 

@@ -9,7 +9,7 @@ from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.evals.tasks import find_task_type
+from bakeoff.evals.tasks import find_task_type, last_cause
 
 LATEST = 5
 _MARKS = {"right": "✓", "wrong": "✗", "partly": "½", "missing": "?"}
@@ -49,7 +49,7 @@ def outcome(results: Results, trial: Trial, score: str | None = None) -> Outcome
         return Outcome("wrong", _FAILURES.get(trial.status, "Failed"), trial.cause, trial.error)
     if name != "answer" or scored.tone in ("right", "missing") or not results.experiment.plan:
         return scored
-    cause = trial.cause or find_task_type(results.suite.kind).last_cause
+    cause = trial.cause or last_cause(results.experiment, results.suite)
     return Outcome(scored.tone, scored.title, cause, scored.reason)
 
 

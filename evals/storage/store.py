@@ -12,6 +12,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.records import locations
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
 from bakeoff.evals.records.plan import Plan
@@ -108,9 +109,8 @@ class Store:
         if self.database.read(
             "SELECT 1 FROM experiments WHERE name = ? AND id != ?", [name, renaming]
         ).fetchone():
-            raise InputError(
-                f"There is already an experiment called '{name}'. Choose another name, or resume or replace it."
-            )
+            taken = f"There is already an experiment called '{name}'. Choose another name."
+            raise InputError(worded(taken, terminal="`bakeoff run` also takes --replace."))
         return name
 
     def get(self, id: str) -> Experiment:

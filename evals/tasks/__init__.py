@@ -31,6 +31,9 @@ def find_task_type(name: str) -> TaskType:
 
 def last_cause(experiment: Experiment, suite: Suite) -> str:
     """What a wrong answer is put down to when nothing went wrong on the way."""
-    if experiment.plan:
-        return find_task_type(suite.kind).last_cause
-    return experiment.provenance.last_cause or "not recorded"
+    if not experiment.plan:
+        return experiment.provenance.last_cause or "not recorded"
+    kind = find_task_type(suite.kind)
+    # With no sources to look for, nothing shows that the agent had the right context.
+    unchecked = kind.has_documents and not any(case.sources for case in suite.cases)
+    return "wrong answer" if unchecked else kind.last_cause

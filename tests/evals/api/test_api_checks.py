@@ -6,6 +6,7 @@ import pytest
 
 from bakeoff.evals import api
 from support.deciding import Row, finished, share
+from support.logs import table
 
 ROWS = [
     {"id": "ferry", "question": "How many ride the ferry?", "answer": 140, "tags": ["critical"]},
@@ -78,6 +79,16 @@ def test_a_fall_from_a_baseline_names_the_questions_that_broke(fallen):
     before.check(baseline=after)
     with pytest.raises(AssertionError, match=r"q13: How many ride ferry 13\?"):
         after.check(baseline=before)
+
+
+def test_an_answer_is_not_said_to_have_had_the_right_context_where_no_source_is_known():
+    assert set(run().trials["why_wrong"].dropna()) - {""} == {"wrong answer"}
+
+
+def test_a_log_is_told_that_it_cannot_be_gated(bakeoff):
+    bakeoff("import", table("question,answer\nWhy?,Because.\n"))
+    with pytest.raises(api.InputError, match="gated"):
+        api.load("log").check(0.5)
 
 
 def test_two_reports_are_compared(fallen):

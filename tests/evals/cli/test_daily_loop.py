@@ -82,6 +82,35 @@ def test_compare_names_the_commits_and_files_that_differ(project, bakeoff):
     assert "temperature" in said
 
 
+@pytest.mark.parametrize(("most", "named"), [(300, True), (5, False)])
+def test_compare_names_a_prompt_in_another_folder_of_a_small_repository(
+    project, bakeoff, monkeypatch, most, named
+):
+    monkeypatch.setattr("bakeoff.evals.jobs.project.MAX_FILES", most)
+    Path("app").mkdir()
+    Path("app/agent.py").write_text("def answer(question): return 'No.'")
+    for name in ("before", "after"):
+        Path("prompt.txt").write_text(name)
+        Path("app/near.txt").write_text(name)
+        git("add", ".")
+        git("commit", "-qm", name)
+        bakeoff("run", "--suite", "suite", "--arch", "app/agent.py:answer", "--limit", 1, "--name", name)
+    said = bakeoff("compare", "before", "after").stdout
+    assert f"Files that differ: app/near.txt{', prompt.txt' * named}." in said
+
+
+def test_the_pytest_file_takes_the_command_lines_baseline(project, bakeoff, store, monkeypatch):
+    edit("experiment.toml", '["my_agent.py:build"]', '["chain", "my_agent.py:build"]')
+    bakeoff("run", "experiment.toml", "--name", "main")
+    bakeoff("export", "main", "--all", "-o", "baseline.zip")
+    edit("test_my_agent.py", "check(fail_under=0.5)", 'check(baseline="baseline.zip")')
+    edit("my_agent.py", "Answer briefly.", "Be coy.")
+    monkeypatch.setenv("MODEL", "openai:good")
+    with pytest.raises(AssertionError, match=r"for my_agent\.py:build on"):
+        runpy.run_path(str(Path("test_my_agent.py").resolve()))["test_my_agent_answers_most_questions"]()
+    assert "A: my_agent.py:build on" in bakeoff("compare", "main", store.all()[0].name).stdout
+
+
 def test_the_pytest_file_passes_and_then_names_what_broke(project, server, monkeypatch):
     monkeypatch.setenv("MODEL", "openai:good")
     test = runpy.run_path("test_my_agent.py")["test_my_agent_answers_most_questions"]
