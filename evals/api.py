@@ -243,7 +243,8 @@ def run(
     for warning in found.warnings:
         warnings.warn(warning, stacklevel=2)
     request = context.run(runs.start, store, plan, found, find_credentials(), name)
-    for warning in context.run(runs.preview, store, plan, found).warnings:
+    stored = runnable(store.get(request.experiment_id))
+    for warning in context.run(runs.preview, store, stored, found).warnings:
         warnings.warn(warning, stacklevel=2)
     _GIVEN[request.experiment_id] = given
     return context.run(_work, store, request)

@@ -85,9 +85,8 @@ class Measured:
         """Its scores with 0 for each that is missing, and how many those are."""
         scores = self.results.by_case(score).get(self.cell, {})
         lacking = {id: self.wanted[id] - len(scores.get(id, ())) for id in questions if id in self.wanted}
-        return {id: [*scores.get(id, ()), *[0.0] * count] for id, count in lacking.items()}, sum(
-            lacking.values()
-        )
+        filled = {id: [*scores.get(id, ()), *[0.0] * count] for id, count in lacking.items()}
+        return filled, sum(lacking.values())
 
     def served(self, column: str) -> list[Any]:
         """An outage says nothing of the agent's speed or appetite."""

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from bakeoff.evals.gates.checks import QUESTIONS_NAMED, Check, Movement
 from bakeoff.evals.records.suite import Case
-from bakeoff.evals.records.text import counted
+from bakeoff.evals.records.text import counted, excerpt
 from bakeoff.evals.reporting.losses import Answered
 from bakeoff.evals.reporting.wording import dollars, duration, name_of
 
@@ -78,21 +78,18 @@ def _questions(moved: Movement, ids: Sequence[str]) -> Iterator[list[str]]:
 
 def _answer(answered: Answered) -> str:
     why = ": ".join(filter(None, (answered.cause, answered.reason)))
-    return f"{answered.score:.2f}: {_short(answered.answer) or 'No answer.'}" + (
-        f" ({_short(why)})" if why else ""
-    )
+    said = f"{answered.score:.2f}: {_short(answered.answer) or 'No answer.'}"
+    return f"{said} ({_short(why)})" if why else said
 
 
 def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_ANSWER else f"{text[:_LONGEST_ANSWER]}…"
+    return excerpt(text, _LONGEST_ANSWER)
 
 
 def _before_and_after(pair: tuple[float | None, float | None], written: Callable[[float | None], str]) -> str:
     old, new = pair
-    return f"{written(old)} → {written(new)}" + (
-        f" ({new / old - 1:+.0%})" if old and new is not None else ""
-    )
+    change = f" ({new / old - 1:+.0%})" if old and new is not None else ""
+    return f"{written(old)} → {written(new)}{change}"
 
 
 def _against_baseline(checks: Sequence[Check]) -> list[str]:
@@ -120,10 +117,9 @@ def _against_baseline(checks: Sequence[Check]) -> list[str]:
                 answers += [f"#### {title}: {counted(len(ids), 'question')}, for {_text(name)}", ""]
                 for first, *rest in (listed := list(_questions(moved, ids))):
                     answers += [f"- {_text(first)}", *(f"  - {_text(line)}" for line in rest)]
-                answers += [
-                    *([f"- And {len(ids) - len(listed):,} more."] if len(ids) > len(listed) else []),
-                    "",
-                ]
+                if more := len(ids) - len(listed):
+                    answers.append(f"- And {more:,} more.")
+                answers.append("")
     spent = [
         {
             "Cell": name,
@@ -136,11 +132,9 @@ def _against_baseline(checks: Sequence[Check]) -> list[str]:
 
 
 def _cut(text: str, most: int) -> str:
-    return (
-        text
-        if len(text) <= most
-        else text[:most].rpartition("\n")[0] + "\n\nThe rest is left out, for length."
-    )
+    if len(text) <= most:
+        return text
+    return text[:most].rpartition("\n")[0] + "\n\nThe rest is left out, for length."
 
 
 def markdown(
@@ -171,9 +165,7 @@ def _table(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
 
 def _text(text: str) -> str:
     """Nothing in it can become markup, a link or a mention."""
-    text = " ".join(_NOT_XML.sub("", text).split())
-    if len(text) > LONGEST_TEXT:
-        text = f"{text[:LONGEST_TEXT]}…"
+    text = excerpt(_NOT_XML.sub("", text), LONGEST_TEXT)
     text = re.sub(r"[\\`*_\[\]<>|~#$&]|^[-+=]|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
     # A backslash does not stop GitHub from linking these. A space with no width does.
     return re.sub(r"@|\\#(?=\d)|:(?=//)|www(?=\.)", r"\g<0>&#8203;", text)

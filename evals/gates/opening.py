@@ -39,11 +39,9 @@ def open_gate(
     ids = set(ids)
     asked = whole.model_copy(update={"cases": tuple(case for case in whole.cases if case.id in ids)})
     unasked = [case for case in whole.cases if case.id not in ids]
-    baseline = (
-        None
-        if settings.baseline is None
-        else Baseline(settings.baseline.strip(), results_named(store, settings.baseline))
-    )
+    baseline = None
+    if settings.baseline is not None:
+        baseline = Baseline(settings.baseline.strip(), results_named(store, settings.baseline))
     planned = {
         score: Planned(by_case, {scorer.label for scorer in by_case.values()})
         for score, by_case in planned_scorers(plan, asked).items()

@@ -57,7 +57,8 @@ def scores_to_store(job: ExperimentJob, scorecard: Scorecard, trial: Trial) -> T
                 job.store.trials.copy_failures(job.id, source, name)
             for source in {source for _, source in new}:
                 if source not in names.given.get(source, [source]):
-                    job.store.trials.drop_score(job.id, source)
+                    # It stood in for the others until their names were known.
+                    job.store.trials.remove_score(job.id, source)
     return replace(trial, scores=names.with_failures(trial.scores))
 
 

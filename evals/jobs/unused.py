@@ -105,7 +105,7 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
         yield "The margin has no effect: this run is not a race."
     if plan.race:
         yield from _of_a_race(plan, suite)
-    if not find_task_type(suite.kind).searches_web:
+    if not kind.searches_web:
         for name in sorted(changed & {"web", "web_rule"}):
             yield f"The setting {name} has no effect: a {suite.kind} suite does not search the web."
     has_user = kind.has_user

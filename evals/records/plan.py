@@ -1,6 +1,7 @@
 """Everything a user chooses about an experiment. It is stored with it, and is also its TOML file."""
 
 from dataclasses import replace
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -39,11 +40,11 @@ class Plan(Record):
     limit: int | None = Field(default=None, ge=1)
     seed: int = 0
     # Drop cells as the evidence rules them out, and end once one is shown to be within `margin` of the best.
-    race: bool = Field(default=False, exclude_if=lambda race: not race)
+    race: bool = Field(default=False, exclude_if=not_)
     margin: float = Field(default=RACE_MARGIN, ge=0, lt=1, exclude_if=lambda margin: margin == RACE_MARGIN)
     judge: ModelRef | None = None
     # The model that plays the user in a conversation, and how many turns it may take.
-    user: ModelRef | None = Field(default=None, exclude_if=lambda user: not user)
+    user: ModelRef | None = Field(default=None, exclude_if=not_)
     max_turns: int = Field(
         default=USUAL_TURNS, ge=1, le=MAX_TURNS, exclude_if=lambda turns: turns == USUAL_TURNS
     )
@@ -68,13 +69,13 @@ class Plan(Record):
     timeout_s: float | None = Field(default=None, gt=0)
     retries: int = Field(default=3, ge=0, le=20)
     # Replay the model calls that have been made before.
-    cache: bool = Field(default=False, exclude_if=lambda cache: not cache)
+    cache: bool = Field(default=False, exclude_if=not_)
 
     web: Literal["offline", "tavily"] = "offline"
     web_rule: Literal["none_relevant", "any_irrelevant"] = "none_relevant"
     allow_code: bool = False
     # Consent to run generated code where nothing isolates it. It is one person's, so no file carries it.
-    unprotected: bool = Field(default=False, exclude_if=lambda given: not given)
+    unprotected: bool = Field(default=False, exclude_if=not_)
     options: dict[str, Any] = {}
     prompts: dict[str, str] = {}
     variants: dict[str, Variant] = {}
@@ -87,7 +88,7 @@ class Plan(Record):
     # Where relative paths to the user's own Python files start.
     folder: str = ""
     # The columns that cannot take a row's model, and so run once. It is worked out for each new run.
-    own_model: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
+    own_model: tuple[str, ...] = Field(default=(), exclude_if=not_)
 
     @model_validator(mode="after")
     def _check_variants(self, info: ValidationInfo) -> Self:

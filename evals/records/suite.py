@@ -4,16 +4,10 @@ import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    SerializerFunctionWrapHandler,
-    SkipValidation,
-    model_serializer,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, SkipValidation, model_validator
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.messages import Message
@@ -81,6 +75,8 @@ class CaseFile(Record):
 
 
 class Case(Record):
+    """One question. Fields with `exclude_if` are left out where unused, so that older suites keep their hashes."""
+
     id: str
     question: str
     # Alternatives: any one is right.
@@ -94,23 +90,14 @@ class Case(Record):
     # Whatever else its kind of suite needs.
     details: dict[str, Any] = {}
     # This question's own criteria, for a judge.
-    rubric: tuple[Criterion, ...] = Field(default=(), max_length=MAX_CRITERIA)
+    rubric: tuple[Criterion, ...] = Field(default=(), max_length=MAX_CRITERIA, exclude_if=not_)
     # The further columns of its row. No agent sees them.
-    metadata: dict[str, str] = {}
+    metadata: dict[str, str] = Field(default={}, exclude_if=not_)
     # Data for an agent that asks for it, such as which customer is asking.
-    inputs: dict[str, Any] = Field(default={}, exclude_if=lambda inputs: not inputs)
-    files: tuple[CaseFile, ...] = Field(default=(), exclude_if=lambda files: not files)
+    inputs: dict[str, Any] = Field(default={}, exclude_if=not_)
+    files: tuple[CaseFile, ...] = Field(default=(), exclude_if=not_)
     # The id of the case that it is a control for. A sample takes the two together.
-    control_for: str = ""
-
-    @model_serializer(mode="wrap")
-    def _without_unused(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """So that a suite with none of these keeps the hash under which it was first stored."""
-        return {
-            name: value
-            for name, value in dump(self).items()
-            if value or name not in ("rubric", "metadata", "control_for")
-        }
+    control_for: str = Field(default="", exclude_if=not_)
 
     @property
     def unanswerable(self) -> bool:
@@ -134,10 +121,10 @@ class Suite(Record):
     # These four are left out where unused, so that a suite keeps the hash under which it was first stored.
     fields: FieldRules = Field(default=FieldRules(), exclude_if=lambda rules: rules == FieldRules())
     # The closed set that its references come from, as listed in its settings or found among all its questions.
-    labels: tuple[str, ...] = Field(default=(), exclude_if=lambda labels: not labels)
+    labels: tuple[str, ...] = Field(default=(), exclude_if=not_)
     # What a reply must be, in words and as a JSON Schema.
-    instructions: str = Field(default="", exclude_if=lambda text: not text)
-    reply_schema: dict[str, Any] | None = Field(default=None, exclude_if=lambda schema: not schema)
+    instructions: str = Field(default="", exclude_if=not_)
+    reply_schema: dict[str, Any] | None = Field(default=None, exclude_if=not_)
     # Defaults for the settings that a run or a variant may change, such as the retriever.
     options: dict[str, Any] = {}
     # Whatever else its kind needs, which a run may not change.

@@ -74,16 +74,11 @@ class Trials:
                 "UPDATE trials SET scores = ?, answer_scorer = ? WHERE id = ?", [*_summary(in_force), id]
             )
             if rescored:
+                path = SEPARATOR.join(rescored.trajectory)
                 db.execute(
                     "UPDATE trials SET trajectory = ?, repeats = ?, cause = ?, judge_cost_usd = judge_cost_usd + ?"
                     " WHERE id = ?",
-                    [
-                        SEPARATOR.join(rescored.trajectory),
-                        rescored.repeats,
-                        rescored.cause,
-                        rescored.judge_cost_usd,
-                        id,
-                    ],
+                    [path, rescored.repeats, rescored.cause, rescored.judge_cost_usd, id],
                 )
             if rescored and rescored.expected:
                 choice = [rescored.expected, rescored.chosen, id]
@@ -101,25 +96,12 @@ class Trials:
             if name not in dict(self._history(id)):
                 self.add_scores(id, {name: Score(*score)})
 
-    def drop_score(self, experiment_id: str, name: str) -> None:
-        """For a score that stood in for others until their names were known."""
+    def remove_score(self, experiment_id: str, name: str) -> None:
+        """Delete a score from every trial, with its earlier values."""
         sql = "DELETE FROM scores WHERE name = ? AND trial_id IN (SELECT id FROM trials WHERE experiment_id = ?)"
         with self.database.write() as db:
-            for (id,) in db.execute(f"{sql} RETURNING trial_id", [name, experiment_id]).fetchall():
+            for (id,) in set(db.execute(f"{sql} RETURNING trial_id", [name, experiment_id])):
                 self.add_scores(id, {})
-
-    def remove_score(self, experiment_id: str, score: str) -> None:
-        """From every trial, with its earlier values."""
-        with self.database.write() as db:
-            of_experiment = "SELECT id FROM trials WHERE experiment_id = ?"
-            db.execute(
-                f"DELETE FROM scores WHERE name = ? AND trial_id IN ({of_experiment})", [score, experiment_id]
-            )
-            db.execute(
-                "UPDATE trials SET scores = json_remove(scores, '$.' || json_quote(?)) WHERE experiment_id = ?",
-                [score, experiment_id],
-            )
-            _touch(db, experiment_id, 0)
 
     def statuses(self, experiment_id: str) -> dict[TrialKey, str]:
         return {row[:4]: row[4] for row in self.rows(experiment_id, [_KEY, "status"])}
@@ -171,12 +153,7 @@ class Trials:
 
     def unaided(self, experiment_id: str, score: str) -> dict[int, float]:
         """By trial, the latest value that a scorer gave, whether or not a person has overruled it."""
-        rows = self.database.read(
-            "SELECT trial_id, value, max(scores.id) FROM trials JOIN scores ON trial_id = trials.id"
-            " WHERE experiment_id = ? AND name = ? AND scorer != ? GROUP BY trial_id",
-            [experiment_id, score, PERSON],
-        )
-        return {id: value for id, value, _ in rows if value is not None}
+        return {trial: value for trial, _, value, _ in self._latest_by_scorers(experiment_id, score)}
 
     def last_score(self, experiment_id: str) -> int:
         """Any score that is given later has a higher id."""
@@ -185,12 +162,16 @@ class Trials:
 
     def scored_since(self, experiment_id: str, score: str, after: int) -> dict[int, str]:
         """By trial, what gave its latest score, if that has a value and an id above `after`."""
+        rows = self._latest_by_scorers(experiment_id, score)
+        return {trial: scorer for trial, scorer, _, id in rows if id > after}
+
+    def _latest_by_scorers(self, experiment_id: str, score: str) -> list[tuple[int, str, float, int]]:
         rows = self.database.read(
             "SELECT trial_id, scorer, value, max(scores.id) FROM trials JOIN scores ON trial_id = trials.id"
             " WHERE experiment_id = ? AND name = ? AND scorer != ? GROUP BY trial_id",
             [experiment_id, score, PERSON],
         )
-        return {trial: scorer for trial, scorer, value, id in rows if value is not None and id > after}
+        return [row for row in rows if row[2] is not None]
 
     def scored_cases(self, experiment_id: str) -> set[str]:
         """The questions whose answers a scorer was meant to score, whether or not it could."""
@@ -292,14 +273,7 @@ def _insert_scores(db: sqlite3.Connection, id: int | None, scores: Mapping[str, 
         "INSERT INTO scores (trial_id, name, value, reason, scorer, parts) VALUES (?, ?, ?, ?, ?, ?)",
         [
             # A reason can quote a model, and a lone surrogate would fail the insert.
-            (
-                id,
-                name,
-                score.value,
-                encodable(score.reason),
-                score.scorer,
-                json.dumps(score.parts),
-            )
+            (id, name, score.value, encodable(score.reason), score.scorer, json.dumps(score.parts))
             for name, score in scores.items()
         ],
     )

@@ -144,9 +144,8 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
                 if name == "answer":
                     group.cut_off[cell] += count_cut_off(results, (model, label))
                 for case_id in filter(cases.__contains__, results.cases):
-                    pooled.setdefault(cell, {}).setdefault(results.copies.get(case_id, case_id), []).extend(
-                        cases[case_id]
-                    )
+                    question = results.copies.get(case_id, case_id)
+                    pooled.setdefault(cell, {}).setdefault(question, []).extend(cases[case_id])
                     group.people.setdefault(cell, set()).add(experiment.owner)
     groups = [group for group in pools.values() if group.scores["answer"]]
     titled = [replace(group, title=_full_title(group, groups)) for group in groups]

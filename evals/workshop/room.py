@@ -23,13 +23,7 @@ from bakeoff.evals.tasks import find_task_type
 
 MAX_TRIALS = 400
 # The most that an attendee may ask for. They bound how long one trial can hold a shared model.
-CEILINGS = {
-    "max_calls": 20,
-    "concurrency": 8,
-    "deadline_s": 300,
-    "timeout_s": 120,
-    "retries": 3,
-}
+CEILINGS = {"max_calls": 20, "concurrency": 8, "deadline_s": 300, "timeout_s": 120, "retries": 3}
 MAX_CAP = 2048
 # These name a model or a download, or make the host build an index.
 HOST_OPTIONS = ("embedder", "context_model", "reranker", "chunk_size", "chunk_overlap")

@@ -229,13 +229,8 @@ class ImproveJob(Job):
         spent = Spending(count=experiment.done, usd=experiment.counted_usd)
         self._note(**{account: spent})
         results = await asyncio.to_thread(Results, store, experiment)
-        self._note(
-            **{
-                account: spent.model_copy(
-                    update={"unknown": bool(results.unknown_costs or experiment.estimated_usd)}
-                )
-            }
-        )
+        unknown = bool(results.unknown_costs or experiment.estimated_usd)
+        self._note(**{account: spent.model_copy(update={"unknown": unknown})})
         if ending:
             raise ending
         gaps = [
