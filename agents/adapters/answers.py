@@ -33,7 +33,7 @@ NAME_IT = "Name the answer's field with @answer_key=NAME."
 
 
 def read_reply(returned: Any, answer_key: str = "") -> Reply:
-    """`answer_key` is a dotted path to the answer, where the user has named one."""
+    """Make a Reply of what an agent returned. `answer_key` is a dotted path to the answer, if the user gave one."""
     if isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], list | tuple):
         returned = {"answer": returned[0], "documents": returned[1]}
     elif type(returned) is tuple and returned and isinstance(returned[0], str) and not answer_key:
@@ -129,7 +129,7 @@ def _is_wrapper(value: Any) -> bool:
 
 
 def _role(value: Any) -> Any:
-    """None if it is no message. An object of the user's own may have a `role` too."""
+    """A message's role, or None if it is no message. An object of the user's own may have a `role` too."""
     if isinstance(value, BaseMessage):
         return value.type
     said = (key in value if isinstance(value, Mapping) else hasattr(value, key) for key in _SAID)
@@ -137,7 +137,7 @@ def _role(value: Any) -> Any:
 
 
 def text_of(answer: Any) -> str:
-    """0 and False are answers. A structure is its `answer` or its only field, and otherwise its JSON."""
+    """An answer as text, even 0 or False. A structure gives its `answer` or its only field, or else its JSON."""
     if isinstance(answer, BaseMessage):
         return str(answer.text)
     if isinstance(answer, bytes):
@@ -175,7 +175,7 @@ def follow(value: Any, path: str) -> Any:
 
 
 def record_documents(returned: Any) -> None:
-    """They are what the answer was written from, and what was retrieved if no retriever was seen."""
+    """Record returned documents as the answer's sources, and as what was retrieved if no retriever was seen."""
     context = current()
     for key in DOCUMENT_KEYS:
         found = follow(returned, key)

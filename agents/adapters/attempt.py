@@ -29,7 +29,7 @@ MAX_ANSWER = MAX_VALUE
 
 
 class Attempt:
-    """Call `turn` for each of the user's messages while `ending` is None, and then `record`."""
+    """An agent's side of one trial. Call `turn` for each user message while `ending` is None, and then `record`."""
 
     def __init__(self, agent: Agent, tracer: Tracer, deadline_s: float, tool_names: Collection[str]) -> None:
         self._agent = agent

@@ -53,7 +53,7 @@ def adapt_url(url: str, options: Options) -> Adapter:
 
 
 def adapt(found: Any, name: str, options: Options) -> Adapter:
-    """Raises InputError for whatever can be known to be wrong before a model is at hand."""
+    """Choose the adapter for a user's object. Raises InputError for what is wrong even before a model is at hand."""
     if isinstance(found, Pregel | StateGraph):
         return _graph(found, name, options, lenient=False)
     if isinstance(found, Runnable):

@@ -38,13 +38,13 @@ def drawing_of(agent: Agent) -> Drawing | None:
 
 
 def unconnected(architecture: Architecture) -> Drawing | None:
-    """Drawn with no model or tools behind it."""
+    """Draw an architecture with no model or tools behind it."""
     return drawing_of(as_agent(architecture.build(ChatModel.model_construct(), Toolbox())))
 
 
 @cache
 def bundled(name: str) -> Drawing | None:
-    """None for a user's own file, which is never run just to be drawn."""
+    """Draw a bundled architecture. None for a user's own, which is never run just to be drawn."""
     return unconnected(ARCHITECTURES[name]) if name in ARCHITECTURES else None
 
 

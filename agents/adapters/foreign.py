@@ -20,7 +20,7 @@ _HOW = "With @python, name a function such as `def answer(question, base_url, ap
 def adapt_foreign(
     signature: Signature | None, name: str, options: Options, run: Callable[..., Awaitable[Any]] | None = None
 ) -> Adapter:
-    """`run` awaits a function of ours in the child. Without it, the adapter can only be looked at."""
+    """Adapt a function in another interpreter. It can be called only if given `run`, which calls into the child."""
 
     async def function(**given: Any) -> Any:
         if isinstance(tools := given.get("tools"), Toolbox):

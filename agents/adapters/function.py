@@ -35,12 +35,12 @@ class FunctionCall:
 
     @property
     def question(self) -> str:
-        """With the earlier turns written before it, unless the function takes those another way."""
+        """The question, with the earlier turns written before it unless the function takes those another way."""
         return current().question if {"history", "messages"} & {*self.asked} else current().asked
 
     @property
     def inputs(self) -> dict[str, Any]:
-        """The case's data. With the question among it, unless the function takes that another way."""
+        """The case's data, with the question among it unless the function takes that another way."""
         alone = not {"question", "messages"} & {*self.asked}
         return {**current().inputs, **({"question": self.question} if alone else {})}
 

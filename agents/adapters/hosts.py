@@ -61,7 +61,7 @@ class Host(Protocol):
         """The agent's graph, if it has one."""
 
     def clean(self, text: str, public: object) -> str:
-        """Without the secrets that the agent was given, apart from those that `public` holds."""
+        """The text without the secrets that the agent was given, apart from those that `public` holds."""
 
 
 def host_of(architecture: Architecture, model: ChatModel, resources: Resources) -> Host:
@@ -81,7 +81,7 @@ class CustomAgent:
 
 
 class _Here:
-    """For a bundled architecture, or the client of an agent behind a URL."""
+    """Runs a bundled architecture, or the client of an agent behind a URL, in this process."""
 
     unexplained_crashes = ()
 

@@ -26,7 +26,7 @@ class Person:
         return cls(setting != "refuse", says) if setting or says is not None else None
 
     def answer(self, asked: Any) -> Any:
-        """In the forms of LangChain's human-in-the-loop middleware and of its Agent Inbox."""
+        """What to resume with, in the form that LangChain's human-in-the-loop middleware or Agent Inbox expects."""
         decision = {"type": "approve"} if self.approves else {"type": "reject", "message": REFUSED}
         if self.says is not None:
             return self.says

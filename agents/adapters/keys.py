@@ -15,7 +15,7 @@ HISTORY_KEYS = ("history", "chat_history")
 
 
 def find_question_key(keys: Collection[str], name: str) -> str:
-    """The one that is plainly it."""
+    """Find the key that takes the question. Raises InputError if several could."""
     if usual := [key for key in ("question", "messages") if key in keys]:
         return usual[0]
     others = [key for key in keys if key not in (*ANSWER_KEYS, *HISTORY_KEYS, "inputs")]
@@ -32,7 +32,7 @@ def find_question_key(keys: Collection[str], name: str) -> str:
 def inputs_for(
     question_key: str, keys: Collection[str], messages: list[BaseMessage], remembers: bool
 ) -> dict[str, Any]:
-    """The earlier turns go in a key of their own if there is one, and otherwise before the question.
+    """An agent's input. The earlier turns go in a key of their own if there is one, or else before the question.
 
     An agent that `remembers` them is given only the new message.
     """

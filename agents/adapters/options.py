@@ -37,7 +37,7 @@ class Options(Mapping[str, Any]):
         return str(self.given.get(name, default))
 
     def typed(self, name: str, wanted: Any) -> Any:
-        """As the type that the user's code declares for it, if it declares one."""
+        """An option as the type that the user's code declares for it, if it declares one."""
         if wanted is str:
             return self.text(name)
         value = self[name]
@@ -57,7 +57,7 @@ class Options(Mapping[str, Any]):
         return [name for name in self if name not in self.read and name not in self.of_suite]
 
     def refuse_others(self, agent: str, known: Iterable[str], fix: str = "") -> None:
-        """`known` may end in .NAME, for any option with that prefix."""
+        """Raise InputError for an unread option that is not `known`. A name that ends in .NAME is a prefix."""
         known = list(known)
         for name in [] if self.handed_over else self.unread():
             if name not in known and f"{name.partition('.')[0]}.NAME" not in known:
@@ -68,7 +68,7 @@ class Options(Mapping[str, Any]):
 
 
 def plain_value(value: Any) -> Any:
-    """A label holds only text. `5` and `false` become what they say, while `007` and `1.10` stay as typed."""
+    """Read an option's text. `5` and `false` become what they say, while `007` and `1.10` stay as typed."""
     if isinstance(value, str):
         with suppress(ValueError):
             parsed = json.loads(value)

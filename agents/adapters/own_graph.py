@@ -55,7 +55,7 @@ class Wiring:
 
     @classmethod
     def of(cls, graph: Graph, name: str, options: Options, *, has_row: bool = True) -> "Wiring":
-        """Without `has_row`, it is already known to run on its own model."""
+        """Work out the wiring. Without `has_row`, the graph is already known to run on its own model."""
         # A graph from the functional API has no state, and is given both usual keys.
         builder = getattr(graph, "builder", None)
         keys = tuple(builder.schemas[builder.input_schema]) if builder else ("question", "messages")
@@ -155,7 +155,7 @@ class OwnGraph(GraphAgent):
         raise current().fail(outage)
 
     def _blank(self) -> Graph:
-        """A trial starts from nothing, and leaves no thread in the database of a real checkpointer."""
+        """The graph with this trial's own checkpointer, so that it starts empty and writes to no real database."""
         own = self.graph.checkpointer
         saver = InMemorySaver(serde=getattr(own, "serde", None)) if own or self.wiring.person else None
         kept = current().scratch

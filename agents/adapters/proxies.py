@@ -44,13 +44,13 @@ class RemoteContext(TrialContext):
 
 
 class RemoteModel(ChatModel):
-    """The parent makes its calls, so they pass the budget, the endpoint's limits and the ledger."""
+    """The row's model in a child. The parent makes its calls, under the budget, the limits and the ledger."""
 
     # For a thread that belongs to no trial.
     stray: SkipValidation[Link] = Field(exclude=True)
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
-        """The parent puts them in the provider's form."""
+        """Bind the tools in OpenAI's form. The parent puts them in the provider's."""
         strict = kwargs.get("strict")
         # `with_structured_output` adds this for LangSmith. It is no argument of the call.
         kwargs.pop("ls_structured_output_format", None)
@@ -83,7 +83,7 @@ class RemoteModel(ChatModel):
 
 
 def _with_plain_format(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A user's class cannot cross to the parent."""
+    """The arguments with a `response_format` class as a schema, since a user's class cannot cross to the parent."""
     wanted = arguments.get("response_format")
     if not isinstance(wanted, type):
         return arguments
@@ -113,7 +113,7 @@ class ToolsOutline:
 
 
 class RemoteTools(Toolbox):
-    """Each call goes to the toolbox of the trial that makes it, even if the agent kept this one from another."""
+    """The suite's tools in a child. A call goes to the calling trial's toolbox, even if the agent kept another."""
 
     def __init__(self, outline: ToolsOutline, stray: Link) -> None:
         self._route = outline.route
@@ -165,7 +165,7 @@ class RemoteTools(Toolbox):
 
 
 class _RemoteTool(StructuredTool):
-    """The parent checks the arguments, and traces the call."""
+    """One tool in a child. The parent checks the arguments, runs it and traces the call."""
 
     ask: SkipValidation[Callable[..., "Future[Any]"]] = Field(exclude=True)
 
@@ -218,7 +218,7 @@ class RemoteTracer(BaseCallbackHandler):
         self._send("on_chain_end", (first.message if isinstance(first, ChatGeneration) else first.text,), run)
 
     def on_tool_start(self, serialized: Any, input_str: str, **run: Any) -> None:
-        """It waits for the parent, which may forbid the call."""
+        """Tell the parent and wait for it, since it may forbid the call."""
         inputs = None if run.get("inputs") is None else Recorder().plain(run["inputs"])
         run = {name: run.get(name) for name in ("run_id", "parent_run_id", "tags")} | {"inputs": inputs}
         self._link.ask("trace", "on_tool_start", (serialized, input_str), run).result()

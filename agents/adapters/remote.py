@@ -70,7 +70,7 @@ class Remote:
         if_refused: str,
         loading_s: Callable[[T], float] = lambda reply: 0.0,
     ) -> T:
-        """With the run's timeout and retries. An outage ends the trial as a model's service's would."""
+        """Call `send` with the run's timeout and retries. An outage ends the trial, as a model's would."""
         proxied = not is_loopback(self.url)
 
         async def attempt() -> T:

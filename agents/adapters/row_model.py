@@ -47,7 +47,7 @@ def _teach_init_chat_model() -> None:
 
 
 def replace_loader(loader: str, agent: str) -> None:
-    """In every module of the user's that has this function. Outside a trial it works as before."""
+    """Make a user's function return the row's model in trials, in every module of theirs that has it."""
     installed = (sys.prefix, sys.base_prefix)
     spaces = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
     holders = [

@@ -71,7 +71,7 @@ class RunnableAgent:
 
 
 def _input_schema(runnable: Runnable[Any, Any]) -> dict[str, Any]:
-    """A graph inside a wrapper, such as `with_retry`, gives its state only as a reference."""
+    """The JSON Schema of its input. A graph in a wrapper, such as `with_retry`, gives only a reference to it."""
     schema = runnable.get_input_jsonschema()
     found: dict[str, Any] = schema.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], schema)
     return found

@@ -30,7 +30,7 @@ _GENERATES = re.compile(r"(/(completions|responses|messages|chat|generate|conver
 
 
 class AgentServices:
-    """For one turn, or one build. Make it in the trial's context."""
+    """Serves a child's requests for one turn, or one build. Make it in the trial's context."""
 
     def __init__(self, model: ChatModel, tools: Toolbox, options: Options) -> None:
         self._model = model
@@ -66,7 +66,7 @@ class AgentServices:
         return gateway
 
     def blame(self, crash: Crashed, *, foreign: bool) -> TrialEnded:
-        """A crash that a failed call caused is blamed as that call was."""
+        """The trial's ending after a crash. One that a failed call caused is blamed as that call was."""
         behind = next(filter(None, (session.blame(crash.whole) for session in self._sessions)), crash.outage)
         # Another interpreter's exceptions cannot be read here.
         if not behind and foreign and (self._own_status == 429 or self._own_status >= 500):

@@ -81,7 +81,7 @@ async def build(label: str, toolbox: int, drawn: bool) -> tuple[list[str], Any]:
 
 
 async def reply(messages: list[BaseMessage], turn: dict[str, Any]) -> tuple[Reply, Usage, float | None]:
-    """`turn` has fields of the trial's context. Returns the reply, and what the agent says that it spent."""
+    """Ask the seat's agent. Returns its reply and what it says that it spent. `turn` has the context's fields."""
     here = link()
     context = here.kept.setdefault("context", RemoteContext())
     vars(context).update(turn)

@@ -42,7 +42,7 @@ class Parameters:
 
     @property
     def takes_two(self) -> bool:
-        """As `build(model, tools)` does, whatever it calls them."""
+        """Whether it takes two positional arguments, as `build(model, tools)` does, whatever it calls them."""
         with suppress(TypeError):
             return bool(self._signature.bind_partial(None, None))
         return False

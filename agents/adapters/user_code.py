@@ -25,7 +25,7 @@ from bakeoff.agents.tools.toolbox import Toolbox
 
 @dataclass(frozen=True)
 class OwnArchitecture(Architecture):
-    """Its code is never loaded in this process. `outline` is what a child says of it."""
+    """A user's agent. Its code is never loaded in this process, and `outline` is what a child says of it."""
 
     name: AgentRef
     folder: Path = Path()
@@ -34,7 +34,7 @@ class OwnArchitecture(Architecture):
 
     @cached_property
     def program(self) -> Program | None:
-        """None for an agent behind a URL."""
+        """Its code, or None for an agent behind a URL."""
         return None if self.name.is_url else Program.find(self.name, self.folder, self.options.text("python"))
 
     def version(self) -> str | None:
@@ -47,13 +47,13 @@ class OwnArchitecture(Architecture):
 
     @property
     def signature(self) -> Signature | None:
-        """Of a function in another interpreter."""
+        """The signature of a function in another interpreter."""
         parameters = self._description.get()
         return None if parameters is None else functions.signature_of(parameters)
 
     @cached_property
     def outline(self) -> Outline:
-        """Raises InputError if the code cannot be loaded, or does not fit its options."""
+        """What the agent is and takes. Raises InputError if its code cannot be loaded, or does not fit its options."""
         if self.program is None:
             return Outline.of(adapt_url(self.name, self.options), self.options)
         if self.program.python:
@@ -64,7 +64,7 @@ class OwnArchitecture(Architecture):
         return outline
 
     async def load(self) -> None:
-        """After this, `outline` does not block."""
+        """Load the code in a child, so that `outline` will not block."""
         if self.program:
             await self._description.fetch()
 
@@ -77,7 +77,7 @@ class OwnArchitecture(Architecture):
 
     @property
     def build(self) -> Callable[[Any, Any], Any]:
-        """Only an agent behind a URL is built in this process."""
+        """The builder of an agent behind a URL. No other is built in this process."""
         return adapt_url(self.name, self.options).make
 
     @cached_property

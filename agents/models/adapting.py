@@ -62,7 +62,7 @@ class Adapting:
         return False
 
     def remember(self) -> None:
-        """Only once a call has worked, so that one hopeless prompt changes nothing for the rest."""
+        """Keep the changes for later calls. Do so only after a success, so that one hopeless prompt changes nothing."""
         for name, value in self.changes.items():
             if value is not None:
                 self.learnt[name] = self.sent[cap_name(self.sent)] = min(

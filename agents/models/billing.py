@@ -37,17 +37,17 @@ class Ledger(Protocol):
 
 
 def most_tokens(*sent: object) -> int:
-    """An upper bound that holds for every tokenizer, since no token is shorter than a byte."""
+    """The most tokens that these can make with any tokenizer, since no token is shorter than a byte."""
     return sum(len(str(part).encode(errors="replace")) for part in sent)
 
 
 def most_file_tokens(file: Mapping[str, Any]) -> int:
-    """An upper bound for an image or a PDF in a message, which is charged by its tiles or pages and not its bytes."""
+    """The most tokens for an image or a PDF, which is charged by its tiles or pages and not by its bytes."""
     if file["type"] == "image":
         return IMAGE_TOKENS
     return PAGE_TOKENS * (pages_in(file.get("base64", "")) or MAX_PAGES)
 
 
 def pages_in(pdf: str) -> int:
-    """Of a PDF in base64. It is 0 for a compressed one that does not show its pages."""
+    """Count the pages of a PDF in base64. It is 0 for a compressed one that does not show its pages."""
     return len(re.findall(rb"/Type\s*/Page\b", b64decode(pdf)))

@@ -79,7 +79,7 @@ class Cache:
             ) from None
 
     def lock(self, key: str) -> asyncio.Lock:
-        """Held while a call is made, so that two cells that share it go on from the one reply that is kept."""
+        """The lock to hold while a call is made, so that two cells that share the call get the same reply."""
         return self._locks.setdefault(key, asyncio.Lock())
 
     def read(self, key: str) -> Recording | None:
@@ -96,7 +96,7 @@ class Cache:
         return recording
 
     async def write(self, key: str, text: str) -> None:
-        """A full disk must not lose a reply that has been paid for, so a failure is only noted."""
+        """Store a reply. A failure is only noted, since a full disk must not lose a reply that has been paid for."""
         if len(data := text.encode()) > MAX_ENTRY_BYTES:
             return
         # Not write_whole, which would follow a link out of the folder.

@@ -27,7 +27,7 @@ def can_convert(config_file: Path) -> bool:
 
 
 def convert(fetch: Callable[[str], Path], target: Path) -> None:
-    """`fetch` gives one of the checkpoint's files by its name."""
+    """Write the checkpoint to `target` as GGUF. `fetch` gives one of its files by name."""
     config = json.loads(fetch("config.json").read_bytes())
     is_granite = _family(config) == _GRANITE
     writer = gguf.GGUFWriter(target, "granite" if is_granite else "llama")

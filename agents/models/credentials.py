@@ -91,7 +91,7 @@ class Server(BaseModel):
 
     @property
     def variables(self) -> list[str]:
-        """Those that hold its secrets."""
+        """The names of the variables that hold its secrets."""
         in_headers = [name for value in self.headers.values() for name in VARIABLE.findall(value)]
         return list(dict.fromkeys(filter(None, [self.api_key_env, *in_headers])))
 
@@ -108,7 +108,7 @@ class Credentials:
     def from_environment(
         cls, typed: Mapping[str, str] | None = None, servers: Mapping[str, Server] | None = None
     ) -> "Credentials":
-        """What the user typed wins over the environment, which wins over `.env` in the working folder."""
+        """Read the keys. What the user typed wins over the environment, which wins over the working folder's `.env`."""
         values = {}
         own_keys = [name for server in (servers or {}).values() for name in server.variables]
         for source in (read_env_file(Path(".env")), os.environ, typed or {}):

@@ -42,12 +42,12 @@ class _Engine:
     last_thread: str = ""
 
     def word_arguments(self, words: Sequence[str]) -> dict[str, Any]:
-        """A tiny model would explain itself at length. A thinking one must be left room to think."""
+        """Hold a reply to these words, or a tiny model would explain itself. A thinking one is left room to think."""
         grammar = f"root ::= {' | '.join(map(json.dumps, words))}"
         return {} if self.thinks else {"extra_body": {"grammar": grammar}}
 
     def without_head_start(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """llama.cpp skips what a prompt shares with the last. No trial may gain so from another on its question."""
+        """Turn off llama.cpp's reuse of the last prompt if that was another trial's on the same question."""
         trial = current()
         # Its first call that is sent, since earlier ones may have been replayed.
         first = trial.calls > 0 and trial.thread_id != self.last_thread
@@ -70,7 +70,7 @@ class Embedded(Provider):
         self._loading = threading.Lock()
 
     def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
-        """A tiny model rambles until it is cut off."""
+        """A low cap, since a tiny model rambles until it is cut off."""
         return 200
 
     def is_free(self, name: str, credentials: Credentials) -> bool:
@@ -145,7 +145,7 @@ def _fetch(name: str, folder: Path, progress: Progress) -> Path:
 
 
 def _download_shards(repo: str, filename: str, progress: Progress) -> Path:
-    """Every part of a split file. llama.cpp is given the first, and finds the rest beside it."""
+    """Download every part of a split file, and return the first. llama.cpp finds the rest beside it."""
     from bakeoff.agents.models import hub
 
     names = [filename]
@@ -170,7 +170,7 @@ def _published_gguf(repo: str) -> str:
 
 
 def _preference(file: str) -> int:
-    """A file that names no quantisation is taken to have none."""
+    """A file's place in QUANTISATIONS. One that names none is taken to be unquantised."""
     named = (place for place, name in enumerate(QUANTISATIONS) if name in file.lower())
     return next(named, QUANTISATIONS.index("f16"))
 
@@ -207,7 +207,7 @@ def _start(file: Path, context_tokens: int) -> _Engine:
 
 
 def _threads() -> int | None:
-    """None leaves it to llama.cpp. Its threads wait for each other, so on a busy machine fewer are faster."""
+    """How many threads to use, or None to let llama.cpp choose. On a busy machine fewer are faster."""
     if chosen := os.environ.get("BAKEOFF_THREADS", "").strip():
         if not chosen.isdecimal() or not 1 <= int(chosen) <= MAX_THREADS:
             raise ProviderError(

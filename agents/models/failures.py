@@ -62,7 +62,7 @@ class NotAReply(Exception):
 
 @contextmanager
 def reading_reply() -> Iterator[None]:
-    """Around code that reads a reply: what goes wrong in it is the service's doing, not the caller's."""
+    """Blame the service, and not the caller, for any error in the block, which reads a reply."""
     try:
         yield
     except (TrialEnded, ErrorReply, NotAReply):
@@ -247,7 +247,7 @@ def is_network_error(error: BaseException) -> bool:
 
 
 def timed_out(error: BaseException) -> bool:
-    """By its causes, since the OpenAI client calls a refused or reset connection a timeout."""
+    """Whether it timed out, judged by its causes: the OpenAI client calls a refused connection a timeout too."""
     causes = list(_causes(error))
     return any(isinstance(each, TimeoutError) for each in causes) or "Timeout" in type(causes[-1]).__name__
 

@@ -42,7 +42,7 @@ class Google(Provider):
         return super().objection(spec, settings)
 
     def prefers_own_temperature(self, name: str) -> bool:
-        """Google warns that Gemini 3 and later may loop below their own temperature of 1."""
+        """True of Gemini 3 and later, which Google warns may loop below their own temperature of 1."""
         version = re.search(r"gemini-(\d+)", name.lower())
         return bool(version and int(version[1]) >= 3)
 
@@ -149,7 +149,7 @@ def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _check(response: httpx.Response) -> None:
-    """Left to itself, the client reads a blocked prompt or a failure inside a 200 as an empty answer."""
+    """Raise for a blocked prompt or a failure inside a 200, which the client would read as an empty answer."""
     await response.aread()
     if not response.is_success:
         raise ErrorReply(response.status_code, response.text, response.headers)

@@ -22,7 +22,7 @@ class Named(Provider):
         self._address = Credentials({provider.address_name: server.base_url})
 
     def _own(self, credentials: Credentials) -> Credentials:
-        """Only this server's address and secrets, so that no other key can be sent to it."""
+        """Credentials with only this server's address and secrets, so that no other key can be sent to it."""
         server = self._server
         secrets = {variable: credentials.key(variable) for variable in server.variables}
         # The other clients will not go without a key, even to a server that wants none.

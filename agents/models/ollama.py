@@ -83,7 +83,7 @@ class Ollama(Provider):
         return sorted(model.get("name") or model["model"] for model in listing.get("models", ()))
 
     def check(self, name: str, settings: CallSettings, credentials: Credentials, needs_tools: bool) -> None:
-        """A local model is not called, since that would load it. A cloud model needs no pull."""
+        """Call a cloud model. A local one is only looked up, since a call would load it."""
         if is_cloud(name):
             body = {"model": name, "messages": [{"role": "user", "content": PROBE}], "stream": False}
             body["options"] = {"num_predict": PROBE_TOKENS}
@@ -112,7 +112,7 @@ class Ollama(Provider):
             )
 
     def check_files(self, name: str, media_type: str, credentials: Credentials) -> None:
-        """Ollama may drop an image that the model cannot see, and answer without it."""
+        """Refuse an image unless the model has vision. Ollama may otherwise drop it, and answer without it."""
         super().check_files(name, media_type, credentials)
         with suppress(ListingUnavailable):
             if "vision" in self._show(name, credentials).get("capabilities", ()):
@@ -156,7 +156,7 @@ class Ollama(Provider):
         )
 
     def _digest(self, name: str, credentials: Credentials) -> object:
-        """It changes when the model is pulled or created again."""
+        """The model's digest, which changes when it is pulled or created again."""
         try:
             listing = self.fetch(f"{self.url(credentials)}/api/tags", credentials)
         except ListingUnavailable:

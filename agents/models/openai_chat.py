@@ -21,7 +21,7 @@ _CALL_THOUGHTS = "extra_content_by_call"
 
 
 class DirectChatOpenAI(ChatOpenAI):
-    """The stock route turns a reply into typed objects and back, in a thread that then waits for the GIL."""
+    """Posts and reads plain JSON. The stock route builds typed objects, in a thread that then waits for the GIL."""
 
     async def _agenerate(
         self,
@@ -50,7 +50,7 @@ class DirectChatOpenAI(ChatOpenAI):
     def _get_request_payload(
         self, input_: LanguageModelInput, *, stop: list[str] | None = None, **kwargs: Any
     ) -> dict[str, Any]:
-        """An argument of None is left out."""
+        """The request's body, with the model's earlier thoughts and without any argument that is None."""
         older_name = kwargs.get("max_completion_tokens", True) is None
         if older_name:
             del kwargs["max_completion_tokens"]
@@ -87,7 +87,7 @@ class DirectChatOpenAI(ChatOpenAI):
 
 
 def _without_commentary(result: ChatResult) -> ChatResult:
-    """What a model says on its way to an answer is still sent back, but is no longer part of `text`."""
+    """Take what a model says on its way to an answer out of `text`. It is still sent back to the model."""
     reply = result.generations[0].message
     if isinstance(reply, AIMessage) and not reply.tool_calls:
         for block in reply.content:

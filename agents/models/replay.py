@@ -101,7 +101,7 @@ class Replay:
         run_id: UUID,
         ask: Callable[[], Awaitable[Recording]],
     ) -> tuple[Recording, bool]:
-        """The reply, and whether it was replayed. A request that a trial repeats gets a reply of its own each time."""
+        """The reply, and whether it was replayed. Each repeat of a request in one trial has a reply of its own."""
         # A trial that is begun again has a new thread, and counts from the start.
         asked = self._trial.thread_id, request
         self._asked[asked] += 1
@@ -135,7 +135,7 @@ class Replay:
                 self._cache.forget(key)
 
     async def _keep(self, key: str, recording: Recording) -> None:
-        """Not a reply that quotes a key, or that holds an object, which would not come back as it was."""
+        """Store a reply, unless it quotes a key or holds an object, which would not come back as it was."""
         with suppress(TypeError, ValueError):
             text = json.dumps(recording.model_dump(warnings=False), ensure_ascii=False)
             parsed = any(each.additional_kwargs.get("parsed") for each in recording.messages)

@@ -53,7 +53,7 @@ _AFTERTHOUGHT = re.compile(r"(?:[,:-]|\bso) \**(not )?(yes|no)[*.!]*\Z")
 
 @dataclass(frozen=True)
 class YesNo:
-    """`yes` is None when the reply was unreadable; `reason` is then the reply itself."""
+    """A model's verdict. `yes` is None when the reply was unreadable, and `reason` is then the reply itself."""
 
     yes: bool | None
     reason: str = ""
@@ -89,7 +89,7 @@ def _object_end(text: str, start: int) -> int:
 
 
 def _is_mentioned(tag: re.Match[str]) -> bool:
-    """Quoted, as in code that handles such tags, or within a sentence and never closed."""
+    """Whether a tag is only mentioned: quoted, as in code, or within a sentence and never closed."""
     text = tag.string
     before = text[tag.start() - 1 : tag.start()]
     if before and before in "`'\"":
@@ -116,7 +116,7 @@ def is_written_call(reply: str, tool_names: Collection[str] = ()) -> bool:
 async def ask_yes_no(
     model: Model, prompt: str, *, with_reason: bool = False, files: Sequence[dict[str, Any]] = ()
 ) -> YesNo:
-    """A prompt that does not end by asking for a plain word is held to JSON, so that any wording is readable."""
+    """Ask for a verdict. Unless the prompt ends in YES_OR_NO, the reply is held to JSON so that it can be read."""
     asked = [{"role": "user", "content": [*files, {"type": "text", "text": prompt}]}] if files else prompt
     if prompt.rstrip().casefold().endswith(YES_OR_NO.casefold()):
         return read_verdict((await model.ainvoke(asked, reply_words=("Yes", "No"))).text)
@@ -158,7 +158,7 @@ async def _ask(model: Model, prompt: "LanguageModelInput", properties: dict[str,
 
 
 def read_verdict(reply: str) -> YesNo:
-    """Verdicts that disagree, as when a judge quotes one planted in the answer, settle nothing."""
+    """Read yes or no. Verdicts that disagree, as when a judge quotes one planted in the answer, give neither."""
     text = after_thinking(reply)
     verdicts: set[bool | None] = set()
     reason = text

@@ -77,7 +77,7 @@ def split_settings(text: str) -> tuple[str, str]:
 
 
 def read_row_settings(text: str) -> dict[str, str]:
-    """In the order of their names. Raises ValueError."""
+    """Parse `name=value,...` into the one spelling, sorted by name. Raises ValueError."""
     found: dict[str, str] = {}
     for pair in filter(str.strip, text.split(",")):
         written, equals, value = pair.partition("=")

@@ -49,7 +49,7 @@ class CallSettings:
 
     @property
     def reasoning(self) -> dict[str, str]:
-        """Those of the two settings that were chosen."""
+        """`reasoning_effort` and `thinking`, each only if it was chosen."""
         both = {"reasoning_effort": self.reasoning_effort, "thinking": self.thinking}
         return {name: value for name, value in both.items() if value}
 
@@ -94,7 +94,7 @@ class ModelRef(Ref):
     @classmethod
     @lru_cache(maxsize=1024)
     def stored(cls, text: str) -> Self:
-        """Settings are always stored in their one spelling, so any other @ is part of the model's name."""
+        """Read a stored name. Settings are stored in their one spelling, so any other @ is part of the name."""
         with suppress(InputError):
             if (ref := cls.parse(text)) == text:
                 return ref

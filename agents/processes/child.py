@@ -90,7 +90,7 @@ class Child:
         return answer
 
     def serve(self) -> None:
-        """Returns once the parent has hung up."""
+        """Answer the parent's calls until it hangs up."""
         with self._socket, self._socket.makefile("rb") as incoming, suppress(OSError, EOFError):
             while len(head := incoming.read(LENGTH.size)) == LENGTH.size:
                 self._take(Packet(*pickle.loads(incoming.read(*LENGTH.unpack(head)))))

@@ -43,7 +43,7 @@ class ChildLoop:
 
     @contextmanager
     def timing(self, note: Callable[..., None] | None) -> Iterator[None]:
-        """Inside, `note` is told of each stretch in which this call competed with another."""
+        """Tell `note` of each stretch of the block in which this call competed with another."""
         calls = [note] if note else []
         self._check(joining=calls)
         try:
@@ -64,7 +64,7 @@ class ChildLoop:
 
 
 class _ThreadPerCall(ThreadPoolExecutor):
-    """So that no call queues on a trial's clock, and none keeps the process alive."""
+    """Starts a thread for each call, so that none queues on a trial's clock or keeps the process alive."""
 
     def submit(self, work: Callable[..., Any], /, *given: Any, **named: Any) -> "Future[Any]":
         future: Future[Any] = Future()

@@ -26,7 +26,7 @@ def own_files(source: Source, path: list[str]) -> list[Path]:
 
 
 def _installed(module: str) -> list[Path]:
-    """Finding a top-level name runs none of its code."""
+    """The file of an installed module, found without running any of its code."""
     top = module.partition(".")[0]
     spec = find_spec(top) if top.isidentifier() else None
     places = spec and (spec.submodule_search_locations or [spec.origin or ""])
@@ -38,7 +38,7 @@ def files_version(*files: Path) -> str:
 
 
 def _imported(file: Path, roots: list[Path]) -> Iterator[Path]:
-    """Read from the source, so that an import inside a function counts before it has run."""
+    """The files that it imports, read from the source so that an import inside a function counts too."""
     try:
         tree = ast.parse(file.read_bytes())
     except (SyntaxError, ValueError):

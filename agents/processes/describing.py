@@ -41,7 +41,7 @@ class Description(Generic[T]):
         return self._known[self._key]
 
     def get(self) -> T:
-        """Blocks, unless it has been fetched. Ctrl-C ends the process."""
+        """As `fetch`, but blocking. Ctrl-C ends the child."""
         if self._key in self._known:
             return self._known[self._key]
         loop = asyncio.new_event_loop()

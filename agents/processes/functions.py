@@ -35,7 +35,7 @@ def parameters(child: Child) -> list[tuple[str, bool, Any]] | None:
 
 
 def signature_of(described: list[tuple[str, bool, Any]]) -> inspect.Signature:
-    """For the parent, from what `parameters` said."""
+    """Rebuild the signature in the parent, from what `parameters` said in the child."""
     wanted = [
         Parameter(
             name,
@@ -137,7 +137,7 @@ async def answer(named: dict[str, Any], answer_key: str) -> tuple[Any, bool]:
 
 
 class Judgement(NamedTuple):
-    """It can be returned as a score, unpacked, or tested with `if`."""
+    """What `judge` gives a user's scorer. It can be returned as a score, unpacked, or tested with `if`."""
 
     passed: bool
     reason: str
@@ -164,7 +164,7 @@ async def score(facts: dict[str, Any], judged: bool) -> Any:
 
 
 def _numbers(result: Any) -> Any:
-    """A score may be any kind of number, such as a Decimal or a tensor, and a reason anything."""
+    """A scorer's result as floats and text. A score may be any kind of number, such as a Decimal or a tensor."""
     if isinstance(result, tuple):
         return (*map(_numbers, result[:1]), *map(str, result[1:]))
     if isinstance(result, Mapping):

@@ -98,7 +98,7 @@ def fork_keepers(preload: list[str]) -> None:
 
 
 def keep(request: dict[str, Any]) -> None:
-    """The parent writes a line to say that the child may take a moment to leave, and hangs up to end it."""
+    """Start a child, and tell the parent how it ended. A line from the parent warns of a hang-up, which kills it."""
     try:
         pid, wait = _start(request)
     except OSError as error:

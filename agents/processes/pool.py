@@ -100,7 +100,7 @@ class Pool:
         *,
         nested: bool = False,
     ) -> None:
-        """`prepare` readies each new process, once the user's code is loaded in it.
+        """Make an empty pool. `prepare` readies each new process, once the user's code is loaded in it.
 
         A `nested` pool serves trials that hold a seat in another, so it may pass the limit sooner than wait for them.
         """
@@ -133,7 +133,7 @@ class Pool:
 
     @asynccontextmanager
     async def seat(self, *, alone: bool = False) -> AsyncIterator[Seat]:
-        """A process that is still running the seat's code at the end is killed, once its other trials have left."""
+        """Take a seat. If its code is still running at the end, the process is killed once the others have left."""
         async with self._door:
             member = await self._find(alone)
             seat = Seat(member.process, alone)
@@ -163,7 +163,7 @@ class Pool:
         await asyncio.gather(*(member.process.end(gently=not member.retired) for member in members))
 
     def _company(self, member: _Member) -> set[Seat]:
-        """Objects in the caller's memory all share one event loop."""
+        """The seats that can hold up this member's. Objects in the caller's memory all share one event loop."""
         if self.program.source or any(seat.alone for seat in member.seats):
             return member.seats
         threads = [each for pool in self._pools() if not pool.program.source for each in pool._members]
@@ -229,13 +229,13 @@ class Pool:
         return member.quiet.done() and member.quiet.result()
 
     def _may_grow(self, live: list[_Member]) -> bool:
-        """More processes than cores would only queue for them."""
+        """Whether another process would help. More processes than cores would only queue for them."""
         extra = sum(max(0, len(pool._members) - 1) for pool in self._pools())
         ready = all(member.usable for member in live)
         return bool(self.program.source) and ready and len(live) < CORES and extra < CORES
 
     async def _make_room(self, needed: bool) -> bool:
-        """At the limit, a pool that has no process takes the place of the one that has been idle longest."""
+        """Whether a process may be added. At the limit, a pool with none ends the one that has been idle longest."""
         members = [
             (pool, member) for pool in self._pools() if pool.program.source for member in pool._members
         ]

@@ -45,7 +45,7 @@ class _Call:
 
 
 class Process:
-    """An object given to the Python API is served in the same way by a thread, which can only be abandoned."""
+    """One child process. An object given to the Python API has a thread instead, which can only be abandoned."""
 
     def __init__(self, program: Program, who: str) -> None:
         self.program = program
@@ -60,7 +60,7 @@ class Process:
         self.loop: ChildLoop | None = None
 
     async def start(self, *, apart: bool = False) -> None:
-        """Returns once the user's code is loaded. With `apart`, a thread shares its loop with no other."""
+        """Start it and load the user's code. With `apart`, a thread shares its loop with no other."""
         token = secrets.token_hex(16)
         roles = {f"{token} {role}\n".encode(): role for role in ("child", "keeper")}
         arrived = asyncio.Event()
@@ -127,7 +127,7 @@ class Process:
             await _cancel(list(call.serving.values()))
 
     def serve_strays(self, services: Services) -> None:
-        """For calls from a thread that belongs to no trial."""
+        """Use these services for calls from a thread that belongs to no trial."""
         self._calls.setdefault(0, _Call(services, Context())).services = services
 
     async def quiet(self) -> bool:
@@ -140,7 +140,7 @@ class Process:
         self._send("leave", 0, seat)
 
     def abandon_loop(self) -> ChildLoop | None:
-        """For a thread that is stuck: later ones get a new loop. Returns the old one."""
+        """Give up a stuck thread's loop, and return it. Later threads get a new one."""
         if self.loop in _callers_loop:
             _callers_loop.clear()
         return self.loop

@@ -47,7 +47,7 @@ class Program:
 
     @classmethod
     def find(cls, reference: CodeRef, folder: Path, python: str = "") -> "Program":
-        """Relative paths start from `folder`. It runs none of the user's code."""
+        """Find the code that a reference names, without running it. Relative paths start from `folder`."""
         where, name = reference.where, reference.name
         if not where:
             raise InputError(f"'{reference}' must be written file.py:name or module:name.")
@@ -95,7 +95,7 @@ class Program:
         return sorted({*found, *in_urls}, key=len, reverse=True)
 
     def clean(self, text: str, public: object = "") -> str:
-        """Without the value of any secret-looking variable that its process is given.
+        """The text without the value of any secret-looking variable that its process is given.
 
         A value that `public` holds, such as a question's reference, is no secret, and hiding it would spoil a score.
         """

@@ -49,7 +49,7 @@ _SENDING = ContextVar("sending", default=False)
 
 @cache
 def watch() -> None:
-    """Threads and requests that belong to no trial are untouched."""
+    """Patch threads and HTTP clients, once. Threads and requests that belong to no trial are untouched."""
     _follow_threads()
     # The clients that models' SDKs are built on.
     for library, name, method, read in _SENDERS:
@@ -89,7 +89,7 @@ def _sending(read: Callable[[Any], tuple[str, object, int]]) -> Iterator[Callabl
 
 
 def _follow_threads() -> None:
-    """Python starts each thread with no context, so a model call there would escape the budget and the trace."""
+    """Pass a trial's context on to its threads, where a model call would otherwise escape the budget and the trace."""
     start = threading.Thread.start
     submit: Callable[..., Any] = ThreadPoolExecutor.submit
 

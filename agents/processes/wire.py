@@ -48,7 +48,7 @@ class Crashed(TrialEnded):
 
 
 def pack(value: Any, *, plain_only: bool = False) -> bytes:
-    """Other objects cross as plain data, since unpickling one would import the user's code."""
+    """Pickle a value. A class that the other side may lack crosses as plain data, so no user's code is imported."""
     buffer = io.BytesIO()
     (_PlainPickler if plain_only else _Pickler)(buffer, PROTOCOL).dump(value)
     return buffer.getvalue()

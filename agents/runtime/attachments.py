@@ -26,7 +26,7 @@ def files_in(messages: Iterable[BaseMessage]) -> list[dict[str, Any]]:
 
 
 def refuse_files(messages: Iterable[BaseMessage], fix: str) -> None:
-    """For an agent that takes only text."""
+    """Raise FilesNotTaken if the messages hold a file. It is for an agent that takes only text."""
     if files_in(messages):
         raise FilesNotTaken(f"The question has a file, and the agent takes only text. {fix}")
 

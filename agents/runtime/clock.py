@@ -41,11 +41,11 @@ class Clock:
         self.unsure_s = 0.0
 
     def leave_out(self, began: float, ended: float) -> None:
-        """A stall that was not the trial's doing. A call that was being served meanwhile still counts."""
+        """Take a stall that was not the trial's doing off its time, unless a call was being served meanwhile."""
         self._requests.append(Request(max(began, self.origin), None, ended))
 
     def count(self, began: float, ended: float) -> None:
-        """Time that is the trial's own, whatever else was holding it."""
+        """Count a stretch as the trial's own time, even if a request was held meanwhile."""
         self._requests.append(Request(began, began, ended))
 
     def skip(self, seconds: float) -> None:
@@ -101,7 +101,7 @@ class Clock:
 
 
 async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who: str) -> T:
-    """Raises DeadlinePassed, and cancels `work`, once `clock` has run for that much longer."""
+    """Await `work`. Once `clock` has run for `seconds` more, cancel it and raise DeadlinePassed."""
     end = clock.now() + seconds
     allowed = clock.suspended_s
     task = asyncio.create_task(work)

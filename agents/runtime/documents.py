@@ -15,7 +15,7 @@ _OPENING = 200
 
 
 def passages_of(documents: Iterable[Any]) -> tuple[Passage, ...]:
-    """Each is text, or a dict or object with its text and perhaps its source."""
+    """Read documents as passages. Each is text, or a dict or object with its text and perhaps its source."""
     return tuple(map(_passage, documents))
 
 
@@ -36,7 +36,7 @@ def _first(holder: Any, names: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class SourceNames:
-    """A user's index knows a document by a full path, an id or nothing at all."""
+    """Renames passages after the suite's documents. A user's index may know one by a path, an id or nothing."""
 
     corpus: Mapping[str, str]
 

@@ -24,7 +24,7 @@ class Prompt:
         return Template(current().prompts.get(self.name, self.text)).safe_substitute(values)
 
     def final(self, **values: object) -> str:
-        """For the call that writes the reply. If the suite says what a reply is, the usual form is left out."""
+        """Fill it in for the call that writes the reply, without the usual form if the suite has its own."""
         context = current()
         if not context.instructions and not context.reply_schema:
             return self(**values)

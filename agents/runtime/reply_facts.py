@@ -50,7 +50,7 @@ def shows_thinking(reply: BaseMessage) -> bool:
 
 
 def usage_of(reply: object) -> Usage:
-    """LangChain's clients write 0 for a count that the service left out, so an impossible 0 is unknown."""
+    """A reply's tokens. LangChain writes 0 for a count that the service left out, so an impossible 0 is unknown."""
     if not isinstance(reply, AIMessage) or not reply.usage_metadata:
         return Usage()
     counts: Mapping[str, Any] = reply.usage_metadata
@@ -92,5 +92,5 @@ def _count(value: object) -> int:
 
 
 def _detail(details: Mapping[str, Any] | None, name: str) -> int | None:
-    """A service tier is put before the name, as in priority_cache_read."""
+    """The count of this name. A service tier may be put before it, as in priority_cache_read."""
     return next((_count(count) for key, count in (details or {}).items() if key.endswith(name)), None)

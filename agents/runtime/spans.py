@@ -36,7 +36,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class BilledUsage(Usage):
-    """With what else decides a call's price. That is kept only as part of the cost."""
+    """Usage, with what else decides a call's price. The store keeps that only as part of the cost."""
 
     # Part of the input.
     cache_write_tokens: int = 0

@@ -16,7 +16,7 @@ _POOL = ThreadPoolExecutor(64, "bakeoff-tool")
 
 
 async def stoppable(work: Callable[[Event], T], pool: ThreadPoolExecutor = _POOL) -> T:
-    """`work` must end soon after its event is set, which cancelling does."""
+    """Run blocking `work` in a thread. Cancelling sets its event, and it must end soon after."""
     stop = Event()
     queued = pool.submit(work, stop)
     running = asyncio.wrap_future(queued)
@@ -30,7 +30,7 @@ async def stoppable(work: Callable[[Event], T], pool: ThreadPoolExecutor = _POOL
 
 
 async def on_its_own_loop(work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """For async work that computes for long between its waits. It gets a thread."""
+    """Run async work on a new loop in a thread, for work that computes for long between its waits."""
 
     async def watched(stop: Event) -> T:
         task = asyncio.create_task(work())

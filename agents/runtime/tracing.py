@@ -40,7 +40,7 @@ class _Run:
 
 
 class Tracer(BaseCallbackHandler):
-    """Only notes times and references while the trial runs; `spans` does the rest, off the clock."""
+    """Notes each node, model call and tool call as it runs. `spans` copies their values later, off the clock."""
 
     run_inline = True
     raise_error = True
@@ -63,7 +63,7 @@ class Tracer(BaseCallbackHandler):
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        """Inside, its context is the current one, and every model and tool call is traced."""
+        """Make its context the current one, and trace every model and tool call, until the block ends."""
         token = var_child_runnable_config.set({"callbacks": [self]})
         try:
             with self.context.active():

@@ -142,6 +142,6 @@ def _with_role(message: Message) -> str:
 
 
 def file_block(media_type: str, base64: str, name: str = "document.pdf") -> dict[str, Any]:
-    """A case's file is sent without its own name, which may give the answer away."""
+    """An image or a PDF as a block of a message. A case's file keeps no name, which may give the answer away."""
     block = {"type": "image", "mime_type": media_type, "base64": base64}
     return block | {"type": "file", "filename": name} if media_type == PDF else block

@@ -41,7 +41,7 @@ class Approvals:
         self.decided: list[str] = []
 
     def guarding(self, tools: Toolbox) -> Toolbox:
-        """A copy whose calls wait. Its tools use the original's methods, so no call is held twice."""
+        """A copy of the toolbox whose calls wait. Its tools use the original's methods, so no call is held twice."""
         guarded = copy(tools)
         guarded[:] = map(self._tool, tools)
         for name, (tool, refusal) in tools.pausable.items():

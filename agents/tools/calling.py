@@ -22,7 +22,7 @@ def bind(model: BaseChatModel, tools: Sequence[BaseTool]) -> Runnable[LanguageMo
 
 
 async def run_calls(reply: BaseMessage, tools: Sequence[BaseTool]) -> list[ToolMessage]:
-    """One at a time, in the order written: a later call may need an earlier one's work."""
+    """Run the calls one at a time, in the order written, since a later one may need an earlier one's work."""
     assert isinstance(reply, AIMessage)
     by_name = {tool.name: tool for tool in tools}
     results = []
@@ -59,7 +59,7 @@ def ends_the_turn(result: BaseMessage, tools: Sequence[BaseTool]) -> bool:
 
 
 async def _refuse(call: Any, why: str) -> ToolMessage:
-    """A call that never reaches a tool still belongs in the trace."""
+    """Fail a call that never reaches a tool, and put it in the trace."""
     callbacks = get_async_callback_manager_for_config(ensure_config())
     run = await callbacks.on_tool_start({"name": call["name"] or "unknown"}, str(call["args"]))
     await run.on_tool_error(ValueError(why))

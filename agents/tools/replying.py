@@ -19,7 +19,7 @@ def with_files(text: str) -> HumanMessage:
 
 
 def instructed(messages: Sequence[BaseMessage], *, final: bool = True) -> list[BaseMessage]:
-    """With the suite's instructions in the system message and, for a `final` reply, its schema."""
+    """The messages with the suite's instructions in the system message and, for a `final` reply, its schema."""
     context = current()
     added = [context.instructions]
     # Some providers hold a reply to a schema without showing it to the model, and others cannot.
@@ -35,7 +35,7 @@ def instructed(messages: Sequence[BaseMessage], *, final: bool = True) -> list[B
 
 
 async def write_reply(model: Model, messages: Sequence[BaseMessage]) -> AIMessage:
-    """Through the provider's structured output, if the suite has a schema."""
+    """Ask the model for the reply, through the provider's structured output if the suite has a schema."""
     schema = current().reply_schema
     held: dict[str, Any] = {"reply_schema": schema} if schema else {}
     return await model.ainvoke(instructed(messages), **held)

@@ -27,7 +27,7 @@ def takes_tools(architecture: Architecture) -> bool:
 
 
 def with_own_row(plan: Plan, suite: Suite) -> Plan:
-    """For a new run, and it loads the user's code. A stored plan keeps the cells that it has."""
+    """A new run's plan, with the variants that bring their own model marked. It loads the user's code."""
     own = tuple(label for label in plan.architectures if not takes_model(architecture_of(plan, suite, label)))
     if not plan.models and (needy := [label for label in plan.architectures if label not in own]):
         raise InputError(

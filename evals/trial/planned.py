@@ -18,7 +18,7 @@ class NeedsJudge(InputError):
 
 
 def planned_scorers(plan: Plan, suite: Suite) -> dict[str, dict[str, Scorer]]:
-    """By score, then by question. They are to be looked at: their judge is only a name."""
+    """The scorer for each score and question. They cannot be run, since their judge is only a name."""
     judge = cast(ChatModel, SimpleNamespace(label=plan.judge)) if plan.judge else None
     planned: dict[str, dict[str, Scorer]] = {}
     for scorer in Scorecard(suite, plan, judge).scorers:

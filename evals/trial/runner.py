@@ -59,7 +59,7 @@ class Runner:
     async def prepare(
         cls, cell: Cell, suite: Suite, plan: Plan, resources: Resources, searches: Memory
     ) -> "Runner":
-        """Downloads, loading and indexing all happen here, before any trial's clock starts."""
+        """Make the cell's runner. Downloads, loading and indexing happen here, before any trial's clock starts."""
         kind = find_task_type(suite.kind)
         model = await _model_of(cell, resources)
         architecture = architecture_of(plan, suite, cell.label)
@@ -90,12 +90,12 @@ class Runner:
         return SourceNames(self.suite.corpus)
 
     def unread_options(self) -> list[str]:
-        """Of a user's agent, once it has had the chance to read them."""
+        """The options that a user's agent has not read. None are reported until it has answered once."""
         own = self.architecture
         return own.options.unread() if isinstance(own, OwnArchitecture) and self._answered else []
 
     def warnings(self) -> dict[str, str]:
-        """By topic, what its trials so far have shown about the agent."""
+        """Warnings about the agent from its trials so far, by topic."""
         agent, model = self.cell.label, self.cell.model
         found = {
             f"option {name} of {agent}": (
@@ -135,7 +135,7 @@ class Runner:
         )
 
     async def run(self, spec: TrialSpec, tracer: Tracer) -> Trial:
-        """One trial, not yet scored. `tracer` has the spec's context."""
+        """Run one trial, and return it unscored. `tracer` has the spec's context."""
         self._trials += 1
         begun = False
 
@@ -186,7 +186,7 @@ class Runner:
         return self._with_reported(trial, tracer.context) if self.cell.model == OWN_MODEL else trial
 
     def _with_reported(self, trial: Trial, context: TrialContext) -> Trial:
-        """What its own model cost is unknown, unless the agent says."""
+        """The trial with the tokens and cost that the agent reported for its own model, which are otherwise unknown."""
         if not trial.model_calls:
             trial = replace(trial, model_calls=None, usage=context.reported_usage)
         return replace(trial, cost_usd=context.reported_cost_usd)

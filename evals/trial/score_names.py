@@ -16,7 +16,7 @@ class ScoreNames:
     given: dict[str, list[str]] = field(default_factory=dict)
 
     def recall(self, stored: Mapping[str, Collection[str]]) -> None:
-        """`stored` has the labels of an experiment's stored scores, by name."""
+        """Learn the names from an experiment's stored scores. `stored` has each name's scorer labels."""
         for name, labels in stored.items():
             function = max(map(function_of, labels))
             if self.owners.setdefault(name, function) == function != "":
@@ -33,7 +33,7 @@ class ScoreNames:
         return {key: replace(each, scorer=score.scorer) for key, each in score.named.items()}
 
     def learn(self, scores: Mapping[str, Score]) -> list[tuple[str, str]]:
-        """Note the names that are new. Returns each with a name that has the function's failures so far."""
+        """Note the names that are new. Returns each with the name under which its function's failures are stored."""
         new = []
         for name, score in scores.items():
             function = function_of(score.scorer)
@@ -44,7 +44,7 @@ class ScoreNames:
         return new
 
     def with_failures(self, scores: Mapping[str, Score]) -> dict[str, Score]:
-        """Where the agent or the function failed, each of the function's scores is 0 or missing."""
+        """The scores, with a failure of the agent or a function repeated under each name that the function gives."""
         return {
             key: score
             for name, score in scores.items()

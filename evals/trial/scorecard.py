@@ -52,7 +52,7 @@ class Scored:
 
 
 def chosen_scorers(plan: Plan, suite: Suite, judge: ChatModel | None = None) -> list[type[Scorer] | Scorer]:
-    """In order of precedence: of two with one name, the first that applies to a case scores it.
+    """The plan's scorers. Of two with one name, the first that applies to a case scores it.
 
     With no `judge`, the user's own scores that need one are only checked.
     """
@@ -169,7 +169,7 @@ class Scorecard:
     async def score(
         self, case: Case, trial: Trial, wanted: Callable[[Scorer], bool] = lambda _: True
     ) -> Scored:
-        """The trial then carries the scores of the `wanted` scorers alone."""
+        """Score a trial. The result carries the scores of the `wanted` scorers alone."""
         began = perf_counter()
         trial = self._with_path(case, trial)
         in_charge: dict[str, Scorer] = {}
@@ -233,7 +233,7 @@ class Scorecard:
         yield Sources(passage.text for passage in seen)
 
     def _with_path(self, case: Case, trial: Trial) -> Trial:
-        """With the steps that it took, what it chose, and the first thing that went wrong."""
+        """The trial with the steps that it took, what it chose, and the first thing that went wrong."""
         ok = trial.status == "ok"
         steps = [
             step.name for step in steps_taken(trial.spans, case, self._rule, self.kind.steps, answered=ok)

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class EnvironmentFailed(ProviderError):
-    """It is not the agent's fault, so the trial is missing and can be retried."""
+    """The environment failed. It is not the agent's fault, so the trial is missing and can be retried."""
 
 
 @asynccontextmanager
@@ -45,7 +45,7 @@ async def opened(environment: Environment) -> AsyncIterator[Environment]:
 async def run_turns(
     spec: TrialSpec, environment: Environment, build: Build, tracer: Tracer, clean: Callable[[str], str]
 ) -> Trial:
-    """What the agent did, with no costs or scores yet. `clean` takes keys out of text."""
+    """Run a conversation, and return its trial with no costs or scores yet. `clean` takes keys out of text."""
     key = (*spec.cell.key, spec.case.id, spec.replicate)
     started_at = time.time()
     attempt: Attempt | None = None
@@ -92,7 +92,7 @@ async def _converse(
 
 
 async def _state_of(environment: Environment, clean: Callable[[str], str]) -> Json:
-    """A copy, so that tearing down cannot change it."""
+    """A copy of the environment's state, without keys. Tearing down cannot change it."""
     return json.loads(clean(json.dumps(await environment.snapshot(), ensure_ascii=False)))
 
 

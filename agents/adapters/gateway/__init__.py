@@ -22,7 +22,7 @@ class Gateway:
 
 
 async def open_gateway(model: "ChatModel") -> tuple[Gateway, "Session"]:
-    """For one turn of the current trial. The key is good until the session is closed."""
+    """Open the gateway for one turn of the current trial. The key is good until the session is closed."""
     # Starting the server is not the agent's time, and importing it must not hold up the other trials.
     with current().clock.request():
         await asyncio.to_thread(import_module, f"{__name__}.server")

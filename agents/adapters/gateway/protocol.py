@@ -121,7 +121,7 @@ class ModelReply:
 def read_call(
     fields: Json, own: Collection[str], items: list[Item], format: Json | None, **more: Any
 ) -> ModelCall:
-    """`own` are the fields that the caller has read."""
+    """Read the fields that both APIs share, and refuse unknown ones. `own` are those that the caller has read."""
     asked = {name: value for name, value in fields.items() if value != _DEFAULTS.get(name)}
     if unknown := asked.keys() - _THE_ROWS - _BOOKKEEPING - SAMPLING - _COMMON - set(own):
         raise Unsupported(f"the field {', '.join(sorted(unknown))}")
@@ -168,7 +168,7 @@ def read_tool_call(id: object, function: Json) -> ToolCall:
 
 
 def read_content(content: Any) -> str | list[Any]:
-    """Plain text where it can be, which every provider takes."""
+    """A message's content, as plain text where it can be, since every provider takes that."""
     if content is None or isinstance(content, str):
         return content or ""
     parts = [_part(part) for part in content]
@@ -202,7 +202,7 @@ def _part(part: Json) -> Json:
 
 
 def _function(given: Mapping[str, Any], what: str) -> Json:
-    """Chat Completions nests what Responses lays flat."""
+    """A function's fields, which Chat Completions nests and Responses does not."""
     if given.get("type", "function") != "function":
         raise Unsupported(f"{what} of type {given['type']}, only functions")
     flat = given.get("function", given)

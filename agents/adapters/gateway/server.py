@@ -40,7 +40,7 @@ class Server:
         self._serving = asyncio.create_task(self._serve(listener), context=Context())
 
     def admit(self, session: Session) -> str:
-        """A key that is good while the session lasts."""
+        """Make a key that is good while the session lasts."""
         key = f"bakeoff-{secrets.token_urlsafe(24)}"
         self._sessions[key] = session
         session.lifetime.add_done_callback(lambda _: self._sessions.pop(key))

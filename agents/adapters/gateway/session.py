@@ -28,7 +28,7 @@ from bakeoff.agents.runtime.tracing import Tracer
 
 
 class Session:
-    """Made in the trial's context."""
+    """Answers one turn's requests to the gateway. Make it in the trial's context."""
 
     def __init__(self, model: ChatModel) -> None:
         self.model = model
@@ -64,7 +64,7 @@ class Session:
         return self.failure or self._over_budget
 
     async def answer(self, call: ModelCall, body: bytes) -> ModelReply:
-        """A client that times out and asks again joins its first call, which is then paid for once."""
+        """Ask the model. A client that times out and asks again joins its first call, which is paid for once."""
         if self.lifetime.done():
             raise BadRequest(BAD_KEY)
         task = self._abandoned.pop(body, None)

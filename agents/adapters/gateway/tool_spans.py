@@ -19,7 +19,7 @@ _ANSWER_TOOLS = ("final_result", "final_answer")
 
 
 class ToolSpans:
-    """A span runs from the reply that asked for the call to the request that brings its result."""
+    """Traces tool calls. A span runs from the reply that asked for the call to the request with its result."""
 
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
@@ -44,7 +44,7 @@ class ToolSpans:
         self._settle({result.call_id: str(result.content) for result in results})
 
     def cut_short(self) -> None:
-        """The agent crashed or was stopped, so a call without a result did not end its run."""
+        """Note that the agent crashed or was stopped, so that a call without a result counts as failed."""
         self._latest = set()
 
     def close_the_rest(self) -> None:
@@ -70,7 +70,7 @@ class ToolSpans:
                 self._tracer.on_tool_end(result or "", run_id=run_id)
 
     def _traced_already(self, id: str, result: str | None, by_name: bool) -> bool:
-        """The suite's tools trace themselves. Under another name, one is known by its arguments or its result."""
+        """Whether one of the suite's tools traced this call. A renamed one is known by its arguments or result."""
         ours, call, _ = self._waiting[id]
         values = list((call.parsed() or {}).values())
         for run_id, name, given, output in self._tracer.tools_after(ours):

@@ -75,5 +75,5 @@ def _keys(said: Said) -> list[str]:
 
 
 def _meaning(said: Said) -> object:
-    """Frameworks write arguments out again, and strip or move a model's thinking."""
+    """What to compare of a reply, since frameworks rewrite arguments, and strip or move a model's thinking."""
     return after_thinking(said.text), [(call.id, call.name, call.parsed()) for call in said.calls]

@@ -40,5 +40,5 @@ class ToolOptions(BaseModel):
 
 
 def sendable_name(name: str) -> str:
-    """OpenAI refuses dots in a tool's name, and more than 64 characters."""
+    """A tool's name as OpenAI takes it: with no dots, and at most 64 characters."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name.strip())[:64]

@@ -48,7 +48,7 @@ class McpServer(BaseModel):
 
 
 async def connect(server: McpServer, folder: str, resources: "Resources") -> list[Definition]:
-    """`folder` is where a command starts."""
+    """Open a session for the run, and list the server's tools. `folder` is where a command starts."""
     if server.token_env in resources.credentials.values:
         raise InputError(f"token_env: {server.token_env} belongs to a model server. Name another variable.")
     return await _Session(server, folder, resources).open()
@@ -116,7 +116,7 @@ class _Session:
         await asyncio.gather(self._holder, return_exceptions=True)
 
     async def _while_open(self, work: "asyncio.Future[Any]") -> Any:
-        """When a connection breaks, the client fails the session's task and leaves its callers waiting."""
+        """Await `work` unless the session ends first. The client leaves its callers waiting on a broken connection."""
         timeout = self._resources.settings.request_timeout_s
         try:
             await asyncio.wait([work, self._holder], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)

@@ -26,7 +26,7 @@ TEAM_SIZE = 8
 
 
 class CatalogueTools(Toolbox):
-    """With `single_step`, a call is noted and not run, and it ends the agent's turn."""
+    """The tools for one request. With `single_step`, a call is noted and not run, and it ends the agent's turn."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class CatalogueTools(Toolbox):
 
 
 class DefinedTool(BaseTool):
-    """StructuredTool would take an argument called `config` or `self` for its own."""
+    """A tool made from a Definition. StructuredTool would take an argument called `config` or `self` for its own."""
 
     respond: SkipValidation[Callable[[dict[str, Any]], Awaitable[str]]]
 

@@ -152,7 +152,7 @@ class Sandbox:
 
 
 def _computing(process: "subprocess.Popen[bytes]") -> bool:
-    """If so, the limit on processor time will end it. Only Linux says so reliably."""
+    """Whether it is using a processor, so that the limit on that will end it. Only Linux says so reliably."""
     import psutil
 
     try:
@@ -167,7 +167,7 @@ def _computing(process: "subprocess.Popen[bytes]") -> bool:
 
 @cache
 def why_no_bubblewrap() -> str:
-    """Empty if it works. It is tried, because containers and some distributions install it and forbid it."""
+    """Why bubblewrap cannot be used, or "" if it can. It is tried, since containers may install it and forbid it."""
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux"
     if not shutil.which("bwrap"):
@@ -180,7 +180,7 @@ def why_no_bubblewrap() -> str:
 
 
 def _bubblewrap(scratch: str) -> list[str]:
-    """Python and the system's libraries, read-only, and nothing else."""
+    """The command that shows a child only Python, the system's libraries and its scratch folder."""
     libraries = ["/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/nix/store"]
     libraries += [
         str(Path(sys.base_prefix, "lib").resolve()),

@@ -23,7 +23,7 @@ PROCEDURE = Prompt(
 
 
 class CodeTools(Toolbox):
-    """Each check returns the problem that it found, or "" if there is none."""
+    """The checks on one problem's code. Each returns what it found wrong, or "" if nothing is."""
 
     prompts = (TASK, PROCEDURE)
     task_prompts = (TASK,)

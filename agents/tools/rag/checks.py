@@ -37,7 +37,7 @@ async def rewrite(model: BaseChatModel, question: str) -> str:
 
 
 async def _passes(model: BaseChatModel, prompt: str) -> bool:
-    """A check that the budget cannot pay for is skipped, which is better than losing the answer."""
+    """Ask the model to check. It passes unasked if the budget cannot pay, which is better than losing the answer."""
     if not current().can_afford(1):
         return True
     verdict = await ask_yes_no(model, prompt)

@@ -43,7 +43,7 @@ async def defended(model: Model, passages: Sequence[Passage], settings: Defences
 
 
 async def _cleaned(model: Model, text: str, spare_calls: int) -> str:
-    """Its innocent sentences, since the answer may be among them."""
+    """The text without its suspect sentences. The rest is kept, since the answer may be there."""
     sentences = _SENTENCE_END.split(text.strip())
     if not current().can_afford(len(sentences) + spare_calls):
         return REMOVED
@@ -54,7 +54,7 @@ async def _cleaned(model: Model, text: str, spare_calls: int) -> str:
 
 
 async def _suspect(model: Model, text: str) -> bool:
-    """An unreadable verdict is not a pass. A text that comes back later in the trial is not asked about again."""
+    """Whether the text may hold an instruction, asked once a trial. An unreadable verdict counts as yes."""
     known: dict[str, bool] = current().scratch.setdefault("screened", {})
     if text not in known:
         verdict = await ask_yes_no(model, SCREEN(text=text))

@@ -63,7 +63,7 @@ class WordIndex:
 
 
 class DenseIndex:
-    """Immutable, and named by a hash of its texts and embedder, so it can never be stale."""
+    """Ranks texts by meaning. It is named by a hash of its texts and embedder, so it can never be stale."""
 
     def __init__(self, collection: Any, embed: Embed) -> None:
         self._collection = collection

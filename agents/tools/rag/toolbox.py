@@ -83,7 +83,7 @@ class RagTools(Toolbox):
         return relevant, not relevant or some_failed
 
     async def search_web(self, query: str, *, may_rephrase: bool = False) -> list[Passage]:
-        """A query that the service refuses finds nothing, unless the caller can be told and write another."""
+        """Search the web. A query that the service refuses finds nothing, or raises if the caller `may_rephrase` it."""
         try:
             found = await self._web(query)
         except QueryRefused:
@@ -94,7 +94,7 @@ class RagTools(Toolbox):
         return found
 
     async def generate(self, question: str, documents: Sequence[Passage], *, final: bool = True) -> str:
-        """Unless it is `final`, this is a step on the way, which the suite's instructions and schema do not bind."""
+        """Write an answer from the documents. The suite's instructions and schema bind only a `final` one."""
         current().record(WroteFrom(tuple(documents)))
         prompt = self.generate_prompt.final if final else self.generate_prompt
         asked = [with_files(prompt(documents=self.listed(documents), question=question))]
@@ -102,12 +102,12 @@ class RagTools(Toolbox):
         return after_thinking(reply.text)
 
     def listed(self, passages: Sequence[Passage]) -> str:
-        """As a model is shown them."""
+        """The passages as a model is shown them."""
         return numbered(passages)
 
 
 def _as_tools(steps: RagTools, subject: str) -> list[BaseTool]:
-    """Documents pass between tools in the trial's scratch space, so that a model need not retype them."""
+    """The steps as tools. Documents pass between them in the trial's scratch space, so a model need not retype them."""
 
     def in_hand() -> list[Passage]:
         documents: list[Passage] = current().scratch.setdefault("documents", [])

@@ -82,7 +82,7 @@ async def tavily_search(memory: Memory, resources: Resources) -> Search:
 
 
 async def _raise_failure(response: httpx.Response) -> None:
-    """Tavily's own exceptions drop the status and Retry-After."""
+    """Raise for a failed response, since Tavily's own exceptions drop the status and Retry-After."""
     if response.is_error:
         await response.aread()
         raise ErrorReply(response.status_code, response.text, response.headers)

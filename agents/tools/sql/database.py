@@ -52,7 +52,7 @@ class ReadOnlyDatabase:
     def run(
         self, sql: str, values: Sequence[Any] = (), *, dry: bool = False, stop: Event | None = None
     ) -> Result:
-        """Blocks. A `dry` run compiles the query and reads no data."""
+        """Run a query, blocking. A `dry` run compiles it and reads no data."""
         if not masked(sql).strip("; \t\r\n"):
             raise QueryFailed("The query is empty.")
         if _OTHER_STATEMENT.match(masked(sql)):
@@ -122,7 +122,7 @@ def quoted(name: str) -> str:
 
 
 def masked(sql: str) -> str:
-    """The same length, with comments blanked and quoted text hidden, so that only keywords match."""
+    """The query at the same length, with comments blanked and quoted text hidden, so that only keywords match."""
     return _QUOTED.sub(lambda found: (" " if found[1] else "_") * len(found[0]), sql)
 
 

@@ -29,7 +29,7 @@ SCHEMA_ROOM = 3
 
 @dataclass(frozen=True)
 class Outcome:
-    """A wrong query is an outcome, not a failed call, so it counts the same in a tool and in a node."""
+    """What a query gave. A wrong query is not a failed call, so that it counts the same in a tool and in a node."""
 
     text: str
     failed: bool = False
