@@ -15,7 +15,7 @@ from bakeoff.evals.analysis.doubts import (
 )
 from bakeoff.evals.analysis.effects import Effect, effects
 from bakeoff.evals.analysis.evidence import Evidence
-from bakeoff.evals.analysis.picking import Limits, Pick, choose, known_cost
+from bakeoff.evals.analysis.picking import Limits, Pick, choose
 from bakeoff.evals.analysis.race import Dropped
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
@@ -50,7 +50,7 @@ def usual_score(results: Results) -> str:
 
 
 class Decision:
-    """Made from one score, the user's margin and limits, people's labels, and what is in doubt."""
+    """The pick and each cell's standing, from one score, the user's terms, people's labels and the doubts."""
 
     def __init__(self, results: Results, terms: Terms) -> None:
         self.results = results
@@ -150,7 +150,7 @@ class Decision:
 
     def cost_of(self, cell: CellKey | None) -> float | None:
         """US dollars for `QUESTIONS_PRICED` questions, if that is known."""
-        cost = known_cost(self.cells[cell]) if cell else None
+        cost = self.cells[cell].cost_usd if cell else None
         return None if cost is None else cost * QUESTIONS_PRICED
 
     @property

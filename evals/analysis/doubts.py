@@ -45,7 +45,7 @@ def doubts_about(results: Results, score: str, margin: float) -> list[Doubt]:
 
 
 def cut_short(results: Results, scores: Mapping[CellKey, Interval]) -> list[Doubt]:
-    """The cells that are behind, and might lead if the output cap had not cut off so many of their replies."""
+    """Doubt the cells that are behind, and might lead if the output cap had not cut off so many replies."""
     shares = {cell: count_cut_off(results, cell) / len(results.rows(cell)) for cell in scores}
     cells = held_back(scores, shares)
     return [Doubt(results.experiment.provenance.warnings["cut off"], cells)] if cells else []
@@ -116,7 +116,7 @@ def many_missing(shares: Mapping[CellKey, float], least: float = MANY_MISSING) -
 
 
 def contradicted(results: Results, margin: float) -> list[Doubt]:
-    """The cells whose score, by the scorer alone, is over the margin from the range that people's labels allow."""
+    """Doubt the cells whose uncorrected score is more than the margin outside the range that labels allow."""
     labelled = results.reviewed.cells
     cells = frozenset(
         summary.cell

@@ -9,11 +9,6 @@ from bakeoff.evals.analysis.results import CellSummary
 from bakeoff.evals.records.cell import CellKey
 
 
-def known_cost(summary: CellSummary) -> float | None:
-    """A trial's mean cost, if it is known well enough to decide by."""
-    return summary.per_trial["cost_usd"]
-
-
 @dataclass(frozen=True)
 class Limits:
     """The most that the user will pay for a trial, and wait for the median one."""
@@ -29,7 +24,7 @@ class Limits:
     def objection(self, summary: CellSummary) -> str:
         """Why the cell cannot be picked, if so. What is unknown is not known to be under a limit."""
         for what, over, value, limit in (
-            ("cost", "too costly", known_cost(summary), self.cost_usd),
+            ("cost", "too costly", summary.cost_usd, self.cost_usd),
             ("time", "too slow", summary.median_s, self.median_s),
         ):
             if limit is not None and (value is None or value > limit):
@@ -64,7 +59,7 @@ def choose(
 
     def thrift(cell: CellKey) -> tuple[float, ...]:
         summary = summaries[cell]
-        values = known_cost(summary), summary.median_s
+        values = summary.cost_usd, summary.median_s
         return tuple(math.inf if value is None else value for value in values)
 
     allowed = [cell for cell in means if not limits.objection(summaries[cell])]

@@ -106,6 +106,11 @@ class CellSummary:
     total_cost_usd: float | None
 
     @property
+    def cost_usd(self) -> float | None:
+        """A trial's mean cost. None if any trial's is unknown."""
+        return self.per_trial["cost_usd"]
+
+    @property
     def median_s(self) -> float | None:
         return self.latency_s.median if self.latency_s else None
 

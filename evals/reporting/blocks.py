@@ -44,7 +44,7 @@ class Block:
 
     @property
     def tokens(self) -> list[tuple[str, str]]:
-        """The code in pieces, each with its style."""
+        """A code block's text in pieces, each with its style."""
         try:
             lexer = get_lexer_by_name(self.label, stripnl=False, ensurenl=False)
         except ClassNotFound:

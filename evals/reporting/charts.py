@@ -10,7 +10,6 @@ from typing import Any
 import plotly.graph_objects as go
 
 from bakeoff.evals.analysis.decision import Decision
-from bakeoff.evals.analysis.picking import known_cost
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
@@ -65,7 +64,7 @@ def score_heatmap(heatmap: Heatmap) -> go.Figure:
 
 
 def confusion_matrix(results: Results, cell: CellKey) -> go.Figure | None:
-    """Rows are what was expected and columns what was chosen, coloured by share of the row."""
+    """Draw what was expected, down, against what was chosen, across, coloured by share of the row."""
     trials = results.trials.iloc[results.rows(cell)]
     counts = Counter(pair for pair in zip(trials["expected"], trials["chosen"], strict=True) if pair[0])
     if not counts:
@@ -127,11 +126,11 @@ def step_times(times: StepTimes) -> go.Figure:
 
 
 def frontier(decision: Decision, against: str) -> go.Figure | None:
-    """Quality against "cost" or "latency". None if that is known for no cell."""
+    """Plot quality against "cost" or "latency". None if that is known for no cell."""
     points = []
     names = names_in(decision.results)
     for cell, interval in decision.intervals.items():
-        price = known_cost(decision.cells[cell]) if against == "cost" else decision.cells[cell].median_s
+        price = decision.cells[cell].cost_usd if against == "cost" else decision.cells[cell].median_s
         if price is not None:
             points.append((price, interval, plain(names(cell))))
     if not points:

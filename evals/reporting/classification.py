@@ -13,19 +13,19 @@ from bakeoff.evals.reporting.wording import fields_of_cell, number, with_interva
 MACRO_F1 = "Macro-F1 is the mean of the labels' F1, so a rare label counts as much as a common one."
 
 
-def classifications(results: Results) -> dict[CellKey, Classification]:
-    """For the cells that have chosen among the suite's labels."""
+def classification_of(results: Results, cell: CellKey) -> Classification | None:
+    """How well a cell told the suite's labels apart. None if it had none to choose among."""
     labels = {*results.suite.labels}
-    found = {}
-    for summary in results.cells if labels else ():
-        trials = results.trials.iloc[results.rows(summary.cell)]
-        questions = defaultdict(list)
-        for id, expected, chosen in trials[["case_id", "expected", "chosen"]].itertuples(index=False):
-            if expected in labels:
-                questions[results.copies.get(id, id)].append((expected, chosen))
-        if questions:
-            found[summary.cell] = classify([*questions.values()], labels)
-    return found
+    trials = results.trials.iloc[results.rows(cell) if labels else []]
+    questions = defaultdict(list)
+    for id, expected, chosen in trials[["case_id", "expected", "chosen"]].itertuples(index=False):
+        if expected in labels:
+            questions[results.copies.get(id, id)].append((expected, chosen))
+    return classify([*questions.values()], labels) if questions else None
+
+
+def classifications(results: Results) -> dict[CellKey, Classification]:
+    return {each.cell: found for each in results.cells if (found := classification_of(results, each.cell))}
 
 
 def macro_f1_rows(results: Results) -> list[dict[str, str]]:
@@ -37,7 +37,7 @@ def macro_f1_rows(results: Results) -> list[dict[str, str]]:
 
 
 def label_rows(results: Results, cell: CellKey) -> list[dict[str, str]]:
-    found = classifications(results).get(cell)
+    found = classification_of(results, cell)
     return [
         {
             "Label": each.label,

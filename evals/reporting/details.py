@@ -1,21 +1,21 @@
-"""The sentences that fold away under a verdict, and the warnings that do not."""
+"""The sentences of a verdict: its reasons, its remarks and its warnings."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from bakeoff.evals.analysis.decision import QUESTIONS_PRICED, Decision
 from bakeoff.evals.analysis.effects import Effect
 from bakeoff.evals.analysis.ranking import Comparison, Ranking, rank
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.stats import Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.racing import drop_reason
-from bakeoff.evals.reporting.wording import dollars, name_of, rough, title_of, with_interval
+from bakeoff.evals.reporting.wording import Namer, dollars, name_of, rough, title_of, with_interval
+from bakeoff.evals.scoring.rubric import QuestionRubric
 
 _RIVALS_NAMED = 3
-
-Namer = Callable[[CellKey], str]
 
 
 def of_leader(
@@ -154,3 +154,46 @@ def renamed(stored: str, results: Results, name: Namer) -> str:
     # The longest first, since one cell's name can begin with another's.
     pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     return re.sub(pattern, lambda found: names[found[0]], stored) if names else stored
+
+
+def check_sentences(
+    results: Results, plain: Ranking | None, corrected: Ranking | None, name: Namer
+) -> list[str]:
+    """Say whether human labels have corrected the scores, and what that changed.
+
+    `plain` is the ranking by the scorer alone. `corrected` is given if the verdict rests on it.
+    """
+    reviewed = results.reviewed
+    if corrected:
+        said = f"Scores are corrected by people's labels on {counted(reviewed.marked, 'random answer')}."
+        return [" ".join([said, *_change(plain, corrected, name)])] if plain else [said]
+    if reviewed.labels:
+        return [
+            f"The scores are not yet corrected: that takes labels on {ENOUGH_QUESTIONS} questions in every cell, "
+            f"and one has {reviewed.fewest}."
+        ]
+    by_rubric = results.lead_score in (QuestionRubric.name, *results.experiment.rubrics)
+    scorers = set(results.trials["answer_scorer"])
+    if by_rubric or any(str(scorer).startswith(("match/", "judge/")) for scorer in scorers):
+        return ["The scorer is unchecked: review a sample of answers to correct for its mistakes."]
+    return []
+
+
+def unmarked_warnings(results: Results) -> list[str]:
+    if not (count := results.reviewed.unmarked):
+        return []
+    return [
+        f"The reviewed sample lacks labels on {counted(count, 'answer')}, skipped or added since. "
+        "The corrected ranges allow for any label there, so labelling them will narrow the ranges."
+    ]
+
+
+def _change(plain: Ranking, corrected: Ranking, name: Namer) -> list[str]:
+    if plain.leader != corrected.leader:
+        return [f"That changes the order: by the scorer alone, {name(plain.leader)} came first."]
+    for before, after in zip(plain.comparisons, corrected.comparisons, strict=False):
+        if before.rival != after.rival:
+            return [f"That changes the order: {name(after.rival)} moves ahead of {name(before.rival)}."]
+    if plain.clear and not corrected.clear:
+        return ["By the scorer alone it would win; more labels may confirm that."]
+    return []

@@ -56,7 +56,7 @@ def history_chart(points: Sequence[Point], score: str) -> go.Figure:
 
 
 def periods_chart(results: Results, score: str) -> go.Figure:
-    """A log's cells from day to day, or from file to file."""
+    """Plot a log's cells from day to day, or from file to file."""
     cells = periods_of(results, score)
     lines = [
         go.Scatter(

@@ -24,34 +24,25 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
     results = verdict.results
     experiment = results.experiment
     score = verdict.stored_score
-    shown = [
-        name
-        for name in dict.fromkeys([*results.main_scores, score])
-        if name in (*results.score_names, verdict.score)
-    ]
+    shown = _available(verdict, [*results.main_scores, score])
     further = [name for name in results.score_names if name not in shown]
     trade_offs = [
         (f"Quality against {what}", "", charts.frontier(verdict, what)) for what in ("latency", "cost")
     ]
     trade_offs.append(("Reliability", charts.PASS_K, charts.pass_curve(verdict)))
+    names = names_in(results)
+    cells = {names(each.cell): each.cell for each in results.cells}
     confusions = [
-        (
-            f"Choices of {names_in(results)(each.cell)}",
-            "Expected down, chosen across.",
-            charts.confusion_matrix(results, each.cell),
-        )
-        for each in results.cells
+        (f"Choices of {name}", "Expected down, chosen across.", charts.confusion_matrix(results, cell))
+        for name, cell in cells.items()
     ]
-    about = [f"Suite {experiment.suite}, {experiment.done:,} trials, {experiment.created[:10]}."]
+    labels = {f"Labels of {name}": label_rows(results, cell) for name, cell in cells.items()}
+    size = f"Suite {experiment.suite}, {experiment.done:,} trials, {experiment.created[:10]}."
     spent = spent_in_all(experiment, results.unknown_costs)
     return render(
         "report.html",
         experiment=experiment,
-        about=[
-            *about,
-            *filter(None, [progress_of(results), spent]),
-            *conditions_of(experiment),
-        ],
+        about=[*filter(None, [size, progress_of(results), spent]), *conditions_of(experiment)],
         verdict=verdict_html(verdict, whole=True),
         main=[score_grid(verdict, name, linked=False) for name in shown],
         pictures={title: picture_html(results, title, linked=False) for title in pictures_of(results)},
@@ -63,11 +54,7 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
         trade_offs=trade_offs,
         step_times=step_bars(results) if any(results.step_times.values()) else "",
         further=[score_grid(verdict, name, linked=False) for name in further],
-        labels={"Macro-F1": macro_f1_rows(results)}
-        | {
-            f"Labels of {names_in(results)(each.cell)}": label_rows(results, each.cell)
-            for each in results.cells
-        },
+        labels={"Macro-F1": macro_f1_rows(results)} | labels,
         confusions=confusions,
         settings=experiment.plan.model_copy(update={"folder": ""}).to_toml() if experiment.plan else "",
         plotly=get_plotlyjs(),
@@ -77,14 +64,13 @@ def report_html(verdict: Verdict, by: str | None = None) -> str:
 
 def notebook_html(verdict: Verdict) -> str:
     """The verdict and the main heatmaps, as a fragment with its own styles and no script."""
-    results = verdict.results
-    scores = [
-        name
-        for name in dict.fromkeys([verdict.score, *results.main_scores])
-        if name in (verdict.score, *results.score_names)
-    ]
+    scores = _available(verdict, [verdict.score, *verdict.results.main_scores])
     heatmaps = [score_grid(verdict, name, linked=False) for name in scores]
     return render("notebook.html", verdict=verdict_html(verdict, whole=True), heatmaps=heatmaps)
+
+
+def _available(verdict: Verdict, scores: list[str]) -> list[str]:
+    return [name for name in dict.fromkeys(scores) if name in (verdict.score, *verdict.results.score_names)]
 
 
 def _drawn(figure: go.Figure) -> str:

@@ -42,7 +42,7 @@ class Change:
 
 
 def lost_by(letter: str, pairing: Pairing) -> list[str]:
-    """The questions on which A, or B, scores less than the other, by the most first."""
+    """The questions on which A, or B, scores less than the other, the largest loss first."""
     sign = 1 if letter == "A" else -1
     losses = {id: sign * (b - a) for id, (a, b) in pairing.means.items()}
     return sorted((id for id in losses if losses[id] > NOISE), key=lambda id: -losses[id])

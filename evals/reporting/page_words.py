@@ -70,7 +70,7 @@ def _value(value: object) -> str:
 
 
 def for_page(message: str | Exception) -> str:
-    """Only a message's type gives it another wording. Plain text may quote a user, and is shown as it is."""
+    """A message as a page words it. Plain text may quote a user, and is returned as it is."""
     if isinstance(message, InvalidFields):
         return f"{message.where}: {'; '.join(map(_refusal, message.problems)).rstrip('.')}."
     text = str(message)

@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from langchain_core.runnables.graph import Graph
+
 from bakeoff.agents.adapters.diagram import END, START, Edge, Traffic, bundled, to_dot
 from bakeoff.agents.runtime.spans import Span
 from bakeoff.evals.analysis.results import Results
@@ -31,8 +33,7 @@ def trial_graph(results: Results, trial: Trial) -> str:
     """Graphviz source, with the edges numbered in the order in which they were taken."""
     if not trial.spans:
         return ""
-    drawing = bundled(_architecture(results, trial.architecture))
-    declared = {(edge.source, edge.target) for edge in drawing.edges} if drawing else set()
+    drawing, declared = _drawing(results, trial.architecture)
     turns = defaultdict(list)
     for number, edge in enumerate(edges_taken(trial, declared), 1):
         turns[edge].append(str(number))
@@ -52,18 +53,14 @@ def route_graphs(results: Results, cell: CellKey) -> list[RouteGraph]:
     ids = defaultdict(list)
     for id, case_id in zip(served["id"], served["case_id"], strict=True):
         ids[results.cases[case_id].route or ""].append(id)
-    drawing = bundled(_architecture(results, cell[1]))
-    declared = {(edge.source, edge.target) for edge in drawing.edges} if drawing else set()
+    drawing, declared = _drawing(results, cell[1])
     graphs = []
     for route, all_ids in sorted(ids.items()):
         sample = all_ids[:: math.ceil(len(all_ids) / MAX_TRACES)]
-        if not (
-            traced := [
-                stored.trial
-                for stored in results.stored(sample)
-                if results.experiment.plan or stored.trial.spans
-            ]
-        ):
+        traced = [
+            each.trial for each in results.stored(sample) if results.experiment.plan or each.trial.spans
+        ]
+        if not traced:
             continue
         edges = Counter(edge for trial in traced for edge in dict.fromkeys(edges_taken(trial, declared)))
         calls = Counter(edge for trial in traced for edge in dict.fromkeys(tools_called(trial)))
@@ -129,6 +126,8 @@ def _shares(counts: Collection[tuple[Edge, int]], total: int) -> dict[Edge, tupl
     return {edge: (f"{percent}%", percent / 100) for edge, percent in percents.items()}
 
 
-def _architecture(results: Results, label: str) -> str:
+def _drawing(results: Results, label: str) -> tuple[Graph | None, set[Edge]]:
+    """A bundled architecture's graph and its edges. A user's agent has neither."""
     plan = results.experiment.plan
-    return plan.variant(label).architecture if plan else ""
+    drawing = bundled(plan.variant(label).architecture if plan else "")
+    return drawing, {(edge.source, edge.target) for edge in drawing.edges} if drawing else set()

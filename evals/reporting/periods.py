@@ -37,7 +37,7 @@ def _change(period: Period) -> str:
 
 
 def falls_told(results: Results, score: str) -> list[str]:
-    """For each cell, its latest confirmed fall that has not been made good, or else a fall in the last period."""
+    """Describe each cell's latest confirmed fall that has not been made good, or else a fall in the last period."""
     said = []
     for cell, periods in periods_of(results, score).items():
         last = periods[-1]

@@ -14,7 +14,7 @@ from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting.grids import colours, trials_address
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import UNKNOWN, with_interval
+from bakeoff.evals.reporting.wording import UNKNOWN, fields_of_cell, interval_json, with_interval
 from bakeoff.evals.scoring.objects import Fields, field_of, fields_of, reference_objects
 from bakeoff.evals.tasks import TASK_TYPES
 from bakeoff.evals.tasks.pictures import Picture, Point
@@ -126,10 +126,9 @@ def picture_rows(results: Results, picture: Picture) -> list[dict[str, str]]:
 def pictures_json(results: Results) -> dict[str, list[dict[str, Any]]]:
     return {
         title: [
-            {"model": model, "architecture": architecture, "row": row, "column": column}
-            | (vars(tile.interval) if tile.interval else dict.fromkeys(("mean", "low", "high")))
+            {**fields_of_cell(cell), "row": row, "column": column, **interval_json(tile.interval)}
             | {"questions": len(tile.values), "counts": dict(tile.counts)}
-            for (model, architecture), tiles in tiles_of(results, picture).items()
+            for cell, tiles in tiles_of(results, picture).items()
             for row in picture.rows
             for column in picture.columns or [""]
             if (tile := tiles.get((row, column)))

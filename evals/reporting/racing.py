@@ -1,16 +1,14 @@
 """A race in words: why a cell was dropped, and what that saved."""
 
-from collections.abc import Callable
-
 from bakeoff.evals.analysis.decision import Decision
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import SAMPLE_ID
 from bakeoff.evals.records.text import counted
-from bakeoff.evals.reporting.wording import dollars, rough
+from bakeoff.evals.reporting.wording import Namer, dollars, rough
 
 
-def drop_reason(decision: Decision, cell: CellKey, name: Callable[[CellKey], str]) -> str:
+def drop_reason(decision: Decision, cell: CellKey, name: Namer) -> str:
     dropped = decision.dropped[cell]
     after = counted(dropped.questions, "question")
     if dropped.replicates > 1:
@@ -28,7 +26,7 @@ def drop_reason(decision: Decision, cell: CellKey, name: Callable[[CellKey], str
 
 
 def progress_of(results: Results) -> str:
-    """Who is left or, at the end, what was saved. Nothing unless the run is a race."""
+    """Say who is left in a race or, at the end, what it saved. Empty unless the run is a race."""
     race = results.race
     # An imported file does not say how large the full grid was.
     if not race or not results.experiment.plan:
@@ -45,12 +43,12 @@ def progress_of(results: Results) -> str:
 
 
 def _saved_usd(results: Results) -> float | None:
-    """Each cell's trials that did not run, at its own mean cost. None if any such cost is unknown."""
+    """The cost of the trials that did not run, each at its cell's mean. None if any such cost is unknown."""
     assert results.race
     each = results.race.full_grid // len(results.cells)
     total = 0.0
     for summary in results.cells:
-        agent = summary.per_trial["cost_usd"]
+        agent = summary.cost_usd
         judge = summary.per_trial["judge_cost_usd"]
         if agent is None or judge is None:
             return None

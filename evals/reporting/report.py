@@ -18,6 +18,7 @@ from bakeoff.evals.reporting.wording import (
     dollars,
     duration,
     fields_of_cell,
+    interval_json,
     number,
     title_of,
     with_interval,
@@ -64,8 +65,7 @@ def report_json(verdict: Verdict) -> dict[str, Any]:
 
 def _decided(verdict: Verdict, cell: CellKey) -> dict[str, Any]:
     found = verdict.intervals.get(cell)
-    deciding = found and {"mean": found.mean, "low": found.low, "high": found.high}
-    return {"deciding_score": deciding, "standing": standing_of(verdict, cell)}
+    return {"deciding_score": found and interval_json(found), "standing": standing_of(verdict, cell)}
 
 
 def _comparisons(ranking: Ranking | None, results: Results | None = None) -> list[dict[str, Any]]:
@@ -88,7 +88,7 @@ def _named(cell: CellKey | None) -> dict[str, str] | None:
 def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
     values = asdict(summary)
     scores = values.pop("scores")
-    empty = dict.fromkeys(("mean", "low", "high"))
+    empty = interval_json(None)
     if corrected := results.reviewed.cells.get(summary.cell):
         scores["answer"] = scores.get("answer", empty) | {"corrected": asdict(corrected)}
     return values | {
@@ -101,7 +101,7 @@ def _cell_json(summary: CellSummary, results: Results) -> dict[str, Any]:
 
 
 def grid_rows(results: Results) -> list[dict[str, str]]:
-    """One row a cell: what a choice rests on."""
+    """A table row for each cell, with the scores, time and cost that a choice rests on."""
     corrected = results.reviewed.cells
     rows = []
     names = names_in(results)
@@ -119,14 +119,14 @@ def grid_rows(results: Results) -> list[dict[str, str]]:
                 "Failures": ", ".join(failed) or UNKNOWN,
                 "Median": duration(summary.median_s),
                 "Calls": number(summary.per_trial["model_calls"]),
-                "Cost a trial": dollars(summary.per_trial["cost_usd"]),
+                "Cost a trial": dollars(summary.cost_usd),
             }
         )
     return rows
 
 
 def detail_rows(results: Results) -> list[dict[str, str]]:
-    """One row a cell: how steady it is, and what it uses in a trial."""
+    """A table row for each cell, with how steady it is and what it uses in a trial."""
     rows = []
     names = names_in(results)
     for summary in results.cells:

@@ -1,6 +1,5 @@
 """Slices as rows, sentences and JSON."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -15,7 +14,7 @@ from bakeoff.evals.records.copies import merge_copies
 from bakeoff.evals.records.slices import Slice, every_slice, find_column
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.names import names_in
-from bakeoff.evals.reporting.wording import fields_of_cell, with_interval
+from bakeoff.evals.reporting.wording import Namer, fields_of_cell, interval_json, with_interval
 
 MAX_SLICES = 200
 REVERSALS_TOLD = 3
@@ -66,13 +65,12 @@ def slice_rows(results: Results, score: str, column: str | None = None) -> list[
 
 
 def slices_json(results: Results, score: str, column: str) -> list[dict[str, Any]]:
-    empty = dict.fromkeys(("mean", "low", "high"))
     return [
         {
             **part._asdict(),
             "questions": len(ids),
             "cells": [
-                fields_of_cell(cell) | {"questions": scored} | (asdict(interval) if interval else empty)
+                fields_of_cell(cell) | {"questions": scored} | interval_json(interval)
                 for cell, (interval, scored) in scores_in(results, score, part, ids).items()
             ],
         }
@@ -111,9 +109,9 @@ def reversal_json(reversal: Reversal) -> dict[str, Any]:
     return asdict(reversal) | {"slice": reversal.slice._asdict()} | cells
 
 
-def reversal_sentences(found: list[Reversal], names: Callable[[CellKey], str], marked: bool) -> list[str]:
-    """One for each of the surest few slices. `marked` says that they stand beside corrected scores."""
-    opening = "By the scorer alone, the" if marked else "The"
+def reversal_sentences(found: list[Reversal], names: Namer, corrected: bool) -> list[str]:
+    """A sentence for each of the surest few reversals. `corrected` says that they stand beside corrected scores."""
+    opening = "By the scorer alone, the" if corrected else "The"
     first: dict[Slice, Reversal] = {}
     for each in found:
         first.setdefault(each.slice, each)

@@ -44,7 +44,7 @@ def standings(verdict: Verdict) -> list[Row]:
             verdict.intervals.get(cell),
             standing_of(verdict, cell),
             _TONES.get(verdict.status(cell), "out"),
-            dollars(verdict.cells[cell].per_trial["cost_usd"]),
+            dollars(verdict.cells[cell].cost_usd),
             duration(verdict.cells[cell].median_s),
             verdict.results.missing(verdict.score, cell),
         )
@@ -111,7 +111,7 @@ def text_rows(verdict: Verdict) -> list[dict[str, str]]:
 
 
 def _bar(interval: Interval | None) -> str:
-    """In ASCII, which every terminal and log can show."""
+    """Draw an interval in ASCII, which every terminal and log can show."""
     if not interval:
         return ""
     low, mean, high = (round(each * (BAR_WIDTH - 1)) for each in (interval.low, interval.mean, interval.high))

@@ -7,22 +7,21 @@ from functools import cached_property
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.decision import Decision, usual_score
 from bakeoff.evals.analysis.evidence import Evidence
-from bakeoff.evals.analysis.picking import NO_LIMITS, Limits, known_cost
+from bakeoff.evals.analysis.picking import NO_LIMITS, Limits
 from bakeoff.evals.analysis.results import CellSummary, Results
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting import details
-from bakeoff.evals.reporting.checked import check_sentences, unmarked_warnings
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.periods import falls_told
 from bakeoff.evals.reporting.slices import reversals_told
-from bakeoff.evals.reporting.wording import name_of, title_of
+from bakeoff.evals.reporting.wording import Namer, name_of, title_of
 
 
 class Verdict(Decision):
-    """A decision that can be read aloud. It adds words, and no number of its own."""
+    """A decision with its sentences. It adds no number of its own."""
 
     @cached_property
-    def name(self) -> details.Namer:
+    def name(self) -> Namer:
         return names_in(self.results)
 
     def with_full_names(self) -> "Verdict":
@@ -73,7 +72,7 @@ class Verdict(Decision):
         """The doubts, and then what is worth knowing but changes no number."""
         results = self.results
         found = [*details.unfinished(results), *(doubt.message for doubt in self.doubts)]
-        found += unmarked_warnings(results) if self.score == "answer" else []
+        found += details.unmarked_warnings(results) if self.score == "answer" else []
         found += results.experiment.warnings
         found += details.poor_answers(results, self.score, self.pick.cell, name_of) if self.pick else []
         return [details.renamed(each, results, self.name) for each in dict.fromkeys(found)]
@@ -119,14 +118,14 @@ class Verdict(Decision):
         return [*self.reasons, *self.remarks]
 
     def _checked(self) -> list[str]:
-        """Whether people have checked the scorer."""
+        """Say whether people have checked the scorer."""
         results = self.results
         if self.score != usual_score(results):
             return []
         # With no references, the labels correct a rubric's order.
         by_lead = self.score == results.lead_score
         plain = self.plain if by_lead else Evidence(results, results.lead_score, self.margin).plain
-        return check_sentences(results, plain, self.ranking if self.corrected else None, self.name)
+        return details.check_sentences(results, plain, self.ranking if self.corrected else None, self.name)
 
 
 def decide(
@@ -146,8 +145,8 @@ def decide(
 def _merit(good: Sequence[CellSummary]) -> str:
     """Why the first of these cells was picked over the others, such as "the cheapest"."""
     pick, *others = good
-    cost = known_cost(pick)
-    costs = [known_cost(each) for each in others]
+    cost = pick.cost_usd
+    costs = [each.cost_usd for each in others]
     if not others:
         return ""
     if cost is not None and None in costs:

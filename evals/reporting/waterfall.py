@@ -62,7 +62,7 @@ def span_errors(trial: Trial) -> dict[int, str]:
 
 
 def first_to_read(trial: Trial, kind: TaskType | None) -> Span | None:
-    """Where it went wrong, or else where it last asked the model."""
+    """The span to open first: where the trial went wrong, or else where it last asked the model."""
     errors = span_errors(trial)
     # An error passes up through every span around the one that it began in.
     passed_on = {span.parent_id for span in trial.spans if span.id in errors}

@@ -1,6 +1,7 @@
 """Numbers and names as people read them."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from bakeoff.evals.analysis.stats import Interval
@@ -9,6 +10,8 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.text import counted
 
 UNKNOWN = "–"
+
+Namer = Callable[[CellKey], str]
 
 
 def name_of(cell: CellKey) -> str:
@@ -19,6 +22,10 @@ def name_of(cell: CellKey) -> str:
 def fields_of_cell(cell: CellKey) -> dict[str, Any]:
     """The two fields that name a cell in JSON."""
     return {"model": cell[0], "architecture": cell[1]}
+
+
+def interval_json(interval: Interval | None) -> dict[str, Any]:
+    return {end: getattr(interval, end, None) for end in ("mean", "low", "high")}
 
 
 def title_of(score: str) -> str:
