@@ -75,9 +75,7 @@ class Anthropic(Provider):
         sent: dict[str, Any] = {"max_tokens": settings.max_tokens, **_reasoning(client)}
         if client.temperature is not None:
             sent["temperature"] = client.temperature
-        return Connection(
-            client, lambda schema: {"response_format": schema}, sent, sdk.close, api="anthropic"
-        )
+        return Connection(client, _schema_arguments, sent, sdk.close, api="anthropic")
 
     def login(self, credentials: Credentials) -> dict[str, str]:
         return {"Anthropic-Version": "2023-06-01"} | super().login(credentials)
@@ -112,6 +110,26 @@ def _client(name: str, settings: CallSettings) -> "ChatAnthropic":
         return client
     client.temperature = None if thinks else settings.temperature
     return client
+
+
+def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:
+    """Hold the reply to a schema, unless Claude cannot express it. The prompt then has to say it."""
+    from anthropic import transform_schema
+
+    try:
+        transform_schema(schema)
+    except ValueError:
+        return {}
+    # The client closes every object, which would leave only {} for one with free keys.
+    return {} if _has_free_keys(schema) else {"response_format": schema}
+
+
+def _has_free_keys(schema: Any) -> bool:
+    """Whether some object in a schema takes keys that it does not list, as a `dict[str, int]` does."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(map(_has_free_keys, schema))
+    free = schema.get("additionalProperties", not schema.get("properties")) is not False
+    return (schema.get("type") == "object" and free) or _has_free_keys(list(schema.values()))
 
 
 def _reasoning(client: "ChatAnthropic") -> dict[str, Any]:

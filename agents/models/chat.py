@@ -25,7 +25,7 @@ from bakeoff.agents.models.replay import replaying, request_key
 from bakeoff.agents.models.spec import CallSettings, ModelRef
 from bakeoff.agents.runtime.attachments import files_in
 from bakeoff.agents.runtime.context import current
-from bakeoff.agents.runtime.errors import FilesNotTaken, MalformedToolCall, ProviderError, TrialEnded
+from bakeoff.agents.runtime.errors import FilesNotTaken, MalformedToolCall, NotSent, ProviderError, TrialEnded
 from bakeoff.agents.runtime.reply_facts import lost_its_call, shows_thinking, usage_of
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.agents.runtime.values import PDF, encodable, map_texts
@@ -213,7 +213,7 @@ class ChatModel(BaseChatModel):
         except Exception as error:
             if is_network_error(error) or ErrorReply.behind(error) or _is_web_page(error):
                 raise
-            raise TrialEnded(
+            raise NotSent(
                 f"The agent's call to the model could not be made. {type(error).__name__}: {error}"
             ) from None
 

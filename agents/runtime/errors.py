@@ -65,6 +65,10 @@ class CapReached(ProviderError):
         super().__init__(message, fatal=True)
 
 
+class NotSent(TrialEnded):
+    """The provider's client could not make a request out of the agent's call."""
+
+
 class Refused(TrialEnded):
     cause = "the model refused"
 

@@ -5,6 +5,7 @@ is missing. None is dropped, and none counts against the agent.
 """
 
 import inspect
+import json
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from bakeoff.agents.adapters.gateway.protocol import SAMPLING, Json, ModelCall, Unsupported
 from bakeoff.agents.models.chat import ChatModel
-from bakeoff.agents.runtime.errors import TrialEnded
+from bakeoff.agents.runtime.errors import NotSent, TrialEnded
 
 JSON_ONLY = "Reply with one JSON object, and nothing else."
 
@@ -46,12 +47,18 @@ async def ask(model: ChatModel, messages: list[BaseMessage], call: ModelCall) ->
     if lacking := call.sampling.keys() - native - {"stop"}:
         raise Unsupported(f"{', '.join(sorted(lacking))} on {model.label}")
     arguments = {name: value for name, value in call.sampling.items() if name in native}
-    arguments |= _tool_arguments(call, model) | _format_arguments(call, model, features)
-    json_by_prompt = call.format == {} and not features.json_object
+    held = _format_arguments(call, model, features)
+    arguments |= _tool_arguments(call, model) | held
+    json_by_prompt = call.format is not None and not held
     if json_by_prompt:
-        messages = [*messages, SystemMessage(JSON_ONLY)]
+        fitting = f" It must fit this schema: {json.dumps(call.format['schema'])}" if call.format else ""
+        messages = [*messages, SystemMessage(JSON_ONLY + fitting)]
     try:
         reply = await model.ainvoke(messages, **arguments)
+    except NotSent as error:
+        # The gateway has read the request as OpenAI would, so the limit is this provider's client's.
+        reason = str(error).partition(". ")[2].rstrip(".")
+        raise Unsupported(f"this request on {model.label}. {reason}") from None
     except TrialEnded as error:
         # One model may refuse what its API has, as a reasoning model does top_p.
         if type(error) is TrialEnded and (refused := _named_in(str(error), call)):

@@ -17,6 +17,10 @@ TOOLS = [
     {"type": "function", "function": {"name": "look_up", "parameters": {"type": "object", "properties": {}}}}
 ]
 SCHEMA = {"type": "object", "properties": {"riders": {"type": "integer"}}}
+COUNTS = {
+    "type": "object",
+    "properties": {"by": {"type": "object", "additionalProperties": {"type": "integer"}}},
+}
 # The request's fields, a pattern for them in what the provider is sent, and the rows that refuse them.
 SENT = {
     "top_p": ({"top_p": 0.25}, r'"top_?p": 0.25', {"anthropic"}),
@@ -32,6 +36,11 @@ SENT = {
     "schema": (
         {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": SCHEMA}}},
         "riders",
+        set(),
+    ),
+    "free keys": (
+        {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": COUNTS}}},
+        r"additionalProperties\W+type\W+integer",
         set(),
     ),
     "late system": ({"messages": [QUESTION, RULE]}, "Be terse", set()),
@@ -121,6 +130,22 @@ def test_an_empty_stop_cuts_nothing(run, server):
 def test_a_feature_that_one_model_refuses_is_missing(run, server, row, fields, refusal):
     server.script = lambda request: Raw(400, json.dumps({"error": {"message": refusal}}))
     assert run(row, fields).status == "provider_error"
+
+
+def test_a_tool_that_one_client_cannot_send_is_missing(run):
+    schema = {"type": "object", "properties": {"pier": {"enum": [1, 2]}}}
+    tools = [{"type": "function", "function": {"name": "look_up", "parameters": schema}}]
+    assert run("google", {"tools": tools}).status == "provider_error"
+
+
+@pytest.mark.parametrize("field", [{}, {"type": "object"}], ids=["any value", "any keys"])
+def test_claude_is_told_a_suite_s_schema_that_it_cannot_be_held_to(grid, server, island, field):
+    (island / "reply.json").write_text(json.dumps({"type": "object", "properties": {"riders": field}}))
+    (island / "suite.toml").write_text('reply_schema = "reply.json"')
+    server.script = lambda request: '{"riders": {"adults": 140}}'
+    (trial,) = grid.trials(models=["anthropic:good"], architectures=["closed_book"], limit=1)
+    assert (trial.status, server.chats[0].schema) == ("ok", None)
+    assert "riders" in json.dumps(server.chats[0].body)
 
 
 def test_a_call_that_ends_the_run_has_not_failed(run, server):
