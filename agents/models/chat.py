@@ -62,7 +62,7 @@ class ChatModel(BaseChatModel):
         return LangSmithParams(ls_model_name=self.label, ls_model_type="chat")
 
     def shortfalls(self, cap_was_chosen: bool) -> dict[str, str]:
-        """By setting, how the calls so far have differed from what was asked for. Empty text means not at all."""
+        """How the calls so far differed from what was asked for, by setting. Empty text means that they did not."""
         sent = self.connection.sent
         found = {}
         if "temperature" in sent.get("refused", ()):
@@ -228,7 +228,7 @@ def _family(model: str) -> str:
 
 
 def _with_one_system_prompt(history: list[BaseMessage]) -> list[BaseMessage]:
-    """For a service that takes instructions only at the start, and not with nothing after them."""
+    """The history with its system messages joined at the start, or as the user's if there is nothing else."""
     rest = [message for message in history if not isinstance(message, SystemMessage)]
     if rest and not any(isinstance(message, SystemMessage) for message in history[1:]):
         return history
@@ -242,12 +242,12 @@ def _with_broken_call(message: BaseMessage, error: object) -> BaseMessage:
 
 
 def _is_web_page(error: Exception) -> bool:
-    """Where a stock client reads the reply itself, it hangs the response on the error."""
+    """Whether a stock client failed on an HTML reply. It hangs the response on the error."""
     return "html" in getattr(getattr(error, "response", None), "headers", {}).get("content-type", "")
 
 
 def _sendable(message: BaseMessage) -> BaseMessage:
-    """Servers refuse a history with arguments that are not JSON, so those are sent back empty."""
+    """The message with any malformed call's arguments emptied, since servers refuse ones that are not JSON."""
     if isinstance(message, AIMessage) and message.invalid_tool_calls:
         emptied = [
             tool_call(name=call["name"] or "unknown", args={}, id=call["id"])
@@ -262,7 +262,7 @@ def _sendable(message: BaseMessage) -> BaseMessage:
 
 
 def _encodable_message(message: BaseMessage) -> BaseMessage:
-    """A cut-off reply can end in half an emoji."""
+    """The message without any half of an emoji, in which a cut-off reply can end."""
     names = ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs")
     parts = {name: value for name, value in vars(message).items() if name in names}
     mended = map_texts(parts, encodable)

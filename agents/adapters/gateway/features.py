@@ -100,7 +100,7 @@ def _format_arguments(call: ModelCall, model: ChatModel, features: Features) -> 
 
 
 def _with_strict(arguments: Any, strict: bool) -> Any:
-    """Whether a schema is strict is the agent's choice."""
+    """The arguments with the schema's `strict` flag set as the agent chose."""
     if not isinstance(arguments, dict):
         return arguments
     if isinstance(arguments.get("strict"), bool):
@@ -120,7 +120,7 @@ def _with_text(reply: AIMessage, text: str) -> AIMessage:
 
 
 def _with_calls_as_asked(reply: AIMessage, call: ModelCall, sent: Json, label: str) -> AIMessage:
-    """For the services that cannot be told to make a call, or to make only one."""
+    """Enforce a required call, or a single one, where the service could not be told to."""
     calls = len(reply.tool_calls) + len(reply.invalid_tool_calls)
     if call.must_call and not calls and not {"tool_choice", "tool_config"} & sent.keys():
         raise Unsupported(f"a required tool call on {label}, which cannot be made to call one and did not")
