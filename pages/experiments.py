@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -71,27 +72,18 @@ def _row(workspace: Workspace, experiment: Experiment) -> dict[str, str]:
 def _downloads(workspace: Workspace, experiment: Experiment) -> None:
     stem = re.sub(r"[^\w-]+", "_", experiment.name)
     # Each file is made when its button is pressed.
-    files = {
-        f"{name.capitalize()} CSV": (
-            partial(workspace.csv, experiment.id, name),
-            f"{stem}-{name}.csv",
-        )
+    files: dict[str, tuple[Callable[[], bytes | str], str]] = {
+        f"{name.capitalize()} CSV": (partial(workspace.csv, experiment.id, name), f"{stem}-{name}.csv")
         for name in export.TABLES
     }
     files["HTML report"] = partial(_html, workspace, experiment.id), f"{stem}.html"
     if workspace.rights.files and not experiment.running:
         files["Everything, as a zip"] = partial(workspace.archive, experiment.id), f"{stem}.zip"
+    if workspace.rights.files and experiment.plan:
+        files["Settings TOML"] = experiment.plan.to_toml, f"{stem}.toml"
     with st.container(horizontal=True):
         for label, (make, name) in files.items():
             st.download_button(label, make, name, on_click="ignore", icon=":material/download:")
-        if experiment.plan and workspace.rights.files:
-            st.download_button(
-                "Settings TOML",
-                experiment.plan.to_toml(),
-                f"{stem}.toml",
-                on_click="ignore",
-                icon=":material/download:",
-            )
 
 
 def _html(workspace: Workspace, id: str) -> bytes:

@@ -65,9 +65,8 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
         text, settings = st.columns([2, 1])
         text.code(texts[prompt].text, None, wrap_lines=True)
         with settings:
-            scores = [name for name in improver.scores() if name in results.score_names] or [
-                results.lead_score
-            ]
+            scores = [name for name in improver.scores() if name in results.score_names]
+            scores = scores or [results.lead_score]
             lead = results.lead_score if results.lead_score in scores else scores[0]
             score = kept.one_of("Score", f"improve-score-{id}", scores, lead, format_func=title_of)
             if later := [name for name in results.experiment.rubrics if name not in scores]:

@@ -78,7 +78,7 @@ def _lesson(name: str, lesson: Lesson) -> None:
 
 
 def _latest_on_suite(workspace: Workspace, suite: str) -> None:
-    for experiment in map(workspace.experiment, workspace.names()):
+    for experiment in workspace.experiments():
         if experiment.plan and experiment.done and experiment.suite == suite:
             say(f"In its latest experiment, {experiment.name}", "subheading")
             current = snapshot(workspace, experiment)
@@ -92,13 +92,9 @@ def _latest_on_suite(workspace: Workspace, suite: str) -> None:
 
 
 def _latest(workspace: Workspace, name: str) -> None:
-    for experiment in map(workspace.experiment, workspace.names()):
+    for experiment in workspace.experiments():
         plan = experiment.plan
-        labels = (
-            [label for label in plan.architectures if plan.variant(label).architecture == name]
-            if plan
-            else []
-        )
+        labels = plan and [label for label in plan.architectures if plan.variant(label).architecture == name]
         if labels and experiment.done:
             say(f"In its latest experiment, {experiment.name}", "subheading")
             current = snapshot(workspace, experiment)

@@ -13,7 +13,7 @@ from bakeoff.evals.reporting.page_words import LABELS, unusual_settings
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
 from bakeoff.evals.service import Chat, Workspace
 from bakeoff.evals.tasks import find_task_type
-from bakeoff.pages.parts import consent, kept, once, pickers, session
+from bakeoff.pages.parts import kept, once, pickers, plan_form, session
 from bakeoff.pages.parts.text import errors_shown, say
 from bakeoff.pages.parts.turn_view import show_rounds, show_traces
 
@@ -75,7 +75,7 @@ def _choose_setup(workspace: Workspace) -> Setup | None:
             pairs.append(_choose_pair(workspace, place, suite, offered))
     with st.expander("More settings"):
         settings = _more_settings(suite, judged=bool(judge))
-    settings |= consent.ask(suite)
+    settings |= plan_form.consent(suite)
     chosen = tuple((model, label) for model, label in pairs if model and label)
     if len(chosen) < count:
         say("Choose a model and an architecture for each pair.", "info")

@@ -10,7 +10,7 @@ from bakeoff.evals.reporting.periods import period_rows
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import detail_rows, grid_rows
 from bakeoff.evals.reporting.wording import title_of
-from bakeoff.pages.parts import decision, kept, live, pickers, scoring, session, slicing, step_map, trial_list
+from bakeoff.pages.parts import decision, kept, live, pickers, scoring, session, slicing, trial_list
 from bakeoff.pages.parts.logs import failures_panel
 from bakeoff.pages.parts.over_time import log_over_time
 from bakeoff.pages.parts.rubrics import rubric_panel
@@ -37,7 +37,7 @@ def show() -> None:
     if experiment.running:
         trials = counted(len(whole.results.trials), "trial")
         say(f"Below: as of {trials}. It is redrawn when the run ends.", "small")
-    step_map.offer(workspace, whole)
+    scoring.step_map_panel(workspace, whole)
     views = {"By question": _questions, "Paths": _paths, "Time and cost": _costs}
     views = {title: partial(_picture, title) for title in current.made(pictures_of)} | views
     if any(len(summary.pass_k) > 1 for summary in current.results.cells):

@@ -1,7 +1,6 @@
 """Choose a grid, run it, and watch it fill."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import streamlit as st
@@ -21,7 +20,6 @@ from bakeoff.evals.service.variants import Variants
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import (
-    consent,
     decision,
     kept,
     live,
@@ -32,6 +30,7 @@ from bakeoff.pages.parts import (
     plan_form,
     room,
     session,
+    uploads,
 )
 from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
@@ -81,7 +80,7 @@ def _choose_plan(workspace: Workspace, suite_name: str, suite: Suite) -> Plan | 
     settings = _size_and_judge(suite, offered)
     settings["variants"] = {label: table for label, table in variants.items() if table and label in labels}
     if workspace.rights.generated_code:
-        settings |= consent.ask(suite)
+        settings |= plan_form.consent(suite)
     launch = st.container()
     with st.expander("More settings"):
         with kept.noting() as racing:
@@ -170,9 +169,7 @@ def _files(workspace: Workspace, plan: Plan | None) -> None:
         )
     upload = st.file_uploader("An experiment's TOML file", "toml", max_upload_size=1)
     if upload and (press := once.button("Run this file")):
-        with TemporaryDirectory() as folder:
-            file = Path(folder, "experiment.toml")
-            file.write_bytes(upload.getvalue())
+        with uploads.on_disk([upload]) as (file,):
             saved = read_plan(file, Path.cwd())
         started = press.do(workspace.start, saved, load_suite(saved.suite, saved.columns))
         navigation.go("run", experiment=started.id)

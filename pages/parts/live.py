@@ -8,15 +8,16 @@ import streamlit as st
 
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting import grids
 from bakeoff.evals.reporting.names import Names
-from bakeoff.evals.reporting.page_words import unusual_settings
+from bakeoff.evals.reporting.page_words import LABELS, unusual_settings
 from bakeoff.evals.reporting.paths import route_graphs
 from bakeoff.evals.reporting.wording import conditions_of, describe_progress, spent_so_far
 from bakeoff.evals.service import Workspace
-from bakeoff.pages.parts import session
+from bakeoff.evals.service.workspace import ASK_THE_HOST
+from bakeoff.pages.parts import kept, once, session
 from bakeoff.pages.parts.jobs import progress
-from bakeoff.pages.parts.resuming import unfinished
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import errors_shown, say
 
@@ -31,7 +32,7 @@ ROUTES_KEY = (
 
 
 def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
-    """Progress and then `draw`, refreshed while the experiment runs, without redrawing the whole page."""
+    """Draw the progress and call `draw`, again and again while the experiment runs. The rest of the page stays."""
 
     @st.fragment(run_every=REFRESH_S if experiment.running else None)
     def refreshed() -> None:
@@ -44,7 +45,7 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
             if now.running:
                 _progress(workspace, now, current)
             else:
-                unfinished(workspace, now, current)
+                _unfinished(workspace, now, current)
             draw(current)
 
     refreshed()
@@ -68,6 +69,52 @@ def _progress(workspace: Workspace, experiment: Experiment, current: Snapshot) -
     say(f"Now running: {' · '.join(shown + more) or 'nothing yet'}", "small")
 
 
+def _unfinished(workspace: Workspace, experiment: Experiment, current: Snapshot) -> None:
+    """Say why an experiment is unfinished, and draw the buttons that carry it on."""
+    results = current.results
+    left = experiment.total - experiment.done
+    if results.race and results.race.left and not left:
+        left = results.race.left
+        say("The scores have changed since the race ended, and it is open again.", "warning")
+    errors = sum(summary.statuses.get("provider_error", 0) for summary in results.cells)
+    unjudged = sum(summary.missing for summary in results.cells) - errors
+    if experiment.state != "done":
+        state = f"{experiment.state.capitalize()} after {experiment.done:,} of {counted(experiment.total, 'trial')}."
+        say(
+            f"{state} {experiment.message.removeprefix('Stopped.')}",
+            "error" if experiment.state == "failed" else "warning",
+        )
+    elif experiment.message:
+        say(f"Scoring it again did not finish. {experiment.message.removeprefix('Stopped.')}", "warning")
+    if experiment.state == "failed" and workspace.borrows_for(experiment):
+        say(ASK_THE_HOST, "info")
+    if errors:
+        say(
+            f"A service failed in {counted(errors, 'trial')}. They are missing, and not counted as wrong.",
+            "warning",
+        )
+    plan = experiment.plan if experiment.can_run else None
+    if (
+        not plan
+        or not workspace.visitor.may_change(experiment)
+        or not (left or errors or (unjudged > 0 and plan.judge))
+    ):
+        return
+    cap = resume = retry = None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if plan.max_cost_usd:
+            key = f"cap-{experiment.id}-{plan.max_cost_usd}"
+            cap = kept.number(LABELS["max_cost_usd"], key, plan.max_cost_usd, 0.0, format="%g", width=200)
+        if left:
+            resume = once.button("Resume", experiment.id, type="primary")
+        if errors or unjudged > 0:
+            retry = once.button("Retry errors", experiment.id)
+    if press := resume or retry:
+        with errors_shown():
+            press.do(workspace.resume, experiment.id, retry_errors=press is retry, max_cost_usd=cap)
+            st.rerun()
+
+
 def chart(figure: go.Figure, key: str) -> None:
     st.plotly_chart(figure, key=key, config={"displayModeBar": False})
 
@@ -78,7 +125,7 @@ def score_heatmap(current: Snapshot, score: str) -> None:
 
 
 def overview(current: Snapshot, scores: Sequence[str]) -> None:
-    """The heatmaps, with the time per step beside them."""
+    """Draw the heatmaps, with the time per step beside them."""
     results = current.results
     plan = results.experiment.plan
     with st.container(key="overview"):
@@ -105,7 +152,7 @@ def overview(current: Snapshot, scores: Sequence[str]) -> None:
 
 
 def routes(current: Snapshot, cell: CellKey, *, side_by_side: bool = True) -> None:
-    """A cell's graph for each route, with the share of trials that took each edge."""
+    """Draw a cell's graph for each route, with the share of trials that took each edge."""
     if not (graphs := current.made(route_graphs, cell)):
         say("This cell has no traces to draw.", "small")
         return

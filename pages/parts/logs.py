@@ -76,11 +76,7 @@ def _import_archive(workspace: Workspace, file: UploadedFile) -> None:
 
 def _import(workspace: Workspace, file: UploadedFile, asked: Importing) -> Imported:
     with on_disk([file]) as (path,):
-        try:
-            return workspace.import_file(path, asked)
-        except InputError as error:
-            error.args = (str(error).replace(str(path), path.name),)
-            raise
+        return workspace.import_file(path, asked)
 
 
 def _named_columns(file: UploadedFile) -> dict[str, str]:

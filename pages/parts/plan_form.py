@@ -1,4 +1,4 @@
-"""The Run page's less common settings, and its variants."""
+"""Parts of a run's form: the less common settings, variants, and consent to run code."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import streamlit as st
 
 from bakeoff.agents.architectures import fitting
 from bakeoff.agents.models.spec import USUAL_TEMPERATURE
+from bakeoff.agents.runtime.fingerprint import fingerprint
+from bakeoff.agents.tools.code.sandbox import why_no_bubblewrap
 from bakeoff.evals.records.plan import MAX_TURNS, RACE_MARGIN, USUAL_TURNS, Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.reporting.page_words import LABELS
@@ -106,3 +108,19 @@ def add_variant(workspace: Workspace, suite: Suite) -> str | None:
             prompts = {prompt: text} if text != known[prompt].text else {}
         press = once.button("Add as a column")
     return press.do(Variants(workspace.choices, suite).add, name, options, prompts) if press else None
+
+
+def consent(suite: Suite) -> dict[str, bool]:
+    """Ask before running a suite's own code, or a model's. Returns the answers as settings of a plan."""
+    task_type = find_task_type(suite.kind)
+    # A tick outlasts a restart, and must not cover another command under the same suite's name.
+    key = fingerprint(suite.name, suite.details)
+    if task_type.starts_programs(suite):
+        return {"allow_code": kept.tick("Let this suite run its own code", f"allow-code-{key}")}
+    if not task_type.runs_code:
+        return {}
+    allowed = kept.tick("Let code that a model wrote run on this machine", f"allow-code-{key}")
+    if not (allowed and why_no_bubblewrap()):
+        return {"allow_code": allowed}
+    label = "Run it unprotected: this machine cannot keep it from your files and network"
+    return {"allow_code": allowed, "unprotected": kept.tick(label, f"unprotected-{key}")}

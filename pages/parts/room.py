@@ -25,7 +25,7 @@ def who_is_here(workspace: Workspace) -> None:
         )
     with st.container(horizontal=True, vertical_alignment="center"):
         say(said, "small")
-        # Not a page of the app: the gate answers it.
+        # Not a page of the app: the login answers it.
         st.html('<a href="/leave" style="color: inherit; font-size: .875rem">Leave</a>', width="content")
 
 

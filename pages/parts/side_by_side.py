@@ -5,12 +5,12 @@ import streamlit as st
 from bakeoff.evals.analysis.comparing import Side
 from bakeoff.evals.analysis.side_by_side import SideBySide, Tally
 from bakeoff.evals.analysis.stats import ALPHA
-from bakeoff.evals.records.text import counted
+from bakeoff.evals.records.text import counted, excerpt
 from bakeoff.evals.scoring.preference import USUAL_STANDARD
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.estimate import describe_cost
 from bakeoff.pages.parts import kept, once, pickers
-from bakeoff.pages.parts.jobs import follow, under_way
+from bakeoff.pages.parts.jobs import begin, follow, under_way
 from bakeoff.pages.parts.rubrics import choose_judge
 from bakeoff.pages.parts.text import errors_shown, say, table
 
@@ -43,8 +43,7 @@ def side_by_side_panel(workspace: Workspace, a: Side, b: Side) -> None:
             press = once.button("Judge side by side", type="primary")
             say(f"That takes {describe_cost(paying, judge, tally.calls_left)}. Verdicts are kept.", "small")
             if press:
-                press.do(lambda: workspace.choices.put(job, workspace.judge_side_by_side(asked)))
-                st.rerun()
+                begin(workspace, press, job, lambda: workspace.judge_side_by_side(asked))
         if not tally.outcomes and not tally.waiting:
             say("They have answered no question in common.", "warning")
         elif not tally.waiting or any(outcome.pair.orders for outcome in tally.outcomes):
@@ -87,6 +86,4 @@ def _show(tally: Tally) -> None:
 
 
 def _excerpt(text: str | None) -> str:
-    if text is None:
-        return "(no answer)"
-    return text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…"
+    return "(no answer)" if text is None else excerpt(text, EXCERPT)

@@ -59,5 +59,6 @@ def _dialog(current: Snapshot) -> None:
 
 def _offer_to_improve(experiment: Experiment, cell: CellKey) -> None:
     cells = [each.key for each in experiment.plan.cells()] if experiment.plan else []
-    if cell in cells and session.workspace().rights.files and st.button("Improve a prompt"):
+    may_improve = cell in cells and experiment.can_run and session.workspace().rights.files
+    if may_improve and st.button("Improve a prompt"):
         navigation.go("improve", experiment=experiment.id, cell=cells.index(cell))

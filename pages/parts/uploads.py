@@ -50,7 +50,13 @@ def on_disk(files: Files) -> Iterator[list[Path]]:
                 raise InputError(
                     f"{file.name} cannot be stored. Give it a plainer name, or free some space."
                 ) from None
-        yield paths
+        try:
+            yield paths
+        except InputError as error:
+            # A message names the file that was uploaded, not its temporary copy.
+            for path in paths:
+                error.args = (str(error).replace(str(path), path.name),)
+            raise
 
 
 def texts(files: Files) -> tuple[dict[str, str], list[str]]:
