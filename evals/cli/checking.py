@@ -103,7 +103,7 @@ def retrieval(
     """Measure a retriever against the questions' sources, with no chat model."""
 
     from bakeoff.evals.jobs.preparing.retrievers import measure_retriever
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites.loading import load_suite
 
     options = pairs(option or []) | ({"retriever": retriever} if retriever else {})

@@ -34,7 +34,7 @@ def import_file(
     from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.exchange.archive import is_archive, read_archive
     from bakeoff.evals.exchange.logs import reading
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.storage.store import Store
 
     if append and name is None:

@@ -115,8 +115,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a grid of models and architectures."""
-    from bakeoff.evals.records.cell import pairs
     from bakeoff.evals.records.plan import make_plan, read_plan
+    from bakeoff.evals.records.text import pairs
 
     given: dict[str, Any] = {
         "suite": suite,
@@ -300,7 +300,7 @@ def from_here(reference: str, folder: str) -> str:
 
 
 def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
 
     return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
 

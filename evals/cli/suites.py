@@ -37,7 +37,7 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a suite's questions as they were read."""
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites.loading import load_suite
     from bakeoff.evals.tasks import find_task_type
 
@@ -73,7 +73,7 @@ def create(
     ] = None,
 ) -> None:
     """Save a suite under a name, from a questions file and documents."""
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites import saved
     from bakeoff.evals.suites.loading import kind_by_shape, load_suite
     from bakeoff.evals.suites.recipes import recipe_of, save_recipe
@@ -101,7 +101,7 @@ def add(
     name: Saved, questions: Questions = None, documents: Documents = None, column: Columns = None
 ) -> None:
     """Add questions or documents to a saved suite."""
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites import saved
 
     if not (questions or documents):
@@ -164,7 +164,7 @@ def draft(
 def chunks(suite: AnySuite, option: SetOption = None, as_json: Json = False) -> None:
     """Print the passages that a suite's documents are cut into."""
     from bakeoff.agents.tools.rag.passages import split
-    from bakeoff.evals.records.cell import pairs
+    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites.loading import load_suite
     from bakeoff.evals.tasks import find_task_type
 

@@ -39,8 +39,7 @@ class ExperimentJob(Job):
         # While trials ran: how long the event loop was watched, and the sum of squares of its stalls.
         self._watched_s = 0.0
         self._late_squared = 0.0
-        self._lease = store.lease(experiment_id)
-        try:
+        with store.lease(experiment_id) as lease:
             self.experiment = store.get(experiment_id)
             self.plan = scorable(self.experiment)
             self._sent = dict(self.experiment.provenance.sent)
@@ -50,9 +49,7 @@ class ExperimentJob(Job):
             store.update(
                 self.id, state="running", message="", stop_requested=False, activity=self._activity()
             )
-        except BaseException:
-            self._lease.release()
-            raise
+            self._lease = lease.pop_all()
 
     @property
     def lag_s(self) -> float:
@@ -136,5 +133,5 @@ class ExperimentJob(Job):
             with suppress(StoreError):
                 self.store.update(self.id, state=state, message=self.status().error, activity={})
         finally:
-            self._lease.release()
+            self._lease.close()
             super()._finish()

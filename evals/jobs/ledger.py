@@ -8,11 +8,9 @@ one call, however many jobs share it and however they end.
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import TypeVar
-
-from filelock import BaseFileLock
 
 from bakeoff.agents.models.billing import Bill
 from bakeoff.agents.models.failures import may_be_billed
@@ -53,7 +51,7 @@ class Ledger:
         self._store = store
         self._id = f"ledger-{secrets.token_hex(6)}"
         # Held while any of its calls may be under way, so that others can tell them from a dead process's.
-        self._lease: BaseFileLock | None = None
+        self._lease: ExitStack | None = None
         self._queue = asyncio.Lock()
         self._call_ended = asyncio.Event()
         # By hold: the model, the tokens used (None if nothing can have been billed) and what was set aside.
@@ -102,13 +100,14 @@ class Ledger:
             # Calls that were only just cancelled need a moment to end.
             await self._settle_soon(0.01)
         finally:
-            self._lease.release()
+            self._lease.close()
             self._store.forget_lease(self._id)
             self._lease = None
 
     async def _admit(self, loan: Loan | None, role: str = "", usd: float = 0.0) -> int:
         """Wait in turn for room, then set `usd` aside. It refuses only once the calls under way have ended."""
         store = self._store
+        payer = self.account.payer
         borrower = loan.owner if loan else ""
         async with self._queue:
             while True:
@@ -121,11 +120,7 @@ class Ledger:
                             self._charge_the_dead()
                         full = self._full(loan)
                         if not full:
-                            return (
-                                store.spending.hold(self._id, self.account.payer, role, borrower, usd)
-                                if role
-                                else 0
-                            )
+                            return store.spending.hold(self._id, payer, role, borrower, usd) if role else 0
                 except StoreError as error:
                     raise ProviderError(str(error), fatal=True) from None
                 if reached := [why for why, held_usd in full.items() if not held_usd]:

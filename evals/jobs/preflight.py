@@ -22,6 +22,7 @@ from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import MAX_TRIALS, Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.suite import Suite, sample
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.trial.columns import architecture_of, takes_tools
@@ -64,8 +65,7 @@ def known_prompts() -> dict[str, Prompt]:
 
 def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, bool]:
     """Raises InputError. Returns every model that the run uses, and whether it must call tools."""
-    if (trials := plan.count_trials(suite)) > MAX_TRIALS:
-        raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
+    check_size(plan, suite)
     kind = find_task_type(suite.kind)
     architectures = {label: architecture_of(plan, suite, label) for label in plan.architectures}
     for architecture in architectures.values():
@@ -101,6 +101,11 @@ def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, 
     return models
 
 
+def check_size(plan: Plan, suite: Suite) -> None:
+    if (trials := plan.count_trials(suite)) > MAX_TRIALS:
+        raise InputError(f"That is {trials:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
+
+
 def check_prices(plan: Plan, models: Iterable[str]) -> None:
     for name in models:
         if plan.max_cost_usd and call_cost(name, Usage(1, 1), prices_of(plan)) is None:
@@ -115,12 +120,10 @@ def check_prices(plan: Plan, models: Iterable[str]) -> None:
 
 def preflight(plan: Plan, suite: Suite, credentials: Credentials) -> None:
     """Raises InputError for a bad plan, and ProviderError, listing every problem, for a service."""
-    findings = check_models(check_plan(plan, suite, credentials), credentials)
-    require(findings)
+    require(check_models(check_plan(plan, suite, credentials), credentials))
     _check_files(plan, suite, credentials)
     if plan.web == "tavily" and find_task_type(suite.kind).searches_web:
-        findings.append(_check_tavily(credentials))
-    require(findings)
+        require([_check_tavily(credentials)])
 
 
 def _check_files(plan: Plan, suite: Suite, credentials: Credentials) -> None:
@@ -174,15 +177,13 @@ def survey(credentials: Credentials, only: Collection[str] | None = None) -> tup
             return Finding(name, True, f"{advice} {error}", unsure=True), []
         except ProviderError as error:
             return Finding(name, False, str(error)), []
-        return Finding(
-            name, bool(models), f"{len(models)} models." if models else "It is up, but has no models."
-        ), models
+        message = f"{counted(len(models), 'model')}." if models else "It is up, but has no models."
+        return Finding(name, bool(models), message), models
 
     with ThreadPoolExecutor() as pool:
         seen = list(pool.map(look, known))
-    return [*(finding for finding, _ in seen), _check_tavily(credentials)], [
-        name for _, names in seen for name in names
-    ]
+    findings = [*(finding for finding, _ in seen), _check_tavily(credentials)]
+    return findings, [name for _, names in seen for name in names]
 
 
 def _check_tavily(credentials: Credentials) -> Finding:

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import Field
 
 from bakeoff.agents.models.spec import CallSettings
-from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.refs import AgentRef
+from bakeoff.evals.records.text import pairs
 from bakeoff.evals.records.validation import Record
 
 # The model, and the architecture's label.
@@ -68,10 +68,3 @@ def same_cell(cell: CellKey, among: Collection[CellKey]) -> CellKey | None:
     model, label = cell
     alike = [each for each in among if each[0] == model and without_folder(each[1]) == without_folder(label)]
     return cell if cell in alike else alike[0] if len(alike) == 1 else None
-
-
-def pairs(texts: list[str]) -> dict[str, str]:
-    split = [text.partition("=") for text in texts]
-    if wrong := next((name for name, equals, _ in split if not equals), None):
-        raise InputError(f"'{wrong}' must be written name=value.")
-    return {name.strip(): value.strip() for name, _, value in split if name}

@@ -1,6 +1,8 @@
-"""Count things in words, shorten a text, and check a name."""
+"""Small things done to text: count in words, shorten, check a name, and read name=value."""
 
 import unicodedata
+
+from bakeoff.agents.runtime.errors import InputError
 
 # Control characters, halves of a pair, and line and paragraph breaks. Joiners are part of Persian and of emoji.
 _BREAKING = {"Cc", "Cs", "Zl", "Zp"}
@@ -25,3 +27,11 @@ def excerpt(text: str, longest: int) -> str:
     """The text on one line, cut short if it is too long."""
     line = " ".join(text.split())
     return line if len(line) <= longest else f"{line[:longest]}…"
+
+
+def pairs(texts: list[str]) -> dict[str, str]:
+    """Read texts of the form name=value."""
+    split = [text.partition("=") for text in texts]
+    if wrong := next((name for name, equals, _ in split if not equals), None):
+        raise InputError(f"'{wrong}' must be written name=value.")
+    return {name.strip(): value.strip() for name, _, value in split if name}

@@ -8,11 +8,11 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.jobs.code_changes import new_versions, require_same_code
 from bakeoff.evals.jobs.experiments import completed, provenance_of, runnable
-from bakeoff.evals.jobs.preflight import preflight
+from bakeoff.evals.jobs.preflight import check_size, preflight
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import question_key
 from bakeoff.evals.records.experiment import SAMPLE_ID, Experiment
-from bakeoff.evals.records.plan import MAX_TRIALS, Plan
+from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Suite, sample
 from bakeoff.evals.records.text import counted
@@ -162,14 +162,12 @@ def extended(results: Results, questions: Questions, extension: Extension) -> Ex
         raise InputError(
             "Its models were named in a way that this release spells otherwise. Start a new run."
         )
-    if (total := plan.count_trials(questions.suite)) > MAX_TRIALS:
-        raise InputError(f"That is {total:,} trials, and the limit is {MAX_TRIALS:,}. Use fewer questions.")
+    check_size(plan, questions.suite)
     notes = list(questions.notes)
     if limit < (extension.limit or 0):
         notes.append(f"The suite has only {counted(limit, 'question')}.")
-    if total == questions.used * before.replicates * len(before.cells()) and (
-        (plan.race, plan.margin) == (before.race, before.margin)
-    ):
+    same_size = plan.count_trials(questions.suite) == questions.used * before.replicates * len(before.cells())
+    if same_size and (plan.race, plan.margin) == (before.race, before.margin):
         advice = "Add a model or an architecture that it lacks, or raise its questions or replicates."
         raise InputError(" ".join(["That adds no trial.", *notes, advice]))
     case_ids = questions.order[:limit]
@@ -207,21 +205,17 @@ def extend(store: Store, new: Extended, credentials: Credentials) -> Experiment:
     require_same_code(store, new.experiment, plan, len(new.case_ids))
     preflight(plan, new.suite, credentials)
     fresh = provenance_of(plan, new.suite)
-    lease = store.lease(id)
-    try:
-        with store.database.write():
-            now = store.get(id)
-            if (now.plan, now.done) != (new.experiment.plan, new.experiment.done):
-                raise InputError(f"'{now.name}' has just changed. Look at it again before extending it.")
-            store.use_questions(id, new.suite, new.case_ids)
-            provenance = _extended(now.provenance, fresh)
-            if plan.race and plan.margin != now.race_margin:
-                # The verdict goes by the margin of the race that has just been asked for.
-                provenance = provenance.changed(terms=provenance.terms.model_copy(update={"margin": None}))
-            total = now.done + new.count
-            store.update(id, plan=plan, provenance=provenance, total=total, state="stopped", message="")
-    finally:
-        lease.release()
+    with store.lease(id), store.database.write():
+        now = store.get(id)
+        if (now.plan, now.done) != (new.experiment.plan, new.experiment.done):
+            raise InputError(f"'{now.name}' has just changed. Look at it again before extending it.")
+        store.use_questions(id, new.suite, new.case_ids)
+        provenance = _extended(now.provenance, fresh)
+        if plan.race and plan.margin != now.race_margin:
+            # The verdict goes by the margin of the race that has just been asked for.
+            provenance = provenance.changed(terms=provenance.terms.model_copy(update={"margin": None}))
+        total = now.done + new.count
+        store.update(id, plan=plan, provenance=provenance, total=total, state="stopped", message="")
     return store.get(id)
 
 
@@ -230,6 +224,7 @@ def _extended(old: Provenance, fresh: Provenance) -> Provenance:
     warnings = {topic: text for topic, text in old.warnings.items() if not topic.startswith("idle ")}
     return old.changed(
         code=fresh.code | old.code,
+        projects=old.projects | {name: it for name, it in fresh.projects.items() if name not in old.code},
         prompts=fresh.prompts | old.prompts,
         packages=fresh.packages | old.packages,
         conditions=fresh.conditions,

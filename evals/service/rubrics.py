@@ -1,10 +1,11 @@
 """What scoring by a rubric would take, and removing one."""
 
 from bakeoff.agents.models.credentials import Credentials
-from bakeoff.agents.models.resources import Resources, Shared
-from bakeoff.agents.models.spec import CallSettings, ModelRef
+from bakeoff.agents.models.resources import Shared
+from bakeoff.agents.models.spec import ModelRef
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.judging import answers_for
 from bakeoff.evals.jobs.scoring_pass import setup_of
 from bakeoff.evals.records.experiment import Experiment
@@ -22,9 +23,7 @@ def count_to_score(
     earlier = experiment.provenance.passes.get(name)
     if earlier and experiment.rubrics.get(name) == rubric:
         judge = ModelRef.parse(judge)
-        address = Resources(Shared(store.home), credentials, CallSettings(), lambda *_: None).address_of(
-            judge
-        )
+        address = Job(Shared(store.home), credentials).resources.address_of(judge)
         given = store.trials.scored_since(experiment.id, name, earlier.since)
         same = {
             scorer
@@ -44,31 +43,23 @@ def remove_rubric(store: Store, id: str, name: str) -> None:
             update={"rubrics": {n: r for n, r in plan.rubrics.items() if n != name}}
         )
 
-    lease = store.lease(id)
-    try:
+    with store.lease(id):
         experiment = store.get(id)
         if name not in experiment.rubrics:
             raise InputError(f"'{experiment.name}' has no rubric called {name}.")
         results = Results(store, experiment)
         if results.race and results.lead_score == name:
             raise InputError(f"The race dropped cells by {name}, so that rubric has to stay.")
+        topics = f"rescoring {name}", f"endpoint that judged {name}"
         with store.database.write():
             old = store.get(id).provenance
             provenance = old.changed(
                 rubrics={each: it for each, it in old.rubrics.items() if each != name},
                 passes={each: it for each, it in old.passes.items() if each != name},
-                warnings={topic: it for topic, it in old.warnings.items() if topic not in _topics(name)},
+                warnings={topic: it for topic, it in old.warnings.items() if topic not in topics},
                 scoring=without(old.scoring),
                 terms=old.terms.model_copy(update={"score": None}) if old.terms.score == name else old.terms,
             )
             store.trials.remove_score(id, name)
-            store.update(
-                id, provenance=provenance, **({"plan": without(experiment.plan)} if experiment.plan else {})
-            )
-            store.update(id, message="" if experiment.state == "done" else experiment.message)
-    finally:
-        lease.release()
-
-
-def _topics(score: str) -> tuple[str, ...]:
-    return f"rescoring {score}", f"endpoint that judged {score}"
+            message = "" if experiment.state == "done" else experiment.message
+            store.update(id, provenance=provenance, plan=without(experiment.plan), message=message)

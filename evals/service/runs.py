@@ -64,7 +64,7 @@ def to_replace(store: Store, name: str | None, baseline: str | None = None) -> E
         raise InputError("A run cannot replace its own baseline. Export the baseline, and give the file.")
     earlier = next((each for each in store.all() if each.name == name.strip()), None)
     if earlier:
-        store.lease(earlier.id).release()  # raises if it is running
+        store.lease(earlier.id).close()  # raises if it is running
     return earlier
 
 

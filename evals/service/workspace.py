@@ -83,6 +83,11 @@ class Workspace:
         return None if self.visitor.is_host else self.room
 
     @property
+    def _sharing(self) -> Sharing:
+        assert self.room
+        return Sharing(self.room, self._store.home)
+
+    @property
     def rights(self) -> Rights:
         return ATTENDEE if self._rules else Rights()
 
@@ -95,11 +100,9 @@ class Workspace:
         self._worker.warm_up()
 
     def credentials(self) -> Credentials:
-        return (
-            self._rules.own_credentials(self.typed_keys, find_credentials())
-            if self._rules
-            else find_credentials(self.typed_keys)
-        )
+        if self._rules:
+            return self._rules.own_credentials(self.typed_keys, find_credentials())
+        return find_credentials(self.typed_keys)
 
     def suite_names(self) -> list[str]:
         return self._rules.suite_names() if self._rules else list(named_suites())
@@ -142,12 +145,12 @@ class Workspace:
 
     def is_public(self, experiment: Experiment) -> bool:
         """Whether everyone in the workshop can read it."""
-        return self.room is not None and Sharing(self.room, self._store.home).is_public(experiment)
+        return self.room is not None and self._sharing.is_public(experiment)
 
     def share(self, id: str, public: bool) -> None:
         self._host_only("share an experiment")
         if self.room:
-            Sharing(self.room, self._store.home).share(self.experiment(id).id, public)
+            self._sharing.share(self.experiment(id).id, public)
 
     def board(self, read: Callable[[Experiment], Results]) -> list[Pool]:
         """Pool the room's public runs. The board is the same for everyone, since it goes on the projector."""
@@ -244,12 +247,12 @@ class Workspace:
         with _whose_key(loan):
             request = runs.start(self._store, plan, suite, credentials, name, self.visitor.owner, loan)
         if self._rules:
-            Sharing(self._rules, self._store.home).note_offered(suite.hash)
+            self._sharing.note_offered(suite.hash)
         self._begin(request)
         return self._store.get(request.experiment_id)
 
     def run_again(self, id: str) -> Experiment:
-        """The same settings on the same stored suite, as a new experiment."""
+        """Start a new experiment with the same settings, on the same stored suite."""
         experiment = self.experiment(id)
         return self.start(runnable(experiment), self._store.suite(experiment, documents=True, whole=True))
 
@@ -297,7 +300,7 @@ class Workspace:
         with _whose_key(loan):
             request = runs.extend(self._store, extending.with_own_columns(results, new), credentials, loan)
         if self._rules and new.suite.hash != results.experiment.suite_hash:
-            Sharing(self._rules, self._store.home).note_offered(new.suite.hash)
+            self._sharing.note_offered(new.suite.hash)
         self._begin(request)
 
     def _extended(self, results: Results, asked: Extension) -> Extended:
@@ -336,12 +339,11 @@ class Workspace:
     def room_is_the_limit(self) -> bool:
         """Whether the room has less left than this attendee's own share."""
         assert self.room
-        return (
-            self.allowance()
-            < self.room.each_usd - self._store.spending.borrowed(self.visitor.owner).spent_usd
-        )
+        spent = self._store.spending.borrowed(self.visitor.owner).spent_usd
+        return self.allowance() < self.room.each_usd - spent
 
     def _admit(self, plan: Plan, suite: Suite) -> tuple[Credentials, Loan | None]:
+        """Apply the room's rules to a run. Returns the keys that it may use, and the loan if any is the host's."""
         if not self._rules:
             return self.credentials(), None
         self._rules.check(plan, suite)
@@ -397,6 +399,7 @@ class Workspace:
         return agreement_with_people(self._store, self.experiment(id))
 
     def overrule(self, trial_id: int, right: bool) -> None:
+        """Store a person's label on one trial's answer, in place of its score."""
         stored = self.trial(trial_id)
         self._own(stored.experiment_id)
         if stored.trial.status != "ok":
@@ -405,15 +408,16 @@ class Workspace:
         self._store.trials.add_scores(trial_id, {"answer": label})
 
     def review(self, id: str) -> ReviewerView:
+        """The next answer of the random sample for this visitor to label."""
         return Sample(self._store, self._to_label(id)).turn(self._reviewer)
 
     def is_open_for_labels(self, id: str) -> bool:
         """Whether everyone in the workshop who can read it may label its answers."""
-        return self.room is not None and Sharing(self.room, self._store.home).is_open_for_labels(id)
+        return self.room is not None and self._sharing.is_open_for_labels(id)
 
     def open_for_labels(self, id: str, opened: bool) -> None:
         if self.room:
-            Sharing(self.room, self._store.home).open_for_labels(self._own(id).id, opened)
+            self._sharing.open_for_labels(self._own(id).id, opened)
 
     def remove_labels(self, id: str, reviewer: str) -> None:
         self._marks(self._own(id).id).remove_all_by(reviewer)
@@ -448,11 +452,8 @@ class Workspace:
         """The models that the Run page starts with. A paid model is never chosen for the user."""
         if self._rules:
             return list(offered[:1])
-        return (
-            [f"embedded:{DEFAULT_MODEL}"]
-            if all(ModelRef.stored(name).provider == "embedded" for name in offered)
-            else []
-        )
+        only_embedded = all(ModelRef.stored(name).provider == "embedded" for name in offered)
+        return [f"embedded:{DEFAULT_MODEL}"] if only_embedded else []
 
     def models(self) -> ModelsOnOffer:
         """How the providers are, and the models that this visitor can choose from."""
@@ -530,7 +531,7 @@ def _whose_key(loan: Loan | None) -> Iterator[None]:
 
 
 def start_services() -> tuple[Store, Worker]:
-    """What all of an app's workspaces share."""
+    """Open the store and the worker that all of an app's workspaces share."""
     store = Store()
     add_sample(store)
     return store, Worker()

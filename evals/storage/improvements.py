@@ -1,8 +1,7 @@
 """Improvements. Each is deleted with the experiment whose cell it set out to improve."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
-
-from filelock import BaseFileLock
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.improvement import Improvement
@@ -36,8 +35,8 @@ class Improvements:
                 [improvement.id, experiment.id, improvement.model_dump_json()],
             )
 
-    def lease(self, id: str) -> BaseFileLock:
-        """The right to change it, until released."""
+    def lease(self, id: str) -> ExitStack:
+        """Take the right to change an improvement, as `Store.lease` does for an experiment."""
         try:
             return self.store.lease(id)
         except Busy:

@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
@@ -179,14 +179,10 @@ class Store:
             self.update(id, name=self.check_name(name, renaming=id))
 
     def delete(self, id: str) -> None:
-        lease = self.lease(id)
-        try:
-            with self.database.write() as db:
-                db.execute("DELETE FROM experiments WHERE id = ?", [id])
-                db.execute("DELETE FROM spending WHERE payer = ?", [id])
-                db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
-        finally:
-            lease.release()
+        with self.lease(id), self.database.write() as db:
+            db.execute("DELETE FROM experiments WHERE id = ?", [id])
+            db.execute("DELETE FROM spending WHERE payer = ?", [id])
+            db.execute("DELETE FROM suites WHERE hash NOT IN (SELECT suite_hash FROM experiments)")
         if received := list(locations.received_file("", self.home).glob("*")):
             heads = [json.dumps(unpack(head)) for (head,) in self.database.read("SELECT head FROM suites")]
             for file in received:
@@ -207,21 +203,20 @@ class Store:
             self.database.read("SELECT stop_requested FROM experiments WHERE id = ?", [id]).fetchone()[0]
         )
 
-    def lease(self, id: str) -> BaseFileLock:
-        """The right to run an experiment, until released.
+    def lease(self, id: str) -> ExitStack:
+        """Take the right to run an experiment, until a `with` block ends or `close` is called. Raises Busy.
 
         It is a file lock, not a heartbeat: the system frees it the moment its process dies, so a resume
         need not wait, and a stalled process can never lose it while still working.
         """
-        lock = self._lock(id)
+        lease = ExitStack()
         try:
             # A page that is only looking may hold it for an instant.
-            lock.acquire(timeout=0.5)
+            lease.enter_context(self._lock(id).acquire(timeout=0.5))
         except Timeout:
-            raise Busy(
-                f"'{self.listing().get(id, (id,))[0]}' is running. Stop it first, or wait for it."
-            ) from None
-        return lock
+            name = self.listing().get(id, (id,))[0]
+            raise Busy(f"'{name}' is running. Stop it first, or wait for it.") from None
+        return lease
 
     def is_leased(self, id: str) -> bool:
         try:

@@ -49,7 +49,7 @@ def store_log(store: Store, log: Log, file: str, name: str, *, append: bool, dry
             raise InputError(f"'{experiment.name}' was not made from a log, so none can be added to it.")
         if experiment and not dry_run:
             # This refuses while a job is scoring it, since that job has read its questions already.
-            stack.callback(store.lease(experiment.id).release)
+            stack.enter_context(store.lease(experiment.id))
         change = _Change(store, experiment, log, file)
         if experiment and not dry_run:
             change.write(experiment)

@@ -48,17 +48,14 @@ class ImproveJob(Job):
         self._store = store
         self._kept = Improvements(store)
         self._stage: ExperimentJob | None = None
-        self._lease = self._kept.lease(id)
-        try:
+        with self._kept.lease(id) as lease:
             self.now = self._kept.get(id)
             self._request = self.now.request
             self._source = store.get(self._request.experiment_id)
             self._plan = runnable(self._source)
             super().__init__(shared, credentials, self._plan.call_settings)
             self._ledger = self.charge_to(store, self._account(id))
-        except BaseException:
-            self._lease.release()
-            raise
+            self._lease = lease.pop_all()
 
     def _account(self, payer: str) -> Account:
         """The teacher and both experiments pay apart, under one cap."""
@@ -257,5 +254,5 @@ class ImproveJob(Job):
             with suppress(KnownError):
                 self._note(message=self.status().error)
         finally:
-            self._lease.release()
+            self._lease.close()
             super()._finish()

@@ -28,8 +28,7 @@ def prepare(
 ) -> Improvement:
     """Nothing is stored unless the request and its services pass their checks."""
     kept = Improvements(store)
-    lease = kept.lease(request.id)
-    try:
+    with kept.lease(request.id):
         improvement = kept.find(request.id) or _new(store, request)
         if improvement.finished:
             return improvement
@@ -39,8 +38,6 @@ def prepare(
         _check_services(store, improvement, credentials)
         kept.put(improvement)
         return improvement
-    finally:
-        lease.release()
 
 
 def _new(store: Store, request: Request) -> Improvement:

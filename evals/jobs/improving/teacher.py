@@ -14,6 +14,7 @@ from bakeoff.agents.runtime.values import texts_in
 from bakeoff.evals.jobs.improving.texts import Text, Unusable
 from bakeoff.evals.records.improvement import Request
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.text import excerpt
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type
@@ -77,8 +78,8 @@ def describe_failure(kind: str, case: Case, trial: Trial, score: str, text: Text
         "Cause": trial.cause,
         f"Why it lost marks on {score}": trial.scores[score].reason,
     }
-    lines = [f"{name}: {_shortened(value).replace('<', '&lt;')}" for name, value in facts.items() if value]
-    return "\n".join(["<failure>", *lines, "</failure>"])
+    shown = "\n".join(f"{name}: {excerpt(text, CHARACTERS_SHOWN)}" for name, text in facts.items() if text)
+    return f"<failure>\n{shown.replace('<', '&lt;')}\n</failure>"
 
 
 def _replies_to(text: Text, trial: Trial) -> list[str]:
@@ -88,11 +89,6 @@ def _replies_to(text: Text, trial: Trial) -> list[str]:
     return [
         call.output for call in calls if own_words and any(own_words in each for each in texts_in(call.given))
     ]
-
-
-def _shortened(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= CHARACTERS_SHOWN else f"{line[:CHARACTERS_SHOWN]}…"
 
 
 async def ask(teacher: ChatModel, name: str, text: Text, failures: Sequence[str], attempt: int) -> AIMessage:
@@ -117,6 +113,7 @@ def proposal_in(reply: AIMessage, text: Text, credentials: Credentials) -> str:
     written = written.replace("<prompt> and </prompt>", "")
     # A small model often leaves the tags out. With nothing of the old text either, it has answered or refused.
     if "<prompt>" not in written and not text.shows_in(written):
-        raise Unusable(f"held no prompt: “{_shortened(written)}”" if written.strip() else "was empty.")
+        shown = excerpt(written, CHARACTERS_SHOWN)
+        raise Unusable(f"held no prompt: “{shown}”" if shown else "was empty.")
     inside = written.rpartition("<prompt>")[2].partition("</prompt>")[0].strip()
     return text.fitted(re.sub(r"\A```\w*\n(.*)\n```\Z", r"\1", inside, flags=re.DOTALL))

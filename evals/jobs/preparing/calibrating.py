@@ -1,11 +1,10 @@
 """Run an answer scorer over labelled answers."""
 
-import asyncio
 from collections.abc import Sequence
-from itertools import count
 
-from bakeoff.agents.runtime.context import TrialContext, together
+from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.evals.analysis.calibration import Labelled
+from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.preflight import require_models
 from bakeoff.evals.records.trial import Score, Trial
@@ -20,16 +19,15 @@ async def score_labels(job: Job, labels: Sequence[Labelled], judge: str | None) 
     if judge:
         await require_models([judge], job.resources.credentials)
         scorer = JudgedAnswer(await open_judge(judge, job.resources))
-    limit = asyncio.Semaphore(AT_ONCE)
-    done = count(1)
+    scores: dict[int, Score] = {}
 
-    async def score(label: Labelled) -> Score:
-        async with limit:
-            with TrialContext().active() as context:
-                found = await scorer.score(label.case, Trial("", "", label.case.id, 1, answer=label.answer))
-        if context.outage and context.outage.fatal:
-            raise context.outage
-        job.report("Scoring", next(done) / len(labels))
-        return found
+    async def score(place: int) -> str:
+        case, answer = labels[place].case, labels[place].answer
+        with TrialContext().active() as context:
+            found = scores[place] = await scorer.score(case, Trial("", "", case.id, 1, answer=answer))
+        context.raise_if_fatal()
+        job.report("Scoring", len(scores) / len(labels))
+        return found.reason if judge and found.value is None else ""
 
-    return await together(map(score, labels))
+    await run_each(range(len(labels)), score, "verdicts", judge or "", AT_ONCE)
+    return [scores[place] for place in sorted(scores)]

@@ -10,11 +10,12 @@ from bakeoff.agents.models.credentials import Credentials
 from bakeoff.agents.models.replies import Model, ask_list
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.runtime.context import TrialContext
-from bakeoff.agents.runtime.errors import InputError, TrialEnded
+from bakeoff.agents.runtime.errors import InputError, ProviderError, TrialEnded
 from bakeoff.agents.runtime.events import Passage
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.tools.rag.passages import Retrieval, split
 from bakeoff.evals.datasets.formats.files import clean
+from bakeoff.evals.jobs.batch import run_each
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.preflight import require_models
 from bakeoff.evals.records.copies import wording
@@ -74,22 +75,24 @@ async def _draft_all(
     passages: Sequence[Passage], name: str, resources: Resources
 ) -> tuple[list[Draft | None], str]:
     """What was drafted before a service failed has been paid for, and is kept."""
-    replies = list[Draft | None]()
+    replies: dict[int, Draft | None] = {}
+    failure = ""
+
+    async def draft(place: int) -> None:
+        try:
+            replies[place] = await _draft(model, passages[place], resources.credentials)
+        except TrialEnded as error:
+            # So that the batch lets the calls under way finish.
+            raise ProviderError(str(error)) from None
+        resources.progress("Drafting", len(replies) / len(passages))
+
     try:
         model = await resources.model(name)
-        for start in range(0, len(passages), _AT_ONCE):
-            resources.progress("Drafting", start / len(passages))
-            batch = [
-                _draft(model, passage, resources.credentials)
-                for passage in passages[start : start + _AT_ONCE]
-            ]
-            ended = await asyncio.gather(*batch, return_exceptions=True)
-            replies += [each for each in ended if not isinstance(each, BaseException)]
-            if failure := next((each for each in ended if isinstance(each, BaseException)), None):
-                raise failure
+        resources.progress("Drafting", 0)
+        await run_each(range(len(passages)), draft, "drafts", name, _AT_ONCE)
     except TrialEnded as error:
-        return replies, resources.credentials.clean(str(error))
-    return replies, ""
+        failure = resources.credentials.clean(str(error))
+    return [replies[place] for place in sorted(replies)], failure
 
 
 async def _draft(model: Model, passage: Passage, credentials: Credentials) -> Draft | None:

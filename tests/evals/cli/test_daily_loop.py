@@ -1,5 +1,6 @@
 """The files that `bakeoff init` writes, in a git repository, through a change that breaks the agent."""
 
+import json
 import runpy
 import shlex
 import shutil
@@ -10,6 +11,7 @@ import pytest
 import yaml
 
 from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.plan import read_plan
 from bakeoff.evals.suites.loading import load_suite
 from support.server import Raw
 
@@ -109,6 +111,15 @@ def test_the_pytest_file_takes_the_command_lines_baseline(project, bakeoff, stor
     with pytest.raises(AssertionError, match=r"for my_agent\.py:build on"):
         runpy.run_path(str(Path("test_my_agent.py").resolve()))["test_my_agent_answers_most_questions"]()
     assert "A: my_agent.py:build on" in bakeoff("compare", "main", store.all()[0].name).stdout
+
+
+def test_compare_names_the_files_that_differ_for_a_column_added_later(project, bakeoff):
+    bakeoff("run", "experiment.toml", "--name", "it", "--replicates", 1)
+    (agent,) = read_plan(Path("experiment.toml"), Path()).architectures
+    edit("my_agent.py", "Answer briefly.", "Be coy.")
+    assert bakeoff("extend", "it", "--arch", agent).returncode == 0
+    settings = json.loads(bakeoff("compare", "it", "--json").stdout)["settings"]
+    assert [name for name in settings if name.startswith("files")] == ["files.my_agent.py"]
 
 
 def test_the_pytest_file_passes_and_then_names_what_broke(project, server, monkeypatch):

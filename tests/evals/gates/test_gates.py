@@ -177,6 +177,15 @@ def test_calibrating_a_judge_that_mostly_fails_exits_1(bakeoff, server):
     assert bakeoff("calibrate", "labels.csv", "--judge", "openai:judge").returncode == 1
 
 
+def test_calibrating_gives_up_a_judge_that_always_fails(bakeoff, server):
+    rows = (f"Q{number},a,b,0" for number in range(200))
+    Path("labels.csv").write_text("\n".join(["question,reference,answer,label", *rows]))
+    asked = set()
+    server.script = lambda request: asked.add(request.text) or "eh"
+    assert bakeoff("calibrate", "labels.csv", "--judge", "openai:judge").returncode == 1
+    assert 20 <= len(asked) < 100
+
+
 def test_only_json_is_printed_whatever_a_users_file_prints(executable, island):
     Path("sc.py").write_text(NOISY)
     flags = [
