@@ -4,6 +4,7 @@ ReAct is only told to work in this order. Here the wiring enforces it, at the pr
 """
 
 import json
+import re
 from typing import Any, Literal
 from uuid import uuid4
 
@@ -14,6 +15,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from bakeoff.agents.architectures import Graph
 from bakeoff.agents.models.replies import YES_OR_NO, ask_yes_no
 from bakeoff.agents.runtime.prompts import Prompt
+from bakeoff.agents.runtime.values import parsed
 from bakeoff.agents.tools.calling import bind, run_calls
 from bakeoff.agents.tools.desk import DeskTools
 from bakeoff.agents.tools.replying import instructed
@@ -31,6 +33,13 @@ AGREES = Prompt(
 PROMPTS = (IDENTIFY, LOOK_UP, AGREES)
 
 PROPOSAL = "Shall I go ahead with this?"
+
+
+def proposed(text: str) -> list[dict[str, Any]]:
+    """The calls that a reply read out. A model may copy the wording of a proposal, with prose for its calls."""
+    lines = re.findall(r"^- (\S+) (\{.*)", text, re.MULTILINE) if text.startswith(PROPOSAL) else []
+    calls = [{"name": name, "args": parsed(args), "id": uuid4().hex} for name, args in lines]
+    return [call for call in calls if isinstance(call["args"], dict)]
 
 
 def build(model: BaseChatModel, tools: DeskTools) -> Graph:
@@ -63,15 +72,13 @@ def build(model: BaseChatModel, tools: DeskTools) -> Graph:
         return {"messages": [AIMessage("\n".join([PROPOSAL, *lines]), id=reply.id)]}
 
     async def act(state: MessagesState) -> dict[str, Any]:
-        lines = [line.split(" ", 2) for line in state["messages"][-2].text.splitlines()[1:]]
-        calls = [{"name": name, "args": json.loads(args), "id": uuid4().hex} for _, name, args in lines]
-        agreed = AIMessage("", tool_calls=calls)
+        agreed = AIMessage("", tool_calls=proposed(state["messages"][-2].text))
         return {"messages": [agreed, *await run_calls(agreed, tools)]}
 
     async def resume(state: MessagesState) -> Literal["identify", "look_up", "act"]:
         *earlier, reply = state["messages"]
-        proposed = earlier and earlier[-1].text.startswith(f"{PROPOSAL}\n- ")
-        if proposed and (await ask_yes_no(model, AGREES(reply=reply.text))).yes:
+        waiting = earlier and proposed(earlier[-1].text) and is_identified(state)
+        if waiting and (await ask_yes_no(model, AGREES(reply=reply.text))).yes:
             return "act"
         return await after_tools(state)
 

@@ -102,6 +102,13 @@ class Chat:
     def decide(self, pair: int, call: str, arguments: str | None) -> None:
         self.worker.send(Commands.decide, self.id, pair, call, arguments)
 
+    def can_save(self) -> bool:
+        """Whether a question and its answer make a case of this suite. If the suite is gone, `save` says so."""
+        with suppress(InputError):
+            suite = self.suite()
+            return find_task_type(suite.kind).fits_a_table(suite)
+        return True
+
     def save(self, turn: Turn, answer: str, suite_name: str) -> tuple[Case, bool]:
         """Save a turn as a case. Returns it, and whether it replaced one with the same question."""
         if not (answers := tuple(filter(None, map(str.strip, BAR.split(answer))))):

@@ -23,6 +23,7 @@ def show_rounds(chat: Chat) -> None:
     """Draw the conversation, except for the latest traces, which go below the box for the next question."""
     if chat.busy:
         chat.refresh()
+    savable = chat.can_save()
     for number, turns in enumerate(chat.rounds):
         with st.container(border=True, key=f"round-{number}"):
             latest = number == len(chat.rounds) - 1
@@ -37,7 +38,10 @@ def show_rounds(chat: Chat) -> None:
             else:
                 _graphs(chat, turns, drawn=detailed)
             for pair, turn in _side_by_side(turns):
-                _outcome(chat, pair, turn, f"{key}-{pair}")
+                _outcome(chat, pair, turn)
+                if savable and not turn.doing:
+                    with st.expander("Keep as a test case"):
+                        _save(chat, turn, f"{key}-{pair}")
             if detailed and not latest:
                 show_traces(chat, number)
 
@@ -70,7 +74,7 @@ def _graphs(chat: Chat, turns: list[Turn], *, drawn: bool) -> None:
             say("Waiting for you. The clock is stopped." if turn.waiting else f"{turn.doing}…", "small")
 
 
-def _outcome(chat: Chat, pair: int, turn: Turn, key: str) -> None:
+def _outcome(chat: Chat, pair: int, turn: Turn) -> None:
     for decision in turn.decided:
         say(decision, "small")
     for call in turn.waiting:
@@ -82,9 +86,6 @@ def _outcome(chat: Chat, pair: int, turn: Turn, key: str) -> None:
     if turn.trial and turn.answered:
         say(turn.trial.answer, "info")
         _scores(turn)
-    if not turn.doing:
-        with st.expander("Keep as a test case"):
-            _save(chat, turn, key)
 
 
 def _approval(chat: Chat, pair: int, call: Call) -> None:

@@ -123,7 +123,9 @@ class Conversation:
     async def _prepare(self, case: Case) -> tuple[Runner, Scorecard, Drawing | None]:
         suite = await self._suite()
         plan = await asyncio.to_thread(with_own_row, self._plan, suite)
-        await asyncio.to_thread(preflight, plan, suite, self._resources.credentials)
+        # The suite's own cases are not run, so what they need is not asked for.
+        asked = suite.model_copy(update={"cases": (case,)})
+        await asyncio.to_thread(preflight, plan, asked, self._resources.credentials)
         scorecard = await Scorecard.open(suite, plan, self._resources)
         runner = await Runner.prepare(plan.cells()[0], suite, plan, self._resources, NoSearches())
         # Drawn once: working out a graph's shape at every poll would be billed to the running agents.

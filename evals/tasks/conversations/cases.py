@@ -30,9 +30,13 @@ def scenario_of(case: Case) -> str:
     return str(case.details.get("scenario", ""))
 
 
+def is_typed(case: Case) -> bool:
+    """Whether it is a message from a person in the Playground, and not one of the suite's cases."""
+    return not case.details
+
+
 def turns_of(case: Case) -> list[str]:
-    """A question that is typed in the Playground is one fixed turn."""
-    return list(case.details.get("turns", ())) if case.details else [case.question]
+    return [case.question] if is_typed(case) else list(case.details.get("turns", ()))
 
 
 def actions_of(case: Case) -> list[dict[str, Any]]:

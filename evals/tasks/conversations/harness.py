@@ -20,7 +20,7 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, sample
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.tasks.conversations.backends import Backend
-from bakeoff.evals.tasks.conversations.cases import facts_of, scenario_of, turns_of
+from bakeoff.evals.tasks.conversations.cases import facts_of, is_typed, scenario_of, turns_of
 from bakeoff.evals.tasks.conversations.changes import differing
 from bakeoff.evals.tasks.conversations.outcome import Outcome, with_policy
 from bakeoff.evals.tasks.conversations.references import SHARED, VARIES, Backends
@@ -37,9 +37,8 @@ class ConversationsHarness(Harness):
         settings = Settings.of(suite)
         if settings.needs_consent:
             plan.require_consent(_about_code(settings))
-        if not plan.user and (
-            mute := [c for c in sample(suite.cases, plan.limit, plan.seed) if not turns_of(c)]
-        ):
+        cases = [case for case in sample(suite.cases, plan.limit, plan.seed) if not is_typed(case)]
+        if not plan.user and (mute := [case for case in cases if not turns_of(case)]):
             raise InputError(
                 worded(
                     f"There are no fixed turns in {counted(len(mute), 'case')}, such as {mute[0].id}.",
@@ -47,7 +46,8 @@ class ConversationsHarness(Harness):
                     page="Choose a model to play the user.",
                 )
             )
-        if not (settings.has_state or plan.judge or plan.scores or any(map(facts_of, suite.cases))):
+        scored = settings.has_state or plan.scores or plan.rubrics
+        if cases and not (scored or any(facts_of(case) or (plan.judge and case.rubric) for case in cases)):
             raise InputError(f"Nothing would score {suite.name}. Give it must_say, or a rubric and a judge.")
         return []
 
@@ -56,7 +56,7 @@ class ConversationsHarness(Harness):
         said = [_about_code(settings)] if settings.needs_consent else []
         cases = sample(suite.cases, plan.limit, plan.seed)
         if not plan.user:
-            return [*said, "No model plays the user: a case is run by its fixed turns."]
+            return [*said, "No model plays the user."]
         checked = "The judge checks" if plan.judge else "With no judge, nothing checks"
         said.append(
             f"{plan.user} plays the user, for up to {plan.max_turns} turns. {checked} that it keeps to its scenario."
@@ -66,6 +66,8 @@ class ConversationsHarness(Harness):
         return said
 
     def environment(self, setup: CellSetup, case: Case, tools: Toolbox) -> Environment:
+        if is_typed(case):
+            case = case.model_copy(update={"inputs": setup.suite.cases[0].inputs})
         return Conversation(setup, case)
 
 

@@ -49,16 +49,21 @@ async def start(key: str, inputs: dict[str, Any]) -> tuple[list[dict[str, Any]],
     it.made = await it.run(
         partial(make, inputs=inputs) if "inputs" in inspect.signature(make).parameters else make
     )
-    tools = await it.run(lambda: list(map(_as_tool, it.made.tools)))
+    tools = await it.run(_tools_of, it.made)
     it.tools = {each.name: each for each in tools}
     it.watch = await it.run(Watch, await it.run(it.made.state))
     return [convert_to_openai_tool(each)["function"] for each in tools], it.watch.start_id
 
 
-def _as_tool(given: Any) -> BaseTool:
-    if isinstance(given, BaseTool):
-        return given
-    return tool(description=inspect.getdoc(given) or given.__name__)(given)
+def _tools_of(made: Any) -> list[BaseTool]:
+    if not (
+        isinstance(getattr(made, "tools", None), list | tuple) and callable(getattr(made, "state", None))
+    ):
+        raise TypeError("An environment needs a list called tools, and a method called state.")
+    return [
+        it if isinstance(it, BaseTool) else tool(description=inspect.getdoc(it) or it.__name__)(it)
+        for it in made.tools
+    ]
 
 
 async def call(key: str, name: str, arguments: dict[str, Any]) -> tuple[str, bool, float]:

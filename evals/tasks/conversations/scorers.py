@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer
-from bakeoff.evals.scoring.rule_based import conclusions, lists, matching
+from bakeoff.evals.scoring.groundedness import sentences
+from bakeoff.evals.scoring.rule_based import lists, matching
 from bakeoff.evals.scoring.rule_based.mentions import Question
 from bakeoff.evals.scoring.rule_based.normalising import tokenise
 from bakeoff.evals.scoring.scorer import Scorer
@@ -32,7 +33,7 @@ def stated(case: Case, trial: Trial) -> list[tuple[str, bool]]:
         tokenise(sentence)
         for reply in replies
         if not lists.offers_everything(reply, len(facts))
-        for sentence in conclusions.sentences(reply)
+        for sentence in sentences(reply)
     ]
     asked = Question("")
 

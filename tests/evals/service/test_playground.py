@@ -22,6 +22,7 @@ from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import add_case
 from bakeoff.evals.tasks import find_task_type
 from support.app import wait_for
+from support.bank import BANK, teller, write_bank
 from support.island import competent, question_in
 from support.server import Raw, call
 
@@ -436,3 +437,20 @@ def test_the_conversation_outlives_the_worker(start, server):
         assert "It is 38 metres." in server.chats[-1].text
     finally:
         worker.close()
+
+
+def test_a_person_plays_a_scenario_whose_environment_takes_inputs(start, server):
+    code = BANK.replace("__init__(self)", "__init__(self, inputs)").replace("dict(START)", "inputs")
+    bank = write_bank({"scenario": "You are Ann.", "inputs": {"ann": 1}}, code=code)
+    server.script = teller
+    chat = start("react", suite=bank.resolve(), allow_code=True)
+    turns = [ask(chat, "Yes.")[0] for _ in range(2)]
+    assert [turn.error or turn.trial.answer for turn in turns] == ["It holds 6.", "It holds 11."]
+    assert not chat.can_save()
+
+
+def test_a_person_can_chat_in_a_suite_that_only_a_judge_scores(start, server):
+    bank = write_bank({"turns": ["Hello."], "rubric": "It is polite."})
+    (bank / "suite.toml").write_text('kind = "conversations"')
+    server.script = teller
+    assert ask(start("react", suite=bank.resolve()), "Hello.")[0].answered

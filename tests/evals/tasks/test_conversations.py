@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from dataclasses import make_dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -170,6 +171,38 @@ def test_confirm_first_changes_nothing_that_the_user_has_not_agreed_to(bank, ser
 
 
 @pytest.mark.parametrize(
+    ("copied", "settings", "paid"),
+    [
+        ("- Pay 5 into the account", "", 0),
+        ("- pay_in {account: ann}", "", 0),
+        ('- pay_in {"account": "ann", "amount": 5}\n\nPlease confirm.', "", 1),
+        ('- pay_in {"account": "ann", "amount": 5}', 'identifies = "pay_in"', 0),
+    ],
+)
+def test_confirm_first_copes_with_a_model_that_copies_its_proposal(bank, server, copied, settings, paid):
+    write_bank(settings=settings)
+    server.script = lambda request: "Yes" if request.fields else f"Shall I go ahead with this?\n{copied}"
+    (trial,) = bank.trials(architectures=["confirm_first"])
+    assert (trial.status, len(trial.calls)) == ("ok", paid)
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ("It arrived on Jan. 23, so it is too late.", 1),
+        ("I can't take back what was delivered on January 23rd.", 1),
+        ("It came on 24 January.", 0),
+        ("It did not come on 23 January.", 0),
+    ],
+)
+def test_a_fact_may_be_stated_in_other_words(bank, server, reply, said):
+    write_bank({"turns": ["When?"], "must_say": ["2025-01-23 | 23 January"]})
+    Path("bank/suite.toml").write_text('kind = "conversations"')
+    server.script = lambda request: reply
+    assert values(*bank.trials()) == {"answer": said, "said": said}
+
+
+@pytest.mark.parametrize(
     "agent", ["react", "mine.py:threaded", "typed.py:answer", f"foreign.py:answer@python={sys.executable}"]
 )
 def test_any_agent_talks_with_a_simulated_user_whose_tokens_are_counted_apart(bank, server, store, agent):
@@ -238,6 +271,28 @@ def test_a_plain_chat_is_scored_by_a_rubric_that_sees_all_of_it(bank, server):
     assert all(text in server.chats[-1].text for text in ("First.", "Reply 2.", "Second.", "Reply 4."))
 
 
+@pytest.mark.parametrize(("rubric", "judge"), [("", "openai:judge"), ("It is polite.", None)])
+def test_a_plain_chat_that_nothing_would_score_is_refused(bank, rubric, judge):
+    write_bank({"turns": ["First."], "rubric": rubric})
+    Path("bank/suite.toml").write_text('kind = "conversations"')
+    with pytest.raises(InputError, match="Nothing would score"):
+        bank.create(judge=judge)
+
+
+def test_the_user_is_off_the_agents_clock(bank, server):
+    server.script = lambda request: (is_user(request) and time.sleep(0.3)) or teller(request)
+    (trial,) = bank.trials(user="openai:poor")
+    assert sum(trial.turn_latencies_s) == pytest.approx(trial.latency_s, abs=1e-4)
+    assert len(trial.turn_latencies_s) == 2
+    assert trial.wait_s + trial.latency_s < time.time() - trial.started_at - 0.9
+
+
+def test_a_second_run_is_replayed_from_the_cache_and_still_changes_the_state(bank, server):
+    bank.trials(user="openai:poor", cache=True)
+    server.script = lambda request: Raw(500)
+    assert set(values(*bank.trials(user="openai:poor", cache=True)).values()) == {1}
+
+
 def test_conversations_that_end_in_the_same_reply_are_labelled_apart(bank, store):
     results = bank.run(architectures=["mine.py:right", "mine.py:undoes"])
     assert {trial.answer for trial in bank.stored(results)} == {"It holds 15."}
@@ -299,7 +354,8 @@ def test_a_copy_of_helpdesk_needs_consent(bank):
         (CASE, BANK.replace("dict(START)", "START"), "share state"),
         (CASE, BANK.replace("+= amount", "+= amount + id(self)"), "each time"),
         (CASE, BANK.replace("dict(START)", "START | {'at': id(self)}"), "different states"),
-        (CASE, BANK.replace("def state", "def other"), "state"),
+        (CASE, BANK.replace("def state", "def other"), "method called state"),
+        (CASE, BANK.replace("[self.pay_in]", "{'pay_in': self.pay_in}"), "list called tools"),
         (CASE, BANK.replace("return self.accounts\n", "return START\n"), "does nothing"),
         (
             CASE | {"actions": [{"name": "pay_in", "input": {"account": "ann", "amuont": 5}}]},
@@ -314,6 +370,7 @@ def test_a_copy_of_helpdesk_needs_consent(bank):
         "random change",
         "random start",
         "no state",
+        "no list of tools",
         "blind state",
         "misspelt",
     ],

@@ -69,6 +69,7 @@ def test_what_an_attendee_may_not_run(workspace, island, store, server):
         ({"models": ["openai:gpt-4o"]}, "has not offered"),
         ({"models": ["embedded:/models/x.gguf"]}, "has not offered"),
         ({"judge": "fireworks:judge"}, "has not offered"),
+        ({"suite": "helpdesk", "architectures": ["react"], "user": "openai:gpt-4o"}, "has not offered"),
         ({"max_calls": 500}, "max_calls"),
         ({"replicates": 100, "architectures": ["chain", "react"]}, "400 trials"),
     ]:
@@ -77,6 +78,13 @@ def test_what_an_attendee_may_not_run(workspace, island, store, server):
     assert store.all() == []
     assert server.requests + server.probes == []
     assert not any("KEY" in name for name in workspace("Ada").credentials().values)
+
+
+def test_an_attendee_can_run_helpdesk_with_a_simulated_user_on_a_lent_key(workspace, server):
+    server.script = lambda request: "Hello."
+    settings = {"suite": "helpdesk", "architectures": ["react"], "limit": 1, "max_turns": 1}
+    done = finish(workspace("Ada"), user="openai:good", **settings)
+    assert (done.state, done.done, done.user_usd) == ("done", 1, pytest.approx(1, abs=0.2))
 
 
 def test_others_work_can_be_read_but_not_changed_and_the_hosts_is_private(workspace, grid, store, server):
