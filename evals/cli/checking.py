@@ -72,7 +72,7 @@ def calibrate(
 
     from bakeoff.evals.analysis.calibration import agreement
     from bakeoff.evals.analysis.doubts import MANY_MISSING
-    from bakeoff.evals.exchange.labels import read_labels
+    from bakeoff.evals.exchange.review_sheet import read_labels
     from bakeoff.evals.jobs.preparing.calibrating import score_labels
 
     labels = read_labels(file)

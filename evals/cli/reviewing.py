@@ -31,8 +31,7 @@ def review(
     from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.analysis.sampling import Sample, login_name
     from bakeoff.evals.exchange.export import ENCODING
-    from bakeoff.evals.exchange.labels import MAX_LABELS
-    from bakeoff.evals.exchange.review_sheet import holds_marks, read_sheet, write_sheet
+    from bakeoff.evals.exchange.review_sheet import MAX_LABELS, holds_marks, read_sheet, write_sheet
     from bakeoff.evals.records.text import counted
     from bakeoff.evals.storage.store import Store
 

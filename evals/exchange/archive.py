@@ -134,7 +134,7 @@ def _checked(scratch: Store) -> Experiment:
 
 
 def _received(experiment: Experiment) -> Experiment:
-    """Its maker's consent to run code is not this person's."""
+    """The experiment with its consent to run code withdrawn, since whoever receives it has not given that."""
 
     def disarmed(plan: Plan | None) -> Plan | None:
         return plan and plan.model_copy(update={"allow_code": False, "unprotected": False})

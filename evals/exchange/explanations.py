@@ -22,7 +22,7 @@ QUESTION_KEY = "question_key"
 def columns_for(
     scores: Collection[str], cases: Collection[Case], logged: Iterable[Mapping[str, str]]
 ) -> list[str]:
-    """`logged` are the further columns of logged answers."""
+    """The names of these columns for one experiment. `logged` are the further columns of its logged answers."""
     further = sorted({name for each in (*(case.metadata for case in cases), *logged) for name in each})
     return [
         "tags",
@@ -47,7 +47,7 @@ def of_scores(scores: Mapping[str, Score]) -> dict[str, Any]:
 
 
 def read_case(case: Case, cells: Mapping[str, str]) -> Case:
-    """With the row's tags and further columns."""
+    """The case, with the row's tags and further columns added."""
     further = {
         name.removeprefix(FURTHER): text for name, text in cells.items() if text and name.startswith(FURTHER)
     }
@@ -60,7 +60,7 @@ def read_case(case: Case, cells: Mapping[str, str]) -> Case:
 
 
 def read_score(name: str, score: Score, cells: Mapping[str, str]) -> Score:
-    """With the row's reason and scorer, where it has them."""
+    """The score, with the row's reason and scorer where it has them."""
     reason = cells.get(f"{name}_reason", score.reason)
     return replace(score, reason=reason, scorer=cells.get(f"{name}_scorer") or score.scorer)
 

@@ -78,7 +78,7 @@ class Cells:
 
 
 def import_trials(store: Store, path: Path, name: str, table: Table | None = None) -> Experiment:
-    """All of the file is stored, or none of it."""
+    """Store a table of trials as an experiment: all of it, or nothing if any row is wrong."""
     store.check_name(name)
     table = table or read_table(path, REQUIRED, MAX_TRIALS)
     if lacking := [column for column in REQUIRED if column not in table.columns]:
@@ -141,7 +141,7 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
 
 
 def _race_order(path: Path, table: Table, trials: Collection[TrialKey]) -> list[str]:
-    """A race's test reads the questions in the order that was planned, however the rows are sorted."""
+    """The questions in the order that a race planned, which its test needs however the rows are sorted."""
     rows = (Cells(path, row) for row in table.rows)
     places = {cells.text("case_id"): cells.whole("race_place") or 0 for cells in rows}
     replicates = {key[3] for key in trials}

@@ -42,7 +42,7 @@ _TOKENS = {
 
 
 def send_traces(store: Store, experiment: Experiment, endpoint: str, progress: Progress = silent) -> int:
-    """One trace a trial, to `endpoint` and nowhere else. Returns how many were sent."""
+    """Send one trace a trial, to `endpoint` and nowhere else. Returns how many were sent."""
     url = _traces_url(endpoint)
     sent = 0
     if experiment.plan is None or not experiment.done:
@@ -77,7 +77,7 @@ def _traces_url(endpoint: str) -> httpx.URL:
 
 
 def _headers() -> dict[str, str]:
-    """Read here, since the SDK's parser logs a malformed header, key and all."""
+    """Read the headers from the environment. The SDK's parser would log a malformed one, key and all."""
     headers = {}
     for pair in filter(str.strip, os.environ.get(HEADERS, "").split(",")):
         name, _, value = (unquote(part).strip() for part in pair.partition("="))
@@ -88,7 +88,7 @@ def _headers() -> dict[str, str]:
 
 
 def _post(client: httpx.Client, url: httpx.URL, body: bytes) -> None:
-    """A reply's text is never quoted: it may repeat the key."""
+    """Send one batch, or raise ProviderError. That never quotes the reply, which may repeat the key."""
     try:
         reply = client.post(url, content=body)
     except httpx.HTTPError as error:

@@ -1,4 +1,4 @@
-"""A random sample of answers as a spreadsheet to mark, and the marks read back."""
+"""People's labels in spreadsheets: a random sample of answers to label and read back, or a file of their own."""
 
 import math
 from collections.abc import Sequence
@@ -7,12 +7,17 @@ from pathlib import Path
 from typing import TextIO
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.analysis.calibration import Labelled
 from bakeoff.evals.analysis.sampling import Item, Sample
 from bakeoff.evals.datasets.formats.delimited import write_csv
 from bakeoff.evals.datasets.formats.files import clean
 from bakeoff.evals.datasets.formats.tables import read_table
 from bakeoff.evals.exchange.importing import WORDS, Cells
-from bakeoff.evals.exchange.labels import COLUMNS, MAX_LABELS
+from bakeoff.evals.records.suite import Case
+
+COLUMNS = ("question", "reference", "answer", "label")
+MAX_LABELS = 50_000
+
 
 _LABELS = (
     WORDS
@@ -60,7 +65,7 @@ def _label(text: str) -> float | None:
 
 
 def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
-    """All of the file's marks are stored, or none."""
+    """Store the labels in a sample's sheet: all of them, or none if any row is wrong."""
     table = read_table(path, [*COLUMNS, "id"], MAX_LABELS)
     if "label" not in table.columns or not (
         "id" in table.columns or {"question", "answer"} <= {*table.columns}
@@ -94,7 +99,7 @@ def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
 
 
 def _identify(cells: Cells, items: dict[str, Item], alike: Sequence[Item]) -> Item:
-    """By its id, since spreadsheets turn text into dates and numbers. Failing that, by its text."""
+    """Find a row's answer by its id, since spreadsheets turn text into dates and numbers; failing that, by text."""
     if item := items.get(cells.text("id").lower()):
         if alike and item not in alike:
             raise cells.error(
@@ -113,3 +118,23 @@ def _identify(cells: Cells, items: dict[str, Item], alike: Sequence[Item]) -> It
 
 def _text(*texts: str) -> tuple[str, ...]:
     return tuple(" ".join(clean(text).split()) for text in texts)
+
+
+def read_labels(path: Path) -> list[Labelled]:
+    """Read a file of answers that people have labelled right or wrong, each with its question and reference."""
+    table = read_table(path, COLUMNS, MAX_LABELS)
+    labels = []
+    if lacking := [column for column in COLUMNS if column not in table.columns]:
+        raise InputError(f"{path} has no column called {', '.join(lacking)}. It needs {', '.join(COLUMNS)}.")
+    for row in table.rows:
+        cells = Cells(path, row)
+        label = cells.score("label")
+        if label not in (0, 1):
+            raise cells.error("label must be 1 for a right answer or 0 for a wrong one.")
+        if not (answers := tuple(filter(None, map(str.strip, cells.text("reference").split(" | "))))):
+            raise cells.error("reference is empty. Fill it in, or remove the row.")
+        case = Case(id=str(row.number), question=cells.text("question"), answers=answers)
+        labels.append(Labelled(case, cells.text("answer"), bool(label)))
+    if not labels:
+        raise InputError(f"{path} has no labels.")
+    return labels

@@ -24,7 +24,7 @@ SentTrial = Annotated[
 
 
 class Setup(Record):
-    """Fixed for a conversation. Of the plan's grid, only the `pairs` of model and architecture run."""
+    """What a conversation runs. Of the plan's grid, only the `pairs` of model and architecture are used."""
 
     plan: Plan
     pairs: tuple[tuple[str, str], ...] = Field(min_length=1, max_length=MAX_PAIRS)

@@ -23,7 +23,7 @@ from bakeoff.evals.tasks import find_task_type
 
 
 def write_suite(folder: Path, like: Suite, cases: Sequence[Case]) -> None:
-    """These cases, with the documents, subject and settings of `like`."""
+    """Write a suite of these cases, with the documents, subject and settings of `like`."""
     kind = find_task_type(like.kind)
     settings: dict[str, Any] = {
         "kind": kind.name,
@@ -51,7 +51,7 @@ def write_settings(folder: Path, settings: Mapping[str, Any]) -> None:
 
 
 def write_texts(folder: Path, documents: Mapping[str, str]) -> dict[str, str]:
-    """A suite holds only a PDF's text, so report.pdf becomes report.pdf.md. Returns the new names."""
+    """Write documents as text, and return their new names. Only a PDF's text is held, so a.pdf becomes a.pdf.md."""
     names = {}
     for name, text in documents.items():
         names[name] = name
@@ -101,7 +101,7 @@ def gather(documents: Sequence[Path], corpus: Path, *, replace: bool = False) ->
 
 
 def zipped(folder: Path) -> bytes:
-    """Hidden files stay behind: one may be a .env with keys."""
+    """Zip a suite's folder. Hidden files stay behind: one may be a .env with keys."""
     out = BytesIO()
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in sorted(folder.rglob("*")):

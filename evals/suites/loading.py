@@ -120,7 +120,7 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
 
 
 def kind_by_shape(questions: Path) -> str:
-    """Some public data sets have a shape that one kind knows."""
+    """The kind of suite that recognises a file's shape, as for some public data sets, or else the default."""
     return next((kind.name for kind in TASK_TYPES.values() if kind.recognises(questions)), DEFAULT_TASK_TYPE)
 
 
@@ -129,7 +129,7 @@ def _stem(path: Path) -> str:
 
 
 def current_suite(name: str) -> Suite:
-    """Read again only when its files have changed."""
+    """Load a suite through a cache, which reads it again only when its files have changed."""
     folder = named_suites().get(name) or Path(name).expanduser()
     files = [*folder.glob("*"), *folder.glob("*/*")] if folder.is_dir() else folder.parent.glob("*")
     version = tuple((file, file.lstat().st_mtime_ns) for file in files)

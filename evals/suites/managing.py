@@ -21,7 +21,7 @@ class SavedSuite:
     name: str
 
     def add_documents(self, files: Sequence[Path], *, replace: bool) -> tuple[str, list[str]]:
-        """Says what changed, and warns of each file left out."""
+        """Add or replace documents. Returns a sentence on what changed, and a warning for each file left out."""
         with locked():
             corpus = self._own_corpus() if replace else corpus_in(existing(self.name))
             before = load_suite(self.name).corpus
@@ -49,7 +49,7 @@ class SavedSuite:
                 files[name].unlink()
 
     def set_options(self, options: Mapping[str, Any]) -> None:
-        """They become what its runs start from."""
+        """Save options as the defaults of the suite's runs."""
         with locked():
             folder = existing(self.name)
             suite = load_suite(self.name)

@@ -13,7 +13,7 @@ from bakeoff.evals.tasks import find_task_type
 
 
 def recipe_of(suite: Suite) -> dict[str, Any]:
-    """Empty if its questions come from a file."""
+    """The settings that a suite's questions are made from. Empty if they come from a file."""
     recipe = find_task_type(suite.kind).recipe
     return {name: suite.details[name] for name in recipe.model_fields} if recipe else {}
 
@@ -21,7 +21,7 @@ def recipe_of(suite: Suite) -> dict[str, Any]:
 def save_recipe(
     name: str, like: Suite, changes: Mapping[str, Any], documents: Sequence[Path] = ()
 ) -> list[str]:
-    """Any documents take the place of `like`'s. Returns a warning for each one left out."""
+    """Save a copy of `like` with changed settings, and any documents in place of its own. Warn of those left out."""
     kind = find_task_type(like.kind)
     if not kind.recipe:
         raise InputError(f"The questions of {like.name} come from a file, so it has no such settings.")

@@ -12,7 +12,7 @@ SAVED_AS = "reply_schema.json"
 
 
 def read_schema(given: str | dict[str, Any], folder: Path) -> dict[str, Any]:
-    """`given` is the schema, or the name of a JSON file in the suite's folder."""
+    """Read and check a reply schema, given as itself or as the name of a JSON file in the suite's folder."""
     from jsonschema import SchemaError
     from jsonschema.validators import validator_for
 

@@ -58,7 +58,7 @@ def create_suite(
 
 
 def create_as_it_is(name: str, file: Path, columns: Mapping[str, str]) -> Suite:
-    """For a file in a shape that its kind knows, such as MBPP's, which no table of questions could hold."""
+    """Save a file unchanged as a suite. This is for shapes, such as MBPP's, that no table of questions can hold."""
     suite = load_suite(file, columns)
     with locked(), new_folder(name, file.name) as folder:
         shutil.copyfile(file, folder / file.name)
@@ -82,7 +82,7 @@ def _reads_as(folder: Path) -> object:
 
 
 def read_new(file: Path, columns: Mapping[str, str]) -> Questions:
-    """The questions for `create_suite`."""
+    """Read the questions for `create_suite`, and refuse a file that must be saved as it is."""
     if (kind := kind_by_shape(file)) != DEFAULT_TASK_TYPE:
         raise InputError(
             worded(
@@ -101,12 +101,12 @@ def copy_suite(name: str, like: Suite) -> None:
 
 
 def add_case(suite_name: str, case: Case, like: Suite | None = None) -> Case:
-    """The case as it was saved, with an unused id. A new suite takes all but its questions from `like`."""
+    """Add one case, as `add_cases` does."""
     return add_cases(suite_name, [case], like)[0]
 
 
 def put_case(name: str, case: Case, like: Suite) -> tuple[Case, bool]:
-    """Adds it, or gives its answers to the case that asks the same. Also says whether it was there."""
+    """Add a case, or give its answers to the one that asks the same. Also return whether there was such a one."""
     known = load_suite(name).cases if name in saved_names() else ()
     same = next((old for old in known if same_question(old, case)), None)
     if not same:
@@ -117,6 +117,7 @@ def put_case(name: str, case: Case, like: Suite) -> tuple[Case, bool]:
 
 
 def add_cases(name: str, cases: Sequence[Case], like: Suite | None = None) -> tuple[Case, ...]:
+    """Add cases, and return them as saved, with unused ids. A new suite takes all but its questions from `like`."""
     folder_of(name)
     if like:
         _require_table(like)
@@ -144,7 +145,7 @@ def read_for(name: str, file: Path, columns: Mapping[str, str]) -> Questions:
 
 
 def add_new_cases(name: str, cases: Sequence[Case]) -> str:
-    """Says how many were added. A question asked twice would count twice in every score."""
+    """Add the cases that the suite does not already ask, and say how many those were."""
     had = {question_key(case) for case in load_suite(existing(name)).cases}
     if new := [case for case in cases if question_key(case) not in had]:
         add_cases(name, new)
@@ -155,7 +156,7 @@ def add_new_cases(name: str, cases: Sequence[Case]) -> str:
 
 
 def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Suite:
-    """Applies only what differs, so other fields, and questions added since `before` was read, are kept."""
+    """Apply the edits from `before` to `after`. Other fields, and questions added meanwhile, are kept."""
     shown = {row["id"]: row for row in before}
     kept = {row["id"]: row for row in after if row.get("id")}
     with locked():
@@ -173,7 +174,7 @@ def edit_questions(name: str, before: Sequence[Row], after: Sequence[Row]) -> Su
 
 
 def add_documents(name: str, documents: Sequence[Path]) -> list[str]:
-    """Returns a warning for each one left out. A document already there is never replaced."""
+    """Add documents, and return a warning for each one left out. One that is already there is never replaced."""
     with locked():
         return gather(documents, corpus_in(existing(name)))
 
@@ -242,7 +243,7 @@ def _with_unused_ids(cases: Sequence[Case], others: Sequence[Case]) -> list[Case
 
 @contextmanager
 def locked() -> Iterator[None]:
-    """The app's sessions and the command line may all be saving."""
+    """Hold the lock on saved suites, since the app's sessions and the command line may all be saving."""
     try:
         (home() / "suites").mkdir(parents=True, exist_ok=True)
         with FileLock(home() / "suites" / ".lock"):
@@ -255,6 +256,7 @@ def locked() -> Iterator[None]:
 
 @contextmanager
 def new_folder(name: str, read_from: str = "questions.csv") -> Iterator[Path]:
+    """Yield a draft folder, which becomes the suite if `read_from` in it can then be loaded."""
     folder = folder_of(name)
     require_unused(name)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as aside:

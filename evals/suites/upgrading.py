@@ -9,7 +9,7 @@ from bakeoff.agents.runtime.files import write_whole
 
 
 def upgrade_saved_suites(home: Path) -> None:
-    """Call it before the store is opened, since only the store's version tells which release used this home."""
+    """Upgrade the suites of a home from 0.1.0. Call it before opening the store, whose version tells the release."""
     if _store_version(home / "bakeoff.sqlite") != 1:
         return
     for folder in home.glob("suites/*/"):

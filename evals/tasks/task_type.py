@@ -78,7 +78,7 @@ class SuiteFormat(ABC):
         return dict(suite.options)
 
     def outside_files(self, suite: Suite) -> dict[str, Path]:
-        """By SHA-256, the files that scoring needs and the store does not hold."""
+        """The files that scoring needs and the store does not hold, by their SHA-256."""
         return {}
 
     def fits_a_table(self, suite: Suite) -> bool:
@@ -118,11 +118,11 @@ class Scoring:
         return case.unanswerable
 
     def dialogue(self, trial: Trial) -> Sequence[Message]:
-        """The messages, where the whole conversation is the agent's work. Trace shows them as a chat."""
+        """A trial's messages, if the whole conversation is the agent's work. Trace shows them as a chat."""
         return ()
 
     def as_judged(self, trial: Trial) -> Trial:
-        """For a judge who weighs all of the agent's work: a conversation stands in place of its last reply."""
+        """The trial as a judge should see it: a whole conversation stands in place of its last reply."""
         messages = self.dialogue(trial)
         return replace(trial, answer=as_text(list(messages))) if messages else trial
 
@@ -155,7 +155,7 @@ class Presentation:
         return [TracePanel("Answer", trial.answer), TracePanel("Reference", self.reference(case))]
 
     def span_notes(self, case: Case, trial: Trial) -> dict[int, str]:
-        """By span id, what a trace should point out. It opens at the last of them."""
+        """What a trace should point out, by span id. It opens at the last of these spans."""
         return {}
 
     def pictures(self, suite: Suite) -> list[Picture]:
@@ -193,7 +193,7 @@ class TaskType(SuiteFormat, Scoring, Presentation):
         return validated(self.options_model, {**suite.options, **overrides}, where, form=True)
 
     def column_options(self, suite: Suite, variant: Variant, where: str) -> Any:
-        """Any option of a user's agent that is not the suite's is the agent's own."""
+        """The suite's options as a variant sets them. Any other option of a user's agent is the agent's own."""
         own = variant.architecture.is_custom
         names = self.options_model.model_fields
         return self.options(

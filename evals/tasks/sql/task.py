@@ -1,6 +1,7 @@
 """Questions answered by querying a SQLite database."""
 
 import shutil
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ class SqlOptions(Record):
 
 
 class _Table(SqlOptions):
-    """Beyond the options, these decide what passes, so they are the same for every architecture."""
+    """The [sql] table. Its further settings decide what passes, so they are the same for every architecture."""
 
     database: str = ""
     seconds: float = Field(default=5, gt=0, le=600)
@@ -131,7 +132,7 @@ class Sql(TaskType):
 
 def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: Path) -> tuple[str, ...]:
     """Refuses a reference that does not run, and warns of those that would mislead."""
-    doubts: dict[str, list[str]] = {}
+    doubts = defaultdict(list)
     misplaced = "Answers that look like queries belong in a column called sql"
     for case in cases:
         where = f"{file}, question {case.question[:60]!r}"
@@ -139,7 +140,7 @@ def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: P
             raise InputError(f"{where}, column ordered: write yes or no, or leave it empty.")
         if "sql" not in case.details:
             if any(answer.upper().startswith("SELECT ") and query_in(answer) for answer in case.answers):
-                doubts.setdefault(misplaced, []).append(case.id)
+                doubts[misplaced].append(case.id)
             continue
         try:
             expected = expected_rows(database, case)
@@ -148,11 +149,9 @@ def _try_references(database: ReadOnlyDatabase, cases: tuple[Case, ...], file: P
                 f"{where}, column sql: {error} Correct the query, or [sql] in suite.toml."
             ) from None
         if expected.empty:
-            doubts.setdefault("A reference query finds nothing, as many wrong ones would", []).append(case.id)
+            doubts["A reference query finds nothing, as many wrong ones would"].append(case.id)
         if expected.arbitrary and not expected.choices:
-            doubts.setdefault("A reference query's LIMIT cuts a tie, so other rows get no score", []).append(
-                case.id
-            )
+            doubts["A reference query's LIMIT cuts a tie, so other rows get no score"].append(case.id)
     return tuple(
         (Misreading if doubt == misplaced else str)(f"{doubt} ({len(ids)} in all): {', '.join(ids[:5])}.")
         for doubt, ids in doubts.items()

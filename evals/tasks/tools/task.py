@@ -122,7 +122,7 @@ class Tools(TaskType):
         answer, reference = super().trace_panels(case, trial)
         if (wanted := expected(case)) is None:
             return [answer, reference]
-        made = calls.first_calls(trial.spans, set(NEUTRAL) - needed(case))
+        made = calls.first_calls(trial.spans, NEUTRAL)
         return [
             TracePanel("Calls made", _written(made)),
             TracePanel("Calls expected", _written(wanted)),
@@ -132,7 +132,7 @@ class Tools(TaskType):
     def choice(self, case: Case, trial: Trial) -> tuple[str, str] | None:
         if (wanted := expected(case)) is None:
             return None
-        made = calls.first_calls(trial.spans, set(NEUTRAL) - needed(case))
+        made = calls.first_calls(trial.spans, NEUTRAL)
         # A crash is not a decision to call nothing, and must stay off the diagonal.
         return calls.label(wanted), calls.label(made) if trial.status == "ok" else "(failed)"
 
@@ -147,13 +147,13 @@ class Tools(TaskType):
             return ROUTED_AWAY
         if (wanted := expected(case)) is None:
             return ""
-        made = calls.first_calls(trial.spans, suite.trajectory.neutral)
+        made = calls.first_calls(trial.spans, set(suite.trajectory.neutral) - needed(case))
         scores = calls.score_calls(wanted, made, schemas(suite, case))
         return "" if scores["answer"].value else "wrong arguments" if scores["tool"].value else "wrong tool"
 
 
 def _completed(case: Case, where: str) -> Case:
-    """With its calls read, or its paths in the names that the model sees and ending in the reply."""
+    """Parse a case's calls, or give its paths the names that the model sees and make them end in the reply."""
     if "calls" in case.details:
         if case.paths or case.answers:
             raise InputError(f"{where}: give `calls` for one step, or an answer and trajectory, not both.")
@@ -171,7 +171,7 @@ def _completed(case: Case, where: str) -> Case:
 
 
 def _written(made: Sequence[calls.Call]) -> str:
-    """As a trace writes calls. One that failed has no arguments to score."""
+    """Write calls as a trace does. One that failed has no arguments to score."""
     return "\n".join(
         f"→ {name}({'failed' if arguments is None else json.dumps(arguments, ensure_ascii=False)})"
         for name, arguments in made
