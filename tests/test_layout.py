@@ -91,7 +91,24 @@ def test_pages_ask_the_workspace():
 
 def test_jobs_import_no_wording():
     jobs = [pair for pair in OURS if within(pair[0], ["bakeoff.evals.jobs"])]
-    assert [pair for pair in jobs if within(pair[1], ["bakeoff.evals.reporting"])] == []
+    assert [
+        pair for pair in jobs if within(pair[1], ["bakeoff.evals.reporting", "bakeoff.evals.gates"])
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern", "allowed"),
+    [
+        pytest.param(
+            "jobs", r"Semaphore|TaskGroup|gather\(\*|together\(", ["batch", "sessions"], id="one batch runner"
+        ),
+        pytest.param("service", r"getattr\(|__getattr__", [], id="a typed service"),
+    ],
+)
+def test_no_second_way_is_added(folder, pattern, allowed):
+    """A Playground session answers for its pairs at once, which is no batch."""
+    files = sorted((ROOT / "evals" / folder).rglob("*.py"))
+    assert [file.stem for file in files if re.search(pattern, file.read_text("utf-8"))] == allowed
 
 
 def test_only_the_service_starts_work_on_an_experiment():

@@ -76,6 +76,8 @@ def check_json(check: Check) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class Measured:
+    """One cell's results, beside the trials that it should have."""
+
     results: Results
     cell: CellKey
     # How many trials it should have, by question.
@@ -89,7 +91,7 @@ class Measured:
         return filled, sum(lacking.values())
 
     def served(self, column: str) -> list[Any]:
-        """An outage says nothing of the agent's speed or appetite."""
+        """A column of its trials, without those that a service failed, which say nothing of its speed or cost."""
         trials = self.results.trials.iloc[self.results.rows(self.cell)]
         return list(trials.loc[trials["status"] != "provider_error", column])
 
@@ -110,7 +112,7 @@ class Measured:
 def at_least(
     cell: Measured, score: str, questions: Collection[str], least: float, *, by_labels: bool
 ) -> Check:
-    """With `by_labels`, people's labels speak of this score, and count once there are any."""
+    """Check that a cell's mean score is at least `least`. With `by_labels`, people's labels correct it."""
     gate = f"fail-under {score}"
     results = cell.results
     scores, missing = cell.at_the_worst(score, questions)
@@ -145,7 +147,7 @@ def at_least(
 def pass_k_at_least(
     cell: Measured, score: str, questions: Collection[str], k: int, least: float, *, by_labels: bool
 ) -> Check:
-    """A missing score is a failure, and so is a question on which a person labelled an answer wrong."""
+    """Check a cell's pass^k. A missing score fails its question, as does an answer that a person labelled wrong."""
     gate = f"fail-under pass_{k}"
     scores, missing = cell.at_the_worst(score, questions)
     if failed := cell.too_few(gate, missing, sum(map(len, scores.values()))):
@@ -166,6 +168,7 @@ def pass_k_at_least(
 
 
 def all_pass(cell: Measured, score: str, part: Slice, ids: Sequence[str], *, by_labels: bool) -> Check:
+    """Check that every trial of a slice's questions scored 1."""
     scores, missing = cell.at_the_worst(score, ids)
     failed = _short_of_one(cell, {id: scores.get(id, [0.0]) for id in ids}, by_labels)
     asked = f"{counted(len(ids), 'question')} with {part}"
@@ -239,7 +242,7 @@ def against_baseline(
     *,
     by_labels: bool,
 ) -> Check:
-    """`before` has the baseline's scores for the questions that both runs share."""
+    """Check that a cell has not fallen. `before` has the baseline's scores for the questions that both share."""
     gate = f"baseline {score}"
     results = cell.results
     scores, missing = cell.at_the_worst(score, questions)

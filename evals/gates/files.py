@@ -22,7 +22,7 @@ _MARKS = {"passed": "✅", "failed": "❌", "skipped": "⏭️"}
 
 
 def junit(title: str, checks: Sequence[Check]) -> str:
-    """A test case for each gate and cell."""
+    """Write the checks as JUnit XML, with a test case for each gate and cell."""
     outcomes = Counter(check.outcome for check in checks)
     counts = {
         "tests": len(checks),
@@ -140,7 +140,7 @@ def _cut(text: str, most: int) -> str:
 def markdown(
     title: str, checks: Sequence[Check], notes: Sequence[str] = (), rows: Sequence[Mapping[str, str]] = ()
 ) -> str:
-    """Failed checks come before the others, so that they are never what a long summary loses."""
+    """Write the summary for a pull request. Failed checks come first, so that a long summary never loses them."""
     failed = [check for check in checks if check.passed is False]
     made = counted(sum(check.passed is not None for check in checks), "check")
     outcome = f"❌ {len(failed):,} of {made} failed" if failed else f"✅ {made} passed"
@@ -164,7 +164,7 @@ def _table(rows: Sequence[Mapping[str, str]]) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    """Nothing in it can become markup, a link or a mention."""
+    """Escape text so that nothing in it can become markup, a link or a mention."""
     text = excerpt(_NOT_XML.sub("", text), LONGEST_TEXT)
     text = re.sub(r"[\\`*_\[\]<>|~#$&]|^[-+=]|(?<=^\d)[.)](?= )", r"\\\g<0>", text)
     # A backslash does not stop GitHub from linking these. A space with no width does.

@@ -30,9 +30,9 @@ def open_gate(
     of: Experiment | None = None,
     stale: Sequence[Doubt] = (),
 ) -> Gate:
-    """`ids` are the questions that are run, and `of` is the experiment if it is stored already.
+    """Make the gate for a run of the questions `ids`.
 
-    `stale` has the cells whose code has changed since their trials ran.
+    `of` is the experiment if it is stored already, and `stale` has its cells whose code has changed since they ran.
     """
     if of and (settings.baseline or "").strip() == of.name:
         raise InputError("An experiment cannot be its own baseline.")

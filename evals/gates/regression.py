@@ -26,7 +26,7 @@ def too_far(change: float, max_drop: float) -> bool:
 
 
 def confirmed_worse(change: Difference) -> bool:
-    """No allowance is made for other cells, so that a cell's result does not depend on its neighbours."""
+    """Whether a fall is significant. Other cells are not allowed for, so they cannot change this one's result."""
     return change.mean < -NOISE and change.p_value <= ALPHA
 
 
@@ -50,6 +50,6 @@ def false_alarm_chance(baseline: Questions, replicates: int, max_drop: float, *,
 
 
 def replicates_needed(baseline: Questions, max_drop: float) -> int | None:
-    """How many, in both runs, would make a false alarm rare. None if no allowed number would."""
+    """How many replicates, in both runs, would make a false alarm rare. None if no allowed number would."""
     counts = range(1, MOST_REPLICATES + 1)
     return next((n for n in counts if false_alarm_chance(baseline, n, max_drop, both=True) <= RARE), None)

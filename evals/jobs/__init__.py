@@ -1,1 +1,1 @@
-"""One trial, the schedule, and the job that runs a grid."""
+"""The batch runner, the schedules, the ledger and each kind of job."""

@@ -33,9 +33,10 @@ class Queue(Generic[T]):
 
 @dataclass
 class Batch(Generic[T]):
-    """`do` returns why a piece's service failed it, an empty text if it did not, or None if it needed none.
+    """Runs `do` on each piece of work in its queues.
 
-    A service that fails too often in a row, or raises ModelUnavailable, is given up, and the others carry on. Any
+    `do` returns why a piece's service failed it, an empty text if it did not, or None if it needed no service. A
+    service that fails too often in a row, or raises ModelUnavailable, is given up, and the others carry on. Any
     other ProviderError, such as the spending cap, ends the batch once the pieces under way have been stored.
     """
 
@@ -59,7 +60,7 @@ class Batch(Generic[T]):
         self._changed = asyncio.Event()
 
     async def run(self, queues: Sequence[Queue[T]]) -> None:
-        """Raises ProviderError if any work is left undone."""
+        """Work through the queues. Raises ProviderError if any work is left undone."""
         self._workers = sum(queue.workers for queue in queues)
         await together(self._work(queue, place) for queue in queues for place in range(queue.workers))
         if self._ending:

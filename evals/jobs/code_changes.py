@@ -49,7 +49,7 @@ def _changed_suite(store: Store, experiment: Experiment) -> str:
 
 
 def stale_cells(store: Store, experiment: Experiment) -> list[Doubt]:
-    """A gate speaks of today's code, so it cannot pass these."""
+    """A doubt for each cell whose code has changed since it ran. A gate speaks of today's code, so fails these."""
     had = served(store, experiment.id)
     if had and (changed := _changed_suite(store, experiment)):
         return [Doubt(f"{changed} Start a new run.", frozenset(had))]

@@ -24,7 +24,7 @@ REPORT_EVERY_S = 0.4
 
 
 class ExperimentJob(Job):
-    """Creating one takes the experiment's lease, or raises Busy. `run` gives it back."""
+    """A job that holds an experiment's lease from its creation, which may raise Busy, until `run` ends."""
 
     def __init__(self, store: Store, experiment_id: str, credentials: Credentials, shared: Shared) -> None:
         self.store = store
@@ -60,14 +60,14 @@ class ExperimentJob(Job):
         return replace(super().status(), doing="", experiment=self.store.get(self.id))
 
     def warn(self, topic: str, warning: str) -> None:
-        """A lasting note on how far the experiment's numbers can be trusted."""
+        """Store a lasting note on how far the experiment's numbers can be trusted. An empty one settles its topic."""
         self.record(warnings=self.store.get(self.id).provenance.warnings | {topic: warning})
 
     def record(self, **facts: Any) -> None:
         self.store.update(self.id, provenance=self.store.get(self.id).provenance.changed(**facts))
 
     def record_sent(self, model: ChatModel, *, judge: bool = False) -> None:
-        """Keeps the record true as a service refuses settings. It costs nothing while they stay the same."""
+        """Record the settings that a model is really sent, and warn of any that its service refused."""
         if model.label == OWN_MODEL:
             return
         name = f"{model.label} (judge)" if judge and model.label in self.plan.models else model.label

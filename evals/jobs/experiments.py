@@ -33,7 +33,7 @@ _PACKAGES = (
 def create_experiment(
     store: Store, plan: Plan, suite: Suite, credentials: Credentials, name: str | None = None, owner: str = ""
 ) -> Experiment:
-    """Nothing is stored unless the plan and its services pass their checks."""
+    """Check a plan and its services and, if they pass, store a new experiment."""
     if name is not None:
         store.check_name(name)
     plan = with_own_row(completed(plan), suite)
@@ -76,6 +76,7 @@ def _extras(plan: Plan) -> list[str]:
 
 
 def scorable(experiment: Experiment) -> Plan:
+    """The plan by which an experiment can be scored again. Raises InputError if it has none."""
     plan = experiment.scoring_plan or runnable(experiment)
     if experiment.provenance.origin:
         # Code runs only if this person names it.
@@ -85,6 +86,7 @@ def scorable(experiment: Experiment) -> Plan:
 
 
 def runnable(experiment: Experiment) -> Plan:
+    """The plan by which an experiment can run more trials. Raises InputError if it cannot."""
     if experiment.logged:
         raise InputError(
             f"'{experiment.name}' holds logged answers. It can be scored and compared, but not run or gated."
@@ -108,7 +110,7 @@ def completed(plan: Plan) -> Plan:
 
 
 def prompt_versions(plan: Plan, kind: TaskType) -> dict[str, str]:
-    """Of the built-in prompts that some column uses and does not override."""
+    """The version of each built-in prompt that some column uses and does not override."""
     return {
         name: fingerprint(prompt.text)[:8]
         for label, architecture in architectures_of(plan, kind.options_model.model_fields).items()

@@ -54,6 +54,8 @@ class _Pace:
 
 @dataclass
 class _Run:
+    """The state of one start or resume of an experiment."""
+
     job: ExperimentJob
     cases: dict[str, Case]
     runners: dict[CellKey, Runner]
@@ -67,7 +69,7 @@ class _Run:
     foreign_models: set[str] = field(default_factory=set)
 
     async def run_trial(self, key: TrialKey) -> str:
-        """Returns why its service failed it, if it did."""
+        """Run and store one trial. Returns why its service failed it, if it did."""
         job = self.job
         await job.ledger.wait_for_room()
         if job.ledger.account.cap_usd and job.ledger.account.cap_usd == self.unmetered_cap_usd:
@@ -82,7 +84,7 @@ class _Run:
         return trial.error if trial.status == "provider_error" else ""
 
     async def _run_and_store(self, key: TrialKey) -> Trial:
-        """A trial that a fatal failure or the cap cut short is not stored, so a plain resume runs it again."""
+        """Run, score and store a trial. One that a fatal failure or the cap cut short is left for a resume."""
         job = self.job
         (model, architecture, case_id, replicate) = key
         runner = self.runners[model, architecture]
@@ -143,7 +145,7 @@ class _Run:
         )
 
     async def _charge_own_calls(self, trial: Trial, tracer: Tracer) -> None:
-        """Calls that an agent makes with a client of its own do not pass the ledger, and are known only afterwards."""
+        """Charge for calls that an agent made with a client of its own, which did not pass the ledger."""
         usd: float | None = 0.0
         if trial.model == OWN_MODEL:
             usd = trial.cost_usd
@@ -197,7 +199,7 @@ class _Run:
 
 
 def _server_of(key: TrialKey) -> str:
-    """Agents that bring their own model share a row, but fail apart."""
+    """The service that a trial's failure counts against. An agent with its own model is a service by itself."""
     return key[1] if key[0] == OWN_MODEL else key[0]
 
 
@@ -208,7 +210,7 @@ async def run_trials(
     loan: Loan | None = None,
     schedule: MakeSchedule = FullGrid,
 ) -> None:
-    """`schedule` orders the trials, unless the plan is a race."""
+    """Run the trials that are left. `schedule` orders them, unless the plan is a race."""
     store = job.store
     plan = job.plan
     began = perf_counter()

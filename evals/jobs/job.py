@@ -73,7 +73,7 @@ class Job:
         )
 
     async def run(self, work: Callable[[Self], Awaitable[Any]]) -> BaseException | None:
-        """Cancel it to stop. What `work` returns is the result; this returns the ending."""
+        """Do the work, and return what ended it early, if anything did. Cancel it to stop."""
         task = asyncio.ensure_future(work(self))
         try:
             await self._watch(task)

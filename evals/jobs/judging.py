@@ -48,7 +48,7 @@ async def _verdict_of(asking: Awaitable[S], context: TrialContext) -> S:
 
 
 def answers_for(store: Store, id: str, suite: Suite, rubric: Rubric) -> dict[str, list[int]]:
-    """By question, the trials that the judge would be asked about."""
+    """The ids of the trials that a rubric's judge would be asked about, by question."""
     reference_of = find_task_type(suite.kind).reference
     found: dict[str, list[int]] = {
         case.id: [] for case in suite.cases if not rubric.reference or reference_of(case)

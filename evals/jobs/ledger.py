@@ -86,12 +86,12 @@ class Ledger:
                 self._settling = asyncio.create_task(self._settle_soon())
 
     async def wait_for_room(self) -> None:
-        """Before work that would be wasted if its calls were refused. Raises CapReached."""
+        """Wait for room under the limits, before work that a refused call would waste. Raises CapReached."""
         if self.account.cap_usd or self.account.loan:
             await self._admit(self.account.loan)
 
     async def close(self) -> None:
-        """Whatever cannot be stored now stays set aside, and the next ledger charges it."""
+        """Charge the calls that have ended. Any that cannot be stored stay set aside, for the next ledger to charge."""
         if not self._lease:
             return
         if self._settling:
@@ -158,7 +158,7 @@ class Ledger:
                 self._settle()
 
     def _charge_the_dead(self) -> None:
-        """The calls of a process that was killed may all have been billed."""
+        """Charge what killed processes had set aside, since their calls may all have been billed."""
         holds = self._store.spending.holds()
         dead = {holder for holder in {*holds.values()} - {self._id} if not self._store.is_leased(holder)}
         for hold, holder in holds.items():

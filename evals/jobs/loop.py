@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    """For a process that Bakeoff owns: it changes the garbage collector's settings for good."""
+    """Run a coroutine in a process that Bakeoff owns. It changes the garbage collector's settings for good."""
     # A full collection over the imported libraries stalls every trial for a tenth of a second.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)

@@ -58,13 +58,13 @@ def architectures_of(plan: Plan, suite_options: Collection[str] = ()) -> dict[st
 
 
 def known_prompts() -> dict[str, Prompt]:
-    """Those of every bundled architecture, on every kind of suite."""
+    """The prompts of every bundled architecture, on every kind of suite."""
     pairs = product(ARCHITECTURES.values(), TASK_TYPES.values())
     return dict(ChainMap(*(architecture.prompts(kind.harness.toolbox) for architecture, kind in pairs)))
 
 
 def check_plan(plan: Plan, suite: Suite, credentials: Credentials) -> dict[str, bool]:
-    """Raises InputError. Returns every model that the run uses, and whether it must call tools."""
+    """Check a plan against its suite. Returns every model that it uses, and whether that must call tools."""
     check_size(plan, suite)
     kind = find_task_type(suite.kind)
     architectures = {label: architecture_of(plan, suite, label) for label in plan.architectures}
@@ -119,7 +119,7 @@ def check_prices(plan: Plan, models: Iterable[str]) -> None:
 
 
 def preflight(plan: Plan, suite: Suite, credentials: Credentials) -> None:
-    """Raises InputError for a bad plan, and ProviderError, listing every problem, for a service."""
+    """Check all that a run needs. Raises InputError for a bad plan, and ProviderError for its services."""
     require(check_models(check_plan(plan, suite, credentials), credentials))
     _check_files(plan, suite, credentials)
     if plan.web == "tavily" and find_task_type(suite.kind).searches_web:
@@ -127,7 +127,7 @@ def preflight(plan: Plan, suite: Suite, credentials: Credentials) -> None:
 
 
 def _check_files(plan: Plan, suite: Suite, credentials: Credentials) -> None:
-    """A user's own agent may read the files itself. If it sends one to a model that cannot, that trial is missing."""
+    """Refuse a model that cannot take the questions' files. A user's own agent may read the files itself."""
     types = {file.media_type for case in sample(suite.cases, plan.limit, plan.seed) for file in case.files}
     own = all(plan.variant(label).architecture.is_custom for label in plan.architectures)
     models = [] if own else [*plan.row_models]
@@ -143,12 +143,15 @@ def _check_files(plan: Plan, suite: Suite, credentials: Credentials) -> None:
 
 
 def require(findings: list[Finding]) -> None:
+    """Raise ProviderError, listing every problem that waiting would not cure."""
     lasting = [finding for finding in findings if not finding.ok and not finding.may_pass]
     if problems := [f"{finding.subject}: {finding.message}" for finding in lasting]:
         raise ProviderError("\n".join(problems), fatal=True)
 
 
 def check_models(models: dict[str, bool], credentials: Credentials) -> list[Finding]:
+    """Try each model, and its tool calling too where `models` says True."""
+
     def check(name: str) -> Finding:
         spec = ModelRef.parse(name)
         settings = settings_for(spec, CallSettings(max_tokens=AUTOMATIC), credentials)
@@ -195,5 +198,5 @@ def _check_tavily(credentials: Credentials) -> Finding:
 
 
 async def require_models(names: Iterable[str], credentials: Credentials) -> None:
-    """For a job, which must not hold up the event loop."""
+    """Raise unless these models are ready, without holding up the event loop."""
     require(await asyncio.to_thread(check_models, dict.fromkeys(names, False), credentials))

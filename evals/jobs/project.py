@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 2**20
 
 
 def projects_of(plan: Plan) -> dict[str, Project]:
-    """By each column's `code_name`."""
+    """The project of each column, by its `code_name`."""
     found = {}
     once = cache(_project_of)
     for label, architecture in architectures_of(plan).items():
@@ -30,7 +30,7 @@ def projects_of(plan: Plan) -> dict[str, Project]:
 
 
 def _project_of(code: Sequence[Path]) -> Project:
-    """`code` is an agent's file and those that it imports. With none, the project is the working folder."""
+    """The commit and files around `code`, an agent's file and its imports. With no code, the working folder's."""
     folder = code[0].parent if code else Path.cwd()
     commit = "".join(_git(folder, "rev-parse", "--verify", "HEAD")).strip()
     if not commit:
@@ -59,7 +59,7 @@ def _versions(files: Sequence[Path], folder: Path) -> dict[str, str]:
 
 
 def _git(folder: Path, *arguments: str) -> list[str]:
-    """Its output, split at nulls. Empty where there is no git, or no repository."""
+    """Run git and return its output, split at nulls. Empty where there is no git, or no repository."""
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     with suppress(OSError, subprocess.SubprocessError):
         done = subprocess.run(command, capture_output=True, check=True, timeout=10, stdin=subprocess.DEVNULL)

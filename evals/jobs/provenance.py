@@ -1,4 +1,4 @@
-"""Record what each sitting of an experiment ran with, and warn where two of them differ."""
+"""Record what each start or resume of an experiment ran with, and warn where two of them differ."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -15,7 +15,7 @@ from bakeoff.evals.trial.scorecard import Scorecard
 
 
 def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Scorecard) -> None:
-    """Call it once the runners are prepared, before their first trial."""
+    """Record the code, endpoints and scorers in use. Call it once the runners are prepared, before any trial."""
     code = code_versions(job.plan)
     had = served(job.store, job.id)
     # A column that has all its trials runs no more, so its code may have changed since.
@@ -52,13 +52,13 @@ def judge_facts(job: ExperimentJob, scorers: Iterable[Scorer]) -> dict[str, str 
 
 
 def record_versions(job: ExperimentJob, facts: Mapping[str, str | None], after: int | None) -> None:
-    """Each version is kept with how many trials came before it, or None where it scored old trials again.
+    """Record versions, and warn of any that changed part-way through.
 
-    One that came after 0 trials stands for them all.
+    `after` is how many trials came before them, or None if they scored old trials again. 0 stands for all trials.
     """
     versions = dict(job.store.get(job.id).provenance.versions)
     for fact, version in facts.items():
-        # A sitting that stored nothing has left no mark.
+        # A version under which nothing was stored is forgotten.
         kept = [each for each in versions.get(fact, []) if after is None or (each.after or 0) < after]
         versions[fact] = kept if kept and kept[-1].value == version else [*kept, Version(version, after)]
         used = list(dict.fromkeys(str(each.value) for each in versions[fact]))
@@ -68,7 +68,7 @@ def record_versions(job: ExperimentJob, facts: Mapping[str, str | None], after: 
 
 
 def warn_of_mixed_scorers(job: ExperimentJob, coming: Collection[Scorer] = ()) -> None:
-    """Among the stored scores, and between them and those that `coming` will give."""
+    """Warn if one score has two scorers, among the stored scores and those that `coming` will give."""
     labels = job.store.trials.scorers(job.id)
     # Of two that do the same job, such as the judge and the match, only the first is ever asked.
     in_charge = {(scorer.name, family_of(scorer.label)): scorer for scorer in reversed(list(coming))}

@@ -20,7 +20,7 @@ RETRY_AFTER = 8
 
 
 class RaceSchedule:
-    """It starts from the stored trials alone, so a resumed or extended run needs no other record."""
+    """Hands out a race's trials. It starts from the stored trials alone, so a resume needs no other record."""
 
     def __init__(self, job: ExperimentJob, case_ids: list[str], retry_errors: bool = False) -> None:
         self._job = job

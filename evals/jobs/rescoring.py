@@ -39,7 +39,7 @@ _ALWAYS_GIVEN = ("answer", "trajectory")
 
 
 def built_in_scores(suite: Suite) -> list[str]:
-    """Those that every run on the suite gives, unasked."""
+    """The scores that every run on the suite gives, unasked."""
     names = [*_ALWAYS_GIVEN, *(scorer.name for scorer in find_task_type(suite.kind).scorers)]
     if any(case.rubric for case in suite.cases):
         names.append(QuestionRubric.name)
@@ -50,7 +50,7 @@ def built_in_scores(suite: Suite) -> list[str]:
 
 @dataclass(frozen=True)
 class Rescoring:
-    """`judge` alone scores answers again; with `scores` or `rubrics`, it gives only those."""
+    """What to score again. `judge` alone scores the answers; with `scores` or `rubrics`, it gives only those."""
 
     judge: str | None = None
     # Any score that the experiment has, by name, or a further one as in a plan.
@@ -77,7 +77,7 @@ class Rescoring:
         return self.judge_prompt is not None or (bool(self.judge) and not self.scores and not self.rubrics)
 
     def with_rubrics_of(self, experiment: Experiment) -> "Rescoring":
-        """A score that names one of the experiment's rubrics stands for its wording."""
+        """The same request, with each score that names one of the experiment's rubrics replaced by that rubric."""
         had = experiment.rubrics
         named = {name: had[name].model_dump(mode="json") for name in self.scores if name in had}
         return replace(self, scores=[s for s in self.scores if s not in had], rubrics=named | self.rubrics)
@@ -91,7 +91,7 @@ class Rescoring:
         return names
 
     def wants(self, scorer: Scorer) -> bool:
-        """A change of judge is nothing to a kind's own answer scorer."""
+        """Whether this scorer is to run. A change of judge does not rerun a task type's own answer scorer."""
         if scorer.name == "answer" and "answer" not in self.scores:
             return self._rejudges and isinstance(scorer, JudgedScorer | MatchedAnswer)
         return scorer.name in self.names()
@@ -168,7 +168,7 @@ def _uses_judge(reference: ScorerRef, plan: Plan) -> bool:
 
 
 async def rescore(job: ExperimentJob, rescoring: Rescoring) -> int:
-    """Returns how many of the judge's scores an earlier try had stored."""
+    """Score an experiment again. Returns how many of the judge's scores an earlier try had stored."""
     rescoring = rescoring.with_rubrics_of(job.experiment)
     names = sorted(rescoring.names())
     suite = await asyncio.to_thread(job.store.suite, job.experiment, documents=True)
@@ -242,7 +242,7 @@ def _record_plan(job: ExperimentJob, plan: Plan) -> None:
 
 
 def _settle_warnings(job: ExperimentJob, names: Sequence[str]) -> None:
-    """An earlier try may have been of fewer scores than this one."""
+    """Clear the warnings left by unfinished tries at any of these scores."""
     for topic, warning in job.store.get(job.id).provenance.warnings.items():
         act, *scores = topic.split()
         if warning and act == "rescoring" and {*scores} <= {*names}:
@@ -250,12 +250,14 @@ def _settle_warnings(job: ExperimentJob, names: Sequence[str]) -> None:
 
 
 def _record_rubrics(job: ExperimentJob, rubrics: dict[str, Rubric]) -> None:
-    """Beside the plan, which cannot hold them if it has no judge."""
+    """Store rubrics in the provenance, since a plan with no judge cannot hold them."""
     if rubrics:
         job.record(rubrics=rubrics)
 
 
 async def rejudge_missing(job: ExperimentJob, suite: Suite, scorecard: Scorecard) -> None:
+    """Ask the judge again for each score that it failed to give."""
+
     def unjudged(stored: StoredTrial, scorer: Scorer) -> bool:
         scores = map(stored.trial.scores.get, scorecard.names.given.get(scorer.name) or [scorer.name])
         return any(score and score.value is None and is_judged(score.scorer) for score in scores)

@@ -71,7 +71,7 @@ MakeSchedule = Callable[[Plan, Sequence[str], Sequence[EndpointQueue], Collectio
 def running_order(
     cells: Sequence[CellKey], case_ids: Sequence[str], replicates: int, block: int
 ) -> Iterator[TrialKey]:
-    """Every cell does a question before any does the next, and every question before any replicate."""
+    """Order trials so that each cell does a question before any does the next, and all before any replicate."""
     rows = {model: deque(label for other, label in cells if other == model) for model, _ in cells}
     for replicate, start in product(range(1, replicates + 1), range(0, len(case_ids), block)):
         for (model, labels), case_id in product(rows.items(), case_ids[start : start + block]):

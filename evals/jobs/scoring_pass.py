@@ -1,4 +1,4 @@
-"""Once through an experiment's stored trials, and how one that was cut short goes on without paying twice."""
+"""One pass of scoring over an experiment's stored trials, which can resume without paying twice."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ from bakeoff.evals.trial.scorecard import Scorecard
 
 
 def setup_of(store: Store, experiment: Experiment, scorer: str, address: str) -> str:
-    """What must be the same for a pass to carry on from an earlier one."""
+    """A fingerprint of what must be the same for a pass to carry on from an earlier one."""
     # A resume may have scored its trials at another address.
     ran = None if experiment.logged else store.trials.rows(experiment.id, ["max(id)"]).fetchone()[0]
     return fingerprint(scorer, address, ran)
@@ -46,7 +46,7 @@ def already_judged(job: ExperimentJob, scorers: Iterable[Scorer], *, afresh: boo
 
 
 def scores_to_store(job: ExperimentJob, scorecard: Scorecard, trial: Trial) -> Trial:
-    """The trial with a failure under each of a function's scores. Stored failures get any that is new.
+    """Give a failed trial each score that a user's function returns, and give stored failures any new one.
 
     Otherwise a score from a dict would leave out the trials that failed, and flatter the agent.
     """
@@ -64,7 +64,7 @@ def scores_to_store(job: ExperimentJob, scorecard: Scorecard, trial: Trial) -> T
 
 @dataclass
 class Pass:
-    """A score with a value is never replaced by one without."""
+    """Gives the `wanted` scores to each stored trial. A score with a value is never replaced by one without."""
 
     job: ExperimentJob
     suite: Suite

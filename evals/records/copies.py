@@ -22,7 +22,7 @@ def wording(question: str) -> str:
 
 
 def question_key(case: Case) -> str:
-    """Equal for copies of a question. A case with no text, as in some imported files, is a copy of nothing."""
+    """A key that copies of a question share. A case with no text, as in some imported files, is a copy of nothing."""
     given = case.model_dump(mode="json", exclude={"question", *_UNSEEN})
     given["details"] = {
         name: value for name, value in given["details"].items() if name not in _UNSEEN_DETAILS

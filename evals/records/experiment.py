@@ -48,12 +48,12 @@ class Experiment:
 
     @property
     def latest_versions(self) -> dict[str, str | None]:
-        """Of the code and the endpoints that it last ran with."""
+        """The versions of the code and the endpoints that it last ran with."""
         return {fact: versions[-1].value for fact, versions in self.provenance.versions.items()}
 
     @property
     def rubrics(self) -> dict[str, Rubric]:
-        """Those that it was run with or later scored by, as last worded."""
+        """The rubrics that it was run with or later scored by, as last worded."""
         worded = self.provenance.rubrics
         planned = self.plan.rubrics if self.plan else {}
         # Oldest first. Once any is given later, that record has them all.
@@ -71,7 +71,7 @@ class Experiment:
 
     @property
     def scoring_plan(self) -> Plan | None:
-        """What it is scored by. Of a log's, only the judge and the scores mean anything."""
+        """The plan that it is scored by. For a log, only the judge and the scores in it mean anything."""
         if not self.logged:
             return self.plan
         return self.provenance.scoring or Plan(suite=self.suite, architectures=("log:answers",))
@@ -83,7 +83,7 @@ class Experiment:
 
     @property
     def race_margin(self) -> float | None:
-        """None unless it is a race, or was imported from one."""
+        """The race's margin. None unless it is a race, or was imported from one."""
         if self.plan:
             return self.plan.margin if self.plan.race else None
         return self.provenance.race_margin

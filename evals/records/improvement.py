@@ -26,7 +26,7 @@ class Request(Record):
 
     @property
     def id(self) -> str:
-        """Asking for the same again resumes it, and never gives it a second go at the held-out questions."""
+        """The same for the same request, so that asking again resumes and gets no second try at held-out questions."""
         return fingerprint("improve", self.model_dump(mode="json"))
 
 

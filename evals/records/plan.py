@@ -92,7 +92,7 @@ class Plan(Record):
 
     @model_validator(mode="after")
     def _check_variants(self, info: ValidationInfo) -> Self:
-        """The rules for new input do not apply to what is stored: a plan in JSON, or the one being revised."""
+        """Check the columns of new input, but not a stored plan's or those that a revision leaves unchanged."""
         if info.mode == "json":
             return self
         before: Plan | None = info.context
@@ -122,16 +122,16 @@ class Plan(Record):
 
     @property
     def may_shrink(self) -> bool:
-        """Before a run: whether a file that has not been loaded could turn out to need one row, and not all."""
+        """Whether it may need fewer trials, since a user's agent may turn out not to take the row's model."""
         unloaded = (self.variant(cell.label).architecture for cell in self.cells() if cell.model != OWN_MODEL)
         return len(self.models) > 1 and any(agent.is_custom for agent in unloaded)
 
     def _runs_once(self, label: str) -> bool:
-        """Before a run no file has been loaded, but a URL is known not to take the row's model."""
+        """Whether a column takes no row's model. That is known of a URL even before any file is loaded."""
         return label in self.own_model or not self.models or self.variant(label).architecture.is_url
 
     def cells(self) -> list[Cell]:
-        """Row by row. Nothing else may assume that every model meets every architecture."""
+        """The grid's cells, row by row. Nothing else may assume that every model meets every architecture."""
         return [
             Cell(model, self.settings_of(model), label, self.variant(label))
             for model in self.models
@@ -232,7 +232,7 @@ def make_plan(**settings: Any) -> Plan:
 
 
 def read_plan(path: Path, folder: Path, /, **overrides: Any) -> Plan:
-    """Paths in the file are relative to `folder`."""
+    """Read an experiment's TOML file, whose paths are relative to `folder`."""
     settings = read_toml(path)
     if "unprotected" in settings:
         raise InputError(f"{path.name}: a file cannot ask to run code unprotected. Delete that line.")

@@ -24,16 +24,17 @@ _Seller = tuple[str, Any]
 
 
 def prices_of(plan: Plan | None) -> dict[str, Price]:
-    """The plan's own, over those in the user's settings."""
+    """The plan's prices, over those in the user's settings."""
     return read_settings().prices | (plan.prices if plan else {})
 
 
 def own_price(model: str, prices: Mapping[str, Price]) -> Price | None:
-    """The row's, else that of its model, which serves for all the model's rows."""
+    """The price that the user gave for this row, or else for its model."""
     return prices.get(model) or prices.get(ModelRef.stored(model).plain)
 
 
 def is_free(model: str, prices: Mapping[str, Price]) -> bool:
+    """Whether calls to this model cost nothing, as a local model's do."""
     row = ModelRef.stored(model)
     if own_price(model, prices) or (row.provider in RESERVED and PROVIDERS[row.provider].seller):
         return False
@@ -82,7 +83,7 @@ def _listed_rates(name: str, seller: _Seller, tier: str, period: float) -> list[
 
 
 def _listed_cost(name: str, seller: _Seller, tier: str, tokens: Sequence[int]) -> float | None:
-    """`tokens` are the fresh input, the input read from the cache, that written to it, and the output."""
+    """Ask the price list for a call's cost. `tokens` are fresh input, cache reads, cache writes and output."""
     import genai_prices
 
     fresh, cached, written, output = tokens
@@ -125,7 +126,7 @@ def _surcharges(usage: Usage) -> tuple[int, str]:
 def exact_or_estimate(
     calls: Sequence[tuple[str, Usage]], uncounted: Sequence[tuple[str, Usage]], prices: Mapping[str, Price]
 ) -> tuple[float | None, float | None]:
-    """The cost of the answered `calls`, or if that is not the whole, the most that they and the `uncounted` cost."""
+    """Return the exact cost of the calls and None or, if some gave no count, None and an upper bound."""
     if not uncounted or total_cost(uncounted, prices) == 0:
         return total_cost(calls, prices), None
     return None, total_cost([*(call for call in calls if call[1].counted), *uncounted], prices)

@@ -64,7 +64,7 @@ def read_settings() -> Settings:
 
 
 def holds_secret(address: str) -> bool:
-    """Whether it has a password or a query, which may be a key."""
+    """Whether an address has a password or a query, which may be a key."""
     return bool(re.match(r"\w+://[^/]*@", address)) or "?" in address
 
 
@@ -83,7 +83,7 @@ def remove_endpoint(name: str) -> None:
 
 
 def _change_endpoints(old: str | None, new: dict[str, Server]) -> None:
-    """The rest of the file stays as the user wrote it."""
+    """Replace the endpoint `old` with `new` in settings.toml, leaving the rest as the user wrote it."""
     import tomlkit
 
     from bakeoff.agents.models.providers import PROVIDERS

@@ -18,7 +18,7 @@ _NAMED = 12
 
 
 class LoggedAnswer(NamedTuple):
-    """A logged answer's further columns are its own, since one question may be asked on many days."""
+    """A logged answer, to slice by. It has further columns of its own, since a question may be asked on many days."""
 
     # These four are its question's.
     id: str
@@ -57,7 +57,7 @@ def _slices_with(case: Sliceable, with_tags: bool) -> list[Slice]:
 
 
 def every_slice(cases: Collection[Sliceable]) -> dict[Slice, list[str]]:
-    """Each one's question ids. Tags come first, then routes, then the further columns."""
+    """The question ids of every slice. Tags come first, then routes, then the further columns."""
     found: dict[Slice, dict[str, None]] = {}
     seen: set[str] = set()
     for case in cases:
@@ -70,7 +70,7 @@ def every_slice(cases: Collection[Sliceable]) -> dict[Slice, list[str]]:
 
 
 def slices_of(cases: Collection[Sliceable]) -> dict[Slice, list[str]]:
-    """Those worth offering: they leave some question out, and their column sorts questions into groups."""
+    """The slices worth offering: they leave some question out, and their column sorts questions into groups."""
     found = every_slice(cases)
     values = Counter(part.column for part in found)
     grouping = {
@@ -101,7 +101,7 @@ def find_column(name: str, cases: Collection[Sliceable]) -> str:
 
 
 def find_slice(text: str, cases: Collection[Sliceable]) -> Slice:
-    """`text` is COLUMN=VALUE, or a tag alone."""
+    """Find the slice that a user typed, as COLUMN=VALUE or as a tag alone."""
     found = every_slice(cases)
     if (tag := Slice(TAG, text.strip().lower())) in found:
         return tag

@@ -23,7 +23,7 @@ TrialKey = tuple[str, str, str, int]
 
 @dataclass(frozen=True)
 class Score:
-    """`value` runs from 0 to 1. None is missing, which is never the same as 0."""
+    """One score of one trial. `value` runs from 0 to 1. None is missing, which is never the same as 0."""
 
     value: float | None
     reason: str = ""

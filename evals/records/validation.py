@@ -32,7 +32,7 @@ def problem_text(problem: ErrorDetails) -> str:
 
 
 def validated(model: type[M], values: Any, where: str, context: Any = None, *, form: bool = False) -> M:
-    """`form` says that the values may come from a page's boxes, and not from a file."""
+    """Make a record, or raise InputError naming each bad field. With `form`, a page can name its own boxes."""
     try:
         return model.model_validate(values, context=context)
     except ValidationError as error:

@@ -13,7 +13,7 @@ from bakeoff.evals.storage.database import StoreError
 
 @dataclass(frozen=True)
 class Choices:
-    """A file for each value, so that two tabs cannot undo each other and no page waits for the store's lock."""
+    """Saved values, each in a file of its own, so that two tabs cannot undo each other or wait for the store."""
 
     folder: Path
 

@@ -28,14 +28,14 @@ TABLES = {
 
 
 def rows_of(store: Store, id: str, table: str) -> Iterator[dict[str, Any]]:
-    """Oldest first."""
+    """One experiment's rows in a table, oldest first."""
     columns = [name for _, name, *_ in store.database.read(f"PRAGMA table_info({table})")]
     for row in store.database.read(f"SELECT * FROM {table} WHERE {TABLES[table]} ORDER BY rowid", [id]):
         yield dict(zip(columns, row, strict=True))
 
 
 def insert(db: sqlite3.Connection, table: str, row: Mapping[str, Any], unless_there: bool = False) -> int:
-    """Returns the row's id. The names must be the table's own, since they become part of the statement."""
+    """Insert a row and return its id. The column names become part of the statement, so must be the table's own."""
     verb = "INSERT OR IGNORE" if unless_there else "INSERT"
     sql = f"{verb} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
     return db.execute(sql, [*row.values()]).lastrowid or 0

@@ -118,7 +118,7 @@ class Database:
         return False
 
     async def wait_until_free(self) -> None:
-        """Before a write on an event loop, where SQLite's own wait would stop every trial."""
+        """Wait until no other writer has the store. On an event loop, SQLite's own wait would stop every trial."""
         began = monotonic()
         while self.is_busy():
             if monotonic() - began > PATIENCE_S:
@@ -127,7 +127,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads inside it all see the store at one moment, and hold up no writer."""
+        """Make the reads inside it see the store at one moment. It holds up no writer."""
         self._connection.execute("BEGIN")
         with self._connection:
             yield

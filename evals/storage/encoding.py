@@ -63,12 +63,12 @@ T = TypeVar("T")
 
 
 def encode(record: Any) -> dict[str, Any]:
-    """One level deep, so that it serves as `json.dumps`'s default."""
+    """A record's fields under their stored names. It goes one level deep, to serve as `json.dumps`'s default."""
     return dict(zip(NAMES[type(record)], vars(record).values(), strict=True))
 
 
 def decode(record: type[T], stored: Mapping[str, Any]) -> T:
-    """A field that an earlier release did not store takes its default."""
+    """Make a record from stored values. A field that an earlier release did not store takes its default."""
     values = {}
     for field, name in zip(record.__annotations__, NAMES[record], strict=True):
         if name in stored:

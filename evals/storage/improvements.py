@@ -14,7 +14,7 @@ class Improvements:
     store: Store
 
     def all(self) -> list[Improvement]:
-        """Newest first."""
+        """Every improvement, newest first."""
         rows = self.store.database.read("SELECT record FROM improvements ORDER BY rowid DESC")
         return [Improvement.model_validate_json(record) for (record,) in rows]
 

@@ -22,7 +22,7 @@ class KeptTrace(NamedTuple):
 
 
 def answers(database: Database, experiment_id: str) -> dict[int, Trial]:
-    """By id, oldest first, with only the fields that tell one logged answer from another."""
+    """A log's answers by id, oldest first, with only the fields that tell one from another."""
     rows = database.read(
         "SELECT id, started_at, metadata, log_file, log_key, model, architecture, case_id, replicate, status,"
         " answer, error FROM trials WHERE experiment_id = ? ORDER BY id",
@@ -37,7 +37,7 @@ def answers(database: Database, experiment_id: str) -> dict[int, Trial]:
 
 
 def remove_answers(database: Database, experiment_id: str, ids: Collection[int]) -> None:
-    """With their traces, their scores and what they cost."""
+    """Delete logged answers, with their traces, their scores and what they cost."""
     with database.write() as db:
         for id in ids:
             ((cost,),) = db.execute("DELETE FROM trials WHERE id = ? RETURNING cost_usd", [id]).fetchall()

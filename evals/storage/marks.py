@@ -1,4 +1,4 @@
-"""People's marks on the random sample. They are kept apart from scores, and never replace one."""
+"""People's labels on the random sample, stored as `marks`. They are kept apart from scores, and never replace one."""
 
 import time
 from collections.abc import Iterable
@@ -29,12 +29,12 @@ class Marks:
     experiment_id: str
 
     def all(self) -> list[Mark]:
-        """Oldest first."""
+        """Every label and skip, oldest first."""
         sql = "SELECT id, item, label, reviewer, sheet FROM marks WHERE experiment_id = ? ORDER BY id"
         return [Mark(*row) for row in self.database.read(sql, [self.experiment_id])]
 
     def labels(self) -> dict[str, float]:
-        """The latest mark on each item."""
+        """The latest label of each item."""
         return {mark.item: mark.label for mark in self.all() if mark.label is not None}
 
     def drawn(self) -> set[str]:
@@ -54,7 +54,7 @@ class Marks:
             )
 
     def hold(self, item: str, reviewer: str) -> None:
-        """A person holds one item at a time."""
+        """Keep an item from other reviewers for a while, and free the one that this reviewer held before."""
         with self.database.write() as db:
             self.draw([item])
             db.execute(
@@ -67,7 +67,7 @@ class Marks:
             )
 
     def add(self, item: str, label: float | None, reviewer: str, sheet: str = "") -> None:
-        """It replaces this person's earlier mark on the item, so a second click adds nothing."""
+        """Store a label. It replaces this person's earlier one on the item, so a second click adds nothing."""
         key = [self.experiment_id, item]
         with self.database.write() as db:
             if not db.execute("SELECT 1 FROM drawn WHERE (experiment_id, item) = (?, ?)", key).fetchone():

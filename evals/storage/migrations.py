@@ -200,7 +200,7 @@ MIGRATIONS = (
 
 
 def migrate(connection: sqlite3.Connection, path: Path, up_to: int | None = None) -> None:
-    """The version is read before anything is written, so that a newer store is left untouched."""
+    """Bring a store up to date. Its version is read first, so that a newer store is left untouched."""
     if _version(connection) > len(MIGRATIONS):
         raise InputError(
             f"{path} was written by a newer Bakeoff. Upgrade, or set BAKEOFF_HOME to another folder."

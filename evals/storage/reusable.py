@@ -20,7 +20,7 @@ class Verdicts:
         return {key: Score(value, reason) for key, value, reason in rows}
 
     def keep(self, experiment_id: str, key: str, verdict: Score) -> None:
-        """It is deleted with the experiment that paid for it."""
+        """Store a verdict. It is deleted with the experiment that paid for it."""
         with self.database.write() as db:
             db.execute(
                 "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?)",

@@ -30,7 +30,7 @@ def write_sample(store: Store, experiment: Experiment, label: str, path: Path) -
 
 
 def add_sample(store: Store) -> None:
-    """Only once, so that it stays deleted if the user deletes it."""
+    """Add the recorded sample to a store, only once, so that it stays deleted if the user deletes it."""
     marker = store.home / "sample-added"
     if marker.exists() or not SAMPLE.exists():
         return

@@ -60,7 +60,7 @@ class Spending:
             db.execute("DELETE FROM holds WHERE id = ?", [hold])
 
     def holds(self) -> dict[int, str]:
-        """Each one's holder."""
+        """The holder of each sum that is set aside, by its id."""
         return dict(self.database.read("SELECT id, holder FROM holds"))
 
     def balance(self, payers: Collection[str]) -> Balance:
@@ -72,7 +72,7 @@ class Spending:
         return Balance(*self.database.read(sql, [json.dumps(list(payers))] * 2).fetchone())
 
     def borrowed(self, borrower: str | None = None) -> Balance:
-        """On the host's keys, by one attendee or by all. Deleting an experiment gives none of it back."""
+        """What one attendee, or all, spent on the host's keys. Deleting an experiment gives none of it back."""
         sql = (
             "SELECT (SELECT total(spent_usd) FROM loans WHERE owner = coalesce(?, owner)),"
             " (SELECT total(usd) FROM holds WHERE borrower != '' AND borrower = coalesce(?, borrower))"
@@ -80,7 +80,7 @@ class Spending:
         return Balance(*self.database.read(sql, [borrower] * 2).fetchone())
 
     def by_borrower(self) -> dict[str, float]:
-        """Most first."""
+        """What each attendee has spent on the host's keys, most first."""
         return dict(self.database.read("SELECT owner, spent_usd FROM loans ORDER BY spent_usd DESC"))
 
     def by_role(self, payer: str) -> dict[str, tuple[float, float]]:
@@ -104,7 +104,7 @@ class Loan:
         return ModelRef.stored(model).provider in self.providers and model not in self.free
 
     def limits(self, spending: Spending) -> list[tuple[Balance, float, str]]:
-        """This person's and the room's: each one's balance, its limit, and what to say once it is reached."""
+        """This person's limit and the room's, each as its balance, its size and what to say once it is reached."""
         mine = f"You have used your ${self.each_usd:,.2f} of the host's key."
         everyone = f"The room has used the ${self.all_usd:,.2f} that the host lent."
         return [

@@ -57,7 +57,7 @@ class Store:
         owner: str = "",
         id: str = "",
     ) -> Experiment:
-        """The suite is copied in, so that editing its files can never change the experiment."""
+        """Store a new experiment. The suite is copied in, so that editing its files can never change the experiment."""
         id = id or secrets.token_hex(6)
         with self.database.write() as db:
             self._keep(suite)
@@ -80,7 +80,7 @@ class Store:
         return self.get(id)
 
     def use_questions(self, id: str, suite: Suite, case_ids: Sequence[str]) -> None:
-        """The suite must still have every question that a stored trial was asked."""
+        """Change an experiment's questions. The suite must still have every one that a stored trial was asked."""
         with self.database.write() as db:
             self._keep(suite)
             self.update(id, suite_hash=suite.hash, case_ids=json.dumps(list(case_ids)))
@@ -126,7 +126,7 @@ class Store:
         return self._experiment(row)
 
     def all(self) -> list[Experiment]:
-        """Newest first."""
+        """Every experiment, newest first."""
         return [self._experiment(row) for row in self.database.read(f"{_SELECT} {_NEWEST_FIRST}").fetchall()]
 
     def listing(self) -> dict[str, tuple[str, str]]:
@@ -226,7 +226,7 @@ class Store:
             return True
 
     def forget_lease(self, id: str) -> None:
-        """Remove the file of one that nobody will take again."""
+        """Remove the file of a lease that nobody will take again."""
         with suppress(OSError):
             Path(self._lock(id).lock_file).unlink()
 

@@ -83,7 +83,7 @@ class Pool:
 
 
 def encode_trace(trial: Trial) -> dict[str, Any]:
-    """For `json.dumps` with `encode` as its default."""
+    """A trial's trace with its values pooled, for `json.dumps` with `encode` as its default."""
     pool = Pool()
     return {name: getattr(trial, name) for name in TRACE} | {
         "spans": [
@@ -101,7 +101,7 @@ def encode_trial(trial: Trial) -> dict[str, Any]:
 
 
 def decode_trial(stored: Mapping[str, Any]) -> Trial:
-    """From a trial's fields, with those of its trace if it has one."""
+    """Make a trial from its stored fields, with those of its trace if it has one."""
     pool = Pool(stored.get("pool"))
     spans = tuple(
         decode(Span, span | {part: pool.get(span[part]) for part in ("given", "returned")})

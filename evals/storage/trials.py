@@ -50,7 +50,7 @@ class Trials:
     database: Database
 
     def add(self, experiment_id: str, trials: Iterable[Trial]) -> None:
-        """One transaction. A trial may replace a provider error, and nothing else."""
+        """Store trials in one transaction. A trial may replace a provider error, and nothing else."""
         with self.database.write() as db:
             added = 0
             for trial in trials:
@@ -66,7 +66,7 @@ class Trials:
             _touch(db, experiment_id, added)
 
     def add_scores(self, id: int, scores: Mapping[str, Score], rescored: Trial | None = None) -> None:
-        """Earlier scores are kept. `rescored` also brings the trial's path and choice, and the judge's cost."""
+        """Add scores to a trial, keeping earlier ones. `rescored` also brings its path, choice and judge's cost."""
         with self.database.write() as db:
             _insert_scores(db, id, scores)
             in_force = _in_force(self._history(id))
@@ -140,7 +140,7 @@ class Trials:
         return found
 
     def in_force(self, experiment_id: str, score: str) -> dict[int, Score]:
-        """By trial, with its parts but not its reason."""
+        """Each trial's current score of this name, with its parts but not its reason."""
         rows = self.database.read(
             "SELECT trial_id, value, scorer, parts FROM trials JOIN scores ON trial_id = trials.id"
             " WHERE experiment_id = ? AND name = ? ORDER BY scorer = ?, scores.id",
@@ -156,7 +156,7 @@ class Trials:
         return {trial: value for trial, _, value, _ in self._latest_by_scorers(experiment_id, score)}
 
     def last_score(self, experiment_id: str) -> int:
-        """Any score that is given later has a higher id."""
+        """The id of the newest score. Any that is given later has a higher one."""
         sql = "SELECT max(scores.id) FROM trials JOIN scores ON trial_id = trials.id WHERE experiment_id = ?"
         return int(self.database.read(sql, [experiment_id]).fetchone()[0] or 0)
 
@@ -182,7 +182,7 @@ class Trials:
         return {case_id for (case_id,) in self.database.read(sql, [experiment_id, PERSON])}
 
     def gaps(self, experiment_id: str, score: str) -> list[Gap]:
-        """Oldest first."""
+        """The trials that lack a score, grouped by cell and cause, oldest first."""
         rows = self.database.read(
             "SELECT model, architecture, status, scorer, count(*), reason, min(trial_id) AS first"
             f" FROM scores JOIN trials ON trials.id = trial_id WHERE scores.id IN ({_NEWEST})"
@@ -215,7 +215,7 @@ class Trials:
         return StoredTrial(id, values["experiment_id"], replace(trial, scores=_in_force(history)), history)
 
     def each(self, experiment_id: str) -> Iterator[StoredTrial]:
-        """One at a time, so that a large experiment's traces are never all in memory."""
+        """Read the trials one at a time, so that a large experiment's traces are never all in memory."""
         for (id,) in self.rows(experiment_id, ["id"]).fetchall():
             yield self.get(id)
 

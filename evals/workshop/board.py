@@ -44,6 +44,8 @@ _SETTINGS = (
 
 @dataclass
 class Pool:
+    """Runs with the same suite, scorers and settings, as one table."""
+
     # The suite and who scored it, and then what sets it apart from other such pools.
     title: str
     settings: dict[str, Any]
@@ -57,7 +59,7 @@ class Pool:
     cut_off: Counter[CellKey] = field(default_factory=Counter)
 
     def rows(self, owner: str) -> list[dict[str, str | int]]:
-        """With the rows that this person has a part in marked."""
+        """The table's rows, best first, with those that this person has a part in marked."""
         return [
             {"Architecture": f"{cell[1]} (yours)" if owner in self.people[cell] else cell[1], **row}
             for cell, row in self._ranked.items()
@@ -65,7 +67,7 @@ class Pool:
 
     @cached_property
     def _ranked(self) -> dict[CellKey, dict[str, str | int]]:
-        """By the low end of the answer's interval, so that one lucky trial cannot lead."""
+        """The rows, ranked by the low end of the answer's interval, so that one lucky trial cannot lead."""
         answers = self.scores["answer"]
         intervals = {
             name: {cell: mean_interval(list(cases.values())) for cell, cases in cells.items()}
@@ -109,7 +111,7 @@ class Pool:
 
 
 def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
-    """Largest first."""
+    """Group runs into pools, largest first."""
     pools: dict[str, Pool] = {}
     for results in runs:
         experiment = results.experiment

@@ -39,7 +39,7 @@ def visitor_from(room: Room, cookie: str | None, name: str = COOKIE) -> Visitor 
 
 
 def _signer(room: Room, name: str) -> URLSafeSerializer:
-    """One cookie must not pass for the other."""
+    """Signs one cookie, with a key of its own, so that it cannot pass for the other."""
     return URLSafeSerializer(room.codes.signing + ("" if name == COOKIE else name))
 
 

@@ -18,7 +18,7 @@ class Sharing:
     home: Path
 
     def is_public(self, experiment: Experiment) -> bool:
-        """The host's word, or else a run made in a workshop from nothing but what this room is offered.
+        """Whether the room may read it: as the host chose, or else if it ran on nothing but what the room is offered.
 
         It is judged from what ran, since a stored experiment does not say whether its owner was the host.
         """
@@ -42,11 +42,11 @@ class Sharing:
         self._chosen.put(f"labels {experiment_id}", opened)
 
     def note_offered(self, suite_hash: str) -> None:
-        """So that the room's runs stay public when the host edits the suite."""
+        """Remember that this version of a suite was offered, so that its runs stay public if the host edits it."""
         self._chosen.put(f"suite {suite_hash}", True)
 
     def _was_offered(self, name: str, suite_hash: str) -> bool:
-        """The name is not enough: the host may have taken private parts out before offering it."""
+        """Whether this very version was offered. The host may have taken private parts out of an earlier one."""
         if name in self.room.suites:
             with suppress(InputError):
                 return self._chosen.get(f"suite {suite_hash}") or current_suite(name).hash == suite_hash

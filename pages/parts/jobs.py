@@ -23,7 +23,7 @@ def under_way(workspace: Workspace, key: str) -> bool:
 
 
 def follow(workspace: Workspace, key: str, keep: Callable[[Any], Sequence[str]]) -> None:
-    """Progress and a Stop button. At the end `keep` is given the result, and returns any warnings."""
+    """Draw a job's progress and Stop button. At the end `keep` is given the result, and returns any warnings."""
     once.notices(key)
     if not (id := workspace.choices.get(key)):
         return

@@ -29,6 +29,8 @@ NOTICE_S = 3
 
 
 class Press:
+    """One press of a button, shared by the reruns that further clicks start."""
+
     def __init__(self, number: int) -> None:
         self.number = number
         self.outcome: Future[Any] | None = None

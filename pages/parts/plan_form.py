@@ -91,7 +91,7 @@ def more_settings(workspace: Workspace, suite: Suite, models: list[str]) -> dict
 
 
 def add_variant(workspace: Workspace, suite: Suite) -> str | None:
-    """The label of a new column, when one has just been added."""
+    """Draw the form for a variant. Returns its label when one has just been added."""
     kind = find_task_type(suite.kind)
     left, right = st.columns(2, gap="medium")
     with left:

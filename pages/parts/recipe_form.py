@@ -12,7 +12,7 @@ from bakeoff.pages.parts.text import say
 
 
 def save_another(suite: Suite) -> tuple[str, list[str]] | None:
-    """The new suite's name and any warnings, when one has just been saved."""
+    """Draw the form for a suite's settings. Returns the name and warnings of a suite that was just saved."""
     recipe = find_task_type(suite.kind).recipe
     if not recipe:
         return None

@@ -25,6 +25,8 @@ KEPT = 128
 
 
 class Snapshot:
+    """An experiment's results at one moment, and the figures made from them."""
+
     def __init__(self, read: Callable[[], Results], terms: Terms | None = None) -> None:
         began = time.monotonic()
         self.results = read()

@@ -36,7 +36,7 @@ def table(rows: Sequence[Mapping[str, object]], *, short: bool = False) -> None:
 
 
 def marked(parts: Iterable[tuple[str, bool | None]]) -> None:
-    """A list in which the parts that failed are highlighted."""
+    """Draw a list in which the parts that failed are highlighted."""
     notes = {True: "{}", False: "<mark>{}</mark>", None: "{} (not judged)"}
     items = "".join(f"<li>{notes[passed].format(escape(text))}</li>" for text, passed in parts)
     st.html(f'<ul class="bakeoff">{items}</ul>')
@@ -44,7 +44,7 @@ def marked(parts: Iterable[tuple[str, bool | None]]) -> None:
 
 @contextmanager
 def errors_shown() -> Iterator[None]:
-    """The errors that a user can act on are shown in place, and the rest of the page carries on."""
+    """Show in place any error that a user can act on, and carry on with the rest of the page."""
     try:
         yield
     except KnownError as error:
