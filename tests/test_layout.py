@@ -102,7 +102,7 @@ def test_jobs_import_no_wording():
         pytest.param(
             "jobs", r"Semaphore|TaskGroup|gather\(\*|together\(", ["batch", "sessions"], id="one batch runner"
         ),
-        pytest.param("service", r"getattr\(|__getattr__", [], id="a typed service"),
+        pytest.param("service", r"getattr\(|__getattr__", [], id="commands"),
     ],
 )
 def test_no_second_way_is_added(folder, pattern, allowed):
