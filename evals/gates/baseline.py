@@ -49,8 +49,9 @@ class Baseline:
 
     def added(self, cells: Sequence[CellKey]) -> set[CellKey]:
         """Those of a run's cells that have nothing to be compared with, if it still has all of the baseline's."""
-        kept = [same_cell(each.cell, cells) for each in self.results.cells]
-        return {cell for cell in cells if not self._nearest(cell)} if kept and all(kept) else set()
+        had = {each.cell for each in self.results.cells}
+        all_kept = had and had <= {same_cell(cell, had) for cell in cells}
+        return {cell for cell in cells if all_kept and not self._nearest(cell)}
 
     def shared(self, cell: CellKey, score: str, cases: Sequence[Case], kind: str) -> ByCase:
         """Its scores for this run's questions."""

@@ -172,7 +172,16 @@ class Gate:
         return part, ids
 
     def notes(self, results: Results) -> list[str]:
-        return list(self._baseline.notes(results, self._score)) if self._baseline else []
+        if not self._baseline:
+            return []
+        notes = list(self._baseline.notes(results, self._score))
+        in_both = self._baseline.results.cases.keys() & set(self._planned[self._score])
+        if left_out := sorted(in_both.difference(*self._before.values())):
+            notes.append(
+                f"Not compared: {counted(len(left_out), 'question')} that changed since the baseline, "
+                f"or that it did not score, such as {left_out[0]}."
+            )
+        return notes
 
     def forecast(self) -> str:
         """How often the baseline gate would fail an unchanged agent. Nothing if there is no baseline."""

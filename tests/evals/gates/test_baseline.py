@@ -130,6 +130,13 @@ def test_deleting_the_questions_that_broke_is_pointed_out(grid, bakeoff):
     assert "3 questions that only the baseline has" in gate(bakeoff).stderr
 
 
+def test_rewriting_the_reference_of_a_question_that_broke_is_pointed_out(ferries, island):
+    ferries("--name", "main")
+    questions = island / "questions.csv"
+    questions.write_text(questions.read_text().replace("ferry 3?,140", "ferry 3?,7"))
+    assert "Not compared: 1 question that changed" in ferries("--baseline", "main").stderr
+
+
 def test_a_new_model_is_held_to_the_baseline_of_each_architecture(grid, bakeoff):
     grid.run(name="main", architectures=["chain", "closed_book"])
     grid.run(name="pr", architectures=["chain", "closed_book"], models=["openai:poor"])
@@ -167,6 +174,14 @@ def test_a_model_that_takes_the_place_of_another_is_not_skipped(grid, bakeoff):
 )
 def test_an_agents_file_is_known_from_any_folder_unless_two_have_its_name(among, found):
     assert same_cell(("m", "app/agent.py:build"), [("m", each) for each in among]) == (found and ("m", found))
+
+
+def test_an_agent_that_could_be_either_of_the_baselines_is_not_skipped(ferries):
+    for folder in ("old", "new", "app"):
+        Path(folder).mkdir()
+        Path(folder, "agent.py").write_text("def answer(question): return '140'")
+    ferries("--name", "main", "--limit", 1, "--arch", "old/agent.py:answer", arch="new/agent.py:answer")
+    assert "has no app/" in ferries("--baseline", "main", "--limit", 1, arch="app/agent.py:answer").stderr
 
 
 def test_a_file_with_another_scorer_is_not_said_to_be_scored_again_in_place(ferries, bakeoff):
