@@ -7,7 +7,7 @@ from bakeoff.agents.adapters.user_code import OwnArchitecture
 from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.runtime.prompts import Prompt
 from bakeoff.evals.analysis.race import fewest_questions
-from bakeoff.evals.records.cell import Variant
+from bakeoff.evals.records.cell import OWN_MODEL, Variant
 from bakeoff.evals.records.copies import count_compared
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import own_price
@@ -93,6 +93,8 @@ def _of_the_run(plan: Plan, suite: Suite) -> Iterator[str]:
             yield f"The variant '{label}' has no effect: it is not among the architectures."
     if plan.models and not plan.row_models:
         yield "The models have no effect: no agent of this run can take the row's model."
+    if plan.cache and (own := [cell.label for cell in plan.cells() if cell.model == OWN_MODEL]):
+        yield f"The cache cannot replay the calls of {', '.join(own)}, which Bakeoff does not make."
     # Options name models too, such as an embedder.
     kind = find_task_type(suite.kind)
     options = [dict(kind.column_options(suite, plan.variant(label), label)) for label in plan.architectures]

@@ -44,6 +44,7 @@ class Estimate:
     unpriced: list[str]
     contexts_usd: float = 0.0
     user_usd: float = 0.0
+    cached: bool = False
 
     def __str__(self) -> str:
         basis = (
@@ -54,7 +55,8 @@ class Estimate:
             judge += f", and {dollars(rough(self.user_usd))} for the simulated user"
         if self.contexts_usd:
             judge += f", and {dollars(rough(self.contexts_usd))} for writing chunk contexts"
-        known = f"Estimated cost: {dollars(rough(self.agents_usd))}{judge} ({basis})."
+        less = ", less whatever the cache replays" if self.cached else ""
+        known = f"Estimated cost: {dollars(rough(self.agents_usd))}{judge} ({basis}){less}."
         unknown = f"No price is known for {', '.join(self.unpriced)}."
         return f"{known if self.agents_usd or judge else ''} {unknown if self.unpriced else ''}".strip()
 
@@ -96,7 +98,13 @@ def estimate(
     user = trials * USER_CALLS * (per_call.get(plan.user or "") or 0) * find_task_type(suite.kind).has_user
     unpriced = [model for model, cost in (per_call | contexts).items() if cost is None]
     return Estimate(
-        agents, judge, measured and agents > 0, unpriced, sum(filter(None, contexts.values())), user
+        agents,
+        judge,
+        measured and agents > 0,
+        unpriced,
+        sum(filter(None, contexts.values())),
+        user,
+        plan.cache,
     )
 
 

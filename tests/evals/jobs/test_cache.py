@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from itertools import count
+from pathlib import Path
 from uuid import uuid4
 
 import openai
@@ -360,6 +361,13 @@ def test_a_gate_passes_a_replay_and_fails_a_change(ferries, server):
     server.script = lambda request: "It is 7."
     assert ferries("--cache", "--baseline", "main").returncode == 0
     assert ferries("--cache", "--baseline", "main", "--temperature", 1).returncode == 1
+
+
+def test_a_run_says_beforehand_what_the_cache_will_and_will_not_save(ferries):
+    Path("own.py").write_text("def agent(question): return '140'")
+    said = ferries("--cache", "--arch", "own.py:agent", "--limit", 1, model="gpt-4o").stderr
+    assert "cannot replay the calls of own.py:agent," in said
+    assert "less whatever the cache replays" in said
 
 
 def test_a_folder_that_cannot_be_made_stops_the_run_before_any_call(ferries, server, tmp_path, monkeypatch):
