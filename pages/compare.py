@@ -3,7 +3,7 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings
-from bakeoff.evals.records.cell import same_cell
+from bakeoff.evals.records.cell import CellKey, same_cell
 from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.comparison import Comparison, cell_rows
@@ -44,11 +44,12 @@ def _compare(workspace: Workspace, first: str | None) -> None:
         with column:
             shots[letter] = _choose_experiment(workspace, letter, first)
     names = names_in(*(shot.results for shot in shots.values()))
-    sides: dict[str, Side] = {}
-    for letter, column in columns.items():
-        with column:
-            sides[letter] = _choose_cell(shots[letter], letter, names, sides.get("A"))
-    a, b = sides.values()
+    # Across two experiments, B follows A's cell until another is chosen.
+    apart = shots["A"].results.experiment.id != shots["B"].results.experiment.id
+    with columns["A"]:
+        a = _choose_cell(shots["A"], "A", names, resets="b_cell" if apart else "")
+    with columns["B"]:
+        b = _choose_cell(shots["B"], "B", names, like=a.cell if apart else None)
     scores = {name: name for name in a.results.score_names if name in b.results.score_names}
     if not scores:
         say("These two have no score in common yet. Choose others, or wait for their trials.", "info")
@@ -59,7 +60,9 @@ def _compare(workspace: Workspace, first: str | None) -> None:
         score = linked.one_of("Score", "score", scores, shown=title_of)
         only = slicing.choose((part for part in a.results.slices if part in b.results.slices), "stretch")
     shots = {letter: shot.sliced(only) for letter, shot in shots.items()}
-    sides = {letter: Side(shots[letter].results, side.cell) for letter, side in sides.items()}
+    sides = {
+        letter: Side(shots[letter].results, side.cell) for letter, side in zip("AB", (a, b), strict=True)
+    }
     a, b = sides.values()
     comparison = Comparison(a, b, score)
     pairing = comparison.pairing
@@ -108,16 +111,15 @@ def _choose_experiment(workspace: Workspace, letter: str, first: str | None) -> 
     return snapshot(workspace, workspace.experiment(id))
 
 
-def _choose_cell(shot: Snapshot, letter: str, names: Names, a: Side | None) -> Side:
-    """B starts as A's cell in another experiment, and as the second cell in the same one."""
+def _choose_cell(
+    shot: Snapshot, letter: str, names: Names, like: CellKey | None = None, resets: str = ""
+) -> Side:
     cells = [summary.cell for summary in shot.results.cells]
-    apart = a and a.results.experiment.id != shot.results.experiment.id
-    like = same_cell(a.cell, cells) if a and apart else None
-    first = cells.index(like) if like else "AB".index(letter)
+    same = like and same_cell(like, cells)
+    first = str(cells.index(same) if same else "AB".index(letter))
     options = {str(place): cell for place, cell in enumerate(cells)}
-    return Side(
-        shot.results, linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, str(first), names)
-    )
+    cell = linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, first, names, resets)
+    return Side(shot.results, cell)
 
 
 def _headline(comparison: Comparison) -> None:

@@ -36,4 +36,4 @@ def last_cause(experiment: Experiment, suite: Suite) -> str:
     kind = find_task_type(suite.kind)
     # With no sources to look for, nothing shows that the agent had the right context.
     unchecked = kind.has_documents and not any(case.sources for case in suite.cases)
-    return "wrong answer" if unchecked else kind.last_cause
+    return "cause unknown" if unchecked else kind.last_cause

@@ -34,4 +34,6 @@ def test_compare_lists_the_cells_of_two_experiments_and_pairs_like_with_like(ser
     expect(page.get_by_role("row", name="chain on poor 0.90 0.40")).to_be_visible()
     expect(page.get_by_role("row", name="chain on good 1.00 0.65")).to_be_visible()
     expect(page.get_by_text("B improves on 0 and regresses on 7")).to_be_visible()
+    choose(page, "Cell A", "chain on poor")
+    expect(page.get_by_text("B improves on 0 and regresses on 10")).to_be_visible()
     shot(page, "compare-experiments", 1200)

@@ -82,7 +82,7 @@ def test_a_fall_from_a_baseline_names_the_questions_that_broke(fallen):
 
 
 def test_an_answer_is_not_said_to_have_had_the_right_context_where_no_source_is_known():
-    assert set(run().trials["why_wrong"].dropna()) - {""} == {"wrong answer"}
+    assert set(run().trials["why_wrong"].dropna()) - {""} == {"cause unknown"}
 
 
 def test_a_log_is_told_that_it_cannot_be_gated(bakeoff):

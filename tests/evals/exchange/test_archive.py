@@ -3,12 +3,14 @@
 import io
 import json
 import shutil
+from base64 import b64decode
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from releases import observing
 
 from bakeoff.agents.runtime.errors import InputError
@@ -88,10 +90,22 @@ def test_every_experiment_of_an_earlier_release_arrives_whole(release, server, t
 def test_a_log_that_arrived_loses_nothing_to_a_file_that_overlaps_it(bakeoff, store, monkeypatch):
     bakeoff("import", write_lines("monday.jsonl", langsmith_runs()), "--name", "log")
     other, log = handed_over(store, store.named("log"))
+    kept = [each.database.read("SELECT trace, calls FROM logged_calls").fetchall() for each in (store, other)]
+    assert kept[0] == kept[1] != []
     monkeypatch.setenv("BAKEOFF_HOME", "elsewhere")
     overlap = write_lines("tuesday.jsonl", langsmith_runs()[2:4])
     assert bakeoff("import", overlap, "--name", "log", "--append").returncode == 0
     assert observed(other, log)[1] == observed(store, store.named("log"))[1]
+
+
+def test_a_questions_image_arrives_with_it(grid, store):
+    Image.new("RGB", (20, 20)).save("photo.png")
+    Path("photos.csv").write_text("question,answer,files\nHow many ride it?,140,photo.png\n")
+    sent = grid.run(suite="photos.csv", architectures=["closed_book"]).experiment
+    other, copy = handed_over(store, sent)
+    (case,) = other.suite(copy, documents=True).cases
+    assert b64decode(case.files[0].base64) == Path("photo.png").read_bytes()
+    assert observed(other, copy) == observed(store, sent)
 
 
 def test_no_key_is_in_the_file(grid, store):
