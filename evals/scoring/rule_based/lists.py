@@ -1,6 +1,7 @@
 """Tell a reply that only lists candidates, of which one is bound to be right."""
 
 import re
+from itertools import takewhile
 
 OFFERS_EVERYTHING = "The reply is a long list of candidates, and settles on none."
 
@@ -13,7 +14,9 @@ _BETWEEN = re.compile(r"[;\n、\uff0c]|,(?!\d{3}\b)|(?<=\w\w)\. | or ")
 _IDENTIFIERS = re.compile(r"\W*+(?:(?=[^\W_]++_)\w++\W*+(?:and )?+)++")
 _WORD = re.compile(r"\w+")
 _STATEMENT_END = re.compile(r"(?<=\w\w)[.!]\s+|[|\n]")
-_NAME_OR_NUMBER = re.compile(r"[A-Z]\w*(?: [A-Z]\w*)*|\d[\d,.]*")
+_GUESS = re.compile(
+    r"(?P<verdict>(?i:true|false))|(?P<name>[A-Z]\w*(?: [A-Z]\w*)*)|(?P<number>\W?\d[\d,.]*%?)|(?P<word>[a-z]+)"
+)
 
 
 def items_in(text: str) -> int:
@@ -21,12 +24,20 @@ def items_in(text: str) -> int:
 
 
 def repeats_with_others(text: str) -> bool:
-    """Whether the text only says one thing three or more times, each with another name or number in it."""
-    parts = {part.strip(" .!-*") for part in _STATEMENT_END.split(text)} - {""}
-    shapes = {
-        _NAME_OR_NUMBER.subn(lambda found: "0" if found[0][0].isdigit() else "X", part) for part in parts
-    }
-    return len(parts) > 2 and len(shapes) == 1 and shapes.pop()[1] == 1
+    """Whether the text only says one thing again and again, each time with another name, number or word in it."""
+    parts = [part.split() for part in {part.strip(" .!-*") for part in _STATEMENT_END.split(text)} - {""}]
+    before = _shared(parts)
+    after = _shared([part[before:][::-1] for part in parts])
+    guesses = (_GUESS.fullmatch(" ".join(part[before : len(part) - after])) for part in parts)
+    kind, *others = {guess and guess.lastgroup for guess in guesses} or [None]
+    # Two words, or two bare names, may be an answer and a remark on it.
+    least = 3 if kind == "word" or (kind == "name" and before + after < 2) else 2
+    return bool(kind) and not others and len(parts) >= least
+
+
+def _shared(parts: list[list[str]]) -> int:
+    """How many words they all begin with."""
+    return len([*takewhile(lambda words: len(set(words)) == 1, zip(*parts, strict=False))])
 
 
 def offers_everything(text: str, asked_for: int) -> bool:

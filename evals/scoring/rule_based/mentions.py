@@ -82,10 +82,17 @@ def find(asked: Question, reference: Tokens, said: Tokens) -> Iterator[range]:
 
 
 def _yes_or_no(said: Tokens) -> list[int]:
-    """The places where a reply opens with yes or no. Later on, or before a noun, "no" is an ordinary word."""
-    alone = [i for i in range(min(len(said), 12)) if not (joined(said, i + 1) and said[i + 1].content)]
-    places = [i for i in alone if said[i].word in _POLAR and (i < 4 or not joined(said, i))]
-    return [i for i in places if not any("." in token.gap for token in said[places[0] + 1 : i + 1])]
+    """Where a reply opens with either, and any later sentence does. Elsewhere, or before a noun, "no" is a word."""
+    polar = [i for i, token in enumerate(said) if token.word in _POLAR]
+    alone = [i for i in polar if not (joined(said, i + 1) and said[i + 1].content)]
+    places = [i for i in alone if i < 4 or (i < 12 and not joined(said, i))]
+    opening = [i for i in places if not any("." in token.gap for token in said[places[0] + 1 : i + 1])]
+    later = [
+        i
+        for i in alone
+        if re.search(r"[.!\n]", said[i].gap) and not any(t.number for t in said[i + 1 : i + 2])
+    ]
+    return opening and opening + later
 
 
 def _same(wanted: Token, given: Token) -> bool:

@@ -1,6 +1,7 @@
 """Multiple choice: read the options in a question, and which of them an answer chooses."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -86,6 +87,10 @@ class Options:
         steps = [step[:1000] for step in steps[:_ENDS] + steps[_ENDS:][-_ENDS:]]
         if len(text) < 5000 and (whole := self.meant_by(text)):
             return {whole}
+        # Nothing but options, each as often as the rest.
+        listed = Counter(map(self.meant_by, filter(str.strip, re.split(r"\n|\. ", text[:1000]))))
+        if None not in listed and len(listed) > 1 and len(set(listed.values())) == 1:
+            return set(filter(None, listed))
         clauses = [clause for step in steps for clause in _CLAUSE.split(step)]
         named = [(clause, labels) for clause in clauses if (labels := self._named(clause, states))]
         if not named:
