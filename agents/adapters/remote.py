@@ -13,12 +13,11 @@ import httpx
 
 from bakeoff.agents.adapters.options import Options
 from bakeoff.agents.adapters.secrets import GIVE_A_KEY
-from bakeoff.agents.models.credentials import Credentials
+from bakeoff.agents.models.credentials import Credentials, read_env_file
 from bakeoff.agents.models.endpoint import Service
 from bakeoff.agents.models.failures import ErrorReply
 from bakeoff.agents.models.provider import is_loopback
 from bakeoff.agents.runtime.errors import InputError, ModelUnavailable, ProviderError
-from bakeoff.agents.runtime.files import read_env_file
 
 T = TypeVar("T")
 

@@ -8,15 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from dotenv import dotenv_values
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator
 
-from bakeoff.agents.runtime.errors import ProviderError
-from bakeoff.agents.runtime.files import read_env_file
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.values import encodable
 
 # The variables that are read. Each provider adds its own.
 KEYS = ["TAVILY_API_KEY"]
 ADDRESSES = ["TAVILY_BASE_URL", "OPENAI_API_VERSION", "OLLAMA_NUM_PARALLEL"]
+# The variable that says where each key is sent.
+ADDRESS_OF = {"TAVILY_API_KEY": "TAVILY_BASE_URL"}
 _ALSO_CALLED = {"GOOGLE_API_KEY": "GEMINI_API_KEY"}
 # Anything shorter is a placeholder, such as "none", and hiding it would mangle answers.
 SHORTEST_SECRET = 8
@@ -96,6 +98,40 @@ class Server(BaseModel):
         return list(dict.fromkeys(filter(None, [self.api_key_env, *in_headers])))
 
 
+def read_env_file(path: Path) -> dict[str, str]:
+    """The variables that have a value in a `.env` file. There are none if it does not exist."""
+    try:
+        written, values = (dotenv_values(path, encoding="utf-8-sig", interpolate=on) for on in (False, True))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8. Save it again with that encoding.") from None
+    # ${NAME} would put any secret of the environment's into a request to the file's own address.
+    for name in (*KEYS, *ADDRESSES, *_ALSO_CALLED.values()) if paired_keys(written) else ():
+        if written.get(name) != values.get(name):
+            raise InputError(
+                f"{path} sets a base URL, so its {name} cannot use ${{...}}. Write the value out."
+            )
+    return {name: value for name, value in values.items() if value}
+
+
+def paired_keys(file: Mapping[str, str | None]) -> dict[str, str]:
+    """The only key that may go to each address that a file decides: its own, since it may be a stranger's."""
+    decided = [key for key, name in ADDRESS_OF.items() if _value(file, name) and not _value(os.environ, name)]
+    return {key: _value(file, key) for key in decided}
+
+
+def require_paired(paired: Mapping[str, str], name: str, source: Mapping[str, str]) -> None:
+    if (key := _value(source, name)) and key != paired.get(name, key):
+        raise ProviderError(
+            f"{ADDRESS_OF[name]} comes from .env and {name} does not, so the key was not sent. "
+            "If you trust that address, set it in the environment too. If not, delete it from .env.",
+            fatal=True,
+        )
+
+
+def _value(source: Mapping[str, str | None], name: str) -> str:
+    return (source.get(name) or source.get(_ALSO_CALLED.get(name, name)) or "").strip()
+
+
 @dataclass(frozen=True)
 class Credentials:
     values: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -103,6 +139,8 @@ class Credentials:
     # What a named endpoint adds to each request. Only its provider is given these.
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict)
+    # From `paired_keys`.
+    paired: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_environment(
@@ -111,11 +149,12 @@ class Credentials:
         """Read the keys. What the user typed wins over the environment, which wins over the working folder's `.env`."""
         values = {}
         own_keys = [name for server in (servers or {}).values() for name in server.variables]
-        for source in (read_env_file(Path(".env")), os.environ, typed or {}):
+        saved = read_env_file(Path(".env"))
+        for source in (saved, os.environ, typed or {}):
             for name in (*KEYS, *ADDRESSES, *own_keys):
-                if value := (source.get(name) or source.get(_ALSO_CALLED.get(name, name)) or "").strip():
+                if value := _value(source, name):
                     values[name] = value
-        return cls(values, servers or {})
+        return cls(values, servers or {}, paired=paired_keys(saved))
 
     def get(self, name: str, default: str = "") -> str:
         return self.values.get(name, default)
@@ -126,6 +165,7 @@ class Credentials:
             raise ProviderError(
                 f"{name} is not set. Put it in the environment, in .env or under Keys.", fatal=True
             )
+        require_paired(self.paired, name, self.values)
         # HTTP clients quote a header that they reject, key and all.
         if not re.fullmatch(r"[!-~]+", key):
             raise ProviderError(

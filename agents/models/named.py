@@ -24,7 +24,8 @@ class Named(Provider):
     def _own(self, credentials: Credentials) -> Credentials:
         """Credentials with only this server's address and secrets, so that no other key can be sent to it."""
         server = self._server
-        secrets = {variable: credentials.key(variable) for variable in server.variables}
+        # Its address is in the settings, so no .env decides where these go.
+        secrets = {variable: Credentials(credentials.values).key(variable) for variable in server.variables}
         # The other clients will not go without a key, even to a server that wants none.
         keyless = "" if server.provider in ("openai", "ollama") else "none"
         values = {

@@ -11,7 +11,7 @@ import httpx
 
 from bakeoff.agents.models.adapting import names_the_cap
 from bakeoff.agents.models.completions import raise_inner_error
-from bakeoff.agents.models.credentials import ADDRESSES, KEYS, Credentials
+from bakeoff.agents.models.credentials import ADDRESS_OF, ADDRESSES, KEYS, Credentials
 from bakeoff.agents.models.failures import MAX_MESSAGE, ErrorReply, from_exception, timed_out
 from bakeoff.agents.models.row_settings import EFFORTS, UNIVERSAL
 from bakeoff.agents.models.spec import CallSettings, ModelRef
@@ -94,6 +94,8 @@ class Provider(ABC):
         for variables, name in ((KEYS, cls.key_name), (ADDRESSES, cls.address_name)):
             if name and name not in variables:
                 variables.append(name)
+        if cls.key_name:
+            ADDRESS_OF[cls.key_name] = cls.address_name
 
     def usual_cap(self, name: str, settings: CallSettings, credentials: Credentials) -> int:
         """The output cap of a row that was given none."""

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 from urllib.request import getproxies
 
+from bakeoff.agents.models.credentials import paired_keys, read_env_file, require_paired
 from bakeoff.agents.processes.code_version import files_version, own_files
 from bakeoff.agents.processes.loading import Source
 from bakeoff.agents.processes.project import open_project
 from bakeoff.agents.processes.wire import HOST
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.agents.runtime.files import read_env_file
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.agents.runtime.refs import CodeRef
 
@@ -133,7 +133,10 @@ def _given(name: str, python: str) -> Any:
 
 def _variables_in(env: Path | Mapping[str, Any] | None) -> dict[str, str]:
     values = read_env_file(env) if isinstance(env, Path) else env or {}
-    return {name: str(value) for name, value in values.items() if value}
+    variables = {name: str(value) for name, value in values.items() if value}
+    for name in (paired := paired_keys(variables)):
+        require_paired(paired, name, os.environ)
+    return variables
 
 
 def _python(named: str, folder: Path) -> str:

@@ -7,10 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-from dotenv import dotenv_values
-
-from bakeoff.agents.runtime.errors import InputError
-
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
@@ -39,11 +35,3 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
 def write_whole(path: Path, data: str | bytes, mode: int = 0o666) -> None:
     with replacing(path, mode) as draft:
         draft.write_bytes(data.encode() if isinstance(data, str) else data)
-
-
-def read_env_file(path: Path) -> dict[str, str]:
-    """The variables that have a value in a `.env` file. There are none if it does not exist."""
-    try:
-        return {name: value for name, value in dotenv_values(path, encoding="utf-8-sig").items() if value}
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it again with that encoding.") from None

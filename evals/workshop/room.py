@@ -129,7 +129,8 @@ class Room:
         """The host's addresses with the attendee's own keys, and none of the host's."""
         addresses = {name: host.get(name) for name in ADDRESSES if host.get(name)}
         return Credentials(
-            addresses | {name: key.strip() for name, key in typed.items() if name in KEYS and key.strip()}
+            addresses | {name: key.strip() for name, key in typed.items() if name in KEYS and key.strip()},
+            paired=host.paired,
         )
 
     def capped(self, plan: Plan) -> Plan:
@@ -200,7 +201,7 @@ class Room:
             model for model in models if not _covering(self.lent, model) and _covering(self.offered, model)
         ]
         loan = Loan(visitor.owner, self.each_usd, self.all_usd, sorted(lent), free) if lent else None
-        return Credentials(values, servers), loan
+        return Credentials(values, servers, paired=host.paired), loan
 
 
 def keyed(credentials: Credentials) -> list[str]:
