@@ -6,7 +6,9 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import Json, SetOption, done_here, print_json, print_table, say
+from bakeoff.evals.cli.output import Json, SetOption, print_json, print_table, say
+from bakeoff.evals.cli.working import done_here
+from bakeoff.evals.records.text import pairs
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -69,7 +71,6 @@ def calibrate(
     as_json: Json = False,
 ) -> None:
     """Measure how well an answer scorer agrees with people's labels."""
-
     from bakeoff.evals.analysis.calibration import agreement
     from bakeoff.evals.analysis.doubts import MANY_MISSING
     from bakeoff.evals.exchange.review_sheet import read_labels
@@ -101,9 +102,7 @@ def retrieval(
     as_json: Json = False,
 ) -> None:
     """Measure a retriever against the questions' sources, with no chat model."""
-
     from bakeoff.evals.jobs.preparing.retrievers import measure_retriever
-    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites.loading import load_suite
 
     options = pairs(option or []) | ({"retriever": retriever} if retriever else {})

@@ -7,6 +7,7 @@ import typer
 from typer import Option
 
 from bakeoff.evals.cli.output import Json, Name, SliceOption, print_json, print_table, say
+from bakeoff.evals.records.text import counted, excerpt
 
 if TYPE_CHECKING:
     from bakeoff.evals.reporting.comparison import Comparison
@@ -81,7 +82,6 @@ def _as_json(comparison: "Comparison", limit: int) -> dict[str, Any]:
 
 def _print(comparison: "Comparison", limit: int) -> None:
     from bakeoff.evals.analysis.comparing import differing_settings
-    from bakeoff.evals.records.text import counted
     from bakeoff.evals.reporting import losses
     from bakeoff.evals.reporting.comparison import cell_rows
 
@@ -134,5 +134,4 @@ def _differences(differing: dict[str, tuple[Any, Any]]) -> list[str]:
 
 
 def _line(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= EXCERPT else f"{text[:EXCERPT]}…"
+    return excerpt(text, EXCERPT)

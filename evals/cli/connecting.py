@@ -1,5 +1,8 @@
 """Commands that connect Bakeoff to the user's own code and tools."""
 
+import json
+import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +10,9 @@ import typer
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import Name, say
+from bakeoff.evals.cli.working import open_experiment
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 commands = typer.Typer()
@@ -17,11 +23,6 @@ WORKFLOW = Path(".github/workflows/bakeoff.yml")
 @commands.command()
 def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("my-bakeoff")) -> None:
     """Write a working example: a suite, an agent, a scorer, a test and a GitHub workflow. Nothing is overwritten."""
-    import json
-    import os
-    import shlex
-
-    from bakeoff.evals.records.locations import DATA
 
     template = DATA / "starter"
     files = {
@@ -58,10 +59,8 @@ def traces(
 ) -> None:
     """Send an experiment's traces, prompts and answers included, to an OpenTelemetry endpoint."""
     from bakeoff.evals.exchange.otlp import send_traces
-    from bakeoff.evals.records.text import counted
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
+    store, experiment = open_experiment(name)
     with progress_bar() as progress:
-        sent = send_traces(store, store.named(name), endpoint, progress)
+        sent = send_traces(store, experiment, endpoint, progress)
     remark(f"Sent {counted(sent, 'trace')}.")

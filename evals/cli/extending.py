@@ -8,10 +8,10 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.flags import MaxCost, Prices, from_here, read_price
 from bakeoff.evals.cli.gating import NO_GATES, GateFlags, with_gates
-from bakeoff.evals.cli.output import Json, Name
-from bakeoff.evals.cli.running import MaxCost, Prices, from_here, read_price
-from bakeoff.evals.cli.working import work_and_exit
+from bakeoff.evals.cli.output import Json, Name, warn
+from bakeoff.evals.cli.working import open_experiment, work_and_exit
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -46,13 +46,11 @@ def extend(
     from bakeoff.evals.service import extending, runs
     from bakeoff.evals.service.estimate import estimate
     from bakeoff.evals.service.settling import settling
-    from bakeoff.evals.storage.store import Store
     from bakeoff.evals.suites.loading import load_suite
 
     if margin is not None and not (settle and 0 <= margin < 1):
         raise InputError("--margin goes with --settle, and must be at least 0 and below 1.")
-    store = Store()
-    experiment = store.named(name)
+    store, experiment = open_experiment(name)
     plan = runnable(experiment)
     current = None
     with suppress(InputError):
@@ -86,8 +84,7 @@ def extend(
     gate = gates.open(store, new.plan, new.suite, new.case_ids, experiment)
     request = runs.extend(store, new, find_credentials())
     remark(f"Extending {experiment.name}: {new}")
-    for note in new.notes:
-        remark(f"Warning: {note}")
+    warn(new.notes)
     if cost := estimate(store, new.plan, new.suite, new.trials):
         remark(str(cost))
     work_and_exit(store, request, as_json, gate=gate)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError, KnownError
-from bakeoff.evals.cli.output import writing
+from bakeoff.evals.cli.output import warn, writing
 from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
@@ -123,8 +123,7 @@ class OpenGate:
 
         results = verdict.results
         notes = self.gate.notes(results) if self.gate else []
-        for note in notes:
-            remark(f"Warning: {note}")
+        warn(notes)
         # Failures come last, where a log is read first.
         for check in sorted(checks, key=lambda check: check.passed is False):
             remark(f"Gate {check.outcome}: {check.message}")

@@ -7,8 +7,9 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.flags import MaxCost
 from bakeoff.evals.cli.output import Json, Name, print_json, say, writing
-from bakeoff.evals.cli.running import MaxCost
+from bakeoff.evals.cli.working import do_until_stopped, open_experiment
 from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ def improve(
 ) -> None:
     """Improve a cell's prompt from its failures. The same command again resumes it."""
     from bakeoff.evals.analysis.results import Results
-    from bakeoff.evals.cli.working import do_until_stopped
     from bakeoff.evals.jobs.experiments import runnable
     from bakeoff.evals.jobs.improving.starting import ORIGINAL, plan_for
     from bakeoff.evals.records.improvement import Request
@@ -48,10 +48,8 @@ def improve(
     from bakeoff.evals.records.validation import validated
     from bakeoff.evals.service import findings, runs
     from bakeoff.evals.storage.improvements import Improvements
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
-    experiment = store.named(name)
+    store, experiment = open_experiment(name)
     plan = runnable(experiment)
     results = Results(store, experiment)
     given = {

@@ -1,12 +1,16 @@
 """Commands that bring a file in, and take a log's failures out."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from bakeoff.evals.cli.output import Name, print_table
+from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.cli.output import Name, print_table, warn
+from bakeoff.evals.cli.working import open_experiment
+from bakeoff.evals.records.text import pairs
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -29,12 +33,8 @@ def import_file(
     dry_run: Annotated[bool, Option("--dry-run", help="Show how it is read, and store nothing.")] = False,
 ) -> None:
     """Store logged answers to score and review, or a table of scored trials, as an experiment."""
-    import shlex
-
-    from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.exchange.archive import is_archive, read_archive
     from bakeoff.evals.exchange.logs import reading
-    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.storage.store import Store
 
     if append and name is None:
@@ -57,8 +57,7 @@ def import_file(
     else:
         imported = reading.import_file(store, file, asked)
     remark(" ".join(imported.notes))
-    for warning in imported.warnings:
-        remark(f"Warning: {warning}")
+    warn(imported.warnings)
     if imported.experiment and imported.experiment.logged and not append:
         referenced = any(case.answers for case in store.suite(imported.experiment).cases)
         how = "--judge match" if referenced else '--judge MODEL --rubric NAME="criterion"'
@@ -76,7 +75,5 @@ def failures(
 ) -> None:
     """Save the questions on which logged answers failed, as cases of a suite."""
     from bakeoff.evals.exchange.logs.failures import save_failures
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
-    remark(save_failures(store, store.named(name), suite, score, under))
+    remark(save_failures(*open_experiment(name), suite, score, under))

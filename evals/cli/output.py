@@ -5,23 +5,21 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from contextvars import ContextVar
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import replacing
-from bakeoff.evals.reporting.terminal import printable, progress_bar, remark
+from bakeoff.evals.reporting.terminal import printable, remark
 
 if TYPE_CHECKING:
     from bakeoff.evals.reporting.verdict import Verdict
 
-T = TypeVar("T")
 
 # Where JSON goes, while standard output is turned aside.
 _json_out: ContextVar[TextIO] = ContextVar("json_out")
@@ -60,6 +58,11 @@ Columns = Annotated[
 
 def say(text: str) -> None:
     print(printable(text))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        remark(f"Warning: {warning}")
 
 
 def print_json(value: Any) -> None:
@@ -143,20 +146,3 @@ def writing(path: Path, encoding: str = "utf-8", *, quietly: bool = False) -> It
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     if not quietly:
         remark(f"Wrote {path}.")
-
-
-def done_here(work: Callable[..., Awaitable[T]], **arguments: Any) -> T:
-    """The result of a job that belongs to no experiment."""
-    from bakeoff.agents.models.resources import Shared
-    from bakeoff.evals.jobs.job import Job
-    from bakeoff.evals.records.locations import home
-    from bakeoff.evals.records.settings import find_credentials
-    from bakeoff.evals.service.worker.foreground import run_here
-
-    job = Job(Shared(home()), find_credentials())
-    with progress_bar() as show:
-        run_here(job, partial(work, **arguments), show)
-    if job.ending:
-        raise job.ending
-    result: T = job.result
-    return result

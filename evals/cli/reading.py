@@ -1,5 +1,8 @@
 """Commands that read stored experiments, or bring one in."""
 
+import re
+import sys
+from contextlib import nullcontext
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +10,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import (
     Json,
     Name,
@@ -17,6 +21,8 @@ from bakeoff.evals.cli.output import (
     say,
     writing,
 )
+from bakeoff.evals.cli.working import open_experiment
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -70,20 +76,15 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Print the pick and the ranked cells."""
-    import re
-
-    from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.analysis.picking import Limits
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.records.slices import find_slice
     from bakeoff.evals.reporting.slices import slice_rows, slices_json
     from bakeoff.evals.reporting.verdict import decide
-    from bakeoff.evals.storage.store import Store
 
     if (path or output) and not html:
         raise InputError("A file is written only with --html.")
-    store = Store()
-    results = Results(store, store.named(name))
+    results = Results(*open_experiment(name))
     if only is not None:
         results = results.sliced(find_slice(only, [*results.suite.cases, *results.sliceable]))
     verdict = decide(results, margin, score, Limits(cost_under, time_under))
@@ -113,16 +114,10 @@ def export(
     ] = None,
 ) -> None:
     """Write an experiment's trials, steps or summary as CSV, or all of it as a zip file."""
-    import sys
-    from contextlib import nullcontext
-
-    from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.exchange import export
     from bakeoff.evals.exchange.archive import is_archive, write_archive
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
-    experiment = store.named(name)
+    store, experiment = open_experiment(name)
     if everything != is_archive(output or "") or (everything and table != Table.trials):
         raise InputError("For the whole experiment, give --all and -o FILE.zip. For one table, give neither.")
     with writing(output, export.ENCODING) if output else nullcontext(sys.stdout) as out:
@@ -140,13 +135,8 @@ def delete(
     ] = False,
 ) -> None:
     """Delete an experiment, with its traces, scores and labels."""
-    import sys
 
-    from bakeoff.evals.records.text import counted
-    from bakeoff.evals.storage.store import Store
-
-    store = Store()
-    experiment = store.named(name)
+    store, experiment = open_experiment(name)
     what = f"{experiment.name} and its {counted(experiment.done, 'trial')}"
     if sys.stdin.isatty() and not yes:
         typer.confirm(f"Delete {what} for good?", abort=True, err=True)

@@ -1,12 +1,17 @@
 """The command that has people check the scorer in a spreadsheet."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
+from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.output import Name, writing
+from bakeoff.evals.cli.working import open_experiment
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -25,20 +30,13 @@ def review(
     by: Annotated[str | None, Option(help="Who gave the labels. [default: your login name]")] = None,
 ) -> None:
     """Write a random sample of answers for people to label, or read their labels back."""
-    import sys
-    from contextlib import nullcontext
-
-    from bakeoff.agents.runtime.errors import InputError
     from bakeoff.evals.analysis.sampling import Sample, login_name
     from bakeoff.evals.exchange.export import ENCODING
     from bakeoff.evals.exchange.review_sheet import MAX_LABELS, holds_marks, read_sheet, write_sheet
-    from bakeoff.evals.records.text import counted
-    from bakeoff.evals.storage.store import Store
 
     if (size is None) == (labels is None) or (labels and output) or (size and by):
         raise InputError("Give either --sample N with -o FILE.csv, or --labels FILE.csv with --by NAME.")
-    store = Store()
-    sample = Sample(store, store.named(name))
+    sample = Sample(*open_experiment(name))
     if not any(sample.items.values()):
         raise InputError(f"'{name}' has no answers to label.")
     if labels:

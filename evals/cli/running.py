@@ -8,10 +8,11 @@ from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.refs import AgentRef
+from bakeoff.evals.cli import flags
 from bakeoff.evals.cli.gating import NO_GATES, GateFlags, with_gates
 from bakeoff.evals.cli.output import Columns, Json, Name, SetOption, writing
-from bakeoff.evals.cli.rubrics import JudgePrompt, Rubrics, read_prompt, read_rubrics
-from bakeoff.evals.cli.working import work_and_exit
+from bakeoff.evals.cli.working import open_experiment, work_and_exit
+from bakeoff.evals.records.text import pairs
 from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
@@ -19,32 +20,11 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Judge = Annotated[
-    str | None,
-    Option(help="The model that scores answers. Without one, the rule-based reference match does."),
-]
-Scores = Annotated[
-    list[str] | None, Option("--score", help="A reference-free score, or your own as file.py:function.")
-]
-Mode = Annotated[
-    str | None, Option("--trajectory-mode", help="exact, in_order, any_order, subset or superset.")
-]
-StepMap = Annotated[
-    list[str] | None, Option("--step", help="NODE=STEP: count your graph's node as a suite's step.")
-]
-AllowCode = Annotated[
-    bool, Option("--allow-code", help="Let a suite's own code, or code that a model wrote, run.")
-]
-Unprotected = Annotated[
-    bool, Option("--unprotected", help="Run a model's code even where nothing can isolate it.")
-]
-Prices = Annotated[list[str] | None, Option(help="MODEL=IN,OUT[,CACHED], in dollars a million tokens.")]
-MaxCost = Annotated[float | None, Option("--max-cost", help="Stop, resumably, after this many US dollars.")]
-
 
 @commands.command()
 @with_gates
 def run(
+    context: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="An experiment's TOML file. Flags override it.")] = None,
     suite: Annotated[str | None, Option(help="A bundled name, a questions file or a folder.")] = None,
     model: Annotated[list[str] | None, Option(help="provider:name. Repeat for more models.")] = None,
@@ -73,10 +53,10 @@ def run(
         str | None, Option(help="The model that plays the user in conversations. [default: fixed turns]")
     ] = None,
     max_turns: Annotated[int | None, Option(help="Turns that it may take. [default: 40]")] = None,
-    judge: Judge = None,
-    score: Scores = None,
-    rubric: Rubrics = None,
-    judge_prompt: JudgePrompt = None,
+    judge: flags.Judge = None,
+    score: flags.Scores = None,
+    rubric: flags.Rubrics = None,
+    judge_prompt: flags.JudgePrompt = None,
     name: Annotated[str | None, Option(help="What to call the experiment.")] = None,
     replace: Annotated[
         bool,
@@ -101,12 +81,12 @@ def run(
     ] = None,
     option: SetOption = None,
     column: Columns = None,
-    mode: Mode = None,
-    step: StepMap = None,
-    allow_code: AllowCode = False,
-    unprotected: Unprotected = False,
-    price: Prices = None,
-    max_cost: MaxCost = None,
+    mode: flags.Mode = None,
+    step: flags.StepMap = None,
+    allow_code: flags.AllowCode = False,
+    unprotected: flags.Unprotected = False,
+    price: flags.Prices = None,
+    max_cost: flags.MaxCost = None,
     cache: Annotated[
         bool | None, Option(help="Replay model calls that were made before, and pay only for new ones.")
     ] = None,
@@ -115,41 +95,25 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a grid of models and architectures."""
-    from bakeoff.evals.records.plan import make_plan, read_plan
-    from bakeoff.evals.records.text import pairs
+    from bakeoff.evals.records.plan import Plan, make_plan, read_plan
 
-    given: dict[str, Any] = {
-        "suite": suite,
+    # A flag that has a setting's name is that setting, unless it is listed below.
+    given: dict[str, Any] = {name: it for name, it in context.params.items() if name in Plan.model_fields}
+    given |= {
         "models": model,
         "architectures": arch,
-        "replicates": replicates,
-        "limit": limit,
-        "seed": seed,
-        "race": race,
-        "margin": margin,
-        "concurrency": concurrency,
-        "judge": judge,
-        "user": user,
-        "max_turns": max_turns,
         "scores": score,
-        "rubrics": read_rubrics(rubric) or None,
-        "judge_prompt": read_prompt(judge_prompt),
-        "temperature": temperature,
-        "max_tokens": max_tokens,
-        "max_calls": max_calls,
+        "rubrics": flags.read_rubrics(rubric) or None,
+        "judge_prompt": flags.read_prompt(judge_prompt),
         "deadline_s": deadline,
         "timeout_s": timeout,
-        "retries": retries,
-        "web": web,
-        "web_rule": web_rule,
         "max_cost_usd": max_cost,
-        "cache": cache,
         "allow_code": allow_code or None,
         "unprotected": unprotected or None,
         "options": option and pairs(option),
         "columns": column and pairs(column),
-        "trajectory": _trajectory(mode, step) or None,
-        "prices": price and dict(map(read_price, price)),
+        "trajectory": flags.read_trajectory(mode, step) or None,
+        "prices": price and dict(map(flags.read_price, price)),
     }
     if not file and not (suite and arch and (model or all(AgentRef(each).is_custom for each in arch))):
         raise InputError("Give --suite, --model and --arch, or an experiment's TOML file.")
@@ -159,7 +123,9 @@ def run(
         # The file's paths start at its folder, and the flags' here.
         typed = {"architectures": arch, "scores": score}
         found = {
-            key: [from_here(each, plan.folder) for each in value] for key, value in typed.items() if value
+            key: [flags.from_here(each, plan.folder) for each in value]
+            for key, value in typed.items()
+            if value
         }
         plan = plan.revised(**found)
     if save:
@@ -208,7 +174,7 @@ def resume(
     retry_errors: Annotated[
         bool, Option("--retry-errors", help="Also redo what a service or judge failed.")
     ] = False,
-    max_cost: MaxCost = None,
+    max_cost: flags.MaxCost = None,
     gates: GateFlags = NO_GATES,
     as_json: Json = False,
 ) -> None:
@@ -216,10 +182,8 @@ def resume(
     from bakeoff.evals.jobs.experiments import runnable
     from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.service import runs
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
-    experiment = store.named(name)
+    store, experiment = open_experiment(name)
     whole = store.suite(experiment, documents=True, whole=True)
     asked = [case.id for case in store.suite(experiment).cases]
     gate = gates.open(store, runnable(experiment), whole, asked, experiment)
@@ -232,10 +196,9 @@ def resume(
 @commands.command()
 def stop(name: Name) -> None:
     """Stop an experiment, wherever it is running. It can be resumed."""
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
-    if (experiment := store.named(name)).running:
+    store, experiment = open_experiment(name)
+    if experiment.running:
         store.request_stop(experiment.id)
     remark(f"Asked {name} to stop." if experiment.running else f"{name} is not running.")
 
@@ -249,18 +212,18 @@ def rescore(
     score: Annotated[
         list[str] | None, Option(help="A score that it has, a reference-free one, or file.py:function.")
     ] = None,
-    rubric: Rubrics = None,
-    judge_prompt: JudgePrompt = None,
-    mode: Mode = None,
-    step: StepMap = None,
+    rubric: flags.Rubrics = None,
+    judge_prompt: flags.JudgePrompt = None,
+    mode: flags.Mode = None,
+    step: flags.StepMap = None,
     afresh: Annotated[
         bool, Option("--afresh", help="Pay for verdicts that an earlier try has stored.")
     ] = False,
     max_cost: Annotated[
         float | None, Option(help="Stop once the experiment has spent this many dollars.")
     ] = None,
-    allow_code: AllowCode = False,
-    unprotected: Unprotected = False,
+    allow_code: flags.AllowCode = False,
+    unprotected: flags.Unprotected = False,
     as_json: Json = False,
 ) -> None:
     """Score stored trials again, with no agent rerun. Earlier scores are kept."""
@@ -268,17 +231,15 @@ def rescore(
     from bakeoff.evals.jobs.experiments import scorable
     from bakeoff.evals.records.settings import find_credentials
     from bakeoff.evals.service import runs
-    from bakeoff.evals.storage.store import Store
 
-    store = Store()
-    experiment = store.named(name)
-    scores = [from_here(each, scorable(experiment).folder) for each in score or ()]
+    store, experiment = open_experiment(name)
+    scores = [flags.from_here(each, scorable(experiment).folder) for each in score or ()]
     changes = rescoring.Rescoring(
         judge,
         scores,
-        _trajectory(mode, step),
-        read_rubrics(rubric),
-        read_prompt(judge_prompt),
+        flags.read_trajectory(mode, step),
+        flags.read_rubrics(rubric),
+        flags.read_prompt(judge_prompt),
         afresh,
         max_cost,
         allow_code,
@@ -288,27 +249,3 @@ def rescore(
     if judge and not request.changes.judge:
         remark("Warning: no judge is used for these scores, so --judge changes nothing.")
     work_and_exit(store, request, as_json, rescored=sorted(request.changes.names()))
-
-
-def from_here(reference: str, folder: str) -> str:
-    """Resolve a file named on the command line against the working folder, not the plan's `folder`."""
-    where, colon, _ = reference.partition("@")[0].rpartition(":")
-    file = Path(where if where.endswith((".py", ".json")) else f"{where.replace('.', '/')}.py")
-    if not colon or not file.is_file() or file.resolve() == (Path(folder) / file).resolve():
-        return reference
-    return f"{file.resolve()}{reference.removeprefix(where)}"
-
-
-def _trajectory(mode: str | None, steps: list[str] | None) -> dict[str, Any]:
-    from bakeoff.evals.records.text import pairs
-
-    return ({"mode": mode} if mode else {}) | ({"step_map": pairs(steps)} if steps else {})
-
-
-def read_price(text: str) -> tuple[str, dict[str, str]]:
-    # A row's settings have = in them too.
-    model, _, written = text.rpartition("=")
-    rates = [rate.strip() for rate in written.split(",")]
-    if not model or not 2 <= len(rates) <= 3:
-        raise InputError(f"'{text}' is not a price. Write MODEL=IN,OUT, in dollars a million tokens.")
-    return model, dict(zip(("input", "output", "cached"), rates, strict=False))

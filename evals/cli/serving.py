@@ -1,5 +1,7 @@
 """Commands that open the app, and get a machine ready to serve it with no network."""
 
+import runpy
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +9,9 @@ import typer
 from typer import Option
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.cli.output import done_here, say
+from bakeoff.evals.cli.output import say
+from bakeoff.evals.cli.working import done_here
+from bakeoff.evals.records.locations import ROOT
 from bakeoff.evals.reporting.terminal import remark
 
 if TYPE_CHECKING:
@@ -43,10 +47,6 @@ def ui(
     ] = None,
 ) -> None:
     """Open the app in a browser."""
-    import runpy
-    import sys
-
-    from bakeoff.evals.records.locations import ROOT
     from bakeoff.evals.storage.store import Store
 
     # A store that cannot be opened is better reported here than in the browser.
@@ -88,7 +88,6 @@ def _tls_flags(certificate: Path | None, key: Path | None) -> list[str]:
 
 
 def _announce(room: "Room", address: str, port: int, encrypted: bool) -> None:
-    import sys
 
     import segno
 
@@ -118,7 +117,6 @@ def prepare(
     ] = None,
 ) -> None:
     """Download models and build indexes now, so that local runs need no network later."""
-
     from bakeoff.evals.jobs.preparing.downloads import prepare
 
     ready = done_here(prepare, suites=suite or [], models=model or [])

@@ -1,6 +1,5 @@
 """Commands that make, change and look at suites."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,10 @@ from typer import Argument, Option
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.files import write_whole
-from bakeoff.evals.cli.output import Columns, Json, SetOption, done_here, print_json, print_table, say
+from bakeoff.evals.cli.output import Columns, Json, SetOption, print_json, print_table, say, warn
+from bakeoff.evals.cli.working import done_here
+from bakeoff.evals.records.locations import named_suites
+from bakeoff.evals.records.text import pairs
 from bakeoff.evals.reporting.terminal import remark
 
 commands = typer.Typer()
@@ -25,7 +27,6 @@ Documents = Annotated[list[Path] | None, Option(help="A document, or a folder of
 @suites.command("list")
 def list_suites() -> None:
     """List the bundled and saved suites, and where they are."""
-    from bakeoff.evals.records.locations import named_suites
 
     print_table([{"Name": name, "Folder": str(folder)} for name, folder in named_suites().items()])
 
@@ -37,12 +38,11 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print a suite's questions as they were read."""
-    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites.loading import load_suite
     from bakeoff.evals.tasks import find_task_type
 
     found = load_suite(suite, pairs(column or []))
-    _warn(found.warnings)
+    warn(found.warnings)
     if as_json:
         shown = found.model_dump(mode="json", include={"name", "kind", "cases", "warnings"})
         print_json(shown | {"documents": list(found.corpus), "web_pages": list(found.web)})
@@ -73,7 +73,6 @@ def create(
     ] = None,
 ) -> None:
     """Save a suite under a name, from a questions file and documents."""
-    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites import saved
     from bakeoff.evals.suites.loading import kind_by_shape, load_suite
     from bakeoff.evals.suites.recipes import recipe_of, save_recipe
@@ -82,14 +81,14 @@ def create(
     like = load_suite(copy, pairs(column or [])) if copy else None
     plain = not (copy or setting)
     if like and (setting or recipe_of(like)) and not (questions or subject):
-        _warn(save_recipe(name, like, pairs(setting or []), documents or []))
+        warn(save_recipe(name, like, pairs(setting or []), documents or []))
     elif like and not (questions or documents or subject):
         saved.copy_suite(name, like)
     elif questions and plain and not (documents or subject) and kind_by_shape(questions) != DEFAULT_TASK_TYPE:
-        _warn(saved.create_as_it_is(name, questions, pairs(column or [])).warnings)
+        warn(saved.create_as_it_is(name, questions, pairs(column or [])).warnings)
     elif questions and plain:
         read = saved.read_new(questions, pairs(column or []))
-        _warn([*read.warnings, *saved.create_suite(name, read.cases, documents or [], subject)])
+        warn([*read.warnings, *saved.create_suite(name, read.cases, documents or [], subject)])
         saved.add_passages_and_doubts(name, read)
     else:
         raise InputError("Give --questions, with any --documents and --subject, or else only --copy.")
@@ -101,17 +100,16 @@ def add(
     name: Saved, questions: Questions = None, documents: Documents = None, column: Columns = None
 ) -> None:
     """Add questions or documents to a saved suite."""
-    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites import saved
 
     if not (questions or documents):
         raise InputError("Give --questions, --documents or both.")
     read = saved.read_for(name, questions, pairs(column or [])) if questions else None
     if documents:
-        _warn(saved.add_documents(name, documents))
+        warn(saved.add_documents(name, documents))
         remark("Added the documents that could be read.")
     if read:
-        _warn(read.warnings)
+        warn(read.warnings)
         remark(saved.add_new_cases(name, read.cases))
         saved.add_passages_and_doubts(name, read)
 
@@ -127,7 +125,6 @@ def draft(
     from bakeoff.evals.datasets.formats.documents import read_documents
     from bakeoff.evals.datasets.questions.writing import as_row, write_rows
     from bakeoff.evals.jobs.preparing.drafting import draft_questions
-    from bakeoff.evals.records.locations import named_suites
     from bakeoff.evals.suites.loading import load_suite
 
     if output.exists() or not output.parent.is_dir():
@@ -145,10 +142,10 @@ def draft(
     else:
         (documents, skipped) = read_documents(folder)
         known = ()
-        _warn(skipped)
+        warn(skipped)
     asked = [case.question for case in known]
     drafts, problems = done_here(draft_questions, documents=documents, model=model, count=count, known=asked)
-    _warn(problems)
+    warn(problems)
     if not drafts:
         raise typer.Exit(1)
     write_rows(
@@ -164,12 +161,11 @@ def draft(
 def chunks(suite: AnySuite, option: SetOption = None, as_json: Json = False) -> None:
     """Print the passages that a suite's documents are cut into."""
     from bakeoff.agents.tools.rag.passages import split
-    from bakeoff.evals.records.text import pairs
     from bakeoff.evals.suites.loading import load_suite
     from bakeoff.evals.tasks import find_task_type
 
     found = load_suite(suite)
-    _warn(found.warnings)
+    warn(found.warnings)
     if not found.corpus:
         raise InputError(f"{found.name} has no documents. Put them in its corpus folder.")
     passages = split(found.corpus, find_task_type(found.kind).options(found, pairs(option or []), "--set"))
@@ -186,7 +182,6 @@ def export(
     output: Annotated[Path | None, Option("--output", "-o", help="[default: NAME.zip]")] = None,
 ) -> None:
     """Write a suite's folder as a zip file."""
-    from bakeoff.evals.records.locations import named_suites
     from bakeoff.evals.suites.folders import zipped
 
     if name not in (known := named_suites()):
@@ -197,8 +192,3 @@ def export(
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
     remark(f"Wrote {path}.")
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        remark(f"Warning: {warning}")

@@ -1,16 +1,19 @@
-"""Do a job on an experiment in this process, and decide the exit code."""
+"""Do a job in this process, and decide the exit code."""
 
 import signal
 import sys
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import redirect_stdout, suppress
-from typing import TYPE_CHECKING, NoReturn
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import typer
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.cli.gating import MEASURED, OpenGate
 from bakeoff.evals.cli.output import print_report
+from bakeoff.evals.records.locations import home
+from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.terminal import progress_bar, remark
 
 if TYPE_CHECKING:
@@ -18,6 +21,9 @@ if TYPE_CHECKING:
     from bakeoff.evals.records.experiment import Experiment
     from bakeoff.evals.service.worker.requests import JobRequest, Rescore, RunTrials
     from bakeoff.evals.storage.store import Store
+
+
+T = TypeVar("T")
 
 
 def work_and_exit(
@@ -29,10 +35,9 @@ def work_and_exit(
     rescored: Collection[str] | None = None,
     replacing: "Experiment | None" = None,
 ) -> NoReturn:
-    """Print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
+    """Do the job and print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.gates.checks import Check, check_json
-    from bakeoff.evals.records.text import counted
     from bakeoff.evals.reporting.measured import shortfalls
     from bakeoff.evals.reporting.verdict import decide
 
@@ -68,7 +73,7 @@ def work_and_exit(
 
 
 def do_until_stopped(store: "Store", request: "JobRequest") -> "Job":
-    """Do it in this process. Ctrl-C or SIGTERM stops it in good order."""
+    """Do a job on an experiment. Ctrl-C or SIGTERM stops it in good order."""
     from bakeoff.agents.models.resources import Shared
     from bakeoff.evals.jobs import loop
     from bakeoff.evals.service.worker.foreground import run_here
@@ -84,3 +89,26 @@ def do_until_stopped(store: "Store", request: "JobRequest") -> "Job":
         for number, handler in usual.items():
             signal.signal(number, handler)
     return job
+
+
+def done_here(work: Callable[..., Awaitable[T]], **arguments: Any) -> T:
+    """Do a job that belongs to no experiment, and return its result."""
+    from bakeoff.agents.models.resources import Shared
+    from bakeoff.evals.jobs.job import Job
+    from bakeoff.evals.records.settings import find_credentials
+    from bakeoff.evals.service.worker.foreground import run_here
+
+    job = Job(Shared(home()), find_credentials())
+    with progress_bar() as show:
+        run_here(job, partial(work, **arguments), show)
+    if job.ending:
+        raise job.ending
+    result: T = job.result
+    return result
+
+
+def open_experiment(name: str) -> "tuple[Store, Experiment]":
+    from bakeoff.evals.storage.store import Store
+
+    store = Store()
+    return store, store.named(name)

@@ -1,4 +1,4 @@
-"""Teach, race, compare. The race and the comparison are ordinary experiments, with their traces."""
+"""Ask a teacher for candidates, race them, and compare the best with the original. Both runs are experiments."""
 
 import asyncio
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def label_of(candidate: int) -> str:
 
 
 class ImproveJob(Job):
-    """Creating one takes the improvement's lease, or raises Busy. Each step is stored as it ends."""
+    """A job that holds an improvement's lease from its creation, which may raise Busy. It stores each step."""
 
     def __init__(self, store: Store, id: str, credentials: Credentials, shared: Shared) -> None:
         self._store = store
@@ -58,7 +58,7 @@ class ImproveJob(Job):
             self._lease = lease.pop_all()
 
     def _account(self, payer: str) -> Account:
-        """The teacher and both experiments pay apart, under one cap."""
+        """The account of the teacher or of one experiment. All three share one cap."""
         now = self.now
         return Account(payer, prices_of(self._plan), now.max_cost_usd, (now.id, now.race_id, now.held_out_id))
 
@@ -159,7 +159,7 @@ class ImproveJob(Job):
         return best
 
     async def _compare(self, best: int) -> None:
-        """The original runs afresh too: a cell is often chosen for a run that was unlucky."""
+        """Run the best candidate on the held-out questions, and the original too, whose first run may be unlucky."""
         now = self.now
         if now.held_out_id not in self._store.listing():
             left = self._request.max_trials - min(now.racing.count, self._race_budget)
@@ -196,7 +196,7 @@ class ImproveJob(Job):
     async def _create(
         self, stage: str, columns: dict[str, Variant], ids: Sequence[str], about: str, **settings: Any
     ) -> str:
-        """The experiment's suite has no question but these, so that extending it cannot reach the others."""
+        """Store one stage's experiment. Its suite has only these questions, so extending it cannot reach others."""
         self._ledger.account = self._account(self.now.id)
         await self._ledger.wait_for_room()
         store = self._store
@@ -213,7 +213,7 @@ class ImproveJob(Job):
         return experiment.id
 
     async def _run(self, id: str, account: str, doing: str) -> Results:
-        """`account` is the improvement's field for what this stage spends."""
+        """Run one stage's experiment. `account` is the improvement's field for what it spends."""
         store = self._store
         self.report(doing, None)
         self._stage = ExperimentJob(store, id, self.resources.credentials, self.resources.shared)

@@ -30,18 +30,18 @@ def split(cases: Sequence[Case], seed: int) -> tuple[list[str], list[str]]:
 
 
 def race_budget(max_trials: int, held_out: int) -> int:
-    """The comparison keeps half of the trials, or as many as it needs if that is fewer."""
+    """The race's share of the trials. The comparison keeps half, or as many as it needs if that is fewer."""
     return max_trials - 2 * min(held_out, max_trials // 4)
 
 
 def candidates_wanted(improvement: Improvement) -> int:
-    """As many as were asked for, if the race can give each a few questions."""
+    """How many candidates to ask for: as many as requested, if the race can give each a few questions."""
     request = improvement.request
     return min(request.candidates, race_budget(request.max_trials, len(improvement.held_out)) // FEWEST_RACED)
 
 
 def held_out_size(trials_left: int, held_out: int, most_replicates: int) -> tuple[int, int]:
-    """Questions, and replicates of each. A new question tells more than a replicate does."""
+    """The comparison's questions and replicates. Questions come first, since a new one tells more."""
     questions = min(held_out, trials_left // 2)
     return questions, min(most_replicates, trials_left // (2 * questions))
 
@@ -56,7 +56,7 @@ def best_of(scores: Mapping[int, ByCase], questions: Sequence[str]) -> int | Non
 
 
 def compare(original: ByCase, candidate: ByCase, questions: Sequence[str]) -> Comparison | None:
-    """None if no question has a score for both."""
+    """Compare two texts' scores, question by question. None if no question has a score for both."""
     paired = [id for id in questions if original.get(id) and candidate.get(id)]
     if not paired:
         return None

@@ -26,7 +26,7 @@ ORIGINAL = "original"
 def prepare(
     store: Store, request: Request, credentials: Credentials, max_cost_usd: float | None = None
 ) -> Improvement:
-    """Nothing is stored unless the request and its services pass their checks."""
+    """Check a request and its services and, if they pass, store its improvement or find the one to resume."""
     kept = Improvements(store)
     with kept.lease(request.id):
         improvement = kept.find(request.id) or _new(store, request)
@@ -99,7 +99,7 @@ def _check_services(store: Store, improvement: Improvement, credentials: Credent
 
 
 def plan_for(source: Plan, improvement: Improvement, columns: Mapping[str, Variant]) -> Plan:
-    """These columns on the cell's model, with the settings, judge and scores of the run that it came from."""
+    """A plan for these columns on the cell's model, with the settings, judge and scores of the cell's run."""
     model = improvement.request.cell[0]
     models = () if model == OWN_MODEL else (ModelRef.stored(model),)
     prices = {name: own_price(name, source.prices) for name in (*models, source.judge) if name}

@@ -62,7 +62,7 @@ def failed_trials(store: Store, request: Request, practice: Collection[str]) -> 
 
 
 def turn_of(failed: Sequence[int], attempt: int) -> list[int]:
-    """Each proposal is made from the next few failures."""
+    """The failed trials to show at this attempt. Each attempt takes the next few."""
     start = attempt * FAILURES_SHOWN
     return [failed[(start + place) % len(failed)] for place in range(min(FAILURES_SHOWN, len(failed)))]
 
@@ -83,7 +83,7 @@ def describe_failure(kind: str, case: Case, trial: Trial, score: str, text: Text
 
 
 def _replies_to(text: Text, trial: Trial) -> list[str]:
-    """A call is known by the longest stretch of the prompt's own words."""
+    """The model's replies to this prompt, found by the longest stretch of the prompt's own words."""
     own_words = max(re.split(r"\$\{?\w+\}?|\{\w+\}", text.text), key=len).strip()[:80]
     calls = [span for span in trial.spans if span.kind == "model"]
     return [
@@ -105,7 +105,7 @@ async def ask(teacher: ChatModel, name: str, text: Text, failures: Sequence[str]
 
 
 def proposal_in(reply: AIMessage, text: Text, credentials: Credentials) -> str:
-    """The last tagged text, since the old one may be quoted first. Raises Unusable if there is none."""
+    """The new prompt in a reply, or raise Unusable. It is the last tagged text, since the old may be quoted first."""
     if was_cut_off(reply):
         raise Unusable("was cut off by the output cap.")
     written = credentials.clean(after_thinking(reply.text))

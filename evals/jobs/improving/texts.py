@@ -27,7 +27,7 @@ class Text:
 
     @property
     def placeholders(self) -> list[str]:
-        """An option may be filled in by a user's own code, in either form."""
+        """The placeholders in the text. An option's may be $name or {name}, since a user's own code fills it in."""
         braces = re.findall(r"(?<!\$)\{[A-Za-z_]\w*\}", self.text) if self.is_option else []
         return [*(f"${name}" for name in Template(self.text).get_identifiers()), *dict.fromkeys(braces)]
 
@@ -51,7 +51,7 @@ class Text:
 
 
 def texts_of(plan: Plan, suite: Suite, label: str) -> dict[str, Text]:
-    """By name, as the column has them now. It loads a user's code."""
+    """A column's prompts and text options, by name. It loads a user's code."""
     kind = find_task_type(suite.kind)
     variant = plan.variant(label)
     architecture = architecture_of(plan, suite, label)

@@ -47,7 +47,7 @@ class _Watcher(Tracer):
 
 
 class NoSearches:
-    """A conversation is never resumed, and its resources remember its searches while it lasts."""
+    """Stores no web search, for work that is never resumed."""
 
     def recall(self, query: str) -> None:
         return None
@@ -57,7 +57,7 @@ class NoSearches:
 
 
 class Conversation:
-    """`plan` names one model and one architecture."""
+    """One pair's conversation. `plan` names one model and one architecture."""
 
     def __init__(self, plan: Plan, suite: Callable[[], Awaitable[Suite]], resources: Resources) -> None:
         self._plan = plan
@@ -90,7 +90,7 @@ class Conversation:
         return self._turn.model_copy(update={"dot": dot, "waiting": waiting, "decided": decided})
 
     async def answer(self, start: asyncio.Barrier, *, pausing: bool) -> None:
-        """One pair's failure is shown in its own turn, and does not stop the others."""
+        """Answer the current question. A failure is shown in this pair's turn, and does not stop the others."""
         turn = self._turn
         try:
             # All start together, or one pair's loading and indexing would be in another's latency.

@@ -68,7 +68,7 @@ class Session(Job):
         return turns
 
     def decide(self, pair: int, call: str, arguments: str | None) -> None:
-        """`arguments` is the JSON to run the call with, or None to refuse it."""
+        """Approve a waiting tool call with the JSON in `arguments`, or refuse it if that is None."""
         try:
             edited = None if arguments is None else json.loads(arguments)
         except (ValueError, RecursionError) as error:
@@ -80,7 +80,7 @@ class Session(Job):
         self._conversations[pair].approvals.decide(call, edited)
 
     async def last(self) -> None:
-        """Until it is stopped or left idle. Nothing is lost then: the page has the transcript."""
+        """Keep the session open until it is stopped or left idle. The page has the transcript, so nothing is lost."""
         try:
             while (left := self.used + IDLE_S - monotonic()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(left)
@@ -99,7 +99,7 @@ class Session(Job):
 
 
 class TurnJob(Job):
-    """Its result, from the start, is each pair's turn."""
+    """The job of answering one question. Its result, from the start, is each pair's turn."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session.resources.shared, session.resources.credentials)

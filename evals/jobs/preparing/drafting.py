@@ -64,7 +64,7 @@ async def draft_questions(
 
 
 def _spread(passages: Sequence[Passage], seed: int) -> list[Passage]:
-    """Every document gives a passage before any gives a second."""
+    """Shuffle passages so that every document gives one before any gives a second."""
     by_source = defaultdict(list)
     for passage in random.Random(seed).sample(passages, len(passages)):
         by_source[passage.source].append(passage)
@@ -74,7 +74,7 @@ def _spread(passages: Sequence[Passage], seed: int) -> list[Passage]:
 async def _draft_all(
     passages: Sequence[Passage], name: str, resources: Resources
 ) -> tuple[list[Draft | None], str]:
-    """What was drafted before a service failed has been paid for, and is kept."""
+    """Draft a question from each passage. Returns those made, and the failure that stopped the rest, if any."""
     replies: dict[int, Draft | None] = {}
     failure = ""
 

@@ -31,7 +31,7 @@ def measurable(suite: Suite) -> list[tuple[str, set[str]]]:
 
 
 async def measure_retriever(job: Job, suite: Suite, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Each measure at k is what a run gets that retrieves k passages. MRR looks at the first ten."""
+    """Measure one retriever. Each measure at k is what a run retrieving k passages gets. MRR looks at ten."""
     questions = measurable(suite)
     settings = find_task_type(suite.kind).options(suite, options, "The retrieval settings")
     if settings.hyde:
@@ -65,7 +65,7 @@ async def measure_retriever(job: Job, suite: Suite, options: Mapping[str, Any]) 
 
 
 async def measure_retrievers(job: Job, suite: str, variants: list[dict[str, Any]]) -> dict[str, Any]:
-    """By label. Those measured before a failure stay in the job's result."""
+    """Measure each variant, by label. Those measured before a failure stay in the job's result."""
     found = await asyncio.to_thread(load_suite, suite)
     rows: dict[str, Any] = {}
     job.result = rows
