@@ -12,6 +12,7 @@ from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.scoring.preference import verdict_key
 from bakeoff.evals.storage.reusable import Verdicts
 from bakeoff.evals.storage.store import Store
+from bakeoff.evals.tasks import find_task_type
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ def pairs_of(store: Store, asked: SideBySide, *, files: bool = False) -> list[Pa
     a = _answers(store, suites[0], *asked.a)
     b = _answers(store, suites[1], *asked.b)
     # What only one side was told would favour it.
-    instructions = suites[0].instructions if suites[0].instructions == suites[1].instructions else ""
+    told = {find_task_type(suite.kind).instructions(suite) for suite in suites}
+    instructions = told.pop() if len(told) == 1 else ""
     imported = not all(experiment.plan for experiment in experiments)
     pairs = []
     for id, (case, answer) in a.items():

@@ -77,7 +77,7 @@ async def preview_rubric(job: Job, store: Store, id: str, judge: str, rubric: Ru
     async def judge_one(trial_id: int) -> None:
         trial = kind.as_judged(store.trials.get(trial_id).trial)
         case = cases[trial.case_id]
-        if score := await _verdict_of(scorer.score(case, trial), judging(case, suite.instructions)):
+        if score := await _verdict_of(scorer.score(case, trial), judging(case, kind.instructions(suite))):
             shown[trial_id] = {"question": case.question, "answer": trial.answer, "score": score}
             job.report("Trying the rubric", len(shown) / len(chosen))
 

@@ -15,6 +15,9 @@ class Environment:
     Its methods run outside the agent's clock, budget and trace. If one raises, the trial is missing, and not 0.
     """
 
+    # Whether the agent is scored by what its tools change.
+    has_state = False
+
     def __init__(self, case: Case, tools: Toolbox) -> None:
         self.case = case
         self.tools = tools

@@ -117,6 +117,10 @@ class Scoring:
         """Whether an agent that declines everything, and calls nothing, gets it right."""
         return case.unanswerable
 
+    def instructions(self, suite: Suite) -> str:
+        """What the agents were told to keep to, for judges and reviewers to see."""
+        return suite.instructions
+
     def dialogue(self, trial: Trial) -> Sequence[Message]:
         """A trial's messages, if the whole conversation is the agent's work. Trace shows them as a chat."""
         return ()

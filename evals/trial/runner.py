@@ -49,6 +49,7 @@ class Runner:
     handed: Callable[[Case], Sequence[Passage]] = lambda case: ()
     # What the agent gets in place of the environment's tools, as when a person approves each call.
     guard: Callable[[Toolbox], Toolbox] = lambda tools: tools
+    _cannot_act: bool = field(default=False, init=False)
     _answered: bool = field(default=False, init=False)
     _trials: int = field(default=0, init=False)
     _called_own: bool = field(default=False, init=False)
@@ -81,6 +82,7 @@ class Runner:
         # An environment or an agent that cannot be made stops the run here, before anything is paid for.
         async with opened(environment_for(suite.cases[0])) as first:
             await host.run(lambda build: build(first.tools))
+        runner._cannot_act = first.has_state and not takes_tools(architecture)
         # The first price looked up loads the whole list, which would stall the trials running by then.
         await asyncio.to_thread(call_cost, cell.model, Usage(1, 1), plan.prices)
         return runner
@@ -103,6 +105,10 @@ class Runner:
             )
             for name in self.unread_options()
         }
+        if self._cannot_act:
+            found[f"tools of {agent}"] = (
+                f"{agent} does not take the suite's tools, so nothing that it does can change the state."
+            )
         if self._called_own and not self._called_for and model != OWN_MODEL:
             found[f"own model of {agent} on {model}"] = (
                 f"{agent} called only a model of its own, so its score is not that of {model}. "

@@ -20,6 +20,7 @@ from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import JudgedAnswer, MatchedAnswer, MatchedIfShort
 from bakeoff.evals.scoring.custom import CustomScorer, JudgedCustomScorer
+from bakeoff.evals.scoring.groundedness import Groundedness
 from bakeoff.evals.scoring.judge import JudgedScorer, judging, open_judge
 from bakeoff.evals.scoring.labels import SameLabel
 from bakeoff.evals.scoring.objects import Fields, SameObject
@@ -178,7 +179,7 @@ class Scorecard:
                 in_charge[scorer.name] = scorer
         scores: dict[str, Score] = {}
         # A context of its own keeps the judge's calls out of the trial's budget, time and cost.
-        tracer = Tracer(judging(case, self._suite.instructions))
+        tracer = Tracer(judging(case, self.kind.instructions(self._suite)))
         with tracer.active():
             for scorer in filter(wanted, in_charge.values()):
                 if score := await self._score(scorer, case, trial):
@@ -212,8 +213,7 @@ class Scorecard:
             return await scorer.score(case, trial)
         if trial.status != "ok" and scorer.needs_answer:
             return Score(0.0, trial.error, STATUS)
-        if isinstance(scorer, RubricScorer | QuestionRubric):
-            trial = self.kind.as_judged(trial)
+        trial = self._as_shown(scorer, case, trial)
         quotes = scorer.quotes_allowed(case)
         own = trial.answer if quotes is None else own_words(trial.answer, self._sources(case, trial), quotes)
         if own == trial.answer:
@@ -222,6 +222,17 @@ class Scorecard:
             return scorer.scored(0, f"{PASTED} It has none.")
         score = await scorer.score(case, replace(trial, answer=own))
         return score and replace(score, reason=f"{score.reason} {PASTED}")
+
+    def _as_shown(self, scorer: Scorer, case: Case, trial: Trial) -> Trial:
+        """Where the work is a whole dialogue, its last reply may be only a goodbye, so a judge gets the rest."""
+        if not (dialogue := self.kind.dialogue(trial)):
+            return trial
+        if isinstance(scorer, Groundedness):
+            replies = [each.text for each in dialogue if each.role == "assistant" and not each.calls]
+            return replace(trial, answer="\n".join(replies[len(case.history) // 2 :]))
+        if isinstance(scorer, JudgedScorer) and not isinstance(scorer, JudgedCustomScorer):
+            return self.kind.as_judged(trial)
+        return replace(trial, messages=tuple(dialogue))
 
     def _sources(self, case: Case, trial: Trial) -> Iterator[Sources]:
         yield self._documents

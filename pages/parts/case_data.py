@@ -8,6 +8,7 @@ from bakeoff.agents.runtime.values import PDF, as_text
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.datasets.questions.case_files import first_page
 from bakeoff.evals.records.suite import Case
+from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts.text import say
 
 WIDTH = 280
@@ -28,9 +29,9 @@ def show_case_data(results: Results, case: Case) -> None:
                         )
     if case.inputs:
         say(f"Inputs: {as_text(case.inputs)[:2000]}", "small")
-    if results.suite.instructions:
+    if instructions := find_task_type(results.suite.kind).instructions(results.suite):
         with st.expander("The suite's instructions"):
-            say(results.suite.instructions)
+            say(instructions)
 
 
 @st.cache_resource(max_entries=2, show_spinner=False)

@@ -90,6 +90,7 @@ class Conversation(Environment):
         super().__init__(case, Toolbox())
         self._setup = setup
         self._settings = Settings.of(setup.suite)
+        self.has_state = self._settings.has_state
         self._outcome = Outcome()
         self._user: SimulatedUser | None = None
         self._backends: Backends | None = None

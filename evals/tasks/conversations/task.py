@@ -89,6 +89,9 @@ class Conversations(TaskType):
             return WRONG_CHANGE
         return "left a change undone" if scorers.state_faults(trial) else ""
 
+    def instructions(self, suite: Suite) -> str:
+        return f"{Settings.of(suite).policy_text}\n\n{suite.instructions}".strip()
+
     def dialogue(self, trial: Trial) -> Sequence[Message]:
         return dialogue(trial)
 

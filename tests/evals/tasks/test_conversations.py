@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.sampling import Sample
+from bakeoff.evals.analysis.side_by_side import SideBySide, pairs_of
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.scoring.trajectory import Trajectory
 from bakeoff.evals.suites.loading import load_suite
@@ -135,6 +136,11 @@ def test_doing_nothing_or_repeating_the_policy_scores_0_on_helpdesk_which_needs_
     )
     assert len(trials) >= 60
     assert {(trial.status, trial.scores["answer"].value) for trial in trials} == {("ok", 0)}
+
+
+def test_an_agent_that_cannot_reach_the_tools_is_named(bank):
+    results = bank.run(architectures=["react", "mine.py:right", "mine.py:nothing"])
+    assert list(results.experiment.provenance.warnings) == ["tools of mine.py:nothing"]
 
 
 @pytest.mark.parametrize("agent", ["react", "confirm_first"])
@@ -291,6 +297,29 @@ def test_a_second_run_is_replayed_from_the_cache_and_still_changes_the_state(ban
     bank.trials(user="openai:poor", cache=True)
     server.script = lambda request: Raw(500)
     assert set(values(*bank.trials(user="openai:poor", cache=True)).values()) == {1}
+
+
+def test_every_judge_sees_the_policy_and_more_than_the_last_reply(bank, bakeoff, server):
+    bank.run(name="it", architectures=["mine.py:right"])
+    server.script = lambda request: '{"score": "yes"}'
+    for flag in ("--rubric=kept=Policy", "--score=answer_relevance", "--score=groundedness"):
+        server.requests.clear()
+        assert bakeoff("rescore", "it", "--judge", "openai:judge", flag).returncode == 0
+        assert {each.text.count("Always ask first.") for each in server.chats} == {1}
+        assert any("Shall I?" in each.text for each in server.chats)
+
+
+def test_side_by_side_is_judged_under_the_policy(bank, store):
+    id = bank.run(architectures=["react", "confirm_first"]).experiment.id
+    sides = [(id, "openai:good", name) for name in ("react", "confirm_first")]
+    (pair,) = pairs_of(store, SideBySide(*sides, "openai:judge"))
+    assert (pair.instructions, "Pay 5 in." in pair.a) == ("Always ask first.", True)
+
+
+def test_a_users_scorer_reads_the_same_first_message_for_every_agent(bank):
+    Path("extra.py").write_text("def opens(messages):\n    return messages[0]['content'] == 'Pay 5 in.'")
+    trials = bank.trials(architectures=["react", "mine.py:right"], scores=["extra.py:opens"])
+    assert [trial.scores["opens"].value for trial in trials] == [1, 1]
 
 
 def test_conversations_that_end_in_the_same_reply_are_labelled_apart(bank, store):
