@@ -44,10 +44,10 @@ def doubts_about(results: Results, score: str, margin: float) -> list[Doubt]:
     return list(dict.fromkeys(found))
 
 
-def cut_short(results: Results, scores: Mapping[CellKey, Interval]) -> list[Doubt]:
+def cut_short(results: Results, scores: Mapping[CellKey, Interval], rival: float = 0) -> list[Doubt]:
     """Doubt the cells that are behind, and might lead if the output cap had not cut off so many replies."""
     shares = {cell: count_cut_off(results, cell) / len(results.rows(cell)) for cell in scores}
-    cells = held_back(scores, shares)
+    cells = held_back(scores, shares, rival)
     return [Doubt(results.experiment.provenance.warnings["cut off"], cells)] if cells else []
 
 
@@ -55,9 +55,11 @@ def count_cut_off(results: Results, cell: CellKey) -> int:
     return results.experiment.provenance.cut_off.get(f"{cell[1]} on {cell[0]}", 0)
 
 
-def held_back(scores: Mapping[CellKey, Interval], shares: Mapping[CellKey, float]) -> frozenset[CellKey]:
+def held_back(
+    scores: Mapping[CellKey, Interval], shares: Mapping[CellKey, float], rival: float = 0
+) -> frozenset[CellKey]:
     """The cells that trail the best by less than their share of cut-off trials, where that share is large."""
-    best = max((each.mean for each in scores.values()), default=0)
+    best = max([rival, *(each.mean for each in scores.values())])
     return frozenset(
         cell
         for cell, score in scores.items()

@@ -7,7 +7,7 @@ from statistics import fmean
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
-from bakeoff.evals.analysis.doubts import contradicted, doubts_about, many_missing, missing_shares
+from bakeoff.evals.analysis.doubts import contradicted, cut_short, doubts_about, many_missing, missing_shares
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey, same_cell
@@ -58,12 +58,15 @@ class Comparison:
         """What would make the difference mean something other than it seems to."""
         corrected = bool(self.pairing.corrected)
         found = list(self._unlike())
-        for side in (self.a, self.b):
+        for side, other in ((self.a, self.b), (self.b, self.a)):
             results = side.results
             doubts = doubts_about(results, "answer" if corrected else self.score, DEFAULT_MARGIN)
             doubts += many_missing(
                 {side.cell: missing_shares(results, self.score, corrected=corrected).get(side.cell, 0)}
             )
+            if rival := other.results.interval(self.score, other.cell):
+                own = results.interval(self.score, side.cell)
+                doubts += cut_short(results, {side.cell: own}, rival.mean) if own else []
             if side.is_corrected(self.score) and not corrected:
                 doubts += contradicted(results, DEFAULT_MARGIN)
             found += [each.message for each in doubts if each.concerns(side.cell)]

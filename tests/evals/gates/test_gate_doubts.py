@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from bakeoff.evals import api
 from support.deciding import Row, finished, label, share
 from support.ferries import stop_after
 
@@ -109,3 +110,12 @@ def test_compare_names_no_winner_between_two_scorers(ferries, bakeoff):
     ferries("--name", "judged", "--judge", "openai:judge")
     assert json.loads(bakeoff("compare", "a", "b", "--json").stdout)["better"] == "B"
     assert json.loads(bakeoff("compare", "a", "judged", "--json").stdout)["better"] is None
+
+
+def test_compare_names_no_winner_over_a_cell_that_was_cut_off(grid):
+    finished(grid, {"good": Row(share(36, 40))}, "whole")
+    cut = finished(grid, {"poor": Row(share(2, 40))}, "cut").experiment
+    assert api.compare("whole", "cut").better == "A"
+    changes = {"cut_off": {"chain on openai:poor": 38}, "warnings": {"cut off": "Cut off."}}
+    grid.store.update(cut.id, provenance=cut.provenance.changed(**changes))
+    assert api.compare("whole", "cut").better is None
