@@ -29,17 +29,8 @@ from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.room import MAX_CAP
 
-# Runs are comparable when these agree, along with the suite, the temperature and who scored the answers.
-_SETTINGS = (
-    "max_tokens",
-    "max_calls",
-    "deadline_s",
-    "web",
-    "web_rule",
-    "options",
-    "prompts",
-    "trajectory",
-)
+# Runs are comparable when these agree, along with the suite, temperature, simulated user and answers' scorer.
+_SETTINGS = ("max_tokens", "max_calls", "deadline_s", "web", "web_rule", "options", "prompts", "trajectory")
 
 
 @dataclass
@@ -125,6 +116,7 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
             "suite version": experiment.suite_hash[:6],
             "scorer version": fingerprint(scorers)[:6],
             "temperature": plan.call_settings.temperature,
+            "simulated user": f"{plan.user}, for up to {plan.max_turns} turns" if plan.user else "none",
         } | {name: getattr(plan, name) for name in _SETTINGS}
         empty = Pool(title, settings, {name: {} for name in results.main_scores})
         group = pools.setdefault(fingerprint(experiment.suite_hash, title, settings), empty)

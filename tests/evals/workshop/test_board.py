@@ -65,3 +65,9 @@ def test_runs_scored_by_two_versions_of_a_scorer_are_not_pooled(grid, monkeypatc
     monkeypatch.setattr(MatchedAnswer, "version", 1)
     old = finished(grid, {"poor": Row(share(0, 40))})
     assert len({group.title for group in pool(grid.store, [new, old])}) == 2
+
+
+def test_runs_with_different_simulated_users_are_not_pooled(grid):
+    users = [{}, {"user": "openai:good"}, {"user": "openai:poor"}, {"user": "openai:poor", "max_turns": 2}]
+    runs = [finished(grid, {"good": Row(share(4, 4))}, **user) for user in users]
+    assert len({group.title for group in pool(grid.store, runs)}) == len(users)
