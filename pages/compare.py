@@ -9,6 +9,7 @@ from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.comparison import Comparison, cell_rows
 from bakeoff.evals.reporting.losses import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.waterfall import waterfall
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.tasks import find_task_type
@@ -16,7 +17,6 @@ from bakeoff.pages.parts import kept, linked, live, navigation, pickers, session
 from bakeoff.pages.parts.side_by_side import side_by_side_panel
 from bakeoff.pages.parts.snapshots import Snapshot, snapshot
 from bakeoff.pages.parts.text import say, table
-from bakeoff.pages.parts.trace_view import show_trace
 
 PATHS_LISTED = 5
 
@@ -173,7 +173,7 @@ def _questions(sides: dict[str, Side], pairing: Pairing, score: str, names: Name
             navigation.link("trace", "Open trace", trial=stored.id)
         with below:
             kind = find_task_type(results.suite.kind)
-            show_trace(stored.trial, letter, kind, f"Steps of {letter}", results.cases[id])
+            st.html(waterfall(stored.trial, kind, letter, f"Steps of {letter}", results.cases[id]))
 
 
 def _failures(a: Side, b: Side, pairing: Pairing) -> None:

@@ -6,13 +6,14 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.trial import StoredTrial
 from bakeoff.evals.reporting import trial_page
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.paths import trial_graph
+from bakeoff.evals.reporting.waterfall import waterfall
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, navigation, once, session, trial_list
 from bakeoff.pages.parts.case_data import show_case_data
 from bakeoff.pages.parts.snapshots import snapshot
 from bakeoff.pages.parts.text import errors_shown, say
-from bakeoff.pages.parts.trace_view import show_path, show_trace
 
 
 def show() -> None:
@@ -41,9 +42,12 @@ def show() -> None:
             st.html(chat)
         if trial.status == "ok" and workspace.visitor.may_change(experiment):
             _label_buttons(workspace, stored.id)
-        show_trace(trial, str(stored.id), find_task_type(results.suite.kind), case=case)
+        st.html(waterfall(trial, find_task_type(results.suite.kind), str(stored.id), case=case))
     with path:
-        show_path(results, trial)
+        say("Path taken", "subheading")
+        if dot := trial_graph(results, trial):
+            st.graphviz_chart(dot)
+        st.html(trial_page.accepted(results, trial))
 
 
 def _asked_for(workspace: Workspace) -> StoredTrial | None:

@@ -54,7 +54,7 @@ class Baseline:
         return {cell for cell in cells if all_kept and not self._nearest(cell)}
 
     def shared(self, cell: CellKey, score: str, cases: Sequence[Case], kind: str) -> ByCase:
-        """Its scores for this run's questions."""
+        """The baseline's scores for this run's questions. Raises GateError if it lacks too many."""
         counterpart = self.counterpart(cell)
         scores = self.results.by_case(score).get(counterpart, {})
         shared = {
@@ -73,13 +73,13 @@ class Baseline:
         return shared
 
     def require_trusted(self, cell: CellKey, score: str) -> None:
-        """A baseline that is too low by mistake would hide a fall."""
+        """Refuse a baseline whose score is in doubt. One that is too low by mistake would hide a fall."""
         for doubt in doubts_about(self.results, score, DEFAULT_MARGIN):
             if doubt.concerns(self.counterpart(cell)):
                 raise GateError(f"The baseline '{self.name}' is in doubt. {doubt.message}")
 
     def _asked(self, case: Case, score: str, kind: str) -> bool:
-        """Two suites can use one id for different questions. An import may not say what its questions were."""
+        """Whether the baseline had this same question and reference, since two suites can share an id."""
         then = self.results.cases[case.id]
         if not same_question(then, case, text_only=not self.results.experiment.plan):
             return False
@@ -93,7 +93,7 @@ class Baseline:
         )
 
     def require_same_paths(self, cases: Sequence[Case], rule: TrajectoryRule) -> None:
-        """A rule that accepts more would hide a fall in the trajectory score."""
+        """Refuse a baseline that accepts other paths. A rule that accepts more would hide a fall."""
         if not (before := self.results.experiment.plan):
             return
         then = self.results.cases
@@ -106,6 +106,7 @@ class Baseline:
             )
 
     def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
+        """Refuse a baseline that had another simulated user or other scorers."""
         before = self.results.experiment.plan
         if before and before.user != plan.user and find_task_type(self.results.suite.kind).has_user:
             raise GateError(
@@ -154,5 +155,5 @@ class Baseline:
 
 
 def _parts(reference: str) -> set[str]:
-    """A table's reader trims and composes its cells."""
+    """A reference's alternatives, with spaces and accents as a table's reader leaves them."""
     return {" ".join(normalize("NFC", part).split()) for part in reference.split(" | ")}

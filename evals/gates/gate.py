@@ -80,7 +80,7 @@ class Planned:
     outdated: bool = False
 
     def as_given(self, stored: set[str]) -> "Planned":
-        """The scorers of stored scores take the place of those that would do the same job."""
+        """The same, with the scorers of stored scores in place of those that would do the same job."""
         jobs = set(map(family_of, stored))
         coming = {each for each in self.scorers if family_of(each) not in jobs}
         outdated = set(map(_unversioned, stored - self.scorers)) & set(map(_unversioned, self.scorers))
@@ -88,12 +88,12 @@ class Planned:
 
 
 def _unversioned(scorer: str) -> str:
-    """A scorer's label ends with its version. That of a user's own may go on to name a judge."""
+    """A scorer's label without its version, or the judge that a user's own scorer may name after it."""
     return scorer.partition("+judge/")[0].rpartition("/")[0]
 
 
 class Gate:
-    """Making one checks all that can be known before a run is paid for."""
+    """A run's gates. Making one checks all that can be known before the run is paid for."""
 
     def __init__(
         self,
@@ -290,7 +290,7 @@ def _often(chance: float) -> str:
 
 
 def _as_raced(results: Results, cell: CellKey) -> Measured:
-    """A race wants only the trials that it asked for."""
+    """A cell of a race, which is held only to the trials that the race gave it."""
     return Measured(results, cell, Counter(results.trials["case_id"].iloc[results.rows(cell)]))
 
 

@@ -60,6 +60,7 @@ class Visitor:
 
 
 def _hosts_alone(suite: Suite) -> str:
+    """What running this suite would do that only the host may, if anything."""
     kind = find_task_type(suite.kind)
     if kind.runs_code:
         return "run generated code"
@@ -83,7 +84,7 @@ class Codes:
 
     @classmethod
     def kept_in(cls, home: Path, renew: bool = False) -> "Codes":
-        """Kept, so that a restart does not lock the room out of its own work."""
+        """Read the saved codes, or make new ones. They are saved so that a restart does not lock the room out."""
         file = home / _CODES_FILE
         if renew or not file.exists():
             cls(_new_code(6), _new_code(12), secrets.token_hex(32))._save(home)
@@ -113,7 +114,7 @@ class Room:
     suites: tuple[str, ...] = ()
 
     def suite_names(self) -> list[str]:
-        """Only those that an attendee can run."""
+        """The suites that an attendee can run."""
         return [name for name in (*bundled_suites(), *self.suites) if not self.refusal(name)]
 
     def refusal(self, suite_name: str) -> str:
@@ -134,11 +135,11 @@ class Room:
         )
 
     def capped(self, plan: Plan) -> Plan:
-        """An attendee who chose no output cap gets the room's, where the usual one is above it."""
+        """The plan with the room's output cap, where the attendee chose none and the usual one is higher."""
         return plan.with_default_caps(MAX_CAP)
 
     def _above_ceilings(self, plan: Plan) -> dict[str, bool]:
-        """For the rows and the judge. What the host wrote in an offer is the host's choice."""
+        """Whether the rows or the judge pass each limit on size. A setting in the host's offer is not counted."""
         usual_context = Plan.model_fields["context_tokens"].default
         caps = [plan.max_tokens or 0, *plan.default_caps.values()]
         contexts = {plan.context_tokens}
@@ -210,7 +211,7 @@ def keyed(credentials: Credentials) -> list[str]:
 
 
 def _covering(offers: Iterable[str], row: ModelRef) -> list[ModelRef]:
-    """An attendee may add settings to a model that the host offers, but not change or drop the host's."""
+    """The offers that cover a row. An attendee may add settings to an offer, but not change or drop the host's."""
     specs = map(ModelRef.parse, offers)
     return [offer for offer in specs if offer.plain == row.plain and offer.own.items() <= row.own.items()]
 

@@ -7,12 +7,12 @@ import streamlit as st
 
 from bakeoff.evals.exchange.transcript import Call, Turn
 from bakeoff.evals.reporting.names import Names
+from bakeoff.evals.reporting.waterfall import waterfall
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Chat
 from bakeoff.evals.suites.saved import saved_names
 from bakeoff.pages.parts import kept, once
 from bakeoff.pages.parts.text import errors_shown, marked, say
-from bakeoff.pages.parts.trace_view import show_trace
 
 REFRESH_S = 0.5
 # A waterfall cannot be read in a quarter of the page.
@@ -153,4 +153,4 @@ def show_traces(chat: Chat, number: int) -> None:
                 say(f"Trace of {Names(chat.setup.pairs)(chat.setup.pairs[pair])}", "small")
                 if turns[pair].decided:
                     say("Time spent waiting for you is left out, as queueing.", "small")
-                show_trace(trial, f"{key}-{pair}")
+                st.html(waterfall(trial, None, f"{key}-{pair}"))

@@ -99,6 +99,14 @@ def test_bad_input_is_refused_before_anything_is_stored(island, store, architect
     assert store.all() == []
 
 
+def test_models_that_no_agent_can_take_are_warned_of(island, server):
+    def answer(question):
+        return "140"
+
+    with pytest.warns(UserWarning, match="The models have no effect"):
+        api.run(island, ["openai:good"], [answer], limit=1, replicates=1)
+
+
 def test_init_writes_an_example_that_runs(bakeoff, server, store, monkeypatch, capsys):
     answers = {case.question: case.answers[0] for case in load_suite(DATA / "starter" / "suite").cases}
     server.script = lambda request: (
