@@ -11,14 +11,14 @@ from support.app import choose, fill, press, settle, unfold
 
 def mark_by_keyboard(page, marked, held=False):
     """People take the side of the model that the scorer fails."""
-    expect(page.get_by_text(re.compile(f"^{marked} answers? marked"))).to_be_visible()
+    expect(page.get_by_text(re.compile(f"^{marked} answers? labelled"))).to_be_visible()
     settle(page)
     key = "y" if "It is 7." in page.locator(".st-key-answer").inner_text() else "n"
     for _ in range(8 if held else 1):
         page.keyboard.down(key)  # every one after the first is a repeat
         page.wait_for_timeout(250 * held)
     page.keyboard.up(key)
-    expect(page.get_by_text(re.compile(f"^{marked + 1} answers? marked"))).to_be_visible()
+    expect(page.get_by_text(re.compile(f"^{marked + 1} answers? labelled"))).to_be_visible()
     settle(page)
 
 
