@@ -286,7 +286,8 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
         columns = {field: field if field in written else "" for field in named}
         changed = _read_back(draft, columns | ({"separator": " | "} if "separator" in named else {}))
         # A file that the user put here may have columns of their own, which a suite does not hold.
-        if file.exists() and not file.read_bytes().startswith(draft.read_bytes().partition(b"\n")[0]):
+        ours = file.exists() and file.read_bytes().startswith(draft.read_bytes().partition(b"\n")[0])
+        if file.exists() and not ours:
             spare = (folder / f"questions.csv.{number}.old" for number in count(1))
             shutil.copyfile(file, next(path for path in spare if not path.exists()))
         draft.replace(file)
@@ -300,6 +301,8 @@ def _replace_questions(name: str, suite: Suite, rows: Sequence[Row]) -> Suite:
     if others or {"columns", "questions"} & settings.keys():
         settings.pop("columns", None)
         write_settings(folder, settings | {"questions": "questions.csv"})
+    if not ours:
+        _write_doubts(folder, suite.warnings)
     return changed
 
 

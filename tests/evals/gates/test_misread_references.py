@@ -6,6 +6,7 @@ import pytest
 
 from bakeoff.evals import api
 from bakeoff.evals.suites.managing import SavedSuite
+from bakeoff.evals.suites.saved import folder_of
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -42,7 +43,10 @@ def test_saving_adding_or_copying_keeps_the_doubt_until_a_person_clears_it(grid,
     bakeoff("suite", "create", "added", "--questions", "sound.csv")
     bakeoff("suite", "add", "added", "--questions", "log.csv")
     bakeoff("suite", "create", "copied", "--copy", "saved")
-    for name in ("saved", "added", "copied"):
+    bakeoff("suite", "create", "edited", "--questions", "sound.csv")
+    Path("log.csv").rename(folder_of("edited") / "questions.csv")
+    bakeoff("suite", "add", "edited", "--questions", "sound.csv")
+    for name in ("saved", "added", "copied", "edited"):
         assert api.run(name, [], agent).verdict().pick is None
     SavedSuite("copied").clear_doubts()
     assert api.run("copied", [], agent).check(1)
