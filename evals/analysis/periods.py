@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import pairwise
 
@@ -37,7 +37,7 @@ class Period:
 
 
 def periods_of(results: Results, score: str) -> dict[CellKey, list[Period]]:
-    """Oldest first, for each cell that has this score in more than one period."""
+    """Each cell's periods, oldest first. A cell that has this score in only one period is left out."""
     if not results.experiment.logged or score not in results.scores:
         return {}
     names = _names(results)
@@ -58,10 +58,7 @@ def periods_of(results: Results, score: str) -> dict[CellKey, list[Period]]:
             if (scores := results.among(score, rows[name]))
         ]
         if steps := list(pairwise(periods)):
-            later = [
-                Period(b.name, b.questions, b.missing, b.score, change(a.score, b.score, len(steps)))
-                for a, b in steps
-            ]
+            later = [replace(b, change=change(a.score, b.score, len(steps))) for a, b in steps]
             found[summary.cell] = [periods[0], *later]
     return found
 
@@ -88,16 +85,12 @@ def _in_order(names: list[str]) -> list[str]:
 
 def _days(results: Results) -> list[str]:
     """Each trial's day, in UTC, or else its `day` column. Empty where it has neither."""
-    return [
-        f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
-        if time
-        else _TIME_OF_DAY.sub("", answer.metadata.get("day", ""))
-        if own
-        else ""
-        for time, own, answer in zip(
-            results.trials["started_at"], results.trials["metadata"], results.sliceable, strict=True
-        )
-    ]
+    trials = results.trials
+    days = []
+    for time, own, answer in zip(trials["started_at"], trials["metadata"], results.sliceable, strict=True):
+        written = _TIME_OF_DAY.sub("", answer.metadata.get("day", "")) if own else ""
+        days.append(f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d}" if time else written)
+    return days
 
 
 def _names(results: Results) -> list[str]:

@@ -8,15 +8,17 @@ cell is worse than another, and only that rules out a cheaper cell. See docs/sta
 """
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bakeoff.evals.analysis.stats import ALPHA, Difference, Floats
+from bakeoff.evals.records.cell import CellKey
+from bakeoff.evals.records.trial import TrialKey
 
 C = TypeVar("C", bound=Hashable)
 
@@ -345,3 +347,31 @@ def fewest_questions(cells: int, margin: float) -> int:
 def _share(replicates: int) -> float:
     """The share of the error rate for the test at this many replicates. Each number has its own, and they sum to 1."""
     return FIRST_REPLICATE if replicates == 1 else (1 - FIRST_REPLICATE) / (replicates * (replicates - 1))
+
+
+class RaceTrial(NamedTuple):
+    """What a race needs to know of a trial. The schedule and the results both record these, so they agree."""
+
+    status: str
+    scores: Mapping[str, float | None]
+    cost_usd: float | None
+
+
+def record_one(race: Race[CellKey], score: str, key: TrialKey, outcome: RaceTrial) -> None:
+    race.record(key[:2], key[2], key[3], outcome.scores.get(score))
+    # An outage says nothing of what the agent costs.
+    if outcome.status != "provider_error":
+        race.record_cost(key[:2], key[2], key[3], outcome.cost_usd)
+
+
+def record_all(race: Race[CellKey], score: str, outcomes: Mapping[TrialKey, RaceTrial]) -> None:
+    for key, outcome in outcomes.items():
+        record_one(race, score, key, outcome)
+    for case_id in unscored(score, outcomes):
+        race.leave_out(case_id)
+
+
+def unscored(score: str, outcomes: Mapping[TrialKey, RaceTrial]) -> Collection[str]:
+    """The questions that the score does not apply to, such as those with no reference."""
+    answered = {key[2] for key, each in outcomes.items() if each.status == "ok"}
+    return answered - {key[2] for key, each in outcomes.items() if score in each.scores}

@@ -13,8 +13,7 @@ import pandas as pd
 from pydantic_core import from_json
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.analysis.race import Race, Standing
-from bakeoff.evals.analysis.raced import Outcome, record_all
+from bakeoff.evals.analysis.race import Race, RaceTrial, Standing, record_all
 from bakeoff.evals.analysis.reviewed import Reviewed
 from bakeoff.evals.analysis.stats import Interval, disagreement, mean_interval, pass_k
 from bakeoff.evals.records.cell import CellKey
@@ -291,7 +290,7 @@ class Results:
         )
         keys = zip(*(self.trials[name].tolist() for name in _KEY), strict=True)
         costs = [None if math.isnan(cost) else cost for cost in self.trials["cost_usd"].tolist()]
-        outcomes = map(Outcome, self.trials["status"].tolist(), self._given, costs)
+        outcomes = map(RaceTrial, self.trials["status"].tolist(), self._given, costs)
         kept = {key: each for key, each in zip(keys, outcomes, strict=True) if not cells or key[:2] in cells}
         record_all(race, score, kept)
         return race

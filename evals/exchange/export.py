@@ -1,16 +1,18 @@
 """CSV files of trials, steps and the summary. Trials and steps stream, whatever their number."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, fields
-from typing import TextIO
+from typing import Any, TextIO
 
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.datasets.formats.delimited import write_csv
-from bakeoff.evals.exchange import explanations
+from bakeoff.evals.datasets.questions.writing import as_row
+from bakeoff.evals.records.copies import question_key, sharing_text
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import FURTHER
-from bakeoff.evals.records.trial import MAIN_SCORES, STATUSES
+from bakeoff.evals.records.suite import Case
+from bakeoff.evals.records.trial import MAIN_SCORES, STATUSES, Trial
 from bakeoff.evals.storage.marks import Marks
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type, last_cause
@@ -29,21 +31,12 @@ LAST_COLUMNS = (
     "unreadable", "cause", "expected", "chosen", "answer_scorer", "missing_scores", "trials_left", "run_warnings",
     "looks", "race_margin", "race_place",
 )  # fmt: skip
-_DERIVED = {
-    "experiment",
-    "suite",
-    "question",
-    "reference",
-    "route",
-    "answer_score",
-    "trajectory_score",
-    "missing_scores",
-    "trials_left",
-    "run_warnings",
-    "looks",
-    "race_margin",
-    "race_place",
-}
+WHY_WRONG = "why_wrong"
+# Tells apart questions that have the same text, since the table lacks their history and attachments.
+QUESTION_KEY = "question_key"
+# The columns that come straight from the store.
+_KEPT = {"answer_scorer", *(field.name for record in (Trial, Usage) for field in fields(record))}
+_STORED = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS) if name in _KEPT]
 
 
 def _trials(store: Store, experiment: Experiment) -> Table:
@@ -54,23 +47,24 @@ def _trials(store: Store, experiment: Experiment) -> Table:
     further = [name for name in store.trials.score_names(experiment.id) if name not in MAIN_SCORES]
     columns = [*TRIAL_COLUMNS, *(f"{name}_score" for name in further), *LAST_COLUMNS]
     logged = [json.loads(text or "null") for (text,) in store.trials.rows(experiment.id, ["metadata"])]
-    columns += explanations.columns_for([*MAIN_SCORES, *further], suite.cases, filter(None, logged))
+    columns += _explaining_columns([*MAIN_SCORES, *further], suite.cases, filter(None, logged))
     doubts = _doubts(store, experiment)
     columns += ["run_doubts"] if doubts else []
-    stored = [name for name in (*TRIAL_COLUMNS, *LAST_COLUMNS) if name not in _DERIVED]
     fallback = last_cause(experiment, suite)
 
     def rows() -> Iterator[list[object]]:
         notes = {"run_warnings": "\n".join(experiment.warnings), "run_doubts": "\n".join(doubts)}
-        about = {id: explanations.of_case(case) for id, case in cases.items()}
-        for (metadata, *row), explained in store.trials.explained(experiment.id, ["metadata", *stored]):
-            values = explanations.of_scores(explained) | dict(zip(stored, row, strict=True))
+        about = {id: _about(case) for id, case in cases.items()}
+        for (metadata, *row), explained in store.trials.explained(experiment.id, ["metadata", *_STORED]):
+            values: dict[str, Any] = {f"{name}_reason": score.reason for name, score in explained.items()}
+            values |= {f"{name}_scorer": score.scorer for name, score in explained.items()}
+            values |= zip(_STORED, row, strict=True)
             case = cases[values["case_id"]]
             values |= about[case.id]
             values |= {FURTHER + name: text for name, text in json.loads(metadata or "{}").items()}
             scores = {name: score.value for name, score in explained.items()}
             if scores.get("answer") not in (None, 1):
-                values[explanations.WHY_WRONG] = values["cause"] or fallback
+                values[WHY_WRONG] = values["cause"] or fallback
             values |= {f"{name}_score": value for name, value in scores.items()}
             # An empty cell alone cannot say whether a score is missing or does not apply.
             values["missing_scores"] = " | ".join(name for name, value in scores.items() if value is None)
@@ -85,6 +79,28 @@ def _trials(store: Store, experiment: Experiment) -> Table:
             yield [values.get(column) for column in columns]
 
     return columns, rows()
+
+
+def _explaining_columns(
+    scores: Collection[str], cases: Collection[Case], logged: Iterable[Mapping[str, str]]
+) -> list[str]:
+    """The columns on what a question is about and why it scored so. `logged` are logged answers' own columns."""
+    further = sorted({name for each in (*(case.metadata for case in cases), *logged) for name in each})
+    return [
+        "tags",
+        WHY_WRONG,
+        *(f"{name}_reason" for name in scores),
+        # answer_scorer is among LAST_COLUMNS.
+        *(f"{name}_scorer" for name in scores if name != "answer"),
+        *(FURTHER + name for name in further),
+        *([QUESTION_KEY] if sharing_text(cases) else []),
+    ]
+
+
+def _about(case: Case) -> dict[str, str]:
+    row = {name: text for name, text in as_row(case).items() if name == "tags" or name.startswith(FURTHER)}
+    # The letter stops a spreadsheet from reading it as a number.
+    return row | {QUESTION_KEY: case.details.get(QUESTION_KEY) or f"q{question_key(case)[:12]}"}
 
 
 def _doubts(store: Store, experiment: Experiment) -> list[str]:

@@ -1,7 +1,8 @@
 """Read a trials table, ours or another tool's, as an experiment."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from bakeoff.agents.runtime.errors import InputError
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.datasets.formats.grids import Row, Table
 from bakeoff.evals.datasets.formats.tables import read_table
-from bakeoff.evals.exchange import explanations
+from bakeoff.evals.datasets.questions.fields import tags
+from bakeoff.evals.exchange.export import QUESTION_KEY, WHY_WRONG
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.plan import MAX_TRIALS
 from bakeoff.evals.records.provenance import Provenance
@@ -21,14 +23,8 @@ from bakeoff.evals.storage.store import Store
 
 REQUIRED = ("model", "architecture", "case_id", "replicate")
 WORDS = {
-    "true": 1.0,
-    "pass": 1.0,
-    "yes": 1.0,
-    "correct": 1.0,
-    "false": 0.0,
-    "fail": 0.0,
-    "no": 0.0,
-    "incorrect": 0.0,
+    **dict.fromkeys(("true", "pass", "yes", "correct"), 1.0),
+    **dict.fromkeys(("false", "fail", "no", "incorrect"), 0.0),
 }
 _EMPTY = ("", "nan", "na", "n/a", "none", "null")
 _SECONDS_AND_DOLLARS = ("latency_s", "wait_s", "scoring_s", "cost_usd", "judge_cost_usd")
@@ -104,32 +100,30 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
         } or scores
     trials: dict[TrialKey, Trial] = {}
     cases: dict[str, Case] = {}
-    for row in table.rows:
-        cells = Cells(path, row)
+    rows = [Cells(path, row) for row in table.rows]
+    for cells in rows:
         trial = _trial(cells, scores)
         if trials.setdefault(trial.key, trial) is not trial:
             raise cells.error("an earlier row has the same model, architecture, case_id and replicate.")
         if trial.case_id not in cases:
-            cases[trial.case_id] = explanations.read_case(_case(cells), row.cells)
+            cases[trial.case_id] = _case(cells)
         elif cells.text("question") not in ("", cases[trial.case_id].question):
             raise cells.error(f"case_id {trial.case_id} has a different question in an earlier row.")
     asked = tuple(cases.values())
     suite = Suite(name=table.rows[0].cells.get("suite") or path.stem, cases=asked, labels=find_labels(asked))
-    left = max(Cells(path, row).whole("trials_left") or 0 for row in table.rows)
-    warnings = dict.fromkeys(
-        line
-        for row in table.rows
-        for column in ("run_warnings", "run_doubts")
-        for line in row.cells.get(column, "").splitlines()
-    )
+    left = max(cells.whole("trials_left") or 0 for cells in rows)
+    notes = (cells.text(column) for cells in rows for column in ("run_warnings", "run_doubts"))
+    warnings = dict.fromkeys(line for note in notes for line in note.splitlines())
+    # What the file calls a wrong answer with nothing wrong on the way to it.
+    last_causes = (cells.text(WHY_WRONG) for cells in rows if not cells.text("cause"))
     provenance = Provenance(
         conditions=(f"Imported from {path.name}, with no traces.",),
         warnings={f"imported {number}": warning for number, warning in enumerate(warnings, 1)},
-        last_cause=explanations.read_last_cause(table.rows),
-        looks=max(Cells(path, row).whole("looks") or 1 for row in table.rows),
-        race_margin=Cells(path, table.rows[0]).number("race_margin"),
+        last_cause=next(filter(None, last_causes), ""),
+        looks=max(cells.whole("looks") or 1 for cells in rows),
+        race_margin=rows[0].number("race_margin"),
     )
-    order = list(cases) if provenance.race_margin is None else _race_order(path, table, trials)
+    order = list(cases) if provenance.race_margin is None else _race_order(path, rows, trials)
     with store.database.write():
         total = len(trials) + left
         experiment = store.create(name, suite, order, plan=None, provenance=provenance, total=total)
@@ -140,9 +134,8 @@ def import_trials(store: Store, path: Path, name: str, table: Table | None = Non
     return store.get(experiment.id)
 
 
-def _race_order(path: Path, table: Table, trials: Collection[TrialKey]) -> list[str]:
+def _race_order(path: Path, rows: Iterable[Cells], trials: Collection[TrialKey]) -> list[str]:
     """The questions in the order that a race planned, which its test needs however the rows are sorted."""
-    rows = (Cells(path, row) for row in table.rows)
     places = {cells.text("case_id"): cells.whole("race_place") or 0 for cells in rows}
     replicates = {key[3] for key in trials}
     size = len({key[:2] for key in trials}) * len(places) * max(replicates)
@@ -156,14 +149,19 @@ def _race_order(path: Path, table: Table, trials: Collection[TrialKey]) -> list[
 
 def _case(cells: Cells) -> Case:
     route = cells.text("route").lower()
-    return Case.model_validate(
-        {
-            "id": cells.text("case_id"),
-            "question": cells.text("question"),
-            "answers": list(filter(None, cells.text("reference").split(" | "))),
-            "route": route if route in ("index", "web") else None,
-        }
-    )
+    further = {name: text for name, text in cells.row.cells.items() if text and name.startswith(FURTHER)}
+    draft: dict[str, object] = {
+        "id": cells.text("case_id"),
+        "question": cells.text("question"),
+        "answers": list(filter(None, cells.text("reference").split(" | "))),
+        "route": route if route in ("index", "web") else None,
+        "metadata": {name.removeprefix(FURTHER): text for name, text in further.items()},
+        "details": {QUESTION_KEY: key} if (key := cells.text(QUESTION_KEY)) else {},
+    }
+    # Another tool's tags may be objects, which is no reason to refuse its scores.
+    with suppress(InputError):
+        draft["tags"] = tags(cells.text("tags"))
+    return Case.model_validate(draft)
 
 
 def _trial(cells: Cells, columns: dict[str, str]) -> Trial:
@@ -179,10 +177,8 @@ def _trial(cells: Cells, columns: dict[str, str]) -> Trial:
         if status in AGENT_FAILURES and not ours:
             value = 0.0
         if value is not None or not ours or name in cells.text("missing_scores").split(" | "):
-            scores[name] = Score(
-                value, "Imported.", (name == "answer" and cells.text("answer_scorer")) or "imported"
-            )
-            scores[name] = explanations.read_score(name, scores[name], cells.row.cells)
+            reason = cells.row.cells.get(f"{name}_reason", "Imported.")
+            scores[name] = Score(value, reason, cells.text(f"{name}_scorer") or "imported")
     return Trial(
         cells.text("model"),
         cells.text("architecture"),

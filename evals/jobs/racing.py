@@ -4,8 +4,7 @@ import json
 from collections import deque
 from itertools import product
 
-from bakeoff.evals.analysis.race import Race
-from bakeoff.evals.analysis.raced import Outcome, record_all, record_one, unscored
+from bakeoff.evals.analysis.race import Race, RaceTrial, record_all, record_one, unscored
 from bakeoff.evals.analysis.results import lead_score
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.schedule import LOCAL_BLOCK, EndpointQueue
@@ -27,8 +26,8 @@ class RaceSchedule:
         self._case_ids = case_ids
         self._copies = find_copies(job.store.suite(job.experiment).cases)
         columns = ["model", "architecture", "case_id", "replicate", "status", "scores", "cost_usd"]
-        self._outcomes: dict[TrialKey, Outcome] = {
-            row[:4]: Outcome(row[4], json.loads(row[5]), row[6])
+        self._outcomes: dict[TrialKey, RaceTrial] = {
+            row[:4]: RaceTrial(row[4], json.loads(row[5]), row[6])
             for row in job.store.trials.rows(job.id, columns)
         }
         self._retried = {key for key, each in self._outcomes.items() if each.status == "provider_error"}
@@ -77,7 +76,7 @@ class RaceSchedule:
     def record(self, trial: Trial) -> None:
         cell = (trial.model, trial.architecture)
         scores = {name: score.value for name, score in trial.scores.items()}
-        outcome = self._outcomes[trial.key] = Outcome(trial.status, scores, trial.cost_usd)
+        outcome = self._outcomes[trial.key] = RaceTrial(trial.status, scores, trial.cost_usd)
         record_one(self._race, self._score, trial.key, outcome)
         if self._score in scores:
             self._scored.add(trial.case_id)

@@ -143,7 +143,7 @@ def frontier(decision: Decision, against: str) -> go.Figure | None:
     ]
     traces = []
     for group, name, colour in (
-        ([p for p in points if p not in best], "bettered", GREY),
+        ([p for p in points if p not in best], "behind the frontier", GREY),
         (best, "frontier", ORANGE),
     ):
         # In a crowd, the other cells step back so that the frontier's names can be read.

@@ -24,9 +24,11 @@ def of_leader(
     top = intervals[ranking.leader]
     tied = [each for each in ranking.comparisons if abs(intervals[each.rival].mean - top.mean) < 1e-9]
     standing = f"ties with {counted(len(tied), 'other cell')} for" if tied else "has"
-    standing = f"{standing} the highest" if ranking.comparisons else "has an"
+    title = title_of(score).lower()
+    article = "an" if title.startswith(tuple("aeiou")) else "a"
+    standing = f"{standing} the highest" if ranking.comparisons else f"has {article}"
     return (
-        f"{name(ranking.leader)} {standing} {title_of(score).lower()} score: {with_interval(top)} "
+        f"{name(ranking.leader)} {standing} {title} score: {with_interval(top)} "
         f"over {counted(questions, 'question')}."
     )
 

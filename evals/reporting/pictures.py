@@ -87,7 +87,7 @@ def tiles_of(results: Results, picture: Picture) -> Tiles:
             tile = tiles[model, architecture][place]
             known = [value for value in values if value is not None]
             if known:
-                tile.values.setdefault(case_id, []).append(fmean(known))
+                tile.values.setdefault(results.copies.get(case_id, case_id), []).append(fmean(known))
             if cause in picture.causes:
                 tile.counts[cause] += 1
             elif not known:
