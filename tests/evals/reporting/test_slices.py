@@ -92,7 +92,7 @@ def test_an_export_explains_each_trial_and_imports_whole(grid, island, bakeoff, 
     rows = {row["case_id"]: row for row in rows_of(bakeoff("export", "it").stdout)}
     assert rows["q1"]["tags"] == "hard | tall"
     assert rows["q1"]["meta.team"] == "'=Ops"
-    assert rows["q1"]["why_wrong"] == "right context, wrong answer"
+    assert rows["q1"]["why_wrong"] == "cause unknown"
     assert rows["q1"]["answer_reason"] == grid.stored(results)[0].scores["answer"].reason
     assert rows["q2"]["answer_reason"] == "Near enough."
     assert rows["q2"]["why_wrong"] == ""
