@@ -10,6 +10,9 @@ def test_a_downloaded_zip_is_uploaded_and_read(serve, page, grid, store, shot, t
     grid.run(name="first")
     page.goto(f"{serve().url}/experiments")
     with page.expect_download() as download:
+        press(page, "Settings TOML")
+    assert download.value.path().read_text() == store.named("first").plan.to_toml()
+    with page.expect_download() as download:
         press(page, "Everything, as a zip")
     download.value.save_as(file := tmp_path / download.value.suggested_filename)
     page.get_by_text("Import logged answers or an experiment").click()
