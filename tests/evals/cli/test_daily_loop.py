@@ -101,6 +101,12 @@ def test_compare_names_a_prompt_in_another_folder_of_a_small_repository(
     assert f"Files that differ: app/near.txt{', prompt.txt' * named}." in said
 
 
+def test_compare_names_the_prompts_that_differ(grid, bakeoff):
+    grid.run(name="before", limit=1)
+    grid.run(name="after", limit=1, prompts={"generate": "Be brief. $documents $question"})
+    assert "Prompts that differ: generate." in bakeoff("compare", "before", "after").stdout
+
+
 def test_the_pytest_file_takes_the_command_lines_baseline(project, bakeoff, store, monkeypatch):
     edit("experiment.toml", '["my_agent.py:build"]', '["chain", "my_agent.py:build"]')
     bakeoff("run", "experiment.toml", "--name", "main")
