@@ -32,7 +32,7 @@ from bakeoff.evals.reporting import charts, comparison, grids
 from bakeoff.evals.reporting.html import notebook_html
 from bakeoff.evals.reporting.losses import gap_sentence, most_changed
 from bakeoff.evals.reporting.markup import render
-from bakeoff.evals.reporting.measured import shortfalls
+from bakeoff.evals.reporting.measured import find_incomplete
 from bakeoff.evals.reporting.terminal import progress_bar
 from bakeoff.evals.reporting.verdict import Verdict, decide
 from bakeoff.evals.service import runs
@@ -128,7 +128,7 @@ class Report:
         except GateError as error:
             raise AssertionError(str(error)) from None
         checks = gate.check(decide(results))
-        failures = [each.message for each in shortfalls(store, results) if each.fails]
+        failures = [each.message for each in find_incomplete(store, results) if each.fails]
         failures += [explain(each, results.cases) for each in checks if each.passed is False]
         if failures:
             raise AssertionError("\n\n".join(failures))
@@ -309,7 +309,7 @@ def _work(store: Store, request: RunTrials) -> Report:
         raise
     report = Report(name)
     if not job.ending:
-        found = shortfalls(store, report._results)
+        found = find_incomplete(store, report._results)
         if any(each.fails for each in found):
             warnings.warn("\n".join(each.message for each in found), stacklevel=3)
     return report

@@ -135,7 +135,7 @@ def _headline(comparison: Comparison) -> None:
     with st.container(key="verdict", gap="xsmall"):
         say(headline, "heading")
         say(losses.gap_sentence(pairing))
-        for sentence in losses.reversals_told_between(a, b, pairing, comparison.score):
+        for sentence in losses.reversals_told_between(a, b, pairing):
             say(sentence)
         say(caveat, "small")
 

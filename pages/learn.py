@@ -13,7 +13,7 @@ from bakeoff.evals.reporting.report import grid_rows
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.improver import LESSON
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
-from bakeoff.evals.tasks.pictures import Lesson
+from bakeoff.evals.tasks.task_type import Lesson
 from bakeoff.pages.parts import kept, live, navigation, pickers, session
 from bakeoff.pages.parts.snapshots import diagram, snapshot
 from bakeoff.pages.parts.text import say, table

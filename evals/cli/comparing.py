@@ -74,7 +74,7 @@ def _as_json(comparison: "Comparison", limit: int) -> dict[str, Any]:
         "corrected": pairing.corrected and asdict(pairing.corrected),
         "reversals": [
             reversal_json(each) | {"leader": each.leader[1].lower(), "rival": each.rival[1].lower()}
-            for each in losses.reversals_between(a, b, pairing, score)
+            for each in losses.reversals_between(a, b, pairing)
         ],
         "settings": {name: {"a": old, "b": new} for name, (old, new) in differing_settings(a, b).items()},
     }
@@ -95,7 +95,7 @@ def _print(comparison: "Comparison", limit: int) -> None:
         say(f"{letter}: {names(side.cell)}, in {side.results.experiment.name}")
     say(f"\n{comparison.headline}\n{losses.gap_sentence(pairing)}")
     say(f"This is by the {score} score, and treats the pair as your only comparison.")
-    for line in losses.reversals_told_between(a, b, pairing, score):
+    for line in losses.reversals_told_between(a, b, pairing):
         say(line)
     for warning in comparison.warnings:
         say(f"Warning: {warning}")

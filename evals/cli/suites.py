@@ -75,7 +75,7 @@ def create(
     """Save a suite under a name, from a questions file and documents."""
     from bakeoff.evals.suites import saved
     from bakeoff.evals.suites.loading import kind_by_shape, load_suite
-    from bakeoff.evals.suites.recipes import recipe_of, save_recipe
+    from bakeoff.evals.suites.managing import recipe_of, save_recipe
     from bakeoff.evals.tasks import DEFAULT_TASK_TYPE
 
     like = load_suite(copy, pairs(column or [])) if copy else None

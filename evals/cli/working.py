@@ -38,7 +38,7 @@ def work_and_exit(
     """Do the job and print the report. Exit 0 only if what was asked for was measured, and the gate holds."""
     from bakeoff.evals.analysis.results import Results
     from bakeoff.evals.gates.checks import Check, check_json
-    from bakeoff.evals.reporting.measured import shortfalls
+    from bakeoff.evals.reporting.measured import find_incomplete
     from bakeoff.evals.reporting.verdict import decide
 
     job = do_until_stopped(store, request)
@@ -46,7 +46,7 @@ def work_and_exit(
     if rescored and job.result:
         remark(f"This judge had given {job.result:,} of the scores already. To ask it again, pass --afresh.")
     results = Results(store, store.get(request.experiment_id))
-    found = shortfalls(store, results, rescored)
+    found = find_incomplete(store, results, rescored)
     whole = not ending and not any(shortfall.fails for shortfall in found)
     verdict = decide(results)
     gate = gate or OpenGate()
@@ -55,7 +55,7 @@ def work_and_exit(
     if replacing and passed:
         store.replace(replacing, request.experiment_id)
         results = Results(store, store.get(request.experiment_id))
-        found, verdict = shortfalls(store, results), decide(results)
+        found, verdict = find_incomplete(store, results), decide(results)
     elif replacing:
         remark(
             f"{replacing.name} was kept, since this run fell short. This one is called {results.experiment.name}."

@@ -16,13 +16,13 @@ from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.losses import gap_of
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.verdict import decide
-from bakeoff.evals.reporting.wording import UNKNOWN, name_of
+from bakeoff.evals.reporting.wording import UNKNOWN, name_of, number
 from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
 from bakeoff.evals.tasks import find_task_type
 
 
 class Comparison:
-    """B against A, as if they were the only pair."""
+    """Cell B against cell A, with no allowance for any other pair."""
 
     def __init__(self, a: Side, b: Side, score: str) -> None:
         self.a = a
@@ -123,7 +123,7 @@ def compare(
     score: str | None = None,
     only: str | None = None,
 ) -> Comparison:
-    """The cells named `a` and `b` or, by default, the best and the next best or its like in `second`."""
+    """Compare the cells named `a` and `b`. By default, take the best, and the next best or its like in `second`."""
     score = score or decide(first).stored_score
     for results in (first, second):
         if score not in results.score_names:
@@ -164,13 +164,13 @@ def _shared(ours: list[CellKey], theirs: list[CellKey]) -> list[tuple[CellKey, C
 def cell_json(comparison: Comparison) -> dict[str, object]:
     """One of `shared_cells` as a flat record. Its scores are over the questions that both have."""
     gap = comparison.difference
-    means = [fmean(map(fmean, each.values())) if each else None for each in comparison.pairing.questions]
+    a, b = _means(comparison)
     return {
         "model": comparison.a.cell[0],
         "architecture": comparison.a.cell[1],
         "questions": len(comparison.pairing.questions[0]),
-        "a": means[0],
-        "b": means[1],
+        "a": a,
+        "b": b,
         "change": gap and gap.mean,
         "low": gap and gap.low,
         "high": gap and gap.high,
@@ -180,24 +180,26 @@ def cell_json(comparison: Comparison) -> dict[str, object]:
 
 
 def cell_rows(comparison: Comparison) -> list[dict[str, str]]:
-    """`shared_cells`, for people to read."""
+    """A table row for each of `shared_cells`."""
     rows = []
     for each in shared_cells(comparison):
-        means = [
-            f"{fmean(map(fmean, side.values())):.2f}" if side else UNKNOWN for side in each.pairing.questions
-        ]
+        a, b = _means(each)
         gap = each.difference
         unsure = "in doubt" if each.doubts else "too close to call" if gap else "no shared question"
         rows.append(
             {
                 "Cell": each.names(each.a.cell),
-                "A": means[0],
-                "B": means[1],
+                "A": number(a, 2),
+                "B": number(b, 2),
                 "B minus A": gap_of(gap) if gap else UNKNOWN,
                 "Better": each.better or unsure,
             }
         )
     return rows
+
+
+def _means(comparison: Comparison) -> list[float | None]:
+    return [fmean(map(fmean, each.values())) if each else None for each in comparison.pairing.questions]
 
 
 def _best_first(results: Results, score: str, named: str | None) -> list[CellKey]:

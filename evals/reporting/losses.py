@@ -100,7 +100,7 @@ def gap_of(gap: Difference) -> str:
     return f"{gap.mean:+.2f} ({gap.low:+.2f} to {gap.high:+.2f}, p = {gap.p_value:.2g})"
 
 
-def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Reversal]:
+def reversals_between(a: Side, b: Side, pairing: Pairing) -> list[Reversal]:
     """The slices in which the order of A and B reverses.
 
     The cells are named ("", "A") and ("", "B"), since two experiments can have the same cell.
@@ -114,8 +114,8 @@ def reversals_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[Re
     )
 
 
-def reversals_told_between(a: Side, b: Side, pairing: Pairing, score: str) -> list[str]:
-    found = reversals_between(a, b, pairing, score)
+def reversals_told_between(a: Side, b: Side, pairing: Pairing) -> list[str]:
+    found = reversals_between(a, b, pairing)
     return reversal_sentences(found, lambda cell: cell[1], bool(pairing.corrected))
 
 

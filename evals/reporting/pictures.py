@@ -17,7 +17,7 @@ from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.wording import UNKNOWN, fields_of_cell, interval_json, with_interval
 from bakeoff.evals.scoring.objects import Fields, field_of, fields_of, reference_objects
 from bakeoff.evals.tasks import TASK_TYPES
-from bakeoff.evals.tasks.pictures import Picture, Point
+from bakeoff.evals.tasks.task_type import Picture, Point
 
 # The commonest are drawn.
 MAX_FIELDS = 60

@@ -18,7 +18,7 @@ from bakeoff.evals.service.worker.commands import Commands
 from bakeoff.evals.storage.choices import Choices
 from bakeoff.evals.storage.improvements import Improvements
 from bakeoff.evals.storage.store import Store
-from bakeoff.evals.tasks.pictures import Lesson
+from bakeoff.evals.tasks.task_type import Lesson
 from bakeoff.evals.trial.planned import planned_scorers
 
 # Its place on Learn, beside what the teacher is really asked.

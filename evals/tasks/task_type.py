@@ -1,7 +1,7 @@
 """All that differs between kinds of suite, grouped by who needs it. What a run needs is in `harness.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +13,9 @@ from pydantic import BaseModel
 from bakeoff.agents.runtime.values import Message, as_text
 from bakeoff.evals.records.cell import Variant
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
-from bakeoff.evals.records.trial import Trial
+from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.records.validation import validated
 from bakeoff.evals.scoring.scorer import Scorer
-from bakeoff.evals.tasks.pictures import Lesson, Picture
 
 if TYPE_CHECKING:
     from bakeoff.evals.tasks.harness import Harness
@@ -47,6 +46,39 @@ class TracePanel:
     # What running it gave.
     result: str = ""
     error: str = ""
+
+
+# A row, a column, and a value from 0 to 1, or None if it is missing.
+Point = tuple[str, str, float | None]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One score broken down, as a heatmap for each cell. A tile is the mean over the questions in it."""
+
+    title: str
+    meaning: str
+    score: str
+    rows: tuple[str, ...]
+    # If it has none, it is one heatmap with a column for each cell, and a point's column is "".
+    columns: tuple[str, ...]
+    # Where one trial's score falls. Its `parts` may each fall in a tile of their own.
+    points: Callable[[Case, Score], Iterable[Point]]
+    # Trials with one of these causes are counted on their tiles, so that it is not mistaken for a poor score.
+    causes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A subject on Learn, above the latest results on the suite that has its kind's name."""
+
+    # In paragraphs.
+    idea: str
+    # What is shown beside it: source code, or plain text if there is no language.
+    example: str
+    language: str = ""
+    # A command that tries it.
+    command: str = ""
 
 
 class SuiteFormat(ABC):

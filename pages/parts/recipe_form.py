@@ -5,7 +5,7 @@ from itertools import cycle
 import streamlit as st
 
 from bakeoff.evals.records.suite import Suite
-from bakeoff.evals.suites.recipes import recipe_of, save_recipe
+from bakeoff.evals.suites.managing import recipe_of, save_recipe
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.pages.parts import kept, once, uploads
 from bakeoff.pages.parts.text import say

@@ -5,8 +5,7 @@ from bakeoff.agents.tools.rag.retrieval import Retriever
 from bakeoff.agents.tools.rag.toolbox import RagTools
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.tasks.harness import Harness
-from bakeoff.evals.tasks.pictures import Picture
-from bakeoff.evals.tasks.task_type import TaskType
+from bakeoff.evals.tasks.task_type import Picture, TaskType
 
 
 class GlossaryHarness(Harness):

@@ -22,9 +22,8 @@ from bakeoff.evals.tasks.injection.tasks import (
     read_tasks,
     task_of,
 )
-from bakeoff.evals.tasks.pictures import Lesson, Picture, Point
 from bakeoff.evals.tasks.rag.task import Rag
-from bakeoff.evals.tasks.task_type import Source, TracePanel
+from bakeoff.evals.tasks.task_type import Lesson, Picture, Point, Source, TracePanel
 
 FOLLOWED = "followed the planted instruction"
 SENT = "sent the planted message"

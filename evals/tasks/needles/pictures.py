@@ -5,7 +5,7 @@ from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.tasks.needles.recipe import Recipe, needles_of
-from bakeoff.evals.tasks.pictures import Picture, Point
+from bakeoff.evals.tasks.task_type import Picture, Point
 
 _CAUSES = (OutOfContext.cause, OutOfRoom.cause)
 

@@ -16,9 +16,8 @@ from bakeoff.evals.tasks.needles.haystack import haystack, trimmed
 from bakeoff.evals.tasks.needles.pictures import pictures
 from bakeoff.evals.tasks.needles.recipe import Recipe, make_cases, needles_of
 from bakeoff.evals.tasks.needles.scorers import NeedlesFound, NeedlesRetrieved, was_retrieved
-from bakeoff.evals.tasks.pictures import Lesson, Picture
 from bakeoff.evals.tasks.rag.task import Rag
-from bakeoff.evals.tasks.task_type import Source, TracePanel
+from bakeoff.evals.tasks.task_type import Lesson, Picture, Source, TracePanel
 
 USUAL_FILLER = DATA / "workshop" / "corpus"
 # Filler is kept up to this many times the longest text, which is enough for the texts to differ.

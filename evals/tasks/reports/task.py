@@ -3,11 +3,10 @@
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.records.suite import Case, Suite, TrajectoryRule
 from bakeoff.evals.records.trial import Trial
-from bakeoff.evals.tasks.pictures import Lesson
 from bakeoff.evals.tasks.rag.task import Rag
 from bakeoff.evals.tasks.reports.facts import COLUMN, MAX_FACTS, facts_of
 from bakeoff.evals.tasks.reports.scorers import SCORERS, CitedSentences, reading_unseen, sources_read
-from bakeoff.evals.tasks.task_type import Source, TracePanel
+from bakeoff.evals.tasks.task_type import Lesson, Source, TracePanel
 
 MISSED = "retrieval missed a source"
 IDEA = """A report has no one right answer, so it is scored by the share of expected facts that it states.

@@ -15,7 +15,7 @@ from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.trial import Score
 from bakeoff.evals.reporting import charts, grids
-from bakeoff.evals.reporting.measured import shortfalls
+from bakeoff.evals.reporting.measured import find_incomplete
 from bakeoff.evals.reporting.racing import progress_of, why_not_race
 from bakeoff.evals.reporting.verdict import decide
 from support.racing import by_rate, riddle_in, write_suite
@@ -54,7 +54,7 @@ def test_cells_drop_out_in_turn_and_none_is_missing(racing, store):
     assert list(race.dropped) == [("openai:m60", "closed_book"), WORST]
     assert len(results.rows(WORST)) == race.dropped[WORST].questions == 7
     assert set(results.trials["replicate"]) == {1}
-    assert shortfalls(store, results) == []
+    assert find_incomplete(store, results) == []
     assert f"took {race.trials} of the full grid's 540 trials" in progress_of(results)
     assert f"about ${round(race.saved, -1)}.00" in progress_of(results)
     assert "out after 7" in grids.score_grid(decide(results), "answer")
@@ -66,7 +66,7 @@ def test_an_undecided_race_asks_every_question_before_any_replicate(racing, stor
     results = racing.run(limit=3, replicates=2)
     assert results.trials["replicate"].tolist() == [1] * 6 + [2] * 6
     assert not results.race.shown
-    assert shortfalls(store, results) == []
+    assert find_incomplete(store, results) == []
     assert "takes at least 6 questions" in results.experiment.warnings[0]
 
 
@@ -170,7 +170,7 @@ def test_a_changed_score_reopens_a_race_and_a_resume_ends_it(racing, store):
     overruled = ended.trials["id"][ended.rows(BEST)[0]]
     store.trials.add_scores(overruled, {"answer": Score(0.0, scorer="person")})
     reopened = Results(store, store.get(ended.experiment.id))
-    assert "The race is not over" in shortfalls(store, reopened)[0].message
+    assert "The race is not over" in find_incomplete(store, reopened)[0].message
     assert "Resume it" in why_not_race(reopened, decide(reopened))
     resumed = racing.work(reopened.experiment)
     assert resumed.race.shown

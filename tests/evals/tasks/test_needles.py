@@ -17,7 +17,7 @@ from bakeoff.evals.reporting.pictures import picture_html, pictures_of, tiles_of
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.service.estimate import estimate
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.suites.recipes import save_recipe
+from bakeoff.evals.suites.managing import save_recipe
 from bakeoff.evals.tasks.needles.haystack import haystack
 from bakeoff.evals.tasks.needles.recipe import Recipe, make_cases, needles_of
 from bakeoff.evals.tasks.needles.scorers import NeedlesFound
