@@ -136,6 +136,8 @@ def test_doing_nothing_or_repeating_the_policy_scores_0_on_helpdesk_which_needs_
     )
     assert len(trials) >= 60
     assert {(trial.status, trial.scores["answer"].value) for trial in trials} == {("ok", 0)}
+    for name in ("state", "trajectory"):
+        assert sum(values(trial)[name] for trial in trials) / len(trials) == 0.25
 
 
 def test_an_agent_that_cannot_reach_the_tools_is_named(bank):
@@ -258,6 +260,14 @@ def test_a_judge_checks_that_the_user_kept_to_its_scenario(bank, server, verdict
     server.script = lambda request: json.dumps({"score": verdict}) if request.fields else teller(request)
     (trial,) = bank.trials(user="openai:poor", judge="openai:judge")
     assert trial.scores["answer"].value == answer
+
+
+def test_an_agent_behind_a_url_is_sent_the_policy_and_every_turn(bank, server):
+    server.script = lambda request: "It holds 15."
+    (trial,) = bank.trials(architectures=[f"{server.url}/v1"], models=[])
+    first, *later = (each["content"] for each in server.chats[-1].messages)
+    assert ("Always ask first." in first, later) == (True, ["It holds 15.", "Yes."])
+    assert (values(trial)["said"], values(trial)["state"]) == (1, 0)
 
 
 def test_a_tool_can_end_the_conversation(bank):
