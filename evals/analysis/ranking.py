@@ -29,7 +29,7 @@ Scores = Mapping[str, Sequence[float]]
 Within = Callable[[CellKey, CellKey], bool]
 """Whether the first cell is confirmed to lead the second by no more than the margin."""
 
-# What all the looks after the first may add, together, to the chance of a false claim.
+# What all the interim analyses after the first may add, together, to the chance of a false claim.
 LATER_LOOKS = 0.02
 _POWER = 0.8
 # For a run that has no results yet: how often two cells' answers differ, and how alike replicates are.

@@ -12,8 +12,10 @@ from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.provenance import Provenance
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
+from bakeoff.evals.reporting.pictures import tiles_of
 from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.suites.saved import bundled_suites
+from bakeoff.evals.tasks.task_type import Picture
 
 GOOD = ("good", "chain")
 BAD = ("bad", "chain")
@@ -61,6 +63,11 @@ def test_side_by_side_and_the_history_agree_on_what_is_the_same_question(store, 
     asked = SideBySide((a.experiment.id, *GOOD), (b.experiment.id, *GOOD), "openai:judge")
     assert bool(pairs_of(store, asked)) == same
     assert (not history(a, GOOD, "answer", [b], store.trials.scorers)[0].unlike) == same
+
+
+def test_a_pictures_tile_counts_copies_once(eight_copies):
+    picture = Picture("All", "", "answer", ("all",), (), lambda case, score: [("all", "", score.value)])
+    assert tiles_of(eight_copies, picture)[GOOD]["all", ""].interval == eight_copies.interval("answer", GOOD)
 
 
 def test_copies_win_no_race(eight_copies):

@@ -1,6 +1,7 @@
 """Single-step evaluation: BFCL's files and the user's own."""
 
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -108,6 +109,14 @@ def test_only_the_first_reply_counts_in_every_architecture(grid, server, weather
     assert {values(trial, "answer", "tool") for trial in trials if trial.case_id == "b"} == {(0, 0)}
     assert not any(request.results for request in server.chats)
     assert all("I am in Kestrow" in request.text for request in server.chats if "And the" in request.text)
+
+
+def test_a_needed_tool_is_not_the_wrong_one_for_being_neutral(grid, server, weather):
+    with Path(weather, "suite.toml").open("a") as settings:
+        settings.write('[trajectory]\nneutral = ["get_weather"]\n')
+    server.script = lambda request: Reply(calls=[RIGHT])
+    (trial,) = [each for each in grid.trials(suite=weather, architectures=["react"]) if each.case_id == "a"]
+    assert (values(trial), trial.cause) == ((1, 1, 1), "")
 
 
 def test_calling_nothing_is_right_only_when_meant(grid, server, weather):
