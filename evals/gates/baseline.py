@@ -105,14 +105,22 @@ class Baseline:
                 "so its trajectory scores cannot be compared. Make a new baseline."
             )
 
-    def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
-        """Refuse a baseline that had another simulated user or other scorers."""
-        before = self.results.experiment.plan
-        if before and before.user != plan.user and find_task_type(self.results.suite.kind).has_user:
+    def require_same_user(self, plan: Plan) -> None:
+        """Refuse a baseline whose conversations may have had another user. An easier one would hide a fall."""
+        if not (before := self.results.experiment.plan):
+            raise GateError(
+                f"The baseline '{self.name}' does not say who played the user. "
+                "Give the stored experiment, or the zip that bakeoff export --all makes of it."
+            )
+        if before.user != plan.user:
             raise GateError(
                 f"The users differ: the baseline '{self.name}' had {before.user or 'fixed turns'}, and this run "
                 f"has {plan.user or 'fixed turns'}. An easier user would hide a fall. Use the same one."
             )
+
+    def require_alike(self, plan: Plan, score: str, now: set[str]) -> None:
+        """Refuse a baseline that had other scorers."""
+        before = self.results.experiment.plan
         then = self.results.scorers.get(score, set())
         if then <= now or not then:
             return

@@ -36,6 +36,7 @@ from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.wording import name_of
 from bakeoff.evals.scoring.rubric import QuestionRubric
+from bakeoff.evals.tasks import find_task_type
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,8 @@ class Gate:
             }
             if self._score == "trajectory":
                 baseline.require_same_paths(cases, plan.trajectory_rule(suite))
+            if find_task_type(suite.kind).has_user:
+                baseline.require_same_user(plan)
             baseline.require_alike(plan, self._score, planned[self._score].scorers)
             for cell in self._before:
                 baseline.require_trusted(cell, self._score)

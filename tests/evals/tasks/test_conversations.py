@@ -446,6 +446,8 @@ def test_a_baseline_needs_the_same_user_and_references(bank, bakeoff):
     bank.run(name="before")
     flags = "run --suite bank --model openai:good --arch react --allow-code --baseline before"
     assert "users differ" in bakeoff(*flags.split(), "--user", "openai:poor").stderr
+    bakeoff("export", "before", "-o", "before.csv")
+    assert "who played the user" in bakeoff(*f"{flags}.csv".split(), "--user", "openai:poor").stderr
     write_bank(CASE | {"must_say": ["holds"]})
     assert "cannot support" in bakeoff(*flags.split()).stderr
 
