@@ -1,6 +1,6 @@
-"""Fifty sessions watch a workshop for ten minutes while ten of them run experiments, all on loopback.
+"""200 sessions watch a workshop for ten minutes while 40 of them run experiments, all on loopback.
 
-Each of the ten types its own key and temperature, so the model server can see if either crosses over.
+Each of the 40 types its own key and temperature, so the model server can see if either crosses over.
 """
 
 import asyncio
@@ -19,7 +19,7 @@ from support.app import App
 from support.island import competent
 from support.server import Server
 
-WATCHING, RUNNING, REFRESH_S, MODEL_DELAY_S = 50, 10, 2, 2.0
+WATCHING, RUNNING, REFRESH_S, MODEL_DELAY_S = 200, 40, 2, 2.0
 SECONDS = float(sys.argv[1]) if sys.argv[1:] else 600
 
 
@@ -54,8 +54,8 @@ class Room:
     async def start(self, session, number):
         await session.visit("")
         session.fill("OpenAI key", string_value=key(number))
-        session.fill("Temperature", double_value=number / 10)
-        session.fill("Questions", double_value=30 + 4 * number)
+        session.fill("Temperature", double_value=number / RUNNING)
+        session.fill("Questions", double_value=30 + number)
         await session.press("Run")
         assert session.experiment, session.text[-2000:]
         self.latest[number] = session.experiment
@@ -79,7 +79,7 @@ def main():
 
     def script(request):
         server.requests.clear()
-        if request.headers["authorization"] != f"Bearer {key(round(10 * request.body['temperature']))}":
+        if request.headers["authorization"] != f"Bearer {key(round(RUNNING * request.body['temperature']))}":
             crossed.append(request)
         return competent(request)
 
