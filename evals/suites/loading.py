@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.datasets.formats.documents import DOCUMENT_SUFFIXES
 from bakeoff.evals.datasets.formats.files import format_of, located
 from bakeoff.evals.datasets.questions.case_files import has_changed
@@ -25,8 +26,11 @@ from bakeoff.evals.tasks.task_type import Source
 
 QUESTION_SUFFIXES = (".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".yaml", ".yml")
 TO_SETTLE = Misreading(
-    "That was said of the file that this suite was saved from. Check the saved references, then press "
-    "“The references are right” on Suites, or delete `doubts` from suite.toml."
+    worded(
+        "The suite was saved from a file that may have been misread. Check its references.",
+        terminal="If they are right, delete `doubts` from its suite.toml, or confirm them on Suites.",
+        page="If they are right, press “The references are right” on Suites.",
+    )
 )
 
 
@@ -112,8 +116,9 @@ def load_suite(reference: str | Path, columns: Mapping[str, str] | None = None) 
     if file.instructions.strip() or schema:
         suite = suite.model_copy(update={"instructions": file.instructions.strip(), "reply_schema": schema})
     if file.doubts:
-        warnings = dict.fromkeys([*map(Misreading, file.doubts), TO_SETTLE, *suite.warnings])
-        suite = suite.model_copy(update={"warnings": tuple(warnings)})
+        again = {each.on_page for each in suite.warnings if isinstance(each, Misreading)}
+        saved = [Misreading(each) for each in file.doubts if each not in again]
+        suite = suite.model_copy(update={"warnings": (*suite.warnings, *saved, TO_SETTLE)})
     labels = find_labels(suite.cases) if file.labels is None else file.labels
     suite = suite.model_copy(update={"fields": file.fields, "labels": labels})
     return suite.model_copy(update={"trajectory": rule, "subject": file.subject or suite.subject})

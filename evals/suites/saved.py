@@ -188,7 +188,9 @@ def add_passages_and_doubts(name: str, read: Questions) -> None:
 
 def _write_doubts(folder: Path, warnings: Sequence[str]) -> None:
     """Saved questions are read literally, so a doubt about the first reading would not arise again."""
-    if doubts := [f"{each}" for each in warnings if isinstance(each, Misreading) and each != TO_SETTLE]:
+    if doubts := [
+        f"{each.on_page}" for each in warnings if isinstance(each, Misreading) and each != TO_SETTLE
+    ]:
         settings = read_toml(folder / "suite.toml")
         write_settings(
             folder, settings | {"doubts": [*dict.fromkeys([*settings.get("doubts", ()), *doubts])]}
