@@ -51,6 +51,7 @@ def test_two_turns_with_an_approval_and_a_saved_case(serve, page, island, server
     ask(page, FERRY)
     expect(second.get_by_role("heading")).to_have_text(FERRY)
     expect(page.get_by_text("It wants to call retrieve_documents.")).to_have_count(2)
+    expect(page.get_by_role("button", name="Approve")).to_have_count(2)
     expect(second.locator('.node:has([fill="#f5c542"]) text')).to_have_text(["tools", "retrieve_documents"])
     fill(page, "Arguments", '{"query": "ferry"')
     press(page, "Approve")

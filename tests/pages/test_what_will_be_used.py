@@ -153,6 +153,15 @@ def test_now_running_names_the_model(open_page, grid, store):
         assert re.search(r"Now running: grade \(.*poor.*, q1\)", text_of(open_page("run", experiment=id)))
 
 
+def test_a_live_race_shows_one_total(open_page, grid, store):
+    id = grid.run(models=["openai:good", "openai:poor"], race=True).experiment.id
+    with store.lease(id):
+        # As after a cell has dropped out, when the total is no longer the full grid's.
+        store.update(id, state="running", total=409)
+        shown = text_of(open_page("run", experiment=id))
+    assert re.findall(r"of \D*(\d+) trials(?! is unknown)", shown) == ["409"]
+
+
 @pytest.fixture
 def scored(grid, server):
     """A finished run with no judge, scored afterwards by two rubrics."""

@@ -23,6 +23,7 @@ from bakeoff.evals.workshop.login import COOKIE, Login, visitor_from
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 from support.app import wait_for
 from support.island import write_files
+from support.pages import text_of
 from support.server import Raw
 
 
@@ -225,11 +226,12 @@ def test_an_attendee_sees_their_allowance_and_the_host_the_rooms_spending(worksp
     assert "code" not in ada.suite_names()
 
 
-def test_an_attendee_is_told_when_the_rooms_cap_is_the_limit(workspace):
-    assert not workspace("Cy").room_is_the_limit()
+def test_an_attendee_is_told_when_the_rooms_cap_is_the_limit(workspace, open_page, monkeypatch):
+    monkeypatch.setattr("bakeoff.pages.parts.session.workspace", lambda: workspace("Cy"))
+    assert "You have $2.00 left" in text_of(open_page("board"))
     for name in ("Ada", "Bob"):
         finish(workspace(name), models=["openai:good"], limit=1)
-    assert workspace("Cy").room_is_the_limit()
+    assert "The whole room has $1.00 left" in text_of(open_page("board"))
 
 
 def test_an_attendee_is_sent_to_the_host_about_the_hosts_key(workspace, server):
