@@ -16,9 +16,10 @@ Each command follows `bakeoff`, and takes `--help`. A shared flag is explained w
 SETTINGS = """## Settings
 
 These are the keys of an experiment's [TOML file](running.md#settings-files-and-variants),
-and the keyword arguments of `api.run`.
+and the keyword arguments of `api.run`. Most are named after a flag of [`run`](#run), and have its default:
+{same}.
 
-| Key | Default | Flag of [`run`](#run), or meaning |
+| Other keys | Default | Flag, or meaning |
 |---|---|---|"""
 
 # The settings that have no flag of their own name.
@@ -78,19 +79,23 @@ def section(name, command, seen):
 
 def settings(run):
     flags = {flag for parameter in run.params for flag in parameter.opts}
+    same, rows = [], []
     for key, field in Plan.model_fields.items():
-        if key not in NOT_SETTINGS:
-            flag = f"--{key.replace('_', '-')}"
+        if key in NOT_SETTINGS:
+            continue
+        if f"--{key.replace('_', '-')}" in flags:
+            same.append(f"`{key}`")
+        else:
             unset = field.is_required() or field.default in (None, "", (), {})
             default = "" if unset else f"`{json.dumps(field.default)}` "
-            yield f"| `{key}` | {default}| {f'`{flag}`' if flag in flags else MEANINGS[key]} |"
+            rows.append(f"| `{key}` | {default}| {MEANINGS[key]} |")
+    return "\n".join((SETTINGS.format(same=", ".join(same)), *rows))
 
 
 def page():
     found, seen = dict(commands(typer.main.get_command(app))), set()
     sections = [section(name, command, seen) for name, command in found.items()]
-    table = "\n".join((SETTINGS, *settings(found["run"])))
-    return "\n\n".join((OPENING, "## Commands", *sections, table)) + "\n"
+    return "\n\n".join((OPENING, "## Commands", *sections, settings(found["run"]))) + "\n"
 
 
 if __name__ == "__main__":
