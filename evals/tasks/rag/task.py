@@ -10,6 +10,7 @@ from bakeoff.evals.datasets.questions.reading import read_questions
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import validated
+from bakeoff.evals.scoring.evidence import used_own_tools
 from bakeoff.evals.scoring.objects import reference_objects
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.rag.paths import RULE, Procedure
@@ -18,6 +19,7 @@ from bakeoff.evals.tasks.task_type import Source, TaskType
 
 WRONG_LABEL = "wrong label"
 WRONG_FIELDS = "wrong fields"
+NO_SEARCH_SEEN = "no search was seen"
 
 
 class Rag(TaskType):
@@ -30,7 +32,7 @@ class Rag(TaskType):
     harness_class = "bakeoff.evals.tasks.rag.harness:RagHarness"
     scorers: tuple[type[Scorer], ...] = (Procedure, *SCORERS)
     last_cause = "right context, wrong answer"
-    causes_if_wrong: tuple[str, ...] = (WRONG_LABEL, WRONG_FIELDS)
+    causes_if_wrong: tuple[str, ...] = (WRONG_LABEL, WRONG_FIELDS, NO_SEARCH_SEEN)
     blamed_steps = {
         "retrieval missed the source": ("retrieve_documents", "web_search"),
         "the grader dropped the source": ("grade_documents",),
@@ -72,6 +74,9 @@ class Rag(TaskType):
         wanted = set(case.sources)
         if not (suite.corpus or case.route or case.paths) and (suite.labels or reference_objects(case)):
             return WRONG_LABEL if suite.labels else WRONG_FIELDS
+        if wanted and not (retrievals or searches) and used_own_tools(trial):
+            # It may have searched by its own means, or not at all, so nothing shows that it had the right context.
+            return NO_SEARCH_SEEN
         if case.route == "web" and retrievals and not searches:
             return "wrong route"
         if case.route == "index" and searches and not retrievals:

@@ -136,7 +136,15 @@ def test_retrieval_by_other_means_is_missing(ask):
     )
     for name in ("recall", "groundedness", "context_relevance", "trajectory"):
         assert trial.scores[name].value is None, name
-    assert trial.cause == ""
+    assert trial.cause == "no search was seen"
+
+
+def test_a_wrong_answer_with_no_search_is_not_said_to_have_had_the_right_context(ask):
+    assert ask("{'answer': 'It is 7.'}").cause == "no search was seen"
+
+
+def test_a_right_answer_with_no_search_has_no_cause(ask):
+    assert ask("{'answer': 'It is 140.'}").cause == ""
 
 
 def test_an_agent_that_was_offered_the_tools_and_skipped_them_scores_0(ask):
