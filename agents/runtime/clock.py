@@ -35,10 +35,23 @@ class Clock:
         self._requests: list[Request] = []
         # When the clock jumped over a replayed call's time, and by how much.
         self._skips: list[tuple[float, float]] = []
-        # Time on the clock for which Bakeoff itself was stalled or suspended. The deadline allows for it.
-        self.suspended_s = 0.0
-        # That, and time in which another trial may have held this one up.
-        self.unsure_s = 0.0
+        # When Bakeoff itself was stalled or suspended.
+        self.stalls: list[tuple[float, float]] = []
+        # Time in which another trial may have held this one up, or the machine slept.
+        self.lost_s = 0.0
+
+    @property
+    def suspended_s(self) -> float:
+        """The stalls' time on the clock, which the deadline allows for.
+
+        It is worked out afresh, since a request that was in flight during one counts only once it is answered.
+        """
+        return sum(min(self.at(ended) - self.at(began), ended - began) for began, ended in self.stalls)
+
+    @property
+    def unsure_s(self) -> float:
+        """How much of the trial's time may not be its own."""
+        return self.suspended_s + self.lost_s
 
     def leave_out(self, began: float, ended: float) -> None:
         """Take a stall that was not the trial's doing off its time, unless a call was being served meanwhile."""
@@ -59,7 +72,7 @@ class Clock:
         for asked, done in (*waits, (ended, ended)):
             lost += max(0.0, min(asked, ended) - began)
             began = max(began, done)
-        self.unsure_s += lost
+        self.lost_s += lost
         return lost
 
     @contextmanager
@@ -113,12 +126,10 @@ async def within(seconds: float, clock: Clock, work: Coroutine[Any, Any, T], who
             began, began_by_calendar = perf_counter(), time()
             await asyncio.wait([task], timeout=pause)
             if perf_counter() - began > pause + WATCH_S:
-                late = min(clock.now() - clock.at(began), perf_counter() - began)
-                clock.suspended_s += late
-                clock.unsure_s += late
+                clock.stalls.append((began, perf_counter()))
             # Some systems' clocks stand still while the machine sleeps.
             if (slept := time() - began_by_calendar - (perf_counter() - began)) > WATCH_S:
-                clock.unsure_s += slept
+                clock.lost_s += slept
         raise DeadlinePassed(f"{who} overran its deadline of {seconds:g} s.")
     finally:
         task.cancel()

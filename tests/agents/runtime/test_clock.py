@@ -35,3 +35,13 @@ def test_it_never_runs_backwards_or_shortens_a_call(requests):
     clock = clock_with(*requests)
     assert all(0 <= clock.at(moment + 1) - clock.at(moment) <= 1 for moment in range(21))
     assert all(clock.at(done) - clock.at(served) == done - served for _, served, done in requests)
+
+
+def test_a_stall_during_a_call_is_allowed_for_once_the_call_is_answered():
+    clock = clock_with()
+    with clock.request() as request:
+        request.asked = request.served = 1
+        clock.stalls.append((2, 7))
+        assert clock.suspended_s == 0
+    request.done = 8
+    assert (clock.at(8), clock.suspended_s, clock.unsure_s) == (8, 5, 5)
