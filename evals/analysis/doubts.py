@@ -109,7 +109,7 @@ def many_missing(shares: Mapping[CellKey, float], least: float = MANY_MISSING) -
     """One doubt for all the cells that lack at least that share of their scores."""
     if not (cells := [cell for cell in shares if shares[cell] >= least]):
         return []
-    worst = max(cells, key=shares.__getitem__)
+    worst = max(sorted(cells), key=shares.__getitem__)
     message = (
         f"Scores are missing: {shares[worst]:.0%} of the trials of {worst[1]} on {worst[0]}. "
         "They may be the hard ones, so retry or score them before deciding."

@@ -38,7 +38,7 @@ AGENTS = {
     "a method": ("class Bot:\n  def ask(self, question): return '140'\nbot = Bot()", OWN_MODEL),
     "`(model, tools)`": ("def build(model, tools): return model | (lambda reply: reply.text)", MODEL),
     "LangGraph graph": ("graph = one_node(['input', 'output'], lambda s: {'output': '140'})", OWN_MODEL),
-    "not plain": (
+    "own state keys": (
         "graph = one_node(['topic', 'plan', 'draft'], lambda s: {'draft': s['topic'] and '140'})",
         OWN_MODEL,
     ),
