@@ -40,8 +40,8 @@ def test_it_never_runs_backwards_or_shortens_a_call(requests):
 def test_a_stall_during_a_call_is_allowed_for_once_the_call_is_answered():
     clock = clock_with()
     with clock.request() as request:
-        request.asked = request.served = 1
+        request.asked = 1
         clock.stalls.append((2, 7))
         assert clock.suspended_s == 0
-    request.done = 8
+    request.served, request.done = 1, 8
     assert (clock.at(8), clock.suspended_s, clock.unsure_s) == (8, 5, 5)
