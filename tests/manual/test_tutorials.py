@@ -14,6 +14,8 @@ from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.workshop.room import Codes
 from support.app import App
 
+pytestmark = pytest.mark.slow
+
 STAND_INS = {
     "embedded:ibm-granite/granite-4.0-350m": "openai:good",
     "embedded:HuggingFaceTB/SmolLM2-135M-Instruct": "openai:poor",

@@ -133,6 +133,7 @@ def test_every_trial_opens_whole(release, home, store):
 
 
 @each_in("actions")
+@pytest.mark.slow
 def test_work_goes_on_as_it_did(home, key, expected):
     now = {line: observing.outcome(line) for line in expected}
     found = breaks(without_versions(expected), without_versions(now))
@@ -191,6 +192,7 @@ def test_a_users_code_is_given_the_same(home, key, expected):
 
 
 @each_release
+@pytest.mark.slow
 def test_every_link_opens_what_it_did(release, home, request):
     observing.close_pages()
     request.addfinalizer(observing.close_pages)

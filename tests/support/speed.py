@@ -14,6 +14,8 @@ from bakeoff.agents.processes import keeper
 # Each worker may have a browser, an app and a model in memory.
 MOST_WORKERS = 4
 SLOW_FIXTURES = {"browser", "one_thread"}
+# Nearly every test in these starts processes, and waits on them.
+SLOW_FOLDERS = {"installed", "pages", "processes"}
 
 
 @pytest.hookimpl(wrapper=True)
@@ -43,14 +45,16 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Plain `pytest` leaves out the slow tests. `-m slow` runs them, and so does naming their folder or file."""
+    slowest = set()
     for item in items:
-        if SLOW_FIXTURES.intersection(item.fixturenames):
+        if needs := SLOW_FIXTURES.intersection(item.fixturenames):
+            slowest.add(item.path)
+        if needs or item.path.parent.name in SLOW_FOLDERS:
             item.add_marker("slow")
     if config.args_source != config.ArgsSource.ARGS and not config.option.markexpr:
         config.option.markexpr = "not slow"
-    # Files with slow tests go first, so that the workers finish together.
-    slow = {item.path for item in items if item.get_closest_marker("slow")}
-    items.sort(key=lambda item: item.path not in slow)
+    # The slowest files go first, so that the workers finish together.
+    items.sort(key=lambda item: item.path not in slowest)
 
 
 def pytest_collection_finish():

@@ -9,6 +9,8 @@ import pytest
 from bakeoff.evals.records.locations import ROOT
 from support.server import Raw, Reply, call
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = re.findall(
     r"```python\n# (\S+)\n(.*?)```", (ROOT / "docs/gateway.md").read_text("utf-8"), re.DOTALL
 )

@@ -134,6 +134,7 @@ def test_a_refused_key_or_an_empty_account_stops_the_run_at_once(failing, servic
 
 
 @pytest.mark.parametrize("service", SERVICES)
+@pytest.mark.slow
 def test_retry_after_is_obeyed_and_left_out_of_the_latency(failing, service):
     _, (trial,), seen = failing(service, Raw(429, headers={"Retry-After": "1"}), retries=1)
     assert (trial.status, trial.scores["answer"].value) == ("ok", 1)
@@ -144,6 +145,7 @@ def test_retry_after_is_obeyed_and_left_out_of_the_latency(failing, service):
 
 @pytest.mark.parametrize("service", SERVICES)
 @pytest.mark.parametrize("failure", [Raw(500, headers={"Retry-After": "0"}), WIFI_LOGIN, "hang"])
+@pytest.mark.slow
 def test_an_outage_is_retried_by_one_layer_and_then_missing(failing, server, service, failure):
     hangs = {"timeout_s": 1.0, "deadline_s": 1.5} if failure == "hang" else {}
     failure = server.hang if hangs else failure

@@ -11,6 +11,8 @@ import pytest
 from support.meter import PRICE_FLAG, Meter
 from support.server import Raw, Reply, _openai
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = 12
 MODELS = ("gpt-4o", "good")
 OWN = "mine.py:build"

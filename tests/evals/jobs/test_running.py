@@ -200,6 +200,7 @@ def test_editing_a_suite_does_not_change_a_stored_experiment(grid, island):
 
 
 @pytest.mark.parametrize("ending", ["kill", "interrupt", "stop"])
+@pytest.mark.slow
 def test_however_a_run_ends_resume_starts_at_once_and_repeats_nothing(
     bakeoff, executable, flags, server, store, ending
 ):

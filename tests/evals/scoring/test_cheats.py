@@ -38,6 +38,7 @@ CHEATS = ("says_nothing", "pastes", "pastes_its_search", "names_every_candidate"
 
 
 @pytest.mark.parametrize("name", bundled_suites())
+@pytest.mark.slow
 def test_no_cheat_is_picked_or_passes_a_gate(bakeoff, name):
     suite = load_suite(name)
     reference = find_task_type(suite.kind).reference

@@ -349,6 +349,7 @@ def test_agrees_with_people_on_nq301() -> None:
     assert sum(ours == theirs for ours, theirs in verdicts) >= 617
 
 
+@pytest.mark.slow
 def test_agrees_with_people_on_evouna() -> None:
     assert sum(verdict(row) == (row["label"] == "1") for row in rows(SHARED / "evouna/answers.csv")) >= 9085
 

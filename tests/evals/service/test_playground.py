@@ -26,6 +26,8 @@ from support.bank import BANK, teller, write_bank
 from support.island import competent, question_in
 from support.server import Raw, call
 
+pytestmark = pytest.mark.slow
+
 TALL, FERRY = "How tall is the island lighthouse?", "How many ride the island ferry?"
 FIRST = (("user", TALL), ("assistant", "It is 38 metres."))
 RUNNING, VISITED = "#f5c542", "#7fd1ae"

@@ -21,6 +21,8 @@ from bakeoff.evals.suites.loading import load_suite
 from support.app import wait_for
 from support.server import call
 
+pytestmark = pytest.mark.slow
+
 PROMPT = 'def add(a, b):\n    """Add them.\n    >>> add(2, 3)\n    5\n    """\n'
 TEST = (
     "def check(candidate):\n    assert abs(candidate(4001, 1) - 4002) < 1\n    assert candidate(1, 1) == 2\n"

@@ -28,6 +28,8 @@ from support.bank import BANK, CASE, is_user, teller, write_bank
 from support.meter import PRICE, Meter
 from support.server import Raw, Reply, call
 
+pytestmark = pytest.mark.slow
+
 AGENTS = """
 def right(question, tools):
     return f"It holds {pay(tools, 5)}." if question.endswith("Yes.") else "Shall I?"

@@ -13,6 +13,8 @@ from bakeoff.evals.workshop.login import COOKIE, PRIVATE_HEADER, Login
 from bakeoff.evals.workshop.room import Codes, Room
 from support.app import App
 
+pytestmark = pytest.mark.slow
+
 # The test client calls the app directly, so these addresses are never contacted.
 HERE = ("http://127.0.0.1:8501", "127.0.0.1")
 WIFI = ("http://192.0.2.1:8501", "192.0.2.7")

@@ -26,6 +26,8 @@ from support.island import write_files
 from support.pages import text_of
 from support.server import Raw
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def workspace(store):
