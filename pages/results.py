@@ -99,7 +99,7 @@ def _paths(current: Snapshot) -> None:
 
 def _costs(current: Snapshot) -> None:
     results = current.results
-    paid = any(summary.per_trial["cost_usd"] for summary in results.cells)
+    paid = any(summary.cost_usd for summary in results.cells)
     prices = ["latency", "cost"] if paid else ["latency"]
     for column, what in zip(st.columns(len(prices)), prices, strict=True):
         with column:

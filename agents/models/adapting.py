@@ -65,9 +65,8 @@ class Adapting:
         """Keep the changes for later calls. Do so only after a success, so that one hopeless prompt changes nothing."""
         for name, value in self.changes.items():
             if value is not None:
-                self.learnt[name] = self.sent[cap_name(self.sent)] = min(
-                    value, self.sent[cap_name(self.sent)]
-                )
+                cap = cap_name(self.sent)
+                self.learnt[name] = self.sent[cap] = min(value, self.sent[cap])
             elif name not in self.learnt:
                 self.learnt[name] = None
                 self.sent["refused"] = sorted({*self.sent.get("refused", ()), name})

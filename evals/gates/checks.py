@@ -292,7 +292,7 @@ def _movement(
     )
     return Movement(
         scores,
-        (before.per_trial["cost_usd"], after.per_trial["cost_usd"]),
+        (before.cost_usd, after.cost_usd),
         (before.median_s, after.median_s),
         broke,
         mended,

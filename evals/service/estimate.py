@@ -182,4 +182,4 @@ def describe_cost(experiment: Experiment, judge: str, calls: int) -> str:
         cost = "at no cost"
     else:
         cost = "at an unknown price" if each is None else f"very roughly {dollars(rough(each * calls))}"
-    return f"{calls:,} {'call' if calls == 1 else 'calls'} to the judge, {cost}"
+    return f"{counted(calls, 'call')} to the judge, {cost}"

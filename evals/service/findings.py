@@ -69,7 +69,7 @@ def sentences(improvement: Improvement) -> list[str]:
 
 def likely_cost(cell: CellSummary, trials: int) -> str:
     """Say what an improvement's trials would cost. Empty if they are free."""
-    agent = cell.per_trial["cost_usd"]
+    agent = cell.cost_usd
     judge = cell.per_trial["judge_cost_usd"]
     if agent is None or judge is None:
         return "The cost of this cell's trials is unknown."
