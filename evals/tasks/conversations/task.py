@@ -8,7 +8,7 @@ from bakeoff.agents.runtime.errors import InputError, MalformedToolCall
 from bakeoff.agents.runtime.values import Message
 from bakeoff.evals.datasets.formats.files import MB, decode, located, read_bytes
 from bakeoff.evals.records.locations import bundled_suites
-from bakeoff.evals.records.suite import Case, Suite
+from bakeoff.evals.records.suite import Case, Misreading, Suite
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
@@ -54,10 +54,12 @@ class Conversations(TaskType):
             )
         warnings = list(read.warnings)
         if table.has_state and (idle := [c for c in read.cases if not (actions_of(c) or facts_of(c))]):
-            warnings.append(
+            warning = (
                 f"An agent that does nothing passes {counted(len(idle), 'case')}, such as {idle[0].id}, "
                 "with neither actions nor must_say. Give each a fact that the agent must look up and state."
             )
+            # If that is all of them, the answer score cannot tell a good agent from an idle one.
+            warnings.append(Misreading(warning) if len(idle) == len(read.cases) else warning)
         if table.has_state and not any(map(actions_of, read.cases)):
             warnings.append(
                 "No case has a column called actions, so any change to the state counts as wrong."

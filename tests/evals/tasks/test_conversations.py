@@ -454,6 +454,15 @@ def test_a_baseline_needs_the_same_user_and_references(bank, bakeoff):
     assert "cannot support" in bakeoff(*flags.split()).stderr
 
 
+def test_a_suite_that_an_idle_agent_passes_whole_names_no_pick_and_passes_no_gate(bank, bakeoff):
+    write_bank({"turns": ["Hello."]})
+    flags = "run --suite bank --model openai:good --arch react --allow-code --fail-under 0.5 --json"
+    done = bakeoff(*flags.split())
+    report = json.loads(done.stdout)
+    assert report["cells"][0]["deciding_score"]["mean"] == 1
+    assert (done.returncode, report["recommendation"]["pick"]) == (1, None)
+
+
 def test_an_environment_that_dies_leaves_the_trial_missing(bank):
     write_bank(
         code=BANK.replace(
