@@ -171,7 +171,9 @@ class ChatModel(BaseChatModel):
 
     def _note_who_answered(self, facts: dict[str, Any]) -> None:
         sent = self.connection.sent
-        name = self.service.credentials.clean(str(facts.get("model_name") or facts.get("model") or ""))[:100]
+        name = self.service.credentials.clean(str(facts.get("model_name") or facts.get("model") or ""))
+        # llama.cpp gives its file's path, which would put the user's home folder in every export.
+        name = re.sub(r"^(/|[A-Za-z]:\\)(.*[/\\])?", "", name)[:100]
         known = sent.get("answered_by", [])
         if name not in ("", ModelRef.stored(self.label).name, *known) and len(known) < MOST_NAMES:
             sent["answered_by"] = [*known, name]

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, SecretStr
+from pydantic import SecretStr
 
-from bakeoff.agents.models.completions import checked_completion
 from bakeoff.agents.models.credentials import Credentials
-from bakeoff.agents.models.failures import reading_reply
-from bakeoff.agents.models.provider import Connection, Provider, chat_probe
+from bakeoff.agents.models.provider import Connection, Provider, chat_probe, is_loopback
 from bakeoff.agents.models.spec import CallSettings
 from bakeoff.agents.runtime.progress import Progress
 
@@ -35,21 +33,9 @@ class Fireworks(Provider):
     def connect(
         self, name: str, settings: CallSettings, credentials: Credentials, home: Path, progress: Progress
     ) -> Connection:
-        from fireworks import omit
-        from langchain_fireworks import ChatFireworks
+        from fireworks import AsyncFireworks, DefaultAioHttpClient
 
-        class CheckedChatFireworks(ChatFireworks):
-            async def _agenerate(self, *given: Any, **named: Any) -> Any:
-                """Send the call without any argument that is None."""
-                sent: Any = {name: omit if value is None else value for name, value in named.items()}
-                return await super()._agenerate(*given, **sent)
-
-            def _create_chat_result(self, response: Any) -> Any:
-                with reading_reply():
-                    reply = (
-                        response.model_dump(warnings=False) if isinstance(response, BaseModel) else response
-                    )
-                    return super()._create_chat_result(checked_completion(reply))
+        from bakeoff.agents.models.fireworks_chat import CheckedChatFireworks
 
         sent: dict[str, Any] = {"max_tokens": settings.max_tokens}
         if settings.temperature is not None:
@@ -58,13 +44,19 @@ class Fireworks(Provider):
             "extra_body": {**credentials.extra_body, **settings.reasoning},
             "extra_headers": dict(credentials.headers),
         }
-        key = SecretStr(credentials.key(self.key_name))
+        key, url = credentials.key(self.key_name), self.url(credentials)
+        http = DefaultAioHttpClient(trust_env=not is_loopback(url))
+        sdk = AsyncFireworks(api_key=key, base_url=url, timeout=None, max_retries=0, http_client=http)
         client = CheckedChatFireworks(
-            model=name, base_url=self.url(credentials), api_key=key, max_retries=0, model_kwargs=added, **sent
+            model=name,
+            base_url=url,
+            api_key=SecretStr(key),
+            async_client=sdk.chat.completions,
+            max_retries=0,
+            model_kwargs=added,
+            **sent,
         )
-        return Connection(
-            client, _schema_arguments, sent | settings.reasoning, client.aclose, api="fireworks"
-        )
+        return Connection(client, _schema_arguments, sent | settings.reasoning, sdk.close, api="fireworks")
 
 
 def _schema_arguments(schema: dict[str, Any]) -> dict[str, Any]:

@@ -317,7 +317,7 @@ def test_retry_after_may_be_a_date():
     assert 90 < failure.retry_after <= 100
 
 
-@pytest.mark.parametrize("who", ["openai", "ollama", *LOGINS, "an embedder", "an agent"])
+@pytest.mark.parametrize("who", ["openai", "ollama", "fireworks", *LOGINS, "an embedder", "an agent"])
 def test_a_server_on_this_machine_is_not_reached_through_a_proxy(grid, monkeypatch, who):
     plan = {
         "an embedder": {"architectures": ["chain@retriever=dense,embedder=openai:e"]},

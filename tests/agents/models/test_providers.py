@@ -84,6 +84,13 @@ def test_the_model_that_answered_is_recorded_and_shown_if_it_differs(grid, serve
     assert any(served in warning for warning in experiment.warnings) == differs
 
 
+@pytest.mark.parametrize("served", ["/home/ann/models/good.gguf", r"C:\Users\ann\good.gguf"])
+def test_a_model_that_answers_with_its_path_is_recorded_without_its_folder(grid, server, served):
+    server.script = lambda request: _shaped(request, "140") | {"model": served}
+    experiment = grid.run(models=["openai:good"], **ONE).experiment
+    assert experiment.provenance.sent["openai:good"]["answered_by"] == ["good.gguf"]
+
+
 @pytest.mark.parametrize(
     ("published", "fetched"),
     [
