@@ -8,7 +8,7 @@ from threading import Event
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.events import CheckedQuery, RanQuery
 from bakeoff.agents.runtime.stoppable import stoppable
-from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
+from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, constants, query_in
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
@@ -63,7 +63,7 @@ class QueryRan(_OfQuery):
 
 
 class SameRows(_OfQuery, Answer):
-    version = 3
+    version = 4
 
     async def score(self, case: Case, trial: Trial) -> Score:
         found = await self.compared(case, trial)
@@ -72,11 +72,13 @@ class SameRows(_OfQuery, Answer):
         problem = found.problem or difference(expected, found.rows, self.suite.details["extra_columns"])
         if problem and expected.arbitrary and not expected.choices and len(found.rows) == len(expected.rows):
             return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
-        if not problem and expected.empty and not set(expected.reads) <= set(found.reads):
-            why = (
-                "Both queries find nothing, but this one did not read every column that the reference reads."
-            )
-            return self.scored(None if found.reads else False, why)
+        if not problem and expected.empty:
+            same = constants(final_query(trial)) == constants(case.details["sql"])
+            if not (same and set(expected.reads) <= set(found.reads)):
+                why = (
+                    "Both queries find nothing, but this one does not use the reference's columns and values."
+                )
+                return self.scored(None if found.reads else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
 
 

@@ -276,6 +276,13 @@ def test_tied_rows_are_all_right_and_finding_nothing_is_not_enough(grid, server,
         (TIED + "LIMIT 1 + 1", "VALUES ('a'), ('d')", None),
         (NOBODY, "SELECT count(id) FROM customers WHERE country IN ('XX')", 1),
         (NOBODY, "SELECT 0", 0),
+        (NOBODY, "SELECT count(1) FROM customers c1 WHERE c1.country LIKE '%XX%' LIMIT 5 -- or 'YY'", 1),
+        (NOBODY, NOBODY.replace("count(*)", "round(coalesce(count(*), 0), 2)") + " ORDER BY 1", 1),
+        (NOBODY, NOBODY.replace("XX", "YY"), None),
+        (NOBODY, f"{NOBODY} AND city = 'Nowhere'", None),
+        (NOBODY, f"{NOBODY} AND id < 0", None),
+        ("SELECT id FROM orders WHERE id > 90000", "SELECT id FROM orders WHERE 90000.0 < id", 1),
+        ("SELECT id FROM orders WHERE id > 90000", "SELECT id FROM orders WHERE id > 900000", None),
         (NOBODY, "SELECT count(*) FROM orders WHERE status = 'XX'", None),
     ]
     rows = [(f"q{n:02}", f"Case {n:02}?", sql) for n, (sql, _, _) in enumerate(cases)]
