@@ -181,7 +181,7 @@ class Comparison:
             f"{letter}: {found.names(side.cell)}, in {side.results.experiment.name}."
             for letter, side in zip("AB", (found.a, found.b), strict=True)
         ]
-        said = [*sides, gap_sentence(found.pairing), *self.warnings]
+        said = [*sides, f"{gap_sentence(found.pairing)} {found.times}", *self.warnings]
         return render("comparison.html", rows=comparison.cell_rows(found), headline=self.headline, said=said)
 
 

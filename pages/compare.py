@@ -116,7 +116,8 @@ def _choose_cell(
 ) -> Side:
     cells = [summary.cell for summary in shot.results.cells]
     same = like and same_cell(like, cells)
-    first = str(cells.index(same) if same else "AB".index(letter))
+    top_two = sorted(map(cells.index, [*dict.fromkeys([*shot.verdict.intervals, *cells])][:2]))
+    first = str(cells.index(same) if same else dict(zip("AB", top_two, strict=False)).get(letter, 0))
     options = {str(place): cell for place, cell in enumerate(cells)}
     cell = linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, first, names, resets)
     return Side(shot.results, cell)
@@ -134,7 +135,7 @@ def _headline(comparison: Comparison) -> None:
         )
     with st.container(key="verdict", gap="xsmall"):
         say(headline, "heading")
-        say(losses.gap_sentence(pairing))
+        say(f"{losses.gap_sentence(pairing)} {comparison.times}")
         for sentence in losses.reversals_told_between(a, b, pairing):
             say(sentence)
         say(caveat, "small")

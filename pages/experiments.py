@@ -15,7 +15,7 @@ from bakeoff.evals.reporting.html import report_html
 from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import UNKNOWN, dollars
 from bakeoff.evals.service import Workspace
-from bakeoff.evals.workshop.room import shown_name
+from bakeoff.evals.workshop.room import display_name
 from bakeoff.pages.parts import live, navigation, once, pickers, session
 from bakeoff.pages.parts.logs import import_panel
 from bakeoff.pages.parts.over_time import over_time_panel
@@ -55,7 +55,7 @@ def show() -> None:
 def _row(workspace: Workspace, experiment: Experiment) -> dict[str, str]:
     whose = {}
     if workspace.room:
-        whose["By"] = shown_name(experiment.owner)
+        whose["By"] = display_name(experiment.owner)
         if workspace.visitor.is_host:
             whose["Shared with"] = "the room" if workspace.is_public(experiment) else "nobody"
     return {

@@ -61,7 +61,7 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
         teacher = pickers.choose_model(workspace, "Teacher", "improve-teacher")
     with fourth:
         max_trials = kept.number("Trials, at most", "improve-trials", MAX_TRIALS, FEWEST_TRIALS, step=50)
-    with st.expander("Its text now, and more settings"):
+    with st.expander("The current prompt, and more settings"):
         text, settings = st.columns([2, 1])
         text.code(texts[prompt].text, None, wrap_lines=True)
         with settings:
@@ -78,7 +78,8 @@ def _form(workspace: Workspace, improver: Improver, current: Snapshot) -> None:
         summary = next(each for each in results.cells if each.cell == cell)
         aim = f"It tries {counted(candidates, 'text')} to raise the {title_of(score).lower()} score"
         within = f", within ${cap:g}" if cap else ""
-        say(f"{aim}{within}. {findings.likely_cost(summary, max_trials or MAX_TRIALS)}", "small")
+        cost = findings.likely_cost(summary, max_trials or MAX_TRIALS)
+        say(f"{'' if teacher else 'Choose a teacher first. '}{aim}{within}. {cost}", "small")
     if press:
         asked = {
             "experiment_id": id,

@@ -71,7 +71,7 @@ def _overview(current: Snapshot) -> None:
     lead = current.verdict.score
     decision.show(current)
     answer, second = current.results.main_scores
-    live.overview(current, [answer if lead == second else lead, second])
+    live.overview(current, (answer if lead == second else lead, second))
 
 
 def _picture(title: str, current: Snapshot) -> None:

@@ -11,7 +11,7 @@ from bakeoff.evals.analysis.reviewed import ENOUGH_QUESTIONS
 from bakeoff.evals.analysis.sampling import Item, ReviewerView
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.service import Workspace
-from bakeoff.evals.workshop.room import shown_name
+from bakeoff.evals.workshop.room import display_name
 from bakeoff.pages.parts import navigation, pickers, session
 from bakeoff.pages.parts.case_data import show_case_data
 from bakeoff.pages.parts.snapshots import snapshot
@@ -34,7 +34,7 @@ def _queue(workspace: Workspace, id: str, is_owner: bool) -> None:
         if error := st.session_state.pop("review-error", ""):
             say(error, "error")
         turn = workspace.review(id)
-        if not turn.marked and not turn.left:
+        if not turn.labelled and not turn.left:
             say("This experiment has no answers to label.", "info")
             return
         # Above the text, so that they stay under the thumb however long an answer is.
@@ -66,7 +66,7 @@ def _reviewers(workspace: Workspace, id: str, turn: ReviewerView) -> None:
             st.button(label, on_click=_do, args=(workspace.open_for_labels, id, not opened))
         for reviewer, count in turn.reviewers.most_common():
             with st.container(horizontal=True, vertical_alignment="center"):
-                say(f"{shown_name(reviewer) or reviewer}: {counted(count, 'label')}")
+                say(f"{display_name(reviewer) or reviewer}: {counted(count, 'label')}")
                 with st.popover("Remove", key=f"removing-{fingerprint(reviewer)}"):
                     st.button(
                         "Remove these labels for good",
@@ -94,7 +94,7 @@ def _buttons(workspace: Workspace, id: str, turn: ReviewerView) -> None:
                 label,
                 f"{label}-{item}",
                 on_click=_do,
-                args=(workspace.mark, id, item, value),
+                args=(workspace.add_label, id, item, value),
                 disabled=not item,
                 shortcut=shortcut,
                 width="stretch",
@@ -103,7 +103,7 @@ def _buttons(workspace: Workspace, id: str, turn: ReviewerView) -> None:
             "Undo",
             f"undo-{last}",
             on_click=_do,
-            args=(workspace.undo_mark, id, last),
+            args=(workspace.undo_label, id, last),
             disabled=not last,
             shortcut="U",
             width="stretch",
@@ -125,7 +125,7 @@ def _item(item: Item, results: Results) -> None:
 
 
 def _progress(turn: ReviewerView) -> None:
-    said = f"{counted(turn.marked, 'answer')} labelled, {counted(turn.questions, 'question')} finished."
+    said = f"{counted(turn.labelled, 'answer')} labelled, {counted(turn.questions, 'question')} finished."
     if turn.left and turn.questions < ENOUGH_QUESTIONS:
         said += f" From {ENOUGH_QUESTIONS} questions on, your labels correct the scores."
     if turn.last:

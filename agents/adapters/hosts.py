@@ -22,6 +22,7 @@ from bakeoff.agents.architectures import Architecture
 from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.models.resources import Resources
 from bakeoff.agents.processes import functions
+from bakeoff.agents.processes.code_version import Opened
 from bakeoff.agents.processes.pool import Pool, Seat
 from bakeoff.agents.processes.process import Died, Process
 from bakeoff.agents.processes.program import Program
@@ -50,6 +51,9 @@ _TURN = (
 
 
 class Host(Protocol):
+    # The user's files that the agent has opened since this was last emptied.
+    opened: list[Opened]
+
     @property
     def unexplained_crashes(self) -> Sequence[str]:
         """How each process ended, if no trial that was in it did the same again alone."""
@@ -88,6 +92,7 @@ class _Here:
     def __init__(self, architecture: Architecture, model: ChatModel) -> None:
         self._architecture = architecture
         self._model = model
+        self.opened: list[Opened] = []
         self._built: tuple[Toolbox, Any] | None = None
 
     async def run(self, trial: Callable[[Build], Awaitable[T]]) -> T:
@@ -115,6 +120,7 @@ class _InProcesses:
         self._model = model
         self._foreign = bool(program.python)
         self.pool = Pool(program, "The agent", architecture.deadline_s, self._prepare)
+        self.opened = self.pool.opened
         # A child builds the agent again whenever the number changes.
         self._toolbox = (0, Toolbox())
         self._has_built = False

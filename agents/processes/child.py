@@ -17,6 +17,7 @@ from itertools import count
 from typing import Any
 
 from bakeoff.agents.processes.child_loop import ChildLoop
+from bakeoff.agents.processes.code_version import report_files
 from bakeoff.agents.processes.loading import Source, own_traceback
 from bakeoff.agents.processes.wire import HOST, LENGTH, Crashed, Packet, pack
 from bakeoff.agents.runtime.errors import KnownError, TrialEnded
@@ -148,6 +149,7 @@ def crossing(error: BaseException) -> BaseException:
 
 
 def load(child: Child, source: Source) -> None:
+    report_files(source, lambda file: child.send("opened", 0, 0, file))
     child.module, child.found = source.load()
 
 

@@ -1,12 +1,20 @@
-"""A short name for the state of a user's code: their file, and the files of their own that it imports."""
+"""A short name for the state of a user's code: their file, and the files of their own that it imports or reads."""
 
 import ast
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from bakeoff.agents.processes.loading import Source, is_installed
 from bakeoff.agents.runtime.fingerprint import fingerprint
+
+MAX_FILE_BYTES = 2**20
+# A file's path and version. The version is empty if the code wrote to it.
+Opened = tuple[str, str]
 
 
 def own_files(source: Source, path: list[str]) -> list[Path]:
@@ -35,6 +43,43 @@ def _installed(module: str) -> list[Path]:
 
 def files_version(*files: Path) -> str:
     return fingerprint(*(file.read_bytes().hex() for file in files))[:8]
+
+
+def small_file_version(file: Path) -> str | None:
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
+            return files_version(file)
+    return None
+
+
+def report_files(source: Source, tell: Callable[[Opened], None]) -> None:
+    """In a child, tell of each version of the project's files that it opens. No import shows a prompt's file."""
+    home = Path(os.path.normpath(source.file.parent if source.file else source.folder))
+    repository = next((each for each in home.parents if (each / ".git").exists()), home)
+    roots = [each for each in (home, Path.cwd(), repository) if each != each.parent]
+    seen: set[tuple[Path, int | None]] = set()
+
+    def note(name: str, writes: bool) -> None:
+        file = Path(os.path.abspath(name))  # noqa: PTH100
+        root = next(filter(file.is_relative_to, roots), None)
+        if not root or file.suffix in (".py", ".pyc") or is_installed(str(file)) or (file, None) in seen:
+            return
+        # Keys and caches change by themselves.
+        if any(part.startswith(".") or part.endswith(".egg-info") for part in file.relative_to(root).parts):
+            return
+        if (state := (file, None if writes else file.stat().st_mtime_ns)) not in seen:
+            # First, since reading it here calls the hook again.
+            seen.add(state)
+            if (version := "" if writes else small_file_version(file)) is not None:
+                tell((str(file), version))
+
+    def hook(event: str, given: tuple[Any, ...]) -> None:
+        if event in ("open", "os.rename", "os.remove"):
+            with suppress(OSError, TypeError, ValueError):
+                writes = event != "open" or bool(given[2] & (os.O_WRONLY | os.O_RDWR))
+                note(os.fsdecode(given[1] if event == "os.rename" else given[0]), writes)
+
+    sys.addaudithook(hook)
 
 
 def _imported(file: Path, roots: list[Path]) -> Iterator[Path]:

@@ -14,6 +14,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from bakeoff.agents.processes.code_version import Opened
 from bakeoff.agents.processes.process import STOPPED, Died, Process, Services
 from bakeoff.agents.processes.program import Program
 from bakeoff.agents.processes.wire import Crashed
@@ -110,6 +111,7 @@ class Pool:
         self.setup_s = max(deadline_s, LEAST_SETUP_S)
         # Each process that died with several trials in it, and whether one of them then died alone.
         self.crashes: dict[Process, bool] = {}
+        self.opened: list[Opened] = []
         self._prepare = prepare
         self._members: list[_Member] = []
         self._version: str | None = None
@@ -253,7 +255,7 @@ class Pool:
     def _add(self) -> _Member:
         if self not in self._pools():
             self._pools().append(self)
-        self._members.append(_Member(Process(self.program, self.who)))
+        self._members.append(_Member(Process(self.program, self.who, self.opened)))
         return self._members[-1]
 
     async def _start(self, member: _Member, *, apart: bool = False) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 
 from bakeoff.agents.processes import child, keeper
 from bakeoff.agents.processes.child_loop import ChildLoop
+from bakeoff.agents.processes.code_version import Opened
 from bakeoff.agents.processes.program import Program
 from bakeoff.agents.processes.wire import HOST, LENGTH, Packet, pack
 from bakeoff.agents.runtime.errors import TrialEnded
@@ -47,7 +48,8 @@ class _Call:
 class Process:
     """One child process. An object given to the Python API has a thread instead, which can only be abandoned."""
 
-    def __init__(self, program: Program, who: str) -> None:
+    def __init__(self, program: Program, who: str, opened: list[Opened]) -> None:
+        self._opened = opened
         self.program = program
         self.who = who
         # How it ended. Empty while it lives.
@@ -211,6 +213,8 @@ class Process:
         if kind in ("result", "error"):
             if (answer := self._answers.get(id)) and not answer.done():
                 self._settle(answer, kind, body)
+        elif kind == "opened":
+            self._opened.append(pickle.loads(body))
         elif call is None:
             if kind == "call":
                 self._send("error", id, seat, TrialEnded("The trial has ended."))

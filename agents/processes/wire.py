@@ -26,7 +26,7 @@ _PACKAGES = tuple(each for each in _LIBRARIES if "." in each)
 
 class Packet(NamedTuple):
     # `load` is a call that runs on the child's main thread. A `note` is a call that wants no answer.
-    kind: Literal["call", "load", "note", "cancel", "leave", "result", "error"]
+    kind: Literal["call", "load", "note", "opened", "cancel", "leave", "result", "error"]
     id: int
     # The seat that it belongs to, or 0.
     seat: int

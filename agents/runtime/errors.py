@@ -66,7 +66,7 @@ class CapReached(ProviderError):
 
 
 class NotSent(TrialEnded):
-    """The provider's client could not make a request out of the agent's call."""
+    """The provider's client could not make a request out of the agent's call. That may be the agent's bug."""
 
 
 class Refused(TrialEnded):

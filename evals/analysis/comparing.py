@@ -9,7 +9,7 @@ from typing import Any
 
 from bakeoff.agents.runtime.fingerprint import fingerprint
 from bakeoff.evals.analysis.race import anytime_difference
-from bakeoff.evals.analysis.results import ByCase, Results
+from bakeoff.evals.analysis.results import ByCase, Results, Spread
 from bakeoff.evals.analysis.stats import Difference, paired_difference, question_gaps
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import merge_copies, same_question
@@ -88,8 +88,7 @@ class Side:
 
     def paths(self) -> Counter[tuple[str, ...]]:
         """How many trials took each path, with repeats collapsed."""
-        trials = self.results.trials.iloc[self.results.rows(self.cell)]
-        taken = trials[trials["status"] != "provider_error"]
+        taken = self.results.trials.iloc[self.results.served(self.cell)]
         return Counter(
             (
                 *(step for step, _ in groupby(filter(None, path.split(SEPARATOR)))),
@@ -97,6 +96,12 @@ class Side:
             )
             for path, status in zip(taken["trajectory"], taken["status"], strict=True)
         )
+
+    def median_s(self, questions: Collection[str]) -> float | None:
+        """The median time of its trials on those questions."""
+        trials = self.results.trials.iloc[self.results.served(self.cell)]
+        spread = Spread.of(trials["latency_s"][trials["case_id"].isin(list(questions))].to_numpy())
+        return spread.median if spread else None
 
     def failures(self, questions: Collection[str] | None = None) -> Counter[str]:
         """Count wrong answers, to those questions or to all, by the first thing that went wrong."""
@@ -158,6 +163,9 @@ def differing_settings(before: Side, after: Side) -> dict[str, tuple[Any, Any]]:
     if not ("commit" in old and "commit" in new):
         # One side's files were not recorded, which is not to say that they differ.
         differing = [name for name in differing if name.partition(".")[0] not in ("commit", "files")]
+    if old["architecture"] != new["architecture"]:
+        # Of course another architecture has other code. Naming it would suggest an edit.
+        differing = [name for name in differing if name != "code version"]
     old = before.bundled_prompts() | old
     new = after.bundled_prompts() | new
     return {name: (old.get(name, "–"), new.get(name, "–")) for name in differing}

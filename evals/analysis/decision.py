@@ -97,7 +97,7 @@ class Decision:
             doubts += many_missing(self.missing, min(self.margin, MANY_MISSING))
         # A doubted cell could be the best, so nothing is confirmed beside it.
         contested = any(doubt.concerns(cell) for doubt in doubts for cell in self.allowed)
-        good = [] if contested else list(self._evidence.shown_among(self.allowed))
+        good = [] if contested else list(self._evidence.confirmed_among(self.allowed))
         good = [cell for cell in good if cell not in self.useless]
         # A confirmed pick holds with every missing score at its worst. A guess has no such guard.
         return doubts if good or self.corrected else doubts + many_missing(self.missing), good
@@ -135,12 +135,16 @@ class Decision:
         ranking = self.ranking
         if not ranking or not ranking.clear or self.doubts:
             return None
-        return ranking.leader if ranking.leader in self._evidence.shown_among(list(self.intervals)) else None
+        return (
+            ranking.leader if ranking.leader in self._evidence.confirmed_among(list(self.intervals)) else None
+        )
 
     @property
     def open(self) -> bool:
         """Whether more questions could change the pick."""
-        return len(self.intervals) > 1 and self.pick is not None and not self.pick.shown and not self.doubts
+        return (
+            len(self.intervals) > 1 and self.pick is not None and not self.pick.confirmed and not self.doubts
+        )
 
     @property
     def top_scorer(self) -> CellKey | None:

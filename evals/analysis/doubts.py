@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from bakeoff.agents.runtime.messages import worded
 from bakeoff.evals.analysis.picking import Limits
@@ -154,7 +155,7 @@ def of_scorers(results: Results, score: str) -> Iterator[Doubt]:
 
 
 def of_agents(results: Results) -> Iterator[Doubt]:
-    """Signs that a cell's trials mix versions of its code or service, did not use the row's model, or hide crashes."""
+    """Signs that a cell's trials mix versions, did not use the row's model, hide crashes or had an unchecked user."""
     yield from _uncalled(results)
     experiment = results.experiment
     cells: dict[str, set[CellKey]] = {}
@@ -162,6 +163,14 @@ def of_agents(results: Results) -> Iterator[Doubt]:
         its_own = [f"{what} of {cell.label} on {cell.model}" for what in ("own model", "crashes")]
         for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}", *its_own):
             cells.setdefault(topic, set()).add(cell.key)
+        for path, versions in experiment.provenance.files_read.get(cell.variant.code_name, {}).items():
+            if len(versions) > 1:
+                mixed = (
+                    f"The file {PurePath(path).name} of {cell.label} changed part-way through. "
+                    "If another program rewrites it, move it to a hidden folder. Start a new run."
+                )
+                yield Doubt(mixed, frozenset([cell.key]))
+                break
     for summary in () if experiment.plan else results.cells:
         for warning in experiment.warnings:
             if warning.startswith(_in_doubt(summary.cell)):
@@ -170,7 +179,9 @@ def of_agents(results: Results) -> Iterator[Doubt]:
         if warning and topic in cells:
             yield Doubt(warning, frozenset(cells[topic]))
         # An exported file keeps a warning's words and not its topic.
-        elif warning and (topic == "prompts" or (topic.startswith("imported") and _MIXED.search(warning))):
+        elif warning and (
+            topic in ("prompts", "setup") or (topic.startswith("imported") and _MIXED.search(warning))
+        ):
             yield Doubt(warning)
 
 

@@ -39,7 +39,7 @@ class Evidence:
         scores = {summary.cell: summary.scores for summary in self._results.cells}
         return {cell: scores[cell][self._score] for cell in order}
 
-    def shown_among(self, cells: Sequence[CellKey]) -> Sequence[CellKey]:
+    def confirmed_among(self, cells: Sequence[CellKey]) -> Sequence[CellKey]:
         """Which of these cells are confirmed to be within the margin of the best of them."""
         results = self._results
         # A cell with no score could be the best.

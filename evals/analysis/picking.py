@@ -39,7 +39,7 @@ NO_LIMITS = Limits()
 class Pick:
     cell: CellKey
     # Whether it is statistically confirmed to be within the margin of the best cell that meets the limits.
-    shown: bool
+    confirmed: bool
     # All the cells of which that is confirmed, cheapest first.
     good: tuple[CellKey, ...] = ()
     within_limits: bool = True

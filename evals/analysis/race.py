@@ -70,10 +70,10 @@ class Standing(Generic[C]):
     @property
     def decided(self) -> bool:
         """Whether no further trial could change the pick."""
-        return self.shown and not self.cheaper
+        return self.confirmed and not self.cheaper
 
     @property
-    def shown(self) -> bool:
+    def confirmed(self) -> bool:
         """Whether the pick is statistically confirmed. If not, it is a best guess."""
         return bool(self.good_enough)
 

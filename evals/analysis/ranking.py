@@ -250,8 +250,8 @@ def visible_gap(questions: int, cells: int, replicates: int, level: float = ALPH
     variance = kept * (np.maximum(_USUAL_DISAGREEMENT, gaps) - gaps**2)
     critical = -ndtri(level / math.comb(cells, 2) / 2)
     spread = critical * np.sqrt(variance + gaps**2) + ndtri(_POWER) * np.sqrt(variance)
-    shown = gaps[(gaps - 1 / replicates / questions) * math.sqrt(questions) >= spread]
-    return float(shown[0]) if len(shown) else 1.0
+    large = gaps[(gaps - 1 / replicates / questions) * math.sqrt(questions) >= spread]
+    return float(large[0]) if len(large) else 1.0
 
 
 def _more_questions(gaps: Floats, alpha: float) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
@@ -82,8 +82,8 @@ class Spread:
     p95: float
 
     @classmethod
-    def of(cls, values: "pd.Series[float]") -> "Spread | None":
-        seconds = values.to_numpy()
+    def of(cls, values: Sequence[float | None] | np.ndarray) -> "Spread | None":
+        seconds = np.asarray(values, dtype=float)
         known = seconds[~np.isnan(seconds)]
         return cls(*np.quantile(known, [0.5, 0.95]).tolist()) if len(known) else None
 
@@ -152,7 +152,8 @@ class Results:
             rows = rows[inside].reset_index(drop=True)
             which = which[inside]
         # One row a trial, in each of these three.
-        self.trials = rows[[*_LABELS, *numbers, *of_logs]].astype(dict.fromkeys(numbers, float))
+        parts = [rows[list(_LABELS)], rows[numbers].astype(float), rows[of_logs]]
+        self.trials = pd.concat(parts, axis="columns")
         given = _parse(distinct)
         self._given = [given[place] for place in which.tolist()]
         self._with_gaps = {name for scores in given for name, value in scores.items() if value is None}
@@ -399,31 +400,38 @@ class Results:
         return [self._summarise(cell) for cell in product(self.models, self.architectures) if self.rows(cell)]
 
     def _summarise(self, cell: CellKey) -> CellSummary:
-        trials = self.trials.iloc[self.rows(cell)]
-        # An outage says nothing of the agent's speed or appetite.
-        served = trials[trials["status"] != "provider_error"]
-        means = served[list(PER_TRIAL)].mean(skipna=False)
+        rows, served, columns = self.rows(cell), self.served(cell), self._columns
         lead = list(self.by_question(self.lead_score).get(cell, {}).values())
         intervals = {name: self.interval(name, cell) for name in self.score_names}
         return CellSummary(
             *cell,
             cases=len(lead),
-            trials=len(trials),
+            trials=len(rows),
             missing=self.missing(self.lead_score, cell),
-            statuses=dict(sorted(Counter(trials["status"]).items())),
+            statuses=dict(sorted(Counter(columns["status"][rows]).items())),
             scores={name: interval for name, interval in intervals.items() if interval},
             pass_k=self.pass_k(self.lead_score, cell),
             disagreement=disagreement(lead) if lead else None,
-            latency_s=Spread.of(served["latency_s"]),
+            latency_s=Spread.of(columns["latency_s"][served]),
             # One unknown makes the whole unknown: leaving it out could hide the dearest trial.
-            per_trial={name: _known(means[name]) for name in PER_TRIAL},
-            total_cost_usd=_known(trials["cost_usd"].sum(skipna=False)) if len(trials) else None,
+            per_trial={name: _known(columns[name][served].mean()) if served else None for name in PER_TRIAL},
+            total_cost_usd=_known(columns["cost_usd"][rows].sum()) if rows else None,
         )
+
+    def served(self, cell: CellKey) -> list[int]:
+        """A cell's rows without its outages, which say nothing of the agent's speed or appetite."""
+        statuses = self._columns["status"]
+        return [row for row in self.rows(cell) if statuses[row] != "provider_error"]
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        # A room's runs are summed up many times a second, and slicing a DataFrame would be most of that work.
+        return {name: self.trials[name].to_numpy() for name in ("status", "latency_s", *PER_TRIAL)}
 
     @cached_property
     def unknown_costs(self) -> int:
         """How many trials have an agent's or a judge's cost that is not known."""
-        return int(self.trials[["cost_usd", "judge_cost_usd"]].isna().any(axis="columns").sum())
+        return int(np.isnan(self._columns["cost_usd"] + self._columns["judge_cost_usd"]).sum())
 
     @cached_property
     def model_use(self) -> dict[CellKey, tuple[set[str], set[str]]]:
@@ -442,13 +450,12 @@ class Results:
     def step_times(self) -> dict[CellKey, dict[str, Spread]]:
         """Seconds that a trial spent in each step, over the trials that took it."""
         timings = _parse(self._timings.tolist())
-        statuses = self.trials["status"].tolist()
         found = {}
         for summary in self.cells:
-            served = [timings[row] for row in self.rows(summary.cell) if statuses[row] != "provider_error"]
             # The trial with the most steps goes first, and so sets their order.
-            seconds = pd.DataFrame(sorted(served, key=len, reverse=True), dtype=float)
-            spreads = {str(step): Spread.of(column) for step, column in seconds.items()}
+            served = sorted((timings[row] for row in self.served(summary.cell)), key=len, reverse=True)
+            steps = dict.fromkeys(chain.from_iterable(served))
+            spreads = {step: Spread.of([each.get(step) for each in served]) for step in steps}
             found[summary.cell] = {step: spread for step, spread in spreads.items() if spread}
         return found
 

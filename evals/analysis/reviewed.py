@@ -8,7 +8,7 @@ import numpy as np
 
 from bakeoff.evals.analysis.correction import (
     CHECKPOINTS,
-    Marked,
+    Labelled,
     corrected_difference,
     corrected_interval,
     largest_gap,
@@ -19,7 +19,7 @@ from bakeoff.evals.analysis.sampling import Attempt, Sample
 from bakeoff.evals.analysis.stats import Difference, Interval
 from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
-from bakeoff.evals.storage.marks import Marks
+from bakeoff.evals.storage.human_labels import HumanLabels
 from bakeoff.evals.storage.store import Store
 
 # With fewer labelled questions than this in some cell, intervals are valid but too wide to decide by.
@@ -38,7 +38,7 @@ class _Question:
 
     score: float
     # Only in the sample: people's score, and the least and most that it could be.
-    marks: tuple[float, float, float] | None
+    human: tuple[float, float, float] | None
 
 
 class Reviewed:
@@ -53,8 +53,8 @@ class Reviewed:
         self.cells: dict[CellKey, Corrected] = {}
         self._questions: dict[CellKey, dict[str, _Question]] = {}
         # Answers in the sample that have a label, and that lack one.
-        self.marked = 0
-        self.unmarked = 0
+        self.labelled = 0
+        self.unlabelled = 0
         # The questions labelled in full, in the cell that has fewest.
         self.fewest = 0
         self.ready = False
@@ -63,7 +63,7 @@ class Reviewed:
         # For each cell, the cases on which a person labelled one of its answers wrong.
         self.wrong: dict[CellKey, set[str]] = {}
         self._unscored: set[CellKey] = set()
-        self.labels = Marks(store.database, experiment.id).labels()
+        self.labels = HumanLabels(store.database, experiment.id).latest()
         if self.labels:
             sample = Sample(store, experiment)
             # A slice of a random order is in random order too.
@@ -86,8 +86,8 @@ class Reviewed:
                 self.wrong.setdefault(attempt.cell, set()).add(attempt.case_id)
         labels = {case_id: labels[case_id] for case_id in _in_sample(labels)}
         given = [label for each in labels.values() for label in each.values()]
-        self.unmarked = given.count(None)
-        self.marked = len(given) - self.unmarked
+        self.unlabelled = given.count(None)
+        self.labelled = len(given) - self.unlabelled
         cells: dict[CellKey, dict[str, list[Attempt]]] = {}
         for case_id, attempts in sample.items():
             for attempt in attempts:
@@ -99,12 +99,12 @@ class Reviewed:
                 self._add(cell, questions, labels, scores)
             found = self._questions.get(cell, {}).values()
             whole.append(
-                (sum(bool(each.marks and each.marks[1] == each.marks[2]) for each in found), len(questions))
+                (sum(bool(each.human and each.human[1] == each.human[2]) for each in found), len(questions))
             )
         self.fewest = min((count for count, _ in whole), default=0)
         self.ready = bool(whole) and all(count >= min(ENOUGH_QUESTIONS, size) for count, size in whole)
         sizes = (
-            (sum(bool(each.marks) for each in found.values()), len(found))
+            (sum(bool(each.human) for each in found.values()), len(found))
             for found in self._questions.values()
         )
         self.next_checkpoint = min(filter(None, (next_checkpoint(*size) for size in sizes)), default=None)
@@ -141,15 +141,15 @@ class Reviewed:
 
         found = self._questions[cell] = {}
         for case_id, replicates in questions.items():
-            marks = None
+            human = None
             if case_id in labels:
                 guess, least, most = map(
                     fmean, zip(*(bounds(case_id, each) for each in replicates), strict=True)
                 )
-                marks = guess, least, most
-            found[case_id] = _Question(fmean(predicted[each.trial_id] for each in replicates), marks)
-        if marked := self._marked(cell, found):
-            interval = corrected_interval(marked)
+                human = guess, least, most
+            found[case_id] = _Question(fmean(predicted[each.trial_id] for each in replicates), human)
+        if labelled := self._labelled(cell, found):
+            interval = corrected_interval(labelled)
             self.cells[cell] = Corrected(
                 interval.mean, interval.low, interval.high, sum(map(len, said.values()))
             )
@@ -166,20 +166,20 @@ class Reviewed:
         first, *others = (self._questions.get(cell, {}) for cell in cells)
         return [case_id for case_id in first if all(case_id in other for other in others)]
 
-    def _marked(self, cell: CellKey, ids: Iterable[str]) -> Marked | None:
+    def _labelled(self, cell: CellKey, ids: Iterable[str]) -> Labelled | None:
         """A cell's scores and labels on these questions. The sample is the start of their order, so it comes first."""
         questions = [self._questions[cell][id] for id in ids]
-        if not (marks := [each.marks for each in questions if each.marks]):
+        if not (human := [each.human for each in questions if each.human]):
             return None
-        guess, least, most = np.array(marks).T
-        return Marked(
+        guess, least, most = np.array(human).T
+        return Labelled(
             np.array([each.score for each in questions]), guess, least, most, cell not in self._unscored
         )
 
-    def _paired(self, a: CellKey, b: CellKey) -> tuple[Marked, Marked] | None:
+    def _paired(self, a: CellKey, b: CellKey) -> tuple[Labelled, Labelled] | None:
         shared = self._shared(a, b)
-        first = self._marked(a, shared)
-        second = self._marked(b, shared)
+        first = self._labelled(a, shared)
+        second = self._labelled(b, shared)
         return (first, second) if first and second else None
 
     def difference(self, a: CellKey, b: CellKey) -> Difference | None:

@@ -12,7 +12,7 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.copies import find_copies
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.suite import Case, Suite
-from bakeoff.evals.storage.marks import Mark, Marks
+from bakeoff.evals.storage.human_labels import HumanLabels, Label
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 
@@ -46,9 +46,9 @@ class ReviewerView:
     """What one reviewer sees."""
 
     item: Item | None
-    last: Mark | None
+    last: Label | None
     skipped: int
-    marked: int
+    labelled: int
     # Questions that are labelled in full, and answers that nobody has labelled.
     questions: int
     left: int
@@ -76,7 +76,7 @@ class Sample:
     def __init__(self, store: Store, experiment: Experiment) -> None:
         self._store = store
         self._experiment = experiment
-        self.marks = Marks(store.database, experiment.id)
+        self.labels = HumanLabels(store.database, experiment.id)
         columns = ["id", "model", "architecture", "case_id", "status", "answer", "cause"]
         rows = store.trials.rows(experiment.id, columns).fetchall()
         scored = store.trials.scored_cases(experiment.id)
@@ -118,9 +118,9 @@ class Sample:
             ]
         return found
 
-    def unmarked(self) -> Iterator[list[Item]]:
+    def unlabelled(self) -> Iterator[list[Item]]:
         """Each question's answers that still need a label."""
-        labels = self.marks.labels()
+        labels = self.labels.latest()
         return filter(
             None, ([item for item in items if item.id not in labels] for items in self.items.values())
         )
@@ -128,23 +128,23 @@ class Sample:
     def draw(self, size: int) -> list[Item]:
         """The next answers to label: at least `size` if there are so many, since a question is never split."""
         drawn: list[Item] = []
-        for items in self.unmarked():
+        for items in self.unlabelled():
             if len(drawn) >= size:
                 break
             drawn += items
-        self.marks.draw(item.id for item in drawn)
+        self.labels.draw(item.id for item in drawn)
         return drawn
 
     def turn(self, reviewer: str) -> ReviewerView:
         """Give a reviewer the next answer, and hold it so that nobody else is given it meanwhile."""
         asked = [items for items in self.items.values() if items]
         with self._store.database.write():
-            marks = self.marks.all()
-            own = [mark for mark in marks if mark.reviewer == reviewer and not mark.sheet]
-            skipped = {mark.item for mark in own if mark.label is None}
-            unmarked = list(self.unmarked())
-            waiting = [item for items in unmarked for item in items]
-            holders = self.marks.holders()
+            given = self.labels.all()
+            own = [each for each in given if each.reviewer == reviewer and not each.sheet]
+            skipped = {each.item for each in own if each.label is None}
+            unlabelled = list(self.unlabelled())
+            waiting = [item for items in unlabelled for item in items]
+            holders = self.labels.holders()
             free = [
                 item
                 for item in waiting
@@ -152,13 +152,13 @@ class Sample:
             ]
             item = next((item for item in free if item.id in holders), free[0] if free else None)
             if item:
-                self.marks.hold(item.id, reviewer)
+                self.labels.hold(item.id, reviewer)
         return ReviewerView(
             item,
             last=own[-1] if own else None,
             skipped=sum(item.id in skipped for item in waiting),
-            marked=sum(map(len, asked)) - len(waiting),
-            questions=len(asked) - len(unmarked),
+            labelled=sum(map(len, asked)) - len(waiting),
+            questions=len(asked) - len(unlabelled),
             left=len(waiting),
-            reviewers=Counter(mark.reviewer for mark in marks if mark.label is not None),
+            reviewers=Counter(each.reviewer for each in given if each.label is not None),
         )

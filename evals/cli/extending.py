@@ -69,7 +69,7 @@ def extend(
         asked = replace(asked, race_margin=min(decide(results, margin).margin, 0.99))
     if settle and not (model or arch):
         verdict = decide(results, asked.race_margin)
-        if verdict.pick and verdict.pick.shown:
+        if verdict.pick and verdict.pick.confirmed:
             raise InputError(f"It is settled already. {verdict.headline}")
         if why := why_not_race(results, verdict):
             raise InputError(why)

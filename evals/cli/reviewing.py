@@ -32,7 +32,7 @@ def review(
     """Write a random sample of answers for people to label, or read their labels back."""
     from bakeoff.evals.analysis.sampling import Sample, login_name
     from bakeoff.evals.exchange.export import ENCODING
-    from bakeoff.evals.exchange.review_sheet import MAX_LABELS, holds_marks, read_sheet, write_sheet
+    from bakeoff.evals.exchange.review_sheet import MAX_LABELS, holds_labels, read_sheet, write_sheet
 
     if (size is None) == (labels is None) or (labels and output) or (size and by):
         raise InputError("Give either --sample N with -o FILE.csv, or --labels FILE.csv with --by NAME.")
@@ -52,7 +52,7 @@ def review(
             raise InputError(f"A sheet holds at most {MAX_LABELS // 2:,} answers.")
         if output and output.suffix.lower() != ".csv":
             raise InputError(f"The sheet is a CSV file. Name it {output.with_suffix('.csv').name}.")
-        if output and holds_marks(sample, output):
+        if output and holds_labels(sample, output):
             raise InputError(
                 f"{output} has labels that are not stored. Read it with --labels, or choose another file."
             )

@@ -13,7 +13,7 @@ from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.slices import FURTHER
 from bakeoff.evals.records.suite import Case
 from bakeoff.evals.records.trial import MAIN_SCORES, STATUSES, Trial
-from bakeoff.evals.storage.marks import Marks
+from bakeoff.evals.storage.human_labels import HumanLabels
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.tasks import find_task_type, last_cause
 
@@ -106,7 +106,7 @@ def _about(case: Case) -> dict[str, str]:
 def _doubts(store: Store, experiment: Experiment) -> list[str]:
     """The doubts that an import could not work out from the rows."""
     custom = experiment.plan and any(cell.variant.architecture.is_custom for cell in experiment.plan.cells())
-    if not (experiment.warnings or custom or Marks(store.database, experiment.id).labels()):
+    if not (experiment.warnings or custom or HumanLabels(store.database, experiment.id).latest()):
         return []
     # Imported here, since any other run is exported without pandas or SciPy.
     from bakeoff.evals.analysis.decision import usual_margin

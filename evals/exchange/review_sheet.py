@@ -49,13 +49,13 @@ def write_sheet(out: TextIO, items: Sequence[Item]) -> None:
     write_csv(out, columns, rows)
 
 
-def holds_marks(sample: Sample, path: Path) -> bool:
+def holds_labels(sample: Sample, path: Path) -> bool:
     """Whether writing over this file would lose someone's work."""
     try:
         rows = read_table(path, COLUMNS, MAX_LABELS).rows
     except InputError:
         return False
-    stored = sample.marks.labels()
+    stored = sample.labels.latest()
     filled = [row.cells for row in rows if row.cells.get("label")]
     return any(stored.get(cells.get("id", ""), math.nan) != _label(cells["label"]) for cells in filled)
 
@@ -71,7 +71,7 @@ def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
         "id" in table.columns or {"question", "answer"} <= {*table.columns}
     ):
         raise InputError(f"{path} needs the columns label and id, as `bakeoff review --sample` wrote them.")
-    drawn = sample.marks.drawn()
+    drawn = sample.labels.drawn()
     items = {item.id: item for each in sample.items.values() for item in each if item.id in drawn}
     by_text: dict[tuple[str, ...], list[Item]] = {}
     for item in items.values():
@@ -90,11 +90,11 @@ def read_sheet(sample: Sample, path: Path, reviewer: str) -> Reading:
             altered.append(cells.row.number)
         if labels.setdefault(item.id, label) != label:
             raise cells.error("an earlier row gives the same answer the opposite label. Keep one of them.")
-    with sample.marks.database.write():
-        stored = sample.marks.labels()
+    with sample.labels.database.write():
+        stored = sample.labels.latest()
         new = {id: label for id, label in labels.items() if stored.get(id) != label}
         for id, label in new.items():
-            sample.marks.add(id, label, reviewer, path.name)
+            sample.labels.add(id, label, reviewer, path.name)
     return Reading(len(new), len(labels) - len(new), len(table.rows) - len(filled), altered)
 
 

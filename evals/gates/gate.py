@@ -220,7 +220,7 @@ class Gate:
         found = []
         if decision.race:
             pick = decision.pick
-            left = [pick.cell] if pick and pick.shown else decision.cells.keys() - decision.dropped.keys()
+            left = [pick.cell] if pick and pick.confirmed else decision.cells.keys() - decision.dropped.keys()
             found += [
                 Check("race", each.cell, None, f"{each.name()} is out of the race, so it is not checked.")
                 for each in cells

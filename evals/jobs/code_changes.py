@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bakeoff.agents.adapters.user_code import OwnArchitecture
-from bakeoff.agents.processes.code_version import files_version
+from bakeoff.agents.processes.code_version import files_version, small_file_version
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.doubts import Doubt
 from bakeoff.evals.jobs.preflight import architectures_of
@@ -33,12 +33,21 @@ def served(store: Store, experiment_id: str) -> Counter[CellKey]:
     return Counter(key[:2] for key, status in statuses.items() if status != "provider_error")
 
 
-def _changed(experiment: Experiment) -> list[Cell]:
+def _changed(experiment: Experiment) -> list[tuple[Cell, str]]:
+    """Each cell whose agent has changed, with what has changed in it."""
     if not (plan := experiment.plan):
         return []
     then = experiment.latest_versions
-    changed = {name for name, now in code_versions(plan).items() if then.get(f"code of {name}", now) != now}
-    return [cell for cell in plan.cells() if cell.variant.code_name in changed]
+    changed = {
+        name: f"file {path}"
+        for name, files in experiment.provenance.files_read.items()
+        for path, versions in files.items()
+        if small_file_version(Path(path)) != versions[-1]
+    }
+    changed |= {
+        name: "code" for name, now in code_versions(plan).items() if then.get(f"code of {name}", now) != now
+    }
+    return [(cell, what) for cell in plan.cells() if (what := changed.get(cell.variant.code_name))]
 
 
 def _changed_suite(store: Store, experiment: Experiment) -> str:
@@ -55,10 +64,10 @@ def stale_cells(store: Store, experiment: Experiment) -> list[Doubt]:
         return [Doubt(f"{changed} Start a new run.", frozenset(had))]
     return [
         Doubt(
-            f"The code of {cell.label} has changed since its trials ran. Start a new run.",
+            f"The {what} of {cell.label} has changed since its trials ran. Start a new run.",
             frozenset([cell.key]),
         )
-        for cell in _changed(experiment)
+        for cell, what in _changed(experiment)
         if had[cell.key]
     ]
 
@@ -72,7 +81,7 @@ def require_same_code(store: Store, experiment: Experiment, plan: Plan, question
     unfinished = {cell.label for cell in plan.cells() if had[cell.key] < questions * plan.replicates}
     if had and unfinished and (changed := _changed_suite(store, experiment)):
         raise InputError(f"{changed} Undo the change, or start a new run.")
-    for cell in _changed(experiment):
+    for cell, what in _changed(experiment):
         if cell.variant.architecture.is_custom and had[cell.key] and cell.label in unfinished:
             advice = "Undo the change, or start a new run."
             if experiment.state == "done" and not plan.race and had.total() == experiment.done:
@@ -81,7 +90,7 @@ def require_same_code(store: Store, experiment: Experiment, plan: Plan, question
                 )
                 advice = f"Start a new run or, to compare the two, add today's code as a column: {command}"
             raise InputError(
-                f"The code of {cell.label} has changed since its trials ran, "
+                f"The {what} of {cell.label} has changed since its trials ran, "
                 f"so going on would mix two versions. {advice}"
             )
 
@@ -96,7 +105,7 @@ def new_versions(experiment: Experiment, plan: Plan, labels: Iterable[str]) -> d
         if not versions or not variant.architecture.is_custom:
             continue
         latest = variant.model_copy(update={"version": max(versions)})
-        if any(cell.variant.code_name == latest.code_name for cell in _changed(experiment)):
+        if any(cell.variant.code_name == latest.code_name for cell, _ in _changed(experiment)):
             latest = variant.model_copy(update={"version": latest.version + 1})
         if latest.version != variant.version:
             found[label] = f"{label} (version {latest.version})", latest

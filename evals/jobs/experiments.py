@@ -53,6 +53,8 @@ def provenance_of(plan: Plan, suite: Suite) -> Provenance:
         warnings["references"] = (
             f"The references may have been misread. {' '.join(misread)} Then start a new run."
         )
+    if doubt := kind.harness.doubt(suite, plan):
+        warnings["setup"] = doubt
     return Provenance(
         conditions=(
             *kind.harness.conditions(suite, plan),

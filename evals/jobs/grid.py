@@ -16,7 +16,7 @@ from bakeoff.agents.runtime.events import CutOff
 from bakeoff.agents.runtime.tracing import Tracer
 from bakeoff.evals.jobs.batch import Batch, Queue
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
-from bakeoff.evals.jobs.provenance import record_setup
+from bakeoff.evals.jobs.provenance import forget_last_writes, record_files, record_setup
 from bakeoff.evals.jobs.racing import RaceSchedule
 from bakeoff.evals.jobs.rescoring import rejudge_missing
 from bakeoff.evals.jobs.schedule import EndpointQueue, FullGrid, MakeSchedule, Schedule
@@ -28,7 +28,7 @@ from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial, TrialKey
 from bakeoff.evals.scoring.rule_based import matching
 from bakeoff.evals.storage.reusable import Searches
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from bakeoff.evals.trial.runner import Runner
 from bakeoff.evals.trial.scorecard import Scorecard, Scored
 
@@ -67,6 +67,7 @@ class _Run:
     replayed: int = 0
     call_times: deque[float] = field(default_factory=lambda: deque(maxlen=2000))
     foreign_models: set[str] = field(default_factory=set)
+    written_files: set[str] = field(default_factory=set)
 
     async def run_trial(self, key: TrialKey) -> str:
         """Run and store one trial. Returns why its service failed it, if it did."""
@@ -109,6 +110,8 @@ class _Run:
         trial = scores_to_store(job, self.scorecard, scored.trial)
         if replay:
             self._after_replay(replay, scored)
+        if runner.host.opened and trial.status != "provider_error":
+            record_files(job, runner, self.written_files)
         job.store.trials.add(job.id, [trial])
         job.record_sent(runner.model)
         if self.scorecard.judge:
@@ -207,14 +210,14 @@ async def run_trials(
     job: ExperimentJob,
     *,
     retry_errors: bool = False,
-    loan: Loan | None = None,
+    allowance: Allowance | None = None,
     schedule: MakeSchedule = FullGrid,
 ) -> None:
     """Run the trials that are left. `schedule` orders them, unless the plan is a race."""
     store = job.store
     plan = job.plan
     began = perf_counter()
-    job.ledger.account = replace(job.ledger.account, loan=loan)
+    job.ledger.account = replace(job.ledger.account, allowance=allowance)
     if cache := Cache(cache_folder()) if plan.cache else None:
         job.resources = replace(job.resources, cached=True)
         job.resources.closers.append(cache.trim)
@@ -266,5 +269,6 @@ async def run_trials(
         await Batch(run.run_trial, "trials", _server_of, order.abandon, STAGGER_S).run(work)
     finally:
         run.leave_warnings()
+        forget_last_writes(job, runners.values())
     # A trial that the schedule dropped is not waiting to be resumed.
     store.update(job.id, total=store.get(job.id).done)

@@ -20,7 +20,7 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.pricing import call_cost, prices_of
 from bakeoff.evals.records.settings import Price
 from bakeoff.evals.storage.database import StoreError
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from bakeoff.evals.storage.store import Store
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ class Account:
     cap_usd: float | None = None
     # Other payers whose spending counts towards the same cap.
     shares_cap_with: tuple[str, ...] = ()
-    loan: Loan | None = None
+    allowance: Allowance | None = None
 
     @classmethod
     def of(cls, payer: str, plan: Plan | None) -> "Account":
@@ -62,15 +62,19 @@ class Ledger:
 
     async def pay(self, bill: Bill[T], send: Callable[[], Awaitable[T]]) -> T:
         """Send one request and charge for it. It may wait for room under a limit, or raise CapReached."""
-        loan = self.account.loan if self.account.loan and self.account.loan.covers(bill.model) else None
+        allowance = (
+            self.account.allowance
+            if self.account.allowance and self.account.allowance.covers(bill.model)
+            else None
+        )
         rate = call_cost(bill.model, Usage(1, 1), self.account.prices)
-        if rate is None and (loan or self.account.cap_usd):
+        if rate is None and (allowance or self.account.cap_usd):
             raise CapReached(f"A spending limit cannot be kept, since {bill.model} has no price.")
         if not rate:
             return await send()
         usd = call_cost(bill.model, bill.most(), self.account.prices) or 0.0
         usd = max(usd, self._underestimated.get(bill.model, 0.0))
-        hold = await self._admit(loan, bill.role, usd)
+        hold = await self._admit(allowance, bill.role, usd)
         used: Usage | None = Usage()
         try:
             reply = await send()
@@ -87,8 +91,8 @@ class Ledger:
 
     async def wait_for_room(self) -> None:
         """Wait for room under the limits, before work that a refused call would waste. Raises CapReached."""
-        if self.account.cap_usd or self.account.loan:
-            await self._admit(self.account.loan)
+        if self.account.cap_usd or self.account.allowance:
+            await self._admit(self.account.allowance)
 
     async def close(self) -> None:
         """Charge the calls that have ended. Any that cannot be stored stay set aside, for the next ledger to charge."""
@@ -104,21 +108,21 @@ class Ledger:
             self._store.forget_lease(self._id)
             self._lease = None
 
-    async def _admit(self, loan: Loan | None, role: str = "", usd: float = 0.0) -> int:
+    async def _admit(self, allowance: Allowance | None, role: str = "", usd: float = 0.0) -> int:
         """Wait in turn for room, then set `usd` aside. It refuses only once the calls under way have ended."""
         store = self._store
         payer = self.account.payer
-        borrower = loan.owner if loan else ""
+        borrower = allowance.owner if allowance else ""
         async with self._queue:
             while True:
                 try:
                     await store.database.wait_until_free()
                     with store.database.write():
                         self._settle()
-                        if not self._lease or self._full(loan):
+                        if not self._lease or self._full(allowance):
                             self._lease = self._lease or store.lease(self._id)
                             self._charge_the_dead()
-                        full = self._full(loan)
+                        full = self._full(allowance)
                         if not full:
                             return store.spending.hold(self._id, payer, role, borrower, usd) if role else 0
                 except StoreError as error:
@@ -131,10 +135,10 @@ class Ledger:
                     async with asyncio.timeout(0.2):
                         await self._call_ended.wait()
 
-    def _full(self, loan: Loan | None) -> dict[str, float]:
+    def _full(self, allowance: Allowance | None) -> dict[str, float]:
         """The limits that leave no room: what to say of each, and how much is only set aside under it."""
         account = self.account
-        limits = loan.limits(self._store.spending) if loan else []
+        limits = allowance.limits(self._store.spending) if allowance else []
         if cap := account.cap_usd:
             balance = self._store.spending.balance([account.payer, *account.shares_cap_with])
             limits.append((balance, cap, f"Stopped at the spending cap of ${cap:g}. Raise it to resume."))

@@ -8,14 +8,13 @@ from os.path import relpath
 from pathlib import Path
 
 from bakeoff.agents.adapters.user_code import OwnArchitecture
-from bakeoff.agents.processes.code_version import files_version
+from bakeoff.agents.processes.code_version import small_file_version
 from bakeoff.evals.jobs.preflight import architectures_of
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.provenance import Project
 
 # The files that the agent imports are recorded however many they are.
 MAX_FILES = 300
-MAX_FILE_BYTES = 2**20
 
 
 def projects_of(plan: Plan) -> dict[str, Project]:
@@ -54,8 +53,7 @@ def _files_around(folder: Path, root: Path) -> list[Path]:
 
 
 def _versions(files: Sequence[Path], folder: Path) -> dict[str, str]:
-    small = [file for file in files if file.is_file() and file.stat().st_size <= MAX_FILE_BYTES]
-    return {Path(relpath(file, folder)).as_posix(): files_version(file) for file in small}
+    return {Path(relpath(file, folder)).as_posix(): it for file in files if (it := small_file_version(file))}
 
 
 def _git(folder: Path, *arguments: str) -> list[str]:

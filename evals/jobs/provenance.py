@@ -1,15 +1,22 @@
 """Record what each start or resume of an experiment ran with, and warn where two of them differ."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from os.path import dirname
+from pathlib import Path
 
+from bakeoff.agents.processes.code_version import small_file_version
 from bakeoff.evals.analysis.doubts import family_of, mixed_scorers
 from bakeoff.evals.jobs.code_changes import code_versions, served
 from bakeoff.evals.jobs.experiment_job import ExperimentJob
 from bakeoff.evals.jobs.experiments import prompt_versions
+from bakeoff.evals.jobs.project import MAX_FILES
 from bakeoff.evals.records.provenance import Version
 from bakeoff.evals.scoring.custom import function_of
 from bakeoff.evals.scoring.judge import JudgedScorer
 from bakeoff.evals.scoring.scorer import Scorer
+from bakeoff.evals.storage.database import StoreError
 from bakeoff.evals.trial.runner import Runner
 from bakeoff.evals.trial.scorecard import Scorecard
 
@@ -41,6 +48,44 @@ def record_setup(job: ExperimentJob, runners: Iterable[Runner], scorecard: Score
         job.record_sent(runner.model)
     if not had:
         job.record(code=code)
+
+
+def record_files(job: ExperimentJob, runner: Runner, written: set[str]) -> None:
+    """Record the files that an agent has read. Those in `written` are the agents' own notes, and may change."""
+    opened, name = runner.host.opened, runner.cell.variant.code_name
+    known = job.store.get(job.id).provenance.files_read
+    files = dict(known.get(name, {}))
+    for path, version in opened:
+        files[path] = list(dict.fromkeys([*files.get(path, ()), version]))[-2:]
+    written.update(path for path, version in opened if not version)
+    opened.clear()
+    # A crowded folder holds documents, which must not push a prompt out.
+    crowd = Counter(map(dirname, files))
+    rank = {path: (len(files[path]) < 2, crowd[dirname(path)]) for path in files if path not in written}  # noqa: PTH120
+    kept = sorted(rank, key=rank.__getitem__)
+    _keep_files(job, known | {name: {path: files[path] for path in kept[:MAX_FILES]}}, written)
+
+
+def forget_last_writes(job: ExperimentJob, runners: Iterable[Runner]) -> None:
+    """Forget the files that agents wrote in trials that were not stored, or go on to write as they exit."""
+    known = job.store.get(job.id).provenance.files_read
+    before = {path: small_file_version(Path(path)) for files in known.values() for path in files}
+
+    async def forget() -> None:
+        written = {path for runner in runners for path, version in runner.host.opened if not version}
+        written |= {path for path, version in before.items() if small_file_version(Path(path)) != version}
+        with suppress(StoreError):
+            _keep_files(job, known, written)
+
+    job.resources.closers.append(forget)
+
+
+def _keep_files(job: ExperimentJob, read: dict[str, dict[str, list[str]]], written: set[str]) -> None:
+    read = {
+        name: {path: files[path] for path in files if path not in written} for name, files in read.items()
+    }
+    if read != job.store.get(job.id).provenance.files_read:
+        job.record(files_read=read)
 
 
 def judge_facts(job: ExperimentJob, scorers: Iterable[Scorer]) -> dict[str, str | None]:

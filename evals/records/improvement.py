@@ -44,7 +44,7 @@ class Comparison(Record):
     p_value: float
 
     @property
-    def gain_shown(self) -> bool:
+    def gain_confirmed(self) -> bool:
         return self.low > 0
 
 
@@ -77,7 +77,7 @@ class Improvement(Record):
     # The place of the race's pick among the candidates.
     best: int | None = None
     comparison: Comparison | None = None
-    # The other scores on which the new text is shown to be worse.
+    # The other scores on which the new text is confirmed to be worse.
     losses: dict[str, Comparison] = {}
     # How many other improvements had been compared on some of the same held-out questions.
     earlier_tries: int = 0

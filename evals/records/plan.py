@@ -39,7 +39,7 @@ class Plan(Record):
     replicates: int = Field(default=3, ge=1, le=100)
     limit: int | None = Field(default=None, ge=1)
     seed: int = 0
-    # Drop cells as the evidence rules them out, and end once one is shown to be within `margin` of the best.
+    # Drop cells as the evidence rules them out, and end once one is confirmed to be within `margin` of the best.
     race: bool = Field(default=False, exclude_if=not_)
     margin: float = Field(default=RACE_MARGIN, ge=0, lt=1, exclude_if=lambda margin: margin == RACE_MARGIN)
     judge: ModelRef | None = None

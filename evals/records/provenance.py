@@ -76,6 +76,8 @@ class Provenance(Record):
     sent: dict[str, dict[str, Any]] = {}
     # Every version, oldest first, of what can change between a run and its resume, such as "code of react".
     versions: dict[str, list[Version]] = {}
+    # For each user's agent, by `code_name`: the files that it read and did not write, each with its last two versions.
+    files_read: dict[str, dict[str, list[str]]] = {}
     # How many trials of each cell had a reply cut off by the output cap.
     cut_off: dict[str, int] = {}
     # How late Bakeoff's own event loop ran, as a share of the median model call. 0 if too little to matter.

@@ -16,7 +16,7 @@ from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.losses import gap_of
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.verdict import decide
-from bakeoff.evals.reporting.wording import UNKNOWN, name_of, number
+from bakeoff.evals.reporting.wording import UNKNOWN, duration, name_of, number
 from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
 from bakeoff.evals.tasks import find_task_type
 
@@ -53,6 +53,12 @@ class Comparison:
             else "Too close to call."
         )
 
+    @property
+    def times(self) -> str:
+        """Both cells' median times on the shared questions. Empty unless both are known."""
+        a, b = (side.median_s(self.pairing.means) for side in (self.a, self.b))
+        return "" if None in (a, b) else f"The median trial takes {duration(a)} in A and {duration(b)} in B."
+
     @cached_property
     def doubts(self) -> list[str]:
         """What would make the difference mean something other than it seems to."""
@@ -70,6 +76,10 @@ class Comparison:
             if side.is_corrected(self.score) and not corrected:
                 doubts += contradicted(results, DEFAULT_MARGIN)
             found += [each.message for each in doubts if each.concerns(side.cell)]
+            run = results.experiment
+            # Whoever watches a grid could stop it at a lucky moment. A race's test allows for that.
+            if run.done < run.total and not (run.plan and run.plan.race):
+                found.append(f"{run.name} has only {run.done:,} of its {counted(run.total, 'trial')}.")
             if corrected and results.experiment.race_margin is not None:
                 found.append(
                     "A race stops on its results, so the range and p are only rough. Go by its verdict."

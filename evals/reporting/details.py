@@ -95,7 +95,7 @@ def of_limits(decision: Decision) -> list[str]:
 def of_guess(decision: Decision) -> list[str]:
     if decision.behind is None:
         return []
-    return [f"The best guess could be up to {decision.behind:.2f} behind the best cell."]
+    return [f"Another cell could really be up to {decision.behind:.2f} better than the best guess."]
 
 
 def of_looks(looks: int, level: float) -> str:
@@ -167,7 +167,7 @@ def check_sentences(
     """
     reviewed = results.reviewed
     if corrected:
-        said = f"Scores are corrected by people's labels on {counted(reviewed.marked, 'random answer')}."
+        said = f"Scores are corrected by people's labels on {counted(reviewed.labelled, 'random answer')}."
         return [" ".join([said, *_change(plain, corrected, name)])] if plain else [said]
     if reviewed.labels:
         return [
@@ -181,8 +181,8 @@ def check_sentences(
     return []
 
 
-def unmarked_warnings(results: Results) -> list[str]:
-    if not (count := results.reviewed.unmarked):
+def unlabelled_warnings(results: Results) -> list[str]:
+    if not (count := results.reviewed.unlabelled):
         return []
     return [
         f"The reviewed sample lacks labels on {counted(count, 'answer')}, skipped or added since. "

@@ -25,6 +25,7 @@ LABELS = {
     "chunk_overlap": "Chunk overlap",
     "context_model": "Context model",
     "hyde": "HyDE",
+    "parent": "Return whole documents",
     "prices": "Own prices for",
     "scores": "Further scores",
     "web_rule": "Turn to the web when",

@@ -51,7 +51,7 @@ def report_json(verdict: Verdict) -> dict[str, Any]:
             "margin": verdict.margin,
             "leader": _named(ranking.leader if ranking else None),
             "winner": _named(verdict.winner),
-            "pick": verdict.pick and fields_of_cell(verdict.pick.cell) | {"shown": verdict.pick.shown},
+            "pick": verdict.pick and fields_of_cell(verdict.pick.cell) | {"shown": verdict.pick.confirmed},
             "limits": asdict(verdict.limits),
             "looks": results.experiment.looks,
             "saving_usd_per_1000": verdict.saving,

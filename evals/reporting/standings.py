@@ -60,7 +60,7 @@ def _best_first(verdict: Verdict) -> list[CellKey]:
 
 
 def standing_of(decision: Decision, cell: CellKey) -> str:
-    confirmed = decision.pick is not None and decision.pick.shown
+    confirmed = decision.pick is not None and decision.pick.confirmed
     dropped = decision.dropped.get(cell)
     return {
         Status.NO_SCORE: "no score",

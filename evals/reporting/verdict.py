@@ -47,7 +47,7 @@ class Verdict(Decision):
             return f"No cell is known to meet your limits; without them, the best guess is {who}."
         if len(self.intervals) == 1:
             return f"Only {who} has scores, so there is nothing to compare."
-        if not pick.shown:
+        if not pick.confirmed:
             if experiment.done < experiment.total:
                 return f"The best guess so far{under} is {who}."
             if len(self.intervals) < len(self.cells):
@@ -72,7 +72,7 @@ class Verdict(Decision):
         """The doubts, and then what is worth knowing but changes no number."""
         results = self.results
         found = [*details.unfinished(results), *(doubt.message for doubt in self.doubts)]
-        found += details.unmarked_warnings(results) if self.score == "answer" else []
+        found += details.unlabelled_warnings(results) if self.score == "answer" else []
         found += results.experiment.warnings
         found += details.poor_answers(results, self.score, self.pick.cell, name_of) if self.pick else []
         return [details.renamed(each, results, self.name) for each in dict.fromkeys(found)]

@@ -23,9 +23,9 @@ def headline(improvement: Improvement) -> str:
     if not found:
         return "Nothing could be compared."
     size = _size(improvement.request.score, found)
-    if found.gain_shown and improvement.losses:
+    if found.gain_confirmed and improvement.losses:
         return f"The new text gains {size}, but is worse on {' and '.join(improvement.losses)}."
-    if found.gain_shown:
+    if found.gain_confirmed:
         return f"The new text is better: {size}."
     return f"No gain confirmed{'; the new text is worse' if found.high < 0 else ''}: {size}."
 
@@ -43,7 +43,7 @@ def sentences(improvement: Improvement) -> list[str]:
         )
         if found.missing:
             said.append(f"{counted(found.missing, 'other question')} lacked a score for one text or both.")
-        if found.gain > 0 and not found.gain_shown:
+        if found.gain > 0 and not found.gain_confirmed:
             said.append("A difference of that size could be chance. More questions would tell.")
     elif improvement.finished:
         said.append("No held-out question has a score for both texts.")
@@ -117,7 +117,7 @@ def as_json(improvement: Improvement) -> dict[str, Any]:
         **improvement.request.model_dump(mode="json", exclude={"experiment_id", "candidates"}),
         "finished": improvement.finished,
         "headline": headline(improvement),
-        "gain_shown": bool(found and found.gain_shown),
+        "gain_shown": bool(found and found.gain_confirmed),
         "comparison": found and found.model_dump(),
         "losses": {score: loss.model_dump() for score, loss in improvement.losses.items()},
         "earlier_tries": improvement.earlier_tries,

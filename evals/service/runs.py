@@ -21,7 +21,7 @@ from bakeoff.evals.scoring.answer import match_warnings
 from bakeoff.evals.service import extending
 from bakeoff.evals.service.estimate import Estimate, estimate, reach
 from bakeoff.evals.service.worker.requests import Improve, Rescore, RunTrials
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from bakeoff.evals.storage.store import Store
 
 
@@ -50,10 +50,10 @@ def start(
     credentials: Credentials,
     name: str | None = None,
     owner: str = "",
-    loan: Loan | None = None,
+    allowance: Allowance | None = None,
 ) -> RunTrials:
     experiment = create_experiment(store, plan, suite, credentials, name, owner)
-    return RunTrials(credentials, experiment.id, loan=loan)
+    return RunTrials(credentials, experiment.id, allowance=allowance)
 
 
 def to_replace(store: Store, name: str | None, baseline: str | None = None) -> Experiment | None:
@@ -75,7 +75,7 @@ def resume(
     *,
     retry_errors: bool = False,
     max_cost_usd: float | None = None,
-    loan: Loan | None = None,
+    allowance: Allowance | None = None,
 ) -> RunTrials:
     """Make the same checks as before a new run, and store a new spending cap if one is given."""
     plan = runnable(experiment)
@@ -86,13 +86,13 @@ def resume(
     preflight(plan, suite, credentials)
     if max_cost_usd is not None:
         store.update(experiment.id, plan=plan)
-    return RunTrials(credentials, experiment.id, retry_errors, loan)
+    return RunTrials(credentials, experiment.id, retry_errors, allowance)
 
 
 def extend(
-    store: Store, new: extending.Extended, credentials: Credentials, loan: Loan | None = None
+    store: Store, new: extending.Extended, credentials: Credentials, allowance: Allowance | None = None
 ) -> RunTrials:
-    return RunTrials(credentials, extending.extend(store, new, credentials).id, loan=loan)
+    return RunTrials(credentials, extending.extend(store, new, credentials).id, allowance=allowance)
 
 
 def rescore(store: Store, experiment: Experiment, changes: Rescoring, credentials: Credentials) -> Rescore:

@@ -48,15 +48,15 @@ from bakeoff.evals.service.worker.client import Worker, status_of
 from bakeoff.evals.service.worker.commands import Commands
 from bakeoff.evals.service.worker.requests import JobRequest, JudgeSideBySide, Standalone, TryRubric
 from bakeoff.evals.storage.choices import Choices
-from bakeoff.evals.storage.marks import Marks
+from bakeoff.evals.storage.human_labels import HumanLabels
 from bakeoff.evals.storage.sample import add_sample
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.suites.loading import current_suite, load_suite
 from bakeoff.evals.suites.managing import SavedSuite
 from bakeoff.evals.tasks import find_task_type
 from bakeoff.evals.workshop.board import Pool, pool
-from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, keyed, shown_name
+from bakeoff.evals.workshop.room import ATTENDEE, Rights, Room, Visitor, display_name, keyed
 from bakeoff.evals.workshop.room import MAX_TRIALS as ATTENDEE_TRIALS
 from bakeoff.evals.workshop.sharing import Sharing
 
@@ -241,11 +241,11 @@ class Workspace:
         if self._rules:
             # Only the host's prices may meter the host's key.
             plan = self._rules.capped(plan).model_copy(update={"prices": {}})
-        credentials, loan = self._admit(plan, suite)
+        credentials, allowance = self._admit(plan, suite)
         if name is None and self.visitor.owner:
-            name = self._store.unused_name(shown_name(self.visitor.owner))
-        with _whose_key(loan):
-            request = runs.start(self._store, plan, suite, credentials, name, self.visitor.owner, loan)
+            name = self._store.unused_name(display_name(self.visitor.owner))
+        with _whose_key(allowance):
+            request = runs.start(self._store, plan, suite, credentials, name, self.visitor.owner, allowance)
         if self._rules:
             self._sharing.note_offered(suite.hash)
         self._begin(request)
@@ -258,15 +258,15 @@ class Workspace:
 
     def resume(self, id: str, *, retry_errors: bool = False, max_cost_usd: float | None = None) -> None:
         experiment = self._own(id)
-        credentials, loan = self._admit(runnable(experiment), self._store.suite(experiment))
-        with _whose_key(loan):
+        credentials, allowance = self._admit(runnable(experiment), self._store.suite(experiment))
+        with _whose_key(allowance):
             request = runs.resume(
                 self._store,
                 experiment,
                 credentials,
                 retry_errors=retry_errors,
                 max_cost_usd=max_cost_usd,
-                loan=loan,
+                allowance=allowance,
             )
         self._begin(request)
 
@@ -296,9 +296,11 @@ class Workspace:
     def extend(self, id: str, asked: Extension) -> None:
         results = self.results(self._own(id))
         new = self._extended(results, asked)
-        credentials, loan = self._admit(new.plan, new.suite)
-        with _whose_key(loan):
-            request = runs.extend(self._store, extending.with_own_columns(results, new), credentials, loan)
+        credentials, allowance = self._admit(new.plan, new.suite)
+        with _whose_key(allowance):
+            request = runs.extend(
+                self._store, extending.with_own_columns(results, new), credentials, allowance
+            )
         if self._rules and new.suite.hash != results.experiment.suite_hash:
             self._sharing.note_offered(new.suite.hash)
         self._begin(request)
@@ -324,7 +326,9 @@ class Workspace:
     def allowance(self) -> float:
         """What an attendee may still spend on the host's keys."""
         assert self.room
-        return Loan(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(self._store.spending)
+        return Allowance(self.visitor.owner, self.room.each_usd, self.room.all_usd).left_usd(
+            self._store.spending
+        )
 
     def borrows_for(self, experiment: Experiment) -> bool:
         """Whether this visitor would resume it on the host's key."""
@@ -342,18 +346,18 @@ class Workspace:
         spent = self._store.spending.borrowed(self.visitor.owner).spent_usd
         return self.allowance() < self.room.each_usd - spent
 
-    def _admit(self, plan: Plan, suite: Suite) -> tuple[Credentials, Loan | None]:
-        """Apply the room's rules to a run. Returns the keys that it may use, and the loan if any is the host's."""
+    def _admit(self, plan: Plan, suite: Suite) -> tuple[Credentials, Allowance | None]:
+        """Apply the room's rules to a run. Returns the keys that it may use, and the allowance if any is the host's."""
         if not self._rules:
             return self.credentials(), None
         self._rules.check(plan, suite)
         # Endpoints take experiments in turn, so one each is what makes the queue fair between people.
         if self.running():
             raise InputError("You have a run going already. Stop it, or wait for it.")
-        credentials, loan = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_credentials())
-        if loan and (refusal := loan.refusal(self._store.spending)):
+        credentials, allowance = self._rules.pay_for(plan, self.visitor, self.typed_keys, find_credentials())
+        if allowance and (refusal := allowance.refusal(self._store.spending)):
             raise InputError(refusal)
-        return credentials, loan
+        return credentials, allowance
 
     # Scoring again, by a judge or by people
 
@@ -420,19 +424,19 @@ class Workspace:
             self._sharing.open_for_labels(self._own(id).id, opened)
 
     def remove_labels(self, id: str, reviewer: str) -> None:
-        self._marks(self._own(id).id).remove_all_by(reviewer)
+        self._labels(self._own(id).id).remove_all_by(reviewer)
 
-    def mark(self, id: str, item: str, label: float | None) -> None:
-        self._marks(id).add(item, label, self._reviewer)
+    def add_label(self, id: str, item: str, label: float | None) -> None:
+        self._labels(id).add(item, label, self._reviewer)
 
-    def undo_mark(self, id: str, mark: int) -> None:
-        self._marks(id).undo(mark, self._reviewer)
+    def undo_label(self, id: str, label_id: int) -> None:
+        self._labels(id).undo(label_id, self._reviewer)
 
     def review_skipped(self, id: str) -> None:
-        self._marks(id).forget_skips(self._reviewer)
+        self._labels(id).forget_skips(self._reviewer)
 
-    def _marks(self, id: str) -> Marks:
-        return Marks(self._store.database, self._to_label(id).id)
+    def _labels(self, id: str) -> HumanLabels:
+        return HumanLabels(self._store.database, self._to_label(id).id)
 
     def _to_label(self, id: str) -> Experiment:
         experiment = self.experiment(id)
@@ -520,12 +524,12 @@ class Workspace:
 
 
 @contextmanager
-def _whose_key(loan: Loan | None) -> Iterator[None]:
+def _whose_key(allowance: Allowance | None) -> Iterator[None]:
     """Tell an attendee whom to ask when a service refuses a run on a lent key."""
     try:
         yield
     except ProviderError as error:
-        if not loan:
+        if not allowance:
             raise
         raise ProviderError(f"{error}\n{ASK_THE_HOST}", fatal=True) from None
 

@@ -90,7 +90,7 @@ class Spending:
 
 
 @dataclass(frozen=True)
-class Loan:
+class Allowance:
     """What one attendee of a workshop may spend on the host's keys."""
 
     owner: str

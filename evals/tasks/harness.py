@@ -53,6 +53,10 @@ class Harness:
         """Sentences on how the run is set up, shown before it and with its results."""
         return []
 
+    def doubt(self, suite: Suite, plan: Plan) -> str:
+        """Why no trial of this plan can be trusted, however it is scored later, if there is a reason."""
+        return ""
+
     async def make_tools(self, setup: CellSetup) -> Callable[[Case], Toolbox]:
         """The tools for each case. Returning the same toolbox again lets its graph be reused."""
         none = Toolbox()

@@ -147,16 +147,16 @@ def pool(store: Store, runs: Iterable[Results]) -> list[Pool]:
 
 
 def _as_scored(store: Store, results: Results) -> tuple[dict[CellKey, ByCase], list[str]]:
-    """The answer scores and their scorers, with people's marks set aside, so that nobody can mark their own."""
+    """The answer scores and their scorers, with human labels set aside, so that nobody can label their own."""
     trials = results.trials
     if not (trials["answer_scorer"] == PERSON).any():
         return results.by_case("answer"), sorted(set(trials["answer_scorer"]) - {"", "status"})
     given = dict(
         zip(trials["id"], zip(results.scores["answer"], trials["answer_scorer"], strict=True), strict=True)
     )
-    for marked in store.trials.overruled(results.experiment.id):
-        earlier = [score for name, score in marked.history if name == "answer" and score.scorer != PERSON]
-        given[marked.id] = (earlier[-1].value, earlier[-1].scorer) if earlier else (None, "")
+    for labelled in store.trials.overruled(results.experiment.id):
+        earlier = [score for name, score in labelled.history if name == "answer" and score.scorer != PERSON]
+        given[labelled.id] = (earlier[-1].value, earlier[-1].scorer) if earlier else (None, "")
     answers: dict[CellKey, ByCase] = {}
     for id, model, label, case_id in trials[["id", "model", "architecture", "case_id"]].to_numpy():
         if (value := given[id][0]) is not None and not math.isnan(value):

@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from bakeoff.evals.records.locations import home
 from bakeoff.evals.records.text import is_name
 from bakeoff.evals.reporting.markup import render
-from bakeoff.evals.workshop.room import Room, Visitor, shown_name
+from bakeoff.evals.workshop.room import Room, Visitor, display_name
 
 COOKIE = "bakeoff_visitor"
 # Who last left from this browser, so that they find their runs and allowance on coming back.
@@ -106,7 +106,7 @@ class Login:
         path = "/" + request.url.path.lstrip("/\\").removeprefix("leave")
         response = RedirectResponse(f"{path}?{request.url.query}".rstrip("?"), 303)
         visitor = visitor_from(self._room, request.cookies.get(_LEFT), _LEFT)
-        if not visitor or (shown_name(visitor.owner), visitor.is_host) != (name, is_host):
+        if not visitor or (display_name(visitor.owner), visitor.is_host) != (name, is_host):
             visitor = Visitor(f"{name}#{secrets.token_hex(8)}", is_host)
         self._remember(request, response, COOKIE, visitor)
         return response
@@ -114,7 +114,7 @@ class Login:
     def _leave(self, request: Request, visitor: Visitor) -> Response:
         # Only a form ends the visit, since a browser may fetch a link that nobody followed.
         if request.method != "POST":
-            page = render("join.html", leaving=shown_name(visitor.owner))
+            page = render("join.html", leaving=display_name(visitor.owner))
             return HTMLResponse(page, headers={"cache-control": "no-store"})
         response = RedirectResponse("/", 303)
         response.delete_cookie(COOKIE)

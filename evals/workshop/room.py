@@ -17,7 +17,7 @@ from bakeoff.evals.records.locations import bundled_suites, named_suites
 from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Suite
 from bakeoff.evals.scoring.optional import OPTIONAL_SCORERS
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from bakeoff.evals.suites.loading import current_suite
 from bakeoff.evals.tasks import find_task_type
 
@@ -72,7 +72,7 @@ def loads_python(plan: Plan) -> bool:
     return own_agent or any(score not in OPTIONAL_SCORERS for score in plan.scores)
 
 
-def shown_name(owner: str) -> str:
+def display_name(owner: str) -> str:
     return owner.rpartition("#")[0]
 
 
@@ -175,8 +175,8 @@ class Room:
 
     def pay_for(
         self, plan: Plan, visitor: Visitor, typed: Mapping[str, str], host: Credentials
-    ) -> tuple[Credentials, Loan | None]:
-        """The keys that an attendee's run may use, and the loan to charge if any is the host's."""
+    ) -> tuple[Credentials, Allowance | None]:
+        """The keys that an attendee's run may use, and the allowance to charge if any is the host's."""
         own = self.own_credentials(typed, host)
         values = dict(own.values)
         servers = {}
@@ -201,8 +201,10 @@ class Room:
         free = [
             model for model in models if not _covering(self.lent, model) and _covering(self.offered, model)
         ]
-        loan = Loan(visitor.owner, self.each_usd, self.all_usd, sorted(lent), free) if lent else None
-        return Credentials(values, servers, paired=host.paired), loan
+        allowance = (
+            Allowance(visitor.owner, self.each_usd, self.all_usd, sorted(lent), free) if lent else None
+        )
+        return Credentials(values, servers, paired=host.paired), allowance
 
 
 def keyed(credentials: Credentials) -> list[str]:

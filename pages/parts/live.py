@@ -1,6 +1,6 @@
 """An experiment's progress, its stop and resume buttons, and its heatmaps."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import plotly.graph_objects as go
@@ -10,9 +10,11 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting import grids
-from bakeoff.evals.reporting.names import Names
+from bakeoff.evals.reporting.markup import render
+from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.page_words import LABELS, unusual_settings
 from bakeoff.evals.reporting.paths import route_graphs
+from bakeoff.evals.reporting.verdict import Verdict
 from bakeoff.evals.reporting.wording import conditions_of, describe_progress, spent_so_far
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.service.workspace import ASK_THE_HOST
@@ -61,7 +63,7 @@ def _progress(workspace: Workspace, experiment: Experiment, current: Snapshot) -
         partial(workspace.stop, experiment.id) if workspace.visitor.may_change(experiment) else None,
     )
     steps = experiment.activity.get("steps", [])
-    names = Names([cell.key for cell in experiment.plan.cells()] if experiment.plan else [])
+    names = current.made(names_in)
     shown = [
         f"{step} ({names((model, label))}, {case})" for model, label, case, _, step in steps[:STEPS_SHOWN]
     ]
@@ -124,31 +126,28 @@ def score_heatmap(current: Snapshot, score: str) -> None:
     st.html(current.decided(grids.score_grid, score))
 
 
-def overview(current: Snapshot, scores: Sequence[str]) -> None:
+def overview(current: Snapshot, scores: tuple[str, ...]) -> None:
     """Draw the heatmaps, with the time per step beside them."""
-    results = current.results
-    plan = results.experiment.plan
+    side_by_side = len(current.results.architectures) <= NARROW_GRID
+    # Laid out by the style sheet, since each of Streamlit's columns is sent to every viewer at every refresh.
     with st.container(key="overview"):
-        maps, times = st.columns([5, 2], gap="medium")
-        with maps:
-            side_by_side = len(results.architectures) <= NARROW_GRID
-            rubrics = [name for name in results.experiment.rubrics if name in results.score_names]
-            shown = list(dict.fromkeys([*scores, *rubrics]))
-            a_row = 2 if side_by_side else 1
-            for start in range(0, len(shown), a_row):
-                for place, score in zip(st.columns(a_row, gap="medium"), shown[start:], strict=False):
-                    with place:
-                        score_heatmap(current, score)
-            if results.race:
-                st.html(current.decided(grids.race_log))
-            hint = "Ranges are 95% intervals over questions. Click a cell to see its trials."
-            say(
-                " ".join([hint, *conditions_of(results.experiment), unusual_settings(plan) if plan else ""]),
-                "small",
-            )
+        st.html(current.decided(_heatmaps, scores, side_by_side))
         # The box scrolls, not its contents, so that a refresh leaves it where it was.
-        with times, st.container(key="step-times" if side_by_side else "step-times-tall"):
+        with st.container(key="step-times" if side_by_side else "step-times-tall"):
             st.html(current.made(grids.step_bars))
+
+
+def _heatmaps(verdict: Verdict, scores: tuple[str, ...], side_by_side: bool) -> str:
+    results = verdict.results
+    experiment = results.experiment
+    rubrics = [name for name in experiment.rubrics if name in results.score_names]
+    return render(
+        "heatmaps.html",
+        heatmaps=[grids.score_grid(verdict, score) for score in dict.fromkeys([*scores, *rubrics])],
+        side_by_side=side_by_side,
+        race_log=grids.race_log(verdict) if results.race else "",
+        notes=[*conditions_of(experiment), unusual_settings(experiment.plan) if experiment.plan else ""],
+    )
 
 
 def routes(current: Snapshot, cell: CellKey, *, side_by_side: bool = True) -> None:

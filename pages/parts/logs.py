@@ -124,7 +124,7 @@ def failures_panel(workspace: Workspace, experiment: Experiment) -> None:
         return
     with st.expander("Save the failures as cases"), errors_shown():
         say(
-            "Questions whose answer failed, scored low or was marked wrong. No answer becomes a reference.",
+            "Questions whose answer failed, scored low or was labelled wrong. No answer becomes a reference.",
             "small",
         )
         key = f"failures-{experiment.id}"

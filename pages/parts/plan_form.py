@@ -106,7 +106,7 @@ def add_variant(workspace: Workspace, suite: Suite) -> str | None:
         if prompt := kept.one_of("Prompt to change", f"variant-prompt-{name}", sorted(known)):
             text = kept.long_text("Its new text", f"prompt-{prompt}", known[prompt].text, height=180)
             prompts = {prompt: text} if text != known[prompt].text else {}
-        press = once.button("Add as a column")
+        press = once.button("Add this variant")
     return press.do(Variants(workspace.choices, suite).add, name, options, prompts) if press else None
 
 

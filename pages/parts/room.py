@@ -4,7 +4,7 @@ import streamlit as st
 
 from bakeoff.evals.reporting.wording import dollars
 from bakeoff.evals.service import Workspace
-from bakeoff.evals.workshop.room import shown_name
+from bakeoff.evals.workshop.room import display_name
 from bakeoff.pages.parts.text import say, table
 
 
@@ -12,7 +12,7 @@ def who_is_here(workspace: Workspace) -> None:
     if not (room := workspace.room):
         return
     visitor = workspace.visitor
-    said = f"You are {shown_name(visitor.owner)}{', the host' if visitor.is_host else ''}."
+    said = f"You are {display_name(visitor.owner)}{', the host' if visitor.is_host else ''}."
     if room.lent and visitor.is_host:
         spent = sum(workspace.borrowed().values())
         said += f" The room has spent {dollars(spent)} of the {dollars(room.all_usd)} that you lent."
@@ -32,4 +32,4 @@ def who_is_here(workspace: Workspace) -> None:
 def spending(workspace: Workspace) -> None:
     if workspace.visitor.is_host and (spent := workspace.borrowed()):
         with st.expander("Spending on your key"):
-            table([{"Person": shown_name(owner), "Spent": dollars(usd)} for owner, usd in spent.items()])
+            table([{"Person": display_name(owner), "Spent": dollars(usd)} for owner, usd in spent.items()])

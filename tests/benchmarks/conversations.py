@@ -24,6 +24,8 @@ CODE = BANK.replace("dict(START)", '__import__("json").load(open("start.json"))'
 
 
 def script(request):
+    if request.fields:
+        return '{"score": "yes"}'
     if is_user(request):
         return f"Please pay in once more. This is message {len(request.messages)}."
     last = request.messages[-1]
@@ -38,7 +40,8 @@ def measure(server, conversations, turns):
         actions = [{"name": "pay_in", "arguments": {"account": "ann", "amount": 1}}] * turns
         cases = [{"scenario": f"You are customer {n}.", "actions": actions} for n in range(conversations)]
         (write_bank(*cases, code=CODE) / "start.json").write_text(json.dumps(START))
-        flags = f"--suite bank --model openai:good --arch react --user openai:poor --max-turns {turns} --replicates 1"
+        flags = f"--suite bank --model openai:good --arch react --max-turns {turns} --replicates 1"
+        flags += " --user openai:poor --judge openai:judge"
         run = psutil.Popen(
             [BAKEOFF, "run", *flags.split(), "--allow-code", "--fail-under", "1"], stdout=subprocess.DEVNULL
         )

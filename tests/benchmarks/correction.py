@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import ndtri
 
-from bakeoff.evals.analysis.correction import Marked, estimate, estimate_gap
+from bakeoff.evals.analysis.correction import Labelled, estimate, estimate_gap
 from bakeoff.evals.scoring.rule_based.matching import match
 
 DRAWS = 2000
@@ -24,7 +24,7 @@ missed = []
 
 
 def read(path):
-    """By system, people's label and the keyless match's score for the questions that every system has."""
+    """By system, people's label and the reference match's score for the questions that every system has."""
     systems = {}
     with Path(path).open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
@@ -35,10 +35,10 @@ def read(path):
 
 
 def marked(labels, scores, count, skipping=0.0):
-    """With `skipping`, that share of the wrong answers is left unmarked, and guessed to be right."""
+    """With `skipping`, that share of the wrong answers is left unlabelled, and guessed to be right."""
     marks = labels[:, :count]
     skipped = (marks == 0) & (random.random(marks.shape) < skipping)
-    return Marked(scores, marks + skipped, marks, marks + skipped)
+    return Labelled(scores, marks + skipped, marks, marks + skipped)
 
 
 def held(limits, truth):

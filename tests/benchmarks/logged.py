@@ -1,4 +1,4 @@
-"""Importing and scoring 1,000 and 10,000 logged answers, by the keyless match and by a scripted judge.
+"""Importing and scoring 1,000 and 10,000 logged answers, by the reference match and by a scripted judge.
 
 Times are this process's CPU seconds, the judge's server included, so neither start-up nor other work counts.
 The judge is refused halfway through the larger log, and the same scoring is then asked for again.

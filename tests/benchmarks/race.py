@@ -119,7 +119,7 @@ def cheapest(runs=100):
             costs = np.reshape([10, 1, 0.5], (3, 1, 1)) * rng.lognormal(0, 0.5, table.shape)
             by_cost.append(play(table, costs=costs, step=10))
             by_score.append(play(table, step=10))
-        cheap = [fmean(each.shown and each.pick == 1 for each in found) for found in (by_cost, by_score)]
+        cheap = [fmean(each.confirmed and each.pick == 1 for each in found) for found in (by_cost, by_score)]
         used = [fmean(each.trials / each.full_grid for each in found) for found in (by_cost, by_score)]
         print(f"| {correlation:g} | {' | '.join(f'{share:.0%}' for share in cheap + used)} |", flush=True)
         targets[f"the cheap model in at least 90% of runs, at correlation {correlation:g}"] = cheap[0] >= 0.9
@@ -195,7 +195,7 @@ def savings(runs=20):
             drawn = (draw(rng, truths, questions, replicates, correlation, shared=True) for _ in range(runs))
             found = [play(np.swapaxes(cells, 1, 2)) for cells in drawn]
             used = fmean(each.trials / each.full_grid for each in found)
-            row.append(f"{used:.1%} ({fmean(each.shown for each in found):.0%})")
+            row.append(f"{used:.1%} ({fmean(each.confirmed for each in found):.0%})")
             if most:
                 setting = f"{questions} questions × {replicates}, correlation {correlation:g}"
                 targets[f"at most {most:.0%} of {setting}"] = used <= most
@@ -225,7 +225,7 @@ def replay(runs=5):
             race = api.run("questions.csv", models, ["closed_book"], **settings).race
             shares.append(race.trials / race.full_grid)
             print(
-                f"Seed {seed}: {race.trials} trials, {shares[-1]:.1%}, {race.pick[0]}, shown: {race.shown}",
+                f"Seed {seed}: {race.trials} trials, {shares[-1]:.1%}, {race.pick[0]}, confirmed: {race.confirmed}",
                 flush=True,
             )
     server.close()

@@ -90,6 +90,7 @@ def main():
         app, store = App(command, home / "log"), Store()
         try:
             asyncio.run((room := Room(app, Codes.kept_in(home).join)).run())
+            cpu = psutil.Process(app.process.pid).cpu_times()
             server.delay = 0.05
             while any(each.running for each in store.all()):
                 time.sleep(1)
@@ -100,6 +101,7 @@ def main():
         errors = "Traceback" in app.log.read_text() or set(statuses) != {"ok"}
     cuts = statistics.quantiles(room.refreshes, n=100)
     print(f"{len(room.refreshes)} refreshes: median {cuts[49] * 1000:.0f} ms, p95 {cuts[94] * 1000:.0f} ms")
+    print(f"The app's CPU time: {(cpu.user + cpu.system) / len(room.refreshes) * 1000:.1f} ms a refresh")
     print(f"{len(room.opens)} pages opened: median {statistics.median(room.opens) * 1000:.0f} ms")
     print(
         f"{len(runs)} experiments, {len(statuses)} trials; MB over time: {[round(mb) for mb in room.memory]}"

@@ -1,4 +1,4 @@
-"""Time the keyless match on replies up to 1 MB, and the sign-flip test on up to 50,000 graded scores."""
+"""Time the reference match on replies up to 1 MB, and the sign-flip test on up to 50,000 graded scores."""
 
 import time
 from functools import partial

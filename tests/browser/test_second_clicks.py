@@ -16,7 +16,7 @@ def test_double_clicks_a_reload_and_a_restart(serve, page, island, store):
     choose(page, "Prompt to change", "")
     box = page.get_by_label("Its new text")
     fill(page, "Its new text", f"{box.input_value()} Be brief.")
-    page.get_by_role("button", name="Add as a column").dblclick()
+    page.get_by_role("button", name="Add this variant").dblclick()
     expect(page.get_by_text("12 trials")).to_be_visible()
     page.reload()
     expect(page.get_by_text("12 trials")).to_be_visible()

@@ -110,7 +110,7 @@ def test_twenty_four_cells_and_the_other_pages(serve, page, grid, uneven, island
     choose(page, "Based on", "chain")
     choose(page, "Prompt to change", "generate")
     fill(page, "Its new text", "Briefly. $documents\n\nQuestion: $question")
-    press(page, "Add as a column")
+    press(page, "Add this variant")
     expect(page.get_by_text("36 trials")).to_be_visible()
     unfold(page.get_by_text("More settings"))
     shot(page, "run-settings", 2500)

@@ -27,7 +27,7 @@ def test_the_run_form_comes_back_and_runs_what_it_shows(form, open_page, store, 
     labelled(form.number_input, "Output cap").set_value(99)
     labelled(form.selectbox, "Judge").set_value("openai:judge")
     form.number_input(key="variant-mine-k-3").set_value(1)
-    click(click(form, "Add as a column"), "Add as a column")
+    click(click(form, "Add this variant"), "Add this variant")
 
     server.script = server.hang
     again = open_page("run")

@@ -26,3 +26,9 @@ def test_a_slice_of_another_suite_is_let_go(tickets, open_page):
     assert "This is only" not in text_of(
         open_page("results", experiment=tickets.experiment.id, slice="tag=gone")
     )
+
+
+def test_compare_opens_on_the_two_best_cells(grid, open_page):
+    results = grid.run(models=["openai:poor", "openai:good"], architectures=["chain", "react"])
+    app = open_page("compare", a=results.experiment.id, b=results.experiment.id)
+    assert [box.value[0] for box in app.selectbox if box.label.startswith("Cell")] == ["openai:good"] * 2

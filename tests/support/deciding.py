@@ -56,7 +56,7 @@ def label(store, name, count, right):
     """Label the first answers of the random sample. `right` is given each one's item."""
     sample = Sample(store, store.named(name))
     for item in sample.draw(count):
-        sample.marks.add(item.id, float(right(item)), "ann")
+        sample.labels.add(item.id, float(right(item)), "ann")
     return Results(store, store.named(name))
 
 

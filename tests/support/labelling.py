@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bakeoff.evals.analysis.correction import CHECKPOINTS, Marked, checkpoint, estimate_gap
+from bakeoff.evals.analysis.correction import CHECKPOINTS, Labelled, checkpoint, estimate_gap
 from bakeoff.evals.analysis.stats import ALPHA, sign_flip
 
 
@@ -13,7 +13,7 @@ def draw_cells(rng, truths, questions, runs, accuracy=0.85):
 
 
 def labelled(labels, scores, count):
-    return [Marked(score, *[label[..., :count]] * 3) for label, score in zip(labels, scores, strict=True)]
+    return [Labelled(score, *[label[..., :count]] * 3) for label, score in zip(labels, scores, strict=True)]
 
 
 def ever_a_winner(labels, scores, most):

@@ -26,8 +26,8 @@ def failed_cases(store: Store, experiment: Experiment, score: str | None, under:
         raise InputError(f"Scores run from 0 to 1, so a failure cannot be one under {under:g}.")
     values = results.scores.get(score or results.lead_score)
     given = {} if values is None else dict(zip(results.trials["id"], values, strict=True))
-    # A mark says whether the answer is right, which is not what a score asked for by name may measure.
-    marks: Mapping[str, float] = results.reviewed.labels if score in (None, "answer") else {}
+    # A label says whether the answer is right, which is not what a score asked for by name may measure.
+    labels: Mapping[str, float] = results.reviewed.labels if score in (None, "answer") else {}
     items = {
         each.trial_id: each.item for tried in Sample(store, experiment).questions.values() for each in tried
     }
@@ -36,7 +36,7 @@ def failed_cases(store: Store, experiment: Experiment, score: str | None, under:
     for id, case_id, status, scorer in store.trials.rows(experiment.id, columns):
         value = given.get(id, 1.0)
         if scorer != PERSON:
-            value = marks.get(items.get(id, ""), value)
+            value = labels.get(items.get(id, ""), value)
         if status != "provider_error" and (status != "ok" or value < under):
             failed.add(case_id)
     return [case for case in results.suite.cases if case.id in failed]

@@ -16,7 +16,7 @@ from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.judging import judge_side_by_side, preview_rubric
 from bakeoff.evals.jobs.rescoring import Rescoring, rescore
 from bakeoff.evals.records.rubric import Rubric
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from bakeoff.evals.storage.store import Store
 
 Work = Callable[[Any], Awaitable[Any]]
@@ -40,11 +40,11 @@ class JobRequest(ABC):
 class RunTrials(JobRequest):
     experiment_id: str
     retry_errors: bool = False
-    loan: Loan | None = None
+    allowance: Allowance | None = None
 
     def open(self, store: Store, shared: Shared) -> tuple[Job, Work]:
         job = ExperimentJob(store, self.experiment_id, self.credentials, shared)
-        return job, partial(run_trials, retry_errors=self.retry_errors, loan=self.loan)
+        return job, partial(run_trials, retry_errors=self.retry_errors, allowance=self.allowance)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,11 @@ def facts_of(case: Case) -> list[str]:
     return list(case.details.get("must_say", ()))
 
 
+def expects_something(case: Case) -> bool:
+    """An empty list of actions says that nothing may change. A blank with no facts says nothing."""
+    return "actions" in case.details or bool(facts_of(case))
+
+
 def wordings(fact: str) -> list[str]:
     return [each.strip() for each in BAR.split(fact) if each.strip()]
 

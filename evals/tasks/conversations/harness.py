@@ -20,7 +20,13 @@ from bakeoff.evals.records.plan import Plan
 from bakeoff.evals.records.suite import Case, Suite, sample
 from bakeoff.evals.records.text import counted
 from bakeoff.evals.tasks.conversations.backends import Backend
-from bakeoff.evals.tasks.conversations.cases import facts_of, is_typed, scenario_of, turns_of
+from bakeoff.evals.tasks.conversations.cases import (
+    expects_something,
+    facts_of,
+    is_typed,
+    scenario_of,
+    turns_of,
+)
 from bakeoff.evals.tasks.conversations.changes import differing
 from bakeoff.evals.tasks.conversations.outcome import Outcome, with_policy
 from bakeoff.evals.tasks.conversations.references import SHARED, VARIES, Backends
@@ -42,13 +48,15 @@ class ConversationsHarness(Harness):
             raise InputError(
                 worded(
                     f"There are no fixed turns in {counted(len(mute), 'case')}, such as {mute[0].id}.",
-                    terminal="Pass --user MODEL, to play the user.",
-                    page="Choose a model to play the user.",
+                    terminal="Pass --user MODEL to play the user, and --judge MODEL to check it.",
+                    page="Choose a model to play the user, and a judge to check it.",
                 )
             )
-        scored = settings.has_state or plan.scores or plan.rubrics
+        scored = (settings.has_state and any(map(expects_something, cases))) or plan.scores or plan.rubrics
         if cases and not (scored or any(facts_of(case) or (plan.judge and case.rubric) for case in cases)):
-            raise InputError(f"Nothing would score {suite.name}. Give it must_say, or a rubric and a judge.")
+            raise InputError(
+                f"Nothing would score {suite.name}. Give it actions, must_say, or a rubric and a judge."
+            )
         return []
 
     def conditions(self, suite: Suite, plan: Plan) -> list[str]:
@@ -57,13 +65,24 @@ class ConversationsHarness(Harness):
         cases = sample(suite.cases, plan.limit, plan.seed)
         if not plan.user:
             return [*said, "No model plays the user."]
-        checked = "The judge checks" if plan.judge else "With no judge, nothing checks"
-        said.append(
-            f"{plan.user} plays the user, for up to {plan.max_turns} turns. {checked} that it keeps to its scenario."
-        )
+        checked = "The judge checks that it keeps to its scenario." if plan.judge else self.doubt(suite, plan)
+        said.append(f"{plan.user} plays the user, for up to {plan.max_turns} turns. {checked}".strip())
         if fixed := sum(not scenario_of(case) for case in cases):
             said.append(f"The turns are fixed in {counted(fixed, 'case')} with no scenario.")
         return said
+
+    def doubt(self, suite: Suite, plan: Plan) -> str:
+        # No rule can tell a user who withheld a fact from an agent that never asked for it.
+        if (
+            plan.judge
+            or not plan.user
+            or not any(map(scenario_of, sample(suite.cases, plan.limit, plan.seed)))
+        ):
+            return ""
+        return (
+            "With no judge, the simulated user's mistakes count as the agent's, so the run names no pick and "
+            "passes no gate. Start one with a judge, or with fixed turns."
+        )
 
     def environment(self, setup: CellSetup, case: Case, tools: Toolbox) -> Environment:
         if is_typed(case):

@@ -12,7 +12,7 @@ from bakeoff.evals.scoring.rule_based import lists, matching
 from bakeoff.evals.scoring.rule_based.mentions import Question
 from bakeoff.evals.scoring.rule_based.normalising import tokenise
 from bakeoff.evals.scoring.scorer import Scorer
-from bakeoff.evals.tasks.conversations.cases import facts_of, wordings
+from bakeoff.evals.tasks.conversations.cases import expects_something, facts_of, wordings
 from bakeoff.evals.tasks.conversations.changes import differences
 from bakeoff.evals.tasks.conversations.outcome import Action, Outcome
 from bakeoff.evals.tasks.conversations.settings import Settings
@@ -58,7 +58,7 @@ class _OfConversation(Scorer):
     method = "conversation"
 
     def applies(self, case: Case) -> bool:
-        return Settings.of(self.suite).has_state
+        return expects_something(case) and Settings.of(self.suite).has_state
 
     def unless(self, faults: list[str], praise: str, parts: Iterable[tuple[str, bool]] = ()) -> Score:
         more = [f"And {len(faults) - MOST_LISTED} more."] if len(faults) > MOST_LISTED else []

@@ -13,7 +13,13 @@ from bakeoff.evals.records.text import counted
 from bakeoff.evals.records.trial import Trial
 from bakeoff.evals.records.validation import Record, validated
 from bakeoff.evals.tasks.conversations import scorers
-from bakeoff.evals.tasks.conversations.cases import COLUMNS, actions_of, facts_of, read_cases
+from bakeoff.evals.tasks.conversations.cases import (
+    COLUMNS,
+    actions_of,
+    expects_something,
+    facts_of,
+    read_cases,
+)
 from bakeoff.evals.tasks.conversations.outcome import Outcome, dialogue
 from bakeoff.evals.tasks.conversations.settings import Settings, Table
 from bakeoff.evals.tasks.task_type import Source, TaskType, TracePanel
@@ -53,14 +59,20 @@ class Conversations(TaskType):
                 f"{source.toml}: case {acting.id} has actions, which need an environment. Name one."
             )
         warnings = list(read.warnings)
-        if table.has_state and (idle := [c for c in read.cases if not (actions_of(c) or facts_of(c))]):
+        scored = list(filter(expects_something, read.cases))
+        if table.has_state and (blank := [c for c in read.cases if not expects_something(c)]):
+            warnings.append(
+                f"There is no answer score for {counted(len(blank), 'case')}, such as {blank[0].id}, "
+                "with neither actions nor must_say. If nothing may change, write [] for its actions."
+            )
+        if table.has_state and (idle := [c for c in scored if not (actions_of(c) or facts_of(c))]):
             warning = (
                 f"An agent that does nothing passes {counted(len(idle), 'case')}, such as {idle[0].id}, "
-                "with neither actions nor must_say. Give each a fact that the agent must look up and state."
+                "with empty actions and no must_say. Give each a fact that the agent must look up and state."
             )
             # If that is all of them, the answer score cannot tell a good agent from an idle one.
-            warnings.append(Misreading(warning) if len(idle) == len(read.cases) else warning)
-        if table.has_state and not any(map(actions_of, read.cases)):
+            warnings.append(Misreading(warning) if idle == scored else warning)
+        if table.has_state and scored and not any("actions" in case.details for case in scored):
             warnings.append(
                 "No case has a column called actions, so any change to the state counts as wrong."
             )

@@ -132,10 +132,39 @@ def test_a_feature_that_one_model_refuses_is_missing(run, server, row, fields, r
     assert run(row, fields).status == "provider_error"
 
 
+PIERS = {"type": "object", "properties": {"pier": {"enum": [1, 2]}}}
+UNSENDABLE = [{"type": "function", "function": {"name": "look_up", "parameters": PIERS}}]
+
+
 def test_a_tool_that_one_client_cannot_send_is_missing(run):
-    schema = {"type": "object", "properties": {"pier": {"enum": [1, 2]}}}
+    assert run("google", {"tools": UNSENDABLE}).status == "provider_error"
+
+
+@pytest.mark.parametrize(
+    "bug", ["bind_tools([{'x': 1}]).invoke(question)", "invoke([('user', [{'type': 'text', 'text': {1}}])])"]
+)
+def test_an_agent_whose_own_bug_spoils_a_call_scores_0(grid, tmp_path, bug):
+    (tmp_path / "mine.py").write_text(f"def answer(question, model): return model.{bug}.text")
+    (trial,) = grid.trials(architectures=["mine.py:answer"], limit=1)
+    assert (trial.status, trial.scores["answer"].value) == ("agent_error", 0)
+
+
+def test_the_reason_that_a_client_gives_the_agent_has_no_key(grid, monkeypatch):
+    key = "sk-0123456789abcdef0123456789"
+    monkeypatch.setenv("GOOGLE_API_KEY", key)
+    schema = {"type": "object", "properties": {"pier": {"enum": [[key]]}}}
     tools = [{"type": "function", "function": {"name": "look_up", "parameters": schema}}]
-    assert run("google", {"tools": tools}).status == "provider_error"
+    told = []
+
+    def answer(question, base_url, api_key):
+        client = openai.OpenAI(base_url=base_url, api_key=api_key)
+        with pytest.raises(openai.BadRequestError) as refused:
+            client.chat.completions.create(model="any", messages=[QUESTION], tools=tools)
+        told.append(str(refused.value))
+
+    with in_memory(answer=answer):
+        grid.run(models=["google:good"], architectures=["python:answer"], limit=1)
+    assert ("ValidationError" in told[0], "[key]" in told[0], key in told[0]) == (True, True, False)
 
 
 @pytest.mark.parametrize("field", [{}, {"type": "object"}], ids=["any value", "any keys"])

@@ -71,7 +71,7 @@ def test_a_pictures_tile_counts_copies_once(eight_copies):
 
 
 def test_copies_win_no_race(eight_copies):
-    assert not eight_copies.as_race("answer", 0.05).standing().shown
+    assert not eight_copies.as_race("answer", 0.05).standing().confirmed
 
 
 def test_an_answer_to_several_copies_is_labelled_once(store, eight_copies):

@@ -5,7 +5,7 @@ import pytest
 
 from bakeoff.evals.analysis.correction import (
     CHECKPOINTS,
-    Marked,
+    Labelled,
     checkpoint,
     corrected_difference,
     corrected_interval,
@@ -14,7 +14,7 @@ from support.labelling import draw_cells, ever_a_winner, labelled
 
 
 def cell(scores, labels):
-    return Marked(np.array(scores, float), *[np.array(labels, float)] * 3)
+    return Labelled(np.array(scores, float), *[np.array(labels, float)] * 3)
 
 
 @pytest.mark.parametrize("questions", [5, 10, 12, 60, 61, 5000])

@@ -65,7 +65,7 @@ def test_every_output_has_the_same_pick_and_numbers(
     found = json.loads(gated.stdout)
     pick = found["recommendation"]["pick"]
     assert (pick and ((pick["model"], "chain"), pick["shown"])) == (
-        verdict.pick and (verdict.pick.cell, verdict.pick.shown)
+        verdict.pick and (verdict.pick.cell, verdict.pick.confirmed)
     )
     assert {(each["model"], "chain"): each["deciding_score"]["mean"] for each in found["cells"]} == means
     assert {(each["model"], "chain"): each["standing"] for each in found["cells"]} == told
@@ -124,7 +124,7 @@ def test_a_best_guess_says_how_far_behind_it_could_be(grid):
         for n in (10, 100)
     )
     assert 0.05 < many.behind < few.behind
-    assert f"up to {many.behind:.2f} behind" in many.remarks[0]
+    assert f"up to {many.behind:.2f} better" in many.remarks[0]
 
 
 def test_a_race_read_with_another_margin_gives_one_account(grid):
@@ -151,7 +151,7 @@ def test_a_cell_that_the_output_cap_held_back_is_not_beaten(grid, store):
     )
     store.update(experiment.id, provenance=cut)
     verdict = decide(Results(store, store.get(experiment.id)))
-    assert (verdict.winner, verdict.pick.shown, verdict.status(POOR)) == (None, False, Status.IN_DOUBT)
+    assert (verdict.winner, verdict.pick.confirmed, verdict.status(POOR)) == (None, False, Status.IN_DOUBT)
 
 
 @pytest.mark.parametrize(("teams", "winner"), [(1, GOOD), (5, None)])

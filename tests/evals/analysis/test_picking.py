@@ -96,7 +96,7 @@ def test_an_unknown_cost_does_not_meet_a_limit(imported):
 
 def test_limits_that_nothing_meets_leave_a_guess(imported):
     verdict = decide(imported(CLOSE), limits=Limits(0.001))
-    assert not verdict.pick.shown
+    assert not verdict.pick.confirmed
     assert verdict.headline.startswith("No cell is known to meet your limits")
 
 
@@ -121,7 +121,7 @@ def test_a_pick_is_shown_only_if_its_missing_scores_could_all_be_wrong(store, tm
     rows += [f"m,flaky,q{n},1,{1 if n < right else ''}" for n in range(200)]
     (tmp_path / "t.csv").write_text("\n".join(["model,architecture,case_id,replicate,score", *rows]))
     verdict = decide(Results(store, import_trials(store, tmp_path / "t.csv", "t")))
-    assert (verdict.pick and (verdict.pick.cell, verdict.pick.shown)) == (
+    assert (verdict.pick and (verdict.pick.cell, verdict.pick.confirmed)) == (
         (("m", "flaky"), True) if shown else None
     )
 

@@ -64,7 +64,7 @@ def test_identical_cells_are_both_good_enough_and_neither_wins():
 def test_too_few_questions_leave_a_best_guess():
     standing = play(steady(0, 1, questions=5))
     assert standing.pick == 1
-    assert not standing.shown
+    assert not standing.confirmed
     assert standing.left == 0
 
 
@@ -73,7 +73,7 @@ def test_with_no_score_there_is_no_pick():
 
 
 def test_replicates_of_a_few_questions_show_nothing():
-    assert not race_on(steady(1, 0, questions=5).repeat(50, axis=1)).standing().shown
+    assert not race_on(steady(1, 0, questions=5).repeat(50, axis=1)).standing().confirmed
 
 
 def test_replicates_can_settle_what_one_pass_cannot():
@@ -93,7 +93,7 @@ def test_a_cell_whose_service_is_down_is_neither_dropped_nor_picked():
     table[1, 0, 0] = 1
     standing = race_on(table).standing()
     assert standing.alive == (0, 1)
-    assert not standing.shown
+    assert not standing.confirmed
 
 
 def test_a_new_cell_reopens_a_race_without_bringing_back_the_dropped():
@@ -150,7 +150,7 @@ def test_a_cheaper_cell_that_is_surely_but_slightly_worse_is_still_picked():
 
 def test_a_cheaper_cell_that_is_still_in_doubt_is_not_dropped():
     race = play(steady(0.9, 0.85, questions=80), costs=[10, 1])
-    assert (race.pick, race.shown, race.cheaper, race.decided, race.dropped) == (0, True, (1,), False, {})
+    assert (race.pick, race.confirmed, race.cheaper, race.decided, race.dropped) == (0, True, (1,), False, {})
 
 
 def test_no_costs_can_lead_to_a_pick_outside_the_margin_often():

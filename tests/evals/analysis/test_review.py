@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from releases import observing
 
 from bakeoff.agents.runtime.errors import InputError
-from bakeoff.evals.analysis.correction import Marked, corrected_difference, corrected_interval, estimate
+from bakeoff.evals.analysis.correction import Labelled, corrected_difference, corrected_interval, estimate
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.records.provenance import Provenance
@@ -52,7 +52,7 @@ def run(store):
 def mark(store, run, count):
     sample = Sample(store, run)
     for item in sample.draw(count):
-        sample.marks.add(item.id, float("right" in item.answer), "ann")
+        sample.labels.add(item.id, float("right" in item.answer), "ann")
     return Results(store, store.get(run.id))
 
 
@@ -86,7 +86,7 @@ def test_intervals_hold_the_truth(count, truth, errs):
     labels = random.random((1000, 300)) < truth
     marks = labels[:, :count] * 1.0
     scores = (labels ^ (random.random(labels.shape) < errs)) * 1.0
-    low, high = estimate(Marked(scores, marks, marks, marks)).limits()
+    low, high = estimate(Labelled(scores, marks, marks, marks)).limits()
     assert np.mean((low <= truth) & (truth <= high)) >= 0.93
 
 
@@ -95,8 +95,8 @@ def test_intervals_hold_the_truth(count, truth, errs):
 )
 def test_intervals_are_ordered_and_differences_antisymmetric(rows, count):
     f, y, g, z = np.array(rows).T
-    a = Marked(f, *[y[:count]] * 3)
-    b = Marked(g, *[z[:count]] * 3)
+    a = Labelled(f, *[y[:count]] * 3)
+    b = Labelled(g, *[z[:count]] * 3)
     interval = corrected_interval(a)
     assert 0 <= interval.low <= interval.mean <= interval.high <= 1
     assert corrected_difference(a, b).low == pytest.approx(-corrected_difference(b, a).high)
@@ -141,7 +141,7 @@ def test_a_bad_row_stores_nothing(bakeoff, store, run, change, message):
     rows = filled(sheet(bakeoff))
     rows[-1] |= change or {"id": rows[0]["id"]}
     assert message in send(bakeoff, rows).stderr
-    assert Sample(store, run).marks.all() == []
+    assert Sample(store, run).labels.all() == []
     assert "not stored" in bakeoff("review", "run", "--sample", 5, "-o", "sheet.csv").stderr
 
 
@@ -188,9 +188,9 @@ def test_questions_run_after_marking_join_the_sample(store):
     run = create(store, trials(range(50)))
     mark(store, run, 60)
     store.trials.add(run.id, trials(range(50, 100)))
-    waiting = Results(store, run).reviewed.unmarked
+    waiting = Results(store, run).reviewed.unlabelled
     assert waiting > 0
-    assert mark(store, run, waiting).reviewed.unmarked == 0
+    assert mark(store, run, waiting).reviewed.unlabelled == 0
 
 
 def test_answers_with_no_scores_get_a_verdict_from_marks_alone(store):
@@ -204,14 +204,14 @@ def test_the_queue_is_shared_with_skip_and_undo(store, run):
     second = sample.turn("bob").item
     assert first != second
     assert sample.turn("ann").item == first
-    sample.marks.add(first.id, 1.0, "ann")
+    sample.labels.add(first.id, 1.0, "ann")
     turn = sample.turn("ann")
     assert turn.item not in (first, second)
-    sample.marks.undo(turn.last.id, "bob")
-    assert [each.reviewer for each in sample.marks.all()] == ["ann"]
-    sample.marks.undo(turn.last.id, "ann")
+    sample.labels.undo(turn.last.id, "bob")
+    assert [each.reviewer for each in sample.labels.all()] == ["ann"]
+    sample.labels.undo(turn.last.id, "ann")
     assert sample.turn("ann").item == first
-    sample.marks.add(first.id, None, "ann")
+    sample.labels.add(first.id, None, "ann")
     assert sample.turn("ann").item != first
     assert sample.turn("cy").item == first
 
@@ -219,7 +219,7 @@ def test_the_queue_is_shared_with_skip_and_undo(store, run):
 def test_an_answer_that_was_not_drawn_cannot_be_marked(store, run):
     sample = Sample(store, run)
     with pytest.raises(InputError, match="not drawn"):
-        sample.marks.add(sample.items["q7"][0].id, 1.0, "ann")
+        sample.labels.add(sample.items["q7"][0].id, 1.0, "ann")
 
 
 def test_the_first_release_s_marks_stand_beside_random_ones(server, tmp_path):

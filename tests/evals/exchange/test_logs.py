@@ -368,7 +368,7 @@ def test_the_first_rubric_keeps_the_verdict_and_marks_correct_its_order(bakeoff,
     assert report(bakeoff)["recommendation"]["score"] == "kind"
     sample = Sample(store, store.named("log"))
     for item in sample.draw(24):
-        sample.marks.add(item.id, float(item.answer == "Reply 1."), "ann")
+        sample.labels.add(item.id, float(item.answer == "Reply 1."), "ann")
     printed = bakeoff("report", "log", "--by", "team").stdout
     assert "by the scorer alone, logged on 2 came first" in printed
     assert "The kind score by team, uncorrected" in printed

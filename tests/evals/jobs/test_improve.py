@@ -224,8 +224,8 @@ def test_a_bad_request_names_the_fix_and_stores_nothing(grid, improve, store):
 
 
 def test_equal_texts_seldom_gain_and_a_good_one_mostly_does():
-    assert sum(simulate(seed, 0.0, shared=0.5)[1].gain_shown for seed in range(10)) <= 1
-    assert sum(simulate(seed, 0.2, shared=0.5)[1].gain_shown for seed in range(10)) >= 7
+    assert sum(simulate(seed, 0.0, shared=0.5)[1].gain_confirmed for seed in range(10)) <= 1
+    assert sum(simulate(seed, 0.2, shared=0.5)[1].gain_confirmed for seed in range(10)) >= 7
 
 
 @given(st.lists(st.sampled_from(["Who?", "who? ", "Why?", "When?", "How?", "Where?"])), st.integers(0, 9))

@@ -19,7 +19,7 @@ from bakeoff.evals.jobs.grid import run_trials
 from bakeoff.evals.jobs.job import Job
 from bakeoff.evals.jobs.judging import SideBySide, judge_side_by_side
 from bakeoff.evals.records.settings import find_credentials
-from bakeoff.evals.storage.spending import Loan
+from bakeoff.evals.storage.spending import Allowance
 from support.island import competent
 from support.meter import PRICE, PRICE_FLAG, Meter
 from support.server import Raw, call
@@ -234,7 +234,7 @@ def test_attendees_keep_to_their_own_and_the_rooms_limits_together(grid, meter, 
     jobs = [
         (
             ExperimentJob(store, grid.create(replicates=9, **PAID).id, find_credentials(), shared),
-            partial(run_trials, loan=Loan(name, each_usd=0.1, all_usd=0.25, providers=["openai"])),
+            partial(run_trials, allowance=Allowance(name, each_usd=0.1, all_usd=0.25, providers=["openai"])),
         )
         for name in ("Ada", "Bob", "Cy")
     ]
@@ -245,10 +245,10 @@ def test_attendees_keep_to_their_own_and_the_rooms_limits_together(grid, meter, 
     assert max(borrowed.values()) <= 0.1 + max(billed.calls)
 
 
-def test_only_calls_on_the_lent_key_concern_the_loan(grid, meter, store):
+def test_only_calls_on_the_lent_key_concern_the_allowance(grid, meter, store):
     billed = meter(judged, free=["good"])
     experiment = grid.create(models=["fireworks:good"], replicates=3, judge=JUDGE, prices=PRICES)
-    results = grid.work(experiment, loan=Loan("Ada", each_usd=5, all_usd=5, providers=["openai"]))
+    results = grid.work(experiment, allowance=Allowance("Ada", each_usd=5, all_usd=5, providers=["openai"]))
     assert results.experiment.state == "done"
     assert store.spending.by_borrower() == pytest.approx({"Ada": billed.usd})
 

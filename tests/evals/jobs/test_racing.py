@@ -65,7 +65,7 @@ def test_cells_drop_out_in_turn_and_none_is_missing(racing, store):
 def test_an_undecided_race_asks_every_question_before_any_replicate(racing, store):
     results = racing.run(limit=3, replicates=2)
     assert results.trials["replicate"].tolist() == [1] * 6 + [2] * 6
-    assert not results.race.shown
+    assert not results.race.confirmed
     assert find_incomplete(store, results) == []
     assert "takes at least 6 questions" in results.experiment.warnings[0]
 
@@ -77,7 +77,7 @@ def test_a_race_stopped_by_its_cap_resumes_to_the_same_end(bakeoff, flags, serve
     assert "The race is not over: 5 trials ran" in stopped.stderr
     assert bakeoff("resume", "it", "--max-cost", 100).returncode == 0
     assert "took 12 of the full grid's 360 trials" in bakeoff("resume", "it").stdout
-    assert api.load("it").race.shown
+    assert api.load("it").race.confirmed
     assert len(server.chats) == len({(chat.model, riddle_in(chat)) for chat in server.chats}) == 12
 
 
@@ -95,7 +95,7 @@ def test_a_quick_lane_waits_for_a_slow_one(racing, server):
 def test_a_trial_that_a_service_failed_is_tried_once_more(racing, server):
     server.script = lambda request: Raw(500) if len(server.chats) == 2 else by_rate(request)
     results = racing.run(models=["openai:m70", BEST[0]])
-    assert results.race.shown
+    assert results.race.confirmed
     assert set(results.trials["status"]) == {"ok"}
     assert results.experiment.state == "done"
 
@@ -132,8 +132,8 @@ def test_a_slice_of_a_race_needs_as_much_evidence_as_the_race(racing, riddles):
     rows = "".join(f"q{n},What is the word for riddle {n}?,heron,all\n" for n in range(6))
     (riddles / "questions.csv").write_text(f"id,question,answer,tags\n{rows}")
     results = racing.run(margin=0)
-    assert not decide(results).pick.shown
-    assert not decide(results.sliced(find_slice("tag=all", results.suite.cases))).pick.shown
+    assert not decide(results).pick.confirmed
+    assert not decide(results.sliced(find_slice("tag=all", results.suite.cases))).pick.confirmed
 
 
 def test_the_gate_checks_the_pick_that_the_verdict_names(bakeoff, riddles):
@@ -173,7 +173,7 @@ def test_a_changed_score_reopens_a_race_and_a_resume_ends_it(racing, store):
     assert "The race is not over" in find_incomplete(store, reopened)[0].message
     assert "Resume it" in why_not_race(reopened, decide(reopened))
     resumed = racing.work(reopened.experiment)
-    assert resumed.race.shown
+    assert resumed.race.confirmed
     assert resumed.experiment.done == resumed.experiment.total > ended.experiment.total
 
 

@@ -1,6 +1,7 @@
 """Unknown is not zero, and nothing is mixed, lost or ignored silently."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -152,6 +153,97 @@ def test_a_resume_after_editing_an_imported_module_is_refused(ferries, bakeoff, 
     write_files(tmp_path, {"parts/words.py": "REPLY = '7'"})
     assert "code of mine.py:graph has changed" in bakeoff("resume", "it").stderr
     assert store.named("it").done == 4
+
+
+READS = """
+import atexit, glob, os, pathlib, uuid
+def on_loading(question, prompt=open("words/loaded.txt").read()):
+    return prompt
+def each_time(question):
+    return pathlib.Path("words", "asked.txt").read_text()
+def saves_on_leaving(question):
+    atexit.register(pathlib.Path("words/asked.txt").write_text, "saved")
+    return each_time(question)
+def rewrites(question):
+    return pathlib.Path("words/asked.txt").write_text("0140") and "140"
+def reads_documents(question):
+    return [open(name).read() for name in glob.glob("documents/*")] and each_time(question)
+def keeps_notes(question):
+    pathlib.Path(draft := uuid.uuid4().hex).write_text(question)
+    os.replace(draft, "notes.txt")
+    with open("log.txt", "a") as log:
+        log.write(open("notes.txt").read() + open("log.txt").read()[:9] + open(".env").read())
+    return "140"
+"""
+
+
+@pytest.fixture
+def reader(bakeoff, ferries, island, tmp_path):
+    files = {"mine.py": READS, "words/loaded.txt": "140", "words/asked.txt": "140", ".env": "A=1"}
+    write_files(tmp_path, files)
+    return lambda name, *flags: bakeoff(
+        "run", "--suite", island, "--replicates", 1, "--name", "it", "--arch", f"mine.py:{name}", *flags
+    )
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "python"),
+    [("on_loading", "loaded", ""), ("each_time", "asked", ""), ("each_time", "asked", sys.executable)],
+)
+def test_an_edited_prompt_file_is_neither_resumed_nor_passed(reader, bakeoff, store, agent, file, python):
+    reader(f"{agent}@python={python}" if python else agent)
+    (prompt := Path(f"words/{file}.txt")).write_text("It is 140.")
+    gated = bakeoff("resume", "it", "--fail-under", 1)
+    assert (gated.returncode, f"{file}.txt" in gated.stderr) == (1, True)
+    stop_after(store, "it", 4)
+    assert f"{file}.txt" in bakeoff("resume", "it", "--fail-under", 1).stderr
+    assert store.named("it").done == 4
+    prompt.write_text("140")
+    assert bakeoff("resume", "it", "--fail-under", 1).returncode == 0
+
+
+def test_an_agent_with_an_edited_prompt_file_can_be_added_as_a_column(reader, bakeoff):
+    reader("each_time")
+    Path("words/asked.txt").write_text("7")
+    assert bakeoff("extend", "it", "--arch", "mine.py:each_time").returncode == 0
+    assert sorted(cell["answer"]["mean"] for cell in report(bakeoff)["cells"]) == [0, 1]
+    assert "mix" not in warnings_of(bakeoff)
+
+
+def test_a_prompt_file_that_is_edited_during_a_run_is_a_doubt(ferries, server, tmp_path):
+    agent = "def ask(question, model): return model.invoke(open('prompt.txt').read()).text"
+    write_files(tmp_path, {"mine.py": agent, "prompt.txt": "Be brief."})
+    server.script = lambda request: (tmp_path / "prompt.txt").write_text(f"{request.text}!") and "140"
+    done = ferries("--fail-under", 1, "--concurrency", 1, arch="mine.py:ask")
+    assert (done.returncode, "The file prompt.txt of" in done.stderr) == (1, True)
+
+
+def test_a_file_that_an_agent_saves_as_it_exits_may_change(reader, bakeoff):
+    reader("saves_on_leaving")
+    assert Path("words/asked.txt").read_text() == "saved"
+    assert bakeoff("resume", "it", "--fail-under", 1).returncode == 0
+
+
+def test_a_file_that_another_column_writes_may_change(reader, bakeoff):
+    reader("each_time")
+    bakeoff("extend", "it", "--arch", "mine.py:rewrites")
+    assert bakeoff("resume", "it", "--fail-under", 0).returncode == 0
+
+
+def test_many_documents_neither_swell_the_record_nor_hide_a_prompt(reader, store, tmp_path):
+    write_files(tmp_path, {f"documents/{number}.txt": "A ferry." for number in range(400)})
+    reader("reads_documents")
+    (files,) = store.named("it").provenance.files_read.values()
+    assert (len(files), str(tmp_path / "words/asked.txt") in files) == (300, True)
+
+
+def test_an_agents_own_notes_its_keys_and_files_that_it_never_read_may_change(
+    reader, bakeoff, store, tmp_path
+):
+    assert reader("keeps_notes", "--fail-under", 1).returncode == 0
+    stop_after(store, "it", 4)
+    write_files(tmp_path, {"words/asked.txt": "7", ".env": "A=2", "log.txt": ""})
+    assert bakeoff("resume", "it", "--fail-under", 1).returncode == 0
 
 
 def test_a_score_that_later_trials_lack_is_warned_of(ferries, bakeoff, store):

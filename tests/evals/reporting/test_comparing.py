@@ -1,6 +1,7 @@
 """Why a cell loses, on the command line and in the HTML report, and a cell from run to run."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -105,3 +106,19 @@ def test_the_line_joins_only_runs_with_the_same_questions_and_scorer(store):
         ("retagged",),
     ]
     assert [trace.x for trace in history_chart(points, "answer").data if "lines" in trace.mode] == [(0, 5, 7)]
+
+
+def test_an_unfinished_run_names_no_better_cell(tickets, compare, store):
+    assert compare()["better"] == "A"
+    run = store.named("tickets")
+    store.update(run.id, total=run.total + 1)
+    found = compare()
+    assert found["better"] is None
+    assert f"tickets has only {run.done} of its {run.total + 1} trials." in found["warnings"]
+
+
+def test_two_architectures_are_given_with_their_times_and_no_edit_is_suggested(grid, bakeoff):
+    name = grid.run(architectures=["chain", "react"], limit=2).experiment.name
+    printed = bakeoff("compare", name).stdout
+    assert re.search(r"The median trial takes \d.* in A and \d.* in B\.", printed)
+    assert "Settings that differ: architecture." in printed

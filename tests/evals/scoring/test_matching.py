@@ -1,4 +1,4 @@
-"""The keyless answer scorer. The cases here are made up; public data is read in place."""
+"""The rule-based answer scorer. The cases here are made up; public data is read in place."""
 
 import csv
 import time

@@ -1,4 +1,4 @@
-"""The keyless match on multiple choice, calculations, bounds, times and refusals. Every case is made up."""
+"""The reference match on multiple choice, calculations, bounds, times and refusals. Every case is made up."""
 
 import pytest
 

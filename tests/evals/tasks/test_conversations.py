@@ -264,6 +264,28 @@ def test_a_judge_checks_that_the_user_kept_to_its_scenario(bank, server, verdict
     assert trial.scores["answer"].value == answer
 
 
+@pytest.mark.parametrize(("judged", "code"), [("", 1), ("--judge openai:judge", 0)])
+def test_a_user_that_no_judge_checked_names_no_pick_and_passes_no_gate(bank, bakeoff, server, judged, code):
+    def script(request):
+        if request.fields:
+            return '{"score": "yes"}'
+        return "How can I help?" if is_user(request) and "Bo" in request.text else teller(request)
+
+    server.script = script
+    write_bank(CASE, CASE | {"scenario": "You are Bo, and want 5 paid in for Ann."})
+    flags = "run --suite bank --model openai:good --arch react --allow-code --user openai:poor --max-turns 3"
+    done = bakeoff(*f"{flags} {judged} --name it --fail-under 0.5 --json".split())
+    assert (done.returncode, json.loads(done.stdout)["recommendation"]["pick"] is None) == (code, bool(code))
+    # A judge that only scores it again has not checked the user.
+    assert bakeoff("rescore", "it", "--judge", "openai:judge", "--rubric=kept=Policy").returncode == 0
+    assert bakeoff("resume", "it", "--fail-under", 0.5).returncode == code
+
+
+def test_a_user_that_plays_no_case_is_no_doubt(bank):
+    write_bank(CASE | {"scenario": ""})
+    assert decide(bank.run(user="openai:poor")).pick
+
+
 def test_an_agent_behind_a_url_is_sent_the_policy_and_every_turn(bank, server):
     server.script = lambda request: "It holds 15."
     (trial,) = bank.trials(architectures=[f"{server.url}/v1"], models=[])
@@ -455,12 +477,24 @@ def test_a_baseline_needs_the_same_user_and_references(bank, bakeoff):
 
 
 def test_a_suite_that_an_idle_agent_passes_whole_names_no_pick_and_passes_no_gate(bank, bakeoff):
-    write_bank({"turns": ["Hello."]})
-    flags = "run --suite bank --model openai:good --arch react --allow-code --fail-under 0.5 --json"
+    write_bank({"turns": ["Hello."], "actions": []}, {"turns": ["Good day."]})
+    flags = "run --suite bank --model openai:good --arch react --allow-code --fail-under answer=0.5 --json"
     done = bakeoff(*flags.split())
     report = json.loads(done.stdout)
     assert report["cells"][0]["deciding_score"]["mean"] == 1
     assert (done.returncode, report["recommendation"]["pick"]) == (1, None)
+
+
+def test_a_case_that_expects_nothing_has_no_score_and_helps_no_gate(bank, bakeoff, store):
+    write_bank(CASE, {"id": "stated", "turns": ["Hello."], "actions": []}, {"id": "blank", "turns": ["Hi."]})
+    scores = {each.case_id: values(each) for each in bank.trials(architectures=["mine.py:nothing"])}
+    assert (scores["stated"], scores["blank"]) == ({"answer": 1, "state": 1, "trajectory": 1}, {})
+    flags = "run --suite bank --arch mine.py:nothing --allow-code --fail-under 0.6"
+    assert "only 2 of 3 questions have a reference" in bakeoff(*flags.split()).stderr
+    assert bakeoff(*flags.split(), "--gate-on", "answer").returncode == 1
+    write_bank({"turns": ["Hi."]})
+    with pytest.raises(InputError, match="Nothing would score"):
+        bank.create()
 
 
 def test_an_environment_that_dies_leaves_the_trial_missing(bank):
@@ -525,9 +559,10 @@ def test_scoring_again_needs_neither_the_agent_nor_the_suite(bank, bakeoff, serv
 def test_the_cap_counts_the_user_and_an_edited_environment_is_neither_resumed_nor_passed(
     bank, bakeoff, server
 ):
-    server.script = meter = Meter(teller, free=["good"])
+    server.script = meter = Meter(lambda it: '{"score": "yes"}' if it.fields else teller(it), free=["good"])
     prices = {"openai:good": {"input": 0, "output": 0}, "openai:poor": PRICE}
-    bank.run(name="capped", user="openai:poor", replicates=30, concurrency=1, prices=prices, max_cost_usd=0.2)
+    played = {"user": "openai:poor", "judge": "openai:good"}
+    bank.run(name="capped", replicates=30, concurrency=1, prices=prices, max_cost_usd=0.2, **played)
     assert bank.ending and meter.passed_by_at_most_one_call(0.2)
     write_bank(code=f"{BANK}\n# edited")
     assert "has changed" in bakeoff("resume", "capped", "--max-cost", 5).stderr

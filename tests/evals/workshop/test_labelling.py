@@ -4,7 +4,7 @@ import pytest
 
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.service import Workspace
-from bakeoff.evals.storage.marks import Marks
+from bakeoff.evals.storage.human_labels import HumanLabels
 from bakeoff.evals.workshop.room import Codes, Room, Visitor
 
 
@@ -24,16 +24,16 @@ def adas(grid, store, person):
 
 
 def label_one(workspace, id):
-    workspace.mark(id, workspace.review(id).item.id, 0.0)
+    workspace.add_label(id, workspace.review(id).item.id, 0.0)
 
 
 def test_a_reader_cannot_label_until_the_owner_asks(person, adas, store):
     on_adas_screen = person("Ada").review(adas).item.id
     with pytest.raises(InputError):
-        person("Bob").mark(adas, on_adas_screen, 0.0)
+        person("Bob").add_label(adas, on_adas_screen, 0.0)
     with pytest.raises(InputError):
         person("Bob").open_for_labels(adas, True)
-    assert Marks(store.database, adas).all() == []
+    assert HumanLabels(store.database, adas).all() == []
 
 
 @pytest.mark.parametrize("who", ["Ada", "Host"])
@@ -58,4 +58,4 @@ def test_closing_stops_a_label_that_was_already_on_screen(person, adas):
     item = person("Bob").review(adas).item.id
     person("Ada").open_for_labels(adas, False)
     with pytest.raises(InputError):
-        person("Bob").mark(adas, item, 0.0)
+        person("Bob").add_label(adas, item, 0.0)

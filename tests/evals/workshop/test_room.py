@@ -280,7 +280,7 @@ def test_a_rows_own_settings_keep_to_the_rooms_ceilings(workspace, place, settin
         start(workspace("ann"), **{place: [model] if place == "models" else model})
 
 
-def test_an_extension_keeps_to_the_rooms_rules_and_its_loan(workspace, server):
+def test_an_extension_keeps_to_the_rooms_rules_and_its_allowance(workspace, server):
     ada = workspace("Ada")
     id = finish(ada, limit=1).id
     with pytest.raises(InputError, match="someone else's"):
@@ -298,7 +298,7 @@ def test_an_extension_keeps_to_the_rooms_rules_and_its_loan(workspace, server):
     assert "used your $2" in ada.experiment(id).message
 
 
-def test_a_lent_model_with_an_attendees_settings_is_charged_to_the_loan(workspace):
+def test_a_lent_model_with_an_attendees_settings_is_charged_to_the_allowance(workspace):
     experiment = finish(workspace("ann"), models=["openai:good@temperature=0"], replicates=3)
     assert "used your $2" in experiment.message
 

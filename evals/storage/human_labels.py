@@ -13,7 +13,7 @@ HOLD_S = 120
 
 
 @dataclass(frozen=True)
-class Mark:
+class Label:
     id: int
     item: str
     # None for an answer that was skipped.
@@ -24,18 +24,18 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Marks:
+class HumanLabels:
     database: Database
     experiment_id: str
 
-    def all(self) -> list[Mark]:
+    def all(self) -> list[Label]:
         """Every label and skip, oldest first."""
         sql = "SELECT id, item, label, reviewer, sheet FROM marks WHERE experiment_id = ? ORDER BY id"
-        return [Mark(*row) for row in self.database.read(sql, [self.experiment_id])]
+        return [Label(*row) for row in self.database.read(sql, [self.experiment_id])]
 
-    def labels(self) -> dict[str, float]:
+    def latest(self) -> dict[str, float]:
         """The latest label of each item."""
-        return {mark.item: mark.label for mark in self.all() if mark.label is not None}
+        return {each.item: each.label for each in self.all() if each.label is not None}
 
     def drawn(self) -> set[str]:
         sql = "SELECT item FROM drawn WHERE experiment_id = ?"
@@ -71,7 +71,9 @@ class Marks:
         key = [self.experiment_id, item]
         with self.database.write() as db:
             if not db.execute("SELECT 1 FROM drawn WHERE (experiment_id, item) = (?, ?)", key).fetchone():
-                raise InputError("That answer was not drawn for review, so a mark on it would not be random.")
+                raise InputError(
+                    "That answer was not drawn for review, so a label on it would not be random."
+                )
             db.execute(
                 "DELETE FROM marks WHERE (experiment_id, item, reviewer) = (?, ?, ?)", [*key, reviewer]
             )
@@ -83,7 +85,7 @@ class Marks:
             self._touch()
 
     def undo(self, id: int, reviewer: str) -> None:
-        """Take back one of this person's marks, and put its answer before them again."""
+        """Take back one of this person's labels, and put its answer before them again."""
         with self.database.write() as db:
             where = "FROM marks WHERE (id, experiment_id, reviewer) = (?, ?, ?)"
             values = [id, self.experiment_id, reviewer]
