@@ -21,8 +21,6 @@ _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE
 # What SQLite asks for itself on opening json_each or a full-text table. Neither can change the file.
 _INTERNAL = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "data_version")}
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|\[[^\]]*]|(--[^\n]*|/\*.*?(?:\*/|\Z))""", re.DOTALL)
-# Numbers that only shape a result, as in LIMIT 5, ORDER BY 1 or coalesce(sum(x), 0).
-_NO_FILTER = re.compile(r"\b(limit|select|by|count\s*\()\s*\d+\b|\)\s*,\s*[\d.]+\s*(?=\))", re.IGNORECASE)
 _OTHER_STATEMENT = re.compile(
     r"[\s;]*(alter|analyze|attach|begin|commit|create|delete|detach|drop|end|explain|insert|pragma|reindex"
     r"|release|replace|rollback|savepoint|update|vacuum)\b",
@@ -126,13 +124,6 @@ def quoted(name: str) -> str:
 def masked(sql: str) -> str:
     """The query at the same length, with comments blanked and quoted text hidden, so that only keywords match."""
     return _QUOTED.sub(lambda found: (" " if found[1] else "_") * len(found[0]), sql)
-
-
-def constants(sql: str) -> set[str | float]:
-    """The texts and numbers that a query can filter by."""
-    texts = {found[0].strip("'%") for found in _QUOTED.finditer(sql) if found[0].startswith("'")}
-    bare = _NO_FILTER.sub(" ", masked(sql))
-    return {*texts, *map(float, re.findall(r"(?<![\w.])-?\d*\.?\d+", bare))}
 
 
 def query_in(reply: str) -> str:

@@ -8,12 +8,13 @@ from threading import Event
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.events import CheckedQuery, RanQuery
 from bakeoff.agents.runtime.stoppable import stoppable
-from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, constants, query_in
+from bakeoff.agents.tools.sql.database import QueryFailed, ReadOnlyDatabase, query_in
 from bakeoff.evals.records.suite import Case, Suite
 from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.sql.files import open_database
+from bakeoff.evals.tasks.sql.filters import filters
 from bakeoff.evals.tasks.sql.result_sets import Expected, Rows, difference, expect
 
 # A query that was in time during its trial must not fail because the machine is busier at scoring.
@@ -73,11 +74,9 @@ class SameRows(_OfQuery, Answer):
         if problem and expected.arbitrary and not expected.choices and len(found.rows) == len(expected.rows):
             return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
         if not problem and expected.empty:
-            same = constants(final_query(trial)) == constants(case.details["sql"])
+            same = filters(final_query(trial)) == filters(case.details["sql"])
             if not (same and set(expected.reads) <= set(found.reads)):
-                why = (
-                    "Both queries find nothing, but this one does not use the reference's columns and values."
-                )
+                why = "Both queries find nothing, but this one does not filter as the reference does."
                 return self.scored(None if found.reads else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
 

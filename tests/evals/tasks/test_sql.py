@@ -283,6 +283,12 @@ def test_tied_rows_are_all_right_and_finding_nothing_is_not_enough(grid, server,
         (NOBODY, f"{NOBODY} AND id < 0", None),
         ("SELECT id FROM orders WHERE id > 90000", "SELECT id FROM orders WHERE 90000.0 < id", 1),
         ("SELECT id FROM orders WHERE id > 90000", "SELECT id FROM orders WHERE id > 900000", None),
+        ("SELECT id FROM orders WHERE id > 90000", "SELECT id FROM orders WHERE id = 90000", None),
+        ("SELECT id FROM orders WHERE id > 90000", 'SELECT "id" FROM orders WHERE 90000 < "id"', 1),
+        (f"{NOBODY} OR id < 0", f"{NOBODY} AND id < 0", None),
+        (f"{NOBODY} AND id <> 3", f"{NOBODY} and id != 3", 1),
+        (f"{NOBODY} AND city IS NULL", f"{NOBODY} AND city IS NOT NULL", None),
+        (f"{NOBODY} AND city > country", f"{NOBODY} AND city < country", None),
         (NOBODY, "SELECT count(*) FROM orders WHERE status = 'XX'", None),
     ]
     rows = [(f"q{n:02}", f"Case {n:02}?", sql) for n, (sql, _, _) in enumerate(cases)]
