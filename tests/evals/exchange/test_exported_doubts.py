@@ -21,7 +21,9 @@ def test_labels_that_contradict_the_scorer(grid, bakeoff, labels):
     assert through_csv(bakeoff, "it").pick is None
 
 
-@pytest.mark.parametrize(("topic", "cells"), [("own model of chain on openai:good", 1), ("references", 2)])
+@pytest.mark.parametrize(
+    ("topic", "cells"), [("own model of chain on openai:good", 1), ("references", 2), ("setup", 2)]
+)
 def test_a_doubt_keeps_its_cells(grid, bakeoff, topic, cells):
     experiment = finished(grid, ROWS, "it").experiment
     grid.store.update(experiment.id, provenance=experiment.provenance.changed(warnings={topic: "Why."}))

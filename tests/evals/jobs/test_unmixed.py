@@ -210,12 +210,15 @@ def test_an_agent_with_an_edited_prompt_file_can_be_added_as_a_column(reader, ba
     assert "mix" not in warnings_of(bakeoff)
 
 
-def test_a_prompt_file_that_is_edited_during_a_run_is_a_doubt(ferries, server, tmp_path):
+def test_a_prompt_file_that_is_edited_during_a_run_is_a_doubt(ferries, bakeoff, server, tmp_path):
     agent = "def ask(question, model): return model.invoke(open('prompt.txt').read()).text"
     write_files(tmp_path, {"mine.py": agent, "prompt.txt": "Be brief."})
     server.script = lambda request: (tmp_path / "prompt.txt").write_text(f"{request.text}!") and "140"
-    done = ferries("--fail-under", 1, "--concurrency", 1, arch="mine.py:ask")
+    done = ferries("--fail-under", 1, "--concurrency", 1, "--name", "ran", arch="mine.py:ask")
     assert (done.returncode, "The file prompt.txt of" in done.stderr) == (1, True)
+    bakeoff("export", "ran", "-o", "ran.csv")
+    bakeoff("import", "ran.csv", "--name", "it")
+    assert report(bakeoff)["recommendation"]["pick"] is None
 
 
 def test_a_file_that_an_agent_saves_as_it_exits_may_change(reader, bakeoff):
