@@ -30,7 +30,7 @@ from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.settings import find_credentials
 from bakeoff.evals.reporting import charts, comparison, grids
 from bakeoff.evals.reporting.html import notebook_html
-from bakeoff.evals.reporting.losses import gap_sentence, most_changed
+from bakeoff.evals.reporting.losses import most_changed
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.measured import find_incomplete
 from bakeoff.evals.reporting.terminal import progress_bar
@@ -181,7 +181,7 @@ class Comparison:
             f"{letter}: {found.names(side.cell)}, in {side.results.experiment.name}."
             for letter, side in zip("AB", (found.a, found.b), strict=True)
         ]
-        said = [*sides, f"{gap_sentence(found.pairing)} {found.times}", *self.warnings]
+        said = [*sides, found.summary, *self.warnings]
         return render("comparison.html", rows=comparison.cell_rows(found), headline=self.headline, said=said)
 
 

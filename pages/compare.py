@@ -9,6 +9,7 @@ from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.comparison import Comparison, cell_rows
 from bakeoff.evals.reporting.losses import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.standings import best_first
 from bakeoff.evals.reporting.waterfall import waterfall
 from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.service import Workspace
@@ -116,7 +117,7 @@ def _choose_cell(
 ) -> Side:
     cells = [summary.cell for summary in shot.results.cells]
     same = like and same_cell(like, cells)
-    top_two = sorted(map(cells.index, [*dict.fromkeys([*shot.verdict.intervals, *cells])][:2]))
+    top_two = sorted(map(cells.index, shot.decided(best_first)[:2]))
     first = str(cells.index(same) if same else dict(zip("AB", top_two, strict=False)).get(letter, 0))
     options = {str(place): cell for place, cell in enumerate(cells)}
     cell = linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, first, names, resets)
@@ -135,7 +136,7 @@ def _headline(comparison: Comparison) -> None:
         )
     with st.container(key="verdict", gap="xsmall"):
         say(headline, "heading")
-        say(f"{losses.gap_sentence(pairing)} {comparison.times}")
+        say(comparison.summary)
         for sentence in losses.reversals_told_between(a, b, pairing):
             say(sentence)
         say(caveat, "small")

@@ -93,7 +93,7 @@ def _print(comparison: "Comparison", limit: int) -> None:
         say("\nOne pair follows in detail. Name another with --a and --b.\n")
     for letter, side in zip("AB", (a, b), strict=True):
         say(f"{letter}: {names(side.cell)}, in {side.results.experiment.name}")
-    say(f"\n{comparison.headline}\n{losses.gap_sentence(pairing)} {comparison.times}".rstrip())
+    say(f"\n{comparison.headline}\n{comparison.summary}")
     say(f"This is by the {score} score, and treats the pair as your only comparison.")
     for line in losses.reversals_told_between(a, b, pairing):
         say(line)

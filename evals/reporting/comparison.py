@@ -13,8 +13,9 @@ from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey, same_cell
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.text import counted
-from bakeoff.evals.reporting.losses import gap_of
+from bakeoff.evals.reporting.losses import gap_of, gap_sentence
 from bakeoff.evals.reporting.names import names_in
+from bakeoff.evals.reporting.standings import best_first
 from bakeoff.evals.reporting.verdict import decide
 from bakeoff.evals.reporting.wording import UNKNOWN, duration, name_of, number
 from bakeoff.evals.scoring.trajectory import Trajectory, same_paths
@@ -54,10 +55,11 @@ class Comparison:
         )
 
     @property
-    def times(self) -> str:
-        """Both cells' median times on the shared questions. Empty unless both are known."""
+    def summary(self) -> str:
+        """The difference on the shared questions, and the median times on them if both are known."""
         a, b = (side.median_s(self.pairing.means) for side in (self.a, self.b))
-        return "" if None in (a, b) else f"The median trial takes {duration(a)} in A and {duration(b)} in B."
+        times = f" The median trial takes {duration(a)} in A and {duration(b)} in B."
+        return gap_sentence(self.pairing) + ("" if None in (a, b) else times)
 
     @cached_property
     def doubts(self) -> list[str]:
@@ -140,7 +142,7 @@ def compare(
             has = ", ".join(results.score_names) or "none yet"
             raise InputError(f"{results.experiment.name} has no score called '{score}'. It has: {has}.")
     # The cells are chosen on all the questions, so that a slice never changes who is compared.
-    of_a, of_b = _best_first(first, score, a), _best_first(second, score, b)
+    of_a, of_b = _cells_called(first, score, a), _cells_called(second, score, b)
     if first is not second:
         pairs = _shared(of_a, of_b) or [(of_a[0], of_b[0])]
     elif not (pairs := [(ours, theirs) for ours in of_a for theirs in of_b if ours != theirs]):
@@ -212,13 +214,13 @@ def _means(comparison: Comparison) -> list[float | None]:
     return [fmean(map(fmean, each.values())) if each else None for each in comparison.pairing.questions]
 
 
-def _best_first(results: Results, score: str, named: str | None) -> list[CellKey]:
+def _cells_called(results: Results, score: str, named: str | None) -> list[CellKey]:
     """The cells that go by that name, in full or short, in the verdict's order."""
     names = names_in(results)
     verdict = decide(
         results, score="answer" if score == results.lead_score and results.reviewed.ready else score
     )
-    cells = list(dict.fromkeys([*verdict.intervals, *verdict.cells]))
+    cells = best_first(verdict)
     found = [
         cell
         for cell in cells

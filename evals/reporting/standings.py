@@ -48,15 +48,16 @@ def standings(verdict: Verdict) -> list[Row]:
             duration(verdict.cells[cell].median_s),
             verdict.results.missing(verdict.score, cell),
         )
-        for cell in dict.fromkeys([*_best_first(verdict), *verdict.cells])
+        for cell in best_first(verdict)
     ]
 
 
-def _best_first(verdict: Verdict) -> list[CellKey]:
-    """The scored cells, best first, with the pick ahead of any that tie with it."""
+def best_first(verdict: Verdict) -> list[CellKey]:
+    """Every cell, best first, with the pick ahead of any that tie with it, and those with no score last."""
     picked = verdict.pick.cell if verdict.pick else None
     ties = groupby(verdict.intervals, lambda cell: verdict.intervals[cell].mean)
-    return [cell for _, tied in ties for cell in sorted(tied, key=lambda cell: cell != picked)]
+    scored = [cell for _, tied in ties for cell in sorted(tied, key=lambda cell: cell != picked)]
+    return list(dict.fromkeys([*scored, *verdict.cells]))
 
 
 def standing_of(decision: Decision, cell: CellKey) -> str:

@@ -1,5 +1,6 @@
 """A slice in the URL narrows every part of a page."""
 
+from support.deciding import Row, finished, share
 from support.pages import labelled, text_of
 
 
@@ -32,3 +33,11 @@ def test_compare_opens_on_the_two_best_cells(grid, open_page):
     results = grid.run(models=["openai:poor", "openai:good"], architectures=["chain", "react"])
     app = open_page("compare", a=results.experiment.id, b=results.experiment.id)
     assert [box.value[0] for box in app.selectbox if box.label.startswith("Cell")] == ["openai:good"] * 2
+
+
+def test_the_page_and_the_terminal_compare_the_pick_before_cells_that_tie_with_it(grid, open_page, bakeoff):
+    costs = {"a": 0.003, "b": 0.002, "cheap": 0.001}
+    run = finished(grid, {name: Row(share(100, 100), cost) for name, cost in costs.items()}).experiment
+    app = open_page("compare", a=run.id, b=run.id)
+    assert "openai:cheap" in [box.value[0] for box in app.selectbox if box.label.startswith("Cell")]
+    assert "A: chain on cheap" in bakeoff("compare", run.name).stdout
