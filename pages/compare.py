@@ -9,6 +9,7 @@ from bakeoff.evals.reporting import losses, trial_page
 from bakeoff.evals.reporting.comparison import Comparison, cell_rows
 from bakeoff.evals.reporting.losses import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
+from bakeoff.evals.reporting.page_words import for_page
 from bakeoff.evals.reporting.standings import best_first
 from bakeoff.evals.reporting.waterfall import waterfall
 from bakeoff.evals.reporting.wording import title_of
@@ -72,8 +73,8 @@ def _compare(workspace: Workspace, first: str | None) -> None:
             say("Every cell that both experiments have, with the greatest fall first.", "small")
             table(shared, short=True)
         _headline(comparison)
-    for warning in (*comparison.doubts, *comparison.notes):
-        say(warning, "warning")
+    for warning in comparison.warnings:
+        say(for_page(warning), "warning")
     questions, paths, failures, settings, judged = st.tabs(
         ["By question", "Paths", "Failures", "Settings", "Side by side"],
         key="view",
@@ -130,10 +131,6 @@ def _headline(comparison: Comparison) -> None:
         say(headline, "warning")
         return
     caveat = "This treats the pair as your only comparison. The verdict on Results allows for all of them."
-    if only := a.results.slice:
-        caveat = (
-            f"This is only {only}. The headline allows for the number of slices that you could have chosen."
-        )
     with st.container(key="verdict", gap="xsmall"):
         say(headline, "heading")
         say(comparison.summary)

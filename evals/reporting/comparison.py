@@ -7,7 +7,15 @@ from statistics import fmean
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
-from bakeoff.evals.analysis.doubts import contradicted, cut_short, doubts_about, many_missing, missing_shares
+from bakeoff.evals.analysis.doubts import (
+    contradicted,
+    count_cut_off,
+    cut_short,
+    doubts_about,
+    many_missing,
+    missing_shares,
+    of_agents,
+)
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey, same_cell
@@ -89,15 +97,14 @@ class Comparison:
         return list(dict.fromkeys(found))
 
     @property
-    def notes(self) -> list[str]:
-        if self.pairing.corrected or not any(side.is_corrected(self.score) for side in (self.a, self.b)):
-            return []
-        return ["This goes by the scorer alone. People's labels correct only cells of one experiment."]
-
-    @property
     def warnings(self) -> list[str]:
-        stored = (each for side in (self.a, self.b) for each in side.results.experiment.warnings)
-        return list(dict.fromkeys([*self.doubts, *self.notes, *stored]))
+        """The doubts, and then whatever else concerns either cell or its whole run."""
+        found = [*self.doubts]
+        if not self.pairing.corrected and any(side.is_corrected(self.score) for side in (self.a, self.b)):
+            found.append(
+                "This goes by the scorer alone. People's labels correct only cells of one experiment."
+            )
+        return list(dict.fromkeys([*found, *_stored_warnings(self.a), *_stored_warnings(self.b)]))
 
     def _unlike(self) -> Iterator[str]:
         """The ways in which two experiments did not measure the same thing."""
@@ -125,6 +132,23 @@ class Comparison:
                     f"A and B accept different paths for {counted(other, 'shared question')}, "
                     "so their trajectory scores cannot be compared."
                 )
+
+
+def _stored_warnings(side: Side) -> list[str]:
+    """Its run's warnings, less those known to be only about other cells."""
+    results, cell = side.results, side.cell
+    plan, provenance = results.experiment.plan, results.experiment.provenance
+    # A topic ends with its subject, as in "tools of react". A judge or simulated user serves every cell.
+    others = {name for each in results.cells for name in (*each.cell, name_of(each.cell))}
+    others -= {*cell, name_of(cell), *(plan.helpers if plan else ())}
+    elsewhere = {doubt.message for doubt in of_agents(results) if not doubt.concerns(cell)}
+    if provenance.cut_off and not count_cut_off(results, cell):
+        elsewhere.add(provenance.warnings.get("cut off", ""))
+    return [
+        warning
+        for topic, warning in provenance.warnings.items()
+        if warning and warning not in elsewhere and topic.partition(" of ")[2] not in others
+    ]
 
 
 def compare(

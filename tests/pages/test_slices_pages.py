@@ -20,7 +20,9 @@ def test_the_trial_list_keeps_to_the_slice(tickets, open_page):
 
 def test_compare_keeps_to_the_slice(tickets, open_page):
     id = tickets.experiment.id
-    assert "on 14 shared questions" in text_of(open_page("compare", a=id, b=id, slice="language=French"))
+    text = text_of(open_page("compare", a=id, b=id, slice="language=French"))
+    assert "on 14 shared questions" in text
+    assert text.count("This is only language=French") == 1
 
 
 def test_a_slice_of_another_suite_is_let_go(tickets, open_page):

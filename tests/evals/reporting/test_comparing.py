@@ -9,6 +9,8 @@ import pytest
 from bakeoff.evals.analysis.history import history, related
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.reporting.history import history_chart
+from support.deciding import Row, finished, share
+from support.pages import text_of
 from support.tickets import imported, ticket_rows
 
 
@@ -122,3 +124,52 @@ def test_two_architectures_are_given_with_their_times_and_no_edit_is_suggested(g
     printed = bakeoff("compare", name).stdout
     assert re.search(r"The median trial takes \d.* in A and \d.* in B\.", printed)
     assert "Settings that differ: architecture." in printed
+
+
+@pytest.mark.parametrize(
+    ("topic", "shown"),
+    [
+        ("temperature of openai:good", True),
+        ("temperature of openai:other", False),
+        ("temperature of openai:other (judge)", True),
+        ("temperature of openai:user", True),
+        ("crash of chain on openai:poor", True),
+        ("crash of chain on openai:other", False),
+        ("endpoint of openai:poor", True),
+        ("endpoint of openai:other", False),
+        ("tools of chain", True),
+        ("code of chain", True),
+        ("replayed", True),
+        ("a topic of tomorrow", True),
+    ],
+)
+def test_only_a_warning_about_other_cells_is_left_out(grid, bakeoff, open_page, topic, shown):
+    rights = {"good": 4, "poor": 3, "other": 1, "user": 0}
+    run = finished(
+        grid, {name: Row(share(n, 4)) for name, n in rights.items()}, user="openai:user"
+    ).experiment
+    grid.store.update(run.id, provenance=run.provenance.changed(warnings={topic: "Take care."}))
+    assert bakeoff("compare", run.name).stdout.count("Take care.") == shown
+    assert text_of(open_page("compare", a=run.id, b=run.id)).count("Take care.") == shown
+
+
+@pytest.mark.parametrize(("cut", "shown"), [(["poor", "other"], True), (["other"], False), ([], True)])
+def test_cut_off_replies_are_told_unless_all_were_in_other_cells(grid, bakeoff, cut, shown):
+    run = finished(grid, {name: Row(share(n, 4)) for name, n in (("good", 4), ("poor", 3), ("other", 0))})
+    facts = {"cut_off": {f"chain on openai:{name}": 1 for name in cut}, "warnings": {"cut off": "Cut off."}}
+    grid.store.update(run.experiment.id, provenance=run.experiment.provenance.changed(**facts))
+    assert ("Cut off." in bakeoff("compare", run.experiment.name).stdout) == shown
+
+
+def test_an_imported_doubt_is_told_only_with_its_cell(store, bakeoff):
+    rows = list(ticket_rows())
+    third = [row | {"architecture": "third"} for row in rows if row["architecture"] == "big"]
+    imported(store, "three", [row | {"run_doubts": "third on m is in doubt. Mixed."} for row in rows + third])
+    assert "Mixed." in bakeoff("compare", "three", "--a", "big", "--b", "third").stdout
+    assert "Mixed." not in bakeoff("compare", "three", "--a", "big", "--b", "small").stdout
+
+
+def test_a_variant_is_warned_of_the_code_that_it_shares_with_another_cell(grid, bakeoff):
+    run = grid.run(architectures=["chain", "chain@k=1", "closed_book"], limit=1).experiment
+    grid.store.update(run.id, provenance=run.provenance.changed(warnings={"code of chain": "Edited."}))
+    assert "Edited." in bakeoff("compare", run.name, "--a", "chain@k=1", "--b", "closed_book").stdout
