@@ -2,11 +2,12 @@
 
 import streamlit as st
 
+from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.service import Workspace
 from bakeoff.evals.workshop.board import Pool
 from bakeoff.pages.parts import room, session
 from bakeoff.pages.parts.snapshots import snapshot
-from bakeoff.pages.parts.text import say, table
+from bakeoff.pages.parts.text import say
 
 REFRESH_S = 10
 
@@ -14,26 +15,24 @@ REFRESH_S = 10
 def show() -> None:
     workspace = session.workspace()
     room.who_is_here(workspace)
-    say("The room's board", "heading")
     say(
         "Runs with the same suite, scorer and settings are pooled, and ranked by the low end of the answer's "
         "interval. Human labels are not counted.",
         "small",
     )
-    with st.container(key="board"):
-        _tables()
+    _standings()
     room.spending(workspace)
 
 
 @st.fragment(run_every=REFRESH_S)
-def _tables() -> None:
+def _standings() -> None:
     workspace = session.workspace()
     pools = _pooled(workspace)
     if not pools:
         say("Nobody has a scored trial yet. Start a run on the Run page.", "info")
     for group in pools:
-        say(group.title, "subheading")
-        table(group.rows(workspace.visitor.owner))
+        rows = group.rows(workspace.visitor.owner)
+        st.html(render("board.html", title=group.title, rows=rows, further=group.scores.keys() - {"answer"}))
 
 
 @st.cache_resource(show_spinner=False, ttl=REFRESH_S / 2)

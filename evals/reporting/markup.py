@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from bakeoff.evals.records.text import counted
-from bakeoff.evals.reporting.wording import dollars, duration, title_of
+from bakeoff.evals.reporting.wording import dollars, duration, title_of, with_interval
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -28,7 +28,7 @@ def address(page: str, **query: object) -> str:
 
 def _breakable(name: str) -> Markup:
     """Lets a name such as corrective_rag wrap between its words."""
-    return Markup("<wbr>").join(re.split(r"(?<=[_,/:])|(?=@)", name))
+    return Markup("<wbr>").join(re.split(r"(?<=[_,/:])|(?<==)(?=[a-z])|(?=@)", name))
 
 
 @cache
@@ -42,5 +42,5 @@ def _templates() -> "Environment":
     templates.filters.update(
         breakable=_breakable, counted=counted, dollars=dollars, duration=duration, title_of=title_of
     )
-    templates.globals.update(address=address)
+    templates.globals.update(address=address, with_interval=with_interval)
     return templates

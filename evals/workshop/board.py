@@ -24,7 +24,7 @@ from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import PERSON
 from bakeoff.evals.reporting.names import Names
 from bakeoff.evals.reporting.page_words import label_of
-from bakeoff.evals.reporting.wording import title_of, with_interval
+from bakeoff.evals.reporting.wording import title_of
 from bakeoff.evals.scoring.scorer import describe_scorer
 from bakeoff.evals.storage.store import Store
 from bakeoff.evals.workshop.room import MAX_CAP
@@ -49,7 +49,7 @@ class Pool:
     # How many of each row's trials the output cap cut off.
     cut_off: Counter[CellKey] = field(default_factory=Counter)
 
-    def rows(self, owner: str) -> list[dict[str, str | int]]:
+    def rows(self, owner: str) -> list[dict[str, object]]:
         """The table's rows, best first, with those that this person has a part in marked."""
         return [
             {"Architecture": f"{cell[1]} (yours)" if owner in self.people[cell] else cell[1], **row}
@@ -57,7 +57,7 @@ class Pool:
         ]
 
     @cached_property
-    def _ranked(self) -> dict[CellKey, dict[str, str | int]]:
+    def _ranked(self) -> dict[CellKey, dict[str, object]]:
         """The rows, ranked by the low end of the answer's interval, so that one lucky trial cannot lead."""
         answers = self.scores["answer"]
         intervals = {
@@ -84,15 +84,12 @@ class Pool:
         top = "wins" if ranking.clear and not doubted else "leads" if len(order) > 1 else "no rival yet"
         rows = {row: self.capped.get(row, (row, 0)) for row, _ in order}
         short = Names([(rows[row][0], label) for row, label in order]).models
-        models = {
-            row: f"{short[model]} (replies of up to {cap:,} tokens)" if cap else short[model]
-            for row, (model, cap) in rows.items()
-        }
         return {
             cell: {
-                "Model": models[cell[0]],
+                "Model": short[rows[cell[0]][0]],
+                "Cap": rows[cell[0]][1],
                 "Standing": standing.get(cell, top),
-                **{title_of(name): with_interval(found.get(cell)) for name, found in intervals.items()},
+                **{title_of(name): found.get(cell) for name, found in intervals.items()},
                 "Questions": len(answers[cell]),
                 "Trials": trials[cell],
                 "People": len(self.people[cell]),

@@ -57,8 +57,14 @@ def test_a_workshop(serve, new_page, grid, server, store, shot):
     bob.goto(f"{app.url}/?experiment={private.id}")
     expect(bob.get_by_role("alert")).to_contain_text("no such experiment")
     bob.get_by_role("link", name="Board").click()
-    expect(bob.get_by_role("cell", name="gpt-4o", exact=True).first).to_be_attached()
+    first = bob.get_by_role("rowheader", name="on gpt-4o").first
+    expect(first).to_be_visible()
     shot(bob, "board")
+    # Large enough for the back of a room, with no row pushed off the projector.
+    for width, height in ((1280, 720), (1920, 1080)):
+        bob.set_viewport_size({"width": width, "height": height})
+        assert first.evaluate("it => parseFloat(getComputedStyle(it).fontSize)") > height / 30
+        expect(bob.locator(".board .bar i").last).to_be_in_viewport(ratio=1)
 
     # The pages that take files, paths and MCP servers are not there, even by their address.
     bob.goto(f"{app.url}/suites")

@@ -1,5 +1,9 @@
 """The board names a winner on the same terms as a verdict, though the room watches it fill."""
 
+import re
+
+import pytest
+
 from bakeoff.evals.analysis.ranking import rank
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.scoring.answer import MatchedAnswer
@@ -71,3 +75,38 @@ def test_runs_with_different_simulated_users_are_not_pooled(grid):
     users = [{}, {"user": "openai:good"}, {"user": "openai:poor"}, {"user": "openai:poor", "max_turns": 2}]
     runs = [finished(grid, {"good": Row(share(4, 4))}, **user) for user in users]
     assert len({group.title for group in pool(grid.store, runs)}) == len(users)
+
+
+@pytest.fixture
+def drawn(open_page, monkeypatch):
+    """The Board's HTML for one pool, from each architecture's scores."""
+
+    def drawn(scores, title="ferries", **facts):
+        cells = {("m", name): {f"q{n}": [it] for n, it in enumerate(each)} for name, each in scores.items()}
+        group = Pool(
+            title, {}, {"answer": cells, "trajectory": {}}, {cell: {"Ada"} for cell in cells}, **facts
+        )
+        monkeypatch.setattr("bakeoff.pages.board._pooled", lambda _: [group])
+        return open_page("board").get("html")[-1].proto.body
+
+    return drawn
+
+
+def test_a_row_has_its_interval_as_figures_and_as_a_bar(drawn):
+    html = drawn({"a": share(8, 10)}, capped={"m": ("openai:big", 16_384)})
+    assert "<b>0.80</b> <small>0.49–0.96</small>" in html
+    assert re.search(r"--low:49\.\d%;--mean:80\.0%;--high:96\.\d%", html)
+    assert "Trajectory – · 10 questions · 10 trials · 1 person · replies of up to 16,384 tokens" in html
+
+
+@pytest.mark.parametrize(
+    ("count", "doubted", "tones"),
+    [(40, set(), ["pick", "out"]), (3, set(), ["", ""]), (40, {("m", "b")}, ["", "out"])],
+)
+def test_only_a_winner_is_highlighted(drawn, count, doubted, tones):
+    html = drawn({"a": [1] * count, "b": [0] * count}, doubted=doubted)
+    assert re.findall('<tr class="(.*?)"><th scope="row"', html) == tones
+
+
+def test_names_on_the_board_stay_text(drawn):
+    assert "<img" not in drawn({"<img src=x>": [1]}, title="<img src=y>")

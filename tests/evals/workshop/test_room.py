@@ -194,8 +194,8 @@ def test_the_board_has_the_suites_second_score_and_words_the_hosts_cap(grid, sto
     (group,) = pool(store, [results := grid.run(suite="needles", architectures=["chain"], limit=2)])
     (row,) = group.rows("")
     assert results.main_scores[1] != "trajectory"
-    assert row[title_of(results.main_scores[1])][0].isdecimal()
-    assert row["Model"] == "good (replies of up to 16,384 tokens)"
+    assert row[title_of(results.main_scores[1])] == results.cells[0].scores[results.main_scores[1]]
+    assert (row["Model"], row["Cap"]) == ("good", 16_384)
 
 
 @pytest.mark.parametrize(
