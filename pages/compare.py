@@ -62,10 +62,8 @@ def _compare(workspace: Workspace, first: str | None) -> None:
         score = linked.one_of("Score", "score", scores, shown=title_of)
         only = slicing.choose((part for part in a.results.slices if part in b.results.slices), "stretch")
     shots = {letter: shot.sliced(only) for letter, shot in shots.items()}
-    sides = {
-        letter: Side(shots[letter].results, side.cell) for letter, side in zip("AB", (a, b), strict=True)
-    }
-    a, b = sides.values()
+    a, b = Side(shots["A"].results, a.cell), Side(shots["B"].results, b.cell)
+    sides = {"A": a, "B": b}
     comparison = Comparison(a, b, score)
     pairing = comparison.pairing
     with verdict:

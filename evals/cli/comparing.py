@@ -86,13 +86,12 @@ def _print(comparison: "Comparison", limit: int) -> None:
     from bakeoff.evals.reporting.comparison import cell_rows
 
     a, b, pairing, score = comparison.a, comparison.b, comparison.pairing, comparison.score
-    names = comparison.names
     if len(rows := cell_rows(comparison)) > 1:
         say(f"The cells that {a.results.experiment.name} (A) and {b.results.experiment.name} (B) share:\n")
         print_table(rows)
         say("\nOne pair follows in detail. Name another with --a and --b.\n")
     for letter, side in zip("AB", (a, b), strict=True):
-        say(f"{letter}: {names(side.cell)}, in {side.results.experiment.name}")
+        say(f"{letter}: {comparison.names(side.cell)}, in {side.results.experiment.name}")
     say(f"\n{comparison.headline}\n{comparison.summary}")
     say(f"This is by the {score} score, and treats the pair as your only comparison.")
     for line in losses.reversals_told_between(a, b, pairing):

@@ -7,21 +7,13 @@ from statistics import fmean
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
-from bakeoff.evals.analysis.doubts import (
-    contradicted,
-    count_cut_off,
-    cut_short,
-    doubts_about,
-    many_missing,
-    missing_shares,
-    of_agents,
-)
+from bakeoff.evals.analysis.doubts import contradicted, cut_short, doubts_about, many_missing, missing_shares
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey, same_cell
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.text import counted
-from bakeoff.evals.reporting.losses import gap_of, gap_sentence
+from bakeoff.evals.reporting.losses import gap_of, lost_by
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.standings import best_first
 from bakeoff.evals.reporting.verdict import decide
@@ -65,9 +57,17 @@ class Comparison:
     @property
     def summary(self) -> str:
         """The difference on the shared questions, and the median times on them if both are known."""
-        a, b = (side.median_s(self.pairing.means) for side in (self.a, self.b))
+        pairing = self.pairing
+        if not pairing.difference:
+            return ""
+        shared = counted(len(pairing.questions[0]), "shared question")
+        said = f"B minus A is {gap_of(pairing.difference)} on {shared}. "
+        said += f"B improves on {len(lost_by('A', pairing))} and regresses on {len(lost_by('B', pairing))}."
+        if gap := pairing.corrected:
+            said = f"Corrected by people's labels, B minus A is {gap_of(gap)}. By the scorer alone, {said}"
+        a, b = (side.median_s(pairing.means) for side in (self.a, self.b))
         times = f" The median trial takes {duration(a)} in A and {duration(b)} in B."
-        return gap_sentence(self.pairing) + ("" if None in (a, b) else times)
+        return said if None in (a, b) else said + times
 
     @cached_property
     def doubts(self) -> list[str]:
@@ -104,7 +104,21 @@ class Comparison:
             found.append(
                 "This goes by the scorer alone. People's labels correct only cells of one experiment."
             )
-        return list(dict.fromkeys([*found, *_stored_warnings(self.a), *_stored_warnings(self.b)]))
+        return list(dict.fromkeys([*found, *self._stored(self.a), *self._stored(self.b)]))
+
+    def _stored(self, side: Side) -> Iterator[str]:
+        """Its run's warnings, less those known to be only about other cells."""
+        results, cell, run = side.results, side.cell, side.results.experiment
+        # A topic ends with its subject, as in "tools of react". A judge or simulated user serves every cell.
+        others = {name for each in results.cells for name in (*each.cell, name_of(each.cell))}
+        others -= {*cell, name_of(cell), *(run.plan.helpers if run.plan else ())}
+        doubts = doubts_about(results, self.score, DEFAULT_MARGIN)
+        elsewhere = {each.message for each in doubts if not each.concerns(cell)}
+        if run.provenance.cut_off and name_of(cell) not in run.provenance.cut_off:
+            elsewhere.add(run.provenance.warnings.get("cut off", ""))
+        for topic, warning in run.provenance.warnings.items():
+            if warning and warning not in elsewhere and topic.partition(" of ")[2] not in others:
+                yield warning
 
     def _unlike(self) -> Iterator[str]:
         """The ways in which two experiments did not measure the same thing."""
@@ -132,23 +146,6 @@ class Comparison:
                     f"A and B accept different paths for {counted(other, 'shared question')}, "
                     "so their trajectory scores cannot be compared."
                 )
-
-
-def _stored_warnings(side: Side) -> list[str]:
-    """Its run's warnings, less those known to be only about other cells."""
-    results, cell = side.results, side.cell
-    plan, provenance = results.experiment.plan, results.experiment.provenance
-    # A topic ends with its subject, as in "tools of react". A judge or simulated user serves every cell.
-    others = {name for each in results.cells for name in (*each.cell, name_of(each.cell))}
-    others -= {*cell, name_of(cell), *(plan.helpers if plan else ())}
-    elsewhere = {doubt.message for doubt in of_agents(results) if not doubt.concerns(cell)}
-    if provenance.cut_off and not count_cut_off(results, cell):
-        elsewhere.add(provenance.warnings.get("cut off", ""))
-    return [
-        warning
-        for topic, warning in provenance.warnings.items()
-        if warning and warning not in elsewhere and topic.partition(" of ")[2] not in others
-    ]
 
 
 def compare(

@@ -7,7 +7,6 @@ from bakeoff.evals.analysis.comparing import Pairing, Side, pair, race_order
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.slices import Reversal, reversals
 from bakeoff.evals.analysis.stats import NOISE, Difference
-from bakeoff.evals.records.text import counted
 from bakeoff.evals.reporting.markup import render
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.outcomes import outcome
@@ -82,18 +81,6 @@ def causes(a: Side, b: Side, pairing: Pairing) -> list[tuple[str, int, int]]:
     of_a = a.failures(pairing.means)
     of_b = b.failures(pairing.means)
     return [(cause, of_a[cause], of_b[cause]) for cause, _ in (of_a + of_b).most_common()]
-
-
-def gap_sentence(pairing: Pairing) -> str:
-    if not (gap := pairing.difference):
-        return ""
-    said = (
-        f"B minus A is {gap_of(gap)} on {counted(len(pairing.questions[0]), 'shared question')}. "
-        f"B improves on {len(lost_by('A', pairing))} and regresses on {len(lost_by('B', pairing))}."
-    )
-    if pairing.corrected:
-        return f"Corrected by people's labels, B minus A is {gap_of(pairing.corrected)}. By the scorer alone, {said}"
-    return said
 
 
 def gap_of(gap: Difference) -> str:
