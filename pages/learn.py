@@ -33,7 +33,7 @@ def show() -> None:
     if name in lessons:
         _lesson(name, lessons[name])
         if name in TASK_TYPES:
-            _latest_on_suite(session.workspace(), name)
+            _latest(session.workspace(), name)
         return
     module = ARCHITECTURES[name].module
     idea, source = st.columns([2, 3], gap="large")
@@ -74,35 +74,29 @@ def _lesson(name: str, lesson: Lesson) -> None:
             navigation.link("run", "Run this suite", suite=name)
         if lesson.command:
             st.code(lesson.command, "bash", wrap_lines=True)
-    example.code(lesson.example, lesson.language or None, height=560, wrap_lines=not lesson.language)
-
-
-def _latest_on_suite(workspace: Workspace, suite: str) -> None:
-    for experiment in workspace.experiments():
-        if experiment.plan and experiment.done and experiment.suite == suite:
-            say(f"In its latest experiment, {experiment.name}", "subheading")
-            current = snapshot(workspace, experiment)
-            table(current.made(grid_rows))
-            for title in current.made(pictures_of):
-                say(title, "subheading")
-                st.html(current.made(picture_html, title))
-            navigation.link("results", "Open results", experiment=experiment.id)
-            return
-    say("No experiment has used it yet.", "info")
+    example.code(lesson.example, lesson.language or None, height=560, wrap_lines=True)
 
 
 def _latest(workspace: Workspace, name: str) -> None:
+    """Draw the latest results of an architecture, or of a lesson's suite."""
     for experiment in workspace.experiments():
         plan = experiment.plan
-        labels = plan and [label for label in plan.architectures if plan.variant(label).architecture == name]
-        if labels and experiment.done:
+        if not plan or not experiment.done:
+            continue
+        labels = [label for label in plan.architectures if plan.variant(label).architecture == name]
+        if labels or (name in TASK_TYPES and experiment.suite == name):
             say(f"In its latest experiment, {experiment.name}", "subheading")
             current = snapshot(workspace, experiment)
-            table([row for row in current.made(grid_rows) if row["Architecture"] in labels])
-            cells = [summary.cell for summary in current.results.cells if summary.architecture in labels]
-            cell = st.selectbox("Paths taken by", cells, format_func=current.made(names_in), width=420)
-            say(live.ROUTES_KEY, "small")
-            live.routes(current, cell)
+            table([row for row in current.made(grid_rows) if not labels or row["Architecture"] in labels])
+            if labels:
+                cells = [summary.cell for summary in current.results.cells if summary.architecture in labels]
+                cell = st.selectbox("Paths taken by", cells, format_func=current.made(names_in), width=420)
+                say(live.ROUTES_KEY, "small")
+                live.routes(current, cell)
+            else:
+                for title in current.made(pictures_of):
+                    say(title, "subheading")
+                    st.html(current.made(picture_html, title))
             navigation.link("results", "Open results", experiment=experiment.id)
             return
     say("No experiment has used it yet.", "info")

@@ -25,8 +25,6 @@ from bakeoff.pages.parts.text import errors_shown, say
 
 REFRESH_S = 2
 STEPS_SHOWN = 3
-# More columns than this leave no room for two heatmaps side by side.
-NARROW_GRID = 3
 ROUTES_KEY = (
     "Each number is the share of trials that took that edge. A dashed edge is a decision, "
     "and a square box is a tool called inside a node."
@@ -128,23 +126,21 @@ def score_heatmap(current: Snapshot, score: str) -> None:
 
 def overview(current: Snapshot, scores: tuple[str, ...]) -> None:
     """Draw the heatmaps, with the time per step beside them."""
-    side_by_side = len(current.results.architectures) <= NARROW_GRID
     # Laid out by the style sheet, since each of Streamlit's columns is sent to every viewer at every refresh.
     with st.container(key="overview"):
-        st.html(current.decided(_heatmaps, scores, side_by_side))
+        st.html(current.decided(_heatmaps, scores))
         # The box scrolls, not its contents, so that a refresh leaves it where it was.
-        with st.container(key="step-times" if side_by_side else "step-times-tall"):
+        with st.container(key="step-times"):
             st.html(current.made(grids.step_bars))
 
 
-def _heatmaps(verdict: Verdict, scores: tuple[str, ...], side_by_side: bool) -> str:
+def _heatmaps(verdict: Verdict, scores: tuple[str, ...]) -> str:
     results = verdict.results
     experiment = results.experiment
     rubrics = [name for name in experiment.rubrics if name in results.score_names]
     return render(
         "heatmaps.html",
         heatmaps=[grids.score_grid(verdict, score) for score in dict.fromkeys([*scores, *rubrics])],
-        side_by_side=side_by_side,
         race_log=grids.race_log(verdict) if results.race else "",
         notes=[*conditions_of(experiment), unusual_settings(experiment.plan) if experiment.plan else ""],
     )
