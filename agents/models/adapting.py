@@ -51,6 +51,14 @@ class Adapting:
             return False
         if re.search("Could not finish|tool_use_failed|json_validate_failed", reply.said):
             return False
+        # Another call may have found the remedy while this one waited.
+        if news := {
+            name: value
+            for name, value in self.learnt.items()
+            if name not in self.changes or (value or 0) < (self.changes[name] or 0)
+        }:
+            self.changes |= news
+            return True
         for name in refused(reply):
             if name not in self.changes and (name in self.arguments or name in self.sent):
                 self.changes[name] = None

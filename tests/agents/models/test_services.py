@@ -59,6 +59,22 @@ def test_a_refused_temperature_is_left_out_and_recorded_for_model_and_judge(grid
     assert "takes no temperature" in results.experiment.provenance.warnings["temperature of openai:o3"]
 
 
+@pytest.mark.parametrize("setting", ["temperature", "cap"])
+def test_a_refusal_that_comes_after_another_call_has_adapted_is_tried_again(grid, server, setting):
+    def script(chat):
+        cap = next(chat.body[name] for name in chat.body if name.startswith("max_"))
+        if not ("temperature" in chat.body if setting == "temperature" else cap > 2048):
+            return "140"
+        wait_for(lambda: len(server.chats) >= 4)
+        if "lighthouse" not in chat.text:
+            wait_for(lambda: grid.store.named("late").done)
+        return refusing(NO_TEMPERATURE) if setting == "temperature" else Raw(400, "max_tokens is too large")
+
+    server.script = script
+    results = grid.work(grid.create("late", architectures=["closed_book"], concurrency=4))
+    assert [trial.status for trial in grid.stored(results)] == ["ok"] * 4
+
+
 def test_a_resume_that_reaches_no_model_keeps_the_record_of_what_was_sent(grid, server):
     def script(chat):
         if "Lima" in chat.text:
