@@ -23,7 +23,7 @@ from bakeoff.agents.models.chat import ChatModel
 from bakeoff.agents.processes.child import LINK, Link, link
 from bakeoff.agents.runtime.context import TrialContext
 from bakeoff.agents.runtime.documents import passages_of
-from bakeoff.agents.runtime.errors import TrialEnded
+from bakeoff.agents.runtime.errors import NotSent
 from bakeoff.agents.runtime.events import Event
 from bakeoff.agents.runtime.recording import Recorder
 from bakeoff.agents.tools.toolbox import Toolbox
@@ -68,7 +68,7 @@ class RemoteModel(ChatModel):
             # Any other object would cross as its repr, and be sent.
             to_json(kwargs)
         except ValueError as error:
-            raise TrialEnded(f"The agent's call to the model could not be made. {error}") from None
+            raise NotSent(str(error)) from None
         return (LINK.get() or self.stray).ask("model", messages, stop, run_id, kwargs)
 
     def _generate(

@@ -215,9 +215,7 @@ class ChatModel(BaseChatModel):
         except Exception as error:
             if is_network_error(error) or ErrorReply.behind(error) or _is_web_page(error):
                 raise
-            raise NotSent(
-                f"The agent's call to the model could not be made. {type(error).__name__}: {error}"
-            ) from None
+            raise NotSent(f"{type(error).__name__}: {error}") from None
 
 
 def _facts_of(generation: ChatGeneration) -> dict[str, Any]:

@@ -68,6 +68,9 @@ class CapReached(ProviderError):
 class NotSent(TrialEnded):
     """The provider's client could not make a request out of the agent's call. That may be the agent's bug."""
 
+    def __str__(self) -> str:
+        return f"The agent's call to the model could not be made. {self.args[0]}"
+
 
 class Refused(TrialEnded):
     cause = "the model refused"

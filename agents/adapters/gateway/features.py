@@ -57,7 +57,7 @@ async def ask(model: ChatModel, messages: list[BaseMessage], call: ModelCall) ->
         reply = await model.ainvoke(messages, **arguments)
     except NotSent as error:
         # The gateway has read the request as OpenAI would, so the limit is this provider's client's.
-        raise Unsupported(f"this request on {model.label}. {str(error).rstrip('.')}") from None
+        raise Unsupported(f"this request on {model.label}. {error.args[0].rstrip('.')}") from None
     except TrialEnded as error:
         # One model may refuse what its API has, as a reasoning model does top_p.
         if type(error) is TrialEnded and (refused := _named_in(str(error), call)):
