@@ -1,5 +1,6 @@
 """Score a trial by running its final query beside the reference."""
 
+from asyncio import to_thread
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,7 +15,6 @@ from bakeoff.evals.records.trial import Score, Trial
 from bakeoff.evals.scoring.answer import Answer, MatchedAnswer
 from bakeoff.evals.scoring.scorer import Scorer
 from bakeoff.evals.tasks.sql.files import open_database
-from bakeoff.evals.tasks.sql.filters import filters
 from bakeoff.evals.tasks.sql.result_sets import Expected, Rows, difference, expect
 
 # A query that was in time during its trial must not fail because the machine is busier at scoring.
@@ -73,11 +73,13 @@ class SameRows(_OfQuery, Answer):
         problem = found.problem or difference(expected, found.rows, self.suite.details["extra_columns"])
         if problem and expected.arbitrary and not expected.choices and len(found.rows) == len(expected.rows):
             return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
-        if not problem and expected.empty:
-            same = filters(final_query(trial)) == filters(case.details["sql"])
-            if not (same and set(expected.reads) <= set(found.reads)):
-                why = "Both queries find nothing, but this one does not filter as the reference does."
-                return self.scored(None if found.reads else False, why)
+        if (
+            not problem
+            and expected.empty
+            and not await to_thread(_asks_the_same, case, trial, found, expected)
+        ):
+            why = "Both queries find nothing, and this one's columns or conditions are not the reference's."
+            return self.scored(None if found.reads else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
 
 
@@ -116,6 +118,14 @@ def _compare(suite: Suite, case: Case, trial: Trial, stop: Event) -> _Comparison
         )
     except QueryFailed as error:
         return replace(found, broken=f"The reference query failed. {error}")
+
+
+def _asks_the_same(case: Case, trial: Trial, found: _Comparison, expected: Expected) -> bool:
+    # The parser is slow to import, and few references find nothing.
+    from bakeoff.evals.tasks.sql.filters import filter_alike
+
+    same_columns = set(expected.reads) <= set(found.reads)
+    return same_columns and filter_alike(final_query(trial), case.details["sql"], found.reads)
 
 
 def final_query(trial: Trial) -> str:

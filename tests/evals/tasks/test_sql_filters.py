@@ -1,0 +1,68 @@
+"""Two queries that find nothing are alike only if their conditions are."""
+
+import pytest
+
+from bakeoff.agents.tools.sql.database import ReadOnlyDatabase
+from bakeoff.evals.records.locations import DATA
+from bakeoff.evals.suites.loading import load_suite
+from bakeoff.evals.tasks.sql.filters import filter_alike
+
+SHOP = ReadOnlyDatabase(DATA / "shop" / "shop.sqlite")
+PRODUCTS = "SELECT name FROM products WHERE "
+JOINED = "SELECT c.name FROM customers c JOIN orders o ON o.customer_id = c.id WHERE "
+OUTER = JOINED.replace("JOIN", "LEFT JOIN")
+TWICE = "SELECT a.name FROM products a JOIN products b ON "
+GROUPS = "SELECT order_id FROM order_items GROUP BY "
+
+
+def alike(*queries):
+    ours, theirs = (sql if sql.startswith("SELECT") else PRODUCTS + sql for sql in queries)
+    return filter_alike(ours, theirs, SHOP.run(ours).reads + SHOP.run(theirs).reads)
+
+
+@pytest.mark.parametrize(
+    "queries",
+    [
+        ("price BETWEEN 1000 AND 2000", "price <= 2000 AND price >= 1000.0"),
+        ("name IN ('a', 'b')", "(name = 'b' OR name = 'a')"),
+        ("name != 'a'", "name NOT IN ('a')"),
+        ("stock > price * 1000", "price * 1000 < stock"),
+        ("name = 'a'", "SELECT P.Name FROM Products AS P WHERE P.NAME == 'a' ORDER BY 1; -- none"),
+        (JOINED + "c.country = 'JP'", OUTER + "country = 'JP'"),
+    ],
+)
+def test_the_same_conditions_written_another_way_are_alike(queries):
+    assert alike(*queries)
+
+
+@pytest.mark.parametrize(
+    "queries",
+    [
+        ("name LIKE '%a%'", "name = 'a'"),
+        ("name LIKE '%a'", "name LIKE 'a%'"),
+        ("name = 'a'", "name = 'A'"),
+        ("name IN ('a', 'b')", "name = 'a' AND name = 'b'"),
+        ("price > 1000 AND stock < 5", "stock > 1000 AND price < 5"),
+        ("price BETWEEN 1000 AND 2000", "price BETWEEN 2000 AND 1000"),
+        ("price BETWEEN 1000 AND 2000", "price IN (1000, 2000)"),
+        ("(id = 1 OR id = 2) AND price > 900", "id = 1 OR id = 2 AND price > 900"),
+        ("stock / 2.0 > 900", "stock / 2 > 900"),
+        ("stock < 0", "stock < 0 AND 0"),
+        ("name IS NULL", "name = NULL"),
+        (OUTER + "o.id IS NULL", OUTER + "c.id IS NULL"),
+        (OUTER + "o.id IS NULL", JOINED + "o.id IS NULL"),
+        (TWICE + "a.price > b.stock", TWICE + "b.price > a.stock"),
+        (GROUPS + "1 HAVING sum(quantity) > 99", GROUPS + "1 HAVING count(quantity) > 99"),
+        (GROUPS + "1 HAVING count(*) > 99", GROUPS + "product_id HAVING count(*) > 99"),
+        ("SELECT sum(name = 'a') FROM products", "SELECT sum(name = 'b') FROM products"),
+        (f"id < 0 EXCEPT {PRODUCTS} id > 0", f"id < 0 INTERSECT {PRODUCTS} id > 0"),
+        ("id < 0", "id < 0" + " AND id < 0" * 400),
+    ],
+)
+def test_other_conditions_are_not(queries):
+    assert not alike(*queries)
+
+
+def test_each_of_the_shops_queries_is_like_itself_in_other_spacing():
+    queries = [case.details["sql"] for case in load_suite("shop").cases]
+    assert [sql for sql in queries if not filter_alike(sql, f"/**/ {sql}", SHOP.run(sql).reads)] == []
