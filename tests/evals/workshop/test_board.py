@@ -96,7 +96,7 @@ def test_a_row_has_its_interval_as_figures_and_as_a_bar(drawn):
     html = drawn({"a": share(8, 10)}, capped={"m": ("openai:big", 16_384)})
     assert "<b>0.80</b> <small>0.49–0.96</small>" in html
     assert re.search(r"--low:49\.\d%;--mean:80\.0%;--high:96\.\d%", html)
-    assert "Trajectory – · 10 questions · 10 trials · 1 person · replies of up to 16,384 tokens" in html
+    assert "<small>10 questions · 10 trials · 1 person · replies of up to 16,384 tokens" in html
 
 
 @pytest.mark.parametrize(
