@@ -164,7 +164,7 @@ class Comparison:
         self.better = found.better
         self.difference = found.difference
         self.warnings = found.warnings
-        self.cells = pd.DataFrame(map(comparison.cell_json, comparison.shared_cells(found)))
+        self.cells = pd.DataFrame(map(comparison.cell_json, found.shared))
         cases = found.a.results.cases
         means = found.pairing.means
         self.questions = pd.DataFrame(

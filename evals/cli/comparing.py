@@ -50,7 +50,7 @@ def compare(
 def _as_json(comparison: "Comparison", limit: int) -> dict[str, Any]:
     from bakeoff.evals.analysis.comparing import differing_settings
     from bakeoff.evals.reporting import losses
-    from bakeoff.evals.reporting.comparison import cell_json, shared_cells
+    from bakeoff.evals.reporting.comparison import cell_json
     from bakeoff.evals.reporting.slices import reversal_json
 
     a, b, pairing, score = comparison.a, comparison.b, comparison.pairing, comparison.score
@@ -66,7 +66,7 @@ def _as_json(comparison: "Comparison", limit: int) -> dict[str, Any]:
             "losses": list(map(asdict, losses.changes(a, b, pairing, score, lost[:limit]))),
         }
     return found | {
-        "cells": list(map(cell_json, shared_cells(comparison))),
+        "cells": list(map(cell_json, comparison.shared)),
         "better": comparison.better,
         "warnings": comparison.warnings,
         "questions": len(pairing.means),

@@ -13,6 +13,7 @@ from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey, same_cell
 from bakeoff.evals.records.slices import find_slice
 from bakeoff.evals.records.text import counted
+from bakeoff.evals.reporting.details import unlabelled_warnings
 from bakeoff.evals.reporting.losses import gap_of, lost_by
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.standings import best_first
@@ -29,6 +30,7 @@ class Comparison:
         self.a = a
         self.b = b
         self.score = score
+        self.two_runs = a.results.experiment.id != b.results.experiment.id
         self.pairing = pair(a, b, score)
         # B less A, by people's labels where they correct both.
         self.difference = self.pairing.corrected or self.pairing.difference
@@ -85,7 +87,7 @@ class Comparison:
                 doubts += cut_short(results, {side.cell: own}, rival.mean) if own else []
             if side.is_corrected(self.score) and not corrected:
                 doubts += contradicted(results, DEFAULT_MARGIN)
-            found += [each.message for each in doubts if each.concerns(side.cell)]
+            found += [self._of(side, each.message) for each in doubts if each.concerns(side.cell)]
             run = results.experiment
             # Whoever watches a grid could stop it at a lucky moment. A race's test allows for that.
             if run.done < run.total and not (run.plan and run.plan.race):
@@ -98,13 +100,31 @@ class Comparison:
 
     @property
     def warnings(self) -> list[str]:
-        """The doubts, and then whatever else concerns either cell or its whole run."""
-        found = [*self.doubts]
+        """The doubts, and then whatever else concerns either cell, a cell in `shared`, or a whole run."""
+        pairs = [self, *self.shared]
+        found = [doubt for each in pairs for doubt in each.doubts]
         if not self.pairing.corrected and any(side.is_corrected(self.score) for side in (self.a, self.b)):
             found.append(
                 "This goes by the scorer alone. People's labels correct only cells of one experiment."
             )
-        return list(dict.fromkeys([*found, *self._stored(self.a), *self._stored(self.b)]))
+        if self.pairing.corrected:
+            found += unlabelled_warnings(self.a.results)
+        for side in (*(each.a for each in pairs), *(each.b for each in pairs)):
+            found += (self._of(side, warning) for warning in self._stored(side))
+        return list(dict.fromkeys(found))
+
+    @cached_property
+    def shared(self) -> list["Comparison"]:
+        """Every cell that both experiments have, compared, the greatest fall first. Empty for one experiment."""
+        first, second = self.a.results, self.b.results
+        if not self.two_runs:
+            return []
+        cells = _shared([each.cell for each in first.cells], [each.cell for each in second.cells])
+        found = [Comparison(Side(first, a), Side(second, b), self.score) for a, b in cells]
+        return sorted(found, key=lambda each: each.difference.mean if each.difference else 0)
+
+    def _of(self, side: Side, warning: str) -> str:
+        return f"In {side.results.experiment.name}: {warning}" if self.two_runs else warning
 
     def _stored(self, side: Side) -> Iterator[str]:
         """Its run's warnings, less those known to be only about other cells."""
@@ -123,7 +143,7 @@ class Comparison:
     def _unlike(self) -> Iterator[str]:
         """The ways in which two experiments did not measure the same thing."""
         a, b, score, ids = self.a.results, self.b.results, self.score, self.pairing.means
-        if a.experiment.id == b.experiment.id:
+        if not self.two_runs:
             return
         ours, theirs = a.scorers.get(score), b.scorers.get(score)
         if ours and theirs and ours != theirs:
@@ -180,22 +200,12 @@ def compare(
     return found
 
 
-def shared_cells(comparison: Comparison) -> list[Comparison]:
-    """Compare every cell that both experiments have, the greatest fall first. Empty for one experiment."""
-    first, second = comparison.a.results, comparison.b.results
-    if first.experiment.id == second.experiment.id:
-        return []
-    cells = _shared([each.cell for each in first.cells], [each.cell for each in second.cells])
-    found = [Comparison(Side(first, a), Side(second, b), comparison.score) for a, b in cells]
-    return sorted(found, key=lambda each: each.difference.mean if each.difference else 0)
-
-
 def _shared(ours: list[CellKey], theirs: list[CellKey]) -> list[tuple[CellKey, CellKey]]:
     return [(a, b) for a in ours if (b := same_cell(a, theirs)) and same_cell(b, ours) == a]
 
 
 def cell_json(comparison: Comparison) -> dict[str, object]:
-    """One of `shared_cells` as a flat record. Its scores are over the questions that both have."""
+    """One of `shared` as a flat record. Its scores are over the questions that both have."""
     gap = comparison.difference
     a, b = _means(comparison)
     return {
@@ -213,9 +223,9 @@ def cell_json(comparison: Comparison) -> dict[str, object]:
 
 
 def cell_rows(comparison: Comparison) -> list[dict[str, str]]:
-    """A table row for each of `shared_cells`."""
+    """A table row for each of `shared`."""
     rows = []
-    for each in shared_cells(comparison):
+    for each in comparison.shared:
         a, b = _means(each)
         gap = each.difference
         unsure = "in doubt" if each.doubts else "too close to call" if gap else "no shared question"

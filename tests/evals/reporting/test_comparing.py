@@ -8,6 +8,7 @@ import pytest
 
 from bakeoff.evals.analysis.history import history, related
 from bakeoff.evals.analysis.results import Results
+from bakeoff.evals.analysis.sampling import Sample
 from bakeoff.evals.reporting.history import history_chart
 from support.deciding import Row, finished, share
 from support.pages import text_of
@@ -159,6 +160,28 @@ def test_cut_off_replies_are_told_unless_all_were_in_other_cells(grid, bakeoff, 
     facts = {"cut_off": {f"chain on openai:{name}": 1 for name in cut}, "warnings": {"cut off": "Cut off."}}
     grid.store.update(run.experiment.id, provenance=run.experiment.provenance.changed(**facts))
     assert ("Cut off." in bakeoff("compare", run.experiment.name).stdout) == shown
+
+
+def test_every_cell_that_two_runs_share_keeps_its_warnings_under_the_name_of_its_run(
+    grid, bakeoff, open_page
+):
+    rows = {"good": Row(share(50, 60)), "poor": Row(share(20, 60))}
+    before, after = (finished(grid, rows, name).experiment for name in ("before", "after"))
+    warnings = {"endpoint of openai:poor": "Moved.", "temperature of openai:poor": "Warm."}
+    grid.store.update(after.id, provenance=after.provenance.changed(warnings=warnings))
+    page = text_of(open_page("compare", a=before.id, b=after.id))
+    for said in (bakeoff("compare", "before", "after").stdout, page):
+        assert [said.count(f"In after: {each}") for each in warnings.values()] == [1, 1]
+        assert "In before:" not in said
+
+
+def test_skipped_labels_are_told_with_a_corrected_difference(grid, bakeoff):
+    run = finished(grid, {"good": Row(share(50, 60)), "poor": Row(share(20, 60))}).experiment
+    sample = Sample(grid.store, run)
+    for n, item in enumerate(sample.draw(100)):
+        if n % 8:
+            sample.labels.add(item.id, float("right" in str(item)), "reviewer")
+    assert "lacks labels on 13 answers" in bakeoff("compare", run.name).stdout
 
 
 def test_an_imported_doubt_is_told_only_with_its_cell(store, bakeoff):
