@@ -45,9 +45,7 @@ class Evidence:
         # A cell with no score could be the best.
         if not self.ranking or not 1 < len(self.ranking.comparisons) + 1 == len(results.cells):
             return []
-        experiment = results.experiment
-        # Whoever watches a grid could stop it at a lucky moment, and an unfinished file may lack a whole cell.
-        if experiment.done < experiment.total and not (self.race and experiment.plan):
+        if results.experiment.lacks_trials:
             return []
         if not self.race:
             return self._tested(cells)

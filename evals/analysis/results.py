@@ -419,7 +419,7 @@ class Results:
         )
 
     def served(self, cell: CellKey) -> list[int]:
-        """A cell's rows without its outages, which say nothing of the agent's speed or appetite."""
+        """A cell's rows without its outages, which say nothing of the agent's speed, cost or path."""
         statuses = self._columns["status"]
         return [row for row in self.rows(cell) if statuses[row] != "provider_error"]
 

@@ -89,5 +89,14 @@ class Experiment:
         return self.provenance.race_margin
 
     @property
+    def lacks_trials(self) -> bool:
+        """Whether it is too unfinished to name a winner.
+
+        Whoever watches a grid could stop it at a lucky moment, and an unfinished file may lack a whole cell.
+        The test of a race that was run here allows for stopping early.
+        """
+        return self.done < self.total and not (self.plan and self.plan.race)
+
+    @property
     def running(self) -> bool:
         return self.state == "running"

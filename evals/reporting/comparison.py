@@ -7,7 +7,14 @@ from statistics import fmean
 from bakeoff.agents.runtime.errors import InputError
 from bakeoff.evals.analysis.comparing import Side, pair
 from bakeoff.evals.analysis.decision import DEFAULT_MARGIN
-from bakeoff.evals.analysis.doubts import contradicted, cut_short, doubts_about, many_missing, missing_shares
+from bakeoff.evals.analysis.doubts import (
+    Doubt,
+    contradicted,
+    cut_short,
+    doubts_about,
+    many_missing,
+    missing_shares,
+)
 from bakeoff.evals.analysis.results import Results
 from bakeoff.evals.analysis.stats import ALPHA
 from bakeoff.evals.records.cell import CellKey, same_cell
@@ -89,8 +96,7 @@ class Comparison:
                 doubts += contradicted(results, DEFAULT_MARGIN)
             found += [self._of(side, each.message) for each in doubts if each.concerns(side.cell)]
             run = results.experiment
-            # Whoever watches a grid could stop it at a lucky moment. A race's test allows for that.
-            if run.done < run.total and not (run.plan and run.plan.race):
+            if run.lacks_trials:
                 found.append(f"{run.name} has only {run.done:,} of its {counted(run.total, 'trial')}.")
             if corrected and results.experiment.race_margin is not None:
                 found.append(
@@ -109,8 +115,9 @@ class Comparison:
             )
         if self.pairing.corrected:
             found += unlabelled_warnings(self.a.results)
-        for side in (*(each.a for each in pairs), *(each.b for each in pairs)):
-            found += (self._of(side, warning) for warning in self._stored(side))
+        for sides in ([each.a for each in pairs], [each.b for each in pairs]):
+            doubts = doubts_about(sides[0].results, self.score, DEFAULT_MARGIN)
+            found += (self._of(side, warning) for side in sides for warning in self._stored(side, doubts))
         return list(dict.fromkeys(found))
 
     @cached_property
@@ -126,13 +133,12 @@ class Comparison:
     def _of(self, side: Side, warning: str) -> str:
         return f"In {side.results.experiment.name}: {warning}" if self.two_runs else warning
 
-    def _stored(self, side: Side) -> Iterator[str]:
+    def _stored(self, side: Side, doubts: list[Doubt]) -> Iterator[str]:
         """Its run's warnings, less those known to be only about other cells."""
         results, cell, run = side.results, side.cell, side.results.experiment
         # A topic ends with its subject, as in "tools of react". A judge or simulated user serves every cell.
         others = {name for each in results.cells for name in (*each.cell, name_of(each.cell))}
         others -= {*cell, name_of(cell), *(run.plan.helpers if run.plan else ())}
-        doubts = doubts_about(results, self.score, DEFAULT_MARGIN)
         elsewhere = {each.message for each in doubts if not each.concerns(cell)}
         if run.provenance.cut_off and name_of(cell) not in run.provenance.cut_off:
             elsewhere.add(run.provenance.warnings.get("cut off", ""))

@@ -47,9 +47,7 @@ def trial_graph(results: Results, trial: Trial) -> str:
 
 def route_graphs(results: Results, cell: CellKey) -> list[RouteGraph]:
     """For each route that questions should take, the share of its trials that took each edge at least once."""
-    trials = results.trials.iloc[results.rows(cell)]
-    # An outage says nothing of where the agent would have gone.
-    served = trials[trials["status"] != "provider_error"].sort_values(["replicate", "case_id"])
+    served = results.trials.iloc[results.served(cell)].sort_values(["replicate", "case_id"])
     ids = defaultdict(list)
     for id, case_id in zip(served["id"], served["case_id"], strict=True):
         ids[results.cases[case_id].route or ""].append(id)
