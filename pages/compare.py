@@ -116,8 +116,9 @@ def _choose_cell(
 ) -> Side:
     cells = [summary.cell for summary in shot.results.cells]
     same = like and same_cell(like, cells)
-    top_two = sorted(map(cells.index, shot.decided(best_first)[:2]))
-    first = str(cells.index(same) if same else dict(zip("AB", top_two, strict=False)).get(letter, 0))
+    top_two = [cells.index(cell) for cell in shot.decided(best_first)[:2]]
+    usual = min(top_two, default=0) if letter == "A" else max(top_two, default=0)
+    first = str(cells.index(same) if same else usual)
     options = {str(place): cell for place, cell in enumerate(cells)}
     cell = linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, first, names, resets)
     return Side(shot.results, cell)

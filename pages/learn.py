@@ -1,12 +1,14 @@
 """Each architecture's idea, diagram, source and latest results, and each task type's lesson."""
 
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
 
 import streamlit as st
 
 from bakeoff.agents.architectures import ARCHITECTURES
 from bakeoff.agents.runtime.errors import InputError
+from bakeoff.evals.records.experiment import Experiment
 from bakeoff.evals.reporting.names import names_in
 from bakeoff.evals.reporting.pictures import picture_html, pictures_of
 from bakeoff.evals.reporting.report import grid_rows
@@ -15,7 +17,7 @@ from bakeoff.evals.service.improver import LESSON
 from bakeoff.evals.tasks import TASK_TYPES, find_task_type
 from bakeoff.evals.tasks.task_type import Lesson
 from bakeoff.pages.parts import kept, live, navigation, pickers, session
-from bakeoff.pages.parts.snapshots import diagram, snapshot
+from bakeoff.pages.parts.snapshots import Snapshot, diagram, snapshot
 from bakeoff.pages.parts.text import say, table
 
 
@@ -33,7 +35,7 @@ def show() -> None:
     if name in lessons:
         _lesson(name, lessons[name])
         if name in TASK_TYPES:
-            _latest(session.workspace(), name)
+            _latest_of_suite(session.workspace(), name)
         return
     module = ARCHITECTURES[name].module
     idea, source = st.columns([2, 3], gap="large")
@@ -45,7 +47,7 @@ def show() -> None:
         st.graphviz_chart(diagram(name))
         st.caption("A dashed arrow is a decision.")
     source.code(inspect.getsource(module).partition('"""\n\n')[2], "python", height=560, wrap_lines=True)
-    _latest(session.workspace(), name)
+    _latest_of_architecture(session.workspace(), name)
 
 
 def _run(workspace: Workspace, name: str) -> None:
@@ -77,26 +79,39 @@ def _lesson(name: str, lesson: Lesson) -> None:
     example.code(lesson.example, lesson.language or None, height=560, wrap_lines=True)
 
 
-def _latest(workspace: Workspace, name: str) -> None:
-    """Draw the latest results of an architecture, or of a lesson's suite."""
+def _latest_of_suite(workspace: Workspace, suite: str) -> None:
+    if not (current := _latest(workspace, lambda experiment: experiment.suite == suite)):
+        return
+    table(current.made(grid_rows))
+    for title in current.made(pictures_of):
+        say(title, "subheading")
+        st.html(current.made(picture_html, title))
+    navigation.link("results", "Open results", experiment=current.results.experiment.id)
+
+
+def _latest_of_architecture(workspace: Workspace, name: str) -> None:
+    if not (current := _latest(workspace, lambda experiment: bool(_columns(experiment, name)))):
+        return
+    labels = _columns(current.results.experiment, name)
+    table([row for row in current.made(grid_rows) if row["Architecture"] in labels])
+    cells = [summary.cell for summary in current.results.cells if summary.architecture in labels]
+    cell = st.selectbox("Paths taken by", cells, format_func=current.made(names_in), width=420)
+    say(live.ROUTES_KEY, "small")
+    live.routes(current, cell)
+    navigation.link("results", "Open results", experiment=current.results.experiment.id)
+
+
+def _columns(experiment: Experiment, architecture: str) -> list[str]:
+    if not (plan := experiment.plan):
+        return []
+    return [label for label in plan.architectures if plan.variant(label).architecture == architecture]
+
+
+def _latest(workspace: Workspace, fits: Callable[[Experiment], bool]) -> Snapshot | None:
+    """Name the latest run that fits and has trials, or say that there is none."""
     for experiment in workspace.experiments():
-        plan = experiment.plan
-        if not plan or not experiment.done:
-            continue
-        labels = [label for label in plan.architectures if plan.variant(label).architecture == name]
-        if labels or (name in TASK_TYPES and experiment.suite == name):
+        if experiment.plan and experiment.done and fits(experiment):
             say(f"In its latest experiment, {experiment.name}", "subheading")
-            current = snapshot(workspace, experiment)
-            table([row for row in current.made(grid_rows) if not labels or row["Architecture"] in labels])
-            if labels:
-                cells = [summary.cell for summary in current.results.cells if summary.architecture in labels]
-                cell = st.selectbox("Paths taken by", cells, format_func=current.made(names_in), width=420)
-                say(live.ROUTES_KEY, "small")
-                live.routes(current, cell)
-            else:
-                for title in current.made(pictures_of):
-                    say(title, "subheading")
-                    st.html(current.made(picture_html, title))
-            navigation.link("results", "Open results", experiment=experiment.id)
-            return
+            return snapshot(workspace, experiment)
     say("No experiment has used it yet.", "info")
+    return None
