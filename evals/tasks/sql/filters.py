@@ -28,6 +28,7 @@ def filter_alike(ours: str, theirs: str, reads: Collection[tuple[str, str]]) -> 
 def _conditions(sql: str, reads: Collection[tuple[str, str]]) -> list[set[str]]:
     """What decides which rows are kept, in a standard form, for each SELECT or compound of them."""
     query = _resolved(sql, reads)
+    # An outer join's unmatched rows matter only to a test for NULL or to an aggregate.
     finds_gaps = query.find(exp.Is, exp.AggFunc)
     found: dict[int, set[str]] = {}
     for node in list(query.dfs(prune=_is_condition)):
