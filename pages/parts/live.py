@@ -42,10 +42,12 @@ def watch(experiment: Experiment, draw: Callable[[Snapshot], None]) -> None:
             if now.running != experiment.running:
                 st.rerun()
             current = snapshot(workspace, now)
-            if now.running:
-                _progress(workspace, now, current)
-            else:
-                _unfinished(workspace, now, current)
+            # Streamlit replaces elements by position: if the verdict moved, the old one would linger beside it.
+            with st.container():
+                if now.running:
+                    _progress(workspace, now, current)
+                else:
+                    _unfinished(workspace, now, current)
             draw(current)
 
     refreshed()

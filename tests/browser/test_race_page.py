@@ -10,6 +10,14 @@ from bakeoff.evals.storage.choices import Choices
 from support.app import fill, heatmap, press, unfold
 from support.racing import by_rate, riddle_in, write_suite
 
+# An outdated verdict may stand beside the new one for too short a time for a locator to see it.
+COUNT_VERDICTS = """() => {
+    window.mostVerdicts = 0;
+    new MutationObserver(() => {
+        mostVerdicts = Math.max(mostVerdicts, document.querySelectorAll("section.verdict").length);
+    }).observe(document.body, {childList: true, subtree: true});
+}"""
+
 
 def test_cells_drop_out_live_and_the_end_says_what_was_saved(serve, page, server, store, shot):
     write_suite(store.home / "suites" / "riddles", 100)
@@ -54,12 +62,14 @@ def test_settle_it_reaches_a_decision_and_runs_no_trial_twice(serve, page, grid,
     expect(page.get_by_text("Up to 180 new trials, for the 2 of 3 cells")).to_be_visible()
     expect(page.get_by_text("Estimated cost: $")).to_be_visible()
     shot(page, "settle-offer")
+    page.evaluate(COUNT_VERDICTS)
     page.get_by_role("button", name="Continue").dblclick()
 
     expect(page.get_by_text("of the full grid's 300 trials")).to_be_visible()
     expect(page.locator(".verdict .pick")).to_contain_text("closed_book on m100")
     expect(page.locator(".verdict .pick")).to_contain_text("pick, confirmed")
     expect(page.get_by_role("button", name="Settle it")).to_have_count(0)
+    assert page.evaluate("mostVerdicts") == 1
     shot(page, "settle-done")
     after = Results(store, store.get(before.experiment.id))
     asked = [(chat.model, riddle_in(chat)) for chat in server.chats]
