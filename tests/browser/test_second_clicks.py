@@ -15,6 +15,7 @@ def test_double_clicks_a_reload_and_a_restart(serve, page, island, store):
     unfold(page.get_by_text("Add a variant"))
     choose(page, "Prompt to change", "")
     box = page.get_by_label("Its new text")
+    expect(box).not_to_have_value("")
     fill(page, "Its new text", f"{box.input_value()} Be brief.")
     page.get_by_role("button", name="Add this variant").dblclick()
     expect(page.get_by_text("12 trials")).to_be_visible()

@@ -98,9 +98,9 @@ def _settled(page):
         return False
 
 
-def settle(page):
+def settle(page, seconds=PATIENCE_S):
     """Wait until the script has run for all that was done on the page, and the result is drawn."""
-    wait_for(partial(_settled, page))
+    wait_for(partial(_settled, page), seconds)
 
 
 def _picked(page, label, option):

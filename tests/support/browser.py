@@ -68,7 +68,6 @@ def shot():
         if folder := os.environ.get("BAKEOFF_SCREENSHOTS"):
             page.set_viewport_size({"width": 1440, "height": height})
             settle(page)
-            expect(page.locator("[data-testid=stSkeleton]")).to_have_count(0)
             Path(folder).mkdir(parents=True, exist_ok=True)
             # Charts redraw for the new size in their own time.
             wait_for(lambda: page.screenshot() == page.screenshot(path=Path(folder, f"{name}.png")))

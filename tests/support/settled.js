@@ -66,8 +66,10 @@
   };
 
   const quiet = () => !timers.size && !!document.querySelector("[data-test-script-state=notRunning]");
+  // Each kind of widget fetches its code at first use, and is drawn empty before it gets its value.
+  const loaded = () => !document.querySelector("[data-testid=stSkeleton]");
   // On a slow machine, a page that refreshes itself is never quiet.
-  const idle = () => run === "finished" && (refreshing || quiet());
+  const idle = () => run === "finished" && loaded() && (refreshing || quiet());
   const painted = () => new Promise((resolve) => requestAnimationFrame(() => start(resolve)));
   window.settled = async () => {
     // The join page and a saved report are not Streamlit's.
