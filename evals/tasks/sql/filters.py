@@ -40,6 +40,9 @@ def _conditions(sql: str, reads: Collection[tuple[str, str]]) -> list[set[str]]:
             parts = {node.sql()}
         elif isinstance(node, exp.Join) and node.side and finds_gaps:
             parts = {f"{node.side} JOIN {node.this.name}"}
+        elif isinstance(node, exp.Limit) and node.parent and not _only_shortens(node, query):
+            cut = (node.parent.args.get(name) for name in ("order", "limit", "offset"))
+            parts = {each.sql() for each in cut if each}
         else:
             continue
         found.setdefault(id(node.parent_select), set()).update(parts)
@@ -66,12 +69,21 @@ def _resolved(sql: str, reads: Collection[tuple[str, str]]) -> exp.Expr:
                 column.set("table", exp.to_identifier(name))
     for table in query.find_all(exp.Table):
         table.set("alias", None)
+    # ASC means the same as no word.
+    for key in query.find_all(exp.Ordered):
+        key.set("desc", key.args.get("desc") or None)
     return query
 
 
 def _is_condition(node: exp.Expr) -> bool:
     in_clause = isinstance(node.parent, exp.Where | exp.Having)
     return in_clause or isinstance(node, exp.Predicate | exp.Connector | exp.Not)
+
+
+def _only_shortens(limit: exp.Limit, query: exp.Expr) -> bool:
+    """Whether this is the last step and keeps the first row, so that it cannot be why nothing was found."""
+    rows = limit.expression
+    return limit.parent is query and not query.args.get("offset") and rows.is_int and rows.to_py() != 0
 
 
 def _standard(condition: exp.Expr) -> set[str]:

@@ -12,6 +12,7 @@ PRODUCTS = "SELECT name FROM products WHERE "
 JOINED = "SELECT c.name FROM customers c JOIN orders o ON o.customer_id = c.id WHERE "
 OUTER = JOINED.replace("JOIN", "LEFT JOIN")
 TWICE = "SELECT a.name FROM products a JOIN products b ON "
+FIRST = "SELECT name FROM (SELECT name, stock FROM products ORDER BY {}) WHERE stock < 0"
 GROUPS = "SELECT order_id FROM order_items GROUP BY "
 
 
@@ -25,6 +26,8 @@ def alike(*queries):
     [
         ("price BETWEEN 1000 AND 2000", "price <= 2000 AND price >= 1000.0"),
         ("name IN ('a', 'b')", "(name = 'b' OR name = 'a')"),
+        ("id < 0", "id < 0 ORDER BY price LIMIT 5"),
+        (FIRST.format("price LIMIT 1"), FIRST.format("products.price ASC limit 1")),
         ("name != 'a'", "name NOT IN ('a')"),
         ("stock > price * 1000", "price * 1000 < stock"),
         ("name = 'a'", "SELECT P.Name FROM Products AS P WHERE P.NAME == 'a' ORDER BY 1; -- none"),
@@ -56,6 +59,12 @@ def test_the_same_conditions_written_another_way_are_alike(queries):
         (GROUPS + "1 HAVING count(*) > 99", GROUPS + "product_id HAVING count(*) > 99"),
         ("SELECT sum(name = 'a') FROM products", "SELECT sum(name = 'b') FROM products"),
         (f"id < 0 EXCEPT {PRODUCTS} id > 0", f"id < 0 INTERSECT {PRODUCTS} id > 0"),
+        ("id < 0", "id < 0 LIMIT 0"),
+        ("id < 0", "id < 0 LIMIT 1 - 1"),
+        ("id < 0 LIMIT 1", "id < 0 LIMIT 1 OFFSET 999"),
+        ("id < 0 ORDER BY price LIMIT 1 OFFSET 1", "id < 0 ORDER BY stock LIMIT 1 OFFSET 1"),
+        (FIRST.format("price DESC LIMIT 1"), FIRST.format("price LIMIT 1")),
+        (FIRST.format("price LIMIT 1"), FIRST.format("price LIMIT 2")),
         ("id < 0", "id < 0" + " AND id < 0" * 400),
     ],
 )
