@@ -126,6 +126,9 @@ def _choose_cell(
 
 def _headline(comparison: Comparison) -> None:
     a, b, pairing, headline = comparison.a, comparison.b, comparison.pairing, comparison.headline
+    if not comparison.two_runs and a.cell == b.cell:
+        say("A and B are the same cell. For a comparison, choose another cell or experiment as B.", "info")
+        return
     if not pairing.difference:
         say(headline, "warning")
         return

@@ -43,3 +43,11 @@ def test_the_page_and_the_terminal_compare_the_pick_before_cells_that_tie_with_i
     app = open_page("compare", a=run.id, b=run.id)
     assert "openai:cheap" in [box.value[0] for box in app.selectbox if box.label.startswith("Cell")]
     assert "A: chain on cheap" in bakeoff("compare", run.name).stdout
+
+
+def test_compare_gives_no_verdict_on_a_cell_against_itself(grid, open_page):
+    first, second = (grid.run(models=["openai:good"], architectures=["chain"]).experiment.id for _ in "ab")
+    alone = text_of(open_page("compare", a=first, b=first))
+    assert "A and B are the same cell" in alone
+    assert "B minus A is" not in alone
+    assert "B minus A is" in text_of(open_page("compare", a=first, b=second))
