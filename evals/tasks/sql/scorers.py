@@ -64,7 +64,7 @@ class QueryRan(_OfQuery):
 
 
 class SameRows(_OfQuery, Answer):
-    version = 4
+    version = 5
 
     async def score(self, case: Case, trial: Trial) -> Score:
         found = await self.compared(case, trial)
@@ -78,7 +78,7 @@ class SameRows(_OfQuery, Answer):
             and expected.empty
             and not await to_thread(_asks_the_same, case, trial, found, expected)
         ):
-            why = "Both queries find nothing, and this one's columns or conditions are not the reference's."
+            why = "Both queries find nothing, and this one may not ask what the reference asks."
             return self.scored(None if found.reads else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
 
@@ -122,10 +122,10 @@ def _compare(suite: Suite, case: Case, trial: Trial, stop: Event) -> _Comparison
 
 def _asks_the_same(case: Case, trial: Trial, found: _Comparison, expected: Expected) -> bool:
     # The parser is slow to import, and few references find nothing.
-    from bakeoff.evals.tasks.sql.filters import filter_alike
+    from bakeoff.evals.tasks.sql.equivalence import same_query
 
     same_columns = set(expected.reads) <= set(found.reads)
-    return same_columns and filter_alike(final_query(trial), case.details["sql"], found.reads)
+    return same_columns and same_query(final_query(trial), case.details["sql"], found.reads)
 
 
 def final_query(trial: Trial) -> str:

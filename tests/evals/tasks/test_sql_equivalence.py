@@ -1,11 +1,11 @@
-"""Two queries that find nothing are alike only if their conditions are."""
+"""Two queries that find nothing are alike only if they ask the same thing."""
 
 import pytest
 
 from bakeoff.agents.tools.sql.database import ReadOnlyDatabase
 from bakeoff.evals.records.locations import DATA
 from bakeoff.evals.suites.loading import load_suite
-from bakeoff.evals.tasks.sql.filters import filter_alike
+from bakeoff.evals.tasks.sql.equivalence import same_query
 
 SHOP = ReadOnlyDatabase(DATA / "shop" / "shop.sqlite")
 PRODUCTS = "SELECT name FROM products WHERE "
@@ -13,12 +13,19 @@ JOINED = "SELECT c.name FROM customers c JOIN orders o ON o.customer_id = c.id W
 OUTER = JOINED.replace("JOIN", "LEFT JOIN")
 TWICE = "SELECT a.name FROM products a JOIN products b ON "
 FIRST = "SELECT name FROM (SELECT name, stock FROM products ORDER BY {}) WHERE stock < 0"
+CASES = "SELECT sum(CASE status WHEN '{}' THEN 1 ELSE 0 END) FROM orders"
+TOTALS = (
+    "WITH t AS (SELECT order_id, {}(quantity) n FROM order_items GROUP BY 1) SELECT n FROM t WHERE n > 500"
+)
+RANKED = "SELECT name FROM (SELECT name, rank() OVER (ORDER BY {}) r FROM products) WHERE r = 999"
+ORDERS = "SELECT id FROM orders"
+ITEMS = "SELECT order_id FROM order_items"
 GROUPS = "SELECT order_id FROM order_items GROUP BY "
 
 
 def alike(*queries):
-    ours, theirs = (sql if sql.startswith("SELECT") else PRODUCTS + sql for sql in queries)
-    return filter_alike(ours, theirs, SHOP.run(ours).reads + SHOP.run(theirs).reads)
+    ours, theirs = (sql if sql.startswith(("SELECT", "WITH")) else PRODUCTS + sql for sql in queries)
+    return same_query(ours, theirs, SHOP.run(ours).reads + SHOP.run(theirs).reads)
 
 
 @pytest.mark.parametrize(
@@ -31,10 +38,16 @@ def alike(*queries):
         ("name != 'a'", "name NOT IN ('a')"),
         ("stock > price * 1000", "price * 1000 < stock"),
         ("name = 'a'", "SELECT P.Name FROM Products AS P WHERE P.NAME == 'a' ORDER BY 1; -- none"),
-        (JOINED + "c.country = 'JP'", OUTER + "country = 'JP'"),
+        (
+            JOINED + "country = 'JP'",
+            "SELECT name FROM orders, customers c WHERE country = 'JP' AND c.id = customer_id",
+        ),
+        ("SELECT DISTINCT id, name AS product FROM products WHERE id < 0", "id < 0"),
+        ("SELECT * FROM products WHERE id < 0", "id < 0"),
+        (TOTALS.format("sum"), TOTALS.format("SUM").replace("n > 500", "500 < t.n")),
     ],
 )
-def test_the_same_conditions_written_another_way_are_alike(queries):
+def test_the_same_query_written_another_way_is_alike(queries):
     assert alike(*queries)
 
 
@@ -59,6 +72,19 @@ def test_the_same_conditions_written_another_way_are_alike(queries):
         (GROUPS + "1 HAVING count(*) > 99", GROUPS + "product_id HAVING count(*) > 99"),
         ("SELECT sum(name = 'a') FROM products", "SELECT sum(name = 'b') FROM products"),
         (f"id < 0 EXCEPT {PRODUCTS} id > 0", f"id < 0 INTERSECT {PRODUCTS} id > 0"),
+        (JOINED + "coalesce(o.id, 0) = 0", OUTER + "coalesce(o.id, 0) = 0"),
+        (CASES.format("refunded"), CASES.format("banana")),
+        (TOTALS.format("sum"), TOTALS.format("count")),
+        (RANKED.format("price"), RANKED.format("price DESC")),
+        (f"{ORDERS} EXCEPT {ITEMS}", f"{ITEMS} EXCEPT {ORDERS}"),
+        ("SELECT max(price) FROM products WHERE id < 0", "SELECT min(price) FROM products WHERE id < 0"),
+        (
+            "SELECT count(*) FROM orders, products WHERE status = 'lost'",
+            "SELECT count(*) FROM orders WHERE status = 'lost'",
+        ),
+        ("SELECT min(id) - 1 FROM customers", "SELECT count(id) - count(DISTINCT id) FROM customers"),
+        ("SELECT price FROM products WHERE id < 0 ORDER BY name", "id < 0"),
+        ("price > 1e999999 * 10", "price > 9000"),
         ("id < 0", "id < 0 LIMIT 0"),
         ("id < 0", "id < 0 LIMIT 1 - 1"),
         ("id < 0 LIMIT 1", "id < 0 LIMIT 1 OFFSET 999"),
@@ -68,10 +94,10 @@ def test_the_same_conditions_written_another_way_are_alike(queries):
         ("id < 0", "id < 0" + " AND id < 0" * 400),
     ],
 )
-def test_other_conditions_are_not(queries):
+def test_another_query_is_not(queries):
     assert not alike(*queries)
 
 
 def test_each_of_the_shops_queries_is_like_itself_in_other_spacing():
     queries = [case.details["sql"] for case in load_suite("shop").cases]
-    assert [sql for sql in queries if not filter_alike(sql, f"/**/ {sql}", SHOP.run(sql).reads)] == []
+    assert [sql for sql in queries if not same_query(sql, f"/**/ {sql}", SHOP.run(sql).reads)] == []
