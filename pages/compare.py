@@ -3,10 +3,10 @@
 import streamlit as st
 
 from bakeoff.evals.analysis.comparing import Pairing, Side, differing_settings
-from bakeoff.evals.records.cell import CellKey, same_cell
+from bakeoff.evals.records.cell import CellKey
 from bakeoff.evals.records.trial import SEPARATOR
 from bakeoff.evals.reporting import losses, trial_page
-from bakeoff.evals.reporting.comparison import Comparison, cell_rows
+from bakeoff.evals.reporting.comparison import Comparison, cell_rows, usual_pair
 from bakeoff.evals.reporting.losses import change_rows, most_changed
 from bakeoff.evals.reporting.names import Names, names_in
 from bakeoff.evals.reporting.page_words import for_page
@@ -48,10 +48,13 @@ def _compare(workspace: Workspace, first: str | None) -> None:
     names = names_in(*(shot.results for shot in shots.values()))
     # Across two experiments, B follows A's cell until another is chosen.
     apart = shots["A"].results.experiment.id != shots["B"].results.experiment.id
+    of_a, of_b = (shot.decided(best_first) for shot in shots.values())
+    top_two = [each.cell for each in shots["A"].results.cells if each.cell in of_a[:2]]
     with columns["A"]:
-        a = _choose_cell(shots["A"], "A", names, resets="b_cell" if apart else "")
+        usual = usual_pair(of_a, of_b)[0] if apart else top_two[0]
+        a = _choose_cell(shots["A"], "A", names, usual, resets="b_cell" if apart else "")
     with columns["B"]:
-        b = _choose_cell(shots["B"], "B", names, like=a.cell if apart else None)
+        b = _choose_cell(shots["B"], "B", names, usual_pair([a.cell], of_b)[1] if apart else top_two[-1])
     scores = {name: name for name in a.results.score_names if name in b.results.score_names}
     if not scores:
         say("These two have no score in common yet. Choose others, or wait for their trials.", "info")
@@ -111,14 +114,9 @@ def _choose_experiment(workspace: Workspace, letter: str, first: str | None) -> 
     return snapshot(workspace, workspace.experiment(id))
 
 
-def _choose_cell(
-    shot: Snapshot, letter: str, names: Names, like: CellKey | None = None, resets: str = ""
-) -> Side:
+def _choose_cell(shot: Snapshot, letter: str, names: Names, usual: CellKey, resets: str = "") -> Side:
     cells = [summary.cell for summary in shot.results.cells]
-    same = like and same_cell(like, cells)
-    top_two = [cells.index(cell) for cell in shot.decided(best_first)[:2]]
-    usual = min(top_two, default=0) if letter == "A" else max(top_two, default=0)
-    first = str(cells.index(same) if same else usual)
+    first = str(cells.index(usual))
     options = {str(place): cell for place, cell in enumerate(cells)}
     cell = linked.one_of(f"Cell {letter}", f"{letter.lower()}_cell", options, first, names, resets)
     return Side(shot.results, cell)

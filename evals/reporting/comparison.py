@@ -191,7 +191,7 @@ def compare(
     # The cells are chosen on all the questions, so that a slice never changes who is compared.
     of_a, of_b = _cells_called(first, score, a), _cells_called(second, score, b)
     if first is not second:
-        pairs = _shared(of_a, of_b) or [(of_a[0], of_b[0])]
+        pairs = [usual_pair(of_a, of_b)]
     elif not (pairs := [(ours, theirs) for ours in of_a for theirs in of_b if ours != theirs]):
         raise InputError("That is one cell. Name two with --a and --b, or a second experiment.")
     sides = [Side(first, pairs[0][0]), Side(second, pairs[0][1])]
@@ -204,6 +204,11 @@ def compare(
     if not found.pairing.difference:
         raise InputError(f"They share no question with a score for {score}, so they cannot be compared.")
     return found
+
+
+def usual_pair(ours: list[CellKey], theirs: list[CellKey]) -> tuple[CellKey, CellKey]:
+    """Of two experiments' cells, best first: the best that both have, or else the best of each."""
+    return next(iter(_shared(ours, theirs)), (ours[0], theirs[0]))
 
 
 def _shared(ours: list[CellKey], theirs: list[CellKey]) -> list[tuple[CellKey, CellKey]]:

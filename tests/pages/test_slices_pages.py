@@ -51,3 +51,17 @@ def test_compare_gives_no_verdict_on_a_cell_against_itself(grid, open_page):
     assert "A and B are the same cell" in alone
     assert "B minus A is" not in alone
     assert "B minus A is" in text_of(open_page("compare", a=first, b=second))
+
+
+def test_compare_opens_two_experiments_on_the_cells_that_the_terminal_takes(grid, open_page, bakeoff):
+    runs = {"a": {"poor": 20, "good": 50}, "b": {"top": 55, "worst": 10}, "c": {"other": 55, "poor": 30}}
+    ids = {
+        name: finished(grid, {model: Row(share(n, 60)) for model, n in rows.items()}, name).experiment.id
+        for name, rows in runs.items()
+    }
+    for second, models in (("b", ("good", "top")), ("c", ("poor", "poor"))):
+        app = open_page("compare", a=ids["a"], b=ids[second])
+        chosen = [box.value[0] for box in app.selectbox if box.label.startswith("Cell")]
+        assert chosen == [f"openai:{model}" for model in models]
+        printed = bakeoff("compare", "a", second).stdout
+        assert all(f"chain on {model}" in printed for model in models)
