@@ -1,51 +1,55 @@
 """Whether two queries ask the same thing. Two queries that find nothing can be told apart only by this.
 
-Every part of a query counts, but for the differences that are known here to be harmless.
+Every part of a query counts, but for the differences that are known here to be harmless. The parser's own
+simplifier is not used: it drops `+ 0`, which converts text in SQLite, and takes minutes on a long list.
 """
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from decimal import Decimal
 
 from sqlglot import exp, parse
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
-from sqlglot.optimizer.simplify import simplify
 
-# Simplifying a condition takes time that grows faster than its length.
+# Nothing can stop the comparison once it has begun.
 MAX_CHARACTERS = 4000
 
 
 def same_query(ours: str, reference: str, reads: Collection[tuple[str, str]]) -> bool:
-    """True only if it is sure. Ours may select more columns. `reads` has each table and column that is read."""
+    """True only if it is sure. `reads` has each table and column that either reads."""
     if ours.strip("; \r\n") == reference.strip("; \r\n"):
         return True
     if max(len(ours), len(reference)) > MAX_CHARACTERS:
         return False
     try:
-        (columns, rest), (wanted, expected) = _standard(ours, reads), _standard(reference, reads)
+        (given, rest), (wanted, expected) = _standard(ours, reads), _standard(reference, reads)
     except Exception:
-        # The simplifier computes with the query's constants, and its errors are not all its own kind.
+        # SQLite runs queries that this parser fails on, and one of them must not stop a run.
         return False
-    return rest == expected and columns >= wanted
+    # A stored column may be added, but another computed one is a second guess.
+    extra = [column for form, column in given.items() if form not in wanted]
+    return (
+        rest == expected
+        and given.keys() >= wanted.keys()
+        and all(isinstance(each, exp.Column) for each in extra)
+    )
 
 
-def _standard(sql: str, reads: Collection[tuple[str, str]]) -> tuple[set[str], str]:
-    """The columns that the query selects, and the rest of it, each written one way."""
+def _standard(sql: str, reads: Collection[tuple[str, str]]) -> tuple[dict[Hashable, exp.Expr], Hashable]:
+    """The columns that the query selects, by their form, and the form of the rest."""
     query = _resolved(sql, reads)
-    # From the inside out, since a condition is sorted by its text.
-    for select in reversed(list(query.find_all(exp.Select))):
+    for select in list(query.find_all(exp.Select)):
         _sort_joins(select)
-        for clause in filter(None, map(select.args.get, ("where", "having"))):
-            clause.set("this", _sorted(clause.this))
-    columns = set()
-    if _keeps_first_row(query):
-        for name in ("order", "limit"):
-            query.set(name, None)
+    columns = []
+    if not _picks_rows(query):
+        query.set("order", None)
+        query.set("limit", None)
         if isinstance(query, exp.Select):
-            columns = {_value(each).sql(comments=False) for each in query.expressions}
+            columns = [_untidied(each) for each in query.expressions]
             query.set("expressions", [])
             query.set("distinct", None)
-    return columns, query.sql(comments=False)
+    return {_form(each): each for each in columns}, _form(query)
 
 
 def _resolved(sql: str, reads: Collection[tuple[str, str]]) -> exp.Expr:
@@ -55,6 +59,16 @@ def _resolved(sql: str, reads: Collection[tuple[str, str]]) -> exp.Expr:
     }
     # A comment after the semicolon counts as a second statement.
     statement = next(filter(None, parse(sql, "sqlite")))
+    # To SQLite, a word in double quotes that names nothing is text.
+    known = {column.lower() for _, column in reads}
+    known |= {
+        each.name.lower()
+        for each in statement.find_all(exp.Identifier)
+        if not isinstance(each.parent, exp.Column)
+    }
+    for column in list(statement.find_all(exp.Column)):
+        if not column.table and column.this.args.get("quoted") and column.name.lower() not in known:
+            column.replace(exp.Literal.string(column.name))
     query = qualify(statement, "sqlite", schema=schema, validate_qualify_columns=False)
     # A table that is joined to itself needs two names.
     uses = Counter[str]()
@@ -68,9 +82,9 @@ def _resolved(sql: str, reads: Collection[tuple[str, str]]) -> exp.Expr:
                 column.set("table", exp.to_identifier(name))
     for table in query.find_all(exp.Table):
         table.set("alias", None)
-    # ASC means the same as no word.
-    for key in query.find_all(exp.Ordered):
-        key.set("desc", key.args.get("desc") or None)
+    for join in query.find_all(exp.Join):
+        if join.kind in ("INNER", "OUTER"):
+            join.set("kind", None)
     return query
 
 
@@ -85,33 +99,63 @@ def _sort_joins(select: exp.Select) -> None:
     select.set("joins", [exp.Join(this=table) for table in others])
 
 
-def _sorted(condition: exp.Expr) -> exp.Expr:
-    simple = simplify(condition.copy().transform(_plainer), dialect="sqlite").unnest()
-    return exp.and_(*sorted(simple.flatten(), key=str)) if isinstance(simple, exp.And) else simple
+def _picks_rows(query: exp.Expr) -> bool:
+    """Whether its last LIMIT chooses among the rows, and does more than shorten the result."""
+    if not (limit := query.args.get("limit")):
+        return False
+    some = limit.expression.is_int and limit.expression.to_py() != 0
+    return not some or bool(query.args.get("order") or query.args.get("offset"))
 
 
-def _keeps_first_row(query: exp.Expr) -> bool:
-    """If so, its last ORDER BY and LIMIT cannot be why it found nothing."""
-    limit = query.args.get("limit")
-    if not limit:
-        return True
-    return not query.args.get("offset") and limit.expression.is_int and limit.expression.to_py() != 0
+def _untidied(column: exp.Expr) -> exp.Expr:
+    """What is selected, without its name, its rounding or a number in place of NULL."""
+    filled = isinstance(column, exp.Coalesce) and all(each.is_number for each in column.expressions)
+    return (
+        _untidied(column.this) if filled or isinstance(column, exp.Alias | exp.Paren | exp.Round) else column
+    )
 
 
-def _value(column: exp.Expr) -> exp.Expr:
-    """What is selected, without its name, its rounding or a constant in place of NULL."""
-    tidied = isinstance(column, exp.Coalesce) and all(each.is_number for each in column.expressions)
-    if tidied or isinstance(column, exp.Alias | exp.Paren | exp.Round):
-        return _value(column.this)
-    if isinstance(column, exp.Count) and isinstance(column.this, exp.Star | exp.Literal | exp.Column):
-        return exp.Count(this=exp.Star())
-    return column
+def _form(node: object) -> Hashable:
+    """Equal for two parse trees that differ only in brackets, or in an order that does not matter."""
+    match node:
+        case list():
+            return tuple(map(_form, node))
+        case exp.Paren():
+            return _form(node.this)
+        case exp.And() | exp.Between():
+            return _joined("and", _parts(node, exp.And))
+        case exp.Or() | exp.In(args={"expressions": [_, *_]}):
+            return _joined("or", _parts(node, exp.Or))
+        case exp.EQ() | exp.NEQ() | exp.Add() | exp.Mul():
+            return node.key, frozenset(map(_form, (node.left, node.right)))
+        case exp.LT() | exp.LTE():
+            return node.key, _form(node.left), _form(node.right)
+        case exp.GT() | exp.GTE():
+            return node.key.replace("g", "l"), _form(node.right), _form(node.left)
+        case exp.Count(this=exp.Star() | exp.Literal()):
+            return ("count",)
+        # Only beside a comparison: 7 / 2.0 is not 7 / 2.
+        case exp.Literal(is_number=True, parent=exp.Predicate()):
+            return Decimal(node.name)
+        case exp.Identifier():
+            return node.name
+        case exp.Expr():
+            return node.key, frozenset((name, _form(value)) for name, value in node.args.items() if value)
+    return repr(node)
 
 
-def _plainer(node: exp.Expr) -> exp.Expr:
-    if isinstance(node, exp.In) and node.expressions:
-        return exp.paren(exp.or_(*(node.this.eq(each) for each in node.expressions)))
-    # Only beside a comparison: 7 / 2.0 is not 7 / 2.
-    if isinstance(node, exp.Literal) and node.is_number and isinstance(node.parent, exp.Predicate):
-        return exp.Literal.number(node.name.removesuffix(".0"))
-    return node
+def _parts(node: exp.Expr, joiner: type[exp.Connector]) -> list[exp.Expr]:
+    """The conditions that AND or OR joins here, counting those that BETWEEN and IN stand for."""
+    node = node.unnest()
+    if isinstance(node, joiner):
+        return _parts(node.left, joiner) + _parts(node.right, joiner)
+    if joiner is exp.And and isinstance(node, exp.Between):
+        return [node.this >= node.args["low"], node.this <= node.args["high"]]
+    if joiner is exp.Or and isinstance(node, exp.In) and node.expressions:
+        return [node.this.eq(each) for each in node.expressions]
+    return [node]
+
+
+def _joined(word: str, parts: list[exp.Expr]) -> Hashable:
+    forms = frozenset(map(_form, parts))
+    return (word, forms) if len(forms) > 1 else next(iter(forms))

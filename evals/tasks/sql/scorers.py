@@ -124,8 +124,7 @@ def _asks_the_same(case: Case, trial: Trial, found: _Comparison, expected: Expec
     # The parser is slow to import, and few references find nothing.
     from bakeoff.evals.tasks.sql.equivalence import same_query
 
-    same_columns = set(expected.reads) <= set(found.reads)
-    return same_columns and same_query(final_query(trial), case.details["sql"], found.reads)
+    return same_query(final_query(trial), case.details["sql"], {*found.reads, *expected.reads})
 
 
 def final_query(trial: Trial) -> str:

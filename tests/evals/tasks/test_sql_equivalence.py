@@ -20,6 +20,7 @@ TOTALS = (
 RANKED = "SELECT name FROM (SELECT name, rank() OVER (ORDER BY {}) r FROM products) WHERE r = 999"
 ORDERS = "SELECT id FROM orders"
 ITEMS = "SELECT order_id FROM order_items"
+UNSET = "SELECT {} FROM orders WHERE status IS NULL"
 GROUPS = "SELECT order_id FROM order_items GROUP BY "
 
 
@@ -33,9 +34,16 @@ def alike(*queries):
     [
         ("price BETWEEN 1000 AND 2000", "price <= 2000 AND price >= 1000.0"),
         ("name IN ('a', 'b')", "(name = 'b' OR name = 'a')"),
-        ("id < 0", "id < 0 ORDER BY price LIMIT 5"),
+        ("id < 0 ORDER BY price", "id < 0 LIMIT 5"),
+        ('name = "Boat"', "name = 'Boat'"),
+        (
+            OUTER + "o.id IS NULL",
+            OUTER.replace("LEFT", "LEFT OUTER").replace("o.customer_id = c.id", "c.id = o.customer_id")
+            + "o.id IS NULL",
+        ),
+        (GROUPS + "1 HAVING count(*) > 99", GROUPS + "order_id HAVING count(1) > 99.00"),
         (FIRST.format("price LIMIT 1"), FIRST.format("products.price ASC limit 1")),
-        ("name != 'a'", "name NOT IN ('a')"),
+        ("name != 'a'", "'a' <> name"),
         ("stock > price * 1000", "price * 1000 < stock"),
         ("name = 'a'", "SELECT P.Name FROM Products AS P WHERE P.NAME == 'a' ORDER BY 1; -- none"),
         (
@@ -85,6 +93,18 @@ def test_the_same_query_written_another_way_is_alike(queries):
         ("SELECT min(id) - 1 FROM customers", "SELECT count(id) - count(DISTINCT id) FROM customers"),
         ("SELECT price FROM products WHERE id < 0 ORDER BY name", "id < 0"),
         ("price > 1e999999 * 10", "price > 9000"),
+        ("id < 0 ORDER BY price LIMIT 1", "id < 0 ORDER BY price DESC LIMIT 1"),
+        ('name = "Boat"', 'name = "boat"'),
+        ("name + 0 = 2023", "name = 2023"),
+        ("name = 'INNER'", "name = 'OUTER'"),
+        ("(id - 1) * 2 < 0", "id - 1 * 2 < 0"),
+        ("name NOT IN ('a', 'b')", "name IN ('a', 'b')"),
+        ("name NOT LIKE 'a'", "name LIKE 'a'"),
+        ("id NOT BETWEEN 0 AND 999", "id BETWEEN 0 AND 999"),
+        (f"id NOT IN {tuple(range(600))}", "id < 0"),
+        ("id < 0", "SELECT * FROM products WHERE id < 0"),
+        (UNSET.format("count(status)"), UNSET.format("count(*)")),
+        (UNSET.format("avg(id), min(id)"), UNSET.format("avg(id)")),
         ("id < 0", "id < 0 LIMIT 0"),
         ("id < 0", "id < 0 LIMIT 1 - 1"),
         ("id < 0 LIMIT 1", "id < 0 LIMIT 1 OFFSET 999"),
