@@ -4,41 +4,50 @@ Every part of a query counts, but for the differences that are known here to be 
 simplifier is not used: it drops `+ 0`, which converts text in SQLite, and takes minutes on a long list.
 """
 
+import re
 from collections import Counter
-from collections.abc import Collection, Hashable
-from decimal import Decimal
+from collections.abc import Hashable
 
 from sqlglot import exp, parse
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 
+from bakeoff.agents.tools.sql.database import ReadOnlyDatabase, masked, quoted
+
 # Nothing can stop the comparison once it has begun.
 MAX_CHARACTERS = 4000
 
 
-def same_query(ours: str, reference: str, reads: Collection[tuple[str, str]]) -> bool:
-    """True only if it is sure. `reads` has each table and column that either reads."""
+def same_query(ours: str, reference: str, database: ReadOnlyDatabase, extra_columns: int) -> bool:
+    """True only if it is sure."""
     if ours.strip("; \r\n") == reference.strip("; \r\n"):
         return True
-    if max(len(ours), len(reference)) > MAX_CHARACTERS:
+    if max(len(ours), len(reference)) > MAX_CHARACTERS or _cast_types(ours) != _cast_types(reference):
         return False
     try:
-        (given, rest), (wanted, expected) = _standard(ours, reads), _standard(reference, reads)
+        (given, rest), (wanted, expected) = _standard(ours, database), _standard(reference, database)
     except Exception:
         # SQLite runs queries that this parser fails on, and one of them must not stop a run.
         return False
-    # A stored column may be added, but another computed one is a second guess.
-    extra = [column for form, column in given.items() if form not in wanted]
+    ours_count, wanted_count = (Counter(map(_form, columns)) for columns in (given, wanted))
     return (
         rest == expected
-        and given.keys() >= wanted.keys()
-        and all(isinstance(each, exp.Column) for each in extra)
+        and ours_count >= wanted_count
+        and len(given) <= len(wanted) + extra_columns
+        # A stored column may be added, but another computed one is a second guess.
+        and all(isinstance(each, exp.Column) or _form(each) in wanted_count for each in given)
     )
 
 
-def _standard(sql: str, reads: Collection[tuple[str, str]]) -> tuple[dict[Hashable, exp.Expr], Hashable]:
-    """The columns that the query selects, by their form, and the form of the rest."""
-    query = _resolved(sql, reads)
+def _cast_types(sql: str) -> list[str]:
+    """As spelled, since the parser takes STRING for TEXT, and SQLite takes it for a number."""
+    return sorted(re.findall(r"\bAS\s+(\w+)\s*[()]", masked(sql).upper()))
+
+
+def _standard(sql: str, database: ReadOnlyDatabase) -> tuple[list[exp.Expr], Hashable]:
+    """The columns that the query selects, and the form of the rest."""
+    query = _resolved(sql, database)
+    _drop_aliases(query)
     for select in list(query.find_all(exp.Select)):
         _sort_joins(select)
     columns = []
@@ -49,27 +58,37 @@ def _standard(sql: str, reads: Collection[tuple[str, str]]) -> tuple[dict[Hashab
             columns = [_untidied(each) for each in query.expressions]
             query.set("expressions", [])
             query.set("distinct", None)
-    return {_form(each): each for each in columns}, _form(query)
+    return columns, _form(query)
 
 
-def _resolved(sql: str, reads: Collection[tuple[str, str]]) -> exp.Expr:
-    """The query with each column named by its table, whatever alias was used."""
-    schema: dict[str, object] = {
-        table: {column: "unknown" for of, column in reads if of == table} for table, _ in reads
-    }
+def _resolved(sql: str, database: ReadOnlyDatabase) -> exp.Expr:
+    """The query with each column's table named, and with *, USING and NATURAL spelled out."""
     # A comment after the semicolon counts as a second statement.
     statement = next(filter(None, parse(sql, "sqlite")))
-    # To SQLite, a word in double quotes that names nothing is text.
-    known = {column.lower() for _, column in reads}
-    known |= {
-        each.name.lower()
-        for each in statement.find_all(exp.Identifier)
-        if not isinstance(each.parent, exp.Column)
+    named = {table.name.lower() for table in statement.find_all(exp.Table)}
+    columns = {
+        table: database.run(f"SELECT * FROM {quoted(table)} LIMIT 0").columns
+        for table in database.definitions()
+        if table.lower() in named
     }
+    # To SQLite, a word in double quotes that names no column is text.
+    names = [name for each in columns.values() for name in each]
+    names += [each.alias for each in statement.find_all(exp.Alias)]
+    names += [name.name for each in statement.find_all(exp.TableAlias) for name in each.columns]
+    known = set(map(str.lower, names))
     for column in list(statement.find_all(exp.Column)):
         if not column.table and column.this.args.get("quoted") and column.name.lower() not in known:
             column.replace(exp.Literal.string(column.name))
+    schema: dict[str, object] = {table: dict.fromkeys(each, "unknown") for table, each in columns.items()}
     query = qualify(statement, "sqlite", schema=schema, validate_qualify_columns=False)
+    for join in query.find_all(exp.Join):
+        if join.kind in ("INNER", "OUTER"):
+            join.set("kind", None)
+    return query
+
+
+def _drop_aliases(query: exp.Expr) -> None:
+    """Name each column by the table or CTE that it is from, whatever alias was used."""
     # A table that is joined to itself needs two names.
     uses = Counter[str]()
     names = {}
@@ -77,15 +96,12 @@ def _resolved(sql: str, reads: Collection[tuple[str, str]]) -> exp.Expr:
         uses[table.name] += 1
         names[id(table)] = f"{table.name} {uses[table.name]}"
     for scope in traverse_scope(query):
+        sources = {alias: names.get(id(node)) for alias, node in scope.references}
         for column in scope.columns:
-            if name := names.get(id(scope.sources.get(column.table))):
+            if name := sources.get(column.table):
                 column.set("table", exp.to_identifier(name))
     for table in query.find_all(exp.Table):
         table.set("alias", None)
-    for join in query.find_all(exp.Join):
-        if join.kind in ("INNER", "OUTER"):
-            join.set("kind", None)
-    return query
 
 
 def _sort_joins(select: exp.Select) -> None:
@@ -134,9 +150,6 @@ def _form(node: object) -> Hashable:
             return node.key.replace("g", "l"), _form(node.right), _form(node.left)
         case exp.Count(this=exp.Star() | exp.Literal()):
             return ("count",)
-        # Only beside a comparison: 7 / 2.0 is not 7 / 2.
-        case exp.Literal(is_number=True, parent=exp.Predicate()):
-            return Decimal(node.name)
         case exp.Identifier():
             return node.name
         case exp.Expr():

@@ -4,7 +4,7 @@ import math
 import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
@@ -24,8 +24,6 @@ class Expected:
     rows: Rows
     # Each row's place. Rows that share one may come in any order.
     ranks: Sequence[int]
-    # The tables' columns that the query read.
-    reads: Collection[tuple[str, str]] = ()
     # A LIMIT or OFFSET cuts through rows that tie, so other rows would be as right.
     arbitrary: bool = False
     # Then, all the rows that it could have given, with their places. None if they could not be listed.
@@ -47,7 +45,7 @@ def expect(
     size = len(result.rows)
     clause = re.search(r"\border\s+by\b.*?(?=\blimit\b|;|\Z)", outer, re.IGNORECASE | re.DOTALL)
     if not clause:
-        return Expected(result.rows, range(size) if ordered else [0] * size, result.reads)
+        return Expected(result.rows, range(size) if ordered else [0] * size)
 
     def ranked(limit: str) -> tuple[Rows, list[int], bool]:
         up, down = (
@@ -67,9 +65,7 @@ def expect(
             if given and not (unfinished and given[-1] == places[-1]):
                 first, end = bisect_left(places, given[0]), bisect_right(places, given[-1])
                 ranks, choices = given, Expected(rows[first:end], places[first:end])
-    return Expected(
-        result.rows, ranks, result.reads, arbitrary=cut, choices=choices, any_order=ordered is False
-    )
+    return Expected(result.rows, ranks, arbitrary=cut, choices=choices, any_order=ordered is False)
 
 
 def _ranks(rising: Rows, falling: Rows) -> tuple[list[int], bool]:

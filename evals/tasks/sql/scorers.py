@@ -73,11 +73,7 @@ class SameRows(_OfQuery, Answer):
         problem = found.problem or difference(expected, found.rows, self.suite.details["extra_columns"])
         if problem and expected.arbitrary and not expected.choices and len(found.rows) == len(expected.rows):
             return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
-        if (
-            not problem
-            and expected.empty
-            and not await to_thread(_asks_the_same, case, trial, found, expected)
-        ):
+        if not problem and expected.empty and not await to_thread(_asks_the_same, self.suite, case, trial):
             why = "Both queries find nothing, and this one may not ask what the reference asks."
             return self.scored(None if found.reads else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
@@ -120,11 +116,12 @@ def _compare(suite: Suite, case: Case, trial: Trial, stop: Event) -> _Comparison
         return replace(found, broken=f"The reference query failed. {error}")
 
 
-def _asks_the_same(case: Case, trial: Trial, found: _Comparison, expected: Expected) -> bool:
+def _asks_the_same(suite: Suite, case: Case, trial: Trial) -> bool:
     # The parser is slow to import, and few references find nothing.
     from bakeoff.evals.tasks.sql.equivalence import same_query
 
-    return same_query(final_query(trial), case.details["sql"], {*found.reads, *expected.reads})
+    extra_columns = suite.details["extra_columns"]
+    return same_query(final_query(trial), case.details["sql"], open_database(suite), extra_columns)
 
 
 def final_query(trial: Trial) -> str:

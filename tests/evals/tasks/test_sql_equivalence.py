@@ -21,18 +21,25 @@ RANKED = "SELECT name FROM (SELECT name, rank() OVER (ORDER BY {}) r FROM produc
 ORDERS = "SELECT id FROM orders"
 ITEMS = "SELECT order_id FROM order_items"
 UNSET = "SELECT {} FROM orders WHERE status IS NULL"
+PAIR = (
+    "WITH few AS (SELECT id, stock FROM products), many AS (SELECT id, stock * 2 stock FROM products) "
+    "SELECT {0}.id FROM {2} {0} JOIN {3} {1} ON {0}.id = {1}.id WHERE {0}.stock > {1}.stock"
+)
+BOAT = 'WITH boat AS (SELECT name FROM products WHERE name = "{}") SELECT name FROM boat'
 GROUPS = "SELECT order_id FROM order_items GROUP BY "
 
 
-def alike(*queries):
+def alike(*queries, extra_columns=9):
     ours, theirs = (sql if sql.startswith(("SELECT", "WITH")) else PRODUCTS + sql for sql in queries)
-    return same_query(ours, theirs, SHOP.run(ours).reads + SHOP.run(theirs).reads)
+    # Both must be queries that SQLite accepts.
+    SHOP.run(ours), SHOP.run(theirs)
+    return same_query(ours, theirs, SHOP, extra_columns)
 
 
 @pytest.mark.parametrize(
     "queries",
     [
-        ("price BETWEEN 1000 AND 2000", "price <= 2000 AND price >= 1000.0"),
+        ("price BETWEEN 1000 AND 2000", "price <= 2000 AND price >= 1000"),
         ("name IN ('a', 'b')", "(name = 'b' OR name = 'a')"),
         ("id < 0 ORDER BY price", "id < 0 LIMIT 5"),
         ('name = "Boat"', "name = 'Boat'"),
@@ -41,9 +48,11 @@ def alike(*queries):
             OUTER.replace("LEFT", "LEFT OUTER").replace("o.customer_id = c.id", "c.id = o.customer_id")
             + "o.id IS NULL",
         ),
-        (GROUPS + "1 HAVING count(*) > 99", GROUPS + "order_id HAVING count(1) > 99.00"),
+        (GROUPS + "1 HAVING count(*) > 99", GROUPS + "order_id HAVING count(1) > 99"),
         (FIRST.format("price LIMIT 1"), FIRST.format("products.price ASC limit 1")),
         ("name != 'a'", "'a' <> name"),
+        (PAIR.format("a", "b", "few", "many"), PAIR.format("x", "y", "few", "many")),
+        ("CAST(id AS TEXT) = 'a'", "cast( id as text )='a'"),
         ("stock > price * 1000", "price * 1000 < stock"),
         ("name = 'a'", "SELECT P.Name FROM Products AS P WHERE P.NAME == 'a' ORDER BY 1; -- none"),
         (
@@ -97,6 +106,16 @@ def test_the_same_query_written_another_way_is_alike(queries):
         ('name = "Boat"', 'name = "boat"'),
         ("name + 0 = 2023", "name = 2023"),
         ("name = 'INNER'", "name = 'OUTER'"),
+        (PAIR.format("a", "b", "few", "many"), PAIR.format("a", "b", "many", "few")),
+        (BOAT.format("Boat"), BOAT.format("boat")),
+        ("name = 2023", "name = 2023.0"),
+        ("CAST(name AS STRING) = 'a'", "CAST(name AS TEXT) = 'a'"),
+        # A natural join also compares the columns that neither query names.
+        (
+            "SELECT stock FROM products NATURAL JOIN customers WHERE stock < 0",
+            "SELECT stock FROM products p JOIN customers c ON p.id = c.id WHERE stock < 0",
+        ),
+        (UNSET.format("id"), UNSET.format("id, round(id)")),
         ("(id - 1) * 2 < 0", "id - 1 * 2 < 0"),
         ("name NOT IN ('a', 'b')", "name IN ('a', 'b')"),
         ("name NOT LIKE 'a'", "name LIKE 'a'"),
@@ -118,6 +137,11 @@ def test_another_query_is_not(queries):
     assert not alike(*queries)
 
 
+def test_extra_columns_are_limited_as_they_are_with_rows():
+    queries = UNSET.format("id, status"), UNSET.format("id")
+    assert [alike(*queries, extra_columns=allowed) for allowed in (0, 1)] == [False, True]
+
+
 def test_each_of_the_shops_queries_is_like_itself_in_other_spacing():
     queries = [case.details["sql"] for case in load_suite("shop").cases]
-    assert [sql for sql in queries if not same_query(sql, f"/**/ {sql}", SHOP.run(sql).reads)] == []
+    assert [sql for sql in queries if not same_query(sql, f"/**/ {sql}", SHOP, 0)] == []
