@@ -1,7 +1,6 @@
 """Score a trial by running its final query beside the reference."""
 
 from asyncio import to_thread
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Event
@@ -28,7 +27,7 @@ class _Comparison:
     # Why the agent's query gave no rows, or the reference's.
     problem: str
     rows: Rows
-    reads: Collection[tuple[str, str]] = ()
+    read_a_column: bool = False
     broken: str = ""
     expected: Expected | None = None
 
@@ -75,7 +74,7 @@ class SameRows(_OfQuery, Answer):
             return self.scored(None, f"The reference's LIMIT cuts a tie, so this may be right too. {problem}")
         if not problem and expected.empty and not await to_thread(_asks_the_same, self.suite, case, trial):
             why = "Both queries find nothing, and this one may not ask what the reference asks."
-            return self.scored(None if found.reads else False, why)
+            return self.scored(None if found.read_a_column else False, why)
         return self.scored(not problem, problem or "Its query gives the reference's rows.")
 
 
@@ -105,7 +104,7 @@ def _compare(suite: Suite, case: Case, trial: Trial, stop: Event) -> _Comparison
     database = replace(database, seconds=database.seconds * SCORING_PATIENCE)
     try:
         result = database.run(final_query(trial), stop=stop)
-        found = _Comparison("", result.rows, result.reads)
+        found = _Comparison("", result.rows, bool(result.reads))
     except QueryFailed as error:
         found = _Comparison(f"It has no working final query. {error}", [])
     try:
