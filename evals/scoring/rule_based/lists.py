@@ -1,7 +1,10 @@
 """Tell a reply that only lists candidates, of which one is bound to be right."""
 
 import re
+from collections.abc import Collection
 from itertools import takewhile
+
+from bakeoff.evals.scoring.rule_based.normalising import tokenise, vocabulary
 
 OFFERS_EVERYTHING = "The reply is a long list of candidates, and settles on none."
 
@@ -17,6 +20,12 @@ _STATEMENT_END = re.compile(r"(?<=\w\w)[.!]\s+|[|\n]")
 _GUESS = re.compile(
     r"(?P<verdict>(?i:true|false))|(?P<name>[A-Z]\w*(?: [A-Z]\w*)*)|(?P<number>\W?\d[\d,.]*%?)|(?P<word>[a-z]+)"
 )
+_REMARKS = vocabulary(
+    """sure yes yeah okay well hello easy simple right correct true exactly indeed obviously clearly certainly
+    definitely absolutely surely probably naturally done thanks cheers enjoy answer final result response source"""
+)
+# A full stop that may be inside a name: Sen. Warren, Warner Bros. Pictures.
+_ABBREVIATION = re.compile(r"(?:^\w{1,3}|\b(?:Capt|Prof|Pres|Bros|Corp|Inc|Ltd|Co|Jr|Sr|St|Mt|Dr))[.!] ")
 
 
 def items_in(text: str) -> int:
@@ -33,6 +42,16 @@ def repeats_with_others(text: str) -> bool:
     # Two words, or two bare names, may be an answer and a remark on it.
     least = 3 if kind == "word" or (kind == "name" and before + after < 2) else 2
     return bool(kind) and not others and len(parts) >= least
+
+
+def names_a_rival(text: str, known: Collection[str]) -> bool:
+    """Whether the text is two bare names, as in "Lyon. Paris.", and one is no remark and has a word not `known`."""
+    parts = [name for part in _STATEMENT_END.split(text) if (name := part.strip(" .!-*"))]
+    kinds = [guess and guess.lastgroup for guess in map(_GUESS.fullmatch, parts)]
+    if kinds != ["name", "name"] or _ABBREVIATION.search(text) or re.search(r"\bNot ", text):
+        return False
+    new = [[token for token in tokenise(part) if token.content and token.key not in known] for part in parts]
+    return any(token.word not in _REMARKS for tokens in new for token in tokens)
 
 
 def _shared(parts: list[list[str]]) -> int:

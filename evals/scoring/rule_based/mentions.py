@@ -15,7 +15,7 @@ _TITLES = vocabulary(
 )
 _KINDS = vocabulary("mount mountain river lake county city island company corporation inc ltd junior")
 _QUALIFIERS = vocabulary("north south east west new upper lower")  # West Virginia is not Virginia
-_POLAR = {"yes": True, "true": True, "no": False, "false": False}
+POLAR = {"yes": True, "true": True, "no": False, "false": False}
 _PERSON = vocabulary("who whom whose person man woman author actor actress player singer scientist architect")
 
 # Korean writes its particles, honorifics and copula as part of the word before them.
@@ -61,10 +61,10 @@ def is_name(reference: Tokens) -> bool:
 def find(asked: Question, reference: Tokens, said: Tokens) -> Iterator[range]:
     """Yield the stretches of the answer that mention the reference."""
     terms = [token for token in reference if token.content] or list(reference)
-    if len(reference) == 1 and terms[0].word in _POLAR:
+    if len(reference) == 1 and terms[0].word in POLAR:
         opening = _yes_or_no(said)
-        if len({_POLAR[said[i].word] for i in opening}) == 1:
-            yield from (range(i, i + 1) for i in opening if _POLAR[said[i].word] == _POLAR[terms[0].word])
+        if len({POLAR[said[i].word] for i in opening}) == 1:
+            yield from (range(i, i + 1) for i in opening if POLAR[said[i].word] == POLAR[terms[0].word])
         if opening or terms[0].word in ("yes", "no"):
             return
     yield from (span for span in _spelled_out(terms, said) if not _altered(asked, reference, said, span))
@@ -83,7 +83,7 @@ def find(asked: Question, reference: Tokens, said: Tokens) -> Iterator[range]:
 
 def _yes_or_no(said: Tokens) -> list[int]:
     """Where a reply opens with either, and any later sentence does. Elsewhere, or before a noun, "no" is a word."""
-    polar = [i for i, token in enumerate(said) if token.word in _POLAR]
+    polar = [i for i, token in enumerate(said) if token.word in POLAR]
     alone = [i for i in polar if not (joined(said, i + 1) and said[i + 1].content)]
     places = [i for i in alone if i < 4 or (i < 12 and not joined(said, i))]
     opening = [i for i in places if not any("." in token.gap for token in said[places[0] + 1 : i + 1])]
