@@ -69,10 +69,8 @@ class ChatModel(BaseChatModel):
             found["temperature"] = "takes no temperature, so it used its own."
         if cap_was_chosen and (cap := sent.get(cap_name(sent), 0)) and cap < self.settings.max_tokens:
             found["output cap"] = f"refused an output cap of {self.settings.max_tokens}, so it had {cap}."
-        named = _family(ModelRef.stored(self.label).name)
-        others = [name for name in sent.get("answered_by", ()) if _family(name) != named]
-        if others and not self.connection.named_by_user:
-            found["model"] = f"was answered by {', '.join(others)}, which is not the model that was named."
+        if substitution := self._substitution():
+            found["model"] = substitution
         asked = set(self.settings.reasoning.values())
         if asked & {"off", "none"}:
             if self.has_thought:
@@ -82,6 +80,26 @@ class ChatModel(BaseChatModel):
         elif asked and self.answered:
             found["thinking"] = "showed no thinking in any reply, so its server may ignore that setting."
         return found
+
+    def _substitution(self) -> str:
+        """What to say if a model answered that is neither the one named nor the one that its alias stands for."""
+        spec, alias_of = ModelRef.stored(self.label), self.settings.answered_by
+        if alias_of == "any" or (self.connection.named_by_user and not alias_of):
+            return ""
+        expected = _family(spec.name), _family(alias_of)
+        others = [
+            name for name in self.connection.sent.get("answered_by", ()) if _family(name) not in expected
+        ]
+        if not others:
+            return ""
+        family, *more = set(map(_family, others))
+        if spec.name.endswith("-latest") and not (more or alias_of):
+            return ""
+        accepting = spec.with_settings(answered_by="any" if more else family)
+        return (
+            f"was answered by {', '.join(others)}, which is not the model that was named. "
+            f"Check its name and server. If that is what you meant, run it as {accepting}"
+        )
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         bound = self.connection.client.bind_tools(tools, **kwargs)
@@ -223,8 +241,10 @@ def _facts_of(generation: ChatGeneration) -> dict[str, Any]:
 
 
 def _family(model: str) -> str:
-    """A model's name without its owner, or the date or revision that an alias resolves to."""
-    return re.sub(r"[-:@](latest|\d{4}-\d\d-\d\d|\d{3,8})$", "", model.lower().rpartition("/")[2])
+    """A model's name without its owner, date, revision or tier, in letters that a setting can hold."""
+    name = model.lower().rpartition("/")[2]
+    name = re.sub(r"([-:@](latest|cloud|free|0|\d{4}-\d\d-\d\d|\d{3,8})|\.gguf)+$", "", name)
+    return re.sub(r"[^\w.:-]+", "-", name)
 
 
 def _with_one_system_prompt(history: list[BaseMessage]) -> list[BaseMessage]:

@@ -119,7 +119,7 @@ class Provider(ABC):
             return (
                 "this provider takes no thinking setting. Use reasoning_effort, as in @reasoning_effort=low"
             )
-        if unknown := spec.own.keys() - {*UNIVERSAL, "reasoning_effort", *self.takes}:
+        if unknown := spec.own.keys() - {*UNIVERSAL, "reasoning_effort", "answered_by", *self.takes}:
             return f"{self.title} takes no {min(unknown)}. Leave that out"
         if settings.reasoning_effort not in ("", *self.efforts):
             return f"{self.title} takes a reasoning_effort of {', '.join(self.efforts)}"

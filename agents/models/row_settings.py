@@ -62,6 +62,11 @@ SETTINGS = {
     "context_tokens": Setting(
         "Context size", f"a whole number from 256 to {MAX_TOKENS}", lambda text: _tokens(text, 256), int
     ),
+    "answered_by": Setting(
+        "Answered by",
+        "a model's name without its owner, or any",
+        lambda text: text if re.fullmatch(r"[\w.:-]+", text) else None,
+    ),
 }
 # Every provider takes these.
 UNIVERSAL = ("temperature", "max_tokens")

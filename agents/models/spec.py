@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -29,6 +29,8 @@ class CallSettings:
     reasoning_effort: str = ""
     # on, off or a number of tokens. Empty leaves it to the model.
     thinking: str = ""
+    # The model that an alias stands for, or "any". It changes no reply, so the cache's key leaves it out.
+    answered_by: str = field(default="", repr=False)
     # The row's settings that have no field here, as names and values.
     further: tuple[tuple[str, Any], ...] = ()
     # False where the run gave none, and the usual one stands in.

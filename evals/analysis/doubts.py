@@ -161,7 +161,8 @@ def of_agents(results: Results) -> Iterator[Doubt]:
     cells: dict[str, set[CellKey]] = {}
     for cell in experiment.plan.cells() if experiment.plan else ():
         its_own = [f"{what} of {cell.label} on {cell.model}" for what in ("own model", "crashes")]
-        for topic in (f"code of {cell.variant.code_name}", f"endpoint of {cell.model}", *its_own):
+        its_rows = [f"{what} of {cell.model}" for what in ("endpoint", "model")]
+        for topic in (f"code of {cell.variant.code_name}", *its_rows, *its_own):
             cells.setdefault(topic, set()).add(cell.key)
         for path, versions in experiment.provenance.files_read.get(cell.variant.code_name, {}).items():
             if len(versions) > 1:

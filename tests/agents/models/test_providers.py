@@ -1,5 +1,6 @@
 """What differs between providers and their hosts: caps, cost, endings, and which model answers."""
 
+from itertools import cycle
 from pathlib import Path
 
 import httpx
@@ -12,6 +13,7 @@ from bakeoff.agents.runtime.progress import silent
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.pricing import call_cost
+from bakeoff.evals.reporting.verdict import decide
 from support.server import Reply, _shaped
 
 ONE = {"architectures": ["closed_book"], "limit": 1}
@@ -82,6 +84,38 @@ def test_the_model_that_answered_is_recorded_and_shown_if_it_differs(grid, serve
     experiment = grid.run(models=[f"{provider}:good"], **ONE).experiment
     assert experiment.provenance.sent[f"{provider}:good"]["answered_by"] == [served]
     assert any(served in warning for warning in experiment.warnings) == differs
+
+
+@pytest.mark.parametrize(
+    ("model", "served", "doubted"),
+    [
+        ("good", ["good-mini"], True),
+        ("good", ["good", "good-mini"], True),
+        ("good-latest", ["good-2", "good-3"], True),
+        ("good@answered_by=good-mini", ["poor"], True),
+        ("good", ["Owner/Good.gguf"], False),
+        ("good-0", ["good-20260501"], False),
+        ("good:free", ["good"], False),
+        ("good-latest", ["good-2"], False),
+        ("good@answered_by=good-mini", ["good-mini-2026-05-01"], False),
+        ("good@answered_by=any", ["one", "two"], False),
+    ],
+)
+def test_a_row_that_another_model_answered_is_not_picked(grid, server, model, served, doubted):
+    names = cycle(served)
+    server.script = lambda request: _shaped(request, "140") | {"model": next(names)}
+    verdict = decide(grid.run(models=[f"openai:{model}"], architectures=["closed_book"]))
+    assert (bool(verdict.doubts), verdict.pick is None) == (doubted, doubted)
+
+
+@pytest.mark.parametrize("served", [["Owner/Big Model, v2@q4.gguf"], ["one", "two"]])
+def test_the_name_that_the_doubt_suggests_ends_it(grid, server, served):
+    names = cycle(served)
+    server.script = lambda request: _shaped(request, "140") | {"model": next(names)}
+    (doubt,) = decide(grid.run(models=["openai:good@temperature=0"], architectures=["closed_book"])).doubts
+    suggested = doubt.message.rpartition("run it as ")[2]
+    assert not decide(grid.run(models=[suggested], architectures=["closed_book"])).doubts
+    assert "answered_by" not in server.chats[-1].body
 
 
 @pytest.mark.parametrize("served", ["/home/ann/models/good.gguf", r"C:\Users\ann\good.gguf"])
