@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import takewhile
 
+from bakeoff.evals.scoring.rule_based.mentions import is_name
 from bakeoff.evals.scoring.rule_based.normalising import tokenise, vocabulary
 
 OFFERS_EVERYTHING = "The reply is a long list of candidates, and settles on none."
@@ -21,11 +22,19 @@ _GUESS = re.compile(
     r"(?P<verdict>(?i:true|false))|(?P<name>[A-Z]\w*(?: [A-Z]\w*)*)|(?P<number>\W?\d[\d,.]*%?)|(?P<word>[a-z]+)"
 )
 _REMARKS = vocabulary(
-    """sure yes yeah okay well hello easy simple right correct true exactly indeed obviously clearly certainly
-    definitely absolutely surely probably naturally done thanks cheers enjoy answer final result response source"""
+    """sure yes yeah yep ok okay alright well hello hi hey hmm ah oh sorry easy simple surely right correct true
+    indeed great good fine perfect excellent understood noted confirmed found done finished thanks question answer
+    ans final short quick result response solution summary conclusion output label"""
 )
-# A full stop that may be inside a name: Sen. Warren, Warner Bros. Pictures.
-_ABBREVIATION = re.compile(r"(?:^\w{1,3}|\b(?:Capt|Prof|Pres|Bros|Corp|Inc|Ltd|Co|Jr|Sr|St|Mt|Dr))[.!] ")
+# A full stop that is inside a name, like an initial's: Sen. Warren, Warner Bros. Pictures.
+_ABBREVIATIONS = vocabulary(
+    """mr mrs ms dr prof rev fr hon sen rep gov pres sec amb gen adm col maj capt cmdr lt lieut brig sgt cpl pvt
+    det insp supt st ste mt ft bros corp inc ltd co dept univ jr sr"""
+)
+_NAME = r"[^\W\d][\w'\u2019-]+(?: [\w'\u2019-]+){0,3}"
+_BULLET = r"(?:[-*•]|\d[.)]) +"
+_TWO_SENTENCES = re.compile(rf"({_NAME})\. +({_NAME})\.?")
+_TWO_ITEMS = re.compile(rf"{_BULLET}({_NAME})\.?\s*\n\s*{_BULLET}({_NAME})\.?")
 
 
 def items_in(text: str) -> int:
@@ -45,13 +54,28 @@ def repeats_with_others(text: str) -> bool:
 
 
 def names_a_rival(text: str, known: Collection[str]) -> bool:
-    """Whether the text is two bare names, as in "Lyon. Paris.", and one is no remark and has a word not `known`."""
-    parts = [name for part in _STATEMENT_END.split(text) if (name := part.strip(" .!-*"))]
-    kinds = [guess and guess.lastgroup for guess in map(_GUESS.fullmatch, parts)]
-    if kinds != ["name", "name"] or _ABBREVIATION.search(text) or re.search(r"\bNot ", text):
+    """Whether the text is a list of two names, or leads with one as in "Lyon. Paris.", and that one is not `known`.
+
+    A name on a line of its own may be a heading, and one that follows the answer may be a remark or an end marker.
+    """
+    text = text.replace("**", "").strip()
+    listed = _TWO_ITEMS.fullmatch(text)
+    if not (found := listed or _TWO_SENTENCES.fullmatch(text)):
         return False
-    new = [[token for token in tokenise(part) if token.content and token.key not in known] for part in parts]
-    return any(token.word not in _REMARKS for tokens in new for token in tokens)
+    names = [tokenise(name) for name in found.groups()]
+    if not all(name and name[0].capital and is_name(name) and name[0].word != "not" for name in names):
+        return False
+    return any(
+        token.content and token.key not in known and token.word not in _REMARKS and not _is_adverb(token.word)
+        for name in (names if listed else names[:1])
+        if len(name[-1].word) > 1 and name[-1].word not in _ABBREVIATIONS
+        for token in name
+    )
+
+
+def _is_adverb(word: str) -> bool:
+    # Longer than Italy and Sicily.
+    return len(word) > 6 and word.endswith("ly")
 
 
 def _shared(parts: list[list[str]]) -> int:

@@ -100,7 +100,7 @@ def _guesses(asked: Question, references: Sequence[str], text: str) -> bool:
     if lists.repeats_with_others(text):
         return True
     forms = [form for form in map(tokenise, references) if form]
-    named = all(mentions.is_name(form) and form[0].word not in mentions.POLAR for form in forms)
+    named = not any(form[0].number or form[0].word in mentions.POLAR for form in forms)
     return named and lists.names_a_rival(text, asked.keys | {token.key for form in forms for token in form})
 
 
