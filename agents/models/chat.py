@@ -23,6 +23,7 @@ from bakeoff.agents.models.failures import ErrorReply, NotAReply, is_network_err
 from bakeoff.agents.models.provider import Connection
 from bakeoff.agents.models.replay import replaying, request_key
 from bakeoff.agents.models.spec import CallSettings, ModelRef
+from bakeoff.agents.models.substitution import substitution
 from bakeoff.agents.runtime.attachments import files_in
 from bakeoff.agents.runtime.context import current
 from bakeoff.agents.runtime.errors import FilesNotTaken, MalformedToolCall, NotSent, ProviderError, TrialEnded
@@ -69,8 +70,9 @@ class ChatModel(BaseChatModel):
             found["temperature"] = "takes no temperature, so it used its own."
         if cap_was_chosen and (cap := sent.get(cap_name(sent), 0)) and cap < self.settings.max_tokens:
             found["output cap"] = f"refused an output cap of {self.settings.max_tokens}, so it had {cap}."
-        if substitution := self._substitution():
-            found["model"] = substitution
+        row, names = ModelRef.stored(self.label), sent.get("answered_by", ())
+        if other := substitution(row, names, named_by_user=self.connection.named_by_user):
+            found["model"] = other
         asked = set(self.settings.reasoning.values())
         if asked & {"off", "none"}:
             if self.has_thought:
@@ -80,26 +82,6 @@ class ChatModel(BaseChatModel):
         elif asked and self.answered:
             found["thinking"] = "showed no thinking in any reply, so its server may ignore that setting."
         return found
-
-    def _substitution(self) -> str:
-        """What to say if a model answered that is neither the one named nor the one that its alias stands for."""
-        spec, alias_of = ModelRef.stored(self.label), self.settings.answered_by
-        if alias_of == "any" or (self.connection.named_by_user and not alias_of):
-            return ""
-        expected = _family(spec.name), _family(alias_of)
-        others = [
-            name for name in self.connection.sent.get("answered_by", ()) if _family(name) not in expected
-        ]
-        if not others:
-            return ""
-        family, *more = set(map(_family, others))
-        if spec.name.endswith("-latest") and not (more or alias_of):
-            return ""
-        accepting = spec.with_settings(answered_by="any" if more else family)
-        return (
-            f"was answered by {', '.join(others)}, which is not the model that was named. "
-            f"Check its name and server. If that is what you meant, run it as {accepting}"
-        )
 
     def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[LanguageModelInput, AIMessage]:
         bound = self.connection.client.bind_tools(tools, **kwargs)
@@ -238,13 +220,6 @@ class ChatModel(BaseChatModel):
 
 def _facts_of(generation: ChatGeneration) -> dict[str, Any]:
     return {**(generation.generation_info or {}), **generation.message.response_metadata}
-
-
-def _family(model: str) -> str:
-    """A model's name without its owner, date, revision or tier, in letters that a setting can hold."""
-    name = model.lower().rpartition("/")[2]
-    name = re.sub(r"([-:@](latest|cloud|free|0|\d{4}-\d\d-\d\d|\d{3,8})|\.gguf)+$", "", name)
-    return re.sub(r"[^\w.:-]+", "-", name)
 
 
 def _with_one_system_prompt(history: list[BaseMessage]) -> list[BaseMessage]:

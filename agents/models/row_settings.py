@@ -75,7 +75,7 @@ UNIVERSAL = ("temperature", "max_tokens")
 def split_settings(text: str) -> tuple[str, str]:
     """The model, and what follows its last @ if that is settings and not a version or part of a path."""
     model, at, tail = text.strip().rpartition("@")
-    in_path = re.search(r"[/\\]|\.gguf$", tail, re.I)
+    in_path = re.search(r"[/\\]|\.gguf$", tail, re.I) and "answered_by" not in tail
     if at and (not tail or _begins_with_setting(tail) or "=" in tail) and not in_path:
         return model.strip(), tail
     return text.strip(), ""

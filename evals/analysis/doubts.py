@@ -150,7 +150,10 @@ def of_scorers(results: Results, score: str) -> Iterator[Doubt]:
     yield from map(Doubt, mixed_scorers({score: labels}, experiment.name))
     for topic, warning in experiment.provenance.warnings.items():
         act, *scores = topic.split()
-        if warning and (topic == f"endpoint that judged {score}" or (act == "rescoring" and score in scores)):
+        judge = topic.removeprefix("model of ").removesuffix(" (judge)")
+        substituted = any(label.startswith(f"judge/{judge}/") for label in labels)
+        unfinished = act == "rescoring" and score in scores
+        if warning and (substituted or unfinished or topic == f"endpoint that judged {score}"):
             yield Doubt(warning)
 
 

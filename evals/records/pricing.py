@@ -58,14 +58,16 @@ def call_cost(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | 
         return (fresh * price.input + cached * cached_rate + usage.output_tokens * price.output) / 1e6
     row = ModelRef.stored(model)
     seller = _seller(row.provider)
-    if seller is None:
+    # An alias costs what the model behind it costs, and a router's could be any.
+    name = row.own.get("answered_by", row.name)
+    if seller is None or name == "any":
         return None
     written, tier = _surcharges(usage)
     written = min(written, usage.input_tokens - cached)
     tokens = (usage.input_tokens - cached - written, cached, written, usage.output_tokens)
     if usage.input_tokens >= ONE_RATE_BELOW:
-        return _listed_cost(row.name, seller, tier, tokens)
-    rates = _listed_rates(row.name, seller, tier, time.time() // RATES_LAST_S)
+        return _listed_cost(name, seller, tier, tokens)
+    rates = _listed_rates(name, seller, tier, time.time() // RATES_LAST_S)
     return None if rates is None else sum(map(mul, rates, (1, *tokens)))
 
 

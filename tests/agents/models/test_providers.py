@@ -8,12 +8,14 @@ import pytest
 from huggingface_hub.errors import GatedRepoError
 
 from bakeoff.agents.models import embedded, hub
-from bakeoff.agents.runtime.errors import ProviderError
+from bakeoff.agents.models.spec import ModelRef
+from bakeoff.agents.runtime.errors import InputError, ProviderError
 from bakeoff.agents.runtime.progress import silent
 from bakeoff.agents.runtime.spans import Usage
 from bakeoff.evals.records.plan import make_plan
 from bakeoff.evals.records.pricing import call_cost
 from bakeoff.evals.reporting.verdict import decide
+from support.island import competent
 from support.server import Reply, _shaped
 
 ONE = {"architectures": ["closed_book"], "limit": 1}
@@ -93,7 +95,17 @@ def test_the_model_that_answered_is_recorded_and_shown_if_it_differs(grid, serve
         ("good", ["good", "good-mini"], True),
         ("good-latest", ["good-2", "good-3"], True),
         ("good@answered_by=good-mini", ["poor"], True),
-        ("good", ["Owner/Good.gguf"], False),
+        ("good-latest", ["poor"], True),
+        ("good-2024-05-13", ["good-2024-11-20"], True),
+        ("good-1000", ["good-5000"], True),
+        ("good", ["good-0314", "good-0613"], True),
+        ("me/good", ["them/good"], True),
+        ("good-q8_0", ["good-Q4_K_M.gguf"], True),
+        ("good", ["Owner/Good-Q4_K_M.gguf"], False),
+        ("good", ["us.anthropic.good-20250929-v1:0"], False),
+        ("good", ["good-08-2024"], False),
+        ("host/me/good:nitro", ["me/good"], False),
+        ("good-flash-latest", ["good-2.5-flash"], False),
         ("good-0", ["good-20260501"], False),
         ("good:free", ["good"], False),
         ("good-latest", ["good-2"], False),
@@ -116,6 +128,30 @@ def test_the_name_that_the_doubt_suggests_ends_it(grid, server, served):
     suggested = doubt.message.rpartition("run it as ")[2]
     assert not decide(grid.run(models=[suggested], architectures=["closed_book"])).doubts
     assert "answered_by" not in server.chats[-1].body
+
+
+def test_a_judge_that_another_model_answered_puts_its_scores_in_doubt(grid, server):
+    def script(request):
+        judging = request.body["model"] == "judge"
+        return _shaped(request, competent(request)) | ({"model": "tiny"} if judging else {})
+
+    server.script = script
+    assert not decide(grid.run(models=["openai:good"], judge="openai:judge@answered_by=tiny", **ONE)).doubts
+    (doubt,) = decide(grid.run(models=["openai:good"], judge="openai:judge", **ONE)).doubts
+    assert "openai:judge was answered by tiny" in doubt.message
+
+
+def test_an_alias_costs_what_the_model_behind_it_costs():
+    def cost(row):
+        return call_cost(f"openai:{row}", Usage(1000, 100), {})
+
+    assert cost("gpt-4o-mini@answered_by=gpt-4o") == cost("gpt-4o") > cost("gpt-4o-mini")
+    assert cost("gpt-4o-mini@answered_by=any") is None
+
+
+def test_an_alias_with_its_owner_is_refused():
+    with pytest.raises(InputError, match="without its owner"):
+        ModelRef.parse("openai:fast@answered_by=openai/gpt-5")
 
 
 @pytest.mark.parametrize("served", ["/home/ann/models/good.gguf", r"C:\Users\ann\good.gguf"])

@@ -13,7 +13,7 @@ from bakeoff.evals.suites.loading import load_suite
 from bakeoff.evals.trial.planned import planned_scorers
 from support.ferries import no_judge, stop_after
 from support.island import competent, write_files
-from support.server import Raw, Reply, _openai
+from support.server import Raw, Reply, _openai, _shaped
 
 AGENT = """
 from langgraph.graph import START, MessagesState, StateGraph
@@ -267,6 +267,18 @@ def test_a_resume_against_another_endpoint_names_both(ferries, bakeoff, server, 
     bakeoff("resume", "it")
     assert f"{server.url}/v1 and {server.url}/other/v1" in warnings_of(bakeoff)
     assert "endpoint that judged answer changed" in warnings_of(bakeoff)
+
+
+def test_a_resume_that_another_version_answers_names_both(ferries, bakeoff, server, store):
+    def answer_as(name):
+        server.script = lambda request: _shaped(request, competent(request)) | {"model": name}
+
+    answer_as("good-0314")
+    ferries("--name", "it")
+    stop_after(store, "it", 4)
+    answer_as("good-0613")
+    assert bakeoff("resume", "it", "--fail-under", 0).returncode != 0
+    assert "answered by good-0314, good-0613" in warnings_of(bakeoff)
 
 
 def test_an_endpoint_that_served_no_trial_is_no_mixture(ferries, bakeoff, server, monkeypatch):
