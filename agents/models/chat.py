@@ -175,7 +175,9 @@ class ChatModel(BaseChatModel):
         # llama.cpp gives its file's path, which would put the user's home folder in every export.
         name = re.sub(r"^(/|[A-Za-z]:\\)(.*[/\\])?", "", name)[:100]
         known = sent.get("answered_by", [])
-        if name not in ("", ModelRef.stored(self.label).name, *known) and len(known) < MOST_NAMES:
+        # A row that is priced as another model must not be answered by the one that it names.
+        expected = "" if self.settings.answered_by else ModelRef.stored(self.label).name
+        if name not in ("", expected, *known) and len(known) < MOST_NAMES:
             sent["answered_by"] = [*known, name]
 
     def _bill(self, history: list[BaseMessage], arguments: dict[str, Any]) -> Bill[ChatResult]:

@@ -73,7 +73,7 @@ class ExperimentJob(Job):
         name = f"{model.label} (judge)" if judge and model.label in self.plan.models else model.label
         if name in self._sent and not model.answered:
             return
-        if not judge and (earlier := self._sent.get(name, {}).get("answered_by")):
+        if earlier := self._sent.get(name, {}).get("answered_by"):
             # The models that answered before a resume still count.
             now = model.connection.sent.get("answered_by", ())
             model.connection.sent["answered_by"] = list(dict.fromkeys([*earlier, *now]))

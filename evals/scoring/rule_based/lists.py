@@ -1,11 +1,11 @@
 """Tell a reply that only lists candidates, of which one is bound to be right."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 
 from bakeoff.evals.scoring.rule_based.mentions import is_name
-from bakeoff.evals.scoring.rule_based.normalising import tokenise, vocabulary
+from bakeoff.evals.scoring.rule_based.normalising import Tokens, tokenise, vocabulary
 
 OFFERS_EVERYTHING = "The reply is a long list of candidates, and settles on none."
 
@@ -24,17 +24,16 @@ _GUESS = re.compile(
 _REMARKS = vocabulary(
     """sure yes yeah yep ok okay alright well hello hi hey hmm ah oh sorry easy simple surely right correct true
     indeed great good fine perfect excellent understood noted confirmed found done finished thanks question answer
-    ans final short quick result response solution summary conclusion output label"""
+    ans final short quick result response solution summary conclusion output label
+    no nope false wrong incorrect correction verified checked"""
 )
 # A full stop that is inside a name, like an initial's: Sen. Warren, Warner Bros. Pictures.
 _ABBREVIATIONS = vocabulary(
     """mr mrs ms dr prof rev fr hon sen rep gov pres sec amb gen adm col maj capt cmdr lt lieut brig sgt cpl pvt
-    det insp supt st ste mt ft bros corp inc ltd co dept univ jr sr"""
+    det insp supt st ste mt ft bros corp inc ltd co dept univ jr sr mme mlle sra mx wm vs atty cllr engr"""
 )
 _NAME = r"[^\W\d][\w'\u2019-]+(?: [\w'\u2019-]+){0,3}"
-_BULLET = r"(?:[-*•]|\d[.)]) +"
-_TWO_SENTENCES = re.compile(rf"({_NAME})\. +({_NAME})\.?")
-_TWO_ITEMS = re.compile(rf"{_BULLET}({_NAME})\.?\s*\n\s*{_BULLET}({_NAME})\.?")
+_TWO_SENTENCES = re.compile(rf"({_NAME})\. +({_NAME})\.")
 
 
 def items_in(text: str) -> int:
@@ -53,23 +52,26 @@ def repeats_with_others(text: str) -> bool:
     return bool(kind) and not others and len(parts) >= least
 
 
-def names_a_rival(text: str, known: Collection[str]) -> bool:
-    """Whether the text is a list of two names, or leads with one as in "Lyon. Paris.", and that one is not `known`.
+def leads_with_a_rival(text: str, references: Sequence[Tokens], asked: Collection[str]) -> bool:
+    """Whether the text is two bare names, as in "Lyon. Paris.", and the first is neither a reference nor a remark.
 
     A name on a line of its own may be a heading, and one that follows the answer may be a remark or an end marker.
     """
-    text = text.replace("**", "").strip()
-    listed = _TWO_ITEMS.fullmatch(text)
-    if not (found := listed or _TWO_SENTENCES.fullmatch(text)):
+    found = _TWO_SENTENCES.fullmatch(text.replace("**", "").strip())
+    names = [tokenise(name) for name in found.groups()] if found else []
+    if not (names and all(name and name[0].capital and is_name(name) for name in names)):
         return False
-    names = [tokenise(name) for name in found.groups()]
-    if not all(name and name[0].capital and is_name(name) and name[0].word != "not" for name in names):
+    first = names[0]
+    if first[0].word == "not" or len(first[-1].word) == 1 or first[-1].word in _ABBREVIATIONS:
         return False
+    said = {token.key for token in first}
+    wanted = [{token.key for token in reference if token.content} for reference in references]
+    if any(keys <= said for keys in wanted):
+        return False
+    known = set(asked).union(*wanted)
     return any(
         token.content and token.key not in known and token.word not in _REMARKS and not _is_adverb(token.word)
-        for name in (names if listed else names[:1])
-        if len(name[-1].word) > 1 and name[-1].word not in _ABBREVIATIONS
-        for token in name
+        for token in first
     )
 
 

@@ -101,7 +101,7 @@ def _guesses(asked: Question, references: Sequence[str], text: str) -> bool:
         return True
     forms = [form for form in map(tokenise, references) if form]
     named = not any(form[0].number or form[0].word in mentions.POLAR for form in forms)
-    return named and lists.names_a_rival(text, asked.keys | {token.key for form in forms for token in form})
+    return named and lists.leads_with_a_rival(text, forms, asked.keys)
 
 
 def _choice(options: Options, right: set[str], text: str) -> Match:

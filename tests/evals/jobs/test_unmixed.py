@@ -269,16 +269,18 @@ def test_a_resume_against_another_endpoint_names_both(ferries, bakeoff, server, 
     assert "endpoint that judged answer changed" in warnings_of(bakeoff)
 
 
-def test_a_resume_that_another_version_answers_names_both(ferries, bakeoff, server, store):
-    def answer_as(name):
-        server.script = lambda request: _shaped(request, competent(request)) | {"model": name}
+@pytest.mark.parametrize("model", ["good", "judge"])
+def test_a_resume_that_another_version_answers_names_both(ferries, bakeoff, server, store, model):
+    def script(request):
+        named = {"model": f"{model}-{version}"} if request.body["model"] == model else {}
+        return _shaped(request, competent(request)) | named
 
-    answer_as("good-0314")
-    ferries("--name", "it")
+    server.script, version = script, "0314"
+    ferries("--name", "it", "--judge", "openai:judge")
     stop_after(store, "it", 4)
-    answer_as("good-0613")
+    version = "0613"
     assert bakeoff("resume", "it", "--fail-under", 0).returncode != 0
-    assert "answered by good-0314, good-0613" in warnings_of(bakeoff)
+    assert f"answered by {model}-0314, {model}-0613" in warnings_of(bakeoff)
 
 
 def test_an_endpoint_that_served_no_trial_is_no_mixture(ferries, bakeoff, server, monkeypatch):
