@@ -9,10 +9,13 @@ from playwright.sync_api import expect, sync_playwright
 
 from support.app import CHROMIUM_FLAGS, PATIENCE_S, App, new_context, settle, wait_for
 
+# The headless shell draws the same pages without a window around them, and so takes less time.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
 
 @pytest.fixture
 def browser():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    chromium = next(filter(None, map(shutil.which, BROWSERS)), None)
     if not chromium:
         pytest.skip("needs Chromium on the PATH")
     expect.set_options(timeout=1000 * PATIENCE_S)
