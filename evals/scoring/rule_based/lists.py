@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import takewhile
 
-from bakeoff.evals.scoring.rule_based.mentions import is_name
-from bakeoff.evals.scoring.rule_based.normalising import Tokens, tokenise, vocabulary
+from bakeoff.evals.scoring.rule_based.mentions import POLAR, is_name
+from bakeoff.evals.scoring.rule_based.normalising import tokenise, vocabulary
 
 OFFERS_EVERYTHING = "The reply is a long list of candidates, and settles on none."
 
@@ -52,7 +52,7 @@ def repeats_with_others(text: str) -> bool:
     return bool(kind) and not others and len(parts) >= least
 
 
-def leads_with_a_rival(text: str, references: Sequence[Tokens], asked: Collection[str]) -> bool:
+def leads_with_a_rival(text: str, references: Sequence[str], asked: Collection[str]) -> bool:
     """Whether the text is two bare names, as in "Lyon. Paris.", and the first is neither a reference nor a remark.
 
     A name on a line of its own may be a heading, and one that follows the answer may be a remark or an end marker.
@@ -64,8 +64,11 @@ def leads_with_a_rival(text: str, references: Sequence[Tokens], asked: Collectio
     first = names[0]
     if first[0].word == "not" or len(first[-1].word) == 1 or first[-1].word in _ABBREVIATIONS:
         return False
+    forms = [form for form in map(tokenise, references) if form]
+    if any(form[0].number or form[0].word in POLAR for form in forms):
+        return False
     said = {token.key for token in first}
-    wanted = [{token.key for token in reference if token.content} for reference in references]
+    wanted = [{token.key for token in form if token.content} for form in forms]
     if any(keys <= said for keys in wanted):
         return False
     known = set(asked).union(*wanted)

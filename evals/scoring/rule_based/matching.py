@@ -67,7 +67,8 @@ def match(question: str, references: Sequence[str], answer: str) -> Match:
         )
     asked = Question(question)
     one = not asked.wants_several and max(map(lists.items_in, references)) == 1
-    if one and _guesses(asked, references, conclusions.marked(text) or text):
+    final = conclusions.marked(text) or text
+    if one and (lists.repeats_with_others(final) or lists.leads_with_a_rival(final, references, asked.keys)):
         return Match(False, "The answer gives several guesses, and settles on none.")
     return _stated(asked, references, text)
 
@@ -93,15 +94,6 @@ def is_prose(question: str, references: Sequence[str]) -> bool:
         return False
     options = Options.of(question)
     return not (options and any(options.meant_by(fold(text)) for text in references))
-
-
-def _guesses(asked: Question, references: Sequence[str], text: str) -> bool:
-    """Whether the text gives one guess to a sentence or line."""
-    if lists.repeats_with_others(text):
-        return True
-    forms = [form for form in map(tokenise, references) if form]
-    named = not any(form[0].number or form[0].word in mentions.POLAR for form in forms)
-    return named and lists.leads_with_a_rival(text, forms, asked.keys)
 
 
 def _choice(options: Options, right: set[str], text: str) -> Match:

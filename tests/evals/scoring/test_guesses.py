@@ -36,6 +36,8 @@ from bakeoff.evals.scoring.rule_based.matching import match
         ("What is the capital?", "Canberra", "Canberra. Definitely!", True),
         ("What is the capital of Australia?", "Canberra", "| Australia | Canberra |", True),
         ("Who spoke?", "Warren", "Sen. Warren", True),
+        ("Who spoke?", "Warren", "Sen. Warren.", True),
+        ("Who spoke?", "Warren", "Ann K. Warren.", True),
         ("Which studio?", "Warner Bros", "Warner Bros. Pictures", True),
         ("Is it open?", "Yes", "Yes. Daily.", True),
         ("What colour is it?", "red", "It is red. It is green. It is blue.", False),
