@@ -15,6 +15,7 @@ _DETAILS = {
     "bedrock": r"-v\d+:\d+",
     "version": r"[-:](?:\d{4}-\d\d-\d\d|\d\d-\d{4}|\d{3,8})",
 }
+_RELEASE = re.compile(r"v?[\d.]+|preview|exp")
 _BEDROCK_OWNER = re.compile(r"^(?:[a-z]+\.)?(?:anthropic|meta|amazon|mistral|cohere|openai)\.")
 
 
@@ -48,8 +49,10 @@ def substitution(asked: ModelRef, names: Sequence[str], *, named_by_user: bool) 
 def _stands_for(asked: str, names: Sequence[str]) -> bool:
     wanted = _read(asked)
     if asked.endswith("-latest"):
-        # gemini-flash-latest is answered by gemini-2.5-flash.
-        return all(set(wanted.family.split("-")) <= set(_read(name).family.split("-")) for name in names)
+        # gemini-flash-latest is answered by gemini-2.5-flash, and not by gemini-2.5-flash-lite.
+        words = set(wanted.family.split("-"))
+        answered = (set(_read(name).family.split("-")) for name in names)
+        return all(words <= each and all(map(_RELEASE.fullmatch, each - words)) for each in answered)
     return all(wanted.agrees_with(_read(name)) for name in names)
 
 

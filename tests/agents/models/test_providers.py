@@ -97,6 +97,7 @@ def test_the_model_that_answered_is_recorded_and_shown_if_it_differs(grid, serve
         ("good@answered_by=good-mini", ["poor"], True),
         ("good@answered_by=cheap", ["good"], True),
         ("good-latest", ["poor"], True),
+        ("good-flash-latest", ["good-2.5-flash-lite"], True),
         ("good-2024-05-13", ["good-2024-11-20"], True),
         ("good-1000", ["good-5000"], True),
         ("good", ["good-0314", "good-0613"], True),
